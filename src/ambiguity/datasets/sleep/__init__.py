@@ -1,0 +1,1 @@
+"""Nights of EEG: recordings, hypnograms, and features of their epochs."""

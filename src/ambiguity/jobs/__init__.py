@@ -1,0 +1,1 @@
+"""One module per Snakemake rule: read files, call the library, write files."""

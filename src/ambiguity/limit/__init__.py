@@ -1,0 +1,1 @@
+"""How accurate can any classifier get? Exact limits, classifiers, and an estimate."""

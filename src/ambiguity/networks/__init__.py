@@ -1,0 +1,1 @@
+"""Architectures, their training, and the devices they run on."""

@@ -1,0 +1,1 @@
+"""Figures, findings and the page. Reads result tables, never a model."""

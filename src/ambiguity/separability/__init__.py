@@ -1,0 +1,1 @@
+"""Where do the classes separate? GDV and MDS."""

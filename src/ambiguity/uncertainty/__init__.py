@@ -1,0 +1,1 @@
+"""Which predictions can I trust? Sampling, scores, their evaluation, and referral."""
