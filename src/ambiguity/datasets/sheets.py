@@ -1,0 +1,135 @@
+"""Every table that a user brings, as a data frame: delimited text, Excel, Parquet or Arrow."""
+
+from collections import Counter
+from collections.abc import Iterable
+from pathlib import Path
+
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+from pyarrow import feather, parquet
+
+from ambiguity.checks import listing, no_such
+from ambiguity.datasets.cells import delimited_cells, excel_cells, folded
+from ambiguity.datasets.numerals import read_numbers
+
+DELIMITED = (".csv", ".tsv", ".txt")
+EXCEL = (".xlsx", ".xlsm")
+TYPED = (".parquet", ".arrow", ".feather")
+SUFFIXES = DELIMITED + EXCEL + TYPED
+UNNAMED = "(unnamed)"  # a first column without a name, as pandas and R write their row names
+
+
+def read_sheet(path: str | Path, *, text: Iterable[str] = (), header: bool = True) -> pd.DataFrame:
+    """A table with its numeric columns as numbers, the others as str, and empty cells as null.
+
+    Columns named in `text` stay as they are spelt (`007`, `NA`, `1.0`); the names match as in
+    `column`, and absent ones are ignored. Without a `header`, columns are "0", "1" and so on.
+
+    A stray word among numbers is refused. A column with more words than that is text, and where
+    most of it is numbers all the same, `frame.attrs["mixed"]` maps its name to one of the words.
+    """
+    path, wanted = Path(path), [text] if isinstance(text, str) else list(text)
+    suffix = path.suffix.lower()
+    if not path.is_file():
+        raise ValueError(f"{path}: no such file.")
+    try:
+        if suffix in TYPED:
+            return _typed_frame(path, wanted)
+        if suffix in EXCEL:
+            return _frame(excel_cells(path, wanted), wanted, header)
+        if suffix in DELIMITED:
+            return _frame(delimited_cells(path, header), wanted, header)
+    except (ValueError, OSError, pa.ArrowException) as error:
+        raise ValueError(f"{path.name}: {error}") from None
+    raise ValueError(f"{path.name}: a table's name must end in one of {listing(SUFFIXES)}.")
+
+
+def column(frame: pd.DataFrame, name: str, path: str | Path) -> str:
+    """The column called `name`: exactly, or else the only one but for case and outer spaces."""
+    found = _matches(name, frame.columns)
+    if not found:
+        raise ValueError(f"{Path(path).name}: {no_such('column', name, frame.columns)}")
+    if len(found) > 1:
+        raise ValueError(f"{Path(path).name}: {name!r} could be any of {listing(found)}.")
+    return found[0]
+
+
+def _matches(name: str, names: Iterable[str]) -> list[str]:
+    alike = [other for other in names if folded(other) == folded(name)]
+    return [name] if name in alike else alike
+
+
+def _frame(cells: list[pa.ChunkedArray], text: list[str], header: bool) -> pd.DataFrame:
+    """Name and type columns of text."""
+    cells = [values for values in cells if values.null_count < len(values)]
+    if not cells or len(cells[0]) <= header:
+        raise ValueError("the table has no rows of data.")
+    names = _header(cells) if header else [str(place) for place in range(len(cells))]
+    columns = {name: values[int(header) :] for name, values in zip(names, cells, strict=True)}
+    _refuse_totals(columns)
+    kept = {match for name in text for match in _matches(name, names)}
+    numbers, mixed = read_numbers({name: columns[name] for name in names if name not in kept})
+    frame = pa.table(columns | numbers).to_pandas()
+    frame.attrs["mixed"] = mixed
+    return frame
+
+
+def _header(cells: list[pa.ChunkedArray]) -> list[str]:
+    names = [values[0].as_py() for values in cells]
+    names[0] = names[0] or UNNAMED
+    if None in names:
+        place = names.index(None)
+        raise ValueError(
+            f"the column after {names[place - 1]!r} has values, such as "
+            f"{cells[place].drop_null()[0].as_py()!r}, but no name. "
+            "The header must be one row that names every column."
+        )
+    _refuse_repeats(names)
+    return names
+
+
+def _refuse_repeats(names: list[str]) -> None:
+    if repeated := [repr(name) for name, count in Counter(names).items() if count > 1]:
+        raise ValueError(f"more than one column is called {listing(repeated)}. Rename them.")
+
+
+def _refuse_totals(columns: dict[str, pa.ChunkedArray]) -> None:
+    first = next(iter(columns.values()))
+    word = first[-1].as_py() or ""
+    if folded(word).rstrip(":") in ("total", "totals", "grand total", "sum") and (
+        pc.index(first, word).as_py() == len(first) - 1  # else it is one of the column's values
+    ):
+        raise ValueError(f"the last row starts with {word!r}, so it is no sample. Delete it.")
+
+
+def _typed_frame(path: Path, text: list[str]) -> pd.DataFrame:
+    """Parquet and Arrow state their columns' types, so nothing is inferred."""
+    with pa.OSFile(str(path)) as file:  # Arrow would take a name like s3:x.parquet for an address
+        is_parquet = path.suffix.lower() == ".parquet"
+        table = parquet.ParquetFile(file).read() if is_parquet else feather.read_table(file)
+    if not table.num_rows:
+        raise ValueError("the table has no rows of data.")
+    names = [UNNAMED if name == "__index_level_0__" else name for name in table.column_names]
+    _refuse_repeats(names)
+    kept = {match for name in text for match in _matches(name, names)}
+    columns = [_plain(*named, kept) for named in zip(names, table.columns, strict=True)]
+    frame = pa.table(columns, names=names).to_pandas()
+    frame.attrs["mixed"] = {}
+    return frame
+
+
+def _plain(name: str, values: pa.ChunkedArray, text: set[str]) -> pa.ChunkedArray:
+    """A column of any Arrow type as numbers or as text."""
+    if pa.types.is_floating(values.type):
+        values = pc.if_else(pc.is_nan(values), None, values)
+    if name not in text:
+        if pa.types.is_integer(values.type) or pa.types.is_floating(values.type):
+            return values
+        if pa.types.is_decimal(values.type) or pa.types.is_null(values.type):
+            return values.cast(pa.float64())
+    try:
+        words = values.cast(pa.string())
+    except pa.ArrowException:
+        raise ValueError(f"column {name!r} must hold numbers or text, got {values.type}.") from None
+    return pc.if_else(pc.equal(words, ""), None, words)
