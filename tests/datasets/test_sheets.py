@@ -134,6 +134,16 @@ def test_quotes_protect_separators_and_other_marks_mean_nothing(read):
     assert read(content) == {"a": ['x, "y"\nz', "#1", '5" disk'], "b": ["'p", "q'", "r;s"]}
 
 
+def test_numbers_with_a_unit_are_text_and_say_so(tmp_path):
+    (tmp_path / "t.csv").write_text("dose,share,code\n1.5 mg,4%,P1\n2 g,10%,P2\n")
+    assert read_sheet(tmp_path / "t.csv").attrs["mixed"] == {"dose": "1.5 mg", "share": "4%"}
+
+
+def test_a_row_may_be_very_long(read):
+    long = "x" * 100_000
+    assert read(f"a,b\n{long},{long}\n") == {"a": [long], "b": [long]}
+
+
 def test_row_names_without_a_heading_are_a_column(read):
     assert read(",label\n0,x\n1,y\n") == {UNNAMED: [0, 1], "label": ["x", "y"]}
 

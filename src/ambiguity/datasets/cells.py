@@ -6,6 +6,7 @@ import shutil
 import warnings
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from datetime import datetime, time
 from functools import reduce
 from itertools import islice
@@ -77,7 +78,10 @@ def excel_cells(path: Path, names: list[str]) -> list[pa.ChunkedArray]:
 
 def _layout(path: Path, header: bool) -> tuple[str, int]:
     """The separator, and the number of cells in a row."""
-    tops = {separator: _top(path, separator) for separator in SEPARATORS}
+    tops: dict[str, Rows] = {separator: [] for separator in SEPARATORS}
+    for separator in SEPARATORS:
+        with suppress(csv.Error):  # to the wrong separator, a wide row is one overlong cell
+            tops[separator] = _top(path, separator)
     separator = max(tops, key=lambda separator: _regularity(tops[separator]))
     width = _width(tops[separator])
     if width == 1 or (separator == "," and header and _are_decimals(tops[","])):

@@ -11,6 +11,7 @@ MISSING = pa.array(BLANKS + SPREADSHEET_ERRORS)
 STRAY_CELLS, STRAY_SHARE = 2, 0.05  # up to either, words among numbers are slips, not categories
 SPACES = r" '’\x{a0}\x{202f}"  # between thousands, under either decimal mark
 THOUSANDS = {".": f"[,{SPACES}]", ",": f"[.{SPACES}]"}  # by decimal mark
+WITH_UNIT = r"^([$€£] ?-?[\d.,]+|-?[\d.,]+ ?[\pL%°€/]+)$"
 
 Columns = dict[str, pa.ChunkedArray]
 
@@ -43,22 +44,26 @@ def _is_number(cells: pa.ChunkedArray, mark: str) -> pa.ChunkedArray:
     return pc.match_substring_regex(cells, rf"^[-+−]?({number}|(?i:inf|infinity))$")
 
 
+def _all_fit(cells: pa.ChunkedArray, mark: str) -> bool:
+    return pc.all(_is_number(cells, mark), min_count=0).as_py()
+
+
 def _decimal_marks(name: str, cells: pa.ChunkedArray) -> list[str] | str:
-    """The marks under which every cell is a number; or a word, if only most cells are."""
+    """The marks under which every cell is a number; or a word, if most only look like one."""
     cells = _without_missing(cells).drop_null()
-    point, comma = _is_number(cells, "."), _is_number(cells, ",")
-    fits = {".": point, ",": comma}
-    if marks := [mark for mark in fits if pc.all(fits[mark], min_count=0).as_py()]:
+    if marks := [mark for mark in ".," if _all_fit(cells[:100], mark) and _all_fit(cells, mark)]:
         return marks
-    words = cells.filter(pc.invert(pc.or_(point, comma)))
+    fits = [_is_number(cells, mark) for mark in ".,"]
+    words = cells.filter(pc.invert(pc.or_(*fits)))
     if not len(words):
-        first, second = (cells[pc.index(fit, False).as_py()].as_py() for fit in fits.values())
+        first, second = (cells[pc.index(fit, False).as_py()].as_py() for fit in fits)
         raise ValueError(
             f"column {name!r} has both decimal commas ({first!r}) and decimal points "
             f"({second!r}). Use one of them."
         )
     if 2 * len(words) >= len(cells):
-        return []
+        measures = words.filter(pc.match_substring_regex(words, WITH_UNIT))
+        return measures[0].as_py() if 2 * len(measures) > len(cells) else []
     if len(words) <= max(STRAY_CELLS, STRAY_SHARE * len(cells)):
         raise ValueError(
             f"column {name!r} holds numbers, but also {words[0].as_py()!r} ({len(words)} of "
@@ -81,10 +86,15 @@ def _settle(name: str, cells: pa.ChunkedArray, decimal_commas: bool) -> str:
 
 
 def _parse(cells: pa.ChunkedArray, mark: str) -> pa.ChunkedArray:
-    if pc.any(pc.match_substring_regex(cells, f"{THOUSANDS[mark]}|[+−]")).as_py():
-        cells = pc.replace_substring_regex(cells, f"{THOUSANDS[mark]}|[+]", "")
-        cells = pc.replace_substring(cells, "−", "-")
-    if not pc.any(pc.match_substring_regex(cells, r"[^-\d]"), min_count=0).as_py():
-        with suppress(pa.ArrowInvalid):  # too large for an integer
-            return cells.cast(pa.int64())
-    return pc.replace_substring(cells, mark, ".").cast(pa.float64())
+    if mark == ".":
+        with suppress(pa.ArrowInvalid):  # the usual case needs no cleaning
+            return _cast(cells)
+    cells = pc.replace_substring_regex(cells, THOUSANDS[mark], "")
+    return _cast(pc.replace_substring(pc.replace_substring(cells, "−", "-"), mark, "."))
+
+
+def _cast(cells: pa.ChunkedArray) -> pa.ChunkedArray:
+    with suppress(pa.ArrowInvalid):  # not whole, or too large for an integer
+        cells[:100].cast(pa.int64())  # Arrow is slow to fail on a long column
+        return cells.cast(pa.int64())
+    return cells.cast(pa.float64())

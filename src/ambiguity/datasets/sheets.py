@@ -27,7 +27,7 @@ def read_sheet(path: str | Path, *, text: Iterable[str] = (), header: bool = Tru
     `column`, and absent ones are ignored. Without a `header`, columns are "0", "1" and so on.
 
     A stray word among numbers is refused. A column with more words than that is text, and where
-    most of it is numbers all the same, `frame.attrs["mixed"]` maps its name to one of the words.
+    most of it is numbers, bare or with a unit, `frame.attrs["mixed"]` maps its name to one word.
     """
     path, wanted = Path(path), [text] if isinstance(text, str) else list(text)
     suffix = path.suffix.lower()
