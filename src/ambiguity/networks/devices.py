@@ -18,3 +18,10 @@ def resolve(device: str | torch.device) -> torch.device:
     if not torch.get_device_module(chosen).is_available():
         raise ValueError(f"device is {device!r}, but PyTorch finds none here. Use 'cpu' or 'auto'.")
     return chosen
+
+
+def gains_from_bfloat16(device: torch.device) -> bool:
+    """Does the hardware multiply in bfloat16? Where that is emulated, it is slower than float32."""
+    if device.type == "cuda":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    return device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()

@@ -1,0 +1,178 @@
+"""One training loop for every network: AdamW, a one-cycle schedule, and early stopping."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from math import ceil, inf, isfinite, pi, cos
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from ambiguity.networks.bayesian import PRIOR_STD, kl_divergence
+from ambiguity.networks.devices import gains_from_bfloat16
+from ambiguity.networks.examples import Examples, augmented
+from ambiguity.networks.seeding import seeded
+
+LEAST_EPOCHS = 12
+LEAST_STEPS = 1000  # so that even a tiny train set is learnt
+MOST_EPOCHS = 300
+WARM_UP = 0.2  # share of the steps
+
+Loss = Callable[[nn.Module, Tensor, Tensor], Tensor]  # of a model on inputs and labels: a mean
+State = dict[str, Tensor]  # all that it takes to go on after an epoch
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """How to train. What is None follows the size of the train set."""
+
+    epochs: int | None = None
+    learning_rate: float = 3e-3
+    batch_size: int | None = None
+    weight_decay: float = 0.01
+    augment: Sequence[str] = ()
+    patience: int | None = None
+    precision: str = "auto"
+    kl_weight: float = 0.1
+    prior_std: float = PRIOR_STD
+
+    def sized(self, rows: int) -> tuple[int, int, int]:
+        """Batch size, epochs and patience for a train set of `rows`."""
+        batch = self.batch_size or (32 if rows < 4000 else 128 if rows < 200_000 else 1024)
+        enough = min(MOST_EPOCHS, ceil(LEAST_STEPS / ceil(rows / batch)))
+        epochs = self.epochs or max(LEAST_EPOCHS, enough)
+        return batch, epochs, self.patience or max(5, epochs // 3)
+
+
+def cross_entropy(model: nn.Module, inputs: Tensor, labels: Tensor) -> Tensor:
+    return F.cross_entropy(model(inputs).float(), labels)
+
+
+def fit(
+    model: nn.Module,
+    train: Examples,
+    validation: Examples,
+    recipe: Recipe,
+    *,
+    seed: int,
+    loss: Loss = cross_entropy,
+    resume: State | None = None,
+    after_epoch: Callable[[int, int, float, State], None] | None = None,
+) -> int:
+    """Train `model` on the examples' device, and return the number of epochs that it ran.
+
+    It ends with the weights of its lowest validation loss, or without validation rows with the
+    last. `after_epoch` gets the epochs done, their upper bound, that loss, and a state to pass as
+    `resume`. Each epoch is seeded anew, so a resumed run equals an undisturbed one.
+    """
+    device = train.device
+    batch, epochs, patience = recipe.sized(len(train))
+    steps = ceil(len(train) / batch)
+    convolves = any(parameter.dim() == 4 for parameter in model.parameters())
+    mixed = recipe.precision == "bfloat16" or (
+        recipe.precision == "auto" and convolves and gains_from_bfloat16(device)
+    )
+    model.to(device)
+    if convolves and isinstance(model, nn.Sequential):  # other models may `view` their tensors
+        model.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+    optimizer = _optimizer(model, recipe, device)
+    progress = _Progress(model, optimizer)
+    if resume:
+        progress.load(resume)
+
+    while progress.epoch < epochs and progress.epoch - progress.best_epoch < patience:
+        model.train()
+        total = torch.zeros((), device=device)
+        with seeded(device, seed, progress.epoch), _repeatable():
+            order = torch.randperm(len(train)).to(device)
+            for step, rows in enumerate(order.tensor_split(steps), progress.epoch * steps):
+                for group in optimizer.param_groups:
+                    group["lr"] = recipe.learning_rate * _one_cycle((step + 0.5) / (epochs * steps))
+                inputs, labels = train[rows]
+                with torch.autocast(device.type, torch.bfloat16, enabled=mixed):
+                    value = loss(model, augmented(inputs, recipe.augment), labels)
+                value = value + recipe.kl_weight * kl_divergence(model, recipe.prior_std) / len(
+                    train
+                )
+                optimizer.zero_grad()
+                value.backward()
+                optimizer.step()
+                total += value.detach()
+            seen = _mean_loss(model, validation, loss) if len(validation) else total.item() / steps
+        if not isfinite(seen + total.item()):
+            raise ValueError(
+                f"Training diverged in epoch {progress.epoch + 1}: the loss is not finite. "
+                f"Try a lower `learning_rate` than {recipe.learning_rate:g}."
+            )
+        progress.advance(seen if len(validation) else -inf)
+        if after_epoch:
+            after_epoch(progress.epoch, epochs, seen, progress.state())
+
+    model.load_state_dict(progress.best)
+    model.to(memory_format=torch.contiguous_format).eval()  # type: ignore[call-overload]
+    return progress.epoch
+
+
+def _optimizer(model: nn.Module, recipe: Recipe, device: torch.device) -> torch.optim.AdamW:
+    """Bayesian weights have their prior instead of weight decay."""
+    decay = 0 if torch.is_tensor(kl_divergence(model)) else recipe.weight_decay
+    parameters = [parameter for parameter in model.parameters() if parameter.requires_grad]
+    return torch.optim.AdamW(parameters, weight_decay=decay, fused=device.type in ("cpu", "cuda"))
+
+
+def _one_cycle(done: float) -> float:
+    """The learning rate's share of its peak: straight up, then down along a cosine."""
+    if done < WARM_UP:
+        return done / WARM_UP
+    return (1 + cos(pi * (done - WARM_UP) / (1 - WARM_UP))) / 2
+
+
+def _repeatable() -> Any:
+    """cuDNN's fastest gradients add up in no fixed order."""
+    return torch.backends.cudnn.flags(enabled=True, benchmark=False, deterministic=True)
+
+
+@torch.no_grad()
+def _mean_loss(model: nn.Module, examples: Examples, loss: Loss) -> float:
+    model.eval()
+    blocks = torch.arange(len(examples), device=examples.device).split(256)
+    return float(sum(loss(model, *examples[rows]) * len(rows) for rows in blocks)) / len(examples)
+
+
+class _Progress:
+    """The best weights so far, and the whole state of training as one flat map of tensors."""
+
+    def __init__(self, model: nn.Module, optimizer: torch.optim.Optimizer) -> None:
+        self._model, self._optimizer = model, optimizer
+        self.epoch, self.best_epoch, self.best_loss = 0, 0, inf
+        self.best: State = {}
+
+    def advance(self, loss: float) -> None:
+        self.epoch += 1
+        if loss <= self.best_loss:
+            self.best_epoch, self.best_loss = self.epoch, loss
+            self.best = {name: value.clone() for name, value in self._model.state_dict().items()}
+
+    def state(self) -> State:
+        parts = {"model": self._model.state_dict(), "best": self.best}
+        parts |= {f"adam{i}": part for i, part in self._optimizer.state_dict()["state"].items()}
+        counters = torch.tensor([self.epoch, self.best_epoch, self.best_loss], dtype=torch.float64)
+        return {"progress/counters": counters} | {
+            f"{part}/{name}": value for part in parts for name, value in parts[part].items()
+        }
+
+    def load(self, state: State) -> None:
+        parts: dict[str, State] = {}
+        for key, value in state.items():
+            part, name = key.split("/", 1)
+            parts.setdefault(part, {})[name] = value
+        epoch, best_epoch, self.best_loss = parts.pop("progress")["counters"].tolist()
+        self.epoch, self.best_epoch, self.best = int(epoch), int(best_epoch), parts.pop("best")
+        self._model.load_state_dict(parts.pop("model"))
+        parameters = self._optimizer.param_groups[0]["params"]
+        moments = {int(part.removeprefix("adam")): values for part, values in parts.items()}
+        for index, values in moments.items():  # the fused step needs them laid out as the weights
+            for name in ("exp_avg", "exp_avg_sq"):
+                values[name] = torch.empty_like(parameters[index]).copy_(values[name])
+        self._optimizer.load_state_dict(self._optimizer.state_dict() | {"state": moments})

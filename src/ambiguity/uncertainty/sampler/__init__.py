@@ -1,0 +1,1 @@
+"""How `sample` gets its speed: watch a model, cut it in two, and tune both halves."""

@@ -1,0 +1,62 @@
+"""The state to sample in: everything random switched on, and nothing learning."""
+
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from inspect import signature
+from typing import Any
+
+import torch
+from torch import nn
+from torch.nn import functional as F
+from torch.overrides import TorchFunctionMode
+
+
+@contextmanager
+def sampling_mode(model: nn.Module, trial: Callable[[], Any]) -> Iterator[None]:
+    """Training mode for all but what keeps statistics; `trial` runs the model once.
+
+    Switching on the dropout layers alone would miss `F.dropout(x, training=self.training)`, and
+    would leave a transformer layer on its fused path, which skips its dropout.
+    """
+    modes = {module: module.training for module in model.modules()}
+    buffers = [
+        (module, name, buffer, buffer.clone())
+        for module in modes
+        for name, buffer in module.named_buffers(recurse=False)
+    ]
+
+    def restore_buffers() -> set[nn.Module]:
+        """Undo what a pass changed, and return the modules that changed it."""
+        changed = set()
+        for module, name, buffer, saved in buffers:
+            if getattr(module, name) is not buffer or not torch.equal(buffer, saved):
+                setattr(module, name, buffer.resize_as_(saved).copy_(saved))
+                changed.add(module)
+        return changed
+
+    with ExitStack() as stack:
+        stack.enter_context(torch.no_grad())
+        try:
+            for module in modes:
+                module.training = not getattr(module, "track_running_stats", False)
+            trial()
+            if restore_buffers():  # a hand-made normalisation, a spectral norm, an observer
+                stack.enter_context(_RunningStatistics())
+                trial()
+                for module in restore_buffers():
+                    module.training = False
+            yield
+        finally:
+            restore_buffers()
+            for module, training in modes.items():
+                module.training = training
+
+
+class _RunningStatistics(TorchFunctionMode):
+    """Has `F.batch_norm` use its running statistics, even in a module that also drops out."""
+
+    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        if func is not F.batch_norm:
+            return func(*args, **kwargs or {})
+        given = signature(func).bind(*args, **kwargs or {}).arguments
+        return func(**given | {"training": given["running_mean"] is None})

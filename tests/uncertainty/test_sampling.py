@@ -1,0 +1,280 @@
+import copy
+import random
+
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+from scipy import stats
+from torch import nn
+from torch.nn import functional as F
+
+from ambiguity import sample
+from ambiguity.networks.architectures import made_bayesian
+from ambiguity.uncertainty import sampling
+from ambiguity.uncertainty.sampler.noise import Noise
+from benchmarks.networks import cifar_cnn, mnist_cnn
+
+
+class Custom(nn.Module):
+    """Two dense layers, a dropout and a batch norm, wired by `wiring(self, x)`."""
+
+    def __init__(self, wiring):
+        super().__init__()
+        self.wiring = wiring
+        self.a, self.b = nn.Linear(6, 12), nn.Linear(12, 3)
+        self.drop, self.norm = nn.Dropout(0.4), nn.BatchNorm1d(12)
+        self.norm.running_mean.fill_(0.5)
+        self.register_buffer("centre", torch.full((12,), 0.3))
+        self.register_buffer("spread", torch.full((12,), 2.0))
+
+    def forward(self, x):
+        return self.wiring(self, x)
+
+
+class Transformer(nn.Module):
+    def __init__(self):
+        super().__init__()
+        layer = nn.TransformerEncoderLayer(8, 2, 16, dropout=0.3, batch_first=True)
+        self.encoder, self.out = nn.TransformerEncoder(layer, 2), nn.Linear(8, 3)
+
+    def forward(self, x):
+        return self.out(self.encoder(x).mean(1))
+
+
+class Viewing(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.conv, self.out = nn.Conv2d(2, 4, 3), nn.Linear(36, 3)
+
+    def forward(self, x):
+        x = F.max_pool2d(F.relu(self.conv(F.dropout2d(x, 0.2, self.training))), 2)
+        return self.out(F.dropout(x, 0.3, self.training).view(x.size(0), -1))
+
+
+def overwrites_cache(m, x):
+    h = m.a(x)
+    return m.b(h.add_(m.drop(h)).relu_())
+
+
+def drops_in_place_and_reuses(m, x):
+    h = m.a(x)
+    F.dropout(h, 0.5, m.training, inplace=True)
+    return m.b(h)
+
+
+def adds_to_an_alias(m, x):
+    h = m.a(x)
+    alias = h
+    h += m.drop(h)
+    return m.b(alias)
+
+
+def sized_early(m, x):
+    rows = x.size(0)
+    return m.b(m.drop(m.a(x)).view(rows, 12))
+
+
+WIRINGS = {
+    "functional dropout": lambda m, x: m.b(F.dropout(m.a(x), 0.4, m.training)),
+    "batch norm after dropout": lambda m, x: m.b(m.norm(m.drop(m.a(x)))),
+    "residual": lambda m, x: m.b((h := m.a(x)) + m.drop(h.relu())),
+    "gated on training": lambda m, x: m.b(m.drop(m.a(x)) if m.training else m.a(x)),
+    "untraceable": lambda m, x: m.b(m.drop(m.a(x if x.sum() < 1e9 else -x))),
+    "weight noise": lambda m, x: F.linear(m.a(x), m.drop(m.b.weight)),
+    "activation noise": lambda m, x: m.b((h := m.a(x)) + torch.randn_like(h)),
+    "constant-shaped noise": lambda m, x: m.b(m.drop(m.a(x)) + 3 * torch.randn(12)),
+    "python noise": lambda m, x: m.b(m.drop(m.a(x)) * (0.1 + 4 * random.random())),
+    "overwrites the cache": overwrites_cache,
+    "overwrites the input": lambda m, x: m.b(m.a(F.dropout(x.mul_(2), 0.3, True, True))),
+    "drops in place and reuses": drops_in_place_and_reuses,
+    "adds to an alias": adds_to_an_alias,
+    "sized early": sized_early,
+    "auxiliary output": lambda m, x: (m.b(m.drop(h := m.a(x))), h),
+}
+MODELS = {
+    "mnist-cnn": (mnist_cnn, (1, 28, 28)),
+    "bayesian": (lambda: made_bayesian(mnist_cnn()), (1, 28, 28)),
+    "transformer": (Transformer, (5, 8)),
+    "view of channels-last": (Viewing, (2, 9, 9)),
+} | {name: (lambda w=wiring: Custom(w), (6,)) for name, wiring in WIRINGS.items()}
+
+
+def make(name, rows=3):
+    torch.manual_seed(0)
+    factory, shape = MODELS[name]
+    return factory().eval(), torch.randn(rows, *shape)
+
+
+@torch.no_grad()
+def plain_loop(model, inputs, passes):
+    torch.manual_seed(1)
+    random.seed(1)
+    model = copy.deepcopy(model).train()
+    for module in model.modules():
+        if isinstance(module, nn.BatchNorm1d):
+            module.eval()
+    outputs = [model(inputs.clone()) for _ in range(passes)]
+    logits = torch.stack([o[0] if isinstance(o, tuple) else o for o in outputs], 1)
+    return logits.softmax(-1).numpy()
+
+
+def assert_same_distribution(ours, theirs):
+    p_values = stats.ks_2samp(ours.round(6), theirs.round(6), axis=1, method="asymp").pvalue
+    assert p_values.min() * p_values.size > 1e-3
+
+
+@pytest.mark.parametrize("name", MODELS)
+def test_samples_have_the_plain_loops_distribution(name):
+    model, inputs = make(name)
+    untouched = inputs.clone()
+    assert_same_distribution(sample(model, inputs, passes=600), plain_loop(model, inputs, 600))
+    assert torch.equal(inputs, untouched)
+
+
+@pytest.mark.parametrize("name", MODELS)
+def test_the_model_and_the_global_generators_are_left_as_found(name):
+    model, inputs = make(name)
+    next(model.children()).train()
+    before = copy.deepcopy(model)
+    state, python_state = torch.get_rng_state(), random.getstate()
+    first = sample(model, inputs, passes=4)
+    assert [m.training for m in model.modules()] == [m.training for m in before.modules()]
+    assert vars(model).keys() == vars(before).keys()
+    torch.testing.assert_close(
+        model.state_dict(), before.state_dict(), rtol=0, atol=0, check_stride=True
+    )
+    assert torch.equal(state, torch.get_rng_state())
+    assert python_state == random.getstate()
+    assert np.array_equal(first, sample(model, inputs, passes=4))
+    assert not np.array_equal(first, sample(model, inputs, passes=4, seed=1))
+
+
+def test_a_functional_batch_norm_is_frozen_while_its_module_still_drops_out():
+    def wiring(training):
+        return lambda m, x: m.b(
+            F.dropout(
+                F.batch_norm(m.a(x), m.centre, m.spread, training=training(m)), 0.4, m.training
+            )
+        )
+
+    model, inputs = make("residual")
+    model.wiring = wiring(lambda m: m.training)
+    ours = sample(model, inputs, passes=600)
+    assert torch.equal(model.centre, torch.full((12,), 0.3))
+    model.wiring = wiring(lambda m: False)
+    assert_same_distribution(ours, plain_loop(model, inputs, 600))
+
+
+def test_modes_are_restored_after_a_failure():
+    model, _ = make("residual")
+    with pytest.raises(ValueError, match=r"fails on inputs of shape \(3, 5\)"):
+        sample(model, np.ones((3, 5)))
+    assert not any(module.training for module in model.modules())
+
+
+def test_copies_of_a_sample_get_independent_masks():
+    model, inputs = make("mnist-cnn", rows=1)
+    first_class = sample(model, inputs.expand(6, -1, -1, -1), passes=400)[:, :, 0]
+    assert np.abs(np.corrcoef(first_class) - np.eye(6)).max() < 0.2
+    assert len(np.unique(first_class[0])) > 390
+
+
+def test_the_part_before_the_first_dropout_sees_each_row_once():
+    model, seen = cifar_cnn(), []
+    model[0].register_forward_hook(lambda _, __, output: seen.append(len(output)))
+    sample(model, torch.randn(100, 3, 32, 32), passes=50)
+    assert sum(seen) < 100 + 50  # the rest are trial runs on a few rows
+
+
+@pytest.mark.parametrize("name", ["residual", "untraceable"])
+def test_batches_stay_bounded_however_many_rows_and_passes(name, monkeypatch):
+    monkeypatch.setattr(sampling, "CPU_BLOCK", 48 * 64)
+    monkeypatch.setattr(sampling, "MEMORY", 48 * 2000 * sampling.TENSORS_ALIVE)
+    model, inputs = make(name, rows=300)
+    seen = []
+    model.b.register_forward_hook(lambda _, __, output: seen.append(len(output)))
+    assert sample(model, inputs, passes=60).shape == (300, 60, 3)
+    assert max(seen) <= 70
+
+
+def test_running_out_of_memory_halves_the_block():
+    def refuse(module, inputs):
+        if len(inputs[0]) > 40:
+            raise torch.OutOfMemoryError
+
+    model, inputs = make("residual")
+    expected = plain_loop(model, inputs, 600)
+    model.b.register_forward_pre_hook(refuse)
+    assert_same_distribution(sample(model, inputs, passes=600), expected)
+
+
+@pytest.mark.parametrize("rate", [0.01, 0.1, 0.6, 0.95])
+def test_masks_from_bits_drop_at_their_rate_and_keep_the_mean(rate):
+    noise = Noise()
+    noise.start(0)
+    dropped = noise.dropout(torch.ones(1001, 999), rate, inplace=False)
+    assert stats.binomtest(int((dropped == 0).sum()), dropped.numel(), rate).pvalue > 1e-3
+    assert dropped.max().item() == pytest.approx(1 / (1 - rate))
+
+
+def test_normal_noise_from_bits_is_normal():
+    noise = Noise()
+    noise.start(0)
+    assert stats.kstest(noise.normal(torch.empty(200_001)), "norm").pvalue > 1e-3
+
+
+@pytest.mark.parametrize("convert", [np.float64, np.uint8, np.int64, pd.DataFrame, list])
+def test_inputs_of_any_type_give_the_same_samples(convert):
+    model, _ = make("residual")
+    inputs = np.arange(18).reshape(3, 6)
+    assert np.array_equal(
+        sample(model, convert(inputs)), sample(model, torch.tensor(inputs).float())
+    )
+
+
+def test_token_indices_stay_integers():
+    model = nn.Sequential(nn.Embedding(9, 4), nn.Flatten(), nn.Dropout(), nn.Linear(8, 2))
+    tokens = torch.tensor([[1, 2], [8, 0]])
+    assert_same_distribution(sample(model, tokens, passes=600), plain_loop(model, tokens, 600))
+
+
+@pytest.mark.parametrize(
+    ("layers", "message"),
+    [
+        ([nn.Linear(6, 3)], "no randomness"),
+        ([nn.Dropout(0.0), nn.Linear(6, 3)], "no randomness"),
+        ([nn.Dropout(), nn.Linear(6, 1)], "K ≥ 2"),
+        ([nn.Dropout(), nn.Linear(6, 3), nn.Softmax(1)], "returns probabilities"),
+        ([nn.Dropout(), nn.Linear(6, 3), nn.Threshold(1e9, np.nan)], "NaN or infinite logits"),
+    ],
+)
+def test_a_model_whose_samples_would_mean_nothing_is_refused(layers, message):
+    with pytest.raises(ValueError, match=message):
+        sample(nn.Sequential(*layers), np.ones((2, 6)))
+
+
+@pytest.mark.parametrize(
+    ("inputs", "options", "message"),
+    [
+        (np.ones((0, 6)), {}, "at least one row"),
+        (np.full((2, 6), np.nan), {}, "inputs must be finite"),
+        (np.ones((2, 6)), {"passes": 0}, "passes must be"),
+        (np.ones((2, 6)), {"seed": 0.5}, "seed must be"),
+    ],
+)
+def test_bad_arguments_are_named(inputs, options, message):
+    with pytest.raises(ValueError, match=message):
+        sample(make("residual")[0], inputs, **options)
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("name", ["mnist-cnn", "bayesian", "transformer", "untraceable"])
+def test_cuda_samples_have_the_cpus_distribution_and_repeat(name):
+    model, inputs = make(name)
+    expected = plain_loop(model, inputs, 600)
+    state = torch.cuda.get_rng_state()
+    ours = sample(model.cuda(), inputs, passes=600)
+    assert_same_distribution(ours, expected)
+    assert np.array_equal(ours, sample(model, inputs.cuda(), passes=600))
+    assert torch.equal(state, torch.cuda.get_rng_state())
