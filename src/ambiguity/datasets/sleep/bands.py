@@ -1,0 +1,89 @@
+"""The `bands` features: what a scorer looks for in an epoch, and in the minutes around it."""
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+from scipy.fft import irfft, rfft, rfftfreq
+
+from ambiguity.datasets.sleep.stages import EPOCH
+
+BANDS = {  # Hz, from the first up to but not including the second
+    "slow": (0.5, 2),
+    "delta": (2, 4),
+    "theta": (4, 8),
+    "alpha": (8, 12),
+    "sigma": (12, 16),
+    "beta": (16, 30),
+}
+LOWEST, HIGHEST = 0.5, 30  # Hz; what lies outside differs more by device than by stage
+RATE = 64  # Hz, at which every recording is measured
+WINDOW = 2 * RATE  # samples: a spindle or a slow wave fills most of one
+REACHES = {"1 min": 60, "5 min": 300}  # seconds to either side
+TINY = 1e-12
+
+MEASURES = [
+    *(f"{band} share" for band in BANDS),
+    *["power", "spectral entropy", "slow bursts", "sigma bursts"],
+    *["mobility", "complexity", "zero crossings", "skewness", "kurtosis"],
+]
+NAMES = MEASURES + [f"{name} ±{reach}" for reach in REACHES for name in MEASURES]
+
+
+def measures(transforms: np.ndarray) -> np.ndarray:
+    """(E, 15) from the epochs' Fourier transforms at 256 Hz, in the order of MEASURES."""
+    kept = transforms[:, : HIGHEST * EPOCH] * (RATE / 256)
+    kept[:, : round(LOWEST * EPOCH)] = 0
+    epochs = irfft(kept, RATE * EPOCH)  # (E, 1920), band-passed and with mean 0
+    return np.column_stack([*_spectral(epochs), *_temporal(epochs)])
+
+
+def with_context(values: np.ndarray, onsets: np.ndarray) -> np.ndarray:
+    """Append each measure's mean over the neighbouring epochs, less its median over the night.
+
+    Neighbours are found by time, so that none is borrowed from across a long gap. Taking off the
+    median removes much of what sets one sleeper or montage apart from another.
+    """
+    sums = np.vstack([np.zeros(values.shape[1]), np.cumsum(values, axis=0)])
+    columns = [values]
+    for reach in REACHES.values():
+        first = np.searchsorted(onsets, onsets - reach - 1)
+        last = np.searchsorted(onsets, onsets + reach + 1)
+        means = (sums[last] - sums[first]) / (last - first)[:, None]
+        columns.append(means - np.median(values, axis=0))
+    return np.hstack(columns)
+
+
+def _spectral(epochs: np.ndarray) -> list[np.ndarray]:
+    """Welch's method, with Hann windows that overlap by half. Ratios are in log10."""
+    taper = np.hanning(WINDOW + 1)[:-1]
+    windows = sliding_window_view(epochs, WINDOW, axis=1)[:, :: WINDOW // 2] * taper
+    power = np.abs(rfft(windows)) ** 2 * (2 / WINDOW / np.sum(taper**2)) + TINY  # (E, 29, 65)
+    hertz = rfftfreq(WINDOW, 1 / RATE)
+    by_band = {
+        band: power[..., (hertz >= low) & (hertz < high)].sum(axis=2)  # (E, 29)
+        for band, (low, high) in BANDS.items()
+    }
+    spectrum = power.mean(axis=1)[:, (hertz >= LOWEST) & (hertz < HIGHEST)]
+    total = spectrum.sum(axis=1)
+    shares = spectrum / total[:, None]
+    bursty = [by_band["slow"], by_band["sigma"]]  # K-complexes and spindles
+    return [
+        *(np.log10(band.mean(axis=1) / total) for band in by_band.values()),
+        np.log10(total),
+        -(shares * np.log(shares)).sum(axis=1) / np.log(shares.shape[1]),
+        *(np.log10(band.max(axis=1) / np.median(band, axis=1)) for band in bursty),
+    ]
+
+
+def _temporal(epochs: np.ndarray) -> list[np.ndarray]:
+    """Hjorth's mobility and complexity, crossings per second, and the shape of the amplitudes."""
+    slope, squares = np.diff(epochs), epochs**2
+    variance = squares.mean(axis=1) + TINY
+    slope_variance = slope.var(axis=1) + TINY
+    mobility = np.sqrt(slope_variance / variance)
+    return [
+        mobility,
+        np.log10(np.sqrt((np.diff(slope).var(axis=1) + TINY) / slope_variance) / mobility),
+        np.diff(epochs > 0).sum(axis=1) / EPOCH,
+        np.abs((squares * epochs).mean(axis=1)) / variance**1.5,  # polarity is the montage's
+        np.log10((squares**2).mean(axis=1) / variance**2 + TINY),
+    ]

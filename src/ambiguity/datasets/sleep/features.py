@@ -1,0 +1,128 @@
+"""A vector of features for each epoch of a night.
+
+`fourier`, `autocorrelation` and `spectrum` follow Metzner et al. (2022), Scientific Reports 12,
+22121, whose recordings have 256 Hz. Other rates are resampled in the frequency domain, where it
+costs nothing: bin k of an epoch's transform is k/30 Hz at any rate.
+"""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+
+import numpy as np
+from scipy.fft import irfft, rfft
+
+from ambiguity.checks import check_choice, check_count
+from ambiguity.datasets.sleep import bands
+from ambiguity.datasets.sleep.night import Night
+from ambiguity.datasets.sleep.stages import EPOCH
+
+FEATURES = ("bands", "fourier", "autocorrelation", "spectrum")
+FREQUENCIES = (5, 10, 15, 20, 25, 30)  # Hz
+LAGS = (1, 3, 5, 7, 9, 11)  # samples at RATE
+RATE = 256  # Hz
+LENGTH = RATE * EPOCH
+SPECTRUM_BINS = 784  # as many as MNIST has pixels
+BLOCK = 64  # epochs at a time
+
+
+def feature_names(
+    kind: str, *, frequencies: Sequence[float] = FREQUENCIES, lags: Sequence[int] = LAGS
+) -> list[str]:
+    """A name for each column of `night_features`."""
+    check_choice("features", kind, FEATURES)
+    if kind == "bands":
+        return bands.NAMES
+    if kind == "autocorrelation":
+        return [f"lag {lag}" for lag in lags]
+    bins = _bins(frequencies) if kind == "fourier" else range(SPECTRUM_BINS)
+    return [f"{round(k / EPOCH, 2):g} Hz" for k in bins]
+
+
+def night_features(
+    night: Night,
+    kind: str = "bands",
+    *,
+    frequencies: Sequence[float] = FREQUENCIES,
+    lags: Sequence[int] = LAGS,
+) -> np.ndarray:
+    """(E, D) float32, of the night z-scored over its epochs that are not flat; those get NaN.
+
+    Stages play no part, so a night gives the same features with and without its scoring.
+    `spectrum` is not yet scaled to [0, 1], which takes the whole data set.
+    """
+    check_choice("features", kind, FEATURES)
+    describe = _describer(kind, night.rate, frequencies, lags)
+    live = np.flatnonzero(~night.flat)
+    if not len(live):
+        raise ValueError(f"channel {night.channel!r} is flat in every epoch.")
+    blocks = np.split(live, range(BLOCK, len(live), BLOCK))
+    mean = night.epochs.mean(axis=1)[live].mean()
+    squares = sum(np.square(night.epochs[block] - mean).sum() for block in blocks)
+    deviation = np.sqrt(squares / (len(live) * night.epochs.shape[1]))
+    values = np.vstack([describe(_transform(night.epochs[b], mean, deviation)) for b in blocks])
+    if kind == "bands":
+        values = bands.with_context(values, night.onsets[live])
+    features = np.full((len(night.epochs), values.shape[1]), np.nan, dtype=np.float32)
+    features[live] = values
+    return features
+
+
+def _describer(
+    kind: str, rate: float, frequencies: Sequence[float], lags: Sequence[int]
+) -> Callable[[np.ndarray], np.ndarray]:
+    """The function from a block of transforms to its features."""
+    if kind == "autocorrelation":
+        if not len(lags) or max(check_count("each lag", lag) for lag in lags) > LENGTH // 2:
+            raise ValueError(f"lags must be one or more from 1 to {LENGTH // 2}, got {lags!r}.")
+        return partial(_autocorrelation, lags=lags)
+    if kind == "bands":
+        _check_holds(rate, bands.HIGHEST, kind)
+        return bands.measures
+    bins = _bins(frequencies) if kind == "fourier" else np.arange(SPECTRUM_BINS)
+    _check_holds(rate, bins.max() / EPOCH, kind)
+    power = 1 if kind == "fourier" else 0.5
+    return lambda transforms: np.abs(transforms[:, bins]) ** power
+
+
+def _bins(frequencies: Sequence[float]) -> np.ndarray:
+    if not len(frequencies) or not all(0 < frequency < RATE / 2 for frequency in frequencies):
+        raise ValueError(
+            f"frequencies must be one or more between 0 and {RATE // 2} Hz, got {frequencies!r}."
+        )
+    return np.round(np.multiply(frequencies, EPOCH)).astype(int)
+
+
+def _check_holds(rate: float, frequency: float, kind: str) -> None:
+    if frequency >= rate / 2:
+        raise ValueError(
+            f"the {kind} features need {frequency:g} Hz, but a rate of {rate:g} Hz holds only"
+            f" frequencies below {rate / 2:g} Hz."
+        )
+
+
+def _transform(epochs: np.ndarray, mean: float, deviation: float) -> np.ndarray:
+    """The Fourier transform that each z-scored epoch has at 256 Hz, up to the lower Nyquist."""
+    length = epochs.shape[1]
+    transforms = rfft(epochs - mean)[:, : LENGTH // 2 + 1]
+    transforms *= LENGTH / length / deviation
+    # A Nyquist bin stands alone, and every other bin for a pair of frequencies, ±f.
+    if length > LENGTH:
+        transforms[:, -1] *= 2
+    elif length < LENGTH and length % 2 == 0:
+        transforms[:, -1] /= 2
+    return transforms
+
+
+def _autocorrelation(transforms: np.ndarray, lags: Sequence[int]) -> np.ndarray:
+    """Pearson's coefficient of each epoch with itself, `lag` samples later."""
+    epochs = irfft(transforms, LENGTH)
+    epochs -= epochs.mean(axis=1, keepdims=True)
+    columns = []
+    for lag in lags:
+        early, late, count = epochs[:, :-lag], epochs[:, lag:], LENGTH - lag
+        early_sum, late_sum = -epochs[:, -lag:].sum(axis=1), -epochs[:, :lag].sum(axis=1)
+        covariance = np.vecdot(early, late) - early_sum * late_sum / count
+        early_spread = np.vecdot(early, early) - early_sum**2 / count
+        late_spread = np.vecdot(late, late) - late_sum**2 / count
+        columns.append(covariance / np.sqrt((early_spread * late_spread).clip(1e-300)))
+    return np.stack(columns, axis=1).clip(-1, 1)

@@ -1,0 +1,69 @@
+"""Simulated nights, for the demo and for tests. They show the pipeline, and nothing about sleep."""
+
+from datetime import datetime
+from pathlib import Path
+
+import numpy as np
+from scipy.fft import irfft, rfft, rfftfreq
+
+from ambiguity.checks import check_count
+from ambiguity.datasets.sleep.header import NO_DATE
+from ambiguity.datasets.sleep.hypnogram import hypnogram_edf
+from ambiguity.datasets.sleep.stages import EPOCH
+
+RATE = 100  # Hz
+START = datetime(NO_DATE.year, NO_DATE.month, NO_DATE.day, 23)
+CYCLE = [("W", 8), ("N1", 5), ("N2", 16), ("N3", 12), ("N2", 8), ("REM", 12)]  # mean epochs
+RHYTHMS = np.array([[1, 0.8], [6, 1.5], [10, 1], [13.5, 0.8], [22, 6]])  # centre, width in Hz
+# µV, root mean square of each rhythm: slow, theta, alpha, spindles, beta
+AMPLITUDES: dict[str, list[float]] = {
+    "W": [6, 4, 11, 2, 6],
+    "N1": [8, 7, 6, 2, 4],
+    "N2": [16, 7, 4, 5, 2.5],
+    "N3": [36, 8, 4, 3.5, 2],
+    "REM": [9, 8, 4, 1.5, 3],
+}
+BACKGROUND = 8  # µV of 1/f noise
+
+
+def simulate_night(epochs: int, seed: int) -> tuple[np.ndarray, np.ndarray]:
+    """Stages (E,), and a signal (E, 3000) in µV of noise with each stage's rhythms.
+
+    The rhythms' strength varies by sleeper and by epoch, and lags behind a change of stage, so
+    that the stages overlap as real ones do.
+    """
+    check_count("epochs", epochs)
+    rng = np.random.default_rng(seed)
+    stages: list[str] = []
+    while len(stages) < epochs:
+        stages += [stage for stage, mean in CYCLE for _ in range(1 + rng.poisson(mean - 1))]
+    levels = np.log([AMPLITUDES[stage] for stage in stages[:epochs]])  # (E, 5)
+    levels[1:] = 0.65 * levels[1:] + 0.35 * levels[:-1]
+    levels += rng.normal(0, 0.15, len(RHYTHMS)) + rng.normal(0, 0.3, levels.shape)
+    hertz = rfftfreq(EPOCH * RATE, 1 / RATE)
+    shapes = np.exp(-0.5 * ((hertz - RHYTHMS[:, :1]) / RHYTHMS[:, 1:]) ** 2)
+    shapes = np.vstack([shapes, 1 / np.maximum(hertz, 0.5)])  # (6, bins) of power
+    variances = np.c_[np.exp(2 * levels), np.full(epochs, BACKGROUND**2)]
+    power = variances @ (shapes / shapes.mean(axis=1, keepdims=True))
+    noise = rfft(rng.standard_normal((epochs, EPOCH * RATE)))
+    return np.array(stages[:epochs]), irfft(noise * np.sqrt(power))
+
+
+def write_night(folder: Path, name: str, *, epochs: int = 240, seed: int = 0) -> tuple[Path, Path]:
+    """Write NAME-PSG.edf and NAME-Hypnogram.edf. The recording's header says "simulated"."""
+    from edfio import Edf, EdfSignal, Patient, Recording
+
+    stages, signal = simulate_night(epochs, seed)
+    channel = EdfSignal(signal.ravel(), RATE, label="EEG", physical_dimension="uV")
+    edf = Edf(
+        [channel],
+        patient=Patient(name="simulated"),
+        recording=Recording(equipment_code="simulated"),
+        starttime=START.time(),
+        data_record_duration=EPOCH,
+    )
+    folder.mkdir(parents=True, exist_ok=True)
+    recording, hypnogram = folder / f"{name}-PSG.edf", folder / f"{name}-Hypnogram.edf"
+    edf.write(recording)
+    hypnogram.write_bytes(hypnogram_edf(EPOCH * np.arange(epochs), stages, START))
+    return recording, hypnogram

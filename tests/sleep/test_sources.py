@@ -1,0 +1,86 @@
+"""Simulated nights, and Sleep-EDF from a server of our own."""
+
+import hashlib
+import threading
+from functools import partial
+from http.server import HTTPServer, SimpleHTTPRequestHandler
+
+import edfio
+import numpy as np
+import pytest
+from mne.datasets.sleep_physionet import age
+from numpy.testing import assert_allclose
+from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
+
+from ambiguity import read_night
+from ambiguity.datasets.sleep import sleep_edf
+from ambiguity.datasets.sleep.features import night_features
+from ambiguity.datasets.sleep.simulate import simulate_night, write_night
+from tests.sleep.files import clock, write_annotations, write_recording
+
+
+def test_a_simulated_night_is_a_real_edf_file_that_says_what_it_is(tmp_path):
+    recording, hypnogram = write_night(tmp_path, "a", epochs=20, seed=3)
+    stages, epochs = simulate_night(20, seed=3)
+    night = read_night(recording, hypnogram)
+    assert night.stages.tolist() == stages.tolist()
+    assert_allclose(night.epochs, epochs, atol=0.02)
+    assert edfio.read_edf(recording).patient.name == "simulated"
+    assert write_night(tmp_path, "b", epochs=20, seed=3)[0].read_bytes() == recording.read_bytes()
+
+
+def test_simulated_stages_can_be_learnt_but_overlap(tmp_path):
+    *train, test = (read_night(*write_night(tmp_path, str(n), seed=n)) for n in range(3))
+    features = np.vstack([night_features(night) for night in train])
+    model = LinearDiscriminantAnalysis().fit(features, np.hstack([n.stages for n in train]))
+    assert len(model.classes_) == 5
+    assert 0.6 < model.score(night_features(test), test.stages) < 0.97
+
+
+@pytest.fixture
+def mirror(tmp_path, monkeypatch):
+    """One night of subject 0 on a loopback server, with its checksums in mne's list."""
+    served = tmp_path / "served"
+    write_recording(served / "SC4001E0-PSG.edf", [("EEG Fpz-Cz", clock(9000), 10)])
+    events = [
+        (0, 3000, "Sleep stage W"),
+        (3000, 600, "Sleep stage 2"),
+        (3600, 5400, "Sleep stage W"),
+    ]
+    write_annotations(served / "SC4001EC-Hypnogram.edf", [*events, (9000, 6900, "Sleep stage ?")])
+    lines = [
+        f"0,1,{path.stem[9:]},,,,{hashlib.sha1(path.read_bytes()).hexdigest()},{path.name}"
+        for path in served.iterdir()
+    ]
+    (tmp_path / "records.csv").write_text("\n".join(["header", *lines]))
+    server = HTTPServer(("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=served))
+    threading.Thread(target=server.serve_forever, args=[0.01]).start()
+    url = f"http://127.0.0.1:{server.server_port}"
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    monkeypatch.setattr(age, "AGE_SLEEP_RECORDS", tmp_path / "records.csv")
+    monkeypatch.setattr(age, "fetch_data", partial(age.fetch_data, base_url=url))
+    yield served
+    server.shutdown()
+    server.server_close()
+
+
+def test_sleep_edf_is_fetched_once_and_its_long_wake_trimmed(tmp_path, mirror):
+    files = sleep_edf.fetch(0, 1, tmp_path / "data")
+    night = sleep_edf.trim_wake(read_night(*files, channel=sleep_edf.CHANNEL))
+    assert night.stages.tolist() == ["W"] * 60 + ["N2"] * 20 + ["W"] * 60
+    assert_allclose(night.epochs[:, 0], np.arange(1200, 5400, 30), atol=0.2)
+    (mirror / "SC4001E0-PSG.edf").unlink()
+    assert sleep_edf.fetch(0, 1, tmp_path / "data") == files
+
+
+def test_a_failed_download_says_where_the_files_go(tmp_path, mirror):
+    (mirror / "SC4001E0-PSG.edf").unlink()
+    with pytest.raises(ValueError, match=r"could not be downloaded.*physionet-sleep-data"):
+        sleep_edf.fetch(0, 1, tmp_path / "data")
+
+
+def test_the_nights_on_offer_are_those_in_mne_s_list():
+    listed = np.loadtxt(age.AGE_SLEEP_RECORDS, int, skiprows=1, delimiter=",", usecols=(0, 1))
+    assert set(sleep_edf.available(sleep_edf.SUBJECTS, [1, 2])) == set(map(tuple, listed))
+    with pytest.raises(ValueError, match="no subject 39"):
+        sleep_edf.available([39], [1])
