@@ -36,12 +36,14 @@ def write_files(folder: Path) -> tuple[Path, Path]:
 def by_mne(recording: Path, hypnogram: Path, include: list[str] | None) -> np.ndarray:
     """Load, resample, `Epochs`, FFT. Only the wanted channel is resampled.
 
-    mne's default padding gives a transform of awkward length, which would flatter us.
+    Two slow habits are avoided, which would flatter us: the default padding, which gives a
+    transform of awkward length, and `events_from_annotations`.
     """
     with mne.use_log_level("error"):
         raw = mne.io.read_raw_edf(recording, include=include, preload=True).pick(CHANNEL)
-        raw.set_annotations(mne.read_annotations(hypnogram)).resample(256, npad=0)
-        events, _ = mne.events_from_annotations(raw, chunk_duration=30)
+        raw.resample(256, npad=0)
+        onsets = (256 * mne.read_annotations(hypnogram).onset).astype(int)
+        events = np.c_[onsets, np.zeros_like(onsets), np.ones_like(onsets)]
         epochs = mne.Epochs(raw, events, tmin=0, tmax=30 - 1 / 256, baseline=None).get_data()[:, 0]
     epochs = (epochs - epochs.mean()) / epochs.std()
     return np.abs(np.fft.rfft(epochs))[:, np.multiply(FREQUENCIES, 30)]

@@ -177,6 +177,8 @@ def test_profusion_xml_has_its_own_codes_and_epoch_length(scored, length, stages
         ("a.xml", "<a/>", "neither NSRR"),
         ("a.edf", "W\nW\n", "not an EDF"),
         ("a.csv", "onset,stage\n0,W\n,N1\n60,N1", "'onset' is empty in row 2"),
+        ("a.csv", "onset,duration,stage\n0,30,\n30,30,", "'stage' is empty"),
+        ("a.csv", "onset,duration\n0,30\n30,30", "no column of stages"),
         ("a.csv", "onset,duration,stage\n0,-30,W", "not negative"),
         ("a.csv", "onset,stage\nlate,W\nlater,W", "seconds or hh:mm:ss"),
     ],

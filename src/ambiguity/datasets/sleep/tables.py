@@ -36,6 +36,8 @@ def read_table(path: Path, codes: Codes, column: str | None = None) -> Scoring:
         return from_list(below_title(cells["0"].tolist(), codes), codes)
     frame = _named(path, cells)
     name = sheets.column(frame, column, path) if column else _stage_column(frame, codes)
+    if frame[name].isna().all():
+        raise ValueError(f"column {name!r} is empty.")
     values = frame[name].fillna(UNSCORED).tolist()
     if onset := _find(frame, ONSETS):
         onsets, start = _times(frame, onset)
@@ -96,7 +98,9 @@ def _stage_column(frame: pd.DataFrame, codes: Codes) -> str:
     candidates = called or spelt or events or others
     if len(candidates) == 1:
         return candidates[0]
-    choices = listing(candidates or frame.columns)
+    if not candidates:
+        raise ValueError(f"has no column of stages, only: {listing(frame.columns)}.")
+    choices = listing(candidates)
     raise ValueError(f"which column holds the stages? Set `stage_column` to one of: {choices}.")
 
 
