@@ -110,6 +110,11 @@ def test_an_unknown_first_stage_is_not_taken_for_a_header(scored):
         scored("\n".join(["L", *NIGHT[1:]]))
 
 
+def test_a_first_row_of_stages_is_not_taken_for_a_header(scored):
+    with pytest.raises(ValueError, match="name no stage"):
+        scored(rows("", "{s},{n}", EPOCHS))
+
+
 def test_two_scorers_need_a_choice(scored):
     text = rows("onset,stage_a,stage_b", "{o},W,{s}")
     with pytest.raises(ValueError, match=r"`stage_column`.*stage_a, stage_b"):

@@ -12,7 +12,7 @@ from ambiguity.checks import listing
 from ambiguity.datasets import sheets
 from ambiguity.datasets.sleep.clock import CLOCK, read_clock_times
 from ambiguity.datasets.sleep.scoring import Scoring, from_list, from_stages, stage_events
-from ambiguity.datasets.sleep.stages import EPOCH, UNSCORED, Codes, is_integer, stage_of
+from ambiguity.datasets.sleep.stages import EPOCH, STAGES, UNSCORED, Codes, is_integer, stage_of
 
 # Column names as `_split` leaves them, the likeliest first.
 ONSETS = ["onset", "start", "starttime", "begin", "time", "clocktime", "timestamp", "datetime"]
@@ -67,7 +67,8 @@ def below_title(values: list[str], codes: Codes) -> list[str]:
 def _named(path: Path, cells: pd.DataFrame) -> pd.DataFrame:
     """The table again, now with names, and with numbers in the columns that hold times."""
     top = cells.iloc[0].fillna(sheets.UNNAMED).tolist()
-    header = not (re.fullmatch(r"[-+−]?[\d.,]+", top[0]) or CLOCK.search(top[0]))
+    is_data = any(CLOCK.search(cell) or stage_of(cell, {}) in STAGES for cell in top)
+    header = not (is_data or re.fullmatch(r"[-+−]?[\d.,]+", top[0]))
     if not header and len(top) not in HEADERLESS:
         raise ValueError(f"has {len(top)} columns and no header. Name them: onset, stage.")
     names = top if header else HEADERLESS[len(top)]
@@ -106,7 +107,7 @@ def _stage_column(frame: pd.DataFrame, codes: Codes) -> str:
 
 def _names_stages(values: pd.Series, codes: Codes) -> bool:
     words = [value for value in values.dropna().unique() if not is_integer(value)]
-    return any(stage_of(word, codes) not in (None, UNSCORED) for word in words)
+    return any(stage_of(word, codes) in STAGES for word in words)
 
 
 def _times(frame: pd.DataFrame, name: str) -> tuple[np.ndarray, datetime | None]:
