@@ -1,0 +1,103 @@
+"""An estimate of the best score that any classifier can reach on labelled data."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ambiguity.checks import check_choice
+from ambiguity.limit.folds import Folded, make_folds
+from ambiguity.limit.learners import out_of_fold_evidence
+from ambiguity.limit.metrics import METRICS, chance_level, margin, metrics_for, score
+from ambiguity.limit.stack import stacked
+
+FRACTIONS = (0.25, 0.5, 1.0)  # of the training rows
+LEVEL = 0.95
+# The gap to the limit is taken to shrink as N^−rate: for the estimate as fast as for a model of
+# the right form, and for the upper end as slowly as for a smoother in about a dozen dimensions.
+FAST_RATE, SLOW_RATE = 1.0, 0.25
+# Each fold trains on the others' test rows, which can double the variance of the mean over folds.
+SHARED_ROWS = 2**0.5
+
+
+@dataclass(frozen=True)
+class AccuracyLimit:
+    """The estimated limit of a metric, and an interval from `low` to `high` around it."""
+
+    estimate: float
+    low: float
+    high: float
+
+
+def accuracy_limit(
+    features: Any, labels: Any, *, groups: Any = None, metric: str = "accuracy", seed: int = 0
+) -> AccuracyLimit:
+    """Estimate the best `metric` that any classifier can reach from these features.
+
+    `features` are finite numbers (N, D). Each class needs five rows. Rows that share one of
+    `groups` (a patient, a night) are never used to predict each other, and the limit is then that
+    for new groups. `metric` is "accuracy", "balanced_accuracy" or, for two classes, "auroc".
+
+    A stack of learners is cross-validated, and what its learning curve still promises is added
+    to its score. `low` is a score that the stack does reach, allowing for chance. `high` is no
+    proof: a pattern that no learner begins to see in this many rows leaves no trace in it. Other
+    features have another limit.
+
+    >>> from ambiguity import make_dsc
+    >>> data = make_dsc(2, 2.0, 0.5, size=300)
+    >>> found = accuracy_limit(data.features, data.labels)
+    >>> found.low < data.limit < found.high
+    True
+    """
+    check_choice("metric", metric, METRICS)
+    data = make_folds(features, labels, groups=groups, seed=seed)
+    if metric not in metrics_for(len(data.classes)):
+        raise ValueError(
+            f"metric {metric!r} needs two classes, but labels hold {len(data.classes)}. "
+            "Use 'accuracy' or 'balanced_accuracy'."
+        )
+    return limit_of(metric, data, cross_fit(data))
+
+
+def cross_fit(
+    data: Folded, fractions: tuple[float, ...] = FRACTIONS, device: str = "cpu"
+) -> dict[float, np.ndarray]:
+    """The stack's out-of-fold probabilities (N, K), for each fraction of the training rows."""
+    return {
+        fraction: stacked(out_of_fold_evidence(data, fraction, device), data.labels, data.fold)
+        for fraction in fractions
+    }
+
+
+def limit_of(metric: str, data: Folded, fitted: dict[float, np.ndarray]) -> AccuracyLimit:
+    reached, influence = score(metric, fitted[1.0], data.indicators)
+    by_chance = np.hypot(
+        SHARED_ROWS * margin(influence, data.groups, LEVEL), _unseen_errors(metric, data)
+    )
+    earlier, last = doubling_gains(metric, fitted)
+    # A leap in one doubling is a pattern being found, and says nothing of what is left.
+    estimate = reached + min(earlier, last) / (2**FAST_RATE - 1)
+    high = reached + last / (2**SLOW_RATE - 1) + by_chance
+    least = chance_level(metric, data.priors)
+    # The commonest class's share is itself uncertain, so that `low` may lie below it.
+    low = max(reached - by_chance, 1 / len(data.classes))
+    estimate, high = np.clip([estimate, max(high, least + by_chance)], least, 1).tolist()
+    return AccuracyLimit(estimate, float(low), high)
+
+
+def doubling_gains(metric: str, fitted: dict[float, np.ndarray]) -> tuple[float, float]:
+    """What the metric gained from a quarter to half of the training rows, and from half to all.
+
+    The full stack's probabilities stand in for the labels, whose noise would hide such steps.
+    """
+    quarter, half, whole = (score(metric, fitted[share], fitted[1.0])[0] for share in FRACTIONS)
+    return max(half - quarter, 0.0), max(whole - half, 0.0)
+
+
+def _unseen_errors(metric: str, data: Folded) -> float:
+    """The error rate that can hide behind a perfect score, by Wilson's interval."""
+    rows = len(data.labels)
+    if metric != "accuracy":  # the rarest classes count most
+        rows *= len(data.priors) ** 2 / (1 / data.priors).sum()
+    squared = (SHARED_ROWS * 1.96) ** 2
+    return squared / (rows + squared)

@@ -1,0 +1,74 @@
+"""The paper's two examples in a plane, where the limit is an integral over a grid."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import ndtr
+
+from ambiguity.checks import check_choice
+from ambiguity.limit.normals import Normal, Pair
+
+MARGIN = 5.0  # standard deviations of grid around the means
+TRANSFORMS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
+    "none": np.positive,
+    "sin": np.sin,
+    "sgn": np.sign,
+    "cos": np.cos,
+}
+
+
+@dataclass(frozen=True)
+class Plane:
+    """Two classes' densities on a grid, and what the ideal classifier makes of them."""
+
+    x1: np.ndarray  # (W,)
+    x2: np.ndarray  # (H,)
+    densities: np.ndarray  # (2, H, W)
+    decisions: np.ndarray  # (H, W), the class with the higher density
+
+    @property
+    def confusion_densities(self) -> np.ndarray:
+        """(true class, assigned class, H, W)"""
+        return self.densities[:, None] * np.stack([self.decisions == 0, self.decisions == 1])
+
+    @property
+    def confusion(self) -> np.ndarray:
+        """(true class, assigned class); each row sums to 1."""
+        mass = self.confusion_densities.sum(axis=(2, 3))
+        return mass / mass.sum(axis=1, keepdims=True)
+
+    @property
+    def limit(self) -> float:
+        return float(self.confusion.diagonal().mean())
+
+
+def example_pair(distance: float, correlation: float = 0.6) -> Pair:
+    """Unit variances and means `distance` apart along x₁. Only class 1 is correlated."""
+    first, second = (
+        Normal(np.array([shift, 0]), *np.linalg.eigh([[1, rho], [rho, 1]]))
+        for shift, rho in [(-distance / 2, 0), (distance / 2, correlation)]
+    )
+    return first, second
+
+
+def plane(pair: Pair, points: int = 400) -> Plane:
+    means = np.stack([normal.mean for normal in pair])
+    x1, x2 = np.linspace(means.min(axis=0) - MARGIN, means.max(axis=0) + MARGIN, points).T
+    grid = np.stack(np.meshgrid(x1, x2), axis=-1)
+    logs = np.stack([normal.log_density(grid) for normal in pair])
+    return Plane(x1, x2, np.exp(logs), logs.argmax(axis=0))
+
+
+def transformed_limit(transform: str, distance: float = 1.0) -> float:
+    """The limit of two uncorrelated classes `distance` apart, once each feature is transformed.
+
+    Only x₁ tells the classes apart. A transform merges the points that it maps to one value, so
+    each class's mass is summed over them before the larger is taken.
+    """
+    check_choice("transform", transform, TRANSFORMS)
+    edges = np.pi / 1000 * np.arange(-10_000, 10_001)  # symmetric about each turn of sin and cos
+    values = TRANSFORMS[transform]((edges[:-1] + edges[1:]) / 2)
+    _, merged = np.unique(values.round(9), return_inverse=True)
+    masses = [np.bincount(merged, np.diff(ndtr(edges + side * distance / 2))) for side in (-1, 1)]
+    return float(np.maximum(*masses).sum() / 2)

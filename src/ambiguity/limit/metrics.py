@@ -1,0 +1,84 @@
+"""How good predicted probabilities are, and how sure that figure is."""
+
+import numpy as np
+from scipy import sparse, stats
+
+METRICS = ("accuracy", "balanced_accuracy", "auroc")
+
+
+def metrics_for(classes: int) -> tuple[str, ...]:
+    return METRICS if classes == 2 else METRICS[:2]
+
+
+def chance_level(metric: str, priors: np.ndarray) -> float:
+    """What a classifier reaches without looking at the features."""
+    return float(priors.max()) if metric == "accuracy" else 1 / len(priors)
+
+
+def decisions(metric: str, probabilities: np.ndarray, priors: np.ndarray) -> np.ndarray:
+    """The classes that are best for a metric: for balanced accuracy, as if priors were flat."""
+    return (probabilities if metric == "accuracy" else probabilities / priors).argmax(axis=1)
+
+
+def score(metric: str, probabilities: np.ndarray, truth: np.ndarray) -> tuple[float, np.ndarray]:
+    """The metric, and each row's influence (N,) on it: what the row adds beyond its due.
+
+    `truth` (N, K) holds labels as indicators or, for the expected metric, as probabilities.
+    """
+    sizes = truth.sum(axis=0)
+    if metric == "auroc":
+        credit = _placements(probabilities[:, 1], truth / sizes)
+    else:
+        chosen = decisions(metric, probabilities, sizes / len(truth))
+        credit = chosen[:, None] == np.arange(len(sizes))  # (N, K), were the row of that class
+    earned = np.multiply(truth, credit, dtype=float)
+    if metric == "accuracy":
+        value = earned.sum() / len(truth)
+        return float(value), (earned.sum(axis=1) - value) / len(truth)
+    by_class = earned.sum(axis=0) / sizes
+    influence = (earned - truth * by_class) @ (1 / sizes)
+    return float(by_class.mean()), influence if metric == "auroc" else influence / len(sizes)
+
+
+def _placements(scores: np.ndarray, shares: np.ndarray) -> np.ndarray:
+    """(N, 2): the share of the other class that a row outranks rightly, ties counting half."""
+    _, rank = np.unique(scores, return_inverse=True)
+    negative, positive = (np.bincount(rank, share) for share in shares.T)
+    below, above = negative.cumsum() - negative / 2, 1 - positive.cumsum() + positive / 2
+    return np.stack([above[rank], below[rank]], axis=1)
+
+
+def margin(influence: np.ndarray, groups: np.ndarray, level: float) -> float:
+    """Half the width of a confidence interval, with groups as the independent units."""
+    totals = np.bincount(groups, influence)
+    count = len(totals)
+    variance = max(totals @ totals * count / (count - 1), influence @ influence)
+    return float(stats.t.ppf((1 + level) / 2, count - 1) * np.sqrt(variance))
+
+
+def agreement_scores(
+    labels: np.ndarray, predicted: np.ndarray, parts: np.ndarray
+) -> dict[str, np.ndarray]:
+    """Accuracy, balanced accuracy, Cohen's kappa and macro-F1 within each part (codes from 0).
+
+    As in scikit-learn, balanced accuracy averages over the classes that a part holds and F1 over
+    those held or predicted. Kappa is NaN where both name one and the same class throughout.
+    """
+    shape = parts.max() + 1, max(labels.max(), predicted.max()) + 1
+    true, named, right = (
+        sparse.coo_array((weights.astype(float), (parts, classes)), shape).toarray()
+        for weights, classes in [
+            (np.ones(len(parts)), labels),
+            (np.ones(len(parts)), predicted),
+            (labels == predicted, labels),
+        ]
+    )
+    sizes = true.sum(axis=1)
+    accuracy, by_chance = right.sum(axis=1) / sizes, (true * named).sum(axis=1) / sizes**2
+    with np.errstate(invalid="ignore"):
+        return {
+            "accuracy": accuracy,
+            "balanced_accuracy": np.nanmean(right / true, axis=1),
+            "kappa": (accuracy - by_chance) / (1 - by_chance),
+            "macro_f1": np.nanmean(2 * right / (true + named), axis=1),
+        }
