@@ -24,11 +24,13 @@ def mlp(
 
 def mnist_cnn(input_shape: Shape, classes: int, dropout: float) -> nn.Sequential:
     """Two unpadded convolutions and a dense layer, with dropout after each."""
-    channels, height, width = _image("mnist-cnn", input_shape, least=10)
+    channels, height, width = _image("mnist-cnn", input_shape, least=4)
+    padding = int(min(height, width) < 10)  # smaller images would shrink to nothing
     layers: list[nn.Module] = []
     for before, after in pairwise([channels, 16, 32]):
-        layers += [nn.Conv2d(before, after, 3), nn.MaxPool2d(2), nn.ReLU(), nn.Dropout(dropout)]
-        height, width = (height - 2) // 2, (width - 2) // 2  # 28, 13, 5
+        layers += [nn.Conv2d(before, after, 3, padding=padding), nn.MaxPool2d(2)]
+        layers += [nn.ReLU(), nn.Dropout(dropout)]
+        height, width = height // 2 - 1 + padding, width // 2 - 1 + padding  # 28, 13, 5
     return nn.Sequential(*layers, *_dense([32 * height * width, 128], classes, dropout))
 
 

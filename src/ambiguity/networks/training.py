@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from math import ceil, inf, isfinite, pi, cos
+from math import ceil, cos, inf, isfinite, pi
 from typing import Any
 
 import torch

@@ -1,1 +1,4 @@
-"""Figures, findings and the page. Reads result tables, never a model."""
+"""Figures, findings and the page. Reads result tables, never a model.
+
+Each folder is a section: its `section` module has a `TITLE` and `write(section, tables, settings)`.
+"""

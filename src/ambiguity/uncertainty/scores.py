@@ -64,6 +64,14 @@ def suitable_bins(passes: int) -> int:
     return max(2, min(passes, 100))
 
 
+def bins_warning(bins: int, passes: int) -> str | None:
+    """Why BC would mislead with these bins, if it would."""
+    if 1 < bins <= 2 * passes:
+        return None
+    effect = "every BC is 1" if bins == 1 else "histograms seldom share a bin, and BC is mostly 0"
+    return f"With {bins} bins for {passes} passes, {effect}. Use {suitable_bins(passes)} bins."
+
+
 def condense(samples: np.ndarray, keep: int | None = None) -> Condensed:
     """Keep the passes of each sample's `keep` leading classes, and moments of all."""
     mean = _mean(samples)

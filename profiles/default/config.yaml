@@ -1,0 +1,5 @@
+# Holds for every run, and overrides --profile. So it sets no cores and no resources.
+scheduler: greedy
+keep-going: true
+rerun-incomplete: true
+show-failed-logs: true

@@ -1,0 +1,95 @@
+"""The command line. A command's module is imported only when it runs."""
+
+import argparse
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+from importlib.metadata import version
+from pathlib import Path
+
+PASS_FLAGS_ON = ("run", "analyze")  # to Snakemake
+
+
+def parser() -> argparse.ArgumentParser:
+    top = argparse.ArgumentParser(
+        prog="ambiguity", description=import_module("ambiguity").__doc__.partition("\n")[0]
+    )  # type: ignore[union-attr]
+    top.add_argument("--version", action="version", version=version("ambiguity"))
+    commands = top.add_subparsers(dest="command", required=True)
+
+    def add(name: str, words: str) -> argparse.ArgumentParser:
+        epilog = "Any other flag goes to Snakemake." if name in PASS_FLAGS_ON else None
+        return commands.add_parser(
+            name, help=words, description=words, epilog=epilog, allow_abbrev=False
+        )
+
+    run = add("run", "Run the studies of a config, on all cores, and write a report.")
+    run.add_argument(
+        "config", nargs="?", default="demo", help="a file, `demo` (the default) or `paper`"
+    )
+    run.add_argument(
+        "--out", type=Path, default=Path("results"), metavar="DIR", help="default: results"
+    )
+    run.add_argument(
+        "--data-dir", type=Path, metavar="DIR", help="where public data sets lie, or go"
+    )
+
+    analyze = add("analyze", "Write a config for your data, and run it.")
+    analyze.add_argument(
+        "data", type=Path, help="a table, an .npz, or a folder of images or of EDFs"
+    )
+    analyze.add_argument("--label", metavar="COL", help="the column of the classes")
+    analyze.add_argument("--group", metavar="COL", help="rows that share it are never split up")
+    analyze.add_argument(
+        "--ignore", metavar="COL", action="append", default=[], help="no feature; may be repeated"
+    )
+    analyze.add_argument("--channel", metavar="NAME", help="the EEG channel of nights")
+    analyze.add_argument(
+        "--out", type=Path, default=Path("results"), metavar="DIR", help="default: results"
+    )
+
+    predict = add("predict", "Apply a finished run and its referral rule to new data.")
+    predict.add_argument("results", type=Path, help="the folder of a finished run")
+    predict.add_argument("new_data", type=Path, help="data of the kind that it was trained on")
+    predict.add_argument(
+        "--out", type=Path, required=True, metavar="FILE", help=".csv, .arrow or .parquet"
+    )
+    predict.add_argument("--run", help="a run or a study's name, where there are several")
+    predict.add_argument(
+        "--channel", metavar="NAME", help="the EEG channel, if it has another name now"
+    )
+
+    score = add("score", "Score probabilities (N, T, K) from any framework.")
+    score.add_argument("samples", type=Path, help="an .npy file")
+    score.add_argument(
+        "--labels", type=Path, metavar="FILE", help="class indices: .npy, or a table"
+    )
+    score.add_argument("--bins", type=int, help="default: as many as passes, up to 100")
+    score.add_argument(
+        "--out", type=Path, required=True, metavar="FILE", help=".csv, .arrow or .parquet"
+    )
+    return top
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    words = list(sys.argv[1:] if argv is None else argv)
+    known, flags = parser().parse_known_args(words)
+    if known.command == "run" and flags and words[1].startswith("-") and known.config in words:
+        # In `run --cores 2`, the 2 is Snakemake's and no config.
+        if known.config not in ("demo", "paper") and not known.config.endswith(
+            (".yaml", ".yml", ".json")
+        ):
+            known, flags = parser().parse_known_args(["run", "demo", *words[1:]])
+    arguments = vars(known)
+    command = arguments.pop("command")
+    if command in PASS_FLAGS_ON:
+        arguments["flags"] = flags
+    elif flags:
+        parser().error(f"unrecognized arguments: {' '.join(flags)}")
+    try:
+        return getattr(import_module(f"ambiguity.commands.{command}"), command)(**arguments) or 0
+    except (ValueError, OSError) as error:
+        print(f"error: {error}", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        return 130

@@ -1,0 +1,1 @@
+"""The config file as pydantic models, which hold every default. `root.load` reads one."""

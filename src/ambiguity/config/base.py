@@ -1,0 +1,75 @@
+"""The types that all parts of the config share."""
+
+from pathlib import Path
+from typing import Annotated, Any, TypeVar
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    PlainSerializer,
+    ValidationInfo,
+    model_validator,
+)
+
+from ambiguity.checks import check_choice
+
+T = TypeVar("T")
+
+
+class Settings(BaseModel):
+    """A part of the config. A field's docstring is its description in the JSON schema."""
+
+    model_config = ConfigDict(
+        extra="forbid",
+        frozen=True,
+        allow_inf_nan=False,
+        coerce_numbers_to_str=True,
+        use_attribute_docstrings=True,
+    )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _knows_every_key(cls, given: Any) -> Any:
+        for key in given if isinstance(given, dict) else ():
+            check_choice("key", key, cls.model_fields)
+        return given
+
+    def spec(self, *without: str) -> dict[str, Any]:
+        """These settings as JSON, for a job."""
+        return self.model_dump(mode="json", exclude=set(without))
+
+
+def beside_config(path: Path, info: ValidationInfo) -> Path:
+    return ((info.context or {}).get("folder", Path.cwd()) / path.expanduser()).resolve()
+
+
+def _existing(path: Path) -> Path:
+    if not path.exists():
+        raise ValueError(f"no file or folder {path}.")
+    return path
+
+
+def _listed(given: Any) -> Any:
+    return given if isinstance(given, list | tuple) else [given]
+
+
+def _distinct(values: list[T]) -> list[T]:
+    return [value for index, value in enumerate(values) if value not in values[:index]]
+
+
+# As JSON it is the last part alone, so that moving the data reruns nothing.
+Location = Annotated[
+    Path,
+    AfterValidator(beside_config),
+    AfterValidator(_existing),
+    PlainSerializer(lambda path: path.name, when_used="json"),
+]
+Several = Annotated[list[T], BeforeValidator(_listed), AfterValidator(_distinct)]  # or just one
+Some = Annotated[Several[T], Field(min_length=1)]
+Name = Annotated[str, Field(min_length=1, max_length=200)]
+Count = Annotated[int, Field(ge=1)]
+Seed = Annotated[int, Field(ge=0, lt=2**32)]
+Share = Annotated[float, Field(ge=0, le=1)]

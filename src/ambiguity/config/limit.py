@@ -1,0 +1,7 @@
+"""The limit study."""
+
+from ambiguity.config.base import Name, Settings
+
+
+class Limit(Settings):
+    dataset: Name

@@ -1,0 +1,72 @@
+"""Which network, and how to train it."""
+
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import Field, JsonValue, model_validator
+
+from ambiguity.checks import no_such
+from ambiguity.config.base import Count, Location, Name, Settings, Several
+
+ARCHITECTURES = ("mlp", "mnist-cnn", "cifar-cnn")
+INCEPTION = "inception-v1"
+
+
+class Backbone(Settings):
+    """A pretrained network. A name alone will do."""
+
+    name: Name
+    """`inception-v1`, or a name of timm's such as `resnet50.a1_in1k`."""
+    weights: Location | None = None
+    """A safetensors file. Without it, a pretrained network's weights come from its model hub."""
+
+    @model_validator(mode="wrap")
+    @classmethod
+    def _from_a_name(cls, given: Any, validate: Any) -> Self:
+        return validate({"name": given} if isinstance(given, str) else given)
+
+
+class Model(Backbone):
+    """A built-in architecture, a pretrained classifier, or the user's own network."""
+
+    name: Name
+    """`mlp`, `mnist-cnn`, `cifar-cnn`, a pretrained network, or any name beside `factory`."""
+    factory: Annotated[str, Field(pattern=r"^[\w.]+:\w+$")] | None = None
+    """`module:function` that returns the network; the module lies beside the config."""
+    args: dict[str, JsonValue] = {}
+    """Keyword arguments of the factory. `mlp` takes `hidden`, its layers' widths."""
+    scaling: Literal["standard", "unit", "none"] | None = None
+    """How inputs are scaled: `standard` for a network trained here, else `unit`."""
+    classes: Several[Name] | None = None
+    """The classes in the order of the logits, where that is not the sorted order."""
+
+    @property
+    def is_pretrained(self) -> bool:
+        return not self.factory and self.name not in ARCHITECTURES
+
+    @property
+    def is_trained_here(self) -> bool:
+        return not (self.is_pretrained or self.weights)
+
+    @model_validator(mode="after")
+    def _is_known(self) -> Self:
+        if self.is_pretrained and not (self.weights or "." in self.name or self.name == INCEPTION):
+            raise ValueError(
+                f"{no_such('model', self.name, [*ARCHITECTURES, INCEPTION])} "
+                "A network of timm's needs its tag, as in resnet50.a1_in1k."
+            )
+        return self
+
+
+class Recipe(Settings):
+    """AdamW with a one-cycle schedule. What is left out follows the size of the train set."""
+
+    learning_rate: Annotated[float, Field(gt=0)] = 3e-3
+    """The schedule's peak."""
+    batch_size: Count | None = None
+    weight_decay: Annotated[float, Field(ge=0)] = 0.01
+    augment: Several[Literal["flip", "shift"]] | None = None
+    """For images. By default CIFAR-10 is flipped, and nothing else is augmented."""
+    patience: Count | None = None
+    """Stop after this many epochs without a lower validation loss."""
+    precision: Literal["auto", "float32", "bfloat16"] = "auto"
+    """`auto` trains convolutions in bfloat16 where the hardware has it."""

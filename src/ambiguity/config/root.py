@@ -1,0 +1,115 @@
+"""The whole config, and messages that say where it is wrong."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+import pooch
+from pydantic import AfterValidator, Field, ValidationError, model_validator
+
+from ambiguity.checks import no_such
+from ambiguity.config.base import Seed, Settings, Several, beside_config
+from ambiguity.config.layers import Layers
+from ambiguity.config.limit import Limit
+from ambiguity.config.sleep import Nights
+from ambiguity.config.sources import (
+    Arrays,
+    Bundled,
+    Cifar10,
+    Data,
+    Ham10000,
+    ImageNet,
+    Images,
+    Mnist,
+)
+from ambiguity.config.synthetic import Synthetic
+from ambiguity.config.table import Table
+from ambiguity.config.uncertainty import Uncertainty
+
+AnyData = Bundled | Mnist | Cifar10 | Ham10000 | ImageNet | Images | Arrays | Table | Nights
+
+
+class Config(Settings):
+    """Data sets, and the studies to run on them. A study that is left out does not run."""
+
+    seed: Seed = 0
+    """Fixes the splits, the subsets and the synthetic data."""
+    device: Literal["auto", "cpu", "cuda", "mps"] = "auto"
+    data_dir: Annotated[Path, AfterValidator(beside_config)] = Field(
+        default_factory=lambda: pooch.os_cache("ambiguity")
+    )
+    """Public sets are found here or downloaded to here. By default the user's cache."""
+    datasets: list[Annotated[AnyData, Field(discriminator="kind")]] = []
+    uncertainty: Several[Uncertainty] = []
+    layers: Several[Layers] = []
+    limit: Several[Limit] = []
+    synthetic: Several[Synthetic] = []
+
+    def dataset(self, name: str) -> Data:
+        return next(data for data in self.datasets if data.name == name)
+
+    @model_validator(mode="after")
+    def _names_fit(self) -> Self:
+        if not (self.datasets or self.synthetic):
+            raise ValueError(
+                "there is nothing to run. Give `datasets` and a study, or `synthetic`."
+            )
+        names = [data.name for data in self.datasets]
+        _check_unique("datasets", names)
+        _check_unique(
+            "uncertainty", [v.name for study in self.uncertainty for v in study.variants()]
+        )
+        used = {
+            f"uncertainty[{i}]": [*s.dataset, *s.test_on] for i, s in enumerate(self.uncertainty)
+        }
+        used |= {f"layers[{i}]": [study.dataset] for i, study in enumerate(self.layers)}
+        used |= {f"limit[{i}]": [study.dataset] for i, study in enumerate(self.limit)}
+        for place, wanted in used.items():
+            for name in wanted:
+                if name not in names:
+                    raise ValueError(f"{place}: {no_such('data set', name, names)}")
+        return self
+
+
+def load(given: Mapping[str, Any], file: Path) -> Config:
+    """Validate what `file` holds. Relative paths start at its folder."""
+    try:
+        return Config.model_validate(given, context={"folder": file.absolute().parent})
+    except ValidationError as error:
+        problems = dict.fromkeys(_explained(problem, given) for problem in error.errors())
+        raise ValueError("\n".join(f"{file.name}: {problem}" for problem in problems)) from None
+
+
+def _check_unique(place: str, names: Iterable[str]) -> None:
+    """Letter case does not tell names apart, as some file systems would not."""
+    for name, count in Counter(name.casefold() for name in names).items():
+        if count > 1:
+            raise ValueError(
+                f"{place}: {count} entries are called {name!r}. Give each its own `name`."
+            )
+
+
+def _explained(problem: Any, given: Any) -> str:
+    place = ""
+    for step in problem["loc"]:  # pydantic also lists the types that it tried
+        if isinstance(given, list) and isinstance(step, int):
+            place, given = f"{place}[{step}]", given[step]
+        elif isinstance(given, dict) and step in given:
+            place, given = f"{place}.{step}", given[step]
+    context, kind = problem.get("ctx", {}), problem["type"]
+    if kind == "value_error":
+        words = str(context["error"])
+    elif kind == "missing":
+        words = f"the key {problem['loc'][-1]!r} is required."
+    elif kind == "union_tag_not_found":
+        words = "the key 'kind' is required."
+    elif kind == "union_tag_invalid":
+        words = no_such("kind", context["tag"], re.findall(r"'(.*?)'", context["expected_tags"]))
+    elif kind == "literal_error":
+        words = no_such("choice", problem["input"], re.findall(r"'(.*?)'", context["expected"]))
+    else:
+        hint = " Put quotes around text." * (kind == "string_type")
+        words = f"{problem['msg']}, got {problem['input']!r:.80}.{hint}"
+    return f"{place.lstrip('.')}: {words}" if place else words

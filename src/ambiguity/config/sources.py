@@ -1,0 +1,98 @@
+"""Data sets: what all have in common, the public ones, images and arrays."""
+
+from pathlib import Path
+from typing import Annotated, ClassVar, Literal, Self
+
+from pydantic import Field, model_validator
+
+from ambiguity.config.base import Location, Name, Settings, Share
+from ambiguity.config.networks import Backbone
+
+Split = Literal["train", "validation", "calibration", "test"]
+
+
+class Data(Settings):
+    """What every kind of data set takes."""
+
+    reader: ClassVar[str]  # its module in `datasets.sources`
+    megabytes: ClassVar[float] = 1  # of its inputs, where no file of the user's tells
+
+    name: Name
+    kind: str
+    split: dict[Split, Share] | Name | None = None
+    """Shares by split, of which the unnamed ones divide the rest; or the column that names each row's."""
+    backbone: Backbone | None = None
+    """A pretrained network that turns each image into a vector, once for all studies."""
+
+    def location(self, data_dir: Path) -> Path:
+        return getattr(self, "path", None) or data_dir / self.kind
+
+    @model_validator(mode="after")
+    def _shares_add_up(self) -> Self:
+        if isinstance(self.split, dict):
+            total = round(sum(self.split.values()), 9)
+            if total > 1 or (total < 1 and len(self.split) == 4):
+                raise ValueError(f"the shares of `split` add up to {total:g}, not to 1.")
+        return self
+
+
+class Bundled(Data):
+    """A small set that comes with scikit-learn."""
+
+    reader = "bundled"
+    kind: Literal["digits", "breast-cancer"]
+
+
+class Mnist(Data):
+    reader, megabytes = "mnist", 55
+    kind: Literal["mnist"]
+
+
+class Cifar10(Data):
+    reader, megabytes = "cifar10", 185
+    kind: Literal["cifar10"]
+
+
+class Arrays(Data):
+    reader = "arrays"
+    kind: Literal["arrays"]
+    path: Location
+    """An .npz file with the keys x, y and, optionally, groups."""
+
+
+class Pictures(Data):
+    """What the sources of image files share."""
+
+    size: Annotated[int, Field(ge=4, le=2048)] | None = None
+    """The side in pixels that images get: 224 with a backbone, else their own up to 64."""
+    crop: bool = False
+    """Cut out the central square, rather than stretch the image to one."""
+    colour: bool | None = None
+    """RGB or greyscale. By default greyscale if every file is."""
+
+
+class Images(Pictures):
+    reader = "images"
+    kind: Literal["images"]
+    path: Location
+    """A folder with a folder per class, or a table of files and labels."""
+    file: Name | None = None
+    """The table's column of file names, which start at the table's folder."""
+    label: Name = "label"
+    group: Name | None = None
+
+
+class Ham10000(Pictures):
+    reader = "ham10000"
+    kind: Literal["ham10000"]
+    path: Location | None = None
+    group: Literal["lesion_id"] | None = "lesion_id"
+    """Null splits by image, which puts pictures of one lesion on both sides."""
+
+
+class ImageNet(Pictures):
+    reader = "imagenet"
+    kind: Literal["imagenet"]
+    path: Location | None = None
+    size: Annotated[int, Field(ge=4, le=2048)] | None = 224
+    crop: bool = True

@@ -1,0 +1,28 @@
+"""Public files, downloaded when they are absent and checked against their published sums."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+import pooch
+
+RETRIES = 3
+
+
+def download(folder: Path, base_url: str, checksums: Mapping[str, str]) -> None:
+    """Make sure that `folder` holds these files. A cut download leaves none of them half written."""
+    store = pooch.create(folder, base_url, registry=dict(checksums), retry_if_failed=RETRIES)
+    for name, checksum in checksums.items():
+        if is_whole(folder / name, checksum):  # also in a folder that cannot be written
+            continue
+        try:
+            store.fetch(name, progressbar=True)
+        except (OSError, ValueError) as error:
+            raise ValueError(
+                f"Could not download {base_url}{name}. Get it by hand and put it in {folder}. "
+                f"The cause: {error}"
+            ) from None
+
+
+def is_whole(file: Path, checksum: str) -> bool:
+    algorithm, _, expected = checksum.partition(":")
+    return file.is_file() and pooch.file_hash(str(file), algorithm) == expected

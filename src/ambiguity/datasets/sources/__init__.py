@@ -1,0 +1,8 @@
+"""One module per kind of data set. `settings` is its config entry, `location` its file or folder.
+
+- `read(settings, location) -> Source`, always.
+- `files(settings, location) -> list[Path]`, if the data are the user's: a change to one of them
+  reruns the data set. It runs before any job, and refuses what is missing.
+- `fetch(settings, location)`, if the data can be downloaded.
+- `read_new(settings, layout, path) -> Source`, for `predict`: new inputs, as the layout has them.
+"""

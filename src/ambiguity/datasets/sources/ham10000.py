@@ -1,0 +1,40 @@
+"""HAM10000 (Tschandl, Rosendahl and Kittler 2018): dermatoscopic images of skin lesions."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from ambiguity.checks import listing
+from ambiguity.datasets.dataset import Source
+from ambiguity.datasets.pixels import image_files
+from ambiguity.datasets.sheets import column, read_sheet
+from ambiguity.datasets.sources.images import from_files
+
+METADATA = "HAM10000_metadata.csv"
+ORIGIN = "https://doi.org/10.7910/DVN/DBW86T"
+
+
+def files(settings: Mapping[str, Any], location: Path) -> list[Path]:
+    if not (location / METADATA).is_file():
+        raise ValueError(
+            f"HAM10000 is for non-commercial use, and you must accept its terms at {ORIGIN}. "
+            f"Put the metadata, as {METADATA}, and both unpacked image folders in {location}."
+        )
+    return [location / METADATA, *image_files(location)]
+
+
+def read(settings: Mapping[str, Any], location: Path) -> Source:
+    sheet, *images = files(settings, location)
+    table, by_id = read_sheet(sheet), {image.stem: image for image in images}
+    named = {"id": "image_id", "label": "dx"}
+    rows = pd.DataFrame({key: table.pop(column(table, name, sheet)) for key, name in named.items()})
+    if settings["group"]:
+        rows["group"] = table[column(table, settings["group"], sheet)]
+    if missing := [name for name in rows["id"] if name not in by_id]:
+        raise ValueError(
+            f"{location} lacks {len(missing):,} images: {listing(missing)}. Are "
+            "HAM10000_images_part_1 and HAM10000_images_part_2 both unpacked there?"
+        )
+    return from_files(rows.join(table), [by_id[name] for name in rows["id"]], settings)

@@ -1,0 +1,61 @@
+"""Score one run on one test set: its predictions, its summary, and how each score ranks errors."""
+
+from pathlib import Path
+
+import pandas as pd
+
+from ambiguity import storage
+from ambiguity.datasets.dataset import Dataset
+from ambiguity.jobs.runner import Spec, run
+from ambiguity.runs import predictions as scoring
+from ambiguity.runs.referring import make_rule, outcome, refers
+
+
+def main(
+    spec: Spec,
+    samples: list[Path],
+    dataset: Path,
+    own_samples: Path,
+    own_dataset: Path,
+    predictions: Path,
+    uncertainty: Path,
+    rankings: Path,
+) -> None:
+    """`samples` are the test set's, or each fold's. `own_samples` hold the calibration rows."""
+    data, own, about = Dataset(dataset), Dataset(own_dataset), storage.read_metadata(own_samples)
+    held_out = scoring.read_predictions([own_samples], own, spec["bins"])
+    split = own.rows["split"][held_out.index]
+    table = tested = held_out[split == "test"]
+    if samples != [own_samples]:
+        table = scoring.read_predictions(samples, data, spec["bins"])
+        tested = tested if dataset == own_dataset else table
+    if table.empty:
+        raise ValueError(f"{data.name} has no labelled row in its test split.")
+
+    row = {name: about["facts"][name] for name in ("train_size", "epochs", "trained_on")}
+    row |= {"passes": about["settings"]["passes"], "bins": spec["bins"], "folds": len(samples)}
+    row |= scoring.summary(table) | {
+        "unknown_labels": int((~table["label"].isin(about["classes"])).sum())
+    }
+    if spec["risk"] is not None:
+        for name in spec["risk"] if isinstance(spec["risk"], dict) else ():
+            own.check_class(name)
+        rule = make_rule(held_out, split, spec["risk"], spec["score"])
+        row |= rule | outcome(tested, rule, own.rows["label"].value_counts().sort_index().idxmin())
+        table = table.assign(refer=refers(table, rule))
+
+    taken = {*table, *spec["keys"], "refer"}
+    metadata = data.rows[data.metadata].rename(
+        columns=lambda n: f"metadata_{n}" if n in taken else n
+    )
+    for path, frame in [
+        (predictions, table.join(metadata)),
+        (uncertainty, pd.DataFrame([row])),
+        (rankings, scoring.rankings(table)),
+    ]:
+        keys = pd.DataFrame(spec["keys"], frame.index).astype({"rare_class": "str"})
+        storage.write_table(path, keys.join(frame), {"settings": spec})
+
+
+if __name__ == "__main__":
+    run(main)

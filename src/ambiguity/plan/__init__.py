@@ -1,0 +1,1 @@
+"""The only place where a config becomes runs, paths and job specs."""

@@ -1,0 +1,68 @@
+"""The jobs that fetch, prepare and embed data sets, and that fetch pretrained weights."""
+
+from importlib import import_module
+from typing import Any
+
+from ambiguity.config.networks import Backbone
+from ambiguity.config.sleep import Nights
+from ambiguity.config.sources import Data, Pictures
+from ambiguity.plan import paths
+from ambiguity.plan.digests import files_digest
+from ambiguity.plan.graph import Plan
+from ambiguity.plan.sleep import add_recordings
+
+BACKBONE_SIZE = 224
+
+
+def add_datasets(plan: Plan) -> None:
+    for data in plan.config.datasets:
+        try:
+            _add_dataset(plan, data)
+        except ValueError as error:
+            raise ValueError(f"data set {data.name!r}: {error}") from None
+    if plan.config.datasets:
+        plan.add_section("data", ["datasets", "notes"], {})
+
+
+def add_weights(plan: Plan, network: Backbone) -> str:
+    """The file within the results that holds a network's given or published weights."""
+    key, settings = paths.slug(network.name), {"name": network.name, "fingerprint": ""}
+    if network.weights:
+        key = paths.slug(f"{network.name}-{network.weights.parent.name}-{network.weights.stem}")
+        settings |= {"fingerprint": files_digest([network.weights])[0], "place": f"weights/{key}"}
+        if plan.places.setdefault(settings["place"], str(network.weights)) != str(network.weights):
+            raise ValueError(
+                f"Two files of weights go by {network.name} and {network.weights.name}."
+            )
+    plan.add("weights", key, settings)
+    return paths.WEIGHTS.format(key=key)
+
+
+def _add_dataset(plan: Plan, data: Data) -> None:
+    key, module = paths.slug(data.name), f"ambiguity.datasets.sources.{data.reader}"
+    source, location = import_module(module), data.location(plan.config.data_dir)
+    settings = data.spec("backbone") | {"module": module, "place": f"datasets/{key}"}
+    if isinstance(data, Pictures) and data.backbone and not data.size:
+        settings["size"] = BACKBONE_SIZE
+    plan.places[settings["place"]] = str(location)
+
+    inputs: dict[str, Any] = {"parts": []}
+    megabytes = data.megabytes
+    if hasattr(source, "fetch"):
+        plan.add("fetch", key, settings | {"split": None}, imports=[module])
+        inputs["fetched"] = paths.FETCHED.format(key=key)
+    if hasattr(source, "files"):
+        settings["fingerprint"], megabytes = files_digest(source.files(settings, location))
+    if isinstance(data, Nights):
+        inputs["parts"], megabytes = add_recordings(plan, data, settings)
+    plan.megabytes[data.name] = megabytes
+    settings |= {"seed": plan.config.seed, "backbone": data.backbone and data.backbone.name}
+    plan.add("prepare", key, settings, inputs, megabytes=megabytes, imports=[module])
+    plan.add_rows("datasets", "prepare", key)
+    plan.add_rows("notes", "prepare", key, public=False)
+
+    if data.backbone:
+        weights = add_weights(plan, data.backbone)
+        backbone = {"name": data.backbone.name, "weights": weights}
+        inputs = {"dataset": plan.prepared(data.name), "weights": weights}
+        plan.add("embed", key, backbone, inputs, megabytes=megabytes)

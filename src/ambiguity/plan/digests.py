@@ -1,0 +1,76 @@
+"""Digests that tell Snakemake when code or data have changed, which it cannot see by itself."""
+
+import ast
+import hashlib
+from collections.abc import Iterable, Iterator
+from functools import cache
+from pathlib import Path
+
+PACKAGE_ROOT = Path(__file__).parents[2]
+ASSETS = (".html", ".css")  # count for a module that lies beside them and names them
+
+
+def digest(parts: Iterable[object]) -> str:
+    return hashlib.sha256("\0".join(map(str, parts)).encode(errors="replace")).hexdigest()[:16]
+
+
+@cache
+def code_digest(*modules: str, root: Path = PACKAGE_ROOT) -> str:
+    """Of the syntax trees of `modules` and of all that they import from under `root`.
+
+    Comments, docstrings, formatting and a reinstall leave it as it is.
+    """
+    found: dict[str, str] = {}
+    waiting = list(modules)
+    while waiting:
+        name = waiting.pop()
+        stem = root.joinpath(*name.split("."))
+        for path in (stem.with_name(f"{stem.name}.py"), stem / "__init__.py"):
+            if name not in found and path.is_file():
+                found[name], imports = _parsed(path, root)
+                waiting += imports
+    return digest(sorted(found.items()))
+
+
+def files_digest(files: Iterable[Path]) -> tuple[str, float]:
+    """Of names, sizes and times, so that even an older replacement shows; and the megabytes."""
+    stats = [(path.parent.name, path.name, path.stat()) for path in files]
+    folders = len({folder for folder, _, _ in stats}) > 1  # only then can a folder be a label
+    entries = sorted(
+        (folder * folders, name, s.st_size, s.st_mtime_ns) for folder, name, s in stats
+    )
+    return digest(entries), sum(entry[2] for entry in entries) / 1e6
+
+
+@cache
+def _parsed(path: Path, root: Path) -> tuple[str, list[str]]:
+    try:
+        tree = ast.parse(path.read_bytes())
+    except SyntaxError as error:
+        raise ValueError(f"{path}, line {error.lineno}: {error.msg}.") from None
+    assets, imports = [], list[str]()
+    for node in ast.walk(tree):
+        if isinstance(body := getattr(node, "body", None), list):
+            body[:] = [statement for statement in body if not _is_docstring(statement)]
+        if isinstance(node, ast.Constant) and str(node.value).endswith(ASSETS):
+            assets += [
+                asset.read_text("utf-8")
+                for asset in path.parent.iterdir()
+                if asset.name == node.value
+            ]
+        imports += _imported(node, path.relative_to(root).parts)
+    return digest([ast.dump(tree), *assets]), imports
+
+
+def _is_docstring(node: ast.AST) -> bool:
+    return isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant)
+
+
+def _imported(node: ast.AST, within: tuple[str, ...]) -> Iterator[str]:
+    if isinstance(node, ast.Import):
+        yield from (alias.name for alias in node.names)
+    elif isinstance(node, ast.ImportFrom):
+        parts = [*within[: -node.level], *([node.module] if node.module else [])]
+        if parts != ["ambiguity"]:  # whose public names, listed for type checkers, lead everywhere
+            yield ".".join(parts)
+        yield from (".".join([*parts, alias.name]) for alias in node.names)

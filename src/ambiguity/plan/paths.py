@@ -1,0 +1,35 @@
+"""Where files go within the results folder. `{key}` names a job among those of its rule."""
+
+import re
+
+from ambiguity.plan.digests import digest
+
+KEY = r"[A-Za-z0-9_.+/-]+"
+
+FETCHED = "work/fetched/{key}.json"
+WEIGHTS = "weights/{key}.safetensors"
+DATASET = "datasets/{key}.arrow"
+EMBEDDED = "embeddings/{key}.arrow"
+MODEL = "runs/{key}/model.safetensors"
+TABLE = "tables/{key}.arrow"
+TABLE_CSV = "tables/{key}.csv"
+PRIVATE_TABLE = "work/tables/{key}.arrow"
+SECTION = "work/sections/{key}"
+FIGURES = "figures"
+REPORT = "report.html"
+
+
+def part(rule: str, name: str) -> str:
+    """The table `name` as one job of `rule` writes it."""
+    return f"work/{rule}/{{key}}/{name}.arrow"
+
+
+def slug(name: str) -> str:
+    """A user's name as one safe part of a path. Different names stay different."""
+    safe = re.sub(r"^[.-]|[^A-Za-z0-9_.-]", "_", name)[:60]
+    return safe if safe == name else f"{safe}-{digest([name])[:8]}"
+
+
+def branch(**values: float) -> str:
+    """Grid values as one part of a path, in which 1 and 1.0 are the same."""
+    return "-".join(f"{name}{value + 0.0:.12g}" for name, value in values.items())

@@ -1,0 +1,34 @@
+"""From a config to the plan of all its studies."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from ambiguity.config.root import load
+from ambiguity.plan import paths
+from ambiguity.plan.datasets import add_datasets
+from ambiguity.plan.graph import Plan
+from ambiguity.plan.layers import add_layers
+from ambiguity.plan.limit import add_limit
+from ambiguity.plan.sleep import add_sleep
+from ambiguity.plan.synthetic import add_synthetic
+from ambiguity.plan.uncertainty import add_uncertainty
+
+
+def make_plan(given: Mapping[str, Any], file: Path) -> Plan:
+    """`given` is what `file` holds, with any changes from the command line."""
+    plan = Plan(load(given, file))
+    add_datasets(plan)
+    add_uncertainty(plan, file.absolute().parent)
+    add_limit(plan)
+    add_layers(plan)
+    add_sleep(plan)
+    add_synthetic(plan)
+
+    for table, parts in plan.tables.items():
+        name = Path(table).stem
+        rule = "merge" if table == paths.TABLE.format(key=name) else "gather"
+        plan.add(rule, name, {"table": name}, {"parts": parts}, megabytes=len(parts))
+    sections = [paths.SECTION.format(key=name) for name in plan.sections]
+    plan.add("page", "", {"config": plan.config.spec("device", "data_dir")}, {"sections": sections})
+    return plan

@@ -1,0 +1,140 @@
+"""How the scores are distributed: against accuracy, between data sets, by class and by metadata."""
+
+import numpy as np
+import pandas as pd
+from matplotlib import colormaps
+from matplotlib.axes import Axes
+
+from ambiguity.datasets.dataset import in_natural_order
+from ambiguity.report.section import Section
+from ambiguity.report.style import BLUE, GREEN, boxes, panels, short
+
+BARS = 5
+MOST_BOXES = 20
+BOXES = "Boxes span the quartiles, whiskers 5% to 95%, and the diamond is the mean."
+
+
+def accuracy_by_score(section: Section, main: pd.DataFrame) -> None:
+    figure, axes = panels(1, 2, (5, 3), sharey=True)
+    for each, score, label in zip(
+        axes[0], ("bc", "variance"), ("BC", "Predictive variance"), strict=True
+    ):
+        low, high = (0, 1) if score == "bc" else (main[score].min(), main[score].max())
+        edges = np.linspace(low, high, BARS + 1)
+        bars = main.groupby(np.searchsorted(edges[1:-1], main[score], "right"))["correct"].agg(
+            ["mean", "size"]
+        )
+        share = bars["size"] / len(main)
+        drawn = each.bar(
+            bars.index + 0.5, bars["mean"], 0.92, color=colormaps["Blues"](0.3 + 0.7 * share)
+        )
+        each.bar_label(drawn, [f"{part:.1%}" for part in share], padding=2)
+        each.set_xticks(range(BARS + 1), [f"{edge:.2g}" for edge in edges])
+        each.set(xlabel=label, ylim=(0, 1.08))
+    axes[0, 0].set_ylabel("Accuracy")
+    section.figure(
+        f"{main['name'].iloc[0]} accuracy by score",
+        figure,
+        "Accuracy of the samples in each range of a score. The number on a bar, and its darkness, "
+        "is its share of the samples. A useful score makes the bars fall from left to right.",
+    )
+
+
+def top_two(section: Section, main: pd.DataFrame) -> None:
+    if main["bc_max"].isna().any():
+        section.text("Only the leading classes' passes were kept, so `bc_max` is not known.")
+        return
+    gaps = (main["bc_max"] - main["bc"])[main["bc_max"] > main["bc"]]
+    if gaps.empty:
+        section.text("The runner-up is always the class that overlaps most with the predicted one.")
+        return
+    figure, axes = panels(size=(5, 2.4))
+    axes[0, 0].hist(gaps, 40, (0, gaps.max()), color=BLUE)
+    axes[0, 0].axvline(gaps.mean(), color="black", linestyle="--", label=f"mean {gaps.mean():.3f}")
+    axes[0, 0].set(xlabel="Largest BC over all rivals − BC of the top two", ylabel="Samples")
+    axes[0, 0].legend()
+    section.figure(
+        f"{main['name'].iloc[0]} top two",
+        figure,
+        f"BC looks only at the two leading classes. Another class overlaps more with the first for "
+        f"{len(gaps) / len(main):.1%} of the samples, by {gaps.mean():.3f} on average. The nearer "
+        "these gaps are to 0, the less the shortcut costs.",
+    )
+
+
+def difficulty(section: Section, mains: list[pd.DataFrame]) -> None:
+    mains = sorted(mains, key=lambda main: -main["correct"].mean())[:MOST_BOXES]
+    figure, axes = panels(1, 2, (5.2, 2.6 + 0.15 * len(mains)))
+    labels = [f"{short(m['name'].iloc[0], 30)} ({m['correct'].mean():.2f})" for m in mains]
+    for each, score, label in zip(
+        axes[0], ("bc", "variance"), ("BC", "Predictive variance"), strict=True
+    ):
+        boxes(each, [main[score].to_numpy() for main in mains], range(len(mains)), BLUE)
+        each.set_xticks(range(len(mains)), labels, rotation=25, ha="right")
+        each.set(ylabel=label, xlabel="Study (accuracy)")
+    section.figure(
+        "task difficulty",
+        figure,
+        f"Each study's scores, from the most accurate to the least. BC has one range whatever the "
+        f"number of classes, while variance shrinks as classes are added. {BOXES}",
+    )
+
+
+def by_class(section: Section, main: pd.DataFrame) -> None:
+    figure, axes = panels(size=(min(10, 3 + 0.6 * main["label"].nunique()), 3))
+    cut = _by(axes[0, 0], main, main["label"], "True class", BLUE)
+    section.figure(
+        f"{main['name'].iloc[0]} by class",
+        figure,
+        f"BC by true class, with each class's accuracy above it and its size below. {BOXES}{cut}",
+    )
+
+
+def by_metadata(section: Section, main: pd.DataFrame, column: str) -> None:
+    values = main.get(f"metadata_{column}", main.get(column))
+    if values is None or values.isna().all():
+        section.warning(
+            main["dataset"].iloc[0],
+            f"`by` names {column!r}, which is no metadata column of this data set.",
+        )
+        return
+    if pd.api.types.is_numeric_dtype(values):
+        values = _in_ranges(values)
+    commonest = main["label"].mode()[0]
+    figure, axes = panels(1, 2, (5, 3.2), sharey=True)
+    cut = _by(axes[0, 0], main, values, short(column, 40), BLUE)
+    _by(axes[0, 1], main[main["label"] == commonest], values, short(column, 40), GREEN)
+    axes[0, 0].set_title("All samples")
+    axes[0, 1].set_title(f"The commonest class, “{short(commonest)}”")
+    section.figure(
+        f"{main['name'].iloc[0]} by {column}",
+        figure,
+        f"BC by {column}, with accuracy above and size below. The right panel holds the class "
+        f"fixed, so that a different mix of classes cannot explain a difference. {BOXES}{cut}",
+    )
+
+
+def _in_ranges(values: pd.Series) -> pd.Series:
+    """Numbers as labels: themselves if they are few, else their quartile's range."""
+    if values.nunique() <= 8:
+        return values.map("{:g}".format, na_action="ignore")
+    ranges = pd.qcut(values, 4, duplicates="drop")
+    return ranges.cat.rename_categories(lambda each: f"{each.left:.4g} to {each.right:.4g}")
+
+
+def _by(axes: Axes, rows: pd.DataFrame, values: pd.Series, label: str, colour: str) -> str:
+    """Draw a box per value, and return a sentence if some had to be left out."""
+    groups = {str(name): group for name, group in rows.groupby(values, observed=True)}
+    largest = sorted(groups, key=lambda name: -len(groups[name]))[:MOST_BOXES]
+    order = (
+        list(groups) if isinstance(values.dtype, pd.CategoricalDtype) else in_natural_order(largest)
+    )
+    boxes(axes, [groups[name]["bc"].to_numpy() for name in order], range(len(order)), colour)
+    for place, name in enumerate(order):
+        axes.text(place, 1.03, f"{groups[name]['correct'].mean():.2f}", ha="center", size=8)
+    slanted = {"rotation": 35, "ha": "right"} if sum(map(len, order)) > 60 else {}
+    axes.set_xticks(
+        range(len(order)), [f"{short(n, 14)}\n{len(groups[n]):,}" for n in order], **slanted
+    )
+    axes.set(xlabel=label, ylabel="BC", ylim=(-0.03, 1.12))
+    return f" Only the {MOST_BOXES} largest are shown." * (len(groups) > MOST_BOXES)

@@ -1,0 +1,1 @@
+"""What a run of the uncertainty study leaves: its model, its samples, and their tables."""

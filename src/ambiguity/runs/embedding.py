@@ -1,0 +1,50 @@
+"""Images as the vectors that a pretrained network makes of them."""
+
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+import numpy as np
+import torch
+
+from ambiguity import storage
+from ambiguity.datasets.dataset import Layout
+from ambiguity.datasets.encoding import Encoder
+from ambiguity.networks.devices import gains_from_bfloat16
+from ambiguity.networks.pretrained import Pretrained
+from ambiguity.runs.trained import as_tensors
+
+
+def check_pictures(layout: Layout, name: str) -> None:
+    if not layout.is_image or layout.shape[0] not in (1, 3):
+        raise ValueError(
+            f"{name} needs greyscale or RGB images, got inputs of shape {tuple(layout.shape)}."
+        )
+
+
+class Embedder:
+    """Runs in bfloat16 where the hardware has it, which keeps two to three digits."""
+
+    def __init__(self, name: str, weights: Path, images: Layout, device: torch.device) -> None:
+        check_pictures(images, name)
+        network = Pretrained(name, as_tensors(storage.read_tensors(weights)[0])).headless().eval()
+        self._network = network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self._encoder, self._device = Encoder(images, "unit"), device
+        width = self._embed(np.zeros((1, *images.shape), images.dtype)).shape[1]
+        self.layout = Layout([width], "float32")
+
+    def __call__(self, blocks: Iterable[np.ndarray]) -> Iterator[np.ndarray]:
+        step = 16 if self._device.type == "cpu" else 256
+        for block in blocks:
+            yield np.concatenate(
+                [self._embed(block[i : i + step]) for i in range(0, len(block), step)]
+            )
+
+    @torch.no_grad()
+    def _embed(self, images: np.ndarray) -> np.ndarray:
+        scaled = torch.from_numpy(self._encoder.transform(images)).to(self._device)
+        if scaled.min() < 0 or scaled.max() > 1:
+            raise ValueError(
+                "A backbone needs pixels as 8-bit integers, or as numbers from 0 to 1."
+            )
+        with torch.autocast(self._device.type, torch.bfloat16, gains_from_bfloat16(self._device)):
+            return self._network(scaled).float().flatten(1).numpy(force=True)

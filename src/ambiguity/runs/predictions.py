@@ -1,0 +1,74 @@
+"""From samples to a row per prediction, and from those to a run's summary."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from ambiguity import storage
+from ambiguity.checks import listing
+from ambiguity.datasets.dataset import Dataset
+from ambiguity.runs.samples import read_samples
+from ambiguity.uncertainty import evaluation
+from ambiguity.uncertainty.names import SCORES
+from ambiguity.uncertainty.scores import Condensed, score
+
+
+def scored(
+    samples: Condensed, classes: Sequence[str], bins: int, labels: np.ndarray | None = None
+) -> pd.DataFrame:
+    """Predicted classes by name and their scores; with `labels`, indices, also how they fared."""
+    columns = score(samples, bins)
+    if labels is not None:
+        columns["correct"] = columns["predicted"] == labels
+        columns |= evaluation.against_labels(samples.mean, labels)
+    columns["predicted"] = np.array(classes, object)[columns["predicted"]]
+    return pd.DataFrame(columns)
+
+
+def read_predictions(files: Sequence[Path], data: Dataset, bins: int) -> pd.DataFrame:
+    """A row for each sample in `files`, indexed as in the data set. Classes match by name."""
+    classes = storage.read_metadata(files[0])["classes"]
+    labels = data.labels(classes)
+    if not (labels >= 0).any():
+        raise ValueError(
+            f"No class of {data.name} ({listing(data.classes)}) is among the model's "
+            f"({listing(classes)}). Classes are matched by name."
+        )
+    parts = [
+        scored(samples, classes, bins, labels[rows]).set_axis(rows)
+        for file in files
+        for rows, samples in read_samples(file)
+    ]
+    if not parts:
+        raise ValueError(f"{data.name} has no labelled row in its test split.")
+    table = pd.concat(parts).sort_index()
+    return data.rows.loc[table.index, ["id", "group", "label"]].join(table)
+
+
+def summary(predictions: pd.DataFrame) -> dict[str, float]:
+    correct = predictions["correct"].to_numpy()
+    return {
+        "test_size": len(predictions),
+        "accuracy": correct.mean(),
+        "balanced_accuracy": predictions.groupby("label")["correct"].mean().mean(),
+        "commonest_share": predictions["label"].value_counts(normalize=True).max(),
+        "nll": evaluation.log_loss(predictions["label_probability"].to_numpy()),
+        "brier": predictions["brier"].mean(),
+        "ece": evaluation.calibration_error(1 - predictions["doubt"].to_numpy(), correct),
+    }
+
+
+def rankings(predictions: pd.DataFrame) -> pd.DataFrame:
+    scores = {name: predictions[name].to_numpy() for name in SCORES}
+    return evaluation.compare_scores(
+        scores, predictions["correct"].to_numpy(), group_codes(predictions)
+    )
+
+
+def group_codes(predictions: pd.DataFrame) -> np.ndarray | None:
+    """Groups as codes from 0, a row without one being its own; None where no rows share one."""
+    codes, names = pd.factorize(predictions["group"])
+    codes[codes < 0] = len(names) + np.arange((codes < 0).sum())
+    return codes if codes.max(initial=-1) + 1 < len(codes) else None

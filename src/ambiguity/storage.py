@@ -1,0 +1,159 @@
+"""The only place where result files are written: atomically, and with their format's version."""
+
+import json
+import os
+import sys
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from functools import cache
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+from pyarrow import csv
+from safetensors import SafetensorError, safe_open
+from safetensors.numpy import save
+
+FORMAT_VERSION = 1
+LIBRARIES = ("ambiguity", "torch", "numpy", "scipy", "pandas", "pyarrow", "scikit-learn")
+FORMULA = r"^([\t\r]|\s*[=+\-@])"  # how a cell starts that a spreadsheet would evaluate
+_KEY = "ambiguity"
+
+Metadata = Mapping[str, Any]
+
+
+@contextmanager
+def atomic(path: Path) -> Iterator[Path]:
+    """A file to write, which takes the place of `path` once it is whole."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    partial = path.with_name(f".{path.name}.partial")
+    try:
+        yield partial
+        with partial.open("rb+") as file:
+            os.fsync(file.fileno())  # some file systems report a full disk no sooner
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def write_bytes(path: Path, content: bytes) -> None:
+    with atomic(path) as partial:
+        partial.write_bytes(content)
+
+
+def write_json(path: Path, content: Metadata) -> None:
+    write_bytes(path, _stamp(content).encode())
+
+
+def read_json(path: Path) -> dict[str, Any]:
+    return _checked(path, path.read_bytes())
+
+
+@contextmanager
+def batch_writer(path: Path, metadata: Metadata) -> Iterator[Callable[[pa.Table], None]]:
+    """A function that appends to an Arrow file, whose schema is that of the first table."""
+    with atomic(path) as partial, pa.OSFile(str(partial), "wb") as sink:
+        writers: list[pa.RecordBatchFileWriter] = []
+
+        def append(table: pa.Table) -> None:
+            if not writers:
+                writers.append(
+                    pa.ipc.new_file(sink, table.schema.with_metadata({_KEY: _stamp(metadata)}))
+                )
+            writers[0].write_table(table)
+
+        yield append
+        writers[0].close()
+
+
+def write_table(
+    path: Path, table: pd.DataFrame | pa.Table, metadata: Metadata | None = None
+) -> None:
+    with batch_writer(path, metadata or {}) as append:
+        append(as_arrow(table))
+
+
+def write_csv(path: Path, table: pd.DataFrame | pa.Table) -> None:
+    """Text that would start a formula, in a cell or a heading, gets a leading apostrophe."""
+    table = as_arrow(table)
+
+    def defused(column: Any) -> Any:
+        is_text = pa.types.is_string(column.type) or pa.types.is_large_string(column.type)
+        return pc.replace_substring_regex(column, FORMULA, r"'\1") if is_text else column
+
+    names = defused(pa.array(table.column_names, pa.string())).to_pylist()
+    with atomic(path) as partial:
+        csv.write_csv(pa.table([defused(column) for column in table.columns], names), partial)
+
+
+def open_table(path: Path) -> pa.RecordBatchFileReader:
+    """The file mapped into memory: a batch costs nothing until it is used."""
+    try:
+        reader = pa.ipc.open_file(pa.memory_map(str(path)))
+    except pa.ArrowInvalid as error:
+        raise ValueError(f"{path}: not a whole Arrow file: {error}") from None
+    _checked(path, (reader.schema.metadata or {}).get(_KEY.encode()))
+    return reader
+
+
+def read_table(path: Path) -> pd.DataFrame:
+    return open_table(path).read_pandas()
+
+
+def read_metadata(path: Path) -> dict[str, Any]:
+    return json.loads(open_table(path).schema.metadata[_KEY.encode()])
+
+
+def write_tensors(path: Path, tensors: Mapping[str, np.ndarray], metadata: Metadata) -> None:
+    arrays = {name: np.asarray(array, order="C") for name, array in tensors.items()}
+    write_bytes(path, save(arrays, {_KEY: _stamp(metadata)}))
+
+
+def read_tensors(path: Path) -> tuple[dict[str, np.ndarray], dict[str, Any]]:
+    try:
+        with safe_open(path, "np") as file:
+            metadata = _checked(path, (file.metadata() or {}).get(_KEY))
+            return {name: file.get_tensor(name) for name in file.offset_keys()}, metadata
+    except SafetensorError as error:
+        raise ValueError(f"{path}: not a whole safetensors file: {error}") from None
+
+
+def as_arrow(table: pd.DataFrame | pa.Table) -> pa.Table:
+    if isinstance(table, pa.Table):
+        return table
+    return pa.Table.from_pandas(table, preserve_index=False, nthreads=1).replace_schema_metadata()
+
+
+def as_column(array: np.ndarray) -> pa.FixedSizeListArray:
+    """An array (N, ...) as a column with a flat row in each cell."""
+    return pa.FixedSizeListArray.from_arrays(pa.array(array.ravel()), int(np.prod(array.shape[1:])))
+
+
+def from_column(column: pa.FixedSizeListArray) -> np.ndarray:
+    """The rows (N, width) that `as_column` stored, without a copy."""
+    return column.flatten().to_numpy().reshape(len(column), column.type.list_size)
+
+
+@cache
+def versions() -> dict[str, str]:
+    return {"python": sys.version.split()[0]} | {name: version(name) for name in LIBRARIES}
+
+
+def _stamp(metadata: Metadata) -> str:
+    return json.dumps({**metadata, "format_version": FORMAT_VERSION, "versions": versions()})
+
+
+def _checked(path: Path, stamp: str | bytes | None) -> dict[str, Any]:
+    if stamp is None:
+        raise ValueError(f"{path} was not written by ambiguity: it has no format version.")
+    metadata = json.loads(stamp)
+    if metadata["format_version"] > FORMAT_VERSION:
+        raise ValueError(
+            f"{path} has format version {metadata['format_version']}, and this release reads up "
+            f"to {FORMAT_VERSION}. Upgrade ambiguity to open it."
+        )
+    return metadata

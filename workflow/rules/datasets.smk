@@ -1,0 +1,95 @@
+rule fetch:
+    """Download a public data set. Compute nodes may have no network."""
+    input:
+        inputs("fetch"),
+    output:
+        paths.FETCHED,
+    log:
+        "logs/fetch/{key}.log",
+    benchmark:
+        "benchmarks/fetch/{key}.tsv"
+    localrule: True
+    conda:
+        ENVIRONMENT
+    threads: threads_of("fetch")
+    resources:
+        **resources_of("fetch"),
+    params:
+        spec=spec("fetch"),
+    shell:
+        command(
+            "--out {output:q}"
+        )
+
+
+rule weights:
+    """Download or copy a network's weights."""
+    input:
+        inputs("weights"),
+    output:
+        paths.WEIGHTS,
+    log:
+        "logs/weights/{key}.log",
+    benchmark:
+        "benchmarks/weights/{key}.tsv"
+    localrule: True
+    conda:
+        ENVIRONMENT
+    threads: threads_of("weights")
+    resources:
+        **resources_of("weights"),
+    params:
+        spec=spec("weights"),
+    shell:
+        command(
+            "--out {output:q}"
+        )
+
+
+rule prepare:
+    """Read a source into an Arrow data set with its splits."""
+    input:
+        inputs("prepare"),
+    output:
+        dataset=paths.DATASET,
+        datasets=paths.part("prepare", "datasets"),
+        notes=paths.part("prepare", "notes"),
+    log:
+        "logs/prepare/{key}.log",
+    benchmark:
+        "benchmarks/prepare/{key}.tsv"
+    conda:
+        ENVIRONMENT
+    threads: threads_of("prepare")
+    resources:
+        **resources_of("prepare"),
+    params:
+        spec=spec("prepare"),
+    shell:
+        command(
+            "--parts {input.parts:q} --out {output.dataset:q} "
+            "--datasets {output.datasets:q} --notes {output.notes:q}"
+        )
+
+
+rule embed:
+    """Turn images into a backbone's embeddings."""
+    input:
+        inputs("embed"),
+    output:
+        paths.EMBEDDED,
+    log:
+        "logs/embed/{key}.log",
+    benchmark:
+        "benchmarks/embed/{key}.tsv"
+    conda:
+        ENVIRONMENT
+    threads: threads_of("embed")
+    resources:
+        **resources_of("embed"),
+    params:
+        spec=spec("embed"),
+    shell:
+        command(
+            "--dataset {input.dataset:q} --weights {input.weights:q} --out {output:q}"
+        )

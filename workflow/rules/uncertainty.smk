@@ -1,0 +1,104 @@
+rule uncertainty:
+    """Which predictions can I trust?"""
+    input:
+        plan.targets("uncertainty"),
+    localrule: True
+
+
+rule train:
+    """Train a run's model."""
+    input:
+        inputs("train"),
+    output:
+        paths.MODEL,
+    log:
+        "logs/train/{key}.log",
+    benchmark:
+        "benchmarks/train/{key}.tsv"
+    conda:
+        ENVIRONMENT
+    threads: threads_of("train")
+    resources:
+        **resources_of("train"),
+    params:
+        spec=spec("train"),
+    shell:
+        command(
+            "--dataset {input.dataset:q} --weights {input.weights:q} --out {output:q}"
+        )
+
+
+rule sample:
+    """Run a model's stochastic passes on a data set."""
+    input:
+        inputs("sample"),
+    output:
+        paths.part("sample", "samples"),
+    log:
+        "logs/sample/{key}.log",
+    benchmark:
+        "benchmarks/sample/{key}.tsv"
+    conda:
+        ENVIRONMENT
+    threads: threads_of("sample")
+    resources:
+        **resources_of("sample"),
+    params:
+        spec=spec("sample"),
+    shell:
+        command(
+            "--model {input.model:q} --dataset {input.dataset:q} --out {output:q}"
+        )
+
+
+rule score:
+    """Score a run's samples, and calibrate its referral rule."""
+    input:
+        inputs("score"),
+    output:
+        predictions=paths.part("score", "predictions"),
+        uncertainty=paths.part("score", "uncertainty"),
+        rankings=paths.part("score", "rankings"),
+    log:
+        "logs/score/{key}.log",
+    benchmark:
+        "benchmarks/score/{key}.tsv"
+    conda:
+        ENVIRONMENT
+    threads: threads_of("score")
+    resources:
+        **resources_of("score"),
+    params:
+        spec=spec("score"),
+    shell:
+        command(
+            "--samples {input.samples:q} --dataset {input.dataset:q} "
+            "--own_samples {input.own_samples:q} --own_dataset {input.own_dataset:q} "
+            "--predictions {output.predictions:q} --uncertainty {output.uncertainty:q} "
+            "--rankings {output.rankings:q}"
+        )
+
+
+rule review:
+    """Choose the samples that deserve a look."""
+    input:
+        inputs("review"),
+    output:
+        review=paths.part("review", "review"),
+        examples=paths.part("review", "examples"),
+    log:
+        "logs/review/{key}.log",
+    benchmark:
+        "benchmarks/review/{key}.tsv"
+    conda:
+        ENVIRONMENT
+    threads: threads_of("review")
+    resources:
+        **resources_of("review"),
+    params:
+        spec=spec("review"),
+    shell:
+        command(
+            "--predictions {input.predictions:q} --samples {input.samples:q} "
+            "--dataset {input.dataset:q} --review {output.review:q} --examples {output.examples:q}"
+        )
