@@ -111,7 +111,7 @@ def test_an_unknown_first_stage_is_not_taken_for_a_header(scored):
 
 
 def test_a_first_row_of_stages_is_not_taken_for_a_header(scored):
-    with pytest.raises(ValueError, match="name no stage"):
+    with pytest.raises(ValueError, match="a time must be seconds"):
         scored(rows("", "{s},{n}", EPOCHS))
 
 
