@@ -11,7 +11,7 @@ from itertools import islice
 import numpy as np
 import torch
 from scipy.special import log_softmax
-from sklearn.ensemble import HistGradientBoostingClassifier
+from sklearn.ensemble import ExtraTreesClassifier, HistGradientBoostingClassifier
 from threadpoolctl import threadpool_limits
 
 from ambiguity.limit.bayes import GaussianBayes, NaiveBayes
@@ -23,6 +23,7 @@ from ambiguity.limit.views import broad_view, focused_view, leading_components
 MOST_EVIDENCE = 12.0  # nats against a class; a wrong model can be wrong by thousands
 MIXTURE_WIDTH = 32
 LANDMARKS = 300
+FOREST_TREES = 30
 BLOCK_ROWS = 8192
 MOST_BOOSTED_CLASSES = 20  # boosting grows a tree for each class in each round
 
@@ -70,6 +71,7 @@ def _shallow_logits(broad: Task, focused: Task, classes: int, seed: int) -> Iter
         yield from mixture_logits(leading_components(task, MIXTURE_WIDTH), seed)
         yield from _kernel_logits(task, seed)
     yield NaiveBayes().fit(focused.train, focused.labels).predict_log_proba(focused.test)
+    yield _forest_logits(focused, seed)
     if classes <= MOST_BOOSTED_CLASSES:
         yield from _boosted_logits(focused, seed)
 
@@ -113,6 +115,19 @@ def _kernel_logits(task: Task, seed: int) -> Iterator[np.ndarray]:
         yield (fitted + priors).clamp(min=priors / 20).log().numpy()
 
 
+def _forest_logits(task: Task, seed: int) -> np.ndarray:
+    """Trees with random cuts, which get into interactions where no single cut gains anything."""
+    rows = len(task.train)
+    model = ExtraTreesClassifier(
+        FOREST_TREES,
+        min_samples_leaf=max(1, round(rows**0.5 / 25)),
+        max_features=0.5,
+        random_state=seed % 2**32,
+    )
+    probabilities = model.fit(task.train, task.labels).predict_proba(task.test)
+    return np.log(probabilities + np.bincount(task.labels) / rows / FOREST_TREES)
+
+
 def _boosted_logits(task: Task, seed: int) -> list[np.ndarray]:
     """Gradient-boosted trees after a quarter of their rounds, and after all."""
     classes = task.labels.max() + 1
@@ -126,7 +141,6 @@ def _boosted_logits(task: Task, seed: int) -> list[np.ndarray]:
         max_leaf_nodes=int(np.clip(len(task.train) ** 0.3, 4, 32)),
         min_samples_leaf=int(np.clip(len(task.train) // 20, 2, 20)),
         l2_regularization=3.0,
-        max_bins=127,
         early_stopping=False,
         random_state=seed % 2**32,
     )

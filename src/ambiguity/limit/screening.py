@@ -1,4 +1,4 @@
-"""Which columns say something about the label, alone or in the context of one or two others.
+"""Which columns say something about the label, alone or in the context of a few others.
 
 Flexible learners drown in irrelevant columns, and an interaction such as a chessboard shows in
 no single column. So columns are cut at their quantiles, and each is put to a G-test of
@@ -13,7 +13,16 @@ from scipy.special import xlogy
 
 MOST_ROWS = 20_000
 # (columns in the context, bins of each column, the most columns that take part)
-TESTS = [(0, 8, None), (0, 2, None), (1, 8, 32), (1, 4, 128), (1, 2, 256), (2, 2, 24)]
+TESTS = [
+    (0, 8, None),
+    (0, 2, None),
+    (1, 8, 32),
+    (1, 4, 128),
+    (1, 2, 256),
+    (2, 4, 16),
+    (2, 2, 30),
+    (3, 2, 12),
+]
 
 
 def relevant_columns(points: np.ndarray, labels: np.ndarray, most: int) -> np.ndarray:
