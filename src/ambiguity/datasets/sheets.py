@@ -20,26 +20,33 @@ SUFFIXES = DELIMITED + EXCEL + TYPED
 UNNAMED = "(unnamed)"  # a first column without a name, as pandas and R write their row names
 
 
-def read_sheet(path: str | Path, *, text: Iterable[str] = (), header: bool = True) -> pd.DataFrame:
+def read_sheet(
+    path: str | Path,
+    *,
+    text: Iterable[str] = (),
+    header: bool = True,
+    only: Iterable[str] | None = None,
+) -> pd.DataFrame:
     """A table with its numeric columns as numbers, the others as str, and empty cells as null.
 
     Columns named in `text` stay as they are spelt (`007`, `NA`, `1.0`); the names match as in
     `column`, and absent ones are ignored. Without a `header`, columns are "0", "1" and so on.
+    With `only`, columns that it does not name are left out unread.
 
     A stray word among numbers is refused. A column with more words than that is text, and where
     most of it is numbers, bare or with a unit, `frame.attrs["mixed"]` maps its name to one word.
     """
     path, wanted = Path(path), [text] if isinstance(text, str) else list(text)
-    suffix = path.suffix.lower()
+    suffix, only = path.suffix.lower(), None if only is None else list(only)
     if not path.is_file():
         raise ValueError(f"{path}: no such file.")
     try:
         if suffix in TYPED:
-            return _typed_frame(path, wanted)
+            return _typed_frame(path, wanted, only)
         if suffix in EXCEL:
-            return _frame(excel_cells(path, wanted), wanted, header)
+            return _frame(excel_cells(path, only or wanted), wanted, header, only)
         if suffix in DELIMITED:
-            return _frame(delimited_cells(path, header), wanted, header)
+            return _frame(delimited_cells(path, header), wanted, header, only)
     except (ValueError, OSError, pa.ArrowException) as error:
         raise ValueError(f"{path.name}: {error}") from None
     raise ValueError(f"{path.name}: a table's name must end in one of {listing(SUFFIXES)}.")
@@ -47,7 +54,7 @@ def read_sheet(path: str | Path, *, text: Iterable[str] = (), header: bool = Tru
 
 def column(frame: pd.DataFrame, name: str, path: str | Path) -> str:
     """The column called `name`: exactly, or else the only one but for case and outer spaces."""
-    found = _matches(name, frame.columns)
+    found = [name] if name in frame else _among([name], list(frame))
     if not found:
         raise ValueError(f"{Path(path).name}: {no_such('column', name, frame.columns)}")
     if len(found) > 1:
@@ -55,12 +62,18 @@ def column(frame: pd.DataFrame, name: str, path: str | Path) -> str:
     return found[0]
 
 
-def _matches(name: str, names: Iterable[str]) -> list[str]:
-    alike = [other for other in names if folded(other) == folded(name)]
-    return [name] if name in alike else alike
+def _among(wanted: list[str] | None, names: list[str]) -> list[str]:
+    """The `names` that any of `wanted` could mean; all, for None."""
+    if wanted is None:
+        return names
+    exact = set(wanted) & set(names)
+    alike = {folded(name) for name in wanted if name not in exact}
+    return [name for name in names if name in exact or folded(name) in alike]
 
 
-def _frame(cells: list[pa.ChunkedArray], text: list[str], header: bool) -> pd.DataFrame:
+def _frame(
+    cells: list[pa.ChunkedArray], text: list[str], header: bool, only: list[str] | None
+) -> pd.DataFrame:
     """Name and type columns of text."""
     cells = [values for values in cells if values.null_count < len(values)]
     if not cells or len(cells[0]) <= header:
@@ -68,8 +81,8 @@ def _frame(cells: list[pa.ChunkedArray], text: list[str], header: bool) -> pd.Da
     names = _header(cells) if header else [str(place) for place in range(len(cells))]
     columns = {name: values[int(header) :] for name, values in zip(names, cells, strict=True)}
     _refuse_totals(columns)
-    kept = {match for name in text for match in _matches(name, names)}
-    numbers, mixed = read_numbers({name: columns[name] for name in names if name not in kept})
+    columns, kept = {name: columns[name] for name in _among(only, names)}, set(_among(text, names))
+    numbers, mixed = read_numbers({name: columns[name] for name in columns if name not in kept})
     frame = pa.table(columns | numbers).to_pandas()
     frame.attrs["mixed"] = mixed
     return frame
@@ -103,7 +116,7 @@ def _refuse_totals(columns: dict[str, pa.ChunkedArray]) -> None:
         raise ValueError(f"the last row starts with {word!r}, so it is no sample. Delete it.")
 
 
-def _typed_frame(path: Path, text: list[str]) -> pd.DataFrame:
+def _typed_frame(path: Path, text: list[str], only: list[str] | None) -> pd.DataFrame:
     """Parquet and Arrow state their columns' types, so nothing is inferred."""
     with pa.OSFile(str(path)) as file:  # Arrow would take a name like s3:x.parquet for an address
         is_parquet = path.suffix.lower() == ".parquet"
@@ -112,9 +125,9 @@ def _typed_frame(path: Path, text: list[str]) -> pd.DataFrame:
         raise ValueError("the table has no rows of data.")
     names = [UNNAMED if name == "__index_level_0__" else name for name in table.column_names]
     _refuse_repeats(names)
-    kept = {match for name in text for match in _matches(name, names)}
-    columns = [_plain(*named, kept) for named in zip(names, table.columns, strict=True)]
-    frame = pa.table(columns, names=names).to_pandas()
+    table, kept = table.rename_columns(names), set(_among(text, names))
+    columns = {name: _plain(name, table[name], kept) for name in _among(only, names)}
+    frame = pa.table(columns).to_pandas()
     frame.attrs["mixed"] = {}
     return frame
 
