@@ -8,6 +8,7 @@ include: "workflow/rules/uncertainty.smk"
 include: "workflow/rules/limit.smk"
 include: "workflow/rules/layers.smk"
 include: "workflow/rules/synthetic.smk"
+include: "workflow/rules/claims.smk"
 include: "workflow/rules/report.smk"
 
 

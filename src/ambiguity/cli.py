@@ -51,9 +51,7 @@ def parser() -> argparse.ArgumentParser:
     predict = add("predict", "Apply a finished run and its referral rule to new data.")
     predict.add_argument("results", type=Path, help="the folder of a finished run")
     predict.add_argument("new_data", type=Path, help="data of the kind that it was trained on")
-    predict.add_argument(
-        "--out", type=Path, required=True, metavar="FILE", help=".csv, .arrow or .parquet"
-    )
+    predict.add_argument("--out", type=Path, required=True, metavar="FILE", help=".csv or .arrow")
     predict.add_argument("--run", help="a run or a study's name, where there are several")
     predict.add_argument(
         "--channel", metavar="NAME", help="the EEG channel, if it has another name now"
@@ -65,9 +63,7 @@ def parser() -> argparse.ArgumentParser:
         "--labels", type=Path, metavar="FILE", help="class indices: .npy, or a table"
     )
     score.add_argument("--bins", type=int, help="default: as many as passes, up to 100")
-    score.add_argument(
-        "--out", type=Path, required=True, metavar="FILE", help=".csv, .arrow or .parquet"
-    )
+    score.add_argument("--out", type=Path, required=True, metavar="FILE", help=".csv or .arrow")
     return top
 
 

@@ -53,6 +53,10 @@ def choose_layout(files: Sequence[Path], settings: Mapping[str, Any]) -> Layout:
     return Layout([3 if colour else 1, *shape], "uint8")
 
 
+def typical_side(files: Sequence[Path]) -> int:
+    return int(np.median([_header(file)[0] for file in files]))
+
+
 def decoded(files: Sequence[Path], layout: Layout, *, crop: bool) -> Iterator[np.ndarray]:
     """Blocks (n, C, H, W). Pillow decodes and resizes without the interpreter's lock."""
     threads = int(os.environ.get("OMP_NUM_THREADS") or os.cpu_count() or 1)

@@ -32,6 +32,7 @@ def main(spec: Spec, parts: list[Path], out: Path, datasets: Path, notes: Path) 
     counts = counts.reindex(index=data.classes, columns=list(SHARES), fill_value=0)
     about = {"dataset": data.name, "kind": spec["kind"], "groups": data.rows["group"].nunique()}
     about |= {"shape": " × ".join(map(str, data.layout.shape)), "backbone": spec["backbone"]}
+    about["stand_in"] = data.facts.get("stand_in", "")  # how it differs from the published set
     table = (
         counts.rename_axis(index="label", columns=None)
         .reset_index()

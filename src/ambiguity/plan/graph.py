@@ -43,25 +43,28 @@ class Plan:
         megabytes: float = 1,
         imports: Sequence[str] = (),
     ) -> None:
-        """Add a job. `imports` are the modules that it loads by name, which no import line shows."""
+        """Add a job. `imports` are the modules that it loads by name, with no import line."""
         code = code_digest(f"ambiguity.jobs.{rule}", *imports)
         spec = json.dumps({**settings, "code": code}, sort_keys=True)
         self.jobs[rule][key] = Job(inputs or {}, spec, megabytes)
 
     def add_rows(self, table: str, rule: str, key: str, *, public: bool = True) -> None:
-        """Merge that job's `paths.part(rule, table)` into `table`. A private one has no CSV twin."""
+        """Merge that job's `paths.part(rule, table)` into `table`. Private ones get no CSV."""
         merged = (paths.TABLE if public else paths.PRIVATE_TABLE).format(key=table)
         self.tables[merged].append(paths.part(rule, table).format(key=key))
 
     def add_section(self, name: str, tables: Sequence[str], settings: Mapping[str, Any]) -> None:
         """Have `ambiguity.report.NAME.section.write` draw on those of `tables` that have rows."""
-        merged = [
-            t.format(key=table) for table in tables for t in (paths.TABLE, paths.PRIVATE_TABLE)
-        ]
-        self.sections[name] = [table for table in merged if table in self.tables]
+        self.sections[name] = self.merged(tables)
         module = f"ambiguity.report.{name}.section"
         inputs = {"tables": self.sections[name]}
         self.add("figures", name, {**settings, "module": module}, inputs, imports=[module])
+
+    def merged(self, tables: Sequence[str]) -> list[str]:
+        """The files of those of `tables` that have rows."""
+        kinds = (paths.TABLE, paths.PRIVATE_TABLE)
+        files = [kind.format(key=table) for table in tables for kind in kinds]
+        return [file for file in files if file in self.tables]
 
     def prepared(self, name: str) -> str:
         """The file of a data set as its source gave it."""

@@ -6,6 +6,7 @@ from typing import Any
 
 from ambiguity.config.root import load
 from ambiguity.plan import paths
+from ambiguity.plan.claims import add_claims
 from ambiguity.plan.datasets import add_datasets
 from ambiguity.plan.graph import Plan
 from ambiguity.plan.layers import add_layers
@@ -24,6 +25,7 @@ def make_plan(given: Mapping[str, Any], file: Path) -> Plan:
     add_layers(plan)
     add_sleep(plan)
     add_synthetic(plan)
+    add_claims(plan)
 
     for table, parts in plan.tables.items():
         name = Path(table).stem

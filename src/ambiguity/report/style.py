@@ -1,4 +1,4 @@
-"""One look for all figures, in a palette that colour-blind readers can tell apart (Okabe and Ito)."""
+"""One look for all figures, in the colour-blind-safe palette of Okabe and Ito."""
 
 from collections.abc import Sequence
 
@@ -8,9 +8,9 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, NullFormatter
 
-BLUE, ORANGE, GREEN, RED, PURPLE, SKY, YELLOW, GREY = PALETTE = (
+BLUE, ORANGE, GREEN, RED, PURPLE, SKY, GREY, YELLOW = PALETTE = (
     *("#0072B2", "#E69F00", "#009E73", "#D55E00"),
-    *("#CC79A7", "#56B4E9", "#F0E442", "#555555"),
+    *("#CC79A7", "#56B4E9", "#555555", "#F0E442"),
 )
 
 mpl.rcParams.update(

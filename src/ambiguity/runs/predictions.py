@@ -16,14 +16,14 @@ from ambiguity.uncertainty.scores import Condensed, score
 
 
 def scored(
-    samples: Condensed, classes: Sequence[str], bins: int, labels: np.ndarray | None = None
+    samples: Condensed, classes: Sequence[str | int], bins: int, labels: np.ndarray | None = None
 ) -> pd.DataFrame:
     """Predicted classes by name and their scores; with `labels`, indices, also how they fared."""
     columns = score(samples, bins)
     if labels is not None:
         columns["correct"] = columns["predicted"] == labels
         columns |= evaluation.against_labels(samples.mean, labels)
-    columns["predicted"] = np.array(classes, object)[columns["predicted"]]
+    columns["predicted"] = pd.Index(classes)[columns["predicted"]]
     return pd.DataFrame(columns)
 
 

@@ -30,7 +30,7 @@ def review_list(predictions: pd.DataFrame, count: int) -> pd.DataFrame:
 def examples(predictions: pd.DataFrame, review: pd.DataFrame) -> pd.DataFrame:
     """A few samples of each `kind` that the figures show."""
     table = predictions.sample(frac=1, random_state=0)  # so that ties favour no class
-    contrast = table["variance"].rank(pct=True) - table["bc"].rank(pct=True)
+    contrast = table["variance"] / (table["variance"].max() or 1) - table["bc"]
     kinds = {
         "sure and right": table[table["correct"]].nsmallest(EXAMPLES, "bc"),
         "unsure": table.nlargest(EXAMPLES, "bc"),

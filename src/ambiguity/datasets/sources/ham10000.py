@@ -8,11 +8,12 @@ import pandas as pd
 
 from ambiguity.checks import listing
 from ambiguity.datasets.dataset import Source
-from ambiguity.datasets.pixels import image_files
+from ambiguity.datasets.pixels import image_files, typical_side
 from ambiguity.datasets.sheets import column, read_sheet
 from ambiguity.datasets.sources.images import from_files
 
 METADATA = "HAM10000_metadata.csv"
+SHORTER_SIDE = 450  # pixels, of the official images
 ORIGIN = "https://doi.org/10.7910/DVN/DBW86T"
 
 
@@ -37,4 +38,7 @@ def read(settings: Mapping[str, Any], location: Path) -> Source:
             f"{location} lacks {len(missing):,} images: {listing(missing)}. Are "
             "HAM10000_images_part_1 and HAM10000_images_part_2 both unpacked there?"
         )
-    return from_files(rows.join(table), [by_id[name] for name in rows["id"]], settings)
+    source = from_files(rows.join(table), [by_id[name] for name in rows["id"]], settings)
+    if typical_side(images[:10]) < SHORTER_SIDE:
+        source.facts["stand_in"] = "reduced images"
+    return source

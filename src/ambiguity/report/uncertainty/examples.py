@@ -46,7 +46,7 @@ def by_kind(section: Section, name: str, examples: pd.DataFrame) -> None:
         section,
         f"{name} examples",
         [examples[examples["kind"] == kind] for kind in kinds],
-        f"Samples with the histograms of their two leading classes. By row: {'; '.join(kinds)}. "
+        "Samples with the histograms of their two leading classes, the predicted one in green. "
         "Errors with a low BC are the ones that would pass unnoticed.",
     )
 
@@ -97,7 +97,8 @@ def _grid(section: Section, name: str, rows: list[pd.DataFrame], caption: str) -
             counts = histograms(np.stack(example.passes), example.bins)
             rival = 1 + int(overlap(counts[:1], counts[1:]).argmax())
             _histograms(each, example, third=rival if example.kind == "third class" else None)
-            each.set_title(f"label {short(example.label, 16)}, BC {example.bc:.2f}", size=9)
+            title = f"{example.kind}\nlabel {short(example.label, 16)}, BC {example.bc:.2f}"
+            each.set_title(title, size=9)
             if isinstance(example.image, bytes):
                 inset = each.inset_axes((0.02, 0.55, 0.3, 0.45))
                 inset.imshow(Image.open(BytesIO(example.image)))

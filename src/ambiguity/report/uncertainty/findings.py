@@ -100,7 +100,7 @@ def _referral(run: Any) -> str:
             else f"no threshold is shown safe by the {run.calibration_size:,.0f} calibration {run.calibration_unit}s"
         )
         return f"No case can be decided automatically with a promise of {aim}: {cause}."
-    rule = f"{SCORE_WORDS[run.referral_score]}, `{run.referral_score}` ≤ {run.threshold:.3g}"
+    rule = f"those with {run.referral_score} ≤ {run.threshold:.3g}"
     status = "This is a promise with 95% confidence, void on shifted data."
     if not run.promised:
         status = f"This is an estimate, and no risk is promised: {lack}."

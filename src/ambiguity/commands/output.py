@@ -1,0 +1,22 @@
+"""The table that a command writes where the user asks for it."""
+
+from pathlib import Path
+
+import pandas as pd
+
+from ambiguity import storage
+from ambiguity.checks import no_such
+
+WRITERS = {".csv": storage.write_csv, ".arrow": storage.write_table}
+
+
+def check_output(out: Path, *inputs: Path | None) -> None:
+    """Before any work: is the format known, and would nothing that is read be overwritten?"""
+    if out.suffix.lower() not in WRITERS:
+        raise ValueError(f"--out: {no_such('format', out.suffix, WRITERS)}")
+    if any(given and given.resolve() == out.resolve() for given in inputs):
+        raise ValueError(f"--out would overwrite the input {out}.")
+
+
+def write_output(out: Path, table: pd.DataFrame) -> None:
+    WRITERS[out.suffix.lower()](out, table)  # type: ignore[operator]

@@ -1,0 +1,126 @@
+"""`ambiguity predict`: a finished run's encoding, model and referral rule, applied to new data."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ambiguity import storage
+from ambiguity.checks import listing, no_such
+from ambiguity.commands.output import check_output, write_output
+from ambiguity.datasets.dataset import Layout
+from ambiguity.datasets.encoding import converter
+from ambiguity.networks.devices import resolve
+from ambiguity.plan import paths
+from ambiguity.runs.embedding import Embedder
+from ambiguity.runs.predictions import scored
+from ambiguity.runs.referring import refers
+from ambiguity.runs.trained import Trained
+from ambiguity.uncertainty.scores import condense
+
+SOURCES = "ambiguity.datasets.sources"
+
+
+def predict(
+    results: Path, new_data: Path, out: Path, run: str | None = None, channel: str | None = None
+) -> None:
+    check_output(out, new_data)
+    if not new_data.exists():
+        raise ValueError(f"no file or folder {new_data}.")
+    chosen = _choose_run(results, run)
+    file = results / paths.MODEL.format(key=chosen["run"])
+    trained, device = Trained.load(file, _factory_folder(file, results)), resolve("auto")
+
+    settings = trained.facts["source"] | ({"channel": channel} if channel else {})
+    embedding = settings.get("embedding")
+    layout = Layout(**embedding["layout"]) if embedding else trained.encoder.layout
+    reader = _reader(settings, layout, new_data)
+    source = reader.read_new(settings, layout, new_data)
+    blocks: Iterable[np.ndarray] = map(converter(source.layout, layout), source.blocks())
+    if embedding:
+        blocks = Embedder(embedding["name"], results / embedding["weights"], layout, device)(blocks)
+
+    table = pd.concat(_predictions(trained, blocks, chosen, device), ignore_index=True)
+    has_rule = pd.notna(chosen.get("threshold"))
+    table["refer"] = refers(table, chosen) if has_rule else True
+    rows = source.rows.reset_index(drop=True).drop(
+        columns=["label", "group", "split"], errors="ignore"
+    )
+    table = rows[["id"]].join(table).join(rows.drop(columns="id"), rsuffix="_given")
+    write_output(out, table)
+
+    promise = (
+        "promised only for data like the old"
+        if has_rule and chosen["promised"]
+        else "no risk is promised"
+    )
+    for note in source.notes:
+        print(f"note: {note}")
+    print(f"{chosen['run']}: {table['refer'].sum():,} of {len(table):,} are referred ({promise}).")
+    extras = (
+        reader.write_predictions(source, table, out) if hasattr(reader, "write_predictions") else []
+    )
+    print(*extras, out, sep="\n")
+
+
+def _choose_run(results: Path, wanted: str | None) -> dict[str, Any]:
+    """A study's name stands for the run that the report shows, which is its first."""
+    file = results / paths.TABLE.format(key="uncertainty")
+    if not file.is_file():
+        raise ValueError(f"{results} holds no finished uncertainty study: {file} is missing.")
+    runs = storage.read_table(file)
+    runs = runs[runs["test_set"] == runs["dataset"]]
+    names = list(runs["name"].unique())
+    if wanted is None and len(names) > 1:
+        raise ValueError(
+            f"{results} holds several studies. Choose one with --run: {listing(names)}."
+        )
+    found = runs[(runs["run"] == wanted) | (runs["name"] == (wanted or names[0]))]
+    if found.empty:
+        raise ValueError(no_such("run", wanted, [*names, *runs["run"]]))
+    return found.iloc[0].to_dict()
+
+
+def _factory_folder(model: Path, results: Path) -> Path | None:
+    """Where the user's own module lies now: as it lay to the results, where it was, or here."""
+    about = storage.read_tensors(model)[1]
+    if not (factory := about["settings"]["model"]["factory"]):
+        return None
+    top = factory.partition(":")[0].partition(".")[0]
+    folders = [results / folder for folder in about["facts"]["folders"]] + [results, Path.cwd()]
+    found = (each for each in folders if (each / f"{top}.py").is_file() or (each / top).is_dir())
+    return next(found, Path.cwd()).resolve()
+
+
+def _reader(settings: Mapping[str, Any], layout: Layout, path: Path) -> Any:
+    """The source that the model was trained on. A public set's model takes the general ones."""
+    own = import_module(settings["module"])
+    if hasattr(own, "read_new"):
+        return own
+    if path.suffix.lower() in (".npz", ".npy"):
+        return import_module(f"{SOURCES}.arrays")
+    if layout.features:
+        return import_module(f"{SOURCES}.table")
+    if layout.dtype == "uint8":
+        return import_module(f"{SOURCES}.images")
+    raise ValueError(
+        f"A model of {settings['name']} takes an .npz file with x of shape (N, {listing(layout.shape)})."
+    )
+
+
+def _predictions(
+    trained: Trained, blocks: Iterable[np.ndarray], run: Mapping[str, Any], device: Any
+) -> Iterator[pd.DataFrame]:
+    columns = [f"p_{name}" for name in trained.classes]
+    for index, block in enumerate(blocks):
+        inputs = trained.encoder.transform(block)
+        for samples in trained.sample(inputs, run["passes"], run["seed"] + index, device):
+            condensed = condense(samples)
+            table = scored(condensed, trained.classes, run["bins"])
+            probabilities = pd.DataFrame(condensed.mean, columns=columns)
+            yield pd.concat(
+                [table[["predicted"]], probabilities, table.drop(columns="predicted")], axis=1
+            )

@@ -1,0 +1,21 @@
+rule claims:
+    """Hold the results against the papers' findings."""
+    input:
+        inputs("claims"),
+    output:
+        paths.part("claims", "claims"),
+    log:
+        "logs/claims/{key}.log",
+    benchmark:
+        "benchmarks/claims/{key}.tsv"
+    conda:
+        ENVIRONMENT
+    threads: threads_of("claims")
+    resources:
+        **resources_of("claims"),
+    params:
+        spec=spec("claims"),
+    shell:
+        command(
+            "--tables {input.tables:q} --out {output:q}"
+        )
