@@ -19,4 +19,4 @@ def check_output(out: Path, *inputs: Path | None) -> None:
 
 
 def write_output(out: Path, table: pd.DataFrame) -> None:
-    WRITERS[out.suffix.lower()](out, table)  # type: ignore[operator]
+    WRITERS[out.suffix.lower()](out, table)

@@ -106,9 +106,8 @@ def _reader(settings: Mapping[str, Any], layout: Layout, path: Path) -> Any:
         return import_module(f"{SOURCES}.table")
     if layout.dtype == "uint8":
         return import_module(f"{SOURCES}.images")
-    raise ValueError(
-        f"A model of {settings['name']} takes an .npz file with x of shape (N, {listing(layout.shape)})."
-    )
+    shape = listing(["N", *layout.shape])
+    raise ValueError(f"A model of {settings['name']} takes an .npz file with x of shape ({shape}).")
 
 
 def _predictions(

@@ -46,8 +46,8 @@ def beside_config(path: Path, info: ValidationInfo) -> Path:
     return ((info.context or {}).get("folder", Path.cwd()) / path.expanduser()).resolve()
 
 
-def _existing(path: Path) -> Path:
-    if not path.exists():
+def _existing(path: Path, info: ValidationInfo) -> Path:
+    if not (path.exists() or info.data.get("optional")):
         raise ValueError(f"no file or folder {path}.")
     return path
 

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -49,6 +49,25 @@ class Config(Settings):
 
     def dataset(self, name: str) -> Data:
         return next(data for data in self.datasets if data.name == name)
+
+    def without(self, names: Collection[str]) -> Self:
+        """This config less some data sets, and less what the studies do with them."""
+
+        def others(listed: list[str]) -> list[str]:
+            return [name for name in listed if name not in names]
+
+        uncertainty = [
+            s.model_copy(update={"dataset": others(s.dataset), "test_on": others(s.test_on)})
+            for s in self.uncertainty
+        ]
+        return self.model_copy(
+            update={
+                "datasets": [data for data in self.datasets if data.name not in names],
+                "uncertainty": uncertainty,
+                "layers": [study for study in self.layers if study.dataset not in names],
+                "limit": [study for study in self.limit if study.dataset not in names],
+            }
+        )
 
     @model_validator(mode="after")
     def _names_fit(self) -> Self:

@@ -20,9 +20,15 @@ class Data(Settings):
     name: Name
     kind: str
     split: dict[Split, Share] | Name | None = None
-    """Shares by split, of which the unnamed ones divide the rest; or the column that names each row's."""
+    """Shares by split (the unnamed ones divide the rest), or the column that names each row's."""
+    optional: bool = False
+    """Where its file or folder is absent, skip it and its studies with a notice."""
     backbone: Backbone | None = None
     """A pretrained network that turns each image into a vector, once for all studies."""
+
+    @property
+    def module(self) -> str:
+        return f"ambiguity.datasets.sources.{self.reader}"
 
     def location(self, data_dir: Path) -> Path:
         return getattr(self, "path", None) or data_dir / self.kind

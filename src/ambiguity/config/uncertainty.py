@@ -1,7 +1,7 @@
 """The uncertainty study."""
 
 from collections.abc import Iterator
-from itertools import product
+from itertools import compress, product
 from typing import Annotated, Literal, NamedTuple, Self
 
 from pydantic import Field, field_validator, model_validator
@@ -59,7 +59,7 @@ class Uncertainty(Settings):
     test_on: Several[Name] = []
     """Further data sets whose test splits the same runs are scored on."""
     risk: Risk | Annotated[dict[Name, Risk], Field(min_length=1)] = 0.05
-    """The highest error among accepted cases, or by true class the largest share accepted wrongly."""
+    """The highest error among accepted cases, or by true class the share accepted wrongly."""
     score: str | None = None
     """The score to refer by. By default the one that ranks best on validation data."""
     by: Several[Name] = []
@@ -72,9 +72,7 @@ class Uncertainty(Settings):
         for dataset, model, method in product(self.dataset, self.model, self.method):
             parts = [dataset, model.name, method]
             if self.name:
-                parts = [self.name] + [
-                    part for part, many in zip(parts, listed, strict=True) if many
-                ]
+                parts = [self.name, *compress(parts, listed)]
             yield Variant("-".join(parts), dataset, model, method)
 
     @field_validator("score")

@@ -46,9 +46,7 @@ class Source:
     rows: pd.DataFrame
     inputs: np.ndarray | Iterable[np.ndarray]
     layout: Layout
-    notes: list[str] = field(
-        default_factory=list
-    )  # what was left out or looks wrong; for the report
+    notes: list[str] = field(default_factory=list)  # what was left out or looks wrong
     facts: dict[str, Any] = field(default_factory=dict)  # anything else to keep, as JSON
 
     def blocks(self) -> Iterator[np.ndarray]:

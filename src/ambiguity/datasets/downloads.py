@@ -9,7 +9,7 @@ RETRIES = 3
 
 
 def download(folder: Path, base_url: str, checksums: Mapping[str, str]) -> None:
-    """Make sure that `folder` holds these files. A cut download leaves none of them half written."""
+    """Make sure that `folder` holds these files. A cut download leaves none half written."""
     store = pooch.create(folder, base_url, registry=dict(checksums), retry_if_failed=RETRIES)
     for name, checksum in checksums.items():
         if is_whole(folder / name, checksum):  # also in a folder that cannot be written

@@ -14,17 +14,8 @@ from PIL import Image, ImageOps
 from ambiguity.datasets.dataset import Layout
 
 SUFFIXES = {
-    ".png",
-    ".jpg",
-    ".jpeg",
-    ".jfif",
-    ".bmp",
-    ".gif",
-    ".tif",
-    ".tiff",
-    ".webp",
-    ".pgm",
-    ".ppm",
+    *(".png", ".jpg", ".jpeg", ".jfif", ".bmp", ".gif"),
+    *(".tif", ".tiff", ".webp", ".pgm", ".ppm"),
 }
 LARGEST_OWN_SIDE = 64
 GREY = ("1", "L", "LA", "I", "I;16", "I;16L", "I;16B", "F")

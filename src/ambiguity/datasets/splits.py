@@ -56,7 +56,7 @@ def assign_splits(
 
 
 def deal(rows: pd.DataFrame, shares: Mapping[str, float], seed: int) -> np.ndarray:
-    """Deal whole groups out by `shares`, a stratum at a time. A stratum's first goes to the first."""
+    """Deal whole groups out by `shares`, a stratum at a time, starting with the first name."""
     names = [name for name, share in shares.items() if share > 0]
     units = _shuffled_units(rows, seed)
     by_stratum = units.groupby("stratum")["size"]

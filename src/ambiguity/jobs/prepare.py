@@ -16,10 +16,8 @@ def main(spec: Spec, parts: list[Path], out: Path, datasets: Path, notes: Path) 
     """A source whose pieces have jobs of their own reads those `parts` instead of its location."""
     source = import_module(spec["module"]).read(spec, parts or Path(place(spec["place"])))
     rows, shares = source.rows.reset_index(drop=True), spec["split"]
-    if rows["id"].duplicated().any():
-        raise ValueError(
-            f"{spec['name']}: these ids are not unique: {listing(rows['id'][rows['id'].duplicated()].unique())}."
-        )
+    if len(twice := rows["id"][rows["id"].duplicated()].unique()):
+        raise ValueError(f"{spec['name']}: these ids are not unique: {listing(twice)}.")
     if isinstance(shares, str):
         check_choice(f"column of {spec['name']} called", shares, rows)
         rows["split"], shares = rows.pop(shares), None

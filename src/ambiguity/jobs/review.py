@@ -28,12 +28,11 @@ def main(
     classes = storage.read_metadata(samples[0])["classes"]
     for rows, batch in (pair for file in samples for pair in read_samples(file)):
         for place in np.flatnonzero(np.isin(rows, chosen.index)):
+            pixels = data.inputs(rows[[place]])[0]
             details[rows[place]] = {
                 "classes": [classes[index] for index in batch.leading[place]],
                 "passes": batch.passes[place].tolist(),
-                "image": _png(data.inputs(rows[place : place + 1])[0])
-                if data.layout.is_image
-                else None,
+                "image": _png(pixels) if data.layout.is_image else None,
             }
     chosen = chosen.join(pd.DataFrame.from_dict(details, "index")).assign(bins=spec["bins"])
     names = data.facts.get("class_names", {})  # words for classes that go by a code
@@ -44,11 +43,9 @@ def main(
 
 
 def _png(pixels: np.ndarray) -> bytes:
-    """An input (C, H, W) as a picture, stretched to the full range of grey unless it is 8-bit RGB."""
+    """An input (C, H, W) as a picture, stretched to full contrast unless it is 8-bit RGB."""
     if len(pixels) != 3 or pixels.dtype != np.uint8:
-        shown = (
-            pixels.astype(float) if len(pixels) == 3 else pixels[:1].repeat(3, axis=0).astype(float)
-        )
+        shown = (pixels if len(pixels) == 3 else pixels[:1].repeat(3, axis=0)).astype(float)
         pixels = (255 * (shown - shown.min()) / (np.ptp(shown) or 1)).astype(np.uint8)
     image, file = Image.fromarray(pixels.transpose(1, 2, 0)), BytesIO()
     image.thumbnail(THUMBNAIL)

@@ -14,7 +14,7 @@ from ambiguity.runs.trained import Trained
 def main(spec: Spec, model: Path, dataset: Path, out: Path) -> None:
     trained, data = Trained.load(model, Path(place("folder"))), Dataset(dataset)
     if fold := trained.settings["fold"]:
-        data.rows["split"] = cross_fit(data.rows, fold[0], fold[1], trained.settings["split_seed"])
+        data.rows["split"] = cross_fit(data.rows, **fold, seed=trained.settings["split_seed"])
     rows = data.split(*spec["splits"])
     inputs = Encoded(data, rows, trained.encoder)
     blocks = trained.sample(inputs, spec["passes"], spec["seed"], resolve(place("device")))

@@ -24,7 +24,7 @@ from ambiguity.runs.trained import Trained, as_tensors
 def main(spec: Spec, dataset: Path, weights: Path | None, out: Path) -> None:
     data, model, folder = Dataset(dataset), spec["model"], Path(place("folder"))
     if spec["fold"]:
-        data.rows["split"] = cross_fit(data.rows, *spec["fold"], spec["split_seed"])
+        data.rows["split"] = cross_fit(data.rows, **spec["fold"], seed=spec["split_seed"])
     encoder = Encoder(data.layout, model["scaling"] or ("unit" if weights else "standard"))
     facts = {"source": data.settings, "train_size": 0, "epochs": 0, "trained_on": "elsewhere"}
     if model["factory"]:  # `predict` finds it from the results, or where it was

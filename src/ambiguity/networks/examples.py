@@ -39,7 +39,7 @@ class Examples:
 
 
 def augmented(images: Tensor, steps: Sequence[str]) -> Tensor:
-    """Images (B, C, H, W), each mirrored by `flip` and moved up to an eighth of a side by `shift`."""
+    """Images (B, C, H, W), mirrored by `flip`, and moved up to an eighth of a side by `shift`."""
     if not steps:
         return images
     if images.dim() != 4:

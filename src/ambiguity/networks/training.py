@@ -75,7 +75,7 @@ def fit(
     )
     model.to(device)
     if convolves and isinstance(model, nn.Sequential):  # other models may `view` their tensors
-        model.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        model.to(memory_format=torch.channels_last)
     optimizer = _optimizer(model, recipe, device)
     progress = _Progress(model, optimizer)
     if resume:
@@ -92,9 +92,8 @@ def fit(
                 inputs, labels = train[rows]
                 with torch.autocast(device.type, torch.bfloat16, enabled=mixed):
                     value = loss(model, augmented(inputs, recipe.augment), labels)
-                value = value + recipe.kl_weight * kl_divergence(model, recipe.prior_std) / len(
-                    train
-                )
+                divergence = kl_divergence(model, recipe.prior_std) / len(train)
+                value = value + recipe.kl_weight * divergence
                 optimizer.zero_grad()
                 value.backward()
                 optimizer.step()
@@ -110,7 +109,7 @@ def fit(
             after_epoch(progress.epoch, epochs, seen, progress.state())
 
     model.load_state_dict(progress.best)
-    model.to(memory_format=torch.contiguous_format).eval()  # type: ignore[call-overload]
+    model.to(memory_format=torch.contiguous_format).eval()
     return progress.epoch
 
 

@@ -15,6 +15,7 @@ BACKBONE_SIZE = 224
 
 
 def add_datasets(plan: Plan) -> None:
+    _skip_absent(plan)
     for data in plan.config.datasets:
         try:
             _add_dataset(plan, data)
@@ -38,10 +39,23 @@ def add_weights(plan: Plan, network: Backbone) -> str:
     return paths.WEIGHTS.format(key=key)
 
 
+def _skip_absent(plan: Plan) -> None:
+    absent = []
+    for data in plan.config.datasets:
+        location = data.location(plan.config.data_dir)
+        if data.optional and not location.exists():
+            advice = getattr(import_module(data.module), "ADVICE", "").format(location=location)
+            plan.warnings.append(f"skipping {data.name}, as {location} is absent. {advice}".strip())
+            absent.append(data.name)
+    plan.config = plan.config.without(absent)
+    if not (plan.config.datasets or plan.config.synthetic):
+        raise ValueError("\n".join(["there is nothing to run.", *plan.warnings]))
+
+
 def _add_dataset(plan: Plan, data: Data) -> None:
-    key, module = paths.slug(data.name), f"ambiguity.datasets.sources.{data.reader}"
+    key, module = paths.slug(data.name), data.module
     source, location = import_module(module), data.location(plan.config.data_dir)
-    settings = data.spec("backbone") | {"module": module, "place": f"datasets/{key}"}
+    settings = data.spec("backbone", "optional") | {"module": module, "place": f"datasets/{key}"}
     if isinstance(data, Pictures) and data.backbone and not data.size:
         settings["size"] = BACKBONE_SIZE
     plan.places[settings["place"]] = str(location)

@@ -66,12 +66,10 @@ class Run:
 def runs(study: Uncertainty, variant: Variant) -> Iterator[Run]:
     """The two sweeps share their full run. The run with the most training data comes first."""
     rates = [0.0] if variant.method == "bayes-by-backprop" else sorted(study.dropout)
-    thinnings = {(f, 1.0) for f in study.train_fractions} | {
-        (1.0, f) for f in study.class_fractions
-    }
-    for thinning, rate, seed in product(
-        sorted(thinnings, reverse=True), rates, sorted(study.seeds)
-    ):
+    thinnings = {(fraction, 1.0) for fraction in study.train_fractions}
+    thinnings |= {(1.0, fraction) for fraction in study.class_fractions}
+    grid = product(sorted(thinnings, reverse=True), rates, sorted(study.seeds))
+    for thinning, rate, seed in grid:
         yield Run(study, variant, rate, *thinning, seed)
 
 
@@ -125,7 +123,7 @@ def _add_run(plan: Plan, run: Run, folder: Path) -> None:
     if study.folds:
         samples[own] = []
         for fold in range(study.folds):
-            key, part = f"{run.key}/fold{fold}", {"fold": [study.folds, fold]}
+            key, part = f"{run.key}/fold{fold}", {"fold": {"folds": study.folds, "fold": fold}}
             plan.add("train", key, training | part, trained_on, megabytes=plan.megabytes[own])
             samples[own].append(sample(key, key, own, ["test"]))
     for other in set(study.test_on) - {own}:
@@ -149,7 +147,7 @@ def _training(plan: Plan, run: Run, folder: Path) -> tuple[dict[str, Any], dict[
     """The settings and inputs of a train job: only what bears on its model."""
     study, (_, dataset, model, method) = run.study, run.variant
     inputs: dict[str, Any] = {"dataset": plan.dataset(dataset), "weights": []}
-    settings = {
+    settings: dict[str, Any] = {
         "model": model.spec("weights"),
         "method": method,
         "dropout": run.dropout,

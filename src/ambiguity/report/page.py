@@ -14,7 +14,7 @@ from ambiguity import storage
 def render(folders: Sequence[Path], config: Mapping[str, Any]) -> str:
     sections, topics = [], dict[str, list[dict[str, str]]]()
     for folder in folders:
-        section = storage.read_json(folder / "section.json") | {"name": folder.name}
+        section: dict[str, Any] = storage.read_json(folder / "section.json") | {"name": folder.name}
         for block in section["blocks"]:
             if block["kind"] == "figure":
                 block["png"] = b64encode((folder / f"{block['name']}.png").read_bytes()).decode()

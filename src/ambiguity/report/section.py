@@ -16,7 +16,7 @@ Tables = dict[str, pd.DataFrame]
 
 
 class Section:
-    """All text is plain, and is escaped on the page. A `topic` is a data set's name, or the like."""
+    """All text is plain, and is escaped on the page. A `topic` is mostly a data set's name."""
 
     def __init__(self, title: str, folder: Path) -> None:
         self._title, self._folder = title, folder

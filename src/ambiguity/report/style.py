@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import matplotlib as mpl
 import numpy as np
+from cycler import cycler
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, NullFormatter
@@ -16,7 +17,7 @@ BLUE, ORANGE, GREEN, RED, PURPLE, SKY, GREY, YELLOW = PALETTE = (
 mpl.rcParams.update(
     {
         "text.parse_math": False,  # a class called $5 is text
-        "axes.prop_cycle": mpl.cycler(color=PALETTE),
+        "axes.prop_cycle": cycler(color=PALETTE),
         "axes.spines.top": False,
         "axes.spines.right": False,
         "axes.titlesize": 10,

@@ -1,4 +1,4 @@
-"""A run's referral rule: a score chosen on validation rows, and a threshold from calibration rows."""
+"""A run's referral rule: a score chosen on validation rows, a threshold on calibration rows."""
 
 from collections.abc import Mapping
 from typing import Any

@@ -146,7 +146,7 @@ def _check_probabilities(block: np.ndarray, first_row: int) -> None:
 
 
 def _mean(samples: np.ndarray) -> np.ndarray:
-    """Over the passes, in float64. A matrix product is far faster than a sum along a middle axis."""
+    """Over the passes, in float64. A matrix product is far faster than a middle axis's sum."""
     return np.ones(samples.shape[1]) @ samples.astype(np.float64, copy=False) / samples.shape[1]
 
 

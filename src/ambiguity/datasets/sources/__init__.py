@@ -4,5 +4,6 @@
 - `files(settings, location) -> list[Path]`, if the data are the user's: a change to one of them
   reruns the data set. It runs before any job, and refuses what is missing.
 - `fetch(settings, location)`, if the data can be downloaded.
+- `ADVICE`, if they must be downloaded by hand: where from, and to which `{location}`.
 - `read_new(settings, layout, path) -> Source`, for `predict`: new inputs, as the layout has them.
 """

@@ -1,4 +1,4 @@
-"""An .npz file with `x`, `y` and, optionally, `groups`. Other vectors of that length are metadata."""
+"""An .npz file with `x`, `y` and maybe `groups`. Other vectors of that length are metadata."""
 
 from collections.abc import Mapping
 from pathlib import Path
@@ -27,8 +27,8 @@ def read(settings: Settings, location: Path) -> Source:
     labels = arrays["y"]
     if labels.dtype.kind == "f" and (labels[~np.isnan(labels)] % 1).any():
         raise ValueError(
-            f"{location.name}: y is continuous, with {len(np.unique(labels)):,} values that are not "
-            "all whole numbers. The studies are about classes: cut it into some."
+            f"{location.name}: y is continuous, with {len(np.unique(labels)):,} values that are "
+            "not all whole numbers. The studies are about classes: cut it into some."
         )
     return source
 
@@ -67,7 +67,8 @@ def _source(arrays: dict[str, np.ndarray], path: Path, split: Any) -> Source:
                 rows[f"metadata_{key}" if taken else key] = values.ravel()
         elif key in COLUMNS:
             raise ValueError(
-                f"{path.name}: {key} needs a value for each of {len(inputs)} rows, got shape {values.shape}."
+                f"{path.name}: {key} needs a value for each of {len(inputs)} rows, "
+                f"got shape {values.shape}."
             )
     return Source(rows, inputs, Layout(list(inputs.shape[1:]), inputs.dtype.name))
 

@@ -14,15 +14,16 @@ from ambiguity.datasets.sources.images import from_files
 
 METADATA = "HAM10000_metadata.csv"
 SHORTER_SIDE = 450  # pixels, of the official images
-ORIGIN = "https://doi.org/10.7910/DVN/DBW86T"
+ADVICE = (
+    "HAM10000 is for non-commercial use, and you must accept its terms at "
+    "https://doi.org/10.7910/DVN/DBW86T. Put the metadata, as HAM10000_metadata.csv, and both "
+    "unpacked image folders in {location}."
+)
 
 
 def files(settings: Mapping[str, Any], location: Path) -> list[Path]:
     if not (location / METADATA).is_file():
-        raise ValueError(
-            f"HAM10000 is for non-commercial use, and you must accept its terms at {ORIGIN}. "
-            f"Put the metadata, as {METADATA}, and both unpacked image folders in {location}."
-        )
+        raise ValueError(ADVICE.format(location=location))
     return [location / METADATA, *image_files(location)]
 
 

@@ -7,17 +7,17 @@ from typing import Any
 from ambiguity.datasets.dataset import Source
 from ambiguity.datasets.sources.images import by_folder, from_files
 
-ORIGIN = "https://image-net.org/download.php"
+ADVICE = (
+    "ImageNet is for non-commercial research, and you must accept its terms at "
+    "https://image-net.org/download.php. Put the 2012 validation images in {location}/val, in a "
+    "folder per class such as n01440764."
+)
 WORDS = "synset_words.txt"  # optional: a line per class, its id and then its names
 
 
 def files(settings: Mapping[str, Any], location: Path) -> list[Path]:
     if not (location / "val").is_dir():
-        raise ValueError(
-            f"ImageNet is for non-commercial research, and you must accept its terms at {ORIGIN}. "
-            f"Put the 2012 validation images in {location / 'val'}, in a folder per class such as "
-            "n01440764."
-        )
+        raise ValueError(ADVICE.format(location=location))
     return [*by_folder(location / "val")[1], *location.glob(WORDS)]
 
 

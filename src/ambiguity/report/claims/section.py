@@ -11,8 +11,8 @@ def write(section: Section, tables: Tables, settings: dict[str, Any]) -> None:
     claims = tables["claims"]
     judged, absent = claims[claims["verdict"] != "not run"], claims[claims["verdict"] == "not run"]
     section.text(
-        "U1 to U10 are findings of the paper on the Bhattacharyya coefficient, and A1 to A10 of the "
-        "one on the accuracy limit. Each is judged only on the data that it is about."
+        "U1 to U10 are findings of the paper on the Bhattacharyya coefficient, and A1 to A10 of "
+        "the one on the accuracy limit. Each is judged only on the data that it is about."
     )
     if len(judged):
         differing = judged["claim"][judged["verdict"] == "differs"]

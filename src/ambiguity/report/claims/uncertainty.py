@@ -14,7 +14,6 @@ from ambiguity.report.claims.verdict import Claim, Verdict, of_kind
 from ambiguity.report.section import Tables
 from ambiguity.uncertainty.evaluation import ranking
 
-TABLES = ("predictions",)
 FRACTIONS = [0.01, 0.05, 0.1, 0.2, 0.4, 0.8, 1]
 IMAGENET_SIZE, SKIN_TEST_SIZE = 50_000, 501
 
@@ -219,7 +218,8 @@ def _absent_class(sweeps: dict[str, dict[float, pd.DataFrame]]) -> Verdict:
         usual = next((f for f in sweep if f > max(unusual, default=-1)), None)
         holds &= accuracy < 0.05 and bc < 0.2 and usual is not None and usual <= start
         words.append(
-            f"{name}: absent, accuracy {accuracy:.2f} and BC {bc:.2f}; usual from {usual or 'no fraction'}"
+            f"{name}: absent, accuracy {accuracy:.2f} and BC {bc:.2f}; "
+            f"usual from {usual or 'no fraction'}"
         )
     return U6.judged(holds, ". ".join(words))
 
@@ -251,12 +251,7 @@ def _skin_figures(rows: pd.DataFrame, stand_in: str) -> Verdict:
         zero.mean(),
         rows["correct"][zero].mean(),
     ]
-    published = [
-        (0.82, 1),
-        (0.72, 1),
-        (0.55, 1),
-        (0.97, 0.55),
-    ]  # with the share of images behind it
+    published = [(0.82, 1), (0.72, 1), (0.55, 1), (0.97, 0.55)]  # and the share of images behind it
     holds = all(
         abs(value - p) <= max(0.02, 3 * sqrt(p * (1 - p) / (share * SKIN_TEST_SIZE)))
         for value, (p, share) in zip(ours, published, strict=True)

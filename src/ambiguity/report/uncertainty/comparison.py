@@ -27,8 +27,8 @@ def runs_table(section: Section, runs: pd.DataFrame, rankings: pd.DataFrame) -> 
     table[SETTING[2:]] = table[SETTING[2:]].map("{:g}".format)
     section.table(
         table.rename(columns=lambda name: name.replace("_", " ")),
-        "Every run; over several seeds, the mean ± the standard deviation. AUROC is the chance that "
-        "an error scores higher than a right answer. AURC is the area under the risk–coverage "
+        "Every run; over several seeds, the mean ± the standard deviation. AUROC is the chance "
+        "that an error scores above a right answer. AURC is the area under the risk–coverage "
         "curve. For it, NLL, the Brier score and the calibration error, lower is better.",
     )
 

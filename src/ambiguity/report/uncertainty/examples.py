@@ -35,8 +35,8 @@ def contrast(section: Section, name: str, examples: pd.DataFrame) -> None:
         figure,
         "The two samples on which BC and variance disagree most: on the left variance ranks it the "
         "more doubtful, on the right BC does. Top: the leading classes' probabilities over all "
-        "passes. BC is the overlap of the green and the orange histogram. Bottom: two single passes, "
-        "either of which alone could mislead.",
+        "passes. BC is the overlap of the green and the orange histogram. Bottom: two single "
+        "passes, either of which alone could mislead.",
     )
 
 
@@ -57,7 +57,7 @@ def third_class(section: Section, name: str, examples: pd.DataFrame) -> None:
             section,
             f"{name} third class",
             [rows],
-            "Samples on which another class (blue) overlaps more with the first than the runner-up does.",
+            "Samples whose first class overlaps more with another (blue) than with the runner-up.",
         )
 
 

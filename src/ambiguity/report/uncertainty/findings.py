@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from ambiguity.report.section import Section
+from ambiguity.report.uncertainty.comparison import SETTING
 
 NEARLY_ALL = 0.9
 SCORE_WORDS = {
@@ -26,33 +27,31 @@ def write(
     main: pd.DataFrame,
     warning: str | None,
 ) -> None:
-    """`runs` are those of one named study, and `main` the predictions of the one that stands for it."""
+    """`runs` are those of one named study, and `main` the predictions of its first."""
     tests = runs[runs["run"] == main["run"].iloc[0]]
     run, *others = tests.itertuples()
     scores = rankings[
         (rankings["run"] == run.run) & (rankings["test_set"] == run.dataset)
     ].set_index("score")
-    alike = runs[
-        (
-            runs[["test_set", "dropout", "train_fraction", "class_fraction"]]
-            == tests.iloc[0][["test_set", "dropout", "train_fraction", "class_fraction"]]
-        ).all(axis=1)
-    ]
+    alike = runs[(runs[SETTING] == tests[SETTING].iloc[0]).all(axis=1)]  # but for their seeds
     section.finding(run.dataset, f"{_accuracy(run, alike['accuracy'])} {_winner(scores)}")
     if pd.notna(getattr(run, "threshold", None)) and run.calibration_size + run.train_size:
         section.finding(run.dataset, _referral(run))
     for other in others:
         section.finding(run.dataset, _elsewhere(other))
     for test in tests[tests["unknown_labels"] > 0].itertuples():
-        words = f"{test.unknown_labels:,} samples of {test.test_set} have a class that {test.name} lacks"
-        section.warning(run.dataset, f"{words}, and count as errors.")
+        section.warning(
+            run.dataset,
+            f"{test.unknown_labels:,} samples of {test.test_set} have a class that {test.name} "
+            "lacks, and count as errors.",
+        )
     if warning:
         section.warning(run.dataset, f"{run.name}: {warning}")
     if scores.loc["bc", "tied"] >= NEARLY_ALL:
         section.warning(
             run.dataset,
-            f"In {run.name}, {scores.loc['bc', 'tied']:.0%} of the BC values tie, so BC cannot rank "
-            "those samples. Gaussian BC and plain confidence can.",
+            f"In {run.name}, {scores.loc['bc', 'tied']:.0%} of the BC values tie, so BC cannot "
+            "rank those samples. Gaussian BC and plain confidence can.",
         )
 
 
@@ -67,7 +66,8 @@ def _accuracy(run: Any, over_seeds: pd.Series) -> str:
     if abs(run.balanced_accuracy - run.accuracy) > 0.03:
         words += f" With all classes weighted equally it is right on {run.balanced_accuracy:.1%}."
     if len(over_seeds) > 1:
-        words += f" Its {len(over_seeds)} seeds range from {over_seeds.min():.1%} to {over_seeds.max():.1%}."
+        low, high = over_seeds.min(), over_seeds.max()
+        words += f" Its {len(over_seeds)} seeds range from {low:.1%} to {high:.1%}."
     return words
 
 
@@ -88,22 +88,12 @@ def _referral(run: Any) -> str:
     aim = f"at most {100 * run.risk:g}% errors among them"
     if pd.isna(run.risk):
         aim = f"at most {run.risk_by_class} accepted wrongly"
-    lack = "there is no calibration split"
-    if run.calibration_size:
-        lack = f"calibration has {run.calibration_size:,.0f} {run.calibration_unit}s"
-    if run.calibration_size and pd.notna(run.calibration_needed):
-        lack += f" and it takes at least {run.calibration_needed:,.0f}"
     if run.threshold == -np.inf:
-        cause = (
-            lack
-            if pd.notna(run.calibration_needed) or not run.calibration_size
-            else f"no threshold is shown safe by the {run.calibration_size:,.0f} calibration {run.calibration_unit}s"
-        )
-        return f"No case can be decided automatically with a promise of {aim}: {cause}."
+        return f"No case can be decided automatically with a promise of {aim}: {_lack(run)}."
     rule = f"those with {run.referral_score} ≤ {run.threshold:.3g}"
     status = "This is a promise with 95% confidence, void on shifted data."
     if not run.promised:
-        status = f"This is an estimate, and no risk is promised: {lack}."
+        status = f"This is an estimate, and no risk is promised: {_lack(run)}."
     if not run.referral_test_size:
         return f"Cases can be decided automatically with {aim} ({rule}). {status}"
     return (
@@ -111,6 +101,16 @@ def _referral(run: Any) -> str:
         f"{_seen(run)} Of the {run.rarest_size:,.0f} test cases of the rarest class, "
         f"“{run.rarest_class}”, it accepts {run.rarest_missed:,.0f} wrongly."
     )
+
+
+def _lack(run: Any) -> str:
+    """Why there is no promise."""
+    if not run.calibration_size:
+        return "there is no calibration split"
+    units = f"{run.calibration_size:,.0f} {run.calibration_unit}s"
+    if pd.isna(run.calibration_needed):
+        return f"the {units} of the calibration split show no threshold to be safe"
+    return f"calibration has {units}, and it takes at least {run.calibration_needed:,.0f}"
 
 
 def _seen(run: Any) -> str:
