@@ -1,4 +1,26 @@
+# What jobs import, for `--sdm conda`. The package itself comes from where Snakemake found it.
 channels:
   - conda-forge
+  - nodefaults
 dependencies:
-  - python =3.11
+  - python >=3.11
+  - edfio >=0.4.10
+  - filelock >=3.16
+  - jinja2 >=3.1
+  - matplotlib-base >=3.10
+  - mne-base >=1.11
+  - numpy >=2.0
+  - openpyxl >=3.1
+  - pandas >=2.2
+  - pillow >=11
+  - pooch >=1.8
+  - pyarrow >=18
+  - python-duckdb >=1.4
+  - pytorch >=2.9
+  - pyyaml >=6
+  - safetensors >=0.5
+  - scikit-learn >=1.7
+  - scipy >=1.14
+  - timm >=1.0
+  - torchvision >=0.24
+  - tqdm >=4.66
