@@ -13,9 +13,16 @@ include: "workflow/rules/report.smk"
 
 
 rule all:
+    default_target: True
     input:
         paths.REPORT,
         list(plan.tables),
         plan.exports,
-    default_target: True
     localrule: True
+
+
+for step in workflow.rules:
+    if step.log:
+        step.set_params(module=f"ambiguity.jobs.{step.name}")
+    elif step.shellcmd:
+        complete(step)

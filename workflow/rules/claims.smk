@@ -4,18 +4,8 @@ rule claims:
         inputs("claims"),
     output:
         paths.part("claims", "claims"),
-    log:
-        "logs/claims/{key}.log",
-    benchmark:
-        "benchmarks/claims/{key}.tsv"
-    conda:
-        ENVIRONMENT
-    threads: threads_of("claims")
+    localrule: True
     resources:
-        **resources_of("claims"),
-    params:
-        spec=spec("claims"),
+        **needs(),
     shell:
-        command(
-            "--tables {input.tables:q} --out {output:q}"
-        )
+        command("--tables {input.tables:q} --out {output:q}")

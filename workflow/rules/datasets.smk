@@ -4,22 +4,11 @@ rule fetch:
         inputs("fetch"),
     output:
         paths.FETCHED,
-    log:
-        "logs/fetch/{key}.log",
-    benchmark:
-        "benchmarks/fetch/{key}.tsv"
     localrule: True
-    conda:
-        ENVIRONMENT
-    threads: threads_of("fetch")
     resources:
-        **resources_of("fetch"),
-    params:
-        spec=spec("fetch"),
+        **needs(),
     shell:
-        command(
-            "--out {output:q}"
-        )
+        command("--out {output:q}")
 
 
 rule weights:
@@ -28,22 +17,11 @@ rule weights:
         inputs("weights"),
     output:
         paths.WEIGHTS,
-    log:
-        "logs/weights/{key}.log",
-    benchmark:
-        "benchmarks/weights/{key}.tsv"
     localrule: True
-    conda:
-        ENVIRONMENT
-    threads: threads_of("weights")
     resources:
-        **resources_of("weights"),
-    params:
-        spec=spec("weights"),
+        **needs(),
     shell:
-        command(
-            "--out {output:q}"
-        )
+        command("--out {output:q}")
 
 
 rule prepare:
@@ -54,17 +32,9 @@ rule prepare:
         dataset=paths.DATASET,
         datasets=paths.part("prepare", "datasets"),
         notes=paths.part("prepare", "notes"),
-    log:
-        "logs/prepare/{key}.log",
-    benchmark:
-        "benchmarks/prepare/{key}.tsv"
-    conda:
-        ENVIRONMENT
-    threads: threads_of("prepare")
+    threads: share_of_cores
     resources:
-        **resources_of("prepare"),
-    params:
-        spec=spec("prepare"),
+        **needs(minutes=0.2),
     shell:
         command(
             "--parts {input.parts:q} --out {output.dataset:q} "
@@ -78,18 +48,8 @@ rule embed:
         inputs("embed"),
     output:
         paths.EMBEDDED,
-    log:
-        "logs/embed/{key}.log",
-    benchmark:
-        "benchmarks/embed/{key}.tsv"
-    conda:
-        ENVIRONMENT
-    threads: threads_of("embed")
+    threads: share_of_cores
     resources:
-        **resources_of("embed"),
-    params:
-        spec=spec("embed"),
+        **needs(memory=1, minutes=0.5, gpu=True),
     shell:
-        command(
-            "--dataset {input.dataset:q} --weights {input.weights:q} --out {output:q}"
-        )
+        command("--dataset {input.dataset:q} --weights {input.weights:q} --out {output:q}")

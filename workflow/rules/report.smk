@@ -5,17 +5,9 @@ rule merge:
     output:
         table=paths.TABLE,
         csv=paths.TABLE_CSV,
-    log:
-        "logs/merge/{key}.log",
-    benchmark:
-        "benchmarks/merge/{key}.tsv"
-    conda:
-        ENVIRONMENT
-    threads: threads_of("merge")
+    localrule: True
     resources:
-        **resources_of("merge"),
-    params:
-        spec=spec("merge"),
+        **needs(memory=20),
     shell:
         command(
             "--parts {input.parts:q} --out {output.table:q} --csv {output.csv:q}"
@@ -28,17 +20,9 @@ rule gather:
         inputs("gather"),
     output:
         paths.PRIVATE_TABLE,
-    log:
-        "logs/gather/{key}.log",
-    benchmark:
-        "benchmarks/gather/{key}.tsv"
-    conda:
-        ENVIRONMENT
-    threads: threads_of("gather")
+    localrule: True
     resources:
-        **resources_of("gather"),
-    params:
-        spec=spec("gather"),
+        **needs(memory=20),
     shell:
         command(
             "--parts {input.parts:q} --out {output:q}"
@@ -51,17 +35,9 @@ rule figures:
         inputs("figures"),
     output:
         directory(paths.SECTION),
-    log:
-        "logs/figures/{key}.log",
-    benchmark:
-        "benchmarks/figures/{key}.tsv"
-    conda:
-        ENVIRONMENT
-    threads: threads_of("figures")
+    localrule: True
     resources:
-        **resources_of("figures"),
-    params:
-        spec=spec("figures"),
+        **needs(),
     shell:
         command(
             "--tables {input.tables:q} --out {output:q}"
@@ -75,17 +51,9 @@ rule page:
     output:
         page=paths.REPORT,
         figures=directory(paths.FIGURES),
-    log:
-        "logs/page/page.log",
-    benchmark:
-        "benchmarks/page/page.tsv"
-    conda:
-        ENVIRONMENT
-    threads: threads_of("page")
+    localrule: True
     resources:
-        **resources_of("page"),
-    params:
-        spec=spec("page"),
+        **needs(),
     shell:
         command(
             "--sections {input.sections:q} --out {output.page:q} --figures {output.figures:q}"

@@ -11,21 +11,11 @@ rule train:
         inputs("train"),
     output:
         paths.MODEL,
-    log:
-        "logs/train/{key}.log",
-    benchmark:
-        "benchmarks/train/{key}.tsv"
-    conda:
-        ENVIRONMENT
-    threads: threads_of("train")
+    threads: share_of_cores
     resources:
-        **resources_of("train"),
-    params:
-        spec=spec("train"),
+        **needs(memory=6, minutes=1, gpu=True),
     shell:
-        command(
-            "--dataset {input.dataset:q} --weights {input.weights:q} --out {output:q}"
-        )
+        command("--dataset {input.dataset:q} --weights {input.weights:q} --out {output:q}")
 
 
 rule sample:
@@ -34,21 +24,11 @@ rule sample:
         inputs("sample"),
     output:
         paths.part("sample", "samples"),
-    log:
-        "logs/sample/{key}.log",
-    benchmark:
-        "benchmarks/sample/{key}.tsv"
-    conda:
-        ENVIRONMENT
-    threads: threads_of("sample")
+    threads: share_of_cores
     resources:
-        **resources_of("sample"),
-    params:
-        spec=spec("sample"),
+        **needs(minutes=0.5, gpu=True),
     shell:
-        command(
-            "--model {input.model:q} --dataset {input.dataset:q} --out {output:q}"
-        )
+        command("--model {input.model:q} --dataset {input.dataset:q} --out {output:q}")
 
 
 rule score:
@@ -59,17 +39,9 @@ rule score:
         predictions=paths.part("score", "predictions"),
         uncertainty=paths.part("score", "uncertainty"),
         rankings=paths.part("score", "rankings"),
-    log:
-        "logs/score/{key}.log",
-    benchmark:
-        "benchmarks/score/{key}.tsv"
-    conda:
-        ENVIRONMENT
-    threads: threads_of("score")
+    localrule: True
     resources:
-        **resources_of("score"),
-    params:
-        spec=spec("score"),
+        **needs(),
     shell:
         command(
             "--samples {input.samples:q} --dataset {input.dataset:q} "
@@ -86,17 +58,9 @@ rule review:
     output:
         review=paths.part("review", "review"),
         examples=paths.part("review", "examples"),
-    log:
-        "logs/review/{key}.log",
-    benchmark:
-        "benchmarks/review/{key}.tsv"
-    conda:
-        ENVIRONMENT
-    threads: threads_of("review")
+    localrule: True
     resources:
-        **resources_of("review"),
-    params:
-        spec=spec("review"),
+        **needs(),
     shell:
         command(
             "--predictions {input.predictions:q} --samples {input.samples:q} "

@@ -1,15 +1,40 @@
-"""Threads, memory and run time of a job, from its rule and the megabytes of its data."""
+"""Threads, memory and run time of a job. They follow the plan and the machine, never its load."""
 
-HEAVY = {"train", "sample", "embed"}
+from dataclasses import dataclass
+
+MOST_THREADS = 8  # beyond which one small network gains little
+CLUSTER_THREADS = 4
+LEAST_MEGABYTES = 5  # of data; below that, threads wait for each other more than they work
+STREAMED_MEGABYTES = 4000  # of data; a job holds no more than that at once
+LIBRARIES_MB = 1500
+CUDA_MB = 3000  # of host memory, for its context and kernels
+START_MINUTES = 15
 
 
-def threads(rule: str, megabytes: float) -> int:
-    return 4 if rule in HEAVY and megabytes > 5 else 1
+def threads(megabytes: float, of_rule: float, cores: int | None) -> int:
+    """A job gets the share of the `cores` that its data has among its rule's. A cluster has None.
+
+    Two jobs of one thread finish sooner than one after the other with two, yet a lone job should
+    leave no core idle.
+    """
+    if megabytes < LEAST_MEGABYTES:
+        return 1
+    if cores is None:
+        return CLUSTER_THREADS
+    return min(max(1, round(cores * megabytes / of_rule - 0.01)), MOST_THREADS)
 
 
-def memory(rule: str, megabytes: float) -> int:
-    return round(1500 + 5 * min(megabytes, 1000))
+@dataclass(frozen=True)
+class Cost:
+    """What a rule takes for each megabyte of a job's data. Each retry doubles the result."""
 
+    memory: float
+    minutes: float
+    on_gpu: bool
 
-def minutes(rule: str, megabytes: float) -> int:
-    return round(10 + megabytes * (rule in HEAVY))
+    def mem_mb(self, megabytes: float, attempt: int) -> int:
+        data = self.memory * min(megabytes, STREAMED_MEGABYTES)
+        return round(LIBRARIES_MB + CUDA_MB * self.on_gpu + data) * 2 ** (attempt - 1)
+
+    def runtime(self, megabytes: float, attempt: int) -> int:
+        return round(START_MINUTES + self.minutes * megabytes) * 2 ** (attempt - 1)
