@@ -14,9 +14,17 @@ from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 
 from ambiguity import read_night
 from ambiguity.datasets.sleep import sleep_edf
+from ambiguity.datasets.sleep.epochs import around_sleep
 from ambiguity.datasets.sleep.features import night_features
-from ambiguity.datasets.sleep.simulate import simulate_night, write_night
+from ambiguity.datasets.sleep.simulate import simulate_night, simulated_files
 from tests.sleep.files import clock, write_annotations, write_recording
+
+
+def write_night(folder, name, **options):
+    paths = [folder / f"{name}-{role}.edf" for role in ("PSG", "Hypnogram")]
+    for path, content in zip(paths, simulated_files(**options), strict=True):
+        path.write_bytes(content)
+    return paths
 
 
 def test_a_simulated_night_is_a_real_edf_file_that_says_what_it_is(tmp_path):
@@ -65,18 +73,19 @@ def mirror(tmp_path, monkeypatch):
 
 
 def test_sleep_edf_is_fetched_once_and_its_long_wake_trimmed(tmp_path, mirror):
-    files = sleep_edf.fetch(0, 1, tmp_path / "data")
-    night = sleep_edf.trim_wake(read_night(*files, channel=sleep_edf.CHANNEL))
-    assert night.stages.tolist() == ["W"] * 60 + ["N2"] * 20 + ["W"] * 60
-    assert_allclose(night.epochs[:, 0], np.arange(1200, 5400, 30), atol=0.2)
+    files = sleep_edf.night_files(0, 1, tmp_path / "data")
+    night = read_night(*files)
+    kept = around_sleep(night, 30)
+    assert night.stages[kept].tolist() == ["W"] * 60 + ["N2"] * 20 + ["W"] * 60
+    assert_allclose(night.epochs[kept, 0], np.arange(1200, 5400, 30), atol=0.2)
     (mirror / "SC4001E0-PSG.edf").unlink()
-    assert sleep_edf.fetch(0, 1, tmp_path / "data") == files
+    assert sleep_edf.night_files(0, 1, tmp_path / "data") == files
 
 
 def test_a_failed_download_says_where_the_files_go(tmp_path, mirror):
     (mirror / "SC4001E0-PSG.edf").unlink()
     with pytest.raises(ValueError, match=r"could not be downloaded.*physionet-sleep-data"):
-        sleep_edf.fetch(0, 1, tmp_path / "data")
+        sleep_edf.night_files(0, 1, tmp_path / "data")
 
 
 def test_the_nights_on_offer_are_those_in_mne_s_list():

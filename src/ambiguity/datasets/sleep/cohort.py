@@ -9,7 +9,7 @@ from dataclasses import dataclass, field, replace
 from difflib import get_close_matches
 from pathlib import Path
 
-from ambiguity.checks import listing
+from ambiguity.checks import MOST_LISTED, listing
 from ambiguity.datasets.sleep.header import SUFFIXES, read_header
 from ambiguity.datasets.sleep.names import SCORING, SIDECAR, pairing_key, subject_of
 
@@ -27,6 +27,10 @@ class Recording:
     channel: str | None = None
     metadata: dict[str, str | None] = field(default_factory=dict)
     problem: str | None = None  # why it cannot serve as a scored night
+
+    @property
+    def files(self) -> list[Path]:
+        return [self.path, self.hypnogram] if self.hypnogram else [self.path]
 
 
 @dataclass(frozen=True)
@@ -56,10 +60,24 @@ def find_cohort(path: Path) -> Cohort:
     return cohort
 
 
+def check_usable(problems: list[str], total: int, on_error: str) -> None:
+    """One error for all the bad recordings among `total`, unless they may be skipped."""
+    some_left = len(problems) < total
+    if problems and not (on_error == "skip" and some_left):
+        lines = [f"{len(problems)} of {total} recordings cannot be used:", *problems[:MOST_LISTED]]
+        hint = ["To go on without them, set `on_error: skip` for the data set."] * some_left
+        raise ValueError("\n".join(lines + hint))
+
+
 def _files(folder: Path) -> list[Path]:
+    """Less those in folders of results, whose tables and worklists look like hypnograms."""
     found = []
     for parent, folders, names in os.walk(folder):
-        folders[:] = [name for name in folders if not name.startswith((".", "__MACOSX"))]
+        folders[:] = [
+            name
+            for name in folders
+            if not (name.startswith((".", "__MACOSX")) or Path(parent, name, ".snakemake").exists())
+        ]
         found += [Path(parent, name) for name in names if not name.startswith((".", "~$"))]
     return sorted(found)
 

@@ -14,12 +14,10 @@ from scipy.fft import irfft, rfft
 from ambiguity.checks import check_choice, check_count
 from ambiguity.datasets.sleep import bands
 from ambiguity.datasets.sleep.night import Night
+from ambiguity.datasets.sleep.published import FREQUENCIES, LAGS, RATE
 from ambiguity.datasets.sleep.stages import EPOCH
 
 FEATURES = ("bands", "fourier", "autocorrelation", "spectrum")
-FREQUENCIES = (5, 10, 15, 20, 25, 30)  # Hz
-LAGS = (1, 3, 5, 7, 9, 11)  # samples at RATE
-RATE = 256  # Hz
 LENGTH = RATE * EPOCH
 SPECTRUM_BINS = 784  # as many as MNIST has pixels
 BLOCK = 64  # epochs at a time
@@ -65,6 +63,19 @@ def night_features(
     features = np.full((len(night.epochs), values.shape[1]), np.nan, dtype=np.float32)
     features[live] = values
     return features
+
+
+def spectrogram(night: Night) -> np.ndarray:
+    """(E, 60) float32: power in dB in steps of 0.5 Hz up to 30 Hz; NaN where there is none."""
+    taper, bins = np.hanning(night.epochs.shape[1]), bands.HIGHEST * EPOCH
+    power = np.zeros((len(night.epochs), bins))
+    for block in np.array_split(np.arange(len(power)), -(-len(power) // BLOCK)):
+        epochs = night.epochs[block] - night.epochs[block].mean(axis=1, keepdims=True)
+        transforms = rfft(epochs * taper)[:, :bins]
+        power[block, : transforms.shape[1]] = np.abs(transforms) ** 2
+    density = power.reshape(len(power), -1, EPOCH // 2).mean(axis=2) * 2 / night.rate
+    density[(density == 0) | night.flat[:, None]] = np.nan
+    return (10 * np.log10(density / np.sum(taper**2))).astype(np.float32)
 
 
 def _describer(

@@ -15,6 +15,7 @@ import numpy as np
 
 SUFFIXES = (".edf", ".bdf", ".rec")
 NO_DATE = date(1985, 1, 1)  # what EDF+ writes for a date that is withheld
+SIMULATED = "simulated"  # in place of the equipment's name
 BLOCK_BYTES = 2**22
 ANNOTATION = re.compile(rb"([+-]\d+(?:\.\d*)?)(?:\x15(\d+(?:\.\d*)?))?\x14([^\x00]*)")
 
@@ -31,6 +32,7 @@ class Signal(NamedTuple):
 class Header:
     path: Path
     is_bdf: bool
+    is_simulated: bool
     start: datetime  # local clock time, in whole seconds; on NO_DATE when the date is withheld
     may_have_gaps: bool
     records: int
@@ -70,6 +72,7 @@ def read_header(path: Path) -> Header:
     return Header(
         path=path,
         is_bdf=is_bdf,
+        is_simulated=_text(fixed[88:168]).endswith(SIMULATED),
         start=_start(_text(fixed[88:168]), _text(fixed[168:176]), _text(fixed[176:184])),
         may_have_gaps=fixed[193:197] == b"DF+D",
         records=records,

@@ -1,6 +1,7 @@
 """What the usual file names say: which files belong together, and whose night they are."""
 
 import re
+from collections.abc import Iterable
 from pathlib import Path
 
 SCORING_WORDS = r"hypnogram|hypno|hyp|(?:sleep[-_ ]?)?(?:scoring|stages?|staging)|scores?|labels"
@@ -53,3 +54,16 @@ def subject_of(name: str) -> str:
         return f"{nsrr[1]}-{nsrr[2]}".lower()
     parts = [NIGHT.sub("", part) for part in [stem, *reversed(path.parent.parts)]]
     return next(filter(None, parts), path.stem)
+
+
+def file_stems(names: Iterable[str]) -> dict[str, str]:
+    """For each recording, a different name that is safe for a file: "p1/a.edf" gives "p1_a"."""
+    stems: dict[str, str] = {}
+    taken = set()
+    for name in names:
+        stem = re.sub(r"[^\w-]+", "_", name.removesuffix(Path(name).suffix)).strip("_-")[-60:]
+        while stem.casefold() in taken:
+            stem += "-2"
+        stems[name] = stem
+        taken.add(stem.casefold())
+    return stems

@@ -80,12 +80,23 @@ def read_night(
     try:
         if scoring is None and (events := stage_events(timeline.annotations, codes)):
             scoring = from_stages(events, codes)
-        return cut(signal, timeline.start, scoring)
+        return _cut(signal, timeline.start, scoring)
     except ValueError as error:
         raise ValueError(f"{files}: {error}") from None
 
 
-def cut(channel: Channel, start: datetime, scoring: Scoring | None = None) -> Night:
+def read_unscored(recording: Path, channel: str | Sequence[str] | None) -> Night:
+    """The night as if nobody had scored it, whatever its annotations say."""
+    header = read_header(recording)
+    timeline = read_timeline(header)
+    signal = read_channel(header, timeline, channel)
+    try:
+        return _cut(signal, timeline.start, None)
+    except ValueError as error:
+        raise ValueError(f"{recording}: {error}") from None
+
+
+def _cut(channel: Channel, start: datetime, scoring: Scoring | None) -> Night:
     """Epochs on the scorer's grid, which need not begin with the recording."""
     if scoring is not None:
         scoring = align(scoring, start, channel.seconds)

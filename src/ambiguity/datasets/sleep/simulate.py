@@ -7,7 +7,8 @@ import numpy as np
 from scipy.fft import irfft, rfft, rfftfreq
 
 from ambiguity.checks import check_count
-from ambiguity.datasets.sleep.header import NO_DATE
+from ambiguity.datasets.sleep.cohort import Recording
+from ambiguity.datasets.sleep.header import NO_DATE, SIMULATED
 from ambiguity.datasets.sleep.hypnogram import hypnogram_edf
 from ambiguity.datasets.sleep.stages import EPOCH
 
@@ -49,21 +50,24 @@ def simulate_night(epochs: int, seed: int) -> tuple[np.ndarray, np.ndarray]:
     return np.array(stages[:epochs]), irfft(noise * np.sqrt(power))
 
 
-def write_night(folder: Path, name: str, *, epochs: int = 240, seed: int = 0) -> tuple[Path, Path]:
-    """Write NAME-PSG.edf and NAME-Hypnogram.edf. The recording's header says "simulated"."""
-    from edfio import Edf, EdfSignal, Patient, Recording
+def simulated_cohort(folder: str | Path, nights: int) -> list[Recording]:
+    """Where the files of simulated nights go."""
+    subjects = [f"{SIMULATED}-{number + 1}" for number in range(nights)]
+    files = [(Path(folder, f"{s}-PSG.edf"), Path(folder, f"{s}-Hypnogram.edf")) for s in subjects]
+    return [Recording(pair[0].name, *pair, s) for pair, s in zip(files, subjects, strict=True)]
+
+
+def simulated_files(seed: int, epochs: int = 240) -> tuple[bytes, bytes]:
+    """A recording as EDF, whose header says that it is simulated, and its hypnogram as EDF+."""
+    import edfio
 
     stages, signal = simulate_night(epochs, seed)
-    channel = EdfSignal(signal.ravel(), RATE, label="EEG", physical_dimension="uV")
-    edf = Edf(
+    channel = edfio.EdfSignal(signal.ravel(), RATE, label="EEG", physical_dimension="uV")
+    recording = edfio.Edf(
         [channel],
-        patient=Patient(name="simulated"),
-        recording=Recording(equipment_code="simulated"),
+        patient=edfio.Patient(name=SIMULATED),
+        recording=edfio.Recording(equipment_code=SIMULATED),
         starttime=START.time(),
         data_record_duration=EPOCH,
     )
-    folder.mkdir(parents=True, exist_ok=True)
-    recording, hypnogram = folder / f"{name}-PSG.edf", folder / f"{name}-Hypnogram.edf"
-    edf.write(recording)
-    hypnogram.write_bytes(hypnogram_edf(EPOCH * np.arange(epochs), stages, START))
-    return recording, hypnogram
+    return recording.to_bytes(), hypnogram_edf(EPOCH * np.arange(epochs), stages, START)

@@ -1,0 +1,101 @@
+"""Nights of EEG, a row for each epoch that is not flat. Each recording has had a job of its own."""
+
+from collections.abc import Iterator, Mapping
+from datetime import datetime
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ambiguity import storage
+from ambiguity.checks import listing
+from ambiguity.datasets.dataset import KEYS, Layout, Source
+from ambiguity.datasets.sleep.cohort import check_usable, find_cohort
+from ambiguity.datasets.sleep.epochs import epoch_inputs, epoch_rows
+from ambiguity.datasets.sleep.features import feature_names
+from ambiguity.datasets.sleep.hypnogram import hypnogram_edf
+from ambiguity.datasets.sleep.names import file_stems
+from ambiguity.datasets.sleep.night import read_unscored
+
+Settings = Mapping[str, Any]
+COLUMNS = ["id", "label", "recording", "onset", "clock"]
+
+
+def read(settings: Settings, parts: list[Path]) -> Source:
+    """Join the files that the `recording` jobs wrote."""
+    nights = {part: storage.read_metadata(part)["night"] for part in parts}
+    problems = [night["problem"] for night in nights.values() if night["problem"]]
+    nights = {part: night for part, night in nights.items() if not night["problem"]}
+    notes = _skipped(settings, problems, len(nights))
+    rows = pd.concat([_rows(part, night, settings) for part, night in nights.items()])
+    if any(night["simulated"] for night in nights.values()):
+        notes.append("These nights are simulated. They show the workflow, and nothing about sleep.")
+    if len(channels := sorted({night["channel"] for night in nights.values()})) > 1:
+        notes.append(f"The nights are read from different channels: {listing(channels)}.")
+    if unused := settings.get("unused"):
+        notes.append(f"These files are not read: {listing(f'{n} ({unused[n]})' for n in unused)}.")
+    starts = {night["recording"]: night["start"] for night in nights.values()}
+    return Source(rows, _inputs(list(nights)), _layout(settings), notes, {"starts": starts})
+
+
+def read_new(settings: Settings, layout: Layout, path: Path) -> Source:
+    """One recording, or all in a folder or a sheet. Any scoring is ignored."""
+    rows, inputs, starts, channels, problems = [], [], {}, set(), []
+    for recording in find_cohort(path).recordings:
+        try:
+            night = read_unscored(recording.path, recording.channel or settings["channel"])
+            inputs.append(epoch_inputs(night, settings)[~night.flat])
+        except ValueError as error:
+            named = str(recording.path) in str(error)
+            problems.append(str(error) if named else f"{recording.path}: {error}")
+            continue
+        rows.append(epoch_rows(night, recording.name)[~night.flat].drop(columns="label"))
+        starts[recording.name] = night.start.isoformat()
+        channels.add(night.channel)
+    notes = [*_skipped(settings, problems, len(rows)), f"Read from {listing(sorted(channels))}."]
+    table = pd.concat(rows, ignore_index=True)
+    return Source(table, np.vstack(inputs), _layout(settings), notes, {"starts": starts})
+
+
+def write_predictions(source: Source, table: pd.DataFrame, out: Path) -> list[Path]:
+    """Each night's predicted hypnogram as EDF+ beside `out`, with its referred epochs marked."""
+    epochs = source.rows.assign(stage=table["predicted"].array, refer=table["refer"].array)
+    stems, written = file_stems(source.facts["starts"]), []
+    for name, night in epochs.groupby("recording", sort=False):
+        start = datetime.fromisoformat(source.facts["starts"][name])
+        marks = [(onset, "Doubtful: please review") for onset in night["onset"][night["refer"]]]
+        # No name that pairing would take for the night's scoring.
+        written.append(out.with_name(f"{out.stem}-{stems[name]}-predicted.edf"))
+        content = hypnogram_edf(night["onset"], night["stage"], start, marks)
+        storage.write_bytes(written[-1], content)
+    return written
+
+
+def _skipped(settings: Settings, problems: list[str], usable: int) -> list[str]:
+    """Notes on bad recordings where they may be skipped, and otherwise one error for all."""
+    check_usable(problems, len(problems) + usable, settings["on_error"])
+    if len(problems) > 3:
+        return [f"{len(problems)} recordings are skipped, the first for this cause: {problems[0]}"]
+    return [f"A recording is skipped. {problem}" for problem in problems]
+
+
+def _rows(part: Path, night: Mapping[str, Any], settings: Settings) -> pd.DataFrame:
+    rows = storage.open_table(part).read_all().select(COLUMNS).to_pandas()
+    taken = {*KEYS, *COLUMNS, "input"}
+    for name, value in night["metadata"].items():
+        clashes = name in taken and name != settings["split"]
+        rows[f"metadata_{name}" if clashes else name] = pd.Series(value, rows.index, dtype="str")
+    return rows.assign(group=night["subject"] if settings["group"] else None)
+
+
+def _inputs(parts: list[Path]) -> Iterator[np.ndarray]:
+    for part in parts:
+        yield storage.from_column(storage.open_table(part).get_batch(0)["input"])
+
+
+def _layout(settings: Settings) -> Layout:
+    names = feature_names(
+        settings["features"], frequencies=settings["frequencies"], lags=settings["lags"]
+    )
+    return Layout([len(names)], "float32", list(names))
