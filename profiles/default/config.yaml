@@ -3,3 +3,4 @@ scheduler: greedy
 keep-going: true
 rerun-incomplete: true
 show-failed-logs: true
+nolock: true  # Snakemake's lock outlives a killed run; the workflow takes one that does not

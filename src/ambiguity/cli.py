@@ -4,28 +4,31 @@ import argparse
 import sys
 from collections.abc import Sequence
 from importlib import import_module
-from importlib.metadata import version
+from importlib.metadata import metadata, version
+from itertools import pairwise
 from pathlib import Path
 
 PASS_FLAGS_ON = ("run", "analyze")  # to Snakemake
+OTHER_FLAGS = (
+    "Any other flag goes to Snakemake, such as -n (say what would run, and why), --cores N, "
+    "--config KEY=VALUE, --profile workstation or --profile slurm."
+)
 
 
 def parser() -> argparse.ArgumentParser:
-    top = argparse.ArgumentParser(
-        prog="ambiguity", description=import_module("ambiguity").__doc__.partition("\n")[0]
-    )  # type: ignore[union-attr]
+    top = argparse.ArgumentParser(prog="ambiguity", description=metadata("ambiguity")["Summary"])
     top.add_argument("--version", action="version", version=version("ambiguity"))
     commands = top.add_subparsers(dest="command", required=True)
 
     def add(name: str, words: str) -> argparse.ArgumentParser:
-        epilog = "Any other flag goes to Snakemake." if name in PASS_FLAGS_ON else None
+        epilog = OTHER_FLAGS if name in PASS_FLAGS_ON else None
         return commands.add_parser(
             name, help=words, description=words, epilog=epilog, allow_abbrev=False
         )
 
     run = add("run", "Run the studies of a config, on all cores, and write a report.")
-    run.add_argument(
-        "config", nargs="?", default="demo", help="a file, `demo` (the default) or `paper`"
+    run.usage = (
+        "%(prog)s [CONFIG | demo | paper] [STUDY ...] [--out DIR] [--data-dir DIR] [FLAG ...]"
     )
     run.add_argument(
         "--out", type=Path, default=Path("results"), metavar="DIR", help="default: results"
@@ -68,16 +71,11 @@ def parser() -> argparse.ArgumentParser:
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    words = list(sys.argv[1:] if argv is None else argv)
-    known, flags = parser().parse_known_args(words)
-    if known.command == "run" and flags and words[1].startswith("-") and known.config in words:
-        # In `run --cores 2`, the 2 is Snakemake's and no config.
-        if known.config not in ("demo", "paper") and not known.config.endswith(
-            (".yaml", ".yml", ".json")
-        ):
-            known, flags = parser().parse_known_args(["run", "demo", *words[1:]])
+    known, flags = parser().parse_known_args(argv)
     arguments = vars(known)
     command = arguments.pop("command")
+    if command == "run":
+        arguments["config"] = _take_config(flags)
     if command in PASS_FLAGS_ON:
         arguments["flags"] = flags
     elif flags:
@@ -89,3 +87,14 @@ def main(argv: Sequence[str] | None = None) -> int:
         return 1
     except KeyboardInterrupt:
         return 130
+
+
+def _take_config(flags: list[str]) -> str:
+    """It comes first, or its name tells it from a flag's value, such as the 2 of `--cores 2`."""
+    if flags and not flags[0].startswith("-"):
+        return flags.pop(0)
+    for index, (before, word) in enumerate(pairwise(flags), 1):
+        is_config = word in ("demo", "paper") or word.endswith((".yaml", ".yml", ".json"))
+        if is_config and not before.endswith(("profile", "--configfile")) and "=" not in word:
+            return flags.pop(index)
+    return "demo"

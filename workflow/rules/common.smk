@@ -5,38 +5,32 @@ import sys
 from functools import cache
 from pathlib import Path
 
-import yaml
-
 from ambiguity import storage
+from ambiguity.config.reading import read_config
 from ambiguity.jobs.runner import PLACES
 from ambiguity.plan import machine, paths, resources
 from ambiguity.plan.whole import make_plan
 
 ROOT = Path(workflow.basedir)
 ENVIRONMENT = str(ROOT / "envs" / "ambiguity.yaml")
-ON_CLUSTER = workflow.nodes is not None or workflow.remote_exec
 
 # Snakemake merges config files, so the demo's would leave its keys in every other.
 config_file = Path((workflow.overwrite_configfiles or [ROOT / "config" / "config.yaml"])[-1])
-if not workflow.overwrite_configfiles:
-    config = yaml.safe_load(config_file.read_bytes()) | config
 try:
-    plan = make_plan(config, config_file)
-    if ON_CLUSTER:
-        machine.check_cluster_device(plan.config.device)
-    gpus = 0 if ON_CLUSTER else machine.local_gpus(plan.config.device)
+    plan = make_plan(read_config(config_file) | config, config_file)
 except ValueError as error:
     sys.exit(f"error: {error}")
 for warning in plan.warnings:
     logger.warning(f"warning: {warning}")
 
+gpus = 0 if workflow.remote_exec else machine.local_gpus(plan.config.device)
 limits = {name: limit.value for name, limit in workflow.global_resources.items()}
 jobs_per_gpu = limits.get("jobs_per_gpu", machine.JOBS_PER_GPU)
-if gpus:
-    workflow.register_resource("gpu", gpus * jobs_per_gpu)
-if not ON_CLUSTER and not {"mem", "mem_mb"} & limits.keys():
-    workflow.register_resource("mem_mb", machine.usable_memory())
-places = plan.places | {"gpus": gpus, "jobs_per_gpu": jobs_per_gpu}
+if workflow.nodes is None and not workflow.remote_exec:  # all jobs share this machine
+    if gpus:
+        workflow.register_resource("gpu", gpus * jobs_per_gpu)
+    if not {"mem", "mem_mb"} & limits.keys():
+        workflow.register_resource("mem_mb", machine.usable_memory())
 
 # `python` must be this one, also where its environment is not activated.
 os.environ.update(PATH=os.pathsep.join([str(Path(sys.executable).parent), *os.get_exec_path()]))
@@ -47,7 +41,13 @@ wildcard_constraints:
 
 
 onstart:
-    storage.write_json(PLACES, places)
+    try:
+        machine.check_device(plan.config.device, gpus, workflow.non_local_exec)
+        machine.lock_results()
+    except ValueError as error:
+        sys.exit(f"error: {error}")
+    shared = {"gpus": 0 if workflow.non_local_exec else gpus, "jobs_per_gpu": jobs_per_gpu}
+    storage.write_json(PLACES, plan.places | shared)
 
 
 def job(rule, wildcards):
@@ -64,7 +64,7 @@ def megabytes_of(rule):
 
 
 def share_of_cores(wildcards, rulename):
-    cores = None if ON_CLUSTER else workflow.cores
+    cores = None if workflow.non_local_exec or workflow.remote_exec else workflow.cores
     return resources.threads(job(rulename, wildcards).megabytes, megabytes_of(rulename), cores)
 
 
@@ -84,7 +84,8 @@ def needs(memory=5, minutes=0.05, gpu=False):
 
 def command(options):
     """Run the rule's module. What it prints goes to the terminal and to its log."""
-    return f"python -m {{params.module}} {{params.spec:q}} {options} 2>&1 | tee {{log:q}}"
+    start = "python -m {params.module} {params.spec:q} --lock work/locks/{log:q}"
+    return f"{start} {options} 2>&1 | tee {{log:q}}"
 
 
 def complete(step):

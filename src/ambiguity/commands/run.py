@@ -1,40 +1,61 @@
 """`ambiguity run`: start Snakemake on a config."""
 
+import argparse
 import json
-import subprocess
+import os
 import sys
 from collections.abc import Sequence
 from pathlib import Path
+from typing import NoReturn
 
 from ambiguity.checks import no_such
+from ambiguity.config.reading import read_config
 
 PACKAGE = Path(__file__).parents[1]
 # A checkout has the workflow at its root, and a wheel within the package.
-WORKFLOW = PACKAGE.parents[1] if PACKAGE.parent.name == "src" else PACKAGE / "bundle"
+BUNDLE = PACKAGE / "bundle"
+WORKFLOW = BUNDLE if BUNDLE.is_dir() else PACKAGE.parents[1]
+PROFILES = WORKFLOW / "profiles"
 SHIPPED = {"demo": "config.yaml", "paper": "paper.yaml"}
+SETS_CORES = ("-c", "--cores", "-j", "--jobs", "--executor", "--profile")
 
 
-def run(config: str, out: Path, data_dir: Path | None = None, flags: Sequence[str] = ()) -> int:
-    """Return Snakemake's exit status."""
+def run(
+    config: str, out: Path, data_dir: Path | None = None, flags: Sequence[str] = ()
+) -> NoReturn:
+    """This process becomes Snakemake, so that a signal to it reaches the run itself."""
     file = WORKFLOW / "config" / SHIPPED[config] if config in SHIPPED else Path(config)
     if not file.is_file():
         raise ValueError(no_such("config", config, [*SHIPPED, *file.parent.glob("*.y*ml")]))
-    command = [
-        sys.executable,
-        "-m",
-        "snakemake",
-        *flags,
-        "--snakefile",
-        str(WORKFLOW / "Snakefile"),
-    ]
-    command += ["--directory", str(out), "--configfile", str(file.absolute())]
-    if data_dir:
-        command += ["--config", f"data_dir={json.dumps(str(data_dir.absolute()))}"]
-    if not any(flag.startswith(("-c", "--cores")) for flag in flags):
-        command += ["--cores", "all"]
-    if not {"-n", "--dry-run"} & {*flags}:
-        command += ["--quiet", "rules", "host"]
-    status = subprocess.run(command, check=False).returncode
-    if not status:
-        print((out / "report.html").absolute())
-    return status
+    read_config(file)  # Snakemake's own message would not say what is wrong, or where
+    out.mkdir(parents=True, exist_ok=True)
+    os.execv(sys.executable, snakemake_command(file, out, data_dir, flags))
+
+
+def snakemake_command(
+    config: Path, out: Path, data_dir: Path | None, flags: Sequence[str]
+) -> list[str]:
+    parser = argparse.ArgumentParser("ambiguity run", add_help=False, allow_abbrev=False)
+    parser.add_argument("--config", "-C", nargs="+", action="extend", default=[])
+    parser.add_argument("--profile", action="append", default=[])
+    given, others = parser.parse_known_args(flags)
+    if data_dir:  # the spaces keep Snakemake from stripping the quotes
+        given.config.append(
+            f"data_dir= {json.dumps(str(data_dir.absolute()), ensure_ascii=False)} "
+        )
+
+    command = [sys.executable, "-m", "snakemake", "--configfile", str(config.absolute())]
+    command += ["--config", *given.config] if given.config else []
+    command += [f"--profile={_profile(name)}" for name in given.profile]
+    if not any(flag.startswith(SETS_CORES) for flag in flags):
+        command += ["--cores=all"]
+    # As flags, since Snakemake would prefer a `profiles/default` in the user's folder.
+    defaults = read_config(PROFILES / "default" / "config.yaml")
+    command += [f"--{key}" if on is True else f"--{key}={on}" for key, on in defaults.items()]
+    command += ["--workflow-profile=none", "--logger=ambiguity", f"--directory={out}"]
+    return [*command, f"--snakefile={WORKFLOW / 'Snakefile'}", *others]
+
+
+def _profile(name: str) -> str:
+    """`slurm` and `workstation` are ours. Any other is a path, or a name that Snakemake knows."""
+    return str(PROFILES / name) if name in ("slurm", "workstation") else name

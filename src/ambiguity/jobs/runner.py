@@ -1,12 +1,17 @@
-"""What every job does: read its command line, and turn bad input into a one-line cause."""
+"""What every job does: read its command line, take a device, and give a failure's cause."""
 
 import argparse
 import json
 import sys
+import time
 from collections.abc import Callable
+from functools import cache
 from inspect import signature
+from itertools import product
 from pathlib import Path
 from typing import Any
+
+from filelock import BaseFileLock, FileLock, Timeout
 
 PLACES = Path("work/places.json")  # written when a run starts
 
@@ -17,6 +22,7 @@ def run(main: Callable[..., None]) -> None:
     """Call `main(spec, **files)`. Each further parameter is an option that takes its paths."""
     parser = argparse.ArgumentParser()
     parser.add_argument("spec", type=json.loads)
+    parser.add_argument("--lock", required=True)
     files = list(signature(main).parameters.values())[1:]
     for file in files:
         parser.add_argument(f"--{file.name}", type=Path, nargs="*", default=[])
@@ -25,7 +31,8 @@ def run(main: Callable[..., None]) -> None:
         if file.annotation != list[Path]:
             arguments[file.name] = next(iter(arguments[file.name]), None)
     try:
-        main(**arguments)
+        with FileLock(arguments.pop("lock")):  # the same job may have outlived a killed run
+            main(**arguments)
     except (ValueError, OSError) as error:
         sys.exit(f"error: {error}")
     except KeyboardInterrupt:
@@ -34,4 +41,21 @@ def run(main: Callable[..., None]) -> None:
 
 def place(name: str) -> str:
     """The device, or an absolute path. A spec holds neither, so that they rerun nothing."""
-    return json.loads(PLACES.read_bytes())[name]
+    places = json.loads(PLACES.read_bytes())
+    if name == "device" and places["gpus"] and places["device"] != "mps":
+        return f"cuda:{_claim_gpu(places['gpus'], places['jobs_per_gpu'])[0]}"
+    return places[name]
+
+
+@cache  # keeps the lock until the job ends
+def _claim_gpu(gpus: int, seats: int) -> tuple[int, BaseFileLock]:
+    """Take a free seat. Each GPU's first seat is tried before any second, which spreads the jobs."""
+    while True:
+        for seat, gpu in product(range(seats), range(gpus)):
+            lock = FileLock(f"work/locks/gpu{gpu}-{seat}")
+            try:
+                lock.acquire(blocking=False)
+            except Timeout:
+                continue
+            return gpu, lock
+        time.sleep(0.2)

@@ -3,8 +3,11 @@
 import shutil
 import subprocess
 import sys
+from functools import cache
+from pathlib import Path
 
 import psutil
+from filelock import BaseFileLock, FileLock, Timeout
 
 JOBS_PER_GPU = 2
 MEMORY_SHARE = 0.9
@@ -21,18 +24,29 @@ def local_gpus(device: str) -> int:
         return 0
     # In a process of its own, since planning would hold on to torch's memory for the whole run.
     count = f"import torch; print(torch.{'mps' if device == 'mps' else 'cuda'}.device_count())"
-    gpus = int(subprocess.check_output([sys.executable, "-c", count]))
-    if not gpus and device != "auto":
+    return int(subprocess.check_output([sys.executable, "-c", count]))
+
+
+def check_device(device: str, gpus: int, on_cluster: bool) -> None:
+    if on_cluster and device not in ("cpu", "cuda"):
+        raise ValueError(
+            f"device is {device!r}, but a cluster must be told what to reserve. Choose "
+            "`device: cpu` or `device: cuda` in the config, or as in --config device=cuda."
+        )
+    if not on_cluster and not gpus and device not in ("cpu", "auto"):
         raise ValueError(
             f"device is {device!r}, but PyTorch finds none on this machine. "
             "Use 'cpu' or 'auto', or send the jobs to a cluster with --profile slurm."
         )
-    return gpus
 
 
-def check_cluster_device(device: str) -> None:
-    if device not in ("cpu", "cuda"):
+@cache  # keeps the lock, which the system releases however this process ends
+def lock_results() -> BaseFileLock:
+    lock = FileLock("work/locks/run")
+    try:
+        lock.acquire(blocking=False)
+    except Timeout:
         raise ValueError(
-            f"device is {device!r}, but a cluster must be told what to reserve. Choose `device: cpu` "
-            "or `device: cuda` in the config, or add --config device=cuda to the command."
-        )
+            f"another run is using {Path.cwd()}. Wait for it, stop it, or choose another folder."
+        ) from None
+    return lock

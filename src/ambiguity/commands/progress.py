@@ -1,0 +1,109 @@
+"""What `ambiguity run` prints in place of Snakemake's log: a line a job, then how it ended."""
+
+import logging
+import re
+import sys
+from dataclasses import dataclass
+from datetime import timedelta
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+from snakemake.logging import DefaultFormatter
+from snakemake_interface_logger_plugins.base import LogHandlerBase
+from snakemake_interface_logger_plugins.common import LogEvent
+
+from ambiguity.commands.reasons import cause_of_failure, reason_to_run
+
+MOST_CAUSES = 10
+# Snakemake's several ways of saying that a job failed, which `close` says once.
+ECHOES = re.compile(
+    "returned non-zero exit status|died with <Signals|Exiting because a job|At least one job did"
+)
+
+
+@dataclass
+class Job:
+    name: str
+    started: float
+    cause: str = ""
+
+
+class Progress(LogHandlerBase):
+    writes_to_stream = has_filter = has_formatter = True
+    writes_to_file = needs_rulegraph = False
+
+    def __post_init__(self) -> None:
+        self.jobs: dict[int, Job] = {}  # those that have started, and not succeeded
+        self.done = self.total = 0
+        self.results: Path | None = None  # None for --dag and the like, which run nothing
+        self.goal, self.troubled = "report.html", False
+
+    def emit(self, record: Any) -> None:
+        event, words = getattr(record, "event", None), record.getMessage()
+        if self.common_settings.verbose or (
+            event == LogEvent.SHELLCMD and self.common_settings.printshellcmds
+        ):
+            self.say(DefaultFormatter().format(record))
+        match event:
+            case LogEvent.WORKFLOW_STARTED:
+                self.results = Path(record.cwd)
+            case LogEvent.RUN_INFO if not self.total:
+                self.plan(record.stats)
+            case LogEvent.JOB_INFO if record.log:  # a target has no log, and is no job to the user
+                self.start(record)
+            case LogEvent.JOB_FINISHED if record.job_id in self.jobs:
+                self.finish(self.jobs.pop(record.job_id), record.created)
+            case LogEvent.JOB_ERROR if record.jobid in self.jobs:
+                self.fail(self.jobs[record.jobid], record)
+            case _ if record.levelno >= logging.WARNING:
+                self.troubled |= record.levelno > logging.WARNING and not self.jobs
+                if event != LogEvent.GROUP_ERROR and not ECHOES.search(words):
+                    self.say(words)
+            case _ if words.startswith(("Nothing to be done", "Creating conda")):
+                self.say(words)
+
+    def plan(self, counts: dict[str, int]) -> None:
+        self.goal = self.goal if "all" in counts else "tables"
+        rules = {
+            rule: count for rule, count in counts.items() if find_spec(f"ambiguity.jobs.{rule}")
+        }
+        self.total = sum(rules.values())
+        listed = ", ".join(f"{count} {rule}" for rule, count in rules.items())
+        self.say(f"Jobs to run: {listed}.")
+
+    def start(self, record: Any) -> None:
+        name = f"{record.rule_name} {record.wildcards.get('key', '')}".strip()
+        if self.common_settings.dryrun:
+            print(f"{name}: {reason_to_run(record.reason)}")
+        else:
+            self.jobs[record.jobid] = Job(name, record.created)
+
+    def finish(self, job: Job, now: float) -> None:
+        self.done += 1
+        took = timedelta(seconds=round(now - job.started))
+        self.say(f"[{self.done:>{len(str(self.total))}}/{self.total}] {took}  {job.name}")
+
+    def fail(self, job: Job, record: Any) -> None:
+        assert self.results
+        log = self.results / record.log[0].removesuffix(" (log)")
+        job.cause = f"{cause_of_failure(log, record.rule_msg)}\nIts log: {log}"
+        self.say(f"failed: {job.name}")
+
+    def close(self) -> None:
+        results, self.results = self.results, None  # logging closes its handlers again at exit
+        if not results or self.common_settings.dryrun:
+            return
+        failed = [job for job in self.jobs.values() if job.cause]
+        for job in failed[:MOST_CAUSES]:
+            self.say(f"\n{job.name} failed:\n{job.cause}")
+        if failed or self.done < self.total:
+            self.say(
+                f"\n{self.done} of {self.total} jobs are done, and {len(failed)} failed. "
+                "The same command runs the rest."
+            )
+        elif not self.troubled and (results / self.goal).exists():
+            print(results / self.goal, flush=True)
+
+    def say(self, words: str) -> None:
+        print(words, file=sys.stderr, flush=True)
