@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --constraint envs/constraints.txt
 
-.PHONY: demo test test-slow lint schema
+.PHONY: demo test test-slow lint schema bench
 
 demo: | .venv
 	$(BIN)/ambiguity run demo
@@ -24,6 +24,18 @@ lint: | .venv
 
 schema: | .venv
 	$(BIN)/python -m ambiguity.config.schema > config/schema.json
+
+# `make bench BENCH="sampling:mnist separability"` runs a part.
+bench: .venv-peers/installed
+	.venv-peers/bin/python -m benchmarks $(BENCH)
+
+# The peers' own environment also sees .venv's packages, so that both sides run on the same torch.
+.venv-peers/installed: benchmarks/peers.txt | .venv
+	$(BIN)/python -m venv --clear --without-pip $(@D)
+	echo "import site; site.addsitedir('$$(echo "$(CURDIR)"/.venv/lib/*/site-packages)')" \
+		> "$$(echo $(@D)/lib/*/site-packages)/main.pth"
+	$(@D)/bin/python -m pip install --requirement $<
+	touch $@
 
 # Half an environment would pass for a whole one, so a failed or interrupted install is removed.
 .venv:

@@ -9,6 +9,7 @@ from ambiguity import storage
 from ambiguity.config.reading import read_config
 from ambiguity.jobs.runner import PLACES
 from ambiguity.plan import machine, paths, resources
+from ambiguity.plan.captions import Captions
 from ambiguity.plan.whole import make_plan
 
 ROOT = Path(workflow.basedir)

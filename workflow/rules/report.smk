@@ -1,3 +1,6 @@
+report: "../report/workflow.rst"
+
+
 rule merge:
     """Join the parts of a public table."""
     input:
@@ -34,7 +37,15 @@ rule figures:
     input:
         inputs("figures"),
     output:
-        directory(paths.SECTION),
+        report(
+            directory(paths.SECTION),
+            patterns=["{name}.png"],
+            category="{key}",
+            labels={"figure": "{name}"},
+            caption="../report/figure.rst",
+        ),
+    params:
+        captions=lambda wildcards: Captions(paths.SECTION.format(key=wildcards.key)),
     localrule: True
     resources:
         **needs(),

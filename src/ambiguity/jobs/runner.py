@@ -49,7 +49,7 @@ def place(name: str) -> str:
 
 @cache  # keeps the lock until the job ends
 def _claim_gpu(gpus: int, seats: int) -> tuple[int, BaseFileLock]:
-    """Take a free seat. Each GPU's first seat is tried before any second, which spreads the jobs."""
+    """Take a free seat. All first seats come before any second, which spreads the jobs."""
     while True:
         for seat, gpu in product(range(seats), range(gpus)):
             lock = FileLock(f"work/locks/gpu{gpu}-{seat}")
