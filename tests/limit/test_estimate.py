@@ -7,9 +7,8 @@ from sklearn.impute import SimpleImputer
 from sklearn.preprocessing import OneHotEncoder
 
 from ambiguity import accuracy_limit
-from ambiguity.limit import study as studies
 from ambiguity.limit.classifiers import cross_validated
-from ambiguity.limit.estimate import cross_fit, limit_of
+from ambiguity.limit.estimate import cross_fit, doubling_gains, limit_of
 from ambiguity.limit.folds import make_folds
 from ambiguity.limit.study import limit_study
 
@@ -46,7 +45,7 @@ def test_each_metrics_interval_holds_its_closed_form(trial):
     assert study.limits.metric.tolist() == ["accuracy", "balanced_accuracy", "auroc"]
     assert study.limits.estimate.tolist() == pytest.approx(exact, abs=0.04)
     assert ((study.limits.low < exact) & (exact < study.limits.high)).all()
-    assert study.leading_metric == "balanced_accuracy"
+    assert study.limits.leading.tolist() == [False, True, False]
 
 
 def test_out_of_fold_probabilities_are_the_true_posteriors_in_row_order(trial):
@@ -71,7 +70,7 @@ def test_the_curve_ends_at_the_score_reached_and_each_group_is_scored(trial):
     _, study = trial
     last = study.curve.groupby("metric", sort=False).last()
     assert last.score.tolist() == study.limits.reached.tolist()
-    assert study.curve.train_size.unique().tolist() == [30, 60, 120, 240, 480]
+    assert study.curve.train_size.unique().tolist() == [60, 120, 240, 480]
     assert len(study.classifiers) == 4 * 50
     assert study.classifiers.groupby("classifier").accuracy.mean().min() > 0.8
 
@@ -126,21 +125,21 @@ def learning(accuracies, rows=20_000):
 
 
 @pytest.mark.parametrize(
-    ("accuracies", "estimate", "advice"),
+    ("accuracies", "estimate", "gain"),
     [
-        ([0.8, 0.8, 0.8], 0.8, "unlikely to help"),
-        ([0.76, 0.78, 0.79], 0.8, "is likely to help"),
-        ([0.5, 0.5, 0.8], 0.8, "is likely to help"),
-        ([0.5, 0.5, 0.5], 0.5, "too early to say"),
+        ([0.8, 0.8, 0.8], 0.8, 0),
+        ([0.76, 0.78, 0.79], 0.8, 0.01),
+        ([0.5, 0.5, 0.8], 0.8, 0.3),
+        ([0.5, 0.5, 0.5], 0.5, 0),
     ],
     ids=["level", "halving its gap", "a leap", "no signal"],
 )
-def test_the_estimate_and_the_advice_follow_the_learning_curve(accuracies, estimate, advice):
+def test_the_estimate_and_the_gain_follow_the_learning_curve(accuracies, estimate, gain):
     data, fitted = learning(accuracies)
     limit = limit_of("accuracy", data, fitted)
     assert limit.estimate == pytest.approx(estimate, abs=1e-3)
     assert 0.5 <= limit.low <= limit.estimate < limit.high <= 1
-    assert advice in studies._more_data("accuracy", data, fitted, limit)
+    assert doubling_gains("accuracy", fitted)[1] == pytest.approx(gain, abs=1e-3)
 
 
 def test_a_perfect_score_on_few_rows_is_no_certainty():

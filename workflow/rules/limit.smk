@@ -1,1 +1,26 @@
-"""The rules of limit."""
+rule limit:
+    """How accurate can any classifier get on this data?"""
+    input:
+        plan.targets("limit"),
+    localrule: True
+
+
+rule estimate:
+    """Cross-validate the classifiers, and estimate a data set's limit."""
+    input:
+        inputs("estimate"),
+    output:
+        limit=paths.part("estimate", "limit"),
+        classifiers=paths.part("estimate", "classifiers"),
+        confusion=paths.part("estimate", "limit_confusion"),
+        curve=paths.part("estimate", "limit_curve"),
+        predictions=paths.part("estimate", "limit_predictions"),
+        notes=paths.part("estimate", "limit_notes"),
+    resources:
+        **needs(memory=20, minutes=0.2, gpu=True),
+    shell:
+        command(
+            "--dataset {input.dataset:q} --limit {output.limit:q} "
+            "--classifiers {output.classifiers:q} --confusion {output.confusion:q} "
+            "--curve {output.curve:q} --predictions {output.predictions:q} --notes {output.notes:q}"
+        )

@@ -11,8 +11,8 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from ambiguity.checks import check_choice
 from ambiguity.limit.kde import binned_density, scott_bandwidth
+from ambiguity.limit.names import PRIORS
 
-PRIORS = ("train", "flat")
 BLOCK_ROWS = 16_384
 FARTHEST = 1e100  # standard deviations; squares stay finite
 

@@ -6,16 +6,17 @@ import numpy as np
 import pandas as pd
 
 from ambiguity.checks import check_choice, listing
-from ambiguity.limit.bayes import PRIORS, GaussianBayes, NaiveBayes
+from ambiguity.limit.bayes import GaussianBayes, NaiveBayes
 from ambiguity.limit.folds import Folded
 from ambiguity.limit.metrics import agreement_scores
+from ambiguity.limit.names import CLASSIFIERS, PRIORS
 from ambiguity.limit.perceptrons import Recipe, Task, perceptron_logits
 from ambiguity.limit.views import leading_components, standardised
 
-CLASSIFIERS = ("perceptron", "naive-bayes", "naive-bayes-rde", "gaussian-bayes")
 EPOCHS = 20
 STEPS = (100, 4000)  # whatever the epochs come to
-MOST_EXPANDED = 128  # columns; four times as many densities are fitted
+MOST_COLUMNS = 128  # that the Bayes classifiers are cross-validated on
+MOST_LISTED_GROUPS = 1000
 
 
 def predictions(
@@ -31,7 +32,7 @@ def predictions(
     check_choice("priors", priors, PRIORS)
     if classifier == "perceptron":
         classes = max(task.labels.max() for task in tasks) + 1
-        recipe = paper_recipe(max(len(task.train) for task in tasks))
+        recipe = _paper_recipe(max(len(task.train) for task in tasks))
         scaled = [standardised(task) for task in tasks]
         logits = perceptron_logits(scaled, classes, recipe, seed=seed, device=device)
         return [stages[-1].argmax(axis=1) for stages in logits]
@@ -44,12 +45,11 @@ def predictions(
             model = NaiveBayes(priors=priors)
         else:
             model = NaiveBayes(expand=True, priors=priors, random_state=(seed + number) % 2**32)
-            task = leading_components(standardised(task), MOST_EXPANDED)
         predicted.append(model.fit(task.train, task.labels).predict(task.test))
     return predicted
 
 
-def paper_recipe(rows: int) -> Recipe:
+def _paper_recipe(rows: int) -> Recipe:
     return Recipe(steps=(int(np.clip(EPOCHS * rows // Recipe.batch, *STEPS)),))
 
 
@@ -60,23 +60,30 @@ def cross_validated(
     priors: str = "train",
     device: str = "cpu",
 ) -> pd.DataFrame:
-    """A row for each classifier and fold or, where there are groups, each held-out group."""
+    """A row for each classifier and fold or, where there are few groups, each held-out group.
+
+    The Bayes classifiers see very wide data through its leading principal components.
+    """
     if not classifiers:
         raise ValueError(f"classifiers must name at least one of {listing(CLASSIFIERS)}.")
     tasks = [data.task(fold) for fold in data.folds]
+    narrow = [leading_components(standardised(task), MOST_COLUMNS) for task in tasks]
     in_fold_order = np.argsort(data.fold, kind="stable")
     tables = []
     for classifier in classifiers:
-        by_fold = predictions(classifier, tasks, priors=priors, seed=data.seed, device=device)
+        seen = tasks if classifier == "perceptron" else narrow
+        by_fold = predictions(classifier, seen, priors=priors, seed=data.seed, device=device)
         predicted = np.empty_like(data.labels)
         predicted[in_fold_order] = np.concatenate(by_fold)
-        tables.append(held_out_scores(data, classifier, predicted))
+        tables.append(_held_out_scores(data, classifier, predicted))
     return pd.concat(tables, ignore_index=True)
 
 
-def held_out_scores(data: Folded, classifier: str, predicted: np.ndarray) -> pd.DataFrame:
-    """Columns: classifier, fold, group (None without groups), size, and the agreement scores."""
-    parts = data.fold if data.group_names is None else data.groups
+def _held_out_scores(data: Folded, classifier: str, predicted: np.ndarray) -> pd.DataFrame:
+    """Columns: classifier, fold, group (None for a fold), size, and the agreement scores."""
+    parts, names = data.groups, data.group_names
+    if names is None or len(names) > MOST_LISTED_GROUPS:
+        parts, names = data.fold, None
     _, first, sizes = np.unique(parts, return_index=True, return_counts=True)
-    keys = {"classifier": classifier, "fold": data.fold[first], "group": data.group_names}
+    keys = {"classifier": classifier, "fold": data.fold[first], "group": names}
     return pd.DataFrame(keys | {"size": sizes} | agreement_scores(data.labels, predicted, parts))

@@ -6,11 +6,10 @@ from numbers import Real
 import numpy as np
 
 from ambiguity.checks import check_choice, check_count
+from ambiguity.limit.names import LARGEST_SEPARATION, REPAIRS
 from ambiguity.limit.normals import Normal, draw_labelled, exact_limit
 
-REPAIRS = ("absolute", "clip")
 LEAST_VARIANCE = 1e-6  # at a correlation of 2 the matrix is singular
-LARGEST_SEPARATION = 1e6
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.special import ndtr
 
 from ambiguity.checks import check_choice
-from ambiguity.limit.normals import Normal, Pair
+from ambiguity.limit.normals import Normal, Pair, draw_labelled
 
 MARGIN = 5.0  # standard deviations of grid around the means
 TRANSFORMS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
@@ -58,6 +58,13 @@ def plane(pair: Pair, points: int = 400) -> Plane:
     grid = np.stack(np.meshgrid(x1, x2), axis=-1)
     logs = np.stack([normal.log_density(grid) for normal in pair])
     return Plane(x1, x2, np.exp(logs), logs.argmax(axis=0))
+
+
+def transformed_samples(size: int, seed: int) -> tuple[dict[str, np.ndarray], np.ndarray]:
+    """One sample of two uncorrelated classes, a unit apart, under each transform; its labels."""
+    pair = example_pair(1.0, correlation=0.0)
+    features, labels = draw_labelled(pair, size, np.random.default_rng(seed))
+    return {name: transform(features) for name, transform in TRANSFORMS.items()}, labels
 
 
 def transformed_limit(transform: str, distance: float = 1.0) -> float:

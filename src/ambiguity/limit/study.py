@@ -1,4 +1,4 @@
-"""All that one cross-fitting says about a data set's limit, as tables and sentences."""
+"""All that one cross-fitting says about a data set's limit, as tables."""
 
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
@@ -7,16 +7,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ambiguity.limit.classifiers import CLASSIFIERS, cross_validated
-from ambiguity.limit.estimate import FRACTIONS, AccuracyLimit, cross_fit, doubling_gains, limit_of
+from ambiguity.limit.classifiers import cross_validated
+from ambiguity.limit.estimate import FRACTIONS, cross_fit, doubling_gains, limit_of
 from ambiguity.limit.folds import Folded, make_folds
 from ambiguity.limit.metrics import chance_level, decisions, metrics_for, score
+from ambiguity.limit.names import CLASSIFIERS
 
-CURVE_FRACTIONS = (0.0625, 0.125, *FRACTIONS)
+CURVE_FRACTIONS = (0.125, *FRACTIONS)
 IMBALANCED = 1.5  # the largest class over the smallest
-TOO_WIDE = 0.15  # an interval that settles nothing
-WORTHWHILE_GAIN = 0.005  # from a doubling of the data
-WORDS = {"accuracy": "accuracy", "balanced_accuracy": "balanced accuracy"}
 
 
 @dataclass(frozen=True)
@@ -24,13 +22,10 @@ class LimitStudy:
     classes: np.ndarray  # (K,) names
     probabilities: np.ndarray  # (N, K), out of fold, in the order of the rows
     fold: np.ndarray  # (N,)
-    limits: pd.DataFrame  # metric, estimate, low, high, reached, chance
+    limits: pd.DataFrame  # metric, estimate, low, high, reached, chance, gain, leading
     confusion: pd.DataFrame  # metric, label, predicted, share (of the label's rows)
     curve: pd.DataFrame  # metric, train_size, score
-    classifiers: pd.DataFrame  # see classifiers.held_out_scores
-    leading_metric: str  # balanced accuracy where classes are imbalanced
-    too_little_data: bool
-    more_data: str  # a sentence on whether it would help
+    classifiers: pd.DataFrame  # see classifiers.cross_validated
 
 
 def limit_study(
@@ -52,41 +47,36 @@ def limit_study(
     data = make_folds(features, labels, groups=groups, transformer=transformer, seed=seed)
     scores = cross_validated(data, classifiers, priors=priors, device=device)
     fitted = cross_fit(data, CURVE_FRACTIONS, device)
-    limits = {metric: limit_of(metric, data, fitted) for metric in metrics_for(len(data.classes))}
-    leading = "balanced_accuracy" if _imbalanced(data.labels) else "accuracy"
+    limits = _limits(data, fitted)
+    confusions = [
+        _confusion(limit.metric, data, fitted[1.0], limit.estimate)
+        for limit in limits[limits["metric"] != "auroc"].itertuples()
+    ]
     return LimitStudy(
         classes=data.classes,
         probabilities=fitted[1.0],
         fold=data.fold,
-        limits=_limit_table(data, fitted[1.0], limits),
-        confusion=pd.concat(
-            [_confusion(metric, data, fitted[1.0], limits[metric].estimate) for metric in WORDS],
-            ignore_index=True,
-        ),
+        limits=limits,
+        confusion=pd.concat(confusions, ignore_index=True),
         curve=_learning_curve(data, fitted),
         classifiers=scores,
-        leading_metric=leading,
-        too_little_data=limits[leading].high - limits[leading].low > TOO_WIDE,
-        more_data=_more_data(leading, data, fitted, limits[leading]),
     )
 
 
-def _imbalanced(labels: np.ndarray) -> bool:
-    counts = np.bincount(labels)
-    return bool(counts.max() >= IMBALANCED * counts.min())
-
-
-def _limit_table(
-    data: Folded, probabilities: np.ndarray, limits: dict[str, AccuracyLimit]
-) -> pd.DataFrame:
+def _limits(data: Folded, fitted: dict[float, np.ndarray]) -> pd.DataFrame:
+    """`gain` came with the last doubling of the rows. `leading` marks the metric to go by."""
+    counts = np.bincount(data.labels)
+    leading = "balanced_accuracy" if counts.max() >= IMBALANCED * counts.min() else "accuracy"
     return pd.DataFrame(
         {
             "metric": metric,
-            **asdict(limit),
-            "reached": score(metric, probabilities, data.indicators)[0],
+            **asdict(limit_of(metric, data, fitted)),
+            "reached": score(metric, fitted[1.0], data.indicators)[0],
             "chance": chance_level(metric, data.priors),
+            "gain": doubling_gains(metric, fitted)[1],
+            "leading": metric == leading,
         }
-        for metric, limit in limits.items()
+        for metric in metrics_for(len(data.classes))
     )
 
 
@@ -115,22 +105,3 @@ def _learning_curve(data: Folded, fitted: dict[float, np.ndarray]) -> pd.DataFra
     )
     # In tiny data, several fractions come to the same two rows of each class.
     return curve.drop_duplicates(["metric", "train_size"], keep="last", ignore_index=True)
-
-
-def _more_data(
-    metric: str, data: Folded, fitted: dict[float, np.ndarray], limit: AccuracyLimit
-) -> str:
-    _, gain = doubling_gains(metric, fitted)
-    if limit.low <= chance_level(metric, data.priors):
-        return (
-            "It is too early to say whether more data would help: "
-            "no learner clearly beats guessing on what there is."
-        )
-    rows = np.mean([len(data.training_rows(fold)) for fold in data.folds])
-    step = f"doubling the training rows to {rows:,.0f} raised the {WORDS[metric]} by"
-    if gain >= WORTHWHILE_GAIN:
-        return f"More data is likely to help: {step} about {gain:.3f}."
-    return (
-        f"More data of the same kind is unlikely to help much: {step} under {WORTHWHILE_GAIN}. "
-        "Better features or labels may."
-    )

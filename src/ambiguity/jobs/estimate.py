@@ -1,0 +1,111 @@
+"""Estimate one data set's limit, from as much of it as the study can use."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import torch
+from torch.nn.functional import adaptive_avg_pool2d
+
+from ambiguity import storage
+from ambiguity.checks import listing
+from ambiguity.datasets.dataset import Dataset, Layout
+from ambiguity.datasets.encoding import Encoder
+from ambiguity.datasets.splits import thin
+from ambiguity.jobs.runner import Spec, place, run
+from ambiguity.limit.folds import FOLDS
+from ambiguity.limit.study import limit_study
+
+LARGEST_SIDE = 32  # pixels
+
+
+def main(
+    spec: Spec,
+    dataset: Path,
+    limit: Path,
+    classifiers: Path,
+    confusion: Path,
+    curve: Path,
+    predictions: Path,
+    notes: Path,
+) -> None:
+    data, warnings = Dataset(dataset), list[str]()
+    labelled = data.rows[data.rows["label"].notna()]
+    rows = _splittable(_sampled(labelled, spec["rows"], spec["seed"]), warnings)
+    inputs, layout = _inputs(data, rows.index.to_numpy(), warnings)
+    try:
+        study = limit_study(
+            inputs,
+            rows["label"],
+            groups=_groups(rows) if rows["group"].notna().any() else None,
+            transformer=Encoder(layout),
+            classifiers=spec["classifiers"],
+            priors=spec["priors"],
+            seed=spec["seed"],
+            device=place("device"),
+        )
+    except ValueError as error:
+        raise ValueError(f"The limit of {data.name} cannot be estimated: {error}") from None
+
+    chances = pd.DataFrame(study.probabilities, rows.index, study.classes)
+    chances = chances[[name for name in data.classes if name in chances]]
+    held_out = rows[["id", "group", "label"]].assign(
+        fold=study.fold, predicted=chances.idxmax(axis=1)
+    )
+    sizes = {"rows": len(rows), "labelled_rows": len(labelled)}
+    for path, table in [
+        (limit, study.limits.assign(**sizes)),
+        (classifiers, study.classifiers.astype({"group": "str"})),
+        (confusion, study.confusion),
+        (curve, study.curve),
+        (predictions, held_out.join(chances.add_prefix("p_"))),
+        (notes, pd.DataFrame({"note": warnings}, dtype="str")),
+    ]:
+        table.insert(0, "dataset", data.name)
+        storage.write_table(path, table, {"settings": spec})
+
+
+def _sampled(rows: pd.DataFrame, most: int | None, seed: int) -> pd.DataFrame:
+    """The same share of each class, but enough of a rare one to put two rows in each fold."""
+    if most is None or len(rows) <= most:
+        return rows
+    shares = np.clip(2 * FOLDS / rows["label"].value_counts(), most / len(rows), 1)
+    return rows[thin(rows, shares.to_dict(), seed)]
+
+
+def _splittable(rows: pd.DataFrame, warnings: list[str]) -> pd.DataFrame:
+    """Without the classes that cannot be cross-validated, provided that two others can."""
+    by_class = _groups(rows).groupby(rows["label"])
+    fit = (by_class.size() >= FOLDS) & (by_class.nunique() >= 2)
+    if fit.all() or fit.sum() < 2:
+        return rows
+    warnings.append(
+        f"The limit leaves out the classes too small to split, with under {FOLDS} rows or in one "
+        f"group only: {listing(fit.index[~fit])}."
+    )
+    return rows[rows["label"].map(fit).astype(bool)]
+
+
+def _groups(rows: pd.DataFrame) -> pd.Series:
+    return rows["group"].fillna("row " + rows["id"])
+
+
+def _inputs(data: Dataset, rows: np.ndarray, warnings: list[str]) -> tuple[np.ndarray, Layout]:
+    """The unscaled inputs, with large images averaged down."""
+    if not data.layout.is_image:
+        return data.inputs(rows), data.layout
+    channels, *sides = data.layout.shape
+    height, width = (min(side, LARGEST_SIDE) for side in sides)
+    warnings.append(
+        f"The limit is estimated from {width} × {height} raw pixels, by learners that know nothing "
+        "of neighbouring pixels. A convolutional network may well beat it; a `backbone` gives a "
+        "fairer figure."
+    )
+    blocks = (torch.from_numpy(block.astype(np.float32)) for block in data.blocks(rows))
+    pooled = torch.cat([adaptive_avg_pool2d(block, (height, width)) for block in blocks])
+    return pooled.numpy(), replace(data.layout, shape=[channels, height, width], dtype="float32")
+
+
+if __name__ == "__main__":
+    run(main)

@@ -1,0 +1,14 @@
+"""Names that a config may use. Apart from the methods, so that planning loads no torch."""
+
+from typing import Literal, get_args
+
+Classifier = Literal["perceptron", "naive-bayes", "naive-bayes-rde", "gaussian-bayes"]
+Priors = Literal["train", "flat"]
+Repair = Literal["absolute", "clip"]
+
+CLASSIFIERS: tuple[Classifier, ...] = get_args(Classifier)
+PRIORS: tuple[Priors, ...] = get_args(Priors)
+REPAIRS: tuple[Repair, ...] = get_args(Repair)
+
+LEAST_SIZE = 20  # vectors of a synthetic sample
+LARGEST_SEPARATION = 1e6

@@ -1,0 +1,1 @@
+"""The limit study in the report."""

@@ -1,0 +1,102 @@
+"""The limit study's part of the report, a data set at a time."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+
+from ambiguity.datasets.dataset import in_natural_order
+from ambiguity.report.limit import findings
+from ambiguity.report.limit.findings import WORDS
+from ambiguity.report.section import Section, Tables
+from ambiguity.report.style import BLUE, GREY, SKY, log_x, panels, short
+
+TITLE = "The accuracy limit"
+MOST_CLASSES = 12  # in the confusion matrix
+
+
+def write(section: Section, tables: Tables, settings: dict[str, Any]) -> None:
+    section.text(
+        "Where classes overlap, even the ideal classifier errs. Its score is estimated here from a "
+        "cross-validated stack of learners and its learning curve. The result holds for the given "
+        "features and labels, and is no proof: a pattern that no learner begins to see in this "
+        "many rows leaves no trace in it."
+    )
+    for name in tables["limit"]["dataset"].unique():
+        own = {table: rows[rows["dataset"] == name] for table, rows in tables.items()}
+        _dataset(section, name, own)
+
+
+def _dataset(section: Section, name: str, tables: Tables) -> None:
+    limits = tables["limit"].sort_values("leading", ascending=False, kind="stable")
+    leading = next(limits.itertuples())
+    curve, confusion = (
+        tables[table][tables[table]["metric"] == leading.metric]
+        for table in ("limit_curve", "limit_confusion")
+    )
+    classes = in_natural_order(confusion["label"].unique())
+    shares = confusion.pivot(index="label", columns="predicted", values="share")
+    shares = shares.loc[classes, classes]
+    findings.write(section, limits, shares, curve["train_size"].max())
+    for note in tables["limit_notes"]["note"]:
+        section.warning(name, note)
+
+    section.heading(name)
+    columns = {"estimate": "limit", "reached": "reached by the stack", "chance": "guessing"}
+    table = limits[["metric", "estimate", "low", "high", "reached", "chance"]]
+    section.table(
+        table.assign(metric=table["metric"].map(WORDS)).rename(columns=columns),
+        f"From {leading.rows:,} rows. Low is a score that the stack reaches, allowing for chance. "
+        "High allows for slow gains from ever more data.",
+    )
+    figure, axes = panels(1, 2, size=(4.2, 3.0), sharey=True)
+    _classifiers(axes[0, 0], tables["classifiers"], leading.metric)
+    axes[0, 1].plot(curve["train_size"], curve["score"], "o-", label="stack of learners")
+    log_x(axes[0, 1])
+    axes[0, 1].set(xlabel="Training rows", xticks=curve["train_size"], title="Learning curve")
+    for each in axes.flat:
+        each.axhspan(leading.low, leading.high, color=SKY, alpha=0.25, lw=0, label="interval")
+        each.axhline(leading.estimate, color="black", linestyle="--", label="estimated limit")
+    figure.legend(*axes[0, 1].get_legend_handles_labels(), loc="outside lower center", ncols=3)
+    unit = "group" if tables["classifiers"]["group"].notna().any() else "fold"
+    section.figure(
+        f"{name} classifiers and curve",
+        figure,
+        f"Left: the paper's classifiers, with a dot for each held-out {unit} and a bar at their "
+        "mean. Right: a curve that still rises at its end promises gains from more data.",
+    )
+    _confusion(section, name, shares, leading.metric)
+
+
+def _classifiers(axes: Axes, scores: pd.DataFrame, metric: str) -> None:
+    by_name = dict(list(scores.groupby("classifier", sort=False)))
+    for place, rows in enumerate(by_name.values()):
+        spread = np.linspace(-0.2, 0.2, len(rows))
+        axes.plot(place + spread, rows[metric], ".", color=GREY, alpha=0.6)
+        axes.hlines(rows[metric].mean(), place - 0.3, place + 0.3, color=BLUE, linewidth=2.5)
+    axes.set_xticks(range(len(by_name)), [name.replace("-", "-\n", 1) for name in by_name])
+    axes.set(xlabel="Classifier", ylabel=WORDS[metric].capitalize(), title="Cross-validated")
+
+
+def _confusion(section: Section, name: str, shares: pd.DataFrame, metric: str) -> None:
+    caption = f"The share of each class that goes to each, at the limit of {WORDS[metric]}."
+    if len(shares) > MOST_CLASSES:
+        ranked = findings.confused_pairs(shares)[["label", "predicted"]].to_numpy().ravel()
+        shown = shares.index.isin(pd.unique(ranked)[:MOST_CLASSES])
+        caption += f" These are the {MOST_CLASSES} most confused of {len(shares):,} classes."
+        shares = shares.loc[shown, shown]
+    names = [short(label, 16) for label in shares.index]
+    side = 1.9 + 0.33 * len(names) + 0.06 * max(map(len, names))
+    figure, axes = panels(size=(side, side - 0.2))
+    each, errors = axes[0, 0], shares.to_numpy() * (1 - np.eye(len(names)))
+    darkest = max(errors.max(), 0.05)
+    each.imshow(errors, cmap="Oranges", vmin=0, vmax=1.6 * darkest)
+    for (row, column), share in np.ndenumerate(shares):
+        if share >= 0.005:
+            each.text(column, row, f"{share:.0%}", ha="center", va="center", fontsize=8)
+    tilt = {"rotation": 45, "ha": "right"} if max(map(len, names)) > 3 else {}
+    each.set_xticks(range(len(names)), names, **tilt)
+    each.set_yticks(range(len(names)), names)
+    each.set(xlabel="Assigned class", ylabel="True class")
+    section.figure(f"{name} confusion", figure, f"{caption} Colour marks the errors.")

@@ -1,0 +1,1 @@
+"""The synthetic study in the report."""
