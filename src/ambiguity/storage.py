@@ -82,6 +82,8 @@ def write_csv(path: Path, table: pd.DataFrame | pa.Table) -> None:
     table = as_arrow(table)
 
     def defused(column: Any) -> Any:
+        if pa.types.is_dictionary(column.type):
+            column = column.cast(column.type.value_type)
         is_text = pa.types.is_string(column.type) or pa.types.is_large_string(column.type)
         return pc.replace_substring_regex(column, FORMULA, r"'\1") if is_text else column
 

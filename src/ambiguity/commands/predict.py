@@ -52,11 +52,11 @@ def predict(
     table = rows[["id"]].join(table).join(rows.drop(columns="id"), rsuffix="_given")
     write_output(out, table)
 
-    promise = (
-        "promised only for data like the old"
-        if has_rule and chosen["promised"]
-        else "no risk is promised"
-    )
+    promise = "no risk is promised"
+    if not has_rule or chosen["threshold"] == -np.inf:
+        promise = "the run has no safe threshold"
+    elif chosen["promised"]:
+        promise = "the risk is promised only for data like the old"
     for note in source.notes:
         print(f"note: {note}")
     print(f"{chosen['run']}: {table['refer'].sum():,} of {len(table):,} are referred ({promise}).")

@@ -34,7 +34,7 @@ class Model(Backbone):
     """`module:function` that returns the network; the module lies beside the config."""
     args: dict[str, JsonValue] = {}
     """Keyword arguments of the factory. `mlp` takes `hidden`, its layers' widths."""
-    scaling: Literal["standard", "unit", "none"] | None = None
+    scaling: Literal["standard", "range", "unit", "none"] | None = None
     """How inputs are scaled: `standard` for a network trained here, else `unit`."""
     classes: Several[Name] | None = None
     """The classes in the order of the logits, where that is not the sorted order."""

@@ -16,7 +16,8 @@ class Encoder:
 
     `standard` standardises each feature, or each channel of an image. A missing number becomes
     the mean, with a flag if training had such gaps, and a category becomes one flag per value
-    that training saw. `unit` only divides 8-bit values by 255, and `none` does nothing.
+    that training saw. `range` maps the lowest and highest of all training values to 0 and 1,
+    `unit` only divides 8-bit values by 255, and `none` does nothing.
     """
 
     def __init__(self, layout: Layout, scaling: str = "standard") -> None:
@@ -28,10 +29,13 @@ class Encoder:
 
     def fit(self, inputs: np.ndarray | Iterable[np.ndarray], labels: Any = None) -> "Encoder":
         """Fit on an array of inputs, or on blocks of them."""
-        if self.scaling != "standard":
-            return self
         if isinstance(inputs, np.ndarray):
             inputs = np.array_split(inputs, -(-len(inputs) // self.layout.batch_rows))
+        if self.scaling == "range":
+            ends = np.array([(block.min(), block.max()) for block in inputs], np.float32)
+            self.state = {"range": np.array([ends.min(), np.ptp(ends) or 1], np.float32)}
+        if self.scaling != "standard":
+            return self
         coded = [
             i for i, name in enumerate(self.layout.features or []) if name in self.layout.categories
         ]
@@ -56,6 +60,9 @@ class Encoder:
         return self
 
     def transform(self, inputs: np.ndarray) -> np.ndarray:
+        if self.scaling == "range":
+            lowest, width = self.state["range"]
+            return (inputs.astype(np.float32) - lowest) / width
         if self.scaling != "standard":
             scale = 255 if self.scaling == "unit" and self.layout.dtype == "uint8" else 1
             return inputs.astype(np.float32) / np.float32(scale)

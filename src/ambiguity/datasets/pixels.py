@@ -25,7 +25,12 @@ def image_files(folder: Path) -> list[Path]:
     """The images under `folder`, less hidden files and the folders that archivers add."""
     found = []
     for parent, folders, names in os.walk(folder, followlinks=True):
-        folders[:] = [name for name in folders if not name.startswith((".", "__MACOSX"))]
+        above = {each.resolve() for each in Path(parent, "_").parents}  # a link there is a loop
+        folders[:] = [
+            name
+            for name in folders
+            if not name.startswith((".", "__MACOSX")) and Path(parent, name).resolve() not in above
+        ]
         found += [Path(parent, name) for name in names if not name.startswith(".")]
     return sorted(path for path in found if path.suffix.lower() in SUFFIXES)
 
@@ -40,7 +45,7 @@ def choose_layout(files: Sequence[Path], settings: Mapping[str, Any]) -> Layout:
         if size is None:
             side = min(LARGEST_OWN_SIDE, int(np.median(sizes)))
             fits = len(set(sizes)) == 1 and max(sizes[0]) <= LARGEST_OWN_SIDE
-            shape = list(sizes[0][::-1]) if fits else [side, side]
+            shape = _upright_shape(files[0]) if fits else [side, side]
     return Layout([3 if colour else 1, *shape], "uint8")
 
 
@@ -60,6 +65,11 @@ def decoded(files: Sequence[Path], layout: Layout, *, crop: bool) -> Iterator[np
 def _header(file: Path) -> tuple[tuple[int, int], str]:
     with _opened(file) as image:
         return image.size, image.mode
+
+
+def _upright_shape(file: Path) -> list[int]:
+    with _opened(file) as image:
+        return list(ImageOps.exif_transpose(image).size[::-1])
 
 
 def _decode(file: Path, shape: Sequence[int], crop: bool) -> np.ndarray:

@@ -15,7 +15,7 @@ from ambiguity.networks.devices import resolve
 from ambiguity.networks.examples import Examples
 from ambiguity.networks.factory import BUILT_IN
 from ambiguity.networks.pretrained import Pretrained, imagenet_classes, load_weights
-from ambiguity.networks.training import Recipe
+from ambiguity.networks.training import Recipe, cross_entropy, reconstruction_error
 from ambiguity.runs.checkpoints import fit_resumably
 from ambiguity.runs.embedding import check_pictures
 from ambiguity.runs.trained import Trained, as_tensors
@@ -69,6 +69,7 @@ def _train(trained: Trained, data: Dataset, out: Path, folder: Path) -> None:
             seed=spec["seed"] * 1000 + member,
             checkpoint=out.with_name(f".checkpoint{member}.safetensors"),
             identity=identity,
+            loss=reconstruction_error if spec.get("reconstructs") else cross_entropy,
         )
         trained.networks.append(network)
         trained.facts["epochs"] = max(epochs, trained.facts["epochs"])
@@ -82,7 +83,9 @@ def _thinned(data: Dataset, split: str, fractions: dict[str, float], seed: int) 
 
 def _take_over(trained: Trained, data: Dataset, weights: Path, folder: Path) -> None:
     model, state = trained.settings["model"], as_tensors(storage.read_tensors(weights)[0])
-    if trained.encoder.scaling == "standard":
+    if trained.encoder.scaling in ("standard", "range"):
+        if not len(data.split("train")):
+            raise ValueError(f"The model's `scaling` needs a train split, which {data.name} lacks.")
         trained.encoder.fit(data.blocks(data.split("train")))
     if model["factory"] or model["name"] in BUILT_IN:
         network = trained.new_network(folder)

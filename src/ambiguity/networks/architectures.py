@@ -48,6 +48,12 @@ def cifar_cnn(input_shape: Shape, classes: int, dropout: float) -> nn.Sequential
     return nn.Sequential(*layers, *_dense([128 * height * width, 128, 64], classes, dropout))
 
 
+def autoencoder(input_shape: Shape, hidden: Shape) -> nn.Sequential:
+    """No classifier: it narrows through `hidden`, and widens again to the flattened input."""
+    size = prod(input_shape)
+    return mlp(input_shape, size, dropout=0, hidden=[*hidden, *hidden[-2::-1]])
+
+
 def made_bayesian(network: nn.Sequential) -> nn.Sequential:
     """The same network for Bayes by Backprop: Gaussian weights, Softplus and no dropout."""
     layers: list[nn.Module] = []

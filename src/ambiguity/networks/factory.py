@@ -10,13 +10,14 @@ from typing import Any
 from torch import nn
 
 from ambiguity.checks import no_such
-from ambiguity.networks.architectures import cifar_cnn, made_bayesian, mlp, mnist_cnn
+from ambiguity.networks.architectures import autoencoder, cifar_cnn, made_bayesian, mlp, mnist_cnn
 from ambiguity.networks.pretrained import Pretrained
 
 BUILT_IN: dict[str, Callable[..., nn.Sequential]] = {
     "mlp": mlp,
     "mnist-cnn": mnist_cnn,
     "cifar-cnn": cifar_cnn,
+    "autoencoder": autoencoder,
 }
 
 

@@ -49,6 +49,10 @@ def cross_entropy(model: nn.Module, inputs: Tensor, labels: Tensor) -> Tensor:
     return F.cross_entropy(model(inputs).float(), labels)
 
 
+def reconstruction_error(model: nn.Module, inputs: Tensor, labels: Tensor) -> Tensor:
+    return F.mse_loss(model(inputs).float(), inputs.flatten(1))
+
+
 def fit(
     model: nn.Module,
     train: Examples,

@@ -12,6 +12,7 @@ from ambiguity.plan.graph import Plan
 from ambiguity.plan.sleep import add_recordings
 
 BACKBONE_SIZE = 224
+EMBEDDING_MEGABYTES = 0.008  # of one image, by ResNet50
 
 
 def add_datasets(plan: Plan) -> None:
@@ -61,12 +62,13 @@ def _add_dataset(plan: Plan, data: Data) -> None:
     plan.places[settings["place"]] = str(location)
 
     inputs: dict[str, Any] = {"parts": []}
-    megabytes = data.megabytes
+    megabytes, files = data.megabytes, []
     if hasattr(source, "fetch"):
         plan.add("fetch", key, settings | {"split": None}, imports=[module])
         inputs["fetched"] = paths.FETCHED.format(key=key)
     if hasattr(source, "files"):
-        settings["fingerprint"], megabytes = files_digest(source.files(settings, location))
+        files = source.files(settings, location)
+        settings["fingerprint"], megabytes = files_digest(files)
     if isinstance(data, Nights):
         inputs["parts"], megabytes = add_recordings(plan, data, settings)
     plan.megabytes[data.name] = megabytes
@@ -80,3 +82,5 @@ def _add_dataset(plan: Plan, data: Data) -> None:
         backbone = {"name": data.backbone.name, "weights": weights}
         inputs = {"dataset": plan.prepared(data.name), "weights": weights}
         plan.add("embed", key, backbone, inputs, megabytes=megabytes)
+        if isinstance(data, Pictures):
+            plan.megabytes[data.name] = len(files) * EMBEDDING_MEGABYTES

@@ -107,7 +107,8 @@ def add_uncertainty(plan: Plan, folder: Path) -> None:
 def _add_run(plan: Plan, run: Run, folder: Path) -> None:
     study, own = run.study, run.variant.dataset
     training, trained_on = _training(plan, run, folder)
-    plan.add("train", run.key, training, trained_on, megabytes=plan.megabytes[own])
+    trained_megabytes = plan.megabytes[own] * run.train_fraction
+    plan.add("train", run.key, training, trained_on, megabytes=trained_megabytes)
 
     def sample(key: str, model: str, test_set: str, splits: list[str]) -> str:
         settings = {"passes": run.passes, "kept_classes": study.kept_classes, "seed": run.seed}
@@ -124,7 +125,7 @@ def _add_run(plan: Plan, run: Run, folder: Path) -> None:
         samples[own] = []
         for fold in range(study.folds):
             key, part = f"{run.key}/fold{fold}", {"fold": {"folds": study.folds, "fold": fold}}
-            plan.add("train", key, training | part, trained_on, megabytes=plan.megabytes[own])
+            plan.add("train", key, training | part, trained_on, megabytes=trained_megabytes)
             samples[own].append(sample(key, key, own, ["test"]))
     for other in set(study.test_on) - {own}:
         samples[other] = [sample(run.on(other), run.key, other, ["test"])]

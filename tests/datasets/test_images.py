@@ -1,0 +1,102 @@
+import numpy as np
+import pytest
+from PIL import Image
+
+from ambiguity.config.sources import Images
+from ambiguity.datasets.sources import images
+
+
+def save(path, image=None, **options):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    (image or Image.new("L", (8, 8), 100)).save(path, **options)
+
+
+def read(path, **settings):
+    spec = Images(name="scans", kind="images", path=path, **settings).spec()
+    source = images.read(spec, path)
+    return source.rows, np.concatenate(list(source.blocks()))
+
+
+def test_folders_are_classes_and_stray_files_are_passed_over(tmp_path):
+    for name in ["NA/a.PNG", "b c/deep/b.JPeG", ".cache/c.png", "__MACOSX/NA/a.png", "NA/._a.png"]:
+        save(tmp_path / name)
+    (tmp_path / "NA" / "Thumbs.db").write_text("")
+    rows, pixels = read(tmp_path)
+    assert rows.to_numpy().tolist() == [["NA/a.PNG", "NA"], ["b c/deep/b.JPeG", "b c"]]
+    assert pixels.shape == (2, 1, 8, 8)
+
+
+def test_train_and_test_folders_are_splits_and_not_classes(tmp_path):
+    for name in ["Train/cat/1.png", "Train/dog/2.png", "test/cat/3.png"]:
+        save(tmp_path / name)
+    rows, _ = read(tmp_path)
+    assert list(rows["label"]) == ["cat", "dog", "cat"]
+    assert list(rows["split"]) == ["Train", "Train", "test"]
+
+
+@pytest.mark.parametrize(
+    ("image", "expected"),
+    [
+        (Image.new("L", (5, 9), 70), [70, 70, 70]),
+        (Image.new("RGB", (30, 20), (1, 2, 3)), [1, 2, 3]),
+        (Image.new("RGBA", (8, 8), (9, 9, 9, 0)), [255, 255, 255]),
+        (Image.new("LA", (8, 8), (0, 255)), [0, 0, 0]),
+        (Image.new("RGB", (8, 8), (255, 0, 0)).quantize(), [255, 0, 0]),
+        (Image.new("CMYK", (8, 8), (0, 255, 255, 0)), [255, 0, 0]),
+        (Image.new("I;16", (8, 8), 257 * 40), [40, 40, 40]),
+        (Image.new("1", (8, 8), 1), [255, 255, 255]),
+    ],
+    ids=lambda value: getattr(value, "mode", ""),
+)
+def test_every_size_and_mode_gives_the_colour_that_a_viewer_shows(tmp_path, image, expected):
+    save(tmp_path / "a" / "1.tif", image)
+    pixels = read(tmp_path, size=4, colour=True)[1]
+    assert pixels.shape == (1, 3, 4, 4)
+    assert (expected == pixels[0].T).all()
+
+
+@pytest.mark.parametrize("shape", [(6, 6), (4, 8)])
+def test_exif_rotation_is_applied(tmp_path, shape):
+    upright = np.random.default_rng(0).integers(256, size=shape, dtype=np.uint8)
+    exif = Image.Exif()
+    exif[0x0112] = 6  # to be shown turned clockwise
+    save(tmp_path / "a" / "1.png", Image.fromarray(np.rot90(upright)), exif=exif)
+    np.testing.assert_array_equal(read(tmp_path)[1][0, 0], upright)
+
+
+def test_a_table_names_files_labels_groups_and_metadata(tmp_path):
+    save(tmp_path / "x" / "1.png", Image.new("L", (8, 8), 1))
+    save(tmp_path / "x" / "2.png", Image.new("L", (8, 8), 2))
+    table = tmp_path / "scans.csv"
+    table.write_text("My scans\n\nImage;Label;Patient;age\nx\\2.png;01;007;4,5\nx/1.png;1;7;6\n")
+    rows, pixels = read(table, group="patient")
+    assert rows[["label", "group", "age"]].to_numpy().tolist() == [
+        ["01", "007", 4.5],
+        ["1", "7", 6],
+    ]
+    assert pixels[:, 0, 0, 0].tolist() == [2, 1]
+
+
+def test_a_table_with_a_missing_file_names_it(tmp_path):
+    (tmp_path / "scans.csv").write_text("file,label\ngone.png,a\n")
+    with pytest.raises(ValueError, match=r"not in .*: gone\.png"):
+        read(tmp_path / "scans.csv")
+
+
+def test_a_broken_image_is_named(tmp_path):
+    save(tmp_path / "a" / "cut.png", Image.effect_noise((64, 64), 50))
+    (tmp_path / "a" / "cut.png").write_bytes((tmp_path / "a" / "cut.png").read_bytes()[:200])
+    with pytest.raises(ValueError, match=r"cut\.png cannot be read as an image"):
+        read(tmp_path)
+
+
+def test_a_folder_without_class_folders_is_refused(tmp_path):
+    save(tmp_path / "1.png")
+    with pytest.raises(ValueError, match="needs a folder per class"):
+        read(tmp_path)
+
+
+def test_a_link_back_to_a_parent_folder_repeats_no_image(tmp_path):
+    save(tmp_path / "a" / "1.png")
+    (tmp_path / "a" / "again").symlink_to(tmp_path)
+    assert list(read(tmp_path)[0]["id"]) == ["a/1.png"]

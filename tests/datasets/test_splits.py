@@ -1,0 +1,101 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+from ambiguity.datasets.splits import SHARES, assign_splits, cross_fit, thin
+
+
+def make_rows(size=2000, groups=None, seed=0):
+    rng = np.random.default_rng(seed)
+    labels = rng.choice(["a", "b", "rare"], size, p=[0.6, 0.35, 0.05])
+    group = rng.integers(groups, size=size).astype(str) if groups else None
+    return pd.DataFrame({"id": np.arange(size).astype(str), "label": labels, "group": group})
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_each_class_is_divided_by_the_shares(seed):
+    rows = make_rows(seed=seed)
+    counts = pd.crosstab(rows["label"], assign_splits(rows, None, seed)[0])
+    expected = np.outer(counts.sum(axis=1), [SHARES[name] for name in counts])
+    assert np.abs(counts - expected).max(axis=None) <= 1.5
+
+
+@pytest.mark.parametrize("groups", [10, 37, 500])
+def test_no_group_straddles_a_split_and_no_split_is_empty(groups):
+    rows = make_rows(groups=groups)
+    split, notes = assign_splits(rows, None, 0)
+    assert (split.groupby(rows["group"]).nunique() == 1).all()
+    assert set(split) == set(SHARES)
+    assert not notes
+
+
+def test_splits_follow_the_seed_and_not_the_order_of_rows():
+    rows = make_rows(groups=100)
+    split = assign_splits(rows, None, 0)[0]
+    assert split.equals(assign_splits(rows.sample(frac=1, random_state=1), None, 0)[0].sort_index())
+    assert not split.equals(assign_splits(rows, None, 1)[0])
+
+
+def test_with_few_groups_nothing_is_calibrated_and_the_test_group_stays_apart():
+    rows = make_rows(groups=3)
+    split, notes = assign_splits(rows, None, 0)
+    assert set(split) == {"train", "validation", "test"}
+    assert not set(rows["group"][split == "test"]) & set(rows["group"][split != "test"])
+    assert "no risk is promised" in notes[0]
+
+
+def test_one_group_can_only_be_a_test_set():
+    rows = make_rows(groups=1)
+    with pytest.raises(ValueError, match="All rows are of one group"):
+        assign_splits(rows, None, 0)
+    assert set(assign_splits(rows, {"test": 1}, 0)[0]) == {"test"}
+
+
+def test_a_given_test_set_is_kept_whole_in_any_spelling():
+    rows = make_rows().assign(split=[" Testing"] * 300 + ["TRAIN"] * 1700)
+    split = assign_splits(rows, None, 0)[0]
+    assert list(split.index[split == "test"]) == list(range(300))
+    assert set(split) == set(SHARES)
+
+
+def test_an_unknown_split_is_refused():
+    with pytest.raises(ValueError, match=r"no split 'tset'\. Did you mean 'test'"):
+        assign_splits(make_rows(2).assign(split=["train", "tset"]), None, 0)
+
+
+def test_a_given_split_that_divides_a_group_is_reported():
+    rows = make_rows(groups=50).assign(split=["test"] * 10 + ["train"] * 1990)
+    assert "inside and outside the test set" in assign_splits(rows, None, 0)[1][0]
+
+
+def test_rows_without_a_label_are_in_no_split_and_are_counted():
+    rows = make_rows()
+    rows.loc[:6, "label"] = None
+    split, notes = assign_splits(rows, None, 0)
+    assert split.isna().equals(rows["label"].isna())
+    assert notes == ["7 rows have no label and are left out."]
+
+
+@pytest.mark.parametrize("groups", [None, 3, 40])
+def test_cross_fitting_tests_each_row_once_and_never_on_a_group_that_it_trains_on(groups):
+    rows = make_rows(groups=groups)
+    tested = [cross_fit(rows, 5, fold, 0) == "test" for fold in range(5)]
+    assert (sum(tested) == 1).all()
+    for test in tested:
+        assert not set(rows["group"][test].dropna()) & set(rows["group"][~test].dropna())
+
+
+def test_subsets_are_stratified_and_nested_and_keep_a_row_of_each_class():
+    rows, before = make_rows(), np.zeros(2000, bool)
+    sizes = rows["label"].value_counts().sort_index()
+    for fraction in (0.001, 0.1, 0.4, 1):
+        kept = thin(rows, dict.fromkeys(sizes.index, fraction), 0)
+        counts = rows["label"][kept].value_counts().sort_index()
+        assert list(counts) == [max(1, round(fraction * size)) for size in sizes]
+        assert kept[before].all()
+        before = kept
+
+
+def test_a_class_fraction_of_zero_removes_that_class_alone():
+    rows = make_rows()
+    assert (thin(rows, {"b": 0}, 0) == (rows["label"] != "b")).all()

@@ -1,0 +1,67 @@
+import csv
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pytest
+
+from ambiguity import storage
+
+TABLE = pd.DataFrame({"id": ["a", "b"], "value": [1.5, -2.0]})
+FORMATS = {
+    "table": (lambda path: storage.write_table(path, TABLE), storage.read_table),
+    "model": (lambda path: storage.write_tensors(path, {"w": np.eye(2)}, {}), storage.read_tensors),
+    "json": (lambda path: storage.write_json(path, {}), storage.read_json),
+}
+
+
+def test_a_table_is_plain_arrow_with_its_settings_and_versions(tmp_path):
+    storage.write_table(tmp_path / "t.arrow", TABLE, {"settings": {"bins": 3}})
+    pd.testing.assert_frame_equal(pa.ipc.open_file(tmp_path / "t.arrow").read_pandas(), TABLE)
+    about = storage.read_metadata(tmp_path / "t.arrow")
+    assert (about["format_version"], about["settings"]) == (1, {"bins": 3})
+    assert about["versions"]["numpy"] == np.__version__
+
+
+def test_a_failed_write_leaves_the_old_file_and_nothing_else(tmp_path):
+    def fill_the_disk():
+        with storage.batch_writer(tmp_path / "t.arrow", {}) as append:
+            append(storage.as_arrow(TABLE[:1]))
+            raise OSError("No space left on device")
+
+    storage.write_table(tmp_path / "t.arrow", TABLE)
+    with pytest.raises(OSError, match="No space"):
+        fill_the_disk()
+    assert [path.name for path in tmp_path.iterdir()] == ["t.arrow"]
+    assert len(storage.read_table(tmp_path / "t.arrow")) == 2
+
+
+@pytest.mark.parametrize("kind", FORMATS)
+def test_a_newer_format_is_refused_by_name(tmp_path, monkeypatch, kind):
+    write, read = FORMATS[kind]
+    with monkeypatch.context() as later_release:
+        later_release.setattr(storage, "FORMAT_VERSION", 99)
+        write(tmp_path / "newer")
+    with pytest.raises(ValueError, match=r"newer has format version 99.*Upgrade"):
+        read(tmp_path / "newer")
+
+
+@pytest.mark.parametrize("kind", ["table", "model"])
+def test_a_cut_file_is_refused_by_name(tmp_path, kind):
+    write, read = FORMATS[kind]
+    write(tmp_path / "cut")
+    (tmp_path / "cut").write_bytes((tmp_path / "cut").read_bytes()[:-9])
+    with pytest.raises(ValueError, match="cut: not a whole"):
+        read(tmp_path / "cut")
+
+
+@pytest.mark.parametrize("dtype", ["str", "category"])
+def test_text_that_would_start_a_formula_is_defused_and_numbers_are_not(tmp_path, dtype):
+    texts = ["=1+1", "+a", "-b", "@c", "\tx", " =d", "a=b", 'say "x",\ny']
+    storage.write_csv(
+        tmp_path / "t.csv", pd.DataFrame({"=h": pd.Series(texts, dtype=dtype), "n": -1})
+    )
+    with (tmp_path / "t.csv").open(newline="") as file:
+        cells, numbers = zip(*csv.reader(file), strict=True)
+    assert list(cells) == ["'=h", *(f"'{text}" for text in texts[:6]), *texts[6:]]
+    assert set(numbers[1:]) == {"-1"}
