@@ -1,1 +1,31 @@
-"""The rules of layers."""
+rule layers:
+    """Where do the classes separate? The rule `train` makes the networks."""
+    input:
+        plan.targets("layers"),
+    localrule: True
+
+
+rule gdv:
+    """Measure how far the classes separate in each layer of a network."""
+    input:
+        inputs("gdv"),
+    output:
+        paths.part("gdv", "layers"),
+    threads: share_of_cores
+    resources:
+        **needs(memory=12, gpu=True),
+    shell:
+        command("--model {input.model:q} --dataset {input.dataset:q} --out {output:q}")
+
+
+rule mds:
+    """Place each layer's points in a plane."""
+    input:
+        inputs("mds"),
+    output:
+        paths.part("mds", "planes"),
+    threads: share_of_cores
+    resources:
+        **needs(memory=12, gpu=True),
+    shell:
+        command("--model {input.model:q} --dataset {input.dataset:q} --out {output:q}")

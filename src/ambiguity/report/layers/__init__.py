@@ -1,0 +1,1 @@
+"""The layer study: where the classes separate."""

@@ -1,0 +1,41 @@
+"""The layer study's part of the report, a data set at a time."""
+
+from typing import Any
+
+import pandas as pd
+
+from ambiguity.report.layers import depth, planes
+from ambiguity.report.section import Section, Tables
+
+TITLE = "Where the classes separate"
+
+
+def write(section: Section, tables: Tables, settings: dict[str, Any]) -> None:
+    section.text(
+        "GDV, the generalised discrimination value, is the mean distance within classes less that "
+        "between them: 0 where they mix, and lower as they part. It rewards compact clusters, so a "
+        "classifier may still separate classes whose GDV is near 0. Layer 0 is the input."
+    )
+    for dataset, layers in tables["layers"].groupby("dataset", sort=False):
+        section.heading(dataset)
+        if left_out := layers["left_out"].iloc[0]:
+            note = f"GDV leaves out the classes with fewer than two test samples: {left_out}."
+            section.warning(dataset, note)
+            section.text(note)
+        if layers["gdv"].notna().all():
+            section.finding(dataset, _finding(layers))
+            depth.figure(section, layers)
+        drawn = tables["planes"][tables["planes"]["dataset"] == dataset]
+        for _, rows in drawn.groupby("network", sort=False):
+            planes.figure(section, rows.merge(layers))
+        depth.table(section, layers)
+
+
+def _finding(layers: pd.DataFrame) -> str:
+    means = layers.groupby(["network", "layer"], sort=False)["gdv"].mean()
+    deepest = means.groupby("network", sort=False).last()
+    ends = " and ".join(f"{depth.signed(gdv)} in the {name}" for name, gdv in deepest.items())
+    return (
+        f"Class separation (GDV: 0 is none, lower is clearer) is {depth.signed(means.iloc[0])} in "
+        f"the input. In the deepest layer measured, it is {ends}."
+    )

@@ -1,0 +1,47 @@
+"""A trained network's layers, on a stratified sample of a test split."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import cast
+
+import numpy as np
+import pandas as pd
+import torch
+from torch import nn
+
+from ambiguity.datasets.dataset import Dataset
+from ambiguity.datasets.encoding import Encoded
+from ambiguity.datasets.splits import thin
+from ambiguity.runs.trained import Trained
+from ambiguity.separability.layers import layer_ends, outputs
+
+MOST_CELLS = 2**27  # points × the widest layer: 1 GB in float64
+
+
+class Layers:
+    """Iterates over each layer's points (N, width), from the input on. `rows` describes them."""
+
+    def __init__(self, model: Path, data: Dataset, points: int, device: torch.device) -> None:
+        trained, test = Trained.load(model), data.split("test")
+        if not len(test):
+            raise ValueError(f"{data.name} has no labelled row in its test split.")
+        network = cast(nn.Sequential, trained.networks[0])
+        ends = layer_ends(network)
+        if trained.settings["reconstructs"]:
+            ends = ends[: len(ends) // 2 + 1]  # up to the bottleneck
+        self._parts, self._device = [network[:end] for end in ends], device
+
+        first = Encoded(data, test[:1], trained.encoder)
+        widest = max(outputs(part, first, device).size for part in self._parts)
+        size = min(points, MOST_CELLS // widest)
+        self.rows = stratified(data.rows.iloc[test], size, trained.settings["split_seed"])
+        self._inputs = Encoded(data, self.rows.index.to_numpy(), trained.encoder)
+
+    def __iter__(self) -> Iterator[np.ndarray]:
+        return (outputs(part, self._inputs, self._device) for part in self._parts)
+
+
+def stratified(rows: pd.DataFrame, size: int, seed: int) -> pd.DataFrame:
+    """About `size` rows in the classes' proportions, and two of each class that has two."""
+    fractions = np.maximum(size / len(rows), 2 / rows["label"].value_counts())
+    return rows[thin(rows, fractions.to_dict(), seed)]
