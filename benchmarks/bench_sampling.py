@@ -1,59 +1,132 @@
-"""`sample` beside a loop of 100 passes, and `bc_uncertainty` beside a loop of histograms."""
+"""`sample` beside the fastest peer, one deterministic pass, and the peak of the machine."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from copy import deepcopy
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
 import torch
+from torch import Tensor, nn
+from torch.fx.experimental.optimization import fuse
+from torch.utils.flop_counter import FlopCounterMode
 
 import ambiguity
 from ambiguity.networks.architectures import made_bayesian
-from benchmarks.measure import Row, measure
-from benchmarks.networks import agreement, cifar_cnn, loop_of_passes, mnist_cnn
+from benchmarks import networks
+from benchmarks.measure import Measured, Row, measure
+from benchmarks.samplers import LOOP, Peer, agreement, installed, probabilities
 
 PASSES = 100
+PEAK_SIDE = 2048
 
 
-def histogram_loop(samples: np.ndarray) -> np.ndarray:
-    values = []
-    for passes in samples:
-        top = np.argsort(-passes.mean(axis=0))[:2]
-        first, second = (np.histogram(passes[:, k], bins=100, range=(0, 1))[0] for k in top)
-        values.append(np.sqrt(first * second).sum() / len(passes))
-    return np.array(values)
+@dataclass(frozen=True)
+class Sizes:
+    rows: int
+    peer_rows: int  # a peer's batches are independent, so its time on these is scaled to `rows`
+    batches: Sequence[int]  # tried for a loop of passes, and for the deterministic pass
+    tiled_batches: Sequence[int]  # tried where all passes share a batch
+
+
+ON_GPU = Sizes(10_000, 10_000, (1000, 10_000), (20, 100))
 
 
 def rows(device: str) -> Iterator[Row]:
-    torch.manual_seed(0)
-    on_cpu = device == "cpu"
-    for name, model, shape, count, target in [
-        ("mnist-cnn", mnist_cnn(), (1, 28, 28), 1000, "6×"),
-        ("cifar-cnn", cifar_cnn(), (3, 32, 32), 1000, "90×"),
-        ("Bayes by Backprop", made_bayesian(mnist_cnn()), (1, 28, 28), 500, "3×"),
-    ]:
-        inputs = torch.randn(count if on_cpu else 10_000, *shape, device=device)
-        loop = partial(loop_of_passes, model.to(device), inputs)
-        batches = (64, 256) if on_cpu else (1000, 10_000)
-        batch = min(batches, key=lambda size: measure(partial(loop, 1, size)).seconds)
-        theirs = measure(partial(loop, PASSES, batch), repeats=1)
-        ours = measure(partial(ambiguity.sample, model, inputs, passes=PASSES))
-        words, agrees = agreement(ours.result, theirs.result)
-        work = f"Sampling, {name}, N = {len(inputs):,}"
-        yield Row(work, ours, "a loop of passes", theirs, target if on_cpu else "", words, agrees)
+    for part in (mnist, cifar, bayes, resnet):
+        yield from part(device)
 
+
+def mnist(device: str) -> Iterator[Row]:
+    sizes = Sizes(10_000, 1024, (64, 256), (1, 4)) if device == "cpu" else ON_GPU
+    yield from compare("mnist-cnn", networks.mnist_cnn, (1, 28, 28), sizes, device, "6×")
+
+
+def cifar(device: str) -> Iterator[Row]:
+    sizes = Sizes(5000, 128, (16, 64), (1,)) if device == "cpu" else ON_GPU
+    yield from compare("cifar-cnn", networks.cifar_cnn, (3, 32, 32), sizes, device, "40×")
+
+
+def resnet(device: str) -> Iterator[Row]:
+    sizes = Sizes(256, 4, (1, 4), (1,)) if device == "cpu" else Sizes(2048, 256, (64, 256), (2,))
+    make = networks.resnet50_with_head
+    yield from compare("ResNet50 with a head", make, (3, 224, 224), sizes, device, "40×")
+
+
+def bayes(device: str) -> Iterator[Row]:
+    def make() -> nn.Sequential:
+        return made_bayesian(networks.mnist_cnn())
+
+    sizes = Sizes(1024, 256, (16, 64, 256), ()) if device == "cpu" else ON_GPU
+    yield from compare("Bayes by Backprop", make, (1, 28, 28), sizes, device, "3×", [LOOP])
+
+
+def compare(name, make, shape, sizes: Sizes, device: str, target: str, peers=None) -> Iterator[Row]:
+    torch.manual_seed(0)
+    model, inputs = make().to(device).eval(), torch.randn(sizes.rows, *shape, device=device)
+    ours = measure(partial(ambiguity.sample, model, inputs, passes=PASSES), repeats=2)
+    peer, theirs = fastest(peers or installed(), model, inputs[: sizes.peer_rows], sizes)
+    theirs = replace(theirs, seconds=theirs.seconds * sizes.rows / sizes.peer_rows)
+    words, agrees = agreement(ours.result[: sizes.peer_rows], theirs.result)
+    work, on_cpu = f"Sampling, {name}, N = {sizes.rows:,}", device == "cpu"
+    yield Row(work, ours, peer, theirs, target * on_cpu, words, agrees)
+    if peers:
+        return
+
+    once, each_pass = operations(model, inputs[:1])
+    if once > PASSES * each_pass:
+        theirs = deterministic(model, inputs, sizes.batches)
+        cost = f"costs {ours.seconds / theirs.seconds:.2f} passes"
+        yield Row(work, ours, "one tuned deterministic pass", theirs, "1.3 passes" * on_cpu, cost)
     if on_cpu:
-        samples = np.random.default_rng(0).dirichlet(np.full(10, 0.3), (10_000, PASSES))
-        samples = samples.astype(np.float32)
-        ours = measure(partial(ambiguity.bc_uncertainty, samples))
-        theirs = measure(partial(histogram_loop, samples))
-        same = np.isclose(ours.result, theirs.result).mean()
-        words = f"{same:.2%} of values equal"
-        yield Row(
-            "BC, 10,000 × 100 × 10",
-            ours,
-            "`np.histogram` per sample",
-            theirs,
-            "20×",
-            words,
-            same > 0.999,
-        )
+        rate, most = sizes.rows * (once + PASSES * each_pass) / ours.seconds, peak()
+        share = f"{rate / 1e9:.0f} of {most / 1e9:.0f} GFLOP/s: {rate / most:.0%} of the peak"
+        yield Row(work, ours, agreement=share)
+
+
+def fastest(
+    peers: list[Peer], model: nn.Module, inputs: Tensor, sizes: Sizes
+) -> tuple[str, Measured]:
+    """Try each peer on one batch of each size, and time the fastest of those on `inputs`."""
+    trials = {}
+    for peer in peers:
+        sampler = peer.sampler(model, PASSES)
+        for batch in sizes.tiled_batches if peer.tiled else sizes.batches:
+            trial = partial(probabilities, sampler, inputs[:batch], batch)
+            seconds = measure(trial, repeats=1).seconds
+            if seconds < 1:  # short enough for first calls and noise to count
+                seconds = measure(trial).seconds
+            trials[peer, batch] = seconds / batch
+    peer, batch = min(trials, key=trials.get)
+    run = partial(probabilities, peer.sampler(model, PASSES), inputs, batch)
+    return f"{peer.name}, batches of {batch:,}", measure(run, repeats=1)
+
+
+def deterministic(model: nn.Module, inputs: Tensor, batches: Sequence[int]) -> Measured:
+    """Normalisation folded into the convolutions, channels last, and the best batch size."""
+    tuned = fuse(deepcopy(model).eval()).to(memory_format=torch.channels_last)
+    runs = (measure(partial(probabilities, tuned, inputs, size), repeats=1) for size in batches)
+    return min(runs, key=lambda run: run.seconds)
+
+
+@torch.no_grad()
+def operations(model: nn.Sequential, row: Tensor) -> list[int]:
+    """Floating-point operations of one row's products, before and from the first dropout."""
+    first = [type(module) for module in model].index(nn.Dropout)
+    counts = []
+    for part in (model[:first], model[first:]):
+        with FlopCounterMode(display=False) as counter:
+            row = part(row)
+        counts.append(counter.get_total_flops())
+    return counts
+
+
+def peak() -> float:
+    """Operations a second in a large float32 product, by the fastest of three libraries."""
+    square = torch.randn(PEAK_SIDE, PEAK_SIDE)
+    products = [
+        partial(torch.mm, square, square),
+        partial(np.matmul, square.numpy(), square.numpy()),
+        partial(nn.functional.linear, square.to_mkldnn(), square.to_mkldnn()),
+    ]
+    return 2 * PEAK_SIDE**3 / min(measure(product).seconds for product in products)

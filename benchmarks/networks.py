@@ -1,7 +1,5 @@
-"""The paper's two architectures as a user would write them, and the loop that they would write."""
+"""The paper's architectures as a user would write them."""
 
-import numpy as np
-import torch
 from torch import nn
 
 
@@ -25,21 +23,13 @@ def cifar_cnn() -> nn.Sequential:
     )
 
 
-@torch.no_grad()
-def loop_of_passes(model: nn.Module, inputs: torch.Tensor, passes: int, batch: int) -> np.ndarray:
-    model.train()
-    blocks = [
-        torch.stack([model(block).softmax(-1) for _ in range(passes)], dim=1)
-        for block in inputs.split(batch)
-    ]
-    return torch.cat(blocks).cpu().numpy()
+def resnet50_with_head() -> nn.Sequential:
+    """For skin lesions. Its residual branches start at zero, or untrained logits would explode."""
+    from torchvision.models import resnet50
 
-
-def agreement(ours: np.ndarray, theirs: np.ndarray) -> tuple[str, bool]:
-    """Do two sets of (N, T, K) samples have the same means, within their noise, and spread?"""
-    variances = ours.var(1, ddof=1, dtype=float), theirs.var(1, ddof=1, dtype=float)
-    error = np.sqrt(variances[0] / ours.shape[1] + variances[1] / theirs.shape[1])
-    z = np.sqrt(np.mean(((ours.mean(1, dtype=float) - theirs.mean(1, dtype=float)) / error) ** 2))
-    spread = np.sqrt(variances[0].mean() / variances[1].mean())
-    words = f"means {z:.2f} standard errors apart (1 expected), spread ×{spread:.3f}"
-    return words, bool(z < 1.2 and abs(spread - 1) < 0.05)
+    backbone = resnet50(zero_init_residual=True)
+    backbone.fc = nn.Identity()
+    return nn.Sequential(
+        *(backbone, nn.Linear(2048, 512), nn.ReLU(), nn.Dropout(0.6)),
+        *(nn.Linear(512, 64), nn.ReLU(), nn.Dropout(0.6), nn.Linear(64, 7)),
+    )
