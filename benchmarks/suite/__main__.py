@@ -1,59 +1,56 @@
 """python -m benchmarks.suite [CASE ...]: the estimator on problems whose limit is known.
 
-Prints Markdown tables, and its progress on standard error.
+Prints Markdown tables, and its progress on standard error. It runs a process on each core.
 """
 
 import argparse
-import sys
-from collections.abc import Iterator
 from dataclasses import asdict
-from functools import cache
+from itertools import chain
 
 import numpy as np
 import pandas as pd
+from sklearn.utils.parallel import Parallel, delayed
 
 from ambiguity.limit.estimate import cross_fit, limit_of
 from ambiguity.limit.folds import make_folds
 from benchmarks.suite.bounds import nearest_neighbour_limit, spanning_tree_limit
+from benchmarks.suite.held_out import HELD_OUT
+from benchmarks.suite.markdown import markdown
 from benchmarks.suite.problems import PROBLEMS, draw_labels, patients, true_limits
 
-CASES = ("10000", "2000", "500", "grouped")
-GROUPED_DISTANCES = (0.0, 0.6, 1.2, 1.8, 2.4)
-GROUPED_REPEATS = 4
+CASES = ("10000", "held-out", "2000", "500", "grouped")
+HELD_OUT_ROWS = 10_000
+GROUPED = [f"Distance {distance}" for distance in (0.0, 0.6, 1.2, 1.8, 2.4)] * 4
 
 
-@cache
-def truth(name: str) -> dict[str, float]:
-    return true_limits(PROBLEMS[name])
+def names(case: str) -> list[str]:
+    return list({"grouped": GROUPED, "held-out": HELD_OUT}.get(case, PROBLEMS))
 
 
-def samples(case: str, seed: int) -> Iterator[tuple]:
-    """Name, features, labels, groups and true limits."""
+def sample(case: str, number: int, seed: int) -> tuple:
+    """Features, labels, groups and true limits."""
+    name = names(case)[number]
     if case == "grouped":
-        for number, distance in enumerate(GROUPED_DISTANCES * GROUPED_REPEATS):
-            yield f"Distance {distance}", *patients(np.random.default_rng([seed, number]), distance)
-        return
-    for number, (name, problem) in enumerate(PROBLEMS.items()):
-        random = np.random.default_rng([seed, number, int(case)])
-        points, posteriors = problem(random, int(case))
-        yield name, points, draw_labels(random, posteriors), None, truth(name)
+        return patients(np.random.default_rng([seed, number]), float(name.split()[1]))
+    problem, rows = (PROBLEMS | HELD_OUT)[name], HELD_OUT_ROWS if case == "held-out" else int(case)
+    random = np.random.default_rng([seed, number, rows])
+    points, posteriors = problem(random, rows)
+    return points, draw_labels(random, posteriors), None, true_limits(problem)
 
 
-def measured(case: str, seed: int) -> Iterator[dict]:
-    for name, points, labels, groups, limits in samples(case, seed):
-        data = make_folds(points, labels, groups=groups, seed=seed)
-        fitted = cross_fit(data)
-        facts = {"case": case, "problem": name, "D": points.shape[1], "K": len(data.classes)}
-        bounds = {
-            "1-NN": nearest_neighbour_limit(points, labels),
-            "MST": spanning_tree_limit(points, labels),
-        }
-        for metric, limit in limits.items():
-            row = (
-                facts | {"metric": metric, "limit": limit} | asdict(limit_of(metric, data, fitted))
-            )
-            yield row | bounds if metric == "accuracy" else row
-        print(case, name, file=sys.stderr, flush=True)
+def measured(case: str, number: int, seed: int) -> list[dict]:
+    points, labels, groups, limits = sample(case, number, seed)
+    data = make_folds(points, labels, groups=groups, seed=seed)
+    fitted = cross_fit(data)
+    facts = {"case": case, "problem": names(case)[number]}
+    facts |= {"D": points.shape[1], "K": len(data.classes)}
+    rows = [
+        facts | {"metric": metric, "limit": limit} | asdict(limit_of(metric, data, fitted))
+        for metric, limit in limits.items()
+    ]
+    rows[0]["1-NN"] = nearest_neighbour_limit(points, labels)  # the bounds are on accuracy alone
+    rows[0]["MST"] = spanning_tree_limit(points, labels)
+    return rows
 
 
 def summary(table: pd.DataFrame) -> pd.DataFrame:
@@ -64,32 +61,29 @@ def summary(table: pd.DataFrame) -> pd.DataFrame:
         "of 1-NN": errors["1-NN"].abs(),
         "of MST": errors["MST"].abs(),
         "mean width": table.high - table.low,
-        "covered": table.limit.between(table.low, table.high),
+        "covered": table.limit.round(9).between(table.low.round(9), table.high.round(9)),
     }
-    return (
-        pd.DataFrame(columns).groupby([table.case, table.metric], sort=False).mean().reset_index()
-    )
-
-
-def markdown(table: pd.DataFrame) -> str:
-    def cell(value: object) -> str:
-        return "" if pd.isna(value) else f"{value:.3f}" if isinstance(value, float) else str(value)
-
-    lines = [table.columns, ["---"] * table.shape[1], *table.itertuples(index=False)]
-    return "".join(f"| {' | '.join(map(cell, line))} |\n" for line in lines)
+    groups = pd.DataFrame(columns).groupby([table.case, table.metric], sort=False)
+    return groups.mean().assign(problems=groups.size()).reset_index()
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("cases", nargs="*", default=CASES, help="numbers of rows, or 'grouped'")
+    parser.add_argument("cases", nargs="*", default=CASES, help="rows, 'held-out' or 'grouped'")
     parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--jobs", type=int, default=-1, help="processes")
     parser.add_argument("--csv", help="a file for every problem's figures")
     arguments = parser.parse_args()
-    table = pd.DataFrame(row for case in arguments.cases for row in measured(case, arguments.seed))
+    results = Parallel(arguments.jobs, verbose=5)(
+        delayed(measured)(case, number, arguments.seed)
+        for case in arguments.cases
+        for number in range(len(names(case)))
+    )
+    table = pd.DataFrame(chain.from_iterable(results))
     if arguments.csv:
         table.to_csv(arguments.csv, index=False)
-    first = table[(table.case == arguments.cases[0]) & (table.metric == "accuracy")]
-    print(markdown(summary(table)), markdown(first.drop(columns=["case", "metric"])), sep="\n")
+    each = table[table.case.isin(CASES[:2]) & (table.metric == "accuracy")]
+    print(markdown(summary(table)), markdown(each.drop(columns="metric")), sep="\n")
 
 
 if __name__ == "__main__":

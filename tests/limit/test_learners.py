@@ -34,9 +34,11 @@ def test_screening_splits_a_column_that_is_mostly_at_its_highest_value():
 
 
 def test_the_screening_statistic_is_scipys_g_test():
-    table = np.array([[30.0, 12, 20], [10, 25, 22]])
+    table = np.array([[30, 12, 20], [10, 25, 22]])
     p = stats.chi2_contingency(table, lambda_="log-likelihood").pvalue
-    assert _z_scores(table[None, :, :, None]).item() == pytest.approx(stats.norm.isf(p), abs=0.1)
+    assert _z_scores(table[None, None, :, :, None]).item() == pytest.approx(
+        stats.norm.isf(p), abs=0.1
+    )
 
 
 @pytest.mark.parametrize("view", [broad_view, focused_view])

@@ -7,6 +7,7 @@ from scipy.sparse.csgraph import minimum_spanning_tree
 from scipy.spatial.distance import pdist, squareform
 
 from benchmarks.suite import bounds
+from benchmarks.suite.held_out import HELD_OUT
 from benchmarks.suite.problems import PROBLEMS, draw_labels, shifted, true_limits
 
 
@@ -15,10 +16,10 @@ def test_true_limits_match_the_closed_forms():
     assert list(limits.values()) == pytest.approx(stats.norm.cdf([0.5, 0.5, 0.5**0.5]), abs=0.002)
 
 
-@pytest.mark.parametrize("name", PROBLEMS)
+@pytest.mark.parametrize("name", PROBLEMS | HELD_OUT)
 def test_the_best_guess_is_right_as_often_as_the_posterior_says(name):
     random = np.random.default_rng(0)
-    points, posteriors = PROBLEMS[name](random, 5000)
+    points, posteriors = (PROBLEMS | HELD_OUT)[name](random, 5000)
     right = draw_labels(random, posteriors) == posteriors.argmax(axis=1)
     assert np.isfinite(points).all()
     assert posteriors.sum(axis=1) == pytest.approx(1)

@@ -63,11 +63,14 @@ def make_dsc(
 
 
 def rms_correlation(features: np.ndarray, labels: np.ndarray) -> float:
-    """Root mean square of the correlations between features within classes; NaN for one feature."""
+    """Root mean square of the covariances between features within classes; NaN for one feature.
+
+    That is the paper's definition. Variances are 1, but for what a repair adds to them.
+    """
     if features.shape[1] == 1:
         return float("nan")
     pairs = np.triu_indices(features.shape[1], 1)
-    within = [np.corrcoef(features[labels == label].T)[pairs] for label in np.unique(labels)]
+    within = [np.cov(features[labels == label].T)[pairs] for label in np.unique(labels)]
     return float(np.sqrt(np.mean(np.square(within))))
 
 

@@ -32,7 +32,7 @@ def legend(figure: Figure) -> None:
         for axes in figure.axes
         for handle, label in zip(*axes.get_legend_handles_labels(), strict=True)
     }
-    columns = min(len(entries), round(figure.get_figwidth() / 1.5))
+    columns = min(len(entries), int(figure.get_figwidth() / 1.55))
     figure.legend(entries.values(), entries, loc="outside lower center", ncols=columns)
 
 

@@ -1,0 +1,62 @@
+"""python -m benchmarks.label_noise DATA_DIR: does the estimate follow labels that are redrawn?
+
+If a share ρ of the labels is redrawn uniformly from K classes, a limit L becomes
+(1 − ρ)·L + ρ/K. L is unknown for real data, so the estimate on the true labels stands in.
+"""
+
+import argparse
+from collections.abc import Iterator
+from dataclasses import asdict
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import torch
+
+from ambiguity import accuracy_limit
+from ambiguity.datasets.sources import cifar10, mnist
+from ambiguity.networks.pretrained import Pretrained, download_weights
+from benchmarks.suite.markdown import markdown
+
+SHARES = (0.0, 0.1, 0.2, 0.4, 0.8)
+BACKBONE, SIDE = "resnet18.a1_in1k", 96  # pixels; a fifth of the time that 224 take
+
+
+def sample(source, location: Path, rows: int) -> tuple[np.ndarray, np.ndarray]:
+    """The first images of the train set, from 0 to 1, and their labels as codes."""
+    data = source.read({}, location)
+    images = np.concatenate(data.inputs)[:rows].astype(np.float32) / 255
+    return images, pd.factorize(data.rows["label"][:rows], sort=True)[0]
+
+
+@torch.no_grad()
+def embedded(images: np.ndarray) -> np.ndarray:
+    network = Pretrained(BACKBONE, download_weights(BACKBONE)).headless().eval()
+    network.size = (SIDE, SIDE)
+    return torch.cat([network(block) for block in torch.from_numpy(images).split(50)]).numpy()
+
+
+def estimates(features: np.ndarray, labels: np.ndarray) -> Iterator[dict]:
+    random, classes = np.random.default_rng(0), labels.max() + 1
+    turn, redrawn = random.permutation(len(labels)), random.integers(classes, size=len(labels))
+    for share in SHARES:
+        found = accuracy_limit(features, np.where(turn < share * len(labels), redrawn, labels))
+        if share == 0:
+            clean = found.estimate
+        yield {"redrawn": share, "implied": (1 - share) * clean + share / classes} | asdict(found)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data_dir", type=Path)
+    parser.add_argument("--rows", type=int, default=5000)
+    arguments = parser.parse_args()
+    digits = sample(mnist, arguments.data_dir / "mnist", arguments.rows)
+    photos, labels = sample(cifar10, arguments.data_dir / "cifar10", arguments.rows)
+    sets = {"MNIST, pixels": digits, "CIFAR-10, embedded": (embedded(photos), labels)}
+    rows = [{"data": name} | row for name, data in sets.items() for row in estimates(*data)]
+    print(markdown(pd.DataFrame(rows)))
+
+
+if __name__ == "__main__":
+    main()
