@@ -89,7 +89,7 @@ def test_a_recording_with_annotations_needs_no_partner(tmp_path):
 def test_of_two_forms_of_scoring_one_is_read_and_the_other_reported(tmp_path):
     cohort = find_cohort(lay_out(tmp_path, ["a.edf"], ["a-nsrr.xml", "a-profusion.xml"]))
     assert cohort.recordings[0].hypnogram.name == "a-nsrr.xml"
-    assert "a-nsrr.xml, which is read instead" in cohort.unused["a-profusion.xml"]
+    assert "a-nsrr.xml scores the same night" in cohort.unused["a-profusion.xml"]
 
 
 @pytest.mark.parametrize(
@@ -157,3 +157,15 @@ def test_pairing_imports_nothing_slow(tmp_path):
     )
     command = [sys.executable, "-c", program, lay_out(tmp_path, ["a.edf"], ["a.txt"])]
     assert subprocess.check_output(command, text=True).strip() == "set()"
+
+
+def test_a_subject_is_one_however_the_accent_is_encoded(tmp_path):
+    sheet = lay_out(tmp_path, ["a.edf", "b.edf"]) / "cohort.csv"
+    sheet.write_text("recording,subject\na.edf,Zo\u00eb\nb.edf,ZOE\u0308\n", "utf-8")
+    assert len({each.subject for each in find_cohort(sheet).recordings}) == 1
+
+
+def test_results_within_the_folder_are_not_taken_for_hypnograms(tmp_path):
+    lay_out(tmp_path, ["a.edf"], ["a.txt", "results/.snakemake/log", "results/tables/a.csv"])
+    cohort = find_cohort(tmp_path)
+    assert (cohort.recordings[0].hypnogram.name, cohort.unused) == ("a.txt", {})

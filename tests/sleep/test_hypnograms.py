@@ -209,3 +209,12 @@ def test_a_written_hypnogram_is_read_by_others_and_by_us(tmp_path, start):
     assert (theirs.description == "Sleep stage R").sum() == 2
     recording = write_recording(tmp_path / "a.edf", start=start, annotations=[(0, 0, "on")])
     assert read_night(recording, path).stages.tolist() == stages
+
+
+@pytest.mark.parametrize("pattern", ["{o},{d},{s}", "{o},0,{s}"])
+def test_a_stage_in_another_language_is_not_dropped_as_an_event(scored, pattern):
+    events = [(o, d, "Wach" if s == "W" else s) for o, d, s in RUNS]
+    text = rows("onset,duration,event", pattern, [*events, (100, 30, "Apnoe"), (90, 0, "Licht")])
+    with pytest.raises(ValueError, match=r"name no stage: 'Wach'\. Set `stages`"):
+        scored(text)
+    assert scored(text, stages={"Wach": "W"}) == NIGHT

@@ -1,6 +1,8 @@
 """Simulated nights, and Sleep-EDF from a server of our own."""
 
 import hashlib
+import json
+import shutil
 import threading
 from functools import partial
 from http.server import HTTPServer, SimpleHTTPRequestHandler
@@ -12,11 +14,14 @@ from mne.datasets.sleep_physionet import age
 from numpy.testing import assert_allclose
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 
-from ambiguity import read_night
+from ambiguity import read_night, storage
 from ambiguity.datasets.sleep import sleep_edf
 from ambiguity.datasets.sleep.epochs import around_sleep
 from ambiguity.datasets.sleep.features import night_features
 from ambiguity.datasets.sleep.simulate import simulate_night, simulated_files
+from ambiguity.jobs import fetch, recording
+from ambiguity.jobs.runner import PLACES
+from ambiguity.plan.whole import make_plan
 from tests.sleep.files import clock, write_annotations, write_recording
 
 
@@ -28,13 +33,13 @@ def write_night(folder, name, **options):
 
 
 def test_a_simulated_night_is_a_real_edf_file_that_says_what_it_is(tmp_path):
-    recording, hypnogram = write_night(tmp_path, "a", epochs=20, seed=3)
+    signals, hypnogram = write_night(tmp_path, "a", epochs=20, seed=3)
     stages, epochs = simulate_night(20, seed=3)
-    night = read_night(recording, hypnogram)
+    night = read_night(signals, hypnogram)
     assert night.stages.tolist() == stages.tolist()
     assert_allclose(night.epochs, epochs, atol=0.02)
-    assert edfio.read_edf(recording).patient.name == "simulated"
-    assert write_night(tmp_path, "b", epochs=20, seed=3)[0].read_bytes() == recording.read_bytes()
+    assert edfio.read_edf(signals).patient.name == "simulated"
+    assert write_night(tmp_path, "b", epochs=20, seed=3)[0].read_bytes() == signals.read_bytes()
 
 
 def test_simulated_stages_can_be_learnt_but_overlap(tmp_path):
@@ -80,6 +85,22 @@ def test_sleep_edf_is_fetched_once_and_its_long_wake_trimmed(tmp_path, mirror):
     assert_allclose(night.epochs[kept, 0], np.arange(1200, 5400, 30), atol=0.2)
     (mirror / "SC4001E0-PSG.edf").unlink()
     assert sleep_edf.night_files(0, 1, tmp_path / "data") == files
+
+
+def test_a_night_of_sleep_edf_goes_from_its_plan_to_its_epochs(tmp_path, mirror, monkeypatch):
+    data = {"name": "a", "kind": "sleep-edf", "subjects": 0, "nights": 1}
+    config = {"data_dir": "data", "datasets": [data | {"features": "autocorrelation"}]}
+    plan = make_plan(config, tmp_path / "config.yaml")
+    monkeypatch.chdir(tmp_path)
+    storage.write_json(PLACES, plan.places)
+    (fetching,), (reading,) = (plan.jobs[rule].values() for rule in ("fetch", "recording"))
+    fetch.main(json.loads(fetching.spec), tmp_path / "fetched.json")
+    shutil.rmtree(mirror)
+    recording.main(json.loads(reading.spec), tmp_path / "epochs.arrow", tmp_path / "row.arrow")
+    row = storage.read_table(tmp_path / "row.arrow").iloc[0]
+    expected = {"subject": "SC400", "channel": "EEG Fpz-Cz", "used": 140, "trimmed": 160}
+    assert row[list(expected)].to_dict() == expected
+    assert storage.read_table(tmp_path / "epochs.arrow")["clock"][0] == "00:18:00"
 
 
 def test_a_failed_download_says_where_the_files_go(tmp_path, mirror):

@@ -15,6 +15,7 @@ rule simulate_nights:
         inputs("simulate_nights"),
     output:
         directory(SIMULATED),
+    localrule: True
     resources:
         **needs(),
     shell:
@@ -40,6 +41,7 @@ rule stage_features:
         inputs("stage_features"),
     output:
         paths.part("stage_features", "stage_features"),
+    localrule: True
     resources:
         **needs(),
     shell:
@@ -52,6 +54,7 @@ rule timelines:
         inputs("timelines"),
     output:
         paths.part("timelines", "timelines"),
+    localrule: True
     resources:
         **needs(),
     shell:
@@ -64,6 +67,7 @@ rule worklist:
         inputs("worklist"),
     output:
         directory(WORKLISTS),
+    localrule: True
     resources:
         **needs(),
     shell:

@@ -64,9 +64,9 @@ class Sleep(Epochs):
 
     kind: Literal["sleep"]
     path: Location | None = None
-    """A folder, or a sheet of recordings. By default sleep/nights in `data_dir`."""
+    """A folder, or a sheet of recordings. Required, except with `otherwise`."""
     otherwise: Literal["sleep-edf"] | None = None
-    """Where sleep/nights is absent, take the first night of each subject of Sleep-EDF."""
+    """Read sleep/nights in `data_dir` or, where that is absent, Sleep-EDF's first nights."""
     stages: Name | dict[Name, Name] | None = None
     """What the hypnograms' integers mean: a map to stages, or aasm, rk, ucd or dynamo."""
     stage_column: Name | None = None
@@ -84,6 +84,14 @@ class Sleep(Epochs):
     def _names_stages(cls, stages: str | dict[str, str] | None) -> str | dict[str, str] | None:
         read_codes(stages)
         return stages
+
+    @model_validator(mode="after")
+    def _has_one_place(self) -> Self:
+        if self.path and self.otherwise:
+            raise ValueError("`otherwise` goes in place of `path`.")
+        if not (self.path or self.otherwise):
+            raise ValueError("the key 'path' is required.")
+        return self
 
 
 class SimulatedSleep(Epochs):

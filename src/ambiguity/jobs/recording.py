@@ -11,6 +11,7 @@ import pyarrow as pa
 
 from ambiguity import storage
 from ambiguity.datasets.sleep import sleep_edf
+from ambiguity.datasets.sleep.cohort import recording_problem
 from ambiguity.datasets.sleep.epochs import (
     around_sleep,
     epoch_counts,
@@ -39,10 +40,8 @@ def main(spec: Spec, out: Path, recordings: Path) -> None:
             row |= facts
         except (ValueError, OSError) as error:
             row["problem"] = str(error)
-            for path, name in zip(files, [spec["recording"], row["hypnogram"]], strict=False):
-                row["problem"] = row["problem"].replace(str(path), name)
-    if row["problem"] and spec["recording"] not in row["problem"]:
-        row["problem"] = f"{spec['recording']}: {row['problem']}"
+    if row["problem"]:
+        row["problem"] = recording_problem(spec["recording"], files, row["problem"])
     night = row | {"metadata": spec["metadata"]}
     storage.write_table(out, epochs, {"settings": spec, "night": night})
     storage.write_table(recordings, pd.DataFrame([row], columns=list(TYPES)).astype(TYPES))

@@ -11,7 +11,7 @@ from ambiguity.datasets.sleep.bands import MEASURES
 from ambiguity.datasets.sleep.stages import STAGES
 from ambiguity.jobs.runner import Spec, run
 
-BINS = 40
+BINS = (12, 60)  # the fewest and the most
 MOST_SHOWN = len(MEASURES)
 
 
@@ -28,14 +28,14 @@ def main(spec: Spec, dataset: Path, out: Path) -> None:
     lows, highs = np.quantile(values, [0.002, 0.99], axis=0)  # artefacts reach far beyond
     highs = np.maximum(highs, lows + 1e-6)
     scale = values.std(axis=0).clip(1e-12) if is_bands else 1  # their units are unlike
-    rows = []
+    rows, bins = [], int(np.clip(np.sqrt(len(values)) / 2, *BINS))
     for stage in STAGES:
         own = values[data.rows["label"].to_numpy()[scored] == stage]
         if len(own) < 2:
             continue
         covariance = np.atleast_2d(np.cov(own / scale, rowvar=False))
         for index, (low, high) in enumerate(zip(lows, highs, strict=True)):
-            counts, _ = np.histogram(own[:, index], BINS, (low, high))
+            counts, _ = np.histogram(own[:, index], bins, (low, high))
             rows.append(
                 {"stage": stage, "epochs": len(own), "feature": names[shown[index]]}
                 | {"low": low, "high": high, "share": counts / len(own)}

@@ -6,9 +6,10 @@ from pathlib import Path
 from ambiguity import storage
 from ambiguity.datasets.sleep.hypnogram import hypnogram_edf
 from ambiguity.datasets.sleep.names import file_stems
+from ambiguity.datasets.sleep.stages import EPOCH
 from ambiguity.jobs.runner import Spec, run
 
-COLUMNS = ["clock", "onset", "reason", "rank", "label", "predicted"]
+COLUMNS = ["clock", "epoch", "onset", "reason", "rank", "label", "predicted"]
 MARK = "Review, {reason} {rank}: scored {label}, predicted {predicted}"
 
 
@@ -17,6 +18,7 @@ def main(spec: Spec, review: Path, dataset: Path, out: Path) -> None:
     stems = file_stems(starts)
     for name, rows in storage.read_table(review).groupby("recording"):
         rows = rows.sort_values(["onset", "reason"])
+        rows["epoch"] = (rows["onset"] / EPOCH).round().astype(int) + 1  # as viewers count them
         marks = [(row["onset"], MARK.format_map(row)) for row in rows.to_dict("records")]
         start = datetime.fromisoformat(starts[name])
         storage.write_bytes(out / f"{stems[name]}-review.edf", hypnogram_edf([], [], start, marks))

@@ -25,6 +25,7 @@ MEASURES = [
     *["power", "spectral entropy", "slow bursts", "sigma bursts"],
     *["mobility", "complexity", "zero crossings", "skewness", "kurtosis"],
 ]
+LOGARITHMS = {*MEASURES} - {"spectral entropy", "mobility", "zero crossings", "skewness"}
 NAMES = MEASURES + [f"{name} ±{reach}" for reach in REACHES for name in MEASURES]
 
 

@@ -8,6 +8,7 @@ from collections import Counter, defaultdict
 from dataclasses import dataclass, field, replace
 from difflib import get_close_matches
 from pathlib import Path
+from unicodedata import normalize
 
 from ambiguity.checks import MOST_LISTED, listing
 from ambiguity.datasets.sleep.header import SUFFIXES, read_header
@@ -58,6 +59,13 @@ def find_cohort(path: Path) -> Cohort:
     if not cohort.recordings:
         raise ValueError(f"{path}: holds no recording ({listing(SUFFIXES)}).")
     return cohort
+
+
+def recording_problem(name: str, files: list[Path], cause: str) -> str:
+    """The cause under the recording's name, and free of the folders of this machine."""
+    for file, short in zip(files, [name, files[-1].name], strict=False):
+        cause = cause.replace(str(file), short)
+    return cause if name in cause else f"{name}: {cause}"
 
 
 def check_usable(problems: list[str], total: int, on_error: str) -> None:
@@ -116,7 +124,7 @@ def _pair(folder: Path, files: list[Path]) -> Cohort:
             recording = replace(recording, problem=f"{problem}. Pair them in a sheet.")
         elif best:
             recording = replace(recording, hypnogram=best[0])
-            reason = f"{names[path]} is also paired with {names[best[0]]}, which is read instead"
+            reason = f"{names[best[0]]} scores the same night"
             unused |= {other: reason for other in candidates if other != best[0]}
         elif not contents[path][1]:
             recording = replace(recording, problem="has no hypnogram of a matching name.")
@@ -160,8 +168,13 @@ def _read_sheet(path: Path) -> list[Recording]:
         counts = Counter(getattr(recording, role) for recording in recordings)
         if twice := [file.name for file, count in counts.items() if file and count > 1]:
             raise ValueError(f"{path.name}: more than one row names {listing(twice)}.")
-    spelling = {each.subject.casefold(): each.subject for each in reversed(recordings)}
-    return [replace(each, subject=spelling[each.subject.casefold()]) for each in recordings]
+    spelling = {_plain(each.subject): each.subject for each in reversed(recordings)}
+    return [replace(each, subject=spelling[_plain(each.subject)]) for each in recordings]
+
+
+def _plain(subject: str) -> str:
+    """Spellings that look alike are one subject, who would otherwise straddle the splits."""
+    return "".join(filter(str.isprintable, normalize("NFKC", subject))).casefold()
 
 
 def _refuse_misspelt(path: Path, others: list[str], present: list[str]) -> None:

@@ -1,6 +1,7 @@
 """A scoring: stages over stretches of time, whatever kind of file they came from."""
 
 import re
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
@@ -49,7 +50,24 @@ def stage_events(events: Sequence[Event], codes: Codes) -> list[Event]:
         named = re.fullmatch(r"(sleep[ _]?)?stage[ _:-]*\S{1,4}", text.strip(), re.IGNORECASE)
         return text in known or bool(named) or (fits and is_integer(text))
 
+    known |= _in_place_of_stages(events, known)
     return [event for event in events if may_be_stage(*event[1:])]
+
+
+def _in_place_of_stages(events: Sequence[Event], known: set[str]) -> set[str]:
+    """Texts that only ever stand where a stage is missing, as "Wach" does among N1 and N2."""
+    stages = np.array(sorted(event[:2] for event in events if event[2] in known), dtype=float)
+    if not len(stages):
+        return set()
+    begins, ends = stages[:, 0], np.maximum.accumulate(stages[:, 0] + stages[:, 1].clip(2))
+    fills = defaultdict(list)
+    for onset, duration, text in events:
+        before = np.searchsorted(begins, onset + 1) - 1
+        on_grid = (onset - begins[0] + 0.1) % EPOCH < 0.2 and duration % EPOCH == 0
+        fills[text].append(on_grid and (before < 0 or ends[before] < onset + 1))
+    lasting = {text for _, duration, text in events if duration}  # unlike a lone remark
+    found = {text for text, gaps in fills.items() if all(gaps) and (gaps[1:] or text in lasting)}
+    return {text for text in found if "light" not in text.casefold()}  # set on the grid as well
 
 
 def _translate(values: Sequence[str], codes: Codes) -> np.ndarray:

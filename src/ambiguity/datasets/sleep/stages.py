@@ -83,6 +83,11 @@ def unknown_codes(values: list[str], codes: Codes) -> ValueError:
     found = sorted({code(v) if is_integer(v) else repr(v[:40]) for v in values})
     if codes:
         return ValueError(f"`stages` does not say what these codes mean: {listing(found)}.")
+    if not any(map(is_integer, values)):
+        return ValueError(
+            f"these codes name no stage: {listing(found)}. Set `stages` to a map that gives each"
+            f" one of: {listing([*STAGES, repr(UNSCORED)])}."
+        )
     return ValueError(
         f"these codes name no stage: {listing(found)}. Labs number the stages differently, so set"
         " `stages` to a map such as {0: W, 1: N1, 2: N2, 3: N3, 4: REM, 9: '?'} or to a"

@@ -11,15 +11,17 @@ import pandas as pd
 from ambiguity import storage
 from ambiguity.checks import listing
 from ambiguity.datasets.dataset import KEYS, Layout, Source
-from ambiguity.datasets.sleep.cohort import check_usable, find_cohort
+from ambiguity.datasets.sleep.cohort import check_usable, find_cohort, recording_problem
 from ambiguity.datasets.sleep.epochs import epoch_inputs, epoch_rows
 from ambiguity.datasets.sleep.features import feature_names
 from ambiguity.datasets.sleep.hypnogram import hypnogram_edf
 from ambiguity.datasets.sleep.names import file_stems
 from ambiguity.datasets.sleep.night import read_unscored
+from ambiguity.datasets.sleep.stages import UNSCORED
 
 Settings = Mapping[str, Any]
 COLUMNS = ["id", "label", "recording", "onset", "clock"]
+MARKED = 0.1  # of a night's epochs, where the referral rule accepts none
 
 
 def read(settings: Settings, parts: list[Path]) -> Source:
@@ -34,40 +36,50 @@ def read(settings: Settings, parts: list[Path]) -> Source:
     if len(channels := sorted({night["channel"] for night in nights.values()})) > 1:
         notes.append(f"The nights are read from different channels: {listing(channels)}.")
     if unused := settings.get("unused"):
-        notes.append(f"These files are not read: {listing(f'{n} ({unused[n]})' for n in unused)}.")
+        files = listing(f"{name} ({reason})" for name, reason in unused.items())
+        notes.append(f"These files are not read: {files}.")
     starts = {night["recording"]: night["start"] for night in nights.values()}
     return Source(rows, _inputs(list(nights)), _layout(settings), notes, {"starts": starts})
 
 
 def read_new(settings: Settings, layout: Layout, path: Path) -> Source:
     """One recording, or all in a folder or a sheet. Any scoring is ignored."""
-    rows, inputs, starts, channels, problems = [], [], {}, set(), []
+    rows, inputs, starts, flat, notes, problems = [], [], {}, {}, [], []
     for recording in find_cohort(path).recordings:
         try:
             night = read_unscored(recording.path, recording.channel or settings["channel"])
             inputs.append(epoch_inputs(night, settings)[~night.flat])
-        except ValueError as error:
-            named = str(recording.path) in str(error)
-            problems.append(str(error) if named else f"{recording.path}: {error}")
+        except (ValueError, OSError) as error:
+            problems.append(recording_problem(recording.name, recording.files, str(error)))
             continue
         rows.append(epoch_rows(night, recording.name)[~night.flat].drop(columns="label"))
         starts[recording.name] = night.start.isoformat()
-        channels.add(night.channel)
-    notes = [*_skipped(settings, problems, len(rows)), f"Read from {listing(sorted(channels))}."]
-    table = pd.concat(rows, ignore_index=True)
-    return Source(table, np.vstack(inputs), _layout(settings), notes, {"starts": starts})
+        flat[recording.name] = night.onsets[night.flat].tolist()
+        left_out = f"; {night.flat.sum():,} flat epochs get no row" if night.flat.any() else ""
+        notes.append(f"{recording.name}: channel {night.channel}, {night.rate:g} Hz{left_out}.")
+    notes += _skipped(settings, problems, len(rows))
+    table, facts = pd.concat(rows, ignore_index=True), {"starts": starts, "flat": flat}
+    return Source(table, np.vstack(inputs), _layout(settings), notes, facts)
 
 
 def write_predictions(source: Source, table: pd.DataFrame, out: Path) -> list[Path]:
-    """Each night's predicted hypnogram as EDF+ beside `out`, with its referred epochs marked."""
-    epochs = source.rows.assign(stage=table["predicted"].array, refer=table["refer"].array)
+    """Each night's predicted hypnogram as EDF+ beside `out`, with its doubtful epochs marked."""
+    doubtful, entropy = table["refer"], table["entropy"].groupby(table["recording"])
+    if doubtful.all():  # a mark on every epoch would point at none
+        doubtful = entropy.rank(ascending=False) <= np.ceil(MARKED * entropy.transform("size"))
+        source.notes.append(
+            f"Every epoch is referred, so a hypnogram marks only its {MARKED:.0%} most ambiguous."
+        )
     stems, written = file_stems(source.facts["starts"]), []
-    for name, night in epochs.groupby("recording", sort=False):
+    for name, night in table.assign(doubtful=doubtful).groupby("recording", sort=False):
         start = datetime.fromisoformat(source.facts["starts"][name])
-        marks = [(onset, "Doubtful: please review") for onset in night["onset"][night["refer"]]]
+        flat = source.facts["flat"][name]
+        stages = [*night["predicted"], *[UNSCORED] * len(flat)]
+        ranked = night["onset"][night["entropy"][night["doubtful"]].sort_values().index[::-1]]
+        marks = [(onset, f"Doubtful {rank}") for rank, onset in enumerate(ranked, 1)]
         # No name that pairing would take for the night's scoring.
         written.append(out.with_name(f"{out.stem}-{stems[name]}-predicted.edf"))
-        content = hypnogram_edf(night["onset"], night["stage"], start, marks)
+        content = hypnogram_edf([*night["onset"], *flat], stages, start, marks)
         storage.write_bytes(written[-1], content)
     return written
 

@@ -1,4 +1,4 @@
-"""What Metzner et al. find in sleep EEG. Their 68 nights are private, so any real cohort stands in."""
+"""What Metzner et al. find in sleep EEG. Their nights are private, so a real cohort stands in."""
 
 from collections.abc import Iterator
 

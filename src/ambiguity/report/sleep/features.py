@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 
+from ambiguity.datasets.sleep.bands import LOGARITHMS
 from ambiguity.report.section import Section
 from ambiguity.report.style import BLUE, GREEN, GREY, ORANGE, RED, panels, short
 
@@ -30,7 +31,8 @@ def _distributions(section: Section, title: str, kind: str, table: pd.DataFrame)
             edges = np.linspace(row.low, row.high, len(row.share) + 1)
             label = f"{row.stage} ({row.epochs:,})"
             each.stairs(row.share, edges, color=COLOURS[row.stage], label=label, linewidth=1.2)
-        each.set_xlabel(feature if kind == "bands" else f"{UNITS[kind]} at {feature}")
+        unit = " (log₁₀)" * (feature in LOGARITHMS)
+        each.set_xlabel(feature + unit if kind == "bands" else f"{UNITS[kind]} at {feature}")
     for each in axes.flat[len(by_feature) :]:
         each.set_axis_off()
     for each in axes[:, 0]:
@@ -49,15 +51,15 @@ def _distributions(section: Section, title: str, kind: str, table: pd.DataFrame)
 def _covariances(section: Section, title: str, kind: str, table: pd.DataFrame) -> None:
     by_stage = list(table.groupby("stage", sort=False))
     names = table["feature"].unique()
-    figure, axes = panels(1, len(by_stage), size=(2.1, 3.1), sharey=True)
+    figure, axes = panels(1, len(by_stage), size=(2.05, 2.9), sharey=True)
     for each, (stage, rows) in zip(axes.flat, by_stage, strict=True):
         matrix = np.stack(rows["covariance"].tolist())
         largest = np.abs(matrix).max() or 1
-        image = each.imshow(matrix / largest, cmap="RdBu_r", vmin=-1, vmax=1)
+        image = each.imshow(matrix / largest, cmap="RdBu_r", vmin=-1, vmax=1, aspect="auto")
         each.set_title(f"{stage}, × {largest:.3g}")
         each.set_xticks(range(len(names)), names, rotation=90, fontsize=7)
         each.set_yticks(range(len(names)), names, fontsize=7)
-    figure.colorbar(image, ax=axes, shrink=0.6, label="Covariance")
+    figure.colorbar(image, ax=axes, label="Covariance")
     figure.suptitle(short(title, 70))
     scaled = " Features are first scaled to variance 1 over all stages." * (kind == "bands")
     section.figure(

@@ -1,4 +1,4 @@
-"""Accuracy on each held-out subject, by classifier and feature set, after Fig. 6 of Metzner et al."""
+"""Accuracy by held-out subject, classifier and feature set, after Fig. 6 of Metzner et al."""
 
 from collections.abc import Mapping
 

@@ -1,0 +1,214 @@
+"""Nights of EEG, from a sheet of recordings to the report, the worklists and `predict`."""
+
+import json
+import shutil
+import subprocess
+import sys
+from datetime import datetime, timedelta
+
+import edfio
+import mne
+import numpy as np
+import pandas as pd
+import pytest
+
+from ambiguity import read_night, storage
+from ambiguity.commands.predict import predict
+from ambiguity.datasets.sleep.features import night_features
+from ambiguity.datasets.sleep.header import read_header
+from ambiguity.datasets.sleep.simulate import simulate_night
+from ambiguity.datasets.sources import sleep as source
+from ambiguity.jobs import simulate_nights
+from ambiguity.plan.whole import make_plan
+from tests.sleep.files import START, write_recording
+
+EPOCHS, FLAT, BUDGET = 80, [3, 4], 5
+SHEET = """recording,hypnogram,subject,device,split
+anna 1.edf,anna 1.txt,anna,Grael,train
+anna 2.edf,anna 2.txt,anna,Grael,train
+ben.edf,ben.txt,ben,Somno,train
+=$cy$.edf,=$cy$.txt,cy,Somno,test
+cut.edf,cut.txt,dee,Somno,train
+gone.edf,,eve,Somno,train
+"""
+DATA = {"name": "nights", "kind": "sleep", "path": "cohort.csv"}
+
+
+def write_night(folder, name, seed, scored=EPOCHS):
+    stages, signal = simulate_night(EPOCHS, seed)
+    signal[FLAT] = 0
+    (folder / f"{name}.txt").write_text("\n".join(stages[:scored]))
+    return write_recording(folder / f"{name}.edf", [("EEG C4-M1", signal.ravel(), 100)])
+
+
+def planned(folder, **data):
+    return make_plan({"data_dir": "data", "datasets": [DATA | data]}, folder / "config.yaml")
+
+
+def specs(plan):
+    return {key: job.spec for key, job in plan.jobs["recording"].items()}
+
+
+@pytest.fixture(scope="module")
+def study(new_project):
+    project = new_project()
+    for seed, name in enumerate(["anna 1", "anna 2", "ben", "=$cy$"]):
+        write_night(project.folder, name, seed)
+    write_night(project.folder, "cut", 9, scored=40)
+    (project.folder / "cohort.csv").write_text(SHEET)
+    config = {
+        "datasets": [DATA | {"on_error": "skip", "split": "split"}],
+        "uncertainty": [{"dataset": "nights", "passes": 20, "review": BUDGET}],
+    }
+    tables = [f"tables/{name}.arrow" for name in ("predictions", "review", "uncertainty")]
+    project.run(config, "--nolock", "sleep", *tables)
+    return project
+
+
+def test_each_recording_has_its_row_and_a_bad_one_its_cause(study):
+    table = study.table("recordings").set_index("recording")
+    good = table[table["problem"].isna()]
+    assert good["subject"].tolist() == ["anna", "anna", "ben", "cy"]
+    assert (good[["channel", "rate", "used", "flat"]] == ["EEG C4-M1", 100, 78, 2]).all(axis=None)
+    assert "1200 s (40 epochs) and the recording 2400 s" in table["problem"]["cut.edf"]
+    assert "gone.edf: no such file" in table["problem"]["gone.edf"]
+    assert str(study.folder) not in "".join(table["problem"].dropna())
+
+
+def test_the_report_lists_the_skipped_and_draws_the_test_night(study):
+    page = (study.out / "work/sections/sleep/section.json").read_text()
+    assert "Recordings that were skipped" in page
+    assert "cut.txt with cut.edf: the scoring lasts" in page
+    drawn = {path.stem for path in study.out.glob("work/sections/sleep/*.png")}
+    names = ["features-by-stage", "covariances-by-stage", "night-cy-edf"]
+    assert drawn == {f"nights-{name}" for name in names}
+
+
+def test_predictions_keep_each_epoch_s_stage_time_and_metadata(study):
+    table, live = study.table("predictions"), np.delete(np.arange(EPOCHS), FLAT)
+    assert table["label"].tolist() == simulate_night(EPOCHS, 3)[0][live].tolist()
+    assert table["onset"].tolist() == (30 * live).tolist()
+    assert table["clock"][[0, 3]].tolist() == ["23:58:00", "00:00:30"]
+    assert set(zip(table["group"], table["device"], strict=True)) == {("cy", "Somno")}
+    assert table["correct"].mean() > 0.5
+
+
+def test_the_covariances_shown_are_those_of_the_scaled_features(study):
+    stems = [study.folder / name for name in ["anna 1", "anna 2", "ben", "=$cy$"]]
+    nights = [read_night(f"{stem}.edf", f"{stem}.txt") for stem in stems]
+    features = np.vstack([night_features(night)[~night.flat, :15] for night in nights])
+    stages = np.hstack([night.stages[~night.flat] for night in nights])
+    table = storage.read_table(study.out / "work/tables/stage_features.arrow")
+    shown = np.stack(table[table["stage"] == "N2"]["covariance"].tolist())
+    expected = np.cov((features / features.std(axis=0))[stages == "N2"].T)
+    np.testing.assert_allclose(shown, expected, atol=1e-4)
+
+
+def test_the_worklist_keeps_its_budget_and_lies_over_the_recording(study):
+    review, folder = study.table("review"), study.out / "worklists/nights"
+    counts = review.groupby("reason").size()
+    assert counts["ambiguous"] == BUDGET >= counts["disagrees"]
+    sheet = pd.read_csv(folder / "cy-review.csv")
+    assert sheet["onset"].tolist() == sorted(review["onset"])
+    assert (sheet["epoch"] == sheet["onset"] // 30 + 1).all()
+    clock = [f"{START + timedelta(seconds=onset):%H:%M:%S}" for onset in sheet["onset"]]
+    assert sheet["clock"].tolist() == clock
+    assert mne.read_annotations(folder / "cy-review.edf").onset.tolist() == sheet["onset"].tolist()
+    assert edfio.read_edf(folder / "cy-review.edf").startdatetime == START
+
+
+def test_predict_stages_an_unscored_night_as_the_study_did(study, tmp_path, capsys):
+    shutil.copy(study.folder / "=$cy$.edf", tmp_path / "new.edf")
+    predict(study.out, tmp_path / "new.edf", tmp_path / "out.csv")
+    assert "2 flat epochs get no row" in capsys.readouterr().out
+    table = pd.read_csv(tmp_path / "out.csv")
+    assert (table["predicted"] == study.table("predictions")["predicted"]).mean() > 0.9
+    night = read_night(tmp_path / "new.edf", tmp_path / "out-new-predicted.edf")
+    assert night.stages[~night.flat].tolist() == table["predicted"].tolist()
+
+
+@pytest.mark.parametrize(("referred", "marked"), [(20, 20), (78, 8)])
+def test_referred_epochs_are_marked_unless_all_are(study, tmp_path, referred, marked):
+    settings = json.loads(planned(study.folder, on_error="skip").jobs["prepare"]["nights"].spec)
+    night = source.read_new(settings, None, study.folder / "ben.edf")
+    entropy = np.arange(78)  # so the last epoch is the most doubtful
+    table = night.rows.assign(predicted="N2", entropy=entropy, refer=entropy >= 78 - referred)
+    (file,) = source.write_predictions(night, table, tmp_path / "out.csv")
+    found = [(note.text, note.onset) for note in edfio.read_edf(file).annotations]
+    marks = {(f"Doubtful {rank}", 30 * (EPOCHS - rank)) for rank in range(1, marked + 1)}
+    assert {note for note in found if not note[0].startswith("Sleep stage")} == marks
+    assert [onset for text, onset in found if text == "Sleep stage ?"] == [90, 120]
+
+
+def test_predict_names_the_channels_of_a_night_that_lacks_the_one_asked_for(study, tmp_path):
+    with pytest.raises(ValueError, match=r"ben\.edf: no channel 'Fz'.*EEG C4-M1"):
+        predict(study.out, study.folder / "ben.edf", tmp_path / "out.csv", channel="Fz")
+
+
+def test_without_skip_every_bad_recording_is_named_at_once(study):
+    parts = sorted(study.out.glob("work/recording/nights/*/epochs.arrow"))
+    with pytest.raises(ValueError, match=r"(?s)2 of 6 recordings.*cut\.edf.*gone\.edf.*: skip`"):
+        source.read({"on_error": "stop"}, parts)
+    with pytest.raises(ValueError, match=r"(?s)1 of 6 recordings.*gone\.edf"):
+        planned(study.folder)  # what shows in the names alone stops the run before any job
+
+
+def test_a_new_or_rescored_night_changes_no_other_night_s_job(tmp_path):
+    for name in "ab":
+        write_night(tmp_path, name, 0)
+    before = specs(planned(tmp_path, path="."))
+    write_night(tmp_path, "a0", 1)
+    (tmp_path / "b.txt").write_text("W\n" * EPOCHS)
+    after = specs(planned(tmp_path, path="."))
+    assert {key for key in after if after[key] != before.get(key)} == {
+        "nights/a0.edf",
+        "nights/b.edf",
+    }
+
+
+def test_the_paper_s_entries_take_sleep_edf_only_where_there_are_no_other_nights(tmp_path):
+    data = {"path": None, "otherwise": "sleep-edf", "features": "fourier"}
+    plan = planned(tmp_path, **data)
+    assert len(plan.jobs["fetch"]) == len(plan.jobs["recording"]) == 76
+    settings = json.loads(plan.jobs["prepare"]["nights"].spec)
+    assert [settings[key] for key in ("kind", "features")] == ["sleep-edf", "fourier"]
+    assert "nights is Sleep-EDF" in plan.warnings[0]
+    (tmp_path / "data/sleep/nights").mkdir(parents=True)
+    write_night(tmp_path / "data/sleep/nights", "a", 0)
+    plan = planned(tmp_path, **data)
+    assert (list(plan.jobs["recording"]), plan.jobs["fetch"]) == (["nights/a.edf"], {})
+
+
+def test_simulated_nights_say_so_in_their_names_and_headers(tmp_path):
+    simulate_nights.main({"nights": 2, "seed": 0}, tmp_path)
+    files = sorted(tmp_path.glob("simulated-*-PSG.edf"))
+    assert [read_header(file).is_simulated for file in files] == [True, True]
+    assert files[0].read_bytes() != files[1].read_bytes()
+    assert read_night(files[0]).start == datetime(1985, 1, 1, 23)
+
+
+@pytest.mark.parametrize(
+    ("data", "message"),
+    [
+        ({"kind": "simulated-sleep"}, "must hold the word 'simulated'"),
+        ({"kind": "sleep"}, "'path' is required"),
+        ({"kind": "sleep", "path": ".", "stages": "assm"}, "Did you mean 'aasm'"),
+        ({"kind": "sleep", "path": ".", "stages": {0: "N5"}}, "maps '0' to 'N5'"),
+        ({"kind": "sleep", "path": ".", "lags": [2]}, "`lags` needs `features: autocorrelation`"),
+        ({"kind": "sleep", "path": "."}, "holds no recording"),
+        ({"kind": "sleep-edf", "subjects": [39]}, "no subject 39"),
+    ],
+)
+def test_a_bad_entry_is_refused_before_any_job(tmp_path, data, message):
+    with pytest.raises(ValueError, match=message):
+        make_plan({"datasets": [{"name": "nights"} | data]}, tmp_path / "config.yaml")
+
+
+def test_planning_nights_loads_neither_mne_nor_edfio(study):
+    script = (
+        "import sys, yaml, pathlib; from ambiguity.plan.whole import make_plan;"
+        "file = pathlib.Path('config.yaml'); make_plan(yaml.safe_load(file.read_text()), file);"
+        "print({'mne', 'edfio'} & {*sys.modules})"
+    )
+    printed = subprocess.check_output([sys.executable, "-c", script], cwd=study.folder, text=True)
+    assert printed.strip() == "set()"
