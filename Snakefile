@@ -1,4 +1,8 @@
-workdir: "results"  # unless --directory names another
+from ambiguity.jobs.runner import PLACES
+
+
+# Unless --directory names another. A cluster's job may start within the results.
+workdir: "." if workflow.remote_exec and PLACES.exists() else "results"
 
 
 include: "workflow/rules/common.smk"
@@ -22,7 +26,5 @@ rule all:
 
 
 for step in workflow.rules:
-    if step.log:
-        step.set_params(module=f"ambiguity.jobs.{step.name}")
-    elif step.shellcmd:
+    if step.shellcmd:
         complete(step)

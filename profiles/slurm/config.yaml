@@ -3,12 +3,14 @@ executor: slurm
 jobs: 100
 local-cores: 2
 retries: 2  # each with twice the memory and run time
-latency-wait: 60  # seconds for a file to show on a shared file system
+latency-wait: 30  # seconds for a file to show on a shared file system
 slurm-status-command: squeue  # works with and without accounting
-slurm-no-account: true  # delete this line if you name an account
+slurm-init-seconds-before-status-checks: 10
+groups: [recording=recordings]
+group-components: [recordings=4]
 
 # default-resources:
 #   slurm_account: my-lab
 #   slurm_partition: short
-# set-resources:
-#   train: {slurm_partition: gpu}
+# Or, in place of slurm_partition, have each job go to the partition that fits it:
+# slurm-partition-config: /path/to/partitions.yaml

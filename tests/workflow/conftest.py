@@ -52,3 +52,8 @@ def new_project(tmp_path_factory):
 @pytest.fixture
 def project(new_project):
     return new_project()
+
+
+@pytest.fixture(scope="session")
+def checkout():
+    return Path(__file__).parents[2]

@@ -49,6 +49,7 @@ onstart:
         sys.exit(f"error: {error}")
     shared = {"gpus": 0 if workflow.non_local_exec else gpus, "jobs_per_gpu": jobs_per_gpu}
     storage.write_json(PLACES, plan.places | shared)
+    plan.remove_dropped_tables()
 
 
 def job(rule, wildcards):
@@ -78,9 +79,8 @@ def needs(memory=5, minutes=0.05, gpu=False):
             job(rulename, wildcards).megabytes, attempt
         )
 
-    return {"mem_mb": sized(cost.mem_mb), "runtime": sized(cost.runtime)} | (
-        {"gpu": 1} if cost.on_gpu else {}
-    )
+    wanted = {"mem_mb": sized(cost.mem_mb), "runtime": sized(cost.runtime)}
+    return wanted | {"gpu": 1} if cost.on_gpu else wanted
 
 
 def command(options):
@@ -98,15 +98,3 @@ def complete(step):
     step.set_log(f"logs/{step.name}/{name}.log")
     step.benchmark = f"benchmarks/{step.name}/{name}.tsv"
     step.conda_env = ENVIRONMENT
-
-
-def spec(rule):
-    return lambda wildcards: job(rule, wildcards).spec
-
-
-def threads_of(rule):
-    return share_of_cores
-
-
-def resources_of(rule):
-    return needs()

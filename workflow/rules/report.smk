@@ -12,9 +12,7 @@ rule merge:
     resources:
         **needs(memory=20),
     shell:
-        command(
-            "--parts {input.parts:q} --out {output.table:q} --csv {output.csv:q}"
-        )
+        command("--parts {input.parts:q} --out {output.table:q} --csv {output.csv:q}")
 
 
 rule gather:
@@ -27,9 +25,7 @@ rule gather:
     resources:
         **needs(memory=20),
     shell:
-        command(
-            "--parts {input.parts:q} --out {output:q}"
-        )
+        command("--parts {input.parts:q} --out {output:q}")
 
 
 rule figures:
@@ -44,15 +40,13 @@ rule figures:
             labels={"figure": "{name}"},
             caption="../report/figure.rst",
         ),
-    params:
-        captions=lambda wildcards: Captions(paths.SECTION.format(key=wildcards.key)),
     localrule: True
     resources:
         **needs(),
+    params:
+        captions=lambda wildcards: Captions(paths.SECTION.format(key=wildcards.key)),
     shell:
-        command(
-            "--tables {input.tables:q} --out {output:q}"
-        )
+        command("--tables {input.tables:q} --out {output:q}")
 
 
 rule page:
@@ -66,6 +60,4 @@ rule page:
     resources:
         **needs(),
     shell:
-        command(
-            "--sections {input.sections:q} --out {output.page:q} --figures {output.figures:q}"
-        )
+        command("--sections {input.sections:q} --out {output.page:q} --figures {output.figures:q}")

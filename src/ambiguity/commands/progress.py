@@ -85,9 +85,9 @@ class Progress(LogHandlerBase):
         self.say(f"[{self.done:>{len(str(self.total))}}/{self.total}] {took}  {job.name}")
 
     def fail(self, job: Job, record: Any) -> None:
-        assert self.results
-        log = self.results / record.log[0].removesuffix(" (log)")
-        job.cause = f"{cause_of_failure(log, record.rule_msg)}\nIts log: {log}"
+        logs = [Path(self.results or "", log) for log in record.log]  # its own, then the cluster's
+        cause = cause_of_failure(logs[0], record.rule_msg)
+        job.cause = "\n".join([cause, *(f"Log: {log}" for log in logs)])
         self.say(f"failed: {job.name}")
 
     def close(self) -> None:

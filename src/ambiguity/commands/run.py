@@ -5,6 +5,7 @@ import json
 import os
 import sys
 from collections.abc import Sequence
+from importlib.util import find_spec
 from pathlib import Path
 from typing import NoReturn
 
@@ -58,4 +59,6 @@ def snakemake_command(
 
 def _profile(name: str) -> str:
     """`slurm` and `workstation` are ours. Any other is a path, or a name that Snakemake knows."""
+    if name == "slurm" and not find_spec("snakemake_executor_plugin_slurm"):
+        raise ValueError("--profile slurm needs the extra `slurm`, as in pip install '.[slurm]'.")
     return str(PROFILES / name) if name in ("slurm", "workstation") else name

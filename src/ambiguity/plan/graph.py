@@ -4,6 +4,7 @@ import json
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 from ambiguity.config.root import Config
@@ -75,6 +76,13 @@ class Plan:
         if self.config.dataset(name).backbone:
             return paths.EMBEDDED.format(key=paths.slug(name))
         return self.prepared(name)
+
+    def remove_dropped_tables(self) -> None:
+        """A table to which no job adds rows any more would pass for a result of this config."""
+        for log in Path("logs/merge").glob("*.log"):
+            if paths.TABLE.format(key=log.stem) not in self.tables:
+                for file in (paths.TABLE, paths.TABLE_CSV):
+                    Path(file.format(key=log.stem)).unlink(missing_ok=True)
 
     def targets(self, section: str) -> list[str]:
         """The tables and figures of one study."""

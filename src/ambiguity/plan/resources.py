@@ -21,7 +21,7 @@ def threads(megabytes: float, of_rule: float, cores: int | None) -> int:
         return 1
     if cores is None:
         return CLUSTER_THREADS
-    return min(max(1, round(cores * megabytes / of_rule - 0.01)), MOST_THREADS)
+    return min(max(1, int(cores * megabytes / of_rule + 0.25)), MOST_THREADS)
 
 
 @dataclass(frozen=True)
