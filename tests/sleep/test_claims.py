@@ -45,7 +45,7 @@ def test_a_verdict_follows_from_the_tables(change, expected):
 
 
 def test_the_cohort_that_stands_in_is_named():
-    assert "(spectrum) for the paper's 68" in verdicts()[1]["stand_in"]
+    assert "subjects (a) for the paper's 68" in verdicts()[1]["stand_in"]
 
 
 def test_without_nights_neither_claim_is_run():

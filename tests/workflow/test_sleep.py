@@ -61,7 +61,7 @@ def study(new_project):
         "uncertainty": [{"dataset": "nights", "passes": 20, "review": BUDGET}],
     }
     tables = [f"tables/{name}.arrow" for name in ("predictions", "review", "uncertainty")]
-    project.run(config, "--nolock", "sleep", *tables)
+    project.run(config, "sleep", *tables)
     return project
 
 
@@ -177,6 +177,18 @@ def test_the_paper_s_entries_take_sleep_edf_only_where_there_are_no_other_nights
     write_night(tmp_path / "data/sleep/nights", "a", 0)
     plan = planned(tmp_path, **data)
     assert (list(plan.jobs["recording"]), plan.jobs["fetch"]) == (["nights/a.edf"], {})
+
+
+def test_a_further_test_cohort_is_drawn_but_gets_no_worklist(tmp_path):
+    names = ["simulated a", "simulated b"]
+    config = {
+        "datasets": [{"name": name, "kind": "simulated-sleep"} for name in names],
+        "uncertainty": {"dataset": names[0], "test_on": names[1]},
+    }
+    jobs = make_plan(config, tmp_path / "config.yaml").jobs
+    assert len(jobs["worklist"]) == 1
+    drawn = [f"on-{key}/" in job.inputs["predictions"] for key, job in jobs["timelines"].items()]
+    assert drawn == [True, True]
 
 
 def test_simulated_nights_say_so_in_their_names_and_headers(tmp_path):

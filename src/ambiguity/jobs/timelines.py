@@ -19,7 +19,7 @@ def main(spec: Spec, predictions: Path, nights: list[Path], out: Path) -> None:
             epochs = storage.open_table(part).read_all().drop_columns("input").to_pandas()
             shown.append(epochs.assign(start=night["start"]))
     epochs = pd.concat(shown).merge(table[["id", "predicted", "bc"]], how="left", on="id")
-    about = {key: table[key].iloc[0] for key in ("dataset", "name")}
+    about = {"dataset": table["test_set"].iloc[0], "name": table["name"].iloc[0]}
     storage.write_table(out, epochs.assign(**about, test_nights=len(tested)))
 
 

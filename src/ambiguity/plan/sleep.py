@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from ambiguity.checks import listing
 from ambiguity.config.sleep import Nights, SimulatedSleep, Sleep, SleepEdf
 from ambiguity.datasets.sleep import sleep_edf
 from ambiguity.datasets.sleep.cohort import Recording, check_usable, find_cohort
@@ -34,7 +35,7 @@ def add_recordings(plan: Plan, data: Nights, settings: dict[str, Any]) -> tuple[
         cohort = find_cohort(location)
         problems = [f"{each.name}: {each.problem}" for each in cohort.recordings if each.problem]
         check_usable(problems, len(cohort.recordings), data.on_error)
-        settings["unused"] = cohort.unused
+        settings["unused"] = listing(f"{name} ({why})" for name, why in cohort.unused.items())
         keys = [_add_own(plan, data, recording) for recording in cohort.recordings]
     parts = [paths.part("recording", "epochs").format(key=key) for key in keys]
     return parts, len(parts) * NIGHT_MEGABYTES.get(data.features, 0.03)
@@ -45,13 +46,15 @@ def add_sleep(plan: Plan) -> None:
     names = [data.name for data in plan.config.datasets if isinstance(data, Nights)]
     worklists = {}
     for name in names:
-        key, dataset = paths.slug(name), plan.prepared(name)
-        plan.add("stage_features", key, {}, {"dataset": dataset}, megabytes=plan.megabytes[name])
+        key, inputs = paths.slug(name), {"dataset": plan.prepared(name)}
+        plan.add("stage_features", key, {}, inputs, megabytes=plan.megabytes[name])
         plan.add_rows("stage_features", "stage_features", key, public=False)
-        # The data set's first run is the one that the `review` table lists.
-        reviews = {job.inputs["dataset"]: run for run, job in [*plan.jobs["review"].items()][::-1]}
-        if run := reviews.get(dataset):
-            _add_test_nights(plan, key, run)
+        if predictions := _first_part(plan, "score", "predictions", name):
+            nights = plan.jobs["prepare"][key].inputs["parts"]
+            plan.add("timelines", key, {}, {"predictions": predictions, "nights": nights})
+            plan.add_rows("timelines", "timelines", key, public=False)
+        if review := _first_part(plan, "review", "review", name):
+            plan.add("worklist", key, {}, inputs | {"review": review})
             worklists[name] = WORKLISTS.format(key=key)
     plan.exports += worklists.values()
     if names:
@@ -59,13 +62,10 @@ def add_sleep(plan: Plan) -> None:
         plan.add_section("sleep", tables, {"worklists": worklists})
 
 
-def _add_test_nights(plan: Plan, key: str, run: str) -> None:
-    reviewed = plan.jobs["review"][run].inputs
-    nights = plan.jobs["prepare"][key].inputs["parts"]
-    plan.add("timelines", key, {}, {"predictions": reviewed["predictions"], "nights": nights})
-    plan.add_rows("timelines", "timelines", key, public=False)
-    review = paths.part("review", "review").format(key=run)
-    plan.add("worklist", key, {}, {"review": review, "dataset": reviewed["dataset"]})
+def _first_part(plan: Plan, rule: str, table: str, name: str) -> str | None:
+    """The file of `table` from the first run that is tested on a data set."""
+    keys = (k for k, job in plan.jobs[rule].items() if job.inputs["dataset"] == plan.prepared(name))
+    return next((paths.part(rule, table).format(key=key) for key in keys), None)
 
 
 def _add_own(plan: Plan, data: Sleep, recording: Recording) -> str:

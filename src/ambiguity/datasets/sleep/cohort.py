@@ -73,7 +73,7 @@ def check_usable(problems: list[str], total: int, on_error: str) -> None:
     some_left = len(problems) < total
     if problems and not (on_error == "skip" and some_left):
         lines = [f"{len(problems)} of {total} recordings cannot be used:", *problems[:MOST_LISTED]]
-        hint = ["To go on without them, set `on_error: skip` for the data set."] * some_left
+        hint = ["To go on without them, remove them or set `on_error: skip`."] * some_left
         raise ValueError("\n".join(lines + hint))
 
 

@@ -46,7 +46,7 @@ def night_features(
     """(E, D) float32, of the night z-scored over its epochs that are not flat; those get NaN.
 
     Stages play no part, so a night gives the same features with and without its scoring.
-    `spectrum` is not yet scaled to [0, 1], which takes the whole data set.
+    `spectrum` is not yet scaled to [0, 1], which `scaling: range` does in training.
     """
     check_choice("features", kind, FEATURES)
     describe = _describer(kind, night.rate, frequencies, lags)

@@ -21,6 +21,7 @@ from ambiguity.datasets.sleep.stages import UNSCORED
 
 Settings = Mapping[str, Any]
 COLUMNS = ["id", "label", "recording", "onset", "clock"]
+MOST_NOTES = 3  # on skipped recordings, on the report's first screen
 MARKED = 0.1  # of a night's epochs, where the referral rule accepts none
 
 
@@ -28,16 +29,18 @@ def read(settings: Settings, parts: list[Path]) -> Source:
     """Join the files that the `recording` jobs wrote."""
     nights = {part: storage.read_metadata(part)["night"] for part in parts}
     problems = [night["problem"] for night in nights.values() if night["problem"]]
+    check_usable(problems, len(parts), settings["on_error"])
     nights = {part: night for part, night in nights.items() if not night["problem"]}
-    notes = _skipped(settings, problems, len(nights))
+    notes = _skipped(problems)
+    if len(notes) > MOST_NOTES:
+        notes = [f"{len(notes)} recordings are skipped. tables/recordings.csv has each cause."]
     rows = pd.concat([_rows(part, night, settings) for part, night in nights.items()])
     if any(night["simulated"] for night in nights.values()):
         notes.append("These nights are simulated. They show the workflow, and nothing about sleep.")
     if len(channels := sorted({night["channel"] for night in nights.values()})) > 1:
         notes.append(f"The nights are read from different channels: {listing(channels)}.")
     if unused := settings.get("unused"):
-        files = listing(f"{name} ({reason})" for name, reason in unused.items())
-        notes.append(f"These files are not read: {files}.")
+        notes.append(f"These files are not read: {unused}.")
     starts = {night["recording"]: night["start"] for night in nights.values()}
     return Source(rows, _inputs(list(nights)), _layout(settings), notes, {"starts": starts})
 
@@ -57,7 +60,8 @@ def read_new(settings: Settings, layout: Layout, path: Path) -> Source:
         flat[recording.name] = night.onsets[night.flat].tolist()
         left_out = f"; {night.flat.sum():,} flat epochs get no row" if night.flat.any() else ""
         notes.append(f"{recording.name}: channel {night.channel}, {night.rate:g} Hz{left_out}.")
-    notes += _skipped(settings, problems, len(rows))
+    check_usable(problems, len(problems) + len(rows), settings["on_error"])
+    notes += _skipped(problems)
     table, facts = pd.concat(rows, ignore_index=True), {"starts": starts, "flat": flat}
     return Source(table, np.vstack(inputs), _layout(settings), notes, facts)
 
@@ -66,7 +70,8 @@ def write_predictions(source: Source, table: pd.DataFrame, out: Path) -> list[Pa
     """Each night's predicted hypnogram as EDF+ beside `out`, with its doubtful epochs marked."""
     doubtful, entropy = table["refer"], table["entropy"].groupby(table["recording"])
     if doubtful.all():  # a mark on every epoch would point at none
-        doubtful = entropy.rank(ascending=False) <= np.ceil(MARKED * entropy.transform("size"))
+        budget = np.ceil(MARKED * entropy.transform("size"))
+        doubtful = entropy.rank("first", ascending=False) <= budget
         source.notes.append(
             f"Every epoch is referred, so a hypnogram marks only its {MARKED:.0%} most ambiguous."
         )
@@ -84,11 +89,7 @@ def write_predictions(source: Source, table: pd.DataFrame, out: Path) -> list[Pa
     return written
 
 
-def _skipped(settings: Settings, problems: list[str], usable: int) -> list[str]:
-    """Notes on bad recordings where they may be skipped, and otherwise one error for all."""
-    check_usable(problems, len(problems) + usable, settings["on_error"])
-    if len(problems) > 3:
-        return [f"{len(problems)} recordings are skipped, the first for this cause: {problems[0]}"]
+def _skipped(problems: list[str]) -> list[str]:
     return [f"A recording is skipped. {problem}" for problem in problems]
 
 

@@ -5,7 +5,8 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
-from ambiguity.report.claims.verdict import Claim, Verdict
+from ambiguity.checks import listing
+from ambiguity.report.claims.verdict import Claim, Verdict, of_kind
 from ambiguity.report.section import Tables
 
 TABLES = ("recordings", "classifiers", "layers")
@@ -92,5 +93,6 @@ def _medians(tables: Tables, name: str) -> pd.Series:
 def _stand_in(tables: Tables, names: list[str]) -> str:
     rows = tables["recordings"]
     rows = rows[rows["dataset"].isin(names) & rows["problem"].isna()]
-    nights, subjects = rows["recording"].nunique(), rows["subject"].nunique()
-    return f"{nights} nights of {subjects} subjects ({', '.join(names)}) for the paper's 68"
+    nights, subjects = rows["recording"].nunique(), rows["subject"].unique()
+    cohort = "Sleep-EDF" if {*names} <= {*of_kind(tables, "sleep-edf")} else listing(subjects)
+    return f"{nights} nights of {len(subjects)} subjects ({cohort}) for the paper's 68"

@@ -56,7 +56,7 @@ def _covariances(section: Section, title: str, kind: str, table: pd.DataFrame) -
         matrix = np.stack(rows["covariance"].tolist())
         largest = np.abs(matrix).max() or 1
         image = each.imshow(matrix / largest, cmap="RdBu_r", vmin=-1, vmax=1, aspect="auto")
-        each.set_title(f"{stage}, × {largest:.3g}")
+        each.set_title(f"{stage}, × {largest:.4g}")
         each.set_xticks(range(len(names)), names, rotation=90, fontsize=7)
         each.set_yticks(range(len(names)), names, fontsize=7)
     figure.colorbar(image, ax=axes, label="Covariance")

@@ -33,6 +33,7 @@ def write(section: Section, tables: Tables, settings: dict[str, Any]) -> None:
         )
         if "timelines" in tables and len(epochs := _of(tables["timelines"], name)):
             timelines.write(section, title, epochs)
+        if name in settings["worklists"]:
             section.text(
                 f"The folder {settings['worklists'][name]} has each test night's epochs to review, "
                 "as a sheet with clock times and as EDF+ marks to lay over the recording."
