@@ -18,7 +18,7 @@ from ambiguity.datasets.sources import cifar10, mnist
 from ambiguity.networks.pretrained import Pretrained, download_weights
 from benchmarks.suite.markdown import markdown
 
-SHARES = (0.0, 0.1, 0.2, 0.4, 0.8)
+SHARES = (0.0, 0.1, 0.3, 0.6)
 BACKBONE, SIDE = "resnet18.a1_in1k", 96  # pixels; a fifth of the time that 224 take
 
 

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from scipy import stats
 from scipy.special import logsumexp, softmax
+from sklearn.naive_bayes import BernoulliNB
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from ambiguity.limit.bayes import GaussianBayes, NaiveBayes
@@ -47,6 +48,14 @@ def test_naive_bayes_gives_the_posterior_of_scipys_densities():
     assert NaiveBayes().fit(points, labels).predict_proba(points) == pytest.approx(
         expected, abs=2e-3
     )
+
+
+def test_naive_bayes_counts_two_valued_features_and_so_favours_no_class_for_its_size():
+    labels = np.arange(500) % 10 == 0
+    flags = np.random.default_rng(0).random((500, 12)) < np.geomspace(0.02, 0.5, 12)
+    expected = BernoulliNB(fit_prior=False).fit(flags, labels).predict_proba(flags)
+    found = NaiveBayes(priors="flat").fit(flags, labels).predict_proba(flags)
+    assert found == pytest.approx(expected, abs=1e-4)
 
 
 @pytest.mark.parametrize(("rows", "width"), [(2000, 3), (12, 20)])

@@ -144,3 +144,13 @@ def test_more_repeats_or_classifiers_leave_the_earlier_rows_as_they_were():
     )
     kept = many.query("repeat < 2 and classifier == 'naive-bayes-rde'").reset_index(drop=True)
     pd.testing.assert_frame_equal(few, kept, check_dtype=False)
+
+
+@pytest.mark.gpu
+def test_a_cell_has_the_same_limits_and_nearly_the_same_accuracies_on_cuda():
+    cpu, cuda = (
+        dsc_cell(5, 0.1, 1, repeats=12, classifiers=["perceptron"], device=device)
+        for device in ("cpu", "cuda")
+    )
+    assert cuda.limit.equals(cpu.limit)
+    assert cuda.accuracy.to_numpy() == pytest.approx(cpu.accuracy.to_numpy(), abs=0.01)

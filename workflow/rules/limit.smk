@@ -17,7 +17,7 @@ rule estimate:
         predictions=paths.part("estimate", "limit_predictions"),
         notes=paths.part("estimate", "limit_notes"),
     resources:
-        **needs(memory=20, minutes=0.2, gpu=True),
+        **needs(memory=10, minutes=0.2, gpu=True),
     shell:
         command(
             "--dataset {input.dataset:q} --limit {output.limit:q} "

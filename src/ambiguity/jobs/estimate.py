@@ -1,6 +1,7 @@
 """Estimate one data set's limit, from as much of it as the study can use."""
 
 from dataclasses import replace
+from math import ceil
 from pathlib import Path
 
 import numpy as np
@@ -17,7 +18,7 @@ from ambiguity.jobs.runner import Spec, place, run
 from ambiguity.limit.folds import FOLDS
 from ambiguity.limit.study import limit_study
 
-LARGEST_SIDE = 32  # pixels
+LARGEST_SIDE = 16  # pixels; the learners see little more than 128 principal components anyway
 
 
 def main(
@@ -96,10 +97,10 @@ def _inputs(data: Dataset, rows: np.ndarray, warnings: list[str]) -> tuple[np.nd
     if not data.layout.is_image:
         return data.inputs(rows), data.layout
     channels, *sides = data.layout.shape
-    height, width = (min(side, LARGEST_SIDE) for side in sides)
+    height, width = (side // ceil(side / LARGEST_SIDE) for side in sides)
     warnings.append(
-        f"The limit is estimated from {width} × {height} raw pixels, by learners that know nothing "
-        "of neighbouring pixels. A convolutional network may well beat it; a `backbone` gives a "
+        f"The limit is estimated from {width} × {height} pixels, by learners that know nothing of "
+        "images. A convolutional network may well beat it. For photographs, a `backbone` gives a "
         "fairer figure."
     )
     blocks = (torch.from_numpy(block.astype(np.float32)) for block in data.blocks(rows))

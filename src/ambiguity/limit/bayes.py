@@ -10,7 +10,7 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from ambiguity.checks import check_choice
-from ambiguity.limit.kde import binned_density, scott_bandwidth
+from ambiguity.limit.kde import Density, binned_density, scott_bandwidth
 from ambiguity.limit.names import PRIORS
 
 BLOCK_ROWS = 16_384
@@ -77,20 +77,29 @@ class NaiveBayes(_BayesRule):
             width = len(self.mean_)
             random = check_random_state(self.random_state)
             self.projection_ = random.normal(size=(max(20, 4 * width), width))
-        self.densities_ = [
-            [binned_density(values, _bandwidth(values)) for values in self._marginals(points)]
-            for points in classes
-        ]
+        by_feature = zip(*map(self._marginals, classes), strict=True)
+        self.densities_ = [_densities(by_class) for by_class in by_feature]
 
     def _log_likelihoods(self, points: np.ndarray) -> np.ndarray:
         totals = np.zeros((len(self.classes_), len(points)))
-        for feature, values in enumerate(self._marginals(points)):
-            for total, densities in zip(totals, self.densities_, strict=True):
-                total += densities[feature].log_at(values)
+        for densities, values in zip(self.densities_, self._marginals(points), strict=True):
+            totals += [density.log_at(values) for density in densities]
         return totals.T
 
     def _marginals(self, points: np.ndarray) -> np.ndarray:
         return self.projection_ @ points.T if self.expand else np.ascontiguousarray(points.T)
+
+
+def _densities(by_class: tuple[np.ndarray, ...]) -> list[Density]:
+    """Of one feature. If it has two values, they are counted, with one more of each in each class.
+
+    Scott's rule would give a larger class higher peaks on both values, and so favour it.
+    """
+    pooled = np.concatenate(by_class)
+    low, high = pooled.min(), pooled.max()
+    if low < high and ((pooled == low) | (pooled == high)).all():
+        return [binned_density(np.r_[values, low, high], (high - low) / 8) for values in by_class]
+    return [binned_density(values, _bandwidth(values)) for values in by_class]
 
 
 def _bandwidth(values: np.ndarray) -> float:

@@ -80,10 +80,16 @@ def cross_validated(
 
 
 def _held_out_scores(data: Folded, classifier: str, predicted: np.ndarray) -> pd.DataFrame:
-    """Columns: classifier, fold, group (None for a fold), size, and the agreement scores."""
+    """Columns: classifier, fold, group (None for a fold), size, and the agreement scores.
+
+    The `pooled_` ones are over all rows. A mean over groups is no substitute: in a group of one
+    class, balanced accuracy is plain accuracy.
+    """
     parts, names = data.groups, data.group_names
     if names is None or len(names) > MOST_LISTED_GROUPS:
         parts, names = data.fold, None
     _, first, sizes = np.unique(parts, return_index=True, return_counts=True)
     keys = {"classifier": classifier, "fold": data.fold[first], "group": names}
-    return pd.DataFrame(keys | {"size": sizes} | agreement_scores(data.labels, predicted, parts))
+    own, whole = (agreement_scores(data.labels, predicted, p) for p in (parts, 0 * parts))
+    pooled = {f"pooled_{name}": whole[name].item() for name in ("accuracy", "balanced_accuracy")}
+    return pd.DataFrame(keys | {"size": sizes} | own | pooled)

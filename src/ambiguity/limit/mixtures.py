@@ -51,7 +51,7 @@ def _products(points: np.ndarray) -> np.ndarray:
 
 
 def _relative(logs: np.ndarray) -> np.ndarray:
-    """Densities over each column's largest. The floor keeps out subnormal numbers, which are slow."""
+    """Densities over each column's largest. The floor keeps out slow subnormal numbers."""
     return np.exp(np.maximum(logs - logs.max(axis=0), -30))
 
 

@@ -47,8 +47,10 @@ def _dataset(section: Section, name: str, tables: Tables) -> None:
     table = limits[["metric", "estimate", "low", "high", "reached", "chance"]]
     section.table(
         table.assign(metric=table["metric"].map(WORDS)).rename(columns=columns),
-        f"From {leading.rows:,} rows. Low is a score that the stack reaches, allowing for chance. "
-        "High allows for slow gains from ever more data.",
+        "Low is a score that the stack reaches, allowing for chance. High allows for slow gains "
+        f"from ever more data. From {leading.rows:,} rows"
+        + "; the setting `rows` lets it use more" * (leading.rows < leading.labelled_rows)
+        + ".",
     )
     figure, axes = panels(1, 2, size=(4.2, 3.0), sharey=True)
     _classifiers(axes[0, 0], tables["classifiers"], leading.metric)
@@ -63,8 +65,9 @@ def _dataset(section: Section, name: str, tables: Tables) -> None:
     section.figure(
         f"{name} classifiers and curve",
         figure,
-        f"Left: the paper's classifiers, with a dot for each held-out {unit} and a bar at their "
-        "mean. Right: a curve that still rises at its end promises gains from more data.",
+        f"Left: the paper's classifiers, with a dot for each held-out {unit} and a bar for all "
+        "rows together, which can lie above the limit by chance. Right: a curve that still rises "
+        "at its end promises gains from more data.",
     )
     _confusion(section, name, shares, leading.metric)
 
@@ -74,7 +77,9 @@ def _classifiers(axes: Axes, scores: pd.DataFrame, metric: str) -> None:
     for place, rows in enumerate(by_name.values()):
         spread = np.linspace(-0.2, 0.2, len(rows))
         axes.plot(place + spread, rows[metric], ".", color=GREY, alpha=0.6)
-        axes.hlines(rows[metric].mean(), place - 0.3, place + 0.3, color=BLUE, linewidth=2.5)
+        axes.hlines(
+            rows[f"pooled_{metric}"].iloc[0], place - 0.3, place + 0.3, color=BLUE, linewidth=2.5
+        )
     axes.set_xticks(range(len(by_name)), [name.replace("-", "-\n", 1) for name in by_name])
     axes.set(xlabel="Classifier", ylabel=WORDS[metric].capitalize(), title="Cross-validated")
 
