@@ -57,6 +57,21 @@ def overwrites_cache(m, x):
     return m.b(h.add_(m.drop(h)).relu_())
 
 
+def overwrites_cache_unseen(m, x):
+    h = m.a(x)
+    h.data.add_(m.drop(h))
+    return m.b(h)
+
+
+def normalised_cnn():
+    model = nn.Sequential(
+        *(nn.Conv2d(2, 4, 3, bias=False), nn.BatchNorm2d(4), nn.ReLU(inplace=True), nn.Dropout()),
+        *(nn.Conv2d(4, 4, 3), nn.BatchNorm2d(4, affine=False), nn.Flatten(), nn.Linear(16, 3)),
+    )
+    model(3 * torch.randn(9, 2, 6, 6) + 1)  # moves the running statistics
+    return model
+
+
 def drops_in_place_and_reuses(m, x):
     h = m.a(x)
     F.dropout(h, 0.5, m.training, inplace=True)
@@ -86,6 +101,7 @@ WIRINGS = {
     "constant-shaped noise": lambda m, x: m.b(m.drop(m.a(x)) + 3 * torch.randn(12)),
     "python noise": lambda m, x: m.b(m.drop(m.a(x)) * (0.1 + 4 * random.random())),
     "overwrites the cache": overwrites_cache,
+    "overwrites the cache unseen": overwrites_cache_unseen,
     "overwrites the input": lambda m, x: m.b(m.a(F.dropout(x.mul_(2), 0.3, True, True))),
     "drops in place and reuses": drops_in_place_and_reuses,
     "adds to an alias": adds_to_an_alias,
@@ -96,6 +112,7 @@ MODELS = {
     "mnist-cnn": (mnist_cnn, (1, 28, 28)),
     "bayesian": (lambda: made_bayesian(mnist_cnn()), (1, 28, 28)),
     "transformer": (Transformer, (5, 8)),
+    "normalised": (normalised_cnn, (2, 6, 6)),
     "view of channels-last": (Viewing, (2, 9, 9)),
 } | {name: (lambda w=wiring: Custom(w), (6,)) for name, wiring in WIRINGS.items()}
 
@@ -112,7 +129,7 @@ def plain_loop(model, inputs, passes):
     random.seed(1)
     model = copy.deepcopy(model).train()
     for module in model.modules():
-        if isinstance(module, nn.BatchNorm1d):
+        if isinstance(module, nn.BatchNorm1d | nn.BatchNorm2d):
             module.eval()
     outputs = [model(inputs.clone()) for _ in range(passes)]
     logits = torch.stack([o[0] if isinstance(o, tuple) else o for o in outputs], 1)
@@ -196,6 +213,29 @@ def test_batches_stay_bounded_however_many_rows_and_passes(name, monkeypatch):
     model.b.register_forward_hook(lambda _, __, output: seen.append(len(output)))
     assert sample(model, inputs, passes=60).shape == (300, 60, 3)
     assert max(seen) <= 70
+
+
+@pytest.mark.parametrize(
+    "name", ["residual", "overwrites the cache", "overwrites the cache unseen"]
+)
+@pytest.mark.parametrize("mode", [torch.no_grad, torch.inference_mode])
+def test_many_small_batches_start_from_the_same_cache(name, mode, monkeypatch):
+    monkeypatch.setattr(sampling, "CPU_BLOCK", 48 * 21)
+    model, inputs = make(name)
+    with mode():
+        ours = sample(model, inputs, passes=600)
+    assert_same_distribution(ours, plain_loop(model, inputs, 600))
+
+
+@pytest.mark.parametrize(
+    ("name", "spared"), [("normalised", F.batch_norm), ("bayesian", F.softplus)]
+)
+def test_what_is_the_same_in_every_pass_is_folded_away(name, spared, monkeypatch):
+    monkeypatch.setattr(sampling, "CPU_BLOCK", 1)
+    calls = []
+    monkeypatch.setattr(F, spared.__name__, lambda *a, **k: calls.append(1) or spared(*a, **k))
+    sample(*make(name), passes=200)
+    assert 0 < len(calls) < 200
 
 
 def test_running_out_of_memory_halves_the_block():

@@ -161,7 +161,7 @@ def _check_model(model: nn.Module, rows: Tensor) -> int:
 
 
 def _block_sizes(halves: Halves, rows: Tensor, outputs: int) -> tuple[int, int]:
-    """Rows for the trunk and rows × passes for the tail. On a CPU they depend on the model alone."""
+    """Rows for the trunk and rows × passes for the tail. On a CPU, only the model counts."""
     trunk = Probe(rows.device, halves.trunk, rows.clone())
     tail = Probe(rows.device, halves.passes, trunk.result, 1)
     trunk_bytes, tail_bytes = (max(1, probe.largest // len(rows)) for probe in (trunk, tail))
@@ -176,11 +176,7 @@ def _block_sizes(halves: Halves, rows: Tensor, outputs: int) -> tuple[int, int]:
 
 def _run_block(halves: Halves, block: Tensor, passes: int, at_once: int) -> Tensor:
     """Logits (T, rows, K)."""
-    cached = halves.trunk(block)
-    counts = [min(at_once, passes - start) for start in range(0, passes, at_once)]
-    return torch.cat([halves.passes(cached, count) for count in counts]).view(
-        passes, len(block), -1
-    )
+    return halves.passes(halves.trunk(block), passes, at_once).view(passes, len(block), -1)
 
 
 def _probabilities(logits: Tensor, first_row: int) -> np.ndarray:

@@ -6,7 +6,8 @@ itself gives; otherwise the model runs whole.
 
 import warnings
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import torch
@@ -23,10 +24,17 @@ class Halves:
     trunk: Callable[[Tensor], tuple[Any, ...]]
     tail: Callable[..., Any]
     tiles: bool = False  # may several passes share one batch?
+    reuses: bool = False  # does the tail leave its inputs as they are?
 
-    def passes(self, cached: tuple[Any, ...], count: int) -> Tensor:
-        """Logits of `count` passes, (count · rows, K), from copies that the tail may overwrite."""
-        return logits_of(self.tail(*fx.node.map_aggregate(cached, lambda v: _tiled(v, count))))
+    def passes(self, cached: tuple[Any, ...], count: int, at_once: int = 1) -> Tensor:
+        """Logits of `count` passes, (count · rows, K). The tail gets copies of `cached`."""
+        logits, copies = [], None
+        for start in range(0, count, at_once):
+            size = min(at_once, count - start)
+            if copies is None or size < at_once or not self.reuses:
+                copies = fx.node.map_aggregate(cached, partial(_tiled, count=size))
+            logits.append(logits_of(self.tail(*copies)))
+        return torch.cat(logits)
 
     def __call__(self, x: Tensor) -> Tensor:
         return self.passes(self.trunk(x.clone()), 1)
@@ -50,7 +58,8 @@ def halve(model: nn.Module, rows: Tensor, noise: Noise) -> Halves:
                 halves = _cut(_trace(model, rows.device), rows, noise if tuned else None)
                 with seeded(rows.device, 0):
                     if _close(halves(rows), expected) and _rows_are_independent(halves, rows):
-                        return Halves(halves.trunk, halves.tail, _may_tile(halves, rows))
+                        tiles = _may_tile(halves, rows)
+                        return replace(halves, tiles=tiles, reuses=tiles and _reads(halves, rows))
         except Exception:  # tracing runs the user's code on proxies, which can fail in any way
             continue
     return whole
@@ -129,6 +138,17 @@ def _may_tile(halves: Halves, rows: Tensor) -> bool:
             return False
         draws.append([elements / len(batch) for elements in probe.draws])
     return draws[0] == draws[1]
+
+
+def _reads(halves: Halves, rows: Tensor) -> bool:
+    """Does the tail only read its inputs? Any write but one to `.data` counts up a version."""
+    cached = halves.trunk(rows.clone())
+    copies = [value.clone() for value in cached]
+    halves.tail(*copies)
+    return all(
+        not (copy.is_inference() or copy._version) and torch.equal(copy, value)
+        for copy, value in zip(copies, cached, strict=True)
+    )
 
 
 def _tiled(value: Any, count: int) -> Any:

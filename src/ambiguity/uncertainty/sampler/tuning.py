@@ -2,11 +2,13 @@
 
 from copy import deepcopy
 from inspect import signature
+from operator import attrgetter
 from typing import Any
 
 import torch
 from torch import Tensor, fx, nn
 from torch.nn import functional as F
+from torch.nn.utils import fuse_conv_bn_eval
 
 from ambiguity.uncertainty.sampler.noise import LEAST_RATE, Noise
 from ambiguity.uncertainty.sampler.probe import Probe
@@ -21,6 +23,10 @@ def tune(traced: fx.GraphModule, noise: Noise, device: torch.device) -> None:
         kind = _kind(traced, node)
         if kind is nn.Conv2d:
             _copy_channels_last(traced, node)
+        elif kind is F.conv2d:
+            _copy_weight_channels_last(traced, node)
+        elif kind is nn.BatchNorm2d:
+            _fold_into_convolution(traced, node)
         elif kind in (nn.MaxPool2d, F.max_pool2d):
             _pool_before_activation(traced, node)
             if device.type == "cpu" and _pools_pairs(_settings(traced, node)):
@@ -95,6 +101,27 @@ def _copy_channels_last(traced: fx.GraphModule, node: fx.Node) -> None:
     copy: Any = deepcopy(traced.get_submodule(str(node.target)))
     node.target = f"_tuned_{node.name}"
     traced.add_submodule(node.target, copy.to(memory_format=torch.channels_last))
+
+
+def _copy_weight_channels_last(traced: fx.GraphModule, node: fx.Node) -> None:
+    weight = node.args[1]
+    if isinstance(weight, fx.Node) and weight.op == "get_attr":
+        copy = attrgetter(str(weight.target))(traced).detach().to(memory_format=torch.channels_last)
+        weight.target = f"_tuned_{weight.name}"
+        traced.register_buffer(weight.target, copy)
+
+
+def _fold_into_convolution(traced: fx.GraphModule, norm: fx.Node) -> None:
+    """Normalising by running statistics only scales and shifts, as the convolution before can."""
+    conv = norm.args[0]
+    module: Any = traced.get_submodule(str(norm.target))
+    if not isinstance(conv, fx.Node) or len(conv.users) > 1 or module.training:
+        return
+    if _kind(traced, conv) is nn.Conv2d:
+        convolution: Any = traced.get_submodule(str(conv.target))  # by now a copy
+        traced.add_submodule(str(conv.target), fuse_conv_bn_eval(convolution.eval(), module))
+        norm.replace_all_uses_with(conv)
+        traced.graph.erase_node(norm)
 
 
 def _pool_before_activation(traced: fx.GraphModule, pool: fx.Node) -> None:
