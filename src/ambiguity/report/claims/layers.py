@@ -12,7 +12,6 @@ from ambiguity.report.claims.verdict import Claim, Verdict, of_kind
 from ambiguity.report.layers.depth import signed
 from ambiguity.report.section import Tables
 
-TABLES = ("layers",)
 WIDTHS = [784, 128, 64, 16]
 TEST_SIZE = 10_000
 TOLERANCES = [0.001, 0.02, 0.02, 0.02]

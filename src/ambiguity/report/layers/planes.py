@@ -1,6 +1,7 @@
 """One network's layers as scatter plots, like Fig. 7 of Metzner et al."""
 
 from itertools import product
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -11,11 +12,14 @@ from ambiguity.report.layers.depth import signed
 from ambiguity.report.section import Section
 from ambiguity.report.style import PALETTE, panels, short
 
+Look = dict[str, Any]
+
 COLUMNS = 4
 IN_VIEW = 0.98  # the share of points that the frame is fitted to
 FARTHEST = 3  # the frame's reach, at most, in that of the nearer three quarters of the points
-LOOKS = [{"marker": shape, "color": colour} for shape, colour in product("o^", PALETTE)]
-OTHERS = {"marker": "s", "color": "#CCCCCC"}
+COLOURS = (*PALETTE, "black", "#882255")  # ten, for ten digits
+LOOKS = [Look(marker=shape, color=colour) for shape, colour in product("o^", COLOURS)]
+OTHERS = Look(marker="s", color="#CCCCCC")
 
 
 def figure(section: Section, rows: pd.DataFrame) -> None:
@@ -48,7 +52,7 @@ def figure(section: Section, rows: pd.DataFrame) -> None:
     )
 
 
-def _scatter(axes: Axes, layer: pd.DataFrame, looks: dict[str, dict[str, str]]) -> None:
+def _scatter(axes: Axes, layer: pd.DataFrame, looks: dict[str, Look]) -> None:
     plane = layer[["x", "y"]] - layer[["x", "y"]].median()
     reach = _reach(plane.abs().max(axis=1))
     size = np.clip(8000 / len(layer), 2, 16)
@@ -56,7 +60,8 @@ def _scatter(axes: Axes, layer: pd.DataFrame, looks: dict[str, dict[str, str]]) 
         points, look = plane[layer["label"] == name].clip(-reach, reach), looks.get(name, OTHERS)
         axes.scatter(points["x"], points["y"], s=size, alpha=0.6, lw=0, rasterized=True, **look)
         if name in looks:
-            axes.scatter(*points.median(), s=55, edgecolor="black", zorder=3, **look)
+            x, y = points.median()
+            axes.scatter(x, y, s=55, edgecolor="black", zorder=3, **look)
     about, limits = layer.iloc[0], (-1.03 * reach, 1.03 * reach)
     gdv = f"GDV {signed(about['gdv'])}, " if pd.notna(about["gdv"]) else ""
     title = f"Layer {about['layer']}, {about['width']:,} wide\n{gdv}stress {about['stress']:.2f}"
