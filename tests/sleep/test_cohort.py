@@ -169,3 +169,9 @@ def test_results_within_the_folder_are_not_taken_for_hypnograms(tmp_path):
     lay_out(tmp_path, ["a.edf"], ["a.txt", "results/.snakemake/log", "results/tables/a.csv"])
     cohort = find_cohort(tmp_path)
     assert (cohort.recordings[0].hypnogram.name, cohort.unused) == ("a.txt", {})
+
+
+def test_a_file_with_signals_is_a_scoring_only_beside_its_recording(tmp_path):
+    lay_out(tmp_path, ["a.edf", "a_stages.edf", "b_with_annotations.edf"])
+    found = {each.name: each.hypnogram for each in find_cohort(tmp_path).recordings}
+    assert found == {"a.edf": tmp_path / "a_stages.edf", "b_with_annotations.edf": None}

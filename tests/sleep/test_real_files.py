@@ -93,7 +93,7 @@ def test_each_hypnogram_gives_its_counts(real_data, tmp_path, name, stages, star
 @pytest.mark.filterwarnings("ignore::UserWarning:edfio")
 def test_every_channel_of_every_awkward_file_agrees_with_edfio(real_data):
     paths = sorted((real_data / "sleep/edf-files").rglob("*.*"))
-    assert len(paths) == 18
+    assert len(paths) == len(find_cohort(real_data / "sleep/edf-files").recordings) == 18
     for path in paths:
         header = read_header(path)
         timeline = read_timeline(header)

@@ -105,7 +105,10 @@ def _contents(path: Path) -> tuple[bool, bool]:
 
 def _pair(folder: Path, files: list[Path]) -> Cohort:
     contents = {path: _contents(path) for path in files if path.suffix.lower() in SUFFIXES}
-    signals = {path for path in contents if contents[path][0] and not SCORING.search(path.stem)}
+    signals = {path for path in contents if contents[path][0]}
+    # A scoring may hold a signal too, so beside its recording the name decides.
+    keys = {pairing_key(path) for path in signals if not SCORING.search(path.stem)}
+    signals -= {path for path in signals if SCORING.search(path.stem) and pairing_key(path) in keys}
     names = {path: path.relative_to(folder).as_posix() for path in files}
     scorings = [p for p in files if _form(p) >= 0 and p not in signals]
     claims, unused = _claims(

@@ -57,7 +57,7 @@ def stage_events(events: Sequence[Event], codes: Codes) -> list[Event]:
 def _in_place_of_stages(events: Sequence[Event], known: set[str]) -> set[str]:
     """Texts that only ever stand where a stage is missing, as "Wach" does among N1 and N2."""
     stages = np.array(sorted(event[:2] for event in events if event[2] in known), dtype=float)
-    if not len(stages):
+    if not (len(stages) and np.isfinite([event[:2] for event in events]).all()):
         return set()
     begins, ends = stages[:, 0], np.maximum.accumulate(stages[:, 0] + stages[:, 1].clip(2))
     fills = defaultdict(list)
