@@ -5,6 +5,7 @@ import pyarrow as pa
 import pytest
 from pyarrow import feather, parquet
 
+from ambiguity.datasets import cells
 from ambiguity.datasets.sheets import UNNAMED, column, read_sheet
 
 CLEAN = "id,dose,age,outcome\n007,1.5,40,NA\n8,-2.25,51,1.0\n9,1234.5,,ill\n"
@@ -125,6 +126,11 @@ def test_one_column_is_a_table(read, content, header, expected):
     assert list(read(content, "t.txt", header=header).values()) == [expected]
 
 
+def test_a_title_above_one_column_is_passed_over_where_the_column_is_named(read):
+    assert read("New cases, May\n\nDose\n1.5\n2\n", only=["dose", "id"]) == {"Dose": [1.5, 2]}
+    assert read("Cases\nkind\nkind\nunkind\n", text=["kind"]) == {"kind": ["kind", "unkind"]}
+
+
 def test_without_a_header_columns_are_numbered_and_no_row_is_lost(read):
     assert read("0,\n30,01\n", header=False, text=["1"]) == {"0": [0, 30], "1": [None, "01"]}
 
@@ -172,6 +178,13 @@ def test_excel_is_read_past_titles_margins_and_notes(tmp_path):
     path = workbook(tmp_path / "t.xlsx", notes=[["Read me"]], data=table, codebook=codebook)
     assert values(read_sheet(path, text=TEXT)) == EXPECTED
     with pytest.raises(ValueError, match="any of the sheets data, codebook"):
+        read_sheet(path)
+
+
+def test_a_workbook_is_refused_by_its_unpacked_size(tmp_path, monkeypatch):
+    path = workbook(tmp_path / "t.xlsx", data=[["a", "b"]] + [[1, 2]] * 2000)
+    monkeypatch.setattr(cells, "MOST_WORKBOOK_BYTES", 2 * path.stat().st_size)
+    with pytest.raises(ValueError, match=r"t\.xlsx: the workbook unpacks to .*CSV"):
         read_sheet(path)
 
 

@@ -13,7 +13,7 @@ from itertools import islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
-from zipfile import BadZipFile
+from zipfile import BadZipFile, ZipFile
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -23,6 +23,7 @@ from ambiguity.checks import listing
 SEPARATORS = "\t;|,"  # on a tie the first wins: commas also turn up in numbers and words
 TOP_ROWS = 200  # the layout is judged on these
 MOST_COLUMNS = 25_000
+MOST_WORKBOOK_BYTES = 250_000_000  # unpacked: some 5 million cells, and a minute's reading
 BATCH_CELLS = 2_000_000
 HINT = "Look for a missing or extra separator or quotation mark."
 
@@ -61,6 +62,7 @@ def excel_cells(path: Path, names: list[str]) -> list[pa.ChunkedArray]:
     import openpyxl
 
     try:
+        _refuse_large(path)
         with path.open("rb") as file, warnings.catch_warnings():
             warnings.simplefilter("ignore", UserWarning)  # about styles that openpyxl drops
             book = openpyxl.load_workbook(file, read_only=True, data_only=True)
@@ -175,6 +177,16 @@ def _even_rows(rows: pa.RecordBatch, width: int) -> pa.RecordBatch:
         )
     cells = [pc.if_else(pc.equal(values, ""), None, values) for values in cells]
     return pa.record_batch(cells, names=rows.column_names[:-1])
+
+
+def _refuse_large(workbook: Path) -> None:
+    with ZipFile(workbook) as archive:
+        size = sum(part.file_size for part in archive.infolist())
+    if size > MOST_WORKBOOK_BYTES:
+        raise ValueError(
+            f"the workbook unpacks to {size / 1e6:,.0f} MB; the most is "
+            f"{MOST_WORKBOOK_BYTES / 1e6:,.0f} MB. Save the table as 'CSV UTF-8'."
+        )
 
 
 def _sheet_rows(sheet: Any, most: int | None) -> Rows:

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from pyarrow import feather, parquet
 
 from ambiguity.checks import listing, no_such
-from ambiguity.datasets.cells import delimited_cells, excel_cells, folded
+from ambiguity.datasets.cells import TOP_ROWS, delimited_cells, excel_cells, folded
 from ambiguity.datasets.numerals import read_numbers
 
 DELIMITED = (".csv", ".tsv", ".txt")
@@ -76,6 +76,9 @@ def _frame(
 ) -> pd.DataFrame:
     """Name and type columns of text."""
     cells = [values for values in cells if values.null_count < len(values)]
+    if header and len(cells) == 1:  # only its name tells a lone column's header from a title
+        top = cells[0][:TOP_ROWS].to_pylist()
+        cells = [cells[0][min(map(top.index, _among(only or text, top)), default=0) :]]
     if not cells or len(cells[0]) <= header:
         raise ValueError("the table has no rows of data.")
     names = _header(cells) if header else [str(place) for place in range(len(cells))]
