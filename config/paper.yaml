@@ -60,9 +60,9 @@ layers:
     networks: [perceptron, autoencoder]
     seeds: [0, 1, 2]
     scaling: unit
-    train: {learning_rate: 0.001, weight_decay: 0}
+    train: &adam {learning_rate: 0.001, weight_decay: 0}
     mds_points: 5000
-  - {dataset: sleep-spectrum, scaling: range}
+  - {dataset: sleep-spectrum, seeds: [0, 1, 2], scaling: range, train: *adam}
 
 synthetic:
   - {kind: gaussian}

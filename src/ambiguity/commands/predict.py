@@ -11,7 +11,7 @@ import pandas as pd
 from ambiguity import storage
 from ambiguity.checks import listing, no_such
 from ambiguity.commands.output import check_output, write_output
-from ambiguity.datasets.dataset import Layout
+from ambiguity.datasets.dataset import KEYS, Layout
 from ambiguity.datasets.encoding import converter
 from ambiguity.networks.devices import resolve
 from ambiguity.plan import paths
@@ -46,11 +46,14 @@ def predict(
     table = pd.concat(_predictions(trained, blocks, chosen, device), ignore_index=True)
     has_rule = pd.notna(chosen.get("threshold"))
     table["refer"] = refers(table, chosen) if has_rule else True
-    rows = source.rows.reset_index(drop=True).drop(
-        columns=["label", "group", "split"], errors="ignore"
-    )
-    table = rows[["id"]].join(table).join(rows.drop(columns="id"), rsuffix="_given")
+    rows = source.rows.reset_index(drop=True)
+    metadata = rows.drop(columns=KEYS, errors="ignore")
+    metadata = metadata.rename(columns=lambda n: f"metadata_{n}" if n in table else n)
+    table = pd.concat([rows["id"], table, metadata], axis=1)
     write_output(out, table)
+    extras = []
+    if hasattr(reader, "write_predictions"):
+        extras = reader.write_predictions(source, table, out)
 
     promise = "no risk is promised"
     if not has_rule or chosen["threshold"] == -np.inf:
@@ -60,9 +63,6 @@ def predict(
     for note in source.notes:
         print(f"note: {note}")
     print(f"{chosen['run']}: {table['refer'].sum():,} of {len(table):,} are referred ({promise}).")
-    extras = (
-        reader.write_predictions(source, table, out) if hasattr(reader, "write_predictions") else []
-    )
     print(*extras, out, sep="\n")
 
 

@@ -50,9 +50,9 @@ def _labels(path: Path, rows: int, classes: int) -> np.ndarray:
     """Class indices from an .npy file, a table's `label` column, or one column of any name."""
     if path.suffix.lower() == ".npy":
         given = pd.Series(_array(path).ravel())
-    elif (table := read_sheet(path, text=["0"], header=False)).shape[1] == 1:
-        named = len(table) == rows + 1 and pd.isna(pd.to_numeric(table.iloc[0, 0], errors="coerce"))
-        given = table.iloc[int(named) :, 0]
+    elif (cells := read_sheet(path, text=["0", "1"], header=False, only=["0", "1"])).shape[1] == 1:
+        named = len(cells) == rows + 1 and pd.isna(pd.to_numeric(cells.iloc[0, 0], errors="coerce"))
+        given = cells.iloc[int(named) :, 0]
     else:
         table = read_sheet(path)
         given = table[column(table, "label", path)]

@@ -67,7 +67,8 @@ Location = Annotated[
     AfterValidator(_existing),
     PlainSerializer(lambda path: path.name, when_used="json"),
 ]
-Several = Annotated[list[T], BeforeValidator(_listed), AfterValidator(_distinct)]  # or just one
+Entries = Annotated[list[T], BeforeValidator(_listed)]  # or just one
+Several = Annotated[Entries[T], AfterValidator(_distinct)]
 Some = Annotated[Several[T], Field(min_length=1)]
 Name = Annotated[str, Field(min_length=1, max_length=200)]
 Count = Annotated[int, Field(ge=1)]

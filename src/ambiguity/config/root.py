@@ -10,7 +10,7 @@ import pooch
 from pydantic import AfterValidator, Field, ValidationError, model_validator
 
 from ambiguity.checks import no_such
-from ambiguity.config.base import Seed, Settings, Several, beside_config
+from ambiguity.config.base import Entries, Seed, Settings, Several, beside_config
 from ambiguity.config.layers import Layers
 from ambiguity.config.limit import Limit
 from ambiguity.config.sleep import Nights
@@ -42,7 +42,7 @@ class Config(Settings):
     )
     """Public sets are found here or downloaded to here. By default the user's cache."""
     datasets: list[Annotated[AnyData, Field(discriminator="kind")]] = []
-    uncertainty: Several[Uncertainty] = []
+    uncertainty: Entries[Uncertainty] = []
     layers: Several[Layers] = []
     limit: Several[Limit] = []
     synthetic: Several[Synthetic] = []

@@ -15,20 +15,26 @@ def main(
     spec: Spec,
     samples: list[Path],
     dataset: Path,
-    own_samples: Path,
+    own_samples: list[Path],
     own_dataset: Path,
     predictions: Path,
     uncertainty: Path,
     rankings: Path,
 ) -> None:
-    """`samples` are the test set's, or each fold's. `own_samples` hold the calibration rows."""
-    data, own, about = Dataset(dataset), Dataset(own_dataset), storage.read_metadata(own_samples)
-    held_out = scoring.read_predictions([own_samples], own, spec["bins"])
-    split = own.rows["split"][held_out.index]
-    table = tested = held_out[split == "test"]
-    if samples != [own_samples]:
-        table = scoring.read_predictions(samples, data, spec["bins"])
-        tested = tested if dataset == own_dataset else table
+    """`own_samples` are those on the run's own data set: of its model, then of each fold's."""
+    (whole, *folds), data, own = own_samples, Dataset(dataset), Dataset(own_dataset)
+    about, held_out = (
+        storage.read_metadata(whole),
+        scoring.read_predictions([whole], own, spec["bins"]),
+    )
+    validation, calibration, tested = (
+        held_out[own.rows["split"][held_out.index] == name]
+        for name in ("validation", "calibration", "test")
+    )
+    table = out_of_fold = scoring.read_predictions(folds, own, spec["bins"]) if folds else None
+    if dataset != own_dataset:
+        table = tested = scoring.read_predictions(samples, data, spec["bins"])
+    table = tested if table is None else table
     if table.empty:
         raise ValueError(f"{data.name} has no labelled row in its test split.")
 
@@ -40,7 +46,7 @@ def main(
     if spec["risk"] is not None:
         for name in spec["risk"] if isinstance(spec["risk"], dict) else ():
             own.check_class(name)
-        rule = make_rule(held_out, split, spec["risk"], spec["score"])
+        rule = make_rule(validation, calibration, out_of_fold, spec["risk"], spec["score"])
         row |= rule | outcome(tested, rule, own.rows["label"].value_counts().sort_index().idxmin())
         table = table.assign(refer=refers(table, rule))
 

@@ -119,14 +119,12 @@ def _add_run(plan: Plan, run: Run, folder: Path) -> None:
         return paths.part("sample", "samples").format(key=key)
 
     held_out = ["validation", "calibration"] if run.is_full else []  # a thinned run refers nothing
-    own_samples = sample(run.on(own), run.key, own, [*held_out, "test"])
-    samples = {own: [own_samples]}
-    if study.folds:
-        samples[own] = []
-        for fold in range(study.folds):
-            key, part = f"{run.key}/fold{fold}", {"fold": {"folds": study.folds, "fold": fold}}
-            plan.add("train", key, training | part, trained_on, megabytes=trained_megabytes)
-            samples[own].append(sample(key, key, own, ["test"]))
+    own_samples = [sample(run.on(own), run.key, own, [*held_out, "test"])]
+    for fold in range(study.folds or 0):
+        key, part = f"{run.key}/fold{fold}", {"fold": {"folds": study.folds, "fold": fold}}
+        plan.add("train", key, training | part, trained_on, megabytes=trained_megabytes)
+        own_samples.append(sample(key, key, own, ["test"]))
+    samples = {own: own_samples[1:] or own_samples}
     for other in set(study.test_on) - {own}:
         samples[other] = [sample(run.on(other), run.key, other, ["test"])]
 

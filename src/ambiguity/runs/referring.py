@@ -24,17 +24,21 @@ def best_score(validation: pd.DataFrame) -> str:
 
 
 def make_rule(
-    predictions: pd.DataFrame, split: pd.Series, risk: Risk, score: str | None
+    validation: pd.DataFrame,
+    calibration: pd.DataFrame,
+    out_of_fold: pd.DataFrame | None,
+    risk: Risk,
+    score: str | None,
 ) -> dict[str, Any]:
     """The rule's columns of the `uncertainty` table.
 
-    Without a calibration split, the threshold comes from validation rows and is no promise.
+    Without calibration rows the threshold is an estimate, from out-of-fold or validation rows.
     """
-    validation, calibration = (predictions[split == name] for name in ("validation", "calibration"))
-    score = score or best_score(validation)
-    if predictions[score].isna().any():
+    score, rows = score or best_score(validation), calibration
+    if calibration.empty:
+        rows = validation if out_of_fold is None else out_of_fold
+    if rows[score].isna().any():
         raise ValueError(f"`score: {score}` needs the passes of all classes. Raise `kept_classes`.")
-    rows = calibration if len(calibration) else validation
     rule = {
         "risk": _risk_column(risk),
         "risk_by_class": _by_class_column(risk),
