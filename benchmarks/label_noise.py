@@ -51,9 +51,13 @@ def main() -> None:
     parser.add_argument("data_dir", type=Path)
     parser.add_argument("--rows", type=int, default=5000)
     arguments = parser.parse_args()
-    digits = sample(mnist, arguments.data_dir / "mnist", arguments.rows)
+    digits, numbers = sample(mnist, arguments.data_dir / "mnist", arguments.rows)
     photos, labels = sample(cifar10, arguments.data_dir / "cifar10", arguments.rows)
-    sets = {"MNIST, pixels": digits, "CIFAR-10, embedded": (embedded(photos), labels)}
+    sets = {
+        "MNIST, pixels": (digits, numbers),
+        "MNIST, embedded": (embedded(digits), numbers),
+        "CIFAR-10, embedded": (embedded(photos), labels),
+    }
     rows = [{"data": name} | row for name, data in sets.items() for row in estimates(*data)]
     print(markdown(pd.DataFrame(rows)))
 

@@ -12,7 +12,14 @@ from ambiguity.report.claims.synthetic import judge
 from ambiguity.report.limit import findings
 
 LIMIT = {"dataset": "d", "metric": "accuracy", "estimate": 0.8, "low": 0.78, "high": 0.83}
-LIMIT |= {"chance": 0.4, "gain": 0.0, "rows": 500, "labelled_rows": 500}
+LIMIT |= {
+    "chance": 0.4,
+    "gain": 0.0,
+    "rows": 500,
+    "labelled_rows": 500,
+    "groups": 0,
+    "reached": 0.8,
+}
 CONFUSED = [[0.97, 0.03, 0], [0, 0.9, 0.1], [0, 0.3, 0.7]]
 
 
@@ -31,7 +38,9 @@ def said(shares=CONFUSED, **changes):
     [
         ({}, "unlikely to help", "too little data"),
         ({"gain": 0.02}, "is likely to help: doubling the training rows to 400", "unlikely"),
-        ({"low": 0.39}, "No learner clearly beats guessing", "overlap"),
+        ({"low": 0.39, "reached": 0.4, "high": 0.43}, "No learner clearly beats", "overlap"),
+        ({"low": 0.39, "groups": 3}, "500 rows of 3 groups leave it", "No learner"),
+        ({"low": 0.6, "labelled_rows": 9000}, "Raise the limit study's `rows`", "groups"),
         ({"low": 0.6}, "too little data to tell the limit", "No learner"),
         (
             {},

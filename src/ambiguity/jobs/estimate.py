@@ -54,7 +54,7 @@ def main(
     held_out = rows[["id", "group", "label"]].assign(
         fold=study.fold, predicted=chances.idxmax(axis=1)
     )
-    sizes = {"rows": len(rows), "labelled_rows": len(labelled)}
+    sizes = {"rows": len(rows), "labelled_rows": len(labelled), "groups": rows["group"].nunique()}
     for path, table in [
         (limit, study.limits.assign(**sizes)),
         (classifiers, study.classifiers.astype({"group": "str"})),

@@ -48,7 +48,7 @@ def _binned(points: np.ndarray, ordered: np.ndarray, bins: int) -> np.ndarray:
     """Bin numbers. A cut at a column's highest value goes below it, to split two-valued ones."""
     highest = points == ordered[-1]
     cuts = ordered[np.arange(1, bins) * len(points) // bins]
-    return np.sum([(points > cut) | highest for cut in cuts], axis=0, dtype=np.int8)
+    return np.stack([(points > cut) | highest for cut in cuts]).sum(axis=0, dtype=np.int8)
 
 
 def _evidence(binned: np.ndarray, bins: int, labels: np.ndarray, context: int) -> np.ndarray:

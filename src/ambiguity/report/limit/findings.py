@@ -16,14 +16,20 @@ def write(section: Section, limits: pd.DataFrame, shares: pd.DataFrame, train_si
     """Of one data set, with the leading metric first. `shares` is its confusion matrix."""
     leading, *others = limits.itertuples()
     section.finding(leading.dataset, f"{_limit(leading, others)} {_more_data(leading, train_size)}")
-    if leading.low > leading.chance:
+    if max(leading.low, leading.reached - TOO_WIDE) > leading.chance:
         section.finding(leading.dataset, _overlap(shares))
     if leading.high - leading.low > TOO_WIDE:
-        section.warning(
-            leading.dataset,
-            f"There is too little data to tell the limit: {leading.rows:,} rows leave it anywhere "
-            f"from {leading.low:.0%} to {leading.high:.0%}.",
-        )
+        section.warning(leading.dataset, _too_little(leading))
+
+
+def _too_little(leading: Any) -> str:
+    data = f"{leading.rows:,} rows" + f" of {leading.groups:,} groups" * bool(leading.groups)
+    return (
+        f"There is too little data to tell the limit: {data} leave it anywhere from "
+        f"{leading.low:.0%} to {leading.high:.0%}."
+        + " Raise the limit study's `rows` to use more."
+        * (leading.rows < leading.labelled_rows)
+    )
 
 
 def _limit(leading: Any, others: list[Any]) -> str:
@@ -46,6 +52,8 @@ def _limit(leading: Any, others: list[Any]) -> str:
 
 def _more_data(leading: Any, train_size: int) -> str:
     if leading.low <= leading.chance:
+        if leading.high - leading.low > TOO_WIDE:
+            return "More data is needed to narrow it."
         return "No learner clearly beats guessing, so nothing shows whether more data would help."
     step = f"doubling the training rows to {train_size:,} gained"
     if leading.gain >= WORTHWHILE_GAIN:

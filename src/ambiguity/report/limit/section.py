@@ -52,12 +52,13 @@ def _dataset(section: Section, name: str, tables: Tables) -> None:
         + "; the setting `rows` lets it use more" * (leading.rows < leading.labelled_rows)
         + ".",
     )
-    figure, axes = panels(1, 2, size=(4.2, 3.0), sharey=True)
+    figure, axes = panels(1, 2, size=(4.2, 3.0))
     _classifiers(axes[0, 0], tables["classifiers"], leading.metric)
     axes[0, 1].plot(curve["train_size"], curve["score"], "o-", label="stack of learners")
     log_x(axes[0, 1])
     axes[0, 1].set(xlabel="Training rows", xticks=curve["train_size"], title="Learning curve")
     for each in axes.flat:
+        each.set_ylabel(WORDS[leading.metric].capitalize())
         each.axhspan(leading.low, leading.high, color=SKY, alpha=0.25, lw=0, label="interval")
         each.axhline(leading.estimate, color="black", linestyle="--", label="estimated limit")
     figure.legend(*axes[0, 1].get_legend_handles_labels(), loc="outside lower center", ncols=3)
@@ -81,7 +82,7 @@ def _classifiers(axes: Axes, scores: pd.DataFrame, metric: str) -> None:
             rows[f"pooled_{metric}"].iloc[0], place - 0.3, place + 0.3, color=BLUE, linewidth=2.5
         )
     axes.set_xticks(range(len(by_name)), [name.replace("-", "-\n", 1) for name in by_name])
-    axes.set(xlabel="Classifier", ylabel=WORDS[metric].capitalize(), title="Cross-validated")
+    axes.set(xlabel="Classifier", title="Cross-validated")
 
 
 def _confusion(section: Section, name: str, shares: pd.DataFrame, metric: str) -> None:

@@ -20,8 +20,8 @@ def accuracies(axes: Axes, rows: pd.DataFrame, along: str) -> None:
     """Means over any repeats, at each value of the column `along`."""
     axes.plot(rows.groupby(along)["limit"].mean(), "_-", color="black", lw=2.2, label="limit")
     for name, own in rows.groupby("classifier", sort=False):
-        style = {"color": COLOURS[name], "marker": MARKERS[name], "ms": 3.5, "lw": 1}
-        axes.plot(own.groupby(along)["accuracy"].mean(), label=name, **style)
+        means = own.groupby(along)["accuracy"].mean()
+        axes.plot(means, label=name, color=COLOURS[name], marker=MARKERS[name], ms=3.5, lw=1)
     axes.set(ylabel="Accuracy", ylim=(0.45, 1.02))
 
 

@@ -19,7 +19,7 @@ from ambiguity.report.synthetic.planes import CLASS_COLOURS
 
 SYMBOLS = {"correlation": "C", "separation": "S", "dimensions": "D"}
 MOST_PANELS = 24
-DOTS = {"color": GREY, "s": 4, "alpha": 0.25, "lw": 0, "rasterized": True}
+DOTS: dict[str, Any] = {"color": GREY, "s": 4, "alpha": 0.25, "lw": 0, "rasterized": True}
 
 
 class Sweep(NamedTuple):

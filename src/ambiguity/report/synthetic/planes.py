@@ -1,5 +1,7 @@
 """The two examples in a plane: Figs. 1 and 4 of Metzner et al."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
@@ -46,9 +48,9 @@ def gaussian(section: Section, rows: pd.DataFrame) -> None:
     section.finding(curves.TOPIC, f"{words} {curves.shortfalls(rows)}")
 
 
-def _map(axes: Axes, grid: Plane, values: np.ndarray, title: str, **shading: object) -> None:
+def _map(axes: Axes, grid: Plane, values: np.ndarray, title: str, **shading: Any) -> None:
     extent = (*grid.x1[[0, -1]], *grid.x2[[0, -1]])
-    axes.imshow(values, origin="lower", extent=extent, **shading)  # type: ignore[arg-type]
+    axes.imshow(values, origin="lower", extent=extent, **shading)
     axes.set(xlabel="x₁", ylabel="x₂", xlim=(-4, 4), ylim=(-4, 4), title=title)
 
 
