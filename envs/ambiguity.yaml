@@ -1,7 +1,6 @@
 # What jobs import, for `--sdm conda`. The package itself comes from where Snakemake found it.
 channels:
   - conda-forge
-  - nodefaults
 dependencies:
   - python >=3.11
   - edfio >=0.4.10
@@ -15,7 +14,7 @@ dependencies:
   - pillow >=11
   - pooch >=1.8
   - pyarrow >=18
-  - python-duckdb >=1.4
+  - python-duckdb >=1.5
   - pytorch >=2.9
   - pyyaml >=6
   - safetensors >=0.5

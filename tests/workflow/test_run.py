@@ -80,6 +80,8 @@ def test_the_data_dir_and_the_users_own_settings_both_arrive(snakemake_gets):
         (b"seed: !!python/object/apply:os.getpid []\n", "line 1: could not determine"),
         ("seed: 1".encode("utf-16"), "not UTF-8"),
         ("# größe".encode("cp1252"), "not UTF-8"),
+        (b"seed: 07\nrare_class: 010\n", "line 2: 010 would be read as 8"),
+        (b"label: 1:30\n", "line 1: 1:30 would be read as 90"),
         (b"", "a config is a map"),
         (b"- seed\n", "a config is a map"),
     ],

@@ -18,13 +18,13 @@ CONFIG = {
     "uncertainty": [{"dataset": "simulated", "epochs": 3, "passes": 20}],
 }
 EAGER = ["--slurm-init-seconds-before-status-checks=1", "--seconds-between-status-checks=1"]
-FIELDS = {"rule": "%k", "gpus": "%b", "partition": "%P", "memory": "%m", "minutes": "%l"}
+COLUMNS = ["rule", "gpus", "partition", "memory", "minutes"]
+QUEUE = "squeue -h -t all -S i -O 'Comment:|,tres-per-job:|,Partition:|,MinMemory:|,TimeLimit:'"
 
 
 def through_slurm(project, command):
     """The finished process, and a table of the jobs that Slurm was given."""
-    then_list = f'"$@"; status=$?; squeue -h -t all -S i -o "{"|".join(FIELDS.values())}" >queue'
-    script = ["bash", "-c", f"{then_list}; exit $status", "-", *command, *EAGER]
+    script = ["bash", "-c", f'"$@"; status=$?; {QUEUE} >queue; exit $status', "-", *command, *EAGER]
     process = subprocess.run(
         ["bash", Path(__file__).with_name("with-slurm"), *script],
         cwd=project.folder,
@@ -35,7 +35,7 @@ def through_slurm(project, command):
     )
     assert (project.folder / "queue").exists(), process.stdout
     rows = [line.split("|") for line in (project.folder / "queue").read_text().splitlines()]
-    jobs = pd.DataFrame(rows, columns=list(FIELDS), dtype="str")
+    jobs = pd.DataFrame(rows, columns=COLUMNS, dtype="str")
     return process, jobs.assign(rule=jobs["rule"].str.split("_").str[1])
 
 

@@ -5,7 +5,10 @@ import sys
 from functools import cache
 from pathlib import Path
 
+from snakemake.settings.types import DeploymentMethod
+
 from ambiguity import storage
+from ambiguity.checks import check_count
 from ambiguity.config.reading import read_config
 from ambiguity.jobs.runner import PLACES
 from ambiguity.plan import machine, paths, resources
@@ -17,16 +20,16 @@ ENVIRONMENT = str(ROOT / "envs" / "ambiguity.yaml")
 
 # Snakemake merges config files, so the demo's would leave its keys in every other.
 config_file = Path((workflow.overwrite_configfiles or [ROOT / "config" / "config.yaml"])[-1])
+limits = {name: limit.value for name, limit in workflow.global_resources.items()}
 try:
     plan = make_plan(read_config(config_file) | config, config_file)
+    jobs_per_gpu = check_count("jobs_per_gpu", limits.get("jobs_per_gpu", machine.JOBS_PER_GPU))
 except ValueError as error:
     sys.exit(f"error: {error}")
 for warning in plan.warnings:
     logger.warning(f"warning: {warning}")
 
 gpus = 0 if workflow.remote_exec else machine.local_gpus(plan.config.device)
-limits = {name: limit.value for name, limit in workflow.global_resources.items()}
-jobs_per_gpu = limits.get("jobs_per_gpu", machine.JOBS_PER_GPU)
 if workflow.nodes is None and not workflow.remote_exec:  # all jobs share this machine
     if gpus:
         workflow.register_resource("gpu", gpus * jobs_per_gpu)
@@ -35,6 +38,9 @@ if workflow.nodes is None and not workflow.remote_exec:  # all jobs share this m
 
 # `python` must be this one, also where its environment is not activated.
 os.environ.update(PATH=os.pathsep.join([str(Path(sys.executable).parent), *os.get_exec_path()]))
+in_conda = DeploymentMethod.CONDA in workflow.deployment_settings.deployment_method
+if in_conda:
+    shell.prefix(f"set -euo pipefail; export PYTHONPATH={machine.LENT};")
 
 
 wildcard_constraints:
@@ -50,6 +56,8 @@ onstart:
     shared = {"gpus": 0 if workflow.non_local_exec else gpus, "jobs_per_gpu": jobs_per_gpu}
     storage.write_json(PLACES, plan.places | shared)
     plan.remove_dropped_tables()
+    if in_conda:
+        machine.lend_package()
 
 
 def job(rule, wildcards):
@@ -85,7 +93,7 @@ def needs(memory=5, minutes=0.05, gpu=False):
 
 def command(options):
     """Run the rule's module. What it prints goes to the terminal and to its log."""
-    start = "python -m {params.module} {params.spec:q} --lock work/locks/{log:q}"
+    start = "python -P -m {params.module} {params.spec:q} --lock work/locks/{log:q}"
     return f"{start} {options} 2>&1 | tee {{log:q}}"
 
 

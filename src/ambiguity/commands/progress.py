@@ -9,6 +9,7 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
+from snakemake.cli import get_argument_parser
 from snakemake.logging import DefaultFormatter
 from snakemake_interface_logger_plugins.base import LogHandlerBase
 from snakemake_interface_logger_plugins.common import LogEvent
@@ -37,7 +38,7 @@ class Progress(LogHandlerBase):
         self.jobs: dict[int, Job] = {}  # those that have started, and not succeeded
         self.done = self.total = 0
         self.results: Path | None = None  # None for --dag and the like, which run nothing
-        self.goal, self.troubled = "report.html", False
+        self.troubled = False  # by an error outside the jobs
 
     def emit(self, record: Any) -> None:
         event, words = getattr(record, "event", None), record.getMessage()
@@ -64,13 +65,12 @@ class Progress(LogHandlerBase):
                 self.say(words)
 
     def plan(self, counts: dict[str, int]) -> None:
-        self.goal = self.goal if "all" in counts else "tables"
         rules = {
             rule: count for rule, count in counts.items() if find_spec(f"ambiguity.jobs.{rule}")
         }
         self.total = sum(rules.values())
         listed = ", ".join(f"{count} {rule}" for rule, count in rules.items())
-        self.say(f"Jobs to run: {listed}.")
+        self.say(f"Jobs to run: {listed}." if rules else "The config has no such study.")
 
     def start(self, record: Any) -> None:
         name = f"{record.rule_name} {record.wildcards.get('key', '')}".strip()
@@ -102,8 +102,10 @@ class Progress(LogHandlerBase):
                 f"\n{self.done} of {self.total} jobs are done, and {len(failed)} failed. "
                 "The same command runs the rest."
             )
-        elif not self.troubled and (results / self.goal).exists():
-            print(results / self.goal, flush=True)
+        elif not self.troubled:
+            targets = set(get_argument_parser().parse_args().targets) - {"all", "report.html"}
+            if (goal := results / ("tables" if targets else "report.html")).exists():
+                print(goal, flush=True)
 
     def say(self, words: str) -> None:
         print(words, file=sys.stderr, flush=True)

@@ -1,5 +1,6 @@
 """A config file's YAML, with the place of whatever is wrong in it."""
 
+import re
 from pathlib import Path
 from typing import Any
 
@@ -7,7 +8,14 @@ import yaml
 
 
 class _Loader(yaml.SafeLoader):
-    """Refuses a repeated key, of which YAML would silently keep the last."""
+    """Refuses what YAML would silently misread: a repeated key, or 010 and 1:30 as 8 and 90."""
+
+    def construct_object(self, node: yaml.Node, deep: bool = False) -> Any:
+        value = super().construct_object(node, deep)
+        if type(value) is int and re.fullmatch(r"0+[1-7]\d+|.*:.*", node.value):
+            problem = f"{node.value} would be read as {value}. Put quotes around it"
+            raise yaml.MarkedYAMLError(problem=problem, problem_mark=node.start_mark)
+        return value
 
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
         seen = set()

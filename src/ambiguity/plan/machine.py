@@ -4,13 +4,17 @@ import shutil
 import subprocess
 import sys
 from functools import cache
+from importlib.metadata import version
 from pathlib import Path
 
 import psutil
 from filelock import BaseFileLock, FileLock, Timeout
 
+from ambiguity import storage
+
 JOBS_PER_GPU = 2
 MEMORY_SHARE = 0.9
+LENT = Path("work/package")
 
 
 def usable_memory() -> int:
@@ -38,6 +42,14 @@ def check_device(device: str, gpus: int, on_cluster: bool) -> None:
             f"device is {device!r}, but PyTorch finds none on this machine. "
             "Use 'cpu' or 'auto', or send the jobs to a cluster with --profile slurm."
         )
+
+
+def lend_package() -> None:
+    """Put this package, and none of the libraries beside it, where a conda environment finds it."""
+    about = f"Name: ambiguity\nVersion: {version('ambiguity')}\n"
+    storage.write_bytes(LENT / "ambiguity.dist-info" / "METADATA", about.encode())
+    (LENT / "ambiguity").unlink(missing_ok=True)
+    (LENT / "ambiguity").symlink_to(Path(__file__).parents[1])
 
 
 @cache  # keeps the lock, which the system releases however this process ends
