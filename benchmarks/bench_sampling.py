@@ -1,9 +1,10 @@
 """`sample` beside the fastest peer, one deterministic pass, and the peak of the machine."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from copy import deepcopy
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 import torch
@@ -15,9 +16,10 @@ import ambiguity
 from ambiguity.networks.architectures import made_bayesian
 from benchmarks import networks
 from benchmarks.measure import Measured, Row, measure
-from benchmarks.samplers import LOOP, Peer, agreement, installed, probabilities
+from benchmarks.samplers import LOOP, Peer, Sampler, agreement, installed, probabilities
 
 PASSES = 100
+TRIAL_PASSES = 25  # of a loop, while the fastest peer is sought
 PEAK_SIDE = 2048
 
 
@@ -64,7 +66,7 @@ def bayes(device: str) -> Iterator[Row]:
 def compare(name, make, shape, sizes: Sizes, device: str, target: str, peers=None) -> Iterator[Row]:
     torch.manual_seed(0)
     model, inputs = make().to(device).eval(), torch.randn(sizes.rows, *shape, device=device)
-    ours = measure(partial(ambiguity.sample, model, inputs, passes=PASSES), repeats=2)
+    ours = steadily(partial(ambiguity.sample, model, inputs, passes=PASSES))
     peer, theirs = fastest(peers or installed(), model, inputs[: sizes.peer_rows], sizes)
     theirs = replace(theirs, seconds=theirs.seconds * sizes.rows / sizes.peer_rows)
     words, agrees = agreement(ours.result[: sizes.peer_rows], theirs.result)
@@ -90,23 +92,31 @@ def fastest(
     """Try each peer on one batch of each size, and time the fastest of those on `inputs`."""
     trials = {}
     for peer in peers:
-        sampler = peer.sampler(model, PASSES)
+        passes = PASSES if peer.tiled else TRIAL_PASSES
+        sampler = peer.sampler(model, passes)
         for batch in sizes.tiled_batches if peer.tiled else sizes.batches:
-            trial = partial(probabilities, sampler, inputs[:batch], batch)
-            seconds = measure(trial, repeats=1).seconds
-            if seconds < 1:  # short enough for first calls and noise to count
-                seconds = measure(trial).seconds
-            trials[peer, batch] = seconds / batch
+            trials[peer, batch] = trial(sampler, inputs, batch) / passes
     peer, batch = min(trials, key=trials.get)
     run = partial(probabilities, peer.sampler(model, PASSES), inputs, batch)
-    return f"{peer.name}, batches of {batch:,}", measure(run, repeats=1)
+    return f"{peer.name}, batches of {batch:,}", steadily(run)
 
 
 def deterministic(model: nn.Module, inputs: Tensor, batches: Sequence[int]) -> Measured:
     """Normalisation folded into the convolutions, channels last, and the best batch size."""
     tuned = fuse(deepcopy(model).eval()).to(memory_format=torch.channels_last)
-    runs = (measure(partial(probabilities, tuned, inputs, size), repeats=1) for size in batches)
-    return min(runs, key=lambda run: run.seconds)
+    batch = min(batches, key=partial(trial, tuned, inputs))
+    return steadily(partial(probabilities, tuned, inputs, batch))
+
+
+def trial(sampler: Sampler, inputs: Tensor, batch: int) -> float:
+    """Seconds a row, in one batch."""
+    return steadily(partial(probabilities, sampler, inputs[:batch], batch)).seconds / batch
+
+
+def steadily(call: Callable[[], Any]) -> Measured:
+    """Repeat a call that is short enough for warming up and noise to count."""
+    first = measure(call, repeats=1)
+    return first if first.seconds > 2 else measure(call)
 
 
 @torch.no_grad()
