@@ -3,12 +3,14 @@ from copy import deepcopy
 import numpy as np
 import pytest
 import torch
+from scipy import stats
 from sklearn.datasets import load_digits
 from sklearn.linear_model import LogisticRegression
 
 from ambiguity.networks import examples as examples_module
 from ambiguity.networks.examples import Examples, augmented
 from ambiguity.networks.factory import build
+from ambiguity.networks.noise import BulkNoise
 from ambiguity.networks.seeding import seeded
 from ambiguity.networks.training import Recipe, fit
 from ambiguity.runs import checkpoints
@@ -141,3 +143,17 @@ def test_a_shift_moves_a_pixel_up_to_an_eighth_of_the_side():
     images[:, 0, 8, 8] = 1
     places = {tuple(place) for place in augmented(images, ["shift"]).nonzero()[:, 2:].tolist()}
     assert places == {(down, right) for down in range(6, 11) for right in range(6, 11)}
+
+
+@pytest.mark.parametrize("layout", [torch.contiguous_format, torch.channels_last])
+def test_bulk_dropout_has_torchs_rate_scale_and_gradient(layout):
+    torch.manual_seed(0)
+    x = torch.rand(50, 4, 10, 10).add(1).to(memory_format=layout).requires_grad_()
+    with BulkNoise():
+        dropped, untouched = (torch.nn.Dropout(0.6).train(mode)(x) for mode in (True, False))
+    dropped.sum().backward()
+    kept = dropped != 0
+    assert stats.binomtest(int(kept.sum()), x.numel(), 0.4).pvalue > 1e-3
+    torch.testing.assert_close(dropped, x * kept / 0.4)
+    torch.testing.assert_close(x.grad, kept / 0.4)
+    assert torch.equal(untouched, x)

@@ -11,8 +11,8 @@ from torch.nn import functional as F
 
 from ambiguity import sample
 from ambiguity.networks.architectures import made_bayesian
+from ambiguity.networks.noise import Noise
 from ambiguity.uncertainty import sampling
-from ambiguity.uncertainty.sampler.noise import Noise
 from benchmarks.networks import cifar_cnn, mnist_cnn
 
 

@@ -50,7 +50,8 @@ def main(
         row |= rule | outcome(tested, rule, own.rows["label"].value_counts().sort_index().idxmin())
         table = table.assign(refer=refers(table, rule))
 
-    taken = {*table, *spec["keys"], "refer"}
+    keys = dict(spec["keys"])
+    taken = {*table, *keys, "refer"}
     metadata = data.rows[data.metadata].rename(
         columns=lambda n: f"metadata_{n}" if n in taken else n
     )
@@ -59,8 +60,8 @@ def main(
         (uncertainty, pd.DataFrame([row])),
         (rankings, scoring.rankings(table)),
     ]:
-        keys = pd.DataFrame(spec["keys"], frame.index).astype({"rare_class": "str"})
-        storage.write_table(path, keys.join(frame), {"settings": spec})
+        named = pd.DataFrame(keys, frame.index).astype({"rare_class": "str"})
+        storage.write_table(path, named.join(frame), {"settings": spec})
 
 
 if __name__ == "__main__":

@@ -1,6 +1,7 @@
 """One training loop for every network: AdamW, a one-cycle schedule, and early stopping."""
 
 from collections.abc import Callable, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass
 from math import ceil, cos, inf, isfinite, pi
 from typing import Any
@@ -12,6 +13,7 @@ from torch.nn import functional as F
 from ambiguity.networks.bayesian import PRIOR_STD, kl_divergence
 from ambiguity.networks.devices import gains_from_bfloat16
 from ambiguity.networks.examples import Examples, augmented
+from ambiguity.networks.noise import BulkNoise
 from ambiguity.networks.seeding import seeded
 
 LEAST_EPOCHS = 12
@@ -90,11 +92,12 @@ def fit(
         total = torch.zeros((), device=device)
         with seeded(device, seed, progress.epoch), _repeatable():
             order = torch.randperm(len(train)).to(device)
+            noise = BulkNoise() if device.type == "cpu" else nullcontext()
             for step, rows in enumerate(order.tensor_split(steps), progress.epoch * steps):
                 for group in optimizer.param_groups:
                     group["lr"] = recipe.learning_rate * _one_cycle((step + 0.5) / (epochs * steps))
                 inputs, labels = train[rows]
-                with torch.autocast(device.type, torch.bfloat16, enabled=mixed):
+                with torch.autocast(device.type, torch.bfloat16, enabled=mixed), noise:
                     value = loss(model, augmented(inputs, recipe.augment), labels)
                 divergence = kl_divergence(model, recipe.prior_std) / len(train)
                 value = value + recipe.kl_weight * divergence

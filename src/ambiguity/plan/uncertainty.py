@@ -136,8 +136,8 @@ def _add_run(plan: Plan, run: Run, folder: Path) -> None:
             "own_samples": own_samples,
             "own_dataset": plan.dataset(own),
         }
-        key, megabytes = run.on(test_set), plan.megabytes[test_set]
-        plan.add("score", key, scoring | {"keys": run.keys(test_set)}, inputs, megabytes=megabytes)
+        key, keys = run.on(test_set), list(run.keys(test_set).items())  # a list keeps its order
+        plan.add("score", key, scoring | {"keys": keys}, inputs, megabytes=plan.megabytes[test_set])
         for table in TABLES:
             plan.add_rows(table, "score", key)
 

@@ -11,10 +11,10 @@ from torch import Tensor, nn
 
 from ambiguity.arrays import as_numbers
 from ambiguity.checks import check_count
+from ambiguity.networks.noise import Noise
 from ambiguity.networks.seeding import seeded
 from ambiguity.uncertainty.sampler.halves import Halves, halve, logits_of
 from ambiguity.uncertainty.sampler.modes import sampling_mode
-from ambiguity.uncertainty.sampler.noise import Noise
 from ambiguity.uncertainty.sampler.probe import Probe
 
 CPU_BLOCK = 4 << 20  # bytes of a block's largest tensor: a few of them fit the last-level cache

@@ -13,8 +13,8 @@ from typing import Any
 import torch
 from torch import Tensor, fx, nn
 
+from ambiguity.networks.noise import Noise
 from ambiguity.networks.seeding import other_state, seeded, torch_state
-from ambiguity.uncertainty.sampler.noise import Noise
 from ambiguity.uncertainty.sampler.probe import Probe
 from ambiguity.uncertainty.sampler.tuning import tune
 

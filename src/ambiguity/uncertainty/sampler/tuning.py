@@ -10,7 +10,7 @@ from torch import Tensor, fx, nn
 from torch.nn import functional as F
 from torch.nn.utils import fuse_conv_bn_eval
 
-from ambiguity.uncertainty.sampler.noise import LEAST_RATE, Noise
+from ambiguity.networks.noise import LEAST_RATE, Noise
 from ambiguity.uncertainty.sampler.probe import Probe
 
 RISING = (nn.ReLU, nn.Softplus, nn.Tanh, nn.Sigmoid, F.relu, F.softplus, torch.relu, torch.tanh)

@@ -1,11 +1,13 @@
 """Dropout masks and normal noise from bulk random bits: 16 bits an element, four to a word."""
 
 from functools import cache
+from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional as F
+from torch.overrides import TorchFunctionMode
 
 LEVELS = 1 << 16
 LEAST_RATE = 0.01  # nearer to 0 or 1, sixteen bits could round a dropout rate by over 0.1%
@@ -31,6 +33,8 @@ class Noise:
         kept = round((1 - rate) * LEVELS)
         bits = torch.from_numpy(self._bits(self._generator, x).view(np.int16))
         mask = _laid_out_like(x, bits.lt_(kept - LEVELS // 2).to(x.dtype))
+        if x.requires_grad:  # autograd allows no `out`
+            return x * mask.div_(1 - rate)
         return torch.addcmul(
             x.new_zeros(()), x, mask, value=1 / (1 - rate), out=x if inplace else mask
         )
@@ -44,6 +48,23 @@ class Noise:
     @staticmethod
     def _bits(generator: np.random.SFC64, x: Tensor) -> np.ndarray:
         return generator.random_raw(-(-x.numel() // 4)).view(np.uint16)[: x.numel()]
+
+
+class BulkNoise(TorchFunctionMode):
+    """Within this context, a model on the CPU gets its masks and normal noise from `Noise`."""
+
+    def __init__(self) -> None:
+        self._noise = Noise()
+        self._noise.start(int(torch.randint(2**62, ())))
+
+    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        kwargs = kwargs or {}
+        if func is torch.randn_like and not kwargs:
+            return self._noise.normal(*args)
+        drops = func is F.dropout and kwargs["training"] and not kwargs["inplace"]
+        if drops and LEAST_RATE <= kwargs["p"] <= 1 - LEAST_RATE:
+            return self._noise.dropout(args[0], kwargs["p"], inplace=False)
+        return func(*args, **kwargs)
 
 
 def _laid_out_like(x: Tensor, flat: Tensor) -> Tensor:
