@@ -23,8 +23,9 @@ KEPT_CLASSES = 16
 
 
 def rows(device: str) -> Iterator[Row]:
-    for part in (samples, classes, nights):
-        yield from part(device)
+    """`nights` and `table` take minutes, and run only when they are named."""
+    yield from samples(device)
+    yield from classes(device)
 
 
 def samples(device: str) -> Iterator[Row]:
@@ -50,7 +51,6 @@ def nights(device: str) -> Iterator[Row]:
 
 
 def table(device: str) -> Iterator[Row]:
-    """Only when asked for by name, as it takes minutes."""
     dataset = {"name": "large", "kind": "table", "path": "large.csv", "label": "outcome"}
     config = {
         "device": device,

@@ -59,6 +59,8 @@ def rows(device: str) -> Iterator[Row]:
             f"MDS, {size:,} × 64", ours, "scikit-learn", peer, "10×", stresses, mine <= theirs
         )
 
+
+def large(device: str) -> Iterator[Row]:
     points, labels = clusters(100_000, 784)
     ours = measure(partial(gdv, points, labels, device=device), repeats=1)
     yield Row("GDV, 100,000 × 784", ours, target="under 2 GB")
