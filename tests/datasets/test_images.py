@@ -77,6 +77,13 @@ def test_a_table_names_files_labels_groups_and_metadata(tmp_path):
     assert pixels[:, 0, 0, 0].tolist() == [2, 1]
 
 
+def test_classes_that_differ_only_in_letter_case_are_pointed_out(tmp_path):
+    save(tmp_path / "train" / "cat" / "1.png")
+    save(tmp_path / "test" / "Cat" / "2.png")
+    source = images.read(Images(name="pets", kind="images", path=tmp_path).spec(), tmp_path)
+    assert source.notes == ["In 'label', these count as different values: 'Cat' and 'cat'."]
+
+
 def test_a_table_with_a_missing_file_names_it(tmp_path):
     (tmp_path / "scans.csv").write_text("file,label\ngone.png,a\n")
     with pytest.raises(ValueError, match=r"not in .*: gone\.png"):

@@ -7,6 +7,7 @@ from typing import Any
 import pandas as pd
 
 from ambiguity.checks import listing
+from ambiguity.datasets.audit import spelling_notes
 from ambiguity.datasets.dataset import KEYS, Layout, Source
 from ambiguity.datasets.pixels import SUFFIXES, choose_layout, decoded, image_files
 from ambiguity.datasets.sheets import column, read_sheet
@@ -20,7 +21,9 @@ def files(settings: Settings, location: Path) -> list[Path]:
 
 
 def read(settings: Settings, location: Path) -> Source:
-    return from_files(*_listed(settings, location), settings)
+    source = from_files(*_listed(settings, location), settings)
+    source.notes += spelling_notes(source.rows.filter(["label", "group"]))
+    return source
 
 
 def read_new(settings: Settings, layout: Layout, path: Path) -> Source:

@@ -49,7 +49,8 @@ def read(settings: Settings, location: Path) -> Source:
         raise ValueError(" ".join([f"{location.name}: no column is left as a feature.", *notes]))
     texts = [name for name in features if not is_numeric_dtype(frame[name])]
     inputs, layout = _inputs(frame[features], texts, location)
-    notes += audit.spelling_notes(frame[[keys["label"], *texts]])
+    named = [keys[key] for key in ("label", "group") if key in keys]
+    notes += audit.spelling_notes(frame[[*named, *texts]])
     notes += audit.row_notes(rows, inputs, features)
     return Source(rows, inputs, layout, notes)
 

@@ -3,7 +3,6 @@
 import numpy as np
 import pandas as pd
 from matplotlib import colormaps
-from matplotlib.artist import setp
 from matplotlib.axes import Axes
 
 from ambiguity.datasets.dataset import in_natural_order
@@ -135,6 +134,7 @@ def _by(axes: Axes, rows: pd.DataFrame, values: pd.Series, label: str, colour: s
         axes.text(place, 1.03, f"{groups[name]['correct'].mean():.2f}", ha="center", size=8)
     axes.set_xticks(range(len(order)), [f"{short(n, 14)}\n{len(groups[n]):,}" for n in order])
     if sum(map(len, order)) > 60:
-        setp(axes.get_xticklabels(), rotation=35, ha="right")
+        for tick in axes.get_xticklabels():
+            tick.set(rotation=35, ha="right")
     axes.set(xlabel=label, ylabel="BC", ylim=(-0.03, 1.12))
     return f" Only the {MOST_BOXES} largest are shown." * (len(groups) > MOST_BOXES)

@@ -1,0 +1,46 @@
+"""Results that earlier releases stored, a folder for each format version, still open and apply."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from ambiguity import storage
+from ambiguity.cli import main
+from ambiguity.datasets.dataset import Dataset
+
+STORED = Path(__file__).parent / "stored"
+VERSIONS = [STORED / str(version + 1) for version in range(storage.FORMAT_VERSION)]
+
+
+@pytest.mark.parametrize("folder", VERSIONS, ids=lambda folder: folder.name)
+def test_a_stored_data_set_holds_its_whole_source(folder):
+    source = pd.read_csv(folder / "trial.csv", keep_default_na=False, na_values=[""])
+    data = Dataset(folder / "results" / "datasets" / "trial.arrow")
+    inputs = pd.DataFrame(data.inputs(np.arange(len(source))), columns=data.layout.features)
+    assert list(data.rows["label"]) == list(source["outcome"])
+    np.testing.assert_allclose(inputs[["dose", "age"]], source[["dose", "age"]])
+    assert [data.layout.categories["site"][int(i)] for i in inputs["site"]] == list(source["site"])
+
+
+@pytest.mark.parametrize("folder", VERSIONS, ids=lambda folder: folder.name)
+@pytest.mark.parametrize(
+    ("name", "data", "tolerance"),
+    [
+        ("trial-mlp-ensemble", "trial.csv", 1e-5),
+        ("trial-mlp-dropout", "trial.csv", 0.04),  # the noise of 1,000 passes
+        ("trial-mlp-bayes-by-backprop", "trial.csv", 0.04),
+        ("spots-mnist-cnn-dropout", "spots.npz", 0.04),
+    ],
+)
+def test_a_stored_model_predicts_what_it_did(folder, name, data, tolerance, tmp_path):
+    results, out = folder / "results", tmp_path / "now.arrow"
+    assert (
+        main(["predict", str(results), str(folder / data), "--run", name, "--out", str(out)]) == 0
+    )
+    then = storage.read_table(results / "tables" / "predictions.arrow").query("name == @name")
+    now = storage.read_table(out).set_index("id").loc[then["id"]]
+    of_label = [now.loc[row.id, f"p_{row.label}"] for row in then.itertuples()]
+    assert np.ptp(of_label) > 0.1
+    np.testing.assert_allclose(of_label, then["label_probability"], atol=tolerance)
