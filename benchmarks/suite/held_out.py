@@ -1,4 +1,4 @@
-"""Families written after the estimator was fixed, to show whether it was fitted to the others.
+"""Families that the estimator was not developed on, to show whether it was fitted to the others.
 
 Whoever changes the estimator on their account should move them to `problems` and write new ones.
 """
