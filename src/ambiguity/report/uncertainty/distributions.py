@@ -19,11 +19,9 @@ def accuracy_by_score(section: Section, main: pd.DataFrame) -> None:
     for each, score, label in zip(
         axes[0], ("bc", "variance"), ("BC", "Predictive variance"), strict=True
     ):
-        low, high = (0, 1) if score == "bc" else (main[score].min(), main[score].max())
-        edges = np.linspace(low, high, BARS + 1)
-        bars = main.groupby(np.searchsorted(edges[1:-1], main[score], "right"))["correct"].agg(
-            ["mean", "size"]
-        )
+        edges = np.linspace(0, 1 if score == "bc" else main[score].max(), BARS + 1)
+        ranges = np.searchsorted(edges[1:-1], main[score], "right")
+        bars = main.groupby(ranges)["correct"].agg(["mean", "size"])
         share = bars["size"] / len(main)
         drawn = each.bar(
             bars.index + 0.5, bars["mean"], 0.92, color=colormaps["Blues"](0.3 + 0.7 * share)
@@ -132,9 +130,11 @@ def _by(axes: Axes, rows: pd.DataFrame, values: pd.Series, label: str, colour: s
     boxes(axes, [groups[name]["bc"].to_numpy() for name in order], range(len(order)), colour)
     for place, name in enumerate(order):
         axes.text(place, 1.03, f"{groups[name]['correct'].mean():.2f}", ha="center", size=8)
-    axes.set_xticks(range(len(order)), [f"{short(n, 14)}\n{len(groups[n]):,}" for n in order])
-    if sum(map(len, order)) > 60:
-        for tick in axes.get_xticklabels():
-            tick.set(rotation=35, ha="right")
+    crowded = sum(map(len, order)) > 60
+    form = "{} ({:,})" if crowded else "{}\n{:,}"
+    labels = [form.format(short(name, 14), len(groups[name])) for name in order]
+    axes.set_xticks(
+        range(len(order)), labels, rotation=35 * crowded, ha="right" if crowded else "center"
+    )
     axes.set(xlabel=label, ylabel="BC", ylim=(-0.03, 1.12))
     return f" Only the {MOST_BOXES} largest are shown." * (len(groups) > MOST_BOXES)

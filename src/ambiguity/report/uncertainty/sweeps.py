@@ -37,7 +37,7 @@ def _sweep(section: Section, title: str, rows: pd.DataFrame, column: str, label:
         each.text(place, 1.04, f"{group['correct'].mean():.2f}", ha="center")
     each.set_xticks(places, [f"{fraction:g}" for fraction in groups])
     each.set(xlabel=label, ylabel="BC", ylim=(-0.03, 1.13), title=short(title, 70))
-    patches = [Patch(color=GREEN, label="right (left)"), Patch(color=RED, label="wrong (right)")]
+    patches = [Patch(color=GREEN, label="right answers"), Patch(color=RED, label="errors")]
     figure.legend(handles=patches, loc="outside right center")
     reading = "Errors should keep a higher BC than right answers."
     if column == "class_fraction":

@@ -1,0 +1,72 @@
+"""python -m benchmarks.human_labels RESULTS LABELS: the review list against people's judgements.
+
+RESULTS is the folder of `ambiguity run paper`. LABELS holds cifar10h-counts.npy (Peterson et al.
+2019) and mnist_mturk.json and cifar10_mturk.json (Northcutt et al. 2021). It needs cleanlab.
+"""
+
+import argparse
+import json
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from cleanlab.rank import get_label_quality_scores
+from scipy import stats
+
+from ambiguity import storage
+from ambiguity.datasets.dataset import Dataset
+from ambiguity.plan import paths
+from ambiguity.runs.review import review_list
+from ambiguity.runs.samples import read_samples
+from ambiguity.uncertainty.names import SCORES
+
+TOP = 100  # 1% of either test set
+MAJORITY = 3  # of the five people who checked each label
+
+
+def full_run(results, name):
+    """Predictions, indexed by their place in the official test set."""
+    table = storage.read_table(results / "tables" / "predictions.arrow")
+    table = table.query("dataset == @name and method == 'dropout'")
+    table = table.query("train_fraction == 1 and class_fraction == 1")
+    return table.set_index(table["id"].str.removeprefix("test-").astype(int)).sort_index()
+
+
+def probabilities_and_labels(results, name, run):
+    data = Dataset(results / paths.DATASET.format(key=name))
+    file = results / paths.part("sample", "samples").format(key=f"{run}/on-{name}")
+    means = pd.concat(pd.DataFrame(batch.mean, rows) for rows, batch in read_samples(file))
+    return means.loc[data.split("test")].to_numpy(), data.labels()[data.split("test")]
+
+
+def label_errors(results, labels, name):
+    """How many confirmed errors each ranking has among its first `TOP`."""
+    checked = json.loads((labels / f"{name}_mturk.json").read_bytes())
+    errors = {each["id"] for each in checked if each["mturk"]["given"] < MAJORITY}
+    table = full_run(results, name)
+    listed = {reason: rows.index for reason, rows in review_list(table, TOP).groupby("reason")}
+    probabilities, given = probabilities_and_labels(results, name, table["run"].iloc[0])
+    for method in ("self_confidence", "normalized_margin"):
+        quality = get_label_quality_scores(given, probabilities, method=method)
+        listed[f"cleanlab, {method}"] = np.argsort(quality, kind="stable")[:TOP]
+    found = {ranking: len(errors & set(places)) for ranking, places in listed.items()}
+    return {"confirmed": len(errors)} | found
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("results", type=Path)
+    parser.add_argument("labels", type=Path)
+    results, labels = vars(parser.parse_args()).values()
+    disagreement = stats.entropy(np.load(labels / "cifar10h-counts.npy"), axis=1)
+    scores = full_run(results, "cifar10")[list(SCORES)]
+    print("Rank correlation with the entropy of people's votes on CIFAR-10:")
+    print(scores.corrwith(pd.Series(disagreement), method="spearman").round(3).to_string())
+    print(f"\nConfirmed label errors among the first {TOP}:")
+    print(
+        pd.DataFrame({name: label_errors(results, labels, name) for name in ("mnist", "cifar10")})
+    )
+
+
+if __name__ == "__main__":
+    main()
