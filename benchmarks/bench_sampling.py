@@ -41,18 +41,20 @@ def rows(device: str) -> Iterator[Row]:
 
 def mnist(device: str) -> Iterator[Row]:
     sizes = Sizes(10_000, 1024, (64, 256), (1, 4)) if device == "cpu" else ON_GPU
-    yield from compare("mnist-cnn", networks.mnist_cnn, (1, 28, 28), sizes, device, "6×")
+    targets = {"peers": "6×", "loop": "6×"}
+    yield from compare("mnist-cnn", networks.mnist_cnn, (1, 28, 28), sizes, device, targets)
 
 
 def cifar(device: str) -> Iterator[Row]:
     sizes = Sizes(5000, 128, (16, 64), (1,)) if device == "cpu" else ON_GPU
-    yield from compare("cifar-cnn", networks.cifar_cnn, (3, 32, 32), sizes, device, "40×")
+    targets = {"peers": "40×", "loop": "90×"}
+    yield from compare("cifar-cnn", networks.cifar_cnn, (3, 32, 32), sizes, device, targets)
 
 
 def resnet(device: str) -> Iterator[Row]:
     sizes = Sizes(256, 4, (1, 4), (1,)) if device == "cpu" else Sizes(2048, 256, (64, 256), (2,))
     make = networks.resnet50_with_head
-    yield from compare("ResNet50 with a head", make, (3, 224, 224), sizes, device, "40×")
+    yield from compare("ResNet50 with a head", make, (3, 224, 224), sizes, device, {"peers": "40×"})
 
 
 def bayes(device: str) -> Iterator[Row]:
@@ -60,19 +62,22 @@ def bayes(device: str) -> Iterator[Row]:
         return made_bayesian(networks.mnist_cnn())
 
     sizes = Sizes(1024, 256, (16, 64, 256), ()) if device == "cpu" else ON_GPU
-    yield from compare("Bayes by Backprop", make, (1, 28, 28), sizes, device, "3×", [LOOP])
+    yield from compare("Bayes by Backprop", make, (1, 28, 28), sizes, device, {"loop": "3×"})
 
 
-def compare(name, make, shape, sizes: Sizes, device: str, target: str, peers=None) -> Iterator[Row]:
+def compare(name, make, shape, sizes: Sizes, device: str, targets: dict[str, str]) -> Iterator[Row]:
+    """`targets` are the ratios to reach on a CPU, beside the fastest peer and a plain loop."""
     torch.manual_seed(0)
     model, inputs = make().to(device).eval(), torch.randn(sizes.rows, *shape, device=device)
     ours = steadily(partial(ambiguity.sample, model, inputs, passes=PASSES))
-    peer, theirs = fastest(peers or installed(), model, inputs[: sizes.peer_rows], sizes)
-    theirs = replace(theirs, seconds=theirs.seconds * sizes.rows / sizes.peer_rows)
-    words, agrees = agreement(ours.result[: sizes.peer_rows], theirs.result)
     work, on_cpu = f"Sampling, {name}, N = {sizes.rows:,}", device == "cpu"
-    yield Row(work, ours, peer, theirs, target * on_cpu, words, agrees)
-    if peers:
+    for beside, target in targets.items():
+        peers = installed() if beside == "peers" else [LOOP]
+        peer, theirs = fastest(peers, model, inputs[: sizes.peer_rows], sizes)
+        theirs = replace(theirs, seconds=theirs.seconds * sizes.rows / sizes.peer_rows)
+        words, agrees = agreement(ours.result[: sizes.peer_rows], theirs.result)
+        yield Row(work, ours, peer, theirs, target * on_cpu, words, agrees)
+    if "peers" not in targets:
         return
 
     once, each_pass = operations(model, inputs[:1])

@@ -4,6 +4,7 @@ import pytest
 
 from ambiguity.config.reading import read_config
 from ambiguity.plan import paths
+from ambiguity.plan.digests import files_digest
 from ambiguity.plan.whole import make_plan
 
 
@@ -52,6 +53,20 @@ def test_editing_a_factorys_code_changes_its_job_and_a_comment_does_not(planned,
         return next(iter(plan.jobs["train"].values())).spec
 
     assert spec("a", "width = 1") == spec("b", "width = 1  # why") != spec("c", "width = 2")
+
+
+def test_a_fingerprint_follows_a_file_to_another_split_but_not_the_whole_folder(tmp_path):
+    def fingerprint(folder):
+        return files_digest(sorted((tmp_path / folder).rglob("*.png")))[0]
+
+    for name in ("train/cat/1.png", "train/cat/2.png", "test/cat/3.png"):
+        (tmp_path / "here" / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / "here" / name).touch()
+    before = fingerprint("here")
+    (tmp_path / "here").rename(tmp_path / "there")
+    assert fingerprint("there") == before
+    (tmp_path / "there/train/cat/2.png").rename(tmp_path / "there/test/cat/2.png")
+    assert fingerprint("there") != before
 
 
 def test_names_become_different_safe_parts_of_a_path():

@@ -11,7 +11,7 @@ import pandas as pd
 from ambiguity import storage
 from ambiguity.checks import listing, no_such
 from ambiguity.commands.output import check_output, write_output
-from ambiguity.datasets.dataset import KEYS, Layout
+from ambiguity.datasets.dataset import KEYS, Layout, metadata_name
 from ambiguity.datasets.encoding import converter
 from ambiguity.networks.devices import resolve
 from ambiguity.plan import paths
@@ -48,7 +48,7 @@ def predict(
     table["refer"] = refers(table, chosen) if has_rule else True
     rows = source.rows.reset_index(drop=True)
     metadata = rows.drop(columns=KEYS, errors="ignore")
-    metadata = metadata.rename(columns=lambda n: f"metadata_{n}" if n in table else n)
+    metadata = metadata.rename(columns=lambda name: metadata_name(name, table))
     table = pd.concat([rows["id"], table, metadata], axis=1)
     write_output(out, table)
     extras = []

@@ -1,6 +1,6 @@
 """The Arrow data set: `id`, `input`, `label`, `group`, `split`, and metadata columns."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
 from dataclasses import asdict, dataclass, field
 from math import prod
 from pathlib import Path
@@ -124,6 +124,11 @@ class Dataset:
         """The inputs of `rows` in blocks of a bounded size."""
         for start in range(0, len(rows), self.layout.batch_rows):
             yield self.inputs(rows[start : start + self.layout.batch_rows])
+
+
+def metadata_name(name: str, taken: Container[str] = ()) -> str:
+    """The name of a metadata column, with a prefix where its own is in use."""
+    return f"metadata_{name}" if name in (*KEYS, "input") or name in taken else name
 
 
 def in_natural_order(names: Iterable[str]) -> list[str]:

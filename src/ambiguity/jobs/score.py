@@ -5,7 +5,7 @@ from pathlib import Path
 import pandas as pd
 
 from ambiguity import storage
-from ambiguity.datasets.dataset import Dataset
+from ambiguity.datasets.dataset import Dataset, metadata_name
 from ambiguity.jobs.runner import Spec, run
 from ambiguity.runs import predictions as scoring
 from ambiguity.runs.referring import make_rule, outcome, refers
@@ -52,9 +52,7 @@ def main(
 
     keys = dict(spec["keys"])
     taken = {*table, *keys, "refer"}
-    metadata = data.rows[data.metadata].rename(
-        columns=lambda n: f"metadata_{n}" if n in taken else n
-    )
+    metadata = data.rows[data.metadata].rename(columns=lambda name: metadata_name(name, taken))
     for path, frame in [
         (predictions, table.join(metadata)),
         (uncertainty, pd.DataFrame([row])),

@@ -4,6 +4,7 @@ import ast
 import hashlib
 from collections.abc import Iterable, Iterator
 from functools import cache
+from os.path import commonpath
 from pathlib import Path
 
 PACKAGE_ROOT = Path(__file__).parents[2]
@@ -34,12 +35,11 @@ def code_digest(*modules: str, root: Path = PACKAGE_ROOT) -> str:
 
 def files_digest(files: Iterable[Path]) -> tuple[str, float]:
     """Of names, sizes and times, so that even an older replacement shows; and the megabytes."""
-    stats = [(path.parent.name, path.name, path.stat()) for path in files]
-    folders = len({folder for folder, _, _ in stats}) > 1  # only then can a folder be a label
-    entries = sorted(
-        (folder * folders, name, s.st_size, s.st_mtime_ns) for folder, name, s in stats
-    )
-    return digest(entries), sum(entry[2] for entry in entries) / 1e6
+    stats = {path: path.stat() for path in files}
+    # The folders in which the files differ may be their classes or splits. The rest may move.
+    shared = len(Path(commonpath({path.parent for path in stats} or {"."})).parts)
+    entries = sorted((path.parts[shared:], s.st_size, s.st_mtime_ns) for path, s in stats.items())
+    return digest(entries), sum(s.st_size for s in stats.values()) / 1e6
 
 
 @cache

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from ambiguity.checks import no_such
-from ambiguity.datasets.dataset import KEYS, Layout, Source
+from ambiguity.datasets.dataset import Layout, Source, metadata_name
 
 Settings = Mapping[str, Any]
 COLUMNS = {"y": "label", "groups": "group", "ids": "id"}
@@ -63,8 +63,7 @@ def _source(arrays: dict[str, np.ndarray], path: Path, split: Any) -> Source:
             if key in COLUMNS:
                 rows[COLUMNS[key]] = _as_text(values.ravel())
             else:
-                taken = key in [*KEYS, "input"] and key != split
-                rows[f"metadata_{key}" if taken else key] = values.ravel()
+                rows[key if key == split else metadata_name(key)] = values.ravel()
         elif key in COLUMNS:
             raise ValueError(
                 f"{path.name}: {key} needs a value for each of {len(inputs)} rows, "

@@ -8,7 +8,7 @@ import pandas as pd
 
 from ambiguity.checks import listing
 from ambiguity.datasets.audit import spelling_notes
-from ambiguity.datasets.dataset import KEYS, Layout, Source
+from ambiguity.datasets.dataset import Layout, Source, metadata_name
 from ambiguity.datasets.pixels import SUFFIXES, choose_layout, decoded, image_files
 from ambiguity.datasets.sheets import column, read_sheet
 from ambiguity.datasets.splits import SPELLINGS
@@ -70,7 +70,7 @@ def _listed(settings: Settings, location: Path) -> tuple[pd.DataFrame, list[Path
     named["id"] = _file_column(table, settings["file"], location)
     rows = pd.DataFrame({key: table[name] for key, name in named.items()})
     others = table.drop(columns=list(named.values()))
-    kept = {name: f"metadata_{name}" for name in [*KEYS, "input"] if name != settings["split"]}
+    kept = {name: metadata_name(name) for name in others if name != settings["split"]}
     return rows.join(others.rename(columns=kept)), _named(rows["id"], location)
 
 

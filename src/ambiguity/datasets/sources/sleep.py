@@ -10,7 +10,7 @@ import pandas as pd
 
 from ambiguity import storage
 from ambiguity.checks import listing
-from ambiguity.datasets.dataset import KEYS, Layout, Source
+from ambiguity.datasets.dataset import Layout, Source, metadata_name
 from ambiguity.datasets.sleep.cohort import check_usable, find_cohort, recording_problem
 from ambiguity.datasets.sleep.epochs import epoch_inputs, epoch_rows
 from ambiguity.datasets.sleep.features import feature_names
@@ -95,10 +95,9 @@ def _skipped(problems: list[str]) -> list[str]:
 
 def _rows(part: Path, night: Mapping[str, Any], settings: Settings) -> pd.DataFrame:
     rows = storage.open_table(part).read_all().select(COLUMNS).to_pandas()
-    taken = {*KEYS, *COLUMNS, "input"}
     for name, value in night["metadata"].items():
-        clashes = name in taken and name != settings["split"]
-        rows[f"metadata_{name}" if clashes else name] = pd.Series(value, rows.index, dtype="str")
+        column = name if name == settings["split"] else metadata_name(name, COLUMNS)
+        rows[column] = pd.Series(value, rows.index, dtype="str")
     return rows.assign(group=night["subject"] if settings["group"] else None)
 
 

@@ -11,7 +11,7 @@ from pandas.api.types import is_numeric_dtype
 from ambiguity.checks import listing
 from ambiguity.datasets import audit
 from ambiguity.datasets.cells import folded
-from ambiguity.datasets.dataset import KEYS, Layout, Source
+from ambiguity.datasets.dataset import Layout, Source, metadata_name
 from ambiguity.datasets.sheets import SUFFIXES, column, read_sheet
 
 Settings = Mapping[str, Any]
@@ -39,7 +39,7 @@ def read(settings: Settings, location: Path) -> Source:
     rows = pd.DataFrame({key: frame[name] for key, name in keys.items()})
     rows["id"] = _ids(frame, keys.get("id"), location)
     for name in metadata:
-        rows[f"metadata_{name}" if name in [*KEYS, "input", *keys] else name] = frame[name]
+        rows[metadata_name(name, keys)] = frame[name]
     if reason := audit.why_no_classes(rows["label"]):
         raise ValueError(f"{location.name}: the label {keys['label']!r} {reason}")
 
