@@ -37,7 +37,7 @@ def files_digest(files: Iterable[Path]) -> tuple[str, float]:
     """Of names, sizes and times, so that even an older replacement shows; and the megabytes."""
     stats = {path: path.stat() for path in files}
     # The folders in which the files differ may be their classes or splits. The rest may move.
-    shared = len(Path(commonpath({path.parent for path in stats} or {"."})).parts)
+    shared = len(Path(commonpath({path.parent for path in stats} or {Path()})).parts)
     entries = sorted((path.parts[shared:], s.st_size, s.st_mtime_ns) for path, s in stats.items())
     return digest(entries), sum(s.st_size for s in stats.values()) / 1e6
 

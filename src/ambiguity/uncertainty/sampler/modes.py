@@ -59,4 +59,5 @@ class _RunningStatistics(TorchFunctionMode):
         if func is not F.batch_norm:
             return func(*args, **kwargs or {})
         given = signature(func).bind(*args, **kwargs or {}).arguments
-        return func(**given | {"training": given["running_mean"] is None})
+        given["training"] = given["running_mean"] is None
+        return func(**given)
