@@ -61,7 +61,7 @@ def test_a_table_goes_from_analyze_to_predict(tmp_path):
     tested = pd.read_feather("results/tables/predictions.arrow")
     assert sorted(tested["id"].astype(int)) == list(range(1, 401))
     first_screen = (tmp_path / "results/report.html").read_text().partition("</section>")[0]
-    for words in ("commonest class", "decided automatically", "any classifier", "ore data"):
+    for words in ("commonest class", "decided automatically", "any model", "ore data"):
         assert words in first_screen
 
     new = patients(100, 1)
