@@ -51,16 +51,16 @@ def _limit(leading: Any, others: list[Any]) -> str:
 
 
 def _more_data(leading: Any, train_size: int) -> str:
+    if leading.high - leading.low > TOO_WIDE:
+        return "More data is needed to narrow it."
     if leading.low <= leading.chance:
-        if leading.high - leading.low > TOO_WIDE:
-            return "More data is needed to narrow it."
         return "No learner clearly beats guessing, so nothing shows whether more data would help."
-    step = f"doubling the training rows to {train_size:,} gained"
+    step = f"doubling the training rows to {train_size:,} gained an estimated"
     if leading.gain >= WORTHWHILE_GAIN:
-        return f"More data is likely to help: {step} about {100 * leading.gain:.1f} points."
+        return f"More data is likely to help: {step} {100 * leading.gain:.1f} points."
     return (
-        f"More data of the same kind is unlikely to help much: {step} under "
-        f"{100 * WORTHWHILE_GAIN:g} points."
+        f"More data of the same kind is unlikely to help much: {step} "
+        f"{100 * WORTHWHILE_GAIN:g} points at most."
     )
 
 
