@@ -20,6 +20,7 @@ dependencies:
   - safetensors >=0.5
   - scikit-learn >=1.7
   - scipy >=1.14
+  - threadpoolctl >=3.5
   - timm >=1.0
   - torchvision >=0.24
   - tqdm >=4.66

@@ -8,6 +8,7 @@ import torch
 from scipy.linalg import orthogonal_procrustes
 from scipy.optimize import minimize
 from sklearn.utils.extmath import randomized_svd
+from threadpoolctl import threadpool_limits
 
 from ambiguity.arrays import as_points
 from ambiguity.checks import check_count
@@ -42,14 +43,16 @@ def mds(points: Any, *, seed: int = 0, device: str | torch.device = "cpu") -> np
     if unit == 0:
         return np.zeros((len(points), 2))
     tiles = [(rows, cols, tile.float()) for rows, cols, tile in distance_tiles(points, chosen)]
-    found = minimize(
-        _squared_stress,
-        _classical(points, seed).ravel(),
-        args=(tiles, chosen),
-        jac=True,
-        method="L-BFGS-B",
-        options={"maxiter": MOST_STEPS, "ftol": TOLERANCE, "gtol": 0},
-    )
+    start = _classical(points, seed).ravel()
+    with threadpool_limits(1, "blas"):  # between its steps, SciPy's threads spin on torch's cores
+        found = minimize(
+            _squared_stress,
+            start,
+            args=(tiles, chosen),
+            jac=True,
+            method="L-BFGS-B",
+            options={"maxiter": MOST_STEPS, "ftol": TOLERANCE, "gtol": 0},
+        )
     return found.x.reshape(-1, 2) * unit
 
 
