@@ -1,6 +1,7 @@
-"""Dropout masks and normal noise from bulk random bits: 16 bits an element, four to a word."""
+"""Dropout masks and normal noise from bulk random bits: a byte or two an element."""
 
 from functools import cache
+from math import log1p
 from typing import Any
 
 import numpy as np
@@ -9,8 +10,8 @@ from torch import Tensor
 from torch.nn import functional as F
 from torch.overrides import TorchFunctionMode
 
-LEVELS = 1 << 16
-LEAST_RATE = 0.01  # nearer to 0 or 1, sixteen bits could round a dropout rate by over 0.1%
+LEVELS = 1 << 16  # of normal noise
+LEAST_RATE = 0.01  # nearer to 0 or 1, a byte is too coarse, and torch draws the mask
 
 
 class Noise:
@@ -21,18 +22,16 @@ class Noise:
     """
 
     def __init__(self) -> None:
-        self._generator: np.random.SFC64 | None = None
+        self._generator: np.random.Generator | None = None
 
     def start(self, seed: int) -> None:
-        self._generator = np.random.SFC64(seed)
+        self._generator = np.random.Generator(np.random.SFC64(seed))
 
     def dropout(self, x: Tensor, rate: float, inplace: bool) -> Tensor:
         if self._generator is None:
             dropped = F.dropout(x.contiguous(), rate)
             return x.copy_(dropped) if inplace else dropped
-        kept = round((1 - rate) * LEVELS)
-        bits = torch.from_numpy(self._bits(self._generator, x).view(np.int16))
-        mask = _laid_out_like(x, bits.lt_(kept - LEVELS // 2).to(x.dtype))
+        mask = _laid_out_like(x, _mask(self._generator, x.numel(), rate, x.dtype))
         if x.requires_grad:  # autograd allows no `out`
             return x * mask.div_(1 - rate)
         return torch.addcmul(
@@ -42,12 +41,9 @@ class Noise:
     def normal(self, x: Tensor) -> Tensor:
         if self._generator is None:
             return torch.randn(x.shape, dtype=x.dtype, device=x.device)
-        levels = torch.from_numpy(self._bits(self._generator, x).astype(np.int32))
-        return _laid_out_like(x, _quantiles().index_select(0, levels).to(x.dtype))
-
-    @staticmethod
-    def _bits(generator: np.random.SFC64, x: Tensor) -> np.ndarray:
-        return generator.random_raw(-(-x.numel() // 4)).view(np.uint16)[: x.numel()]
+        levels = _bytes(self._generator, 2 * x.numel()).view(np.uint16)
+        draws = _quantiles().take(levels, mode="wrap")  # the mode that checks least
+        return _laid_out_like(x, torch.from_numpy(draws).to(x.dtype))
 
 
 class BulkNoise(TorchFunctionMode):
@@ -67,6 +63,22 @@ class BulkNoise(TorchFunctionMode):
         return func(*args, **kwargs)
 
 
+def _bytes(generator: np.random.Generator, count: int) -> np.ndarray:
+    return generator.bit_generator.random_raw(-(-count // 8)).view(np.uint8)[:count]
+
+
+def _mask(generator: np.random.Generator, size: int, rate: float, dtype: torch.dtype) -> Tensor:
+    """Ones, of which each is independently zero with probability `rate`.
+
+    A byte settles the rate down to a 256th. The rest falls on a Poisson number of uniform places,
+    which hits each element independently of the others.
+    """
+    draws, least = _bytes(generator, size), int(256 * rate)
+    rest = (256 * rate - least) / (256 - least)
+    draws[generator.integers(size, size=generator.poisson(-size * log1p(-rest)))] = 0
+    return torch.from_numpy(draws).to(dtype).ge_(least)
+
+
 def _laid_out_like(x: Tensor, flat: Tensor) -> Tensor:
     """Independent draws have no order, so they take whichever one makes the product fast."""
     if x.dim() == 4 and x.is_contiguous(memory_format=torch.channels_last):
@@ -75,6 +87,7 @@ def _laid_out_like(x: Tensor, flat: Tensor) -> Tensor:
 
 
 @cache
-def _quantiles() -> Tensor:
+def _quantiles() -> np.ndarray:
     """The middles of 65,536 equally likely slices of the standard normal, out to ±4.3."""
-    return torch.special.ndtri((torch.arange(LEVELS, dtype=torch.float64) + 0.5) / LEVELS).float()
+    middles = (torch.arange(LEVELS, dtype=torch.float64) + 0.5) / LEVELS
+    return torch.special.ndtri(middles).float().numpy()
