@@ -55,11 +55,13 @@ def curves(section: Section, main: pd.DataFrame, scores: pd.DataFrame) -> None:
     calibration.scatter(bins["confidence"], bins["accuracy"], 8 + 300 * bins["share"], alpha=0.8)
     calibration.set(xlabel="Confidence", ylabel="Accuracy")
     unit = "groups" if main["group"].dropna().duplicated().any() else "samples"
+    drawn = scores["auroc_low"].notna().any()  # not with a single group
+    spread = f", with 95% bootstrap intervals over {unit}" * bool(drawn)
     section.figure(
         f"{main['name'].iloc[0]} scores compared",
         figure,
-        f"Left: how well each score tells errors from right answers, with 95% bootstrap intervals "
-        f"over {unit}; 0.5 is chance, and `doubt` is plain confidence. Middle: the error that "
+        f"Left: how well each score tells errors from right answers{spread}; "
+        "0.5 is chance, and “doubt” is plain confidence. Middle: the error that "
         "remains when only the lowest scores are accepted; a flat start is a group of ties. Right: "
         "reliability. A point below the diagonal is overconfident, and its area shows its samples.",
     )

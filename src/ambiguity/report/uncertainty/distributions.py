@@ -50,7 +50,8 @@ def top_two(section: Section, main: pd.DataFrame) -> None:
     axes[0, 0].hist(gaps, 40, (0, gaps.max()), color=BLUE)
     axes[0, 0].axvline(gaps.mean(), color="black", linestyle="--", label=f"mean {gaps.mean():.3f}")
     axes[0, 0].set(xlabel="Largest BC over all rivals − BC of the top two", ylabel="Samples")
-    axes[0, 0].legend()
+    axes[0, 0].margins(y=0.25)  # room for the legend above the bars
+    axes[0, 0].legend(loc="upper right")
     section.figure(
         f"{main['name'].iloc[0]} top two",
         figure,
