@@ -1,7 +1,8 @@
 """python -m benchmarks.human_labels RESULTS LABELS: the review list against people's judgements.
 
-RESULTS is the folder of `ambiguity run paper`. LABELS holds cifar10h-counts.npy (Peterson et al.
-2019) and mnist_mturk.json and cifar10_mturk.json (Northcutt et al. 2021). It needs cleanlab.
+RESULTS is the folder of `ambiguity run benchmarks/human_labels.yaml`. LABELS holds
+cifar10h-counts.npy (Peterson et al. 2019), and mnist_mturk.json and cifar10_mturk.json (Northcutt
+et al. 2021). It needs cleanlab, which `make bench` installs.
 """
 
 import argparse
