@@ -249,7 +249,7 @@ def test_running_out_of_memory_halves_the_block():
     assert_same_distribution(sample(model, inputs, passes=600), expected)
 
 
-@pytest.mark.parametrize("rate", [0.01, 0.1, 0.5, 0.6, 0.99])
+@pytest.mark.parametrize("rate", [0.01, 0.1, 0.5, 0.6, 0.95, 0.99])
 def test_masks_from_bits_drop_at_their_rate_and_keep_the_mean(rate):
     noise = Noise()
     noise.start(0)
