@@ -8,6 +8,13 @@ from typing import Any
 MOST_LISTED = 20
 
 
+class InputError(ValueError):
+    """What the user gave cannot be used, and the message says why.
+
+    Commands and jobs print it without a traceback. Any other exception is a bug, and shows as one.
+    """
+
+
 def listing(names: Iterable[Any]) -> str:
     """Names for a message, cut short when there are too many to read."""
     words = [str(name) for name in names]
@@ -32,11 +39,11 @@ def check_choice(what: str, value: Any, choices: Iterable[Any]) -> None:
     """Refuse a value that is not among its choices."""
     options = list(choices)
     if value not in options:
-        raise ValueError(no_such(what, value, options))
+        raise InputError(no_such(what, value, options))
 
 
 def check_count(name: str, value: Any, *, least: int = 1) -> int:
     """A whole number of at least `least`."""
     if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
-        raise ValueError(f"{name} must be a whole number of at least {least}, got {value!r}.")
+        raise InputError(f"{name} must be a whole number of at least {least}, got {value!r}.")
     return int(value)

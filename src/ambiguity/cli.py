@@ -8,6 +8,8 @@ from importlib.metadata import metadata, version
 from itertools import pairwise
 from pathlib import Path
 
+from ambiguity.checks import InputError
+
 PASS_FLAGS_ON = ("run", "analyze")  # to Snakemake
 OTHER_FLAGS = (
     "Any other flag goes to Snakemake, such as -n (say what would run, and why), --cores N, "
@@ -82,7 +84,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         parser().error(f"unrecognized arguments: {' '.join(flags)}")
     try:
         return getattr(import_module(f"ambiguity.commands.{command}"), command)(**arguments) or 0
-    except (ValueError, OSError) as error:
+    except (InputError, OSError) as error:
         print(f"error: {error}", file=sys.stderr)
         return 1
     except KeyboardInterrupt:

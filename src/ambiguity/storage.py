@@ -18,6 +18,8 @@ from pyarrow import csv
 from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save
 
+from ambiguity.checks import InputError
+
 FORMAT_VERSION = 1
 LIBRARIES = ("ambiguity", "torch", "numpy", "scipy", "pandas", "pyarrow", "scikit-learn")
 FORMULA = r"^([\t\r]|\s*[=+\-@])"  # how a cell starts that a spreadsheet would evaluate
@@ -97,7 +99,7 @@ def open_table(path: Path) -> pa.RecordBatchFileReader:
     try:
         reader = pa.ipc.open_file(pa.memory_map(str(path)))
     except pa.ArrowInvalid as error:
-        raise ValueError(f"{path}: not a whole Arrow file: {error}") from None
+        raise InputError(f"{path}: not a whole Arrow file: {error}") from None
     _checked(path, (reader.schema.metadata or {}).get(_KEY.encode()))
     return reader
 
@@ -121,7 +123,7 @@ def read_tensors(path: Path) -> tuple[dict[str, np.ndarray], dict[str, Any]]:
             metadata = _checked(path, (file.metadata() or {}).get(_KEY))
             return {name: file.get_tensor(name) for name in file.offset_keys()}, metadata
     except SafetensorError as error:
-        raise ValueError(f"{path}: not a whole safetensors file: {error}") from None
+        raise InputError(f"{path}: not a whole safetensors file: {error}") from None
 
 
 def as_arrow(table: pd.DataFrame | pa.Table) -> pa.Table:
@@ -151,10 +153,10 @@ def _stamp(metadata: Metadata) -> str:
 
 def _checked(path: Path, stamp: str | bytes | None) -> dict[str, Any]:
     if stamp is None:
-        raise ValueError(f"{path} was not written by ambiguity: it has no format version.")
+        raise InputError(f"{path} was not written by ambiguity: it has no format version.")
     metadata = json.loads(stamp)
     if metadata["format_version"] > FORMAT_VERSION:
-        raise ValueError(
+        raise InputError(
             f"{path} has format version {metadata['format_version']}, and this release reads up "
             f"to {FORMAT_VERSION}. Upgrade ambiguity to open it."
         )

@@ -8,7 +8,7 @@ from pathlib import Path
 from snakemake.settings.types import DeploymentMethod
 
 from ambiguity import storage
-from ambiguity.checks import check_count
+from ambiguity.checks import InputError, check_count
 from ambiguity.config.reading import read_config
 from ambiguity.jobs.runner import PLACES
 from ambiguity.plan import machine, paths, resources
@@ -24,7 +24,7 @@ limits = {name: limit.value for name, limit in workflow.global_resources.items()
 try:
     plan = make_plan(read_config(config_file) | config, config_file)
     jobs_per_gpu = check_count("jobs_per_gpu", limits.get("jobs_per_gpu", machine.JOBS_PER_GPU))
-except ValueError as error:
+except InputError as error:
     sys.exit(f"error: {error}")
 for warning in plan.warnings:
     logger.warning(f"warning: {warning}")
@@ -51,7 +51,7 @@ onstart:
     try:
         machine.check_device(plan.config.device, gpus, workflow.non_local_exec)
         machine.lock_results()
-    except ValueError as error:
+    except InputError as error:
         sys.exit(f"error: {error}")
     shared = {"gpus": 0 if workflow.non_local_exec else gpus, "jobs_per_gpu": jobs_per_gpu}
     storage.write_json(PLACES, plan.places | shared)

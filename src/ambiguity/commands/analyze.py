@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 from ambiguity import storage
-from ambiguity.checks import listing
+from ambiguity.checks import InputError, listing
 from ambiguity.commands.run import run
 from ambiguity.datasets import pixels, sheets
 from ambiguity.datasets.sleep import header
@@ -50,7 +50,7 @@ def analyze(data: Path, out: Path, flags: Sequence[str] = (), **options: Any) ->
     """`options` are `label`, `group` and `ignore` for a table, and `channel` for nights."""
     config = out / "config.yaml"
     if not data.exists():
-        raise ValueError(f"no file or folder {data}.")
+        raise InputError(f"no file or folder {data}.")
     if _is_edited(config):
         print(f"{config} is edited, so it runs as it is. Delete it to start anew.", flush=True)
     else:
@@ -63,7 +63,7 @@ def draft_config(data: Path, options: dict[str, Any]) -> str:
     draft, data = _draft(data, options), data.resolve()
     kind, name = draft.dataset["kind"], (data.stem if data.is_file() else data.name)[:100] or "data"
     if unused := sorted(options.keys() - OPTIONS.get(kind, set())):
-        raise ValueError(f"--{unused[0]} does not apply to {data.name}, whose kind is {kind}.")
+        raise InputError(f"--{unused[0]} does not apply to {data.name}, whose kind is {kind}.")
     entries: dict[str, dict[str, Any]] = {
         "datasets": {"name": name, "kind": kind, "path": str(data)} | options | draft.dataset,
         "uncertainty": {"dataset": name} | draft.uncertainty | {"risk": 0.05},
@@ -101,7 +101,7 @@ def _draft(data: Path, options: dict[str, Any]) -> Draft:
     if data.suffix.lower() == ".npz":
         rows = SMALL if is_large else len(load_arrays(data).get("y", ()))
         return Draft({"kind": "arrays"}, _folds(rows))
-    raise ValueError(
+    raise InputError(
         f"{data.name}: give a table ({listing(sheets.SUFFIXES)}), an .npz file, "
         "a folder with a folder of images per class, or a folder of EDF files."
     )
@@ -117,7 +117,7 @@ def _table_rows(data: Path, options: dict[str, Any]) -> int:
     named += options.get("ignore", [])
     table = sheets.read_sheet(data, text=named)
     if "label" not in options:
-        raise ValueError(f"{data.name}: name the column of classes with --label: {listing(table)}.")
+        raise InputError(f"{data.name}: name the column of classes with --label: {listing(table)}.")
     for name in named:
         sheets.column(table, name, data)
     return len(table)
@@ -131,7 +131,7 @@ def _nights(data: Path) -> Draft:
 
 def _images(data: Path) -> Draft:
     if not (files := pixels.image_files(data)):
-        raise ValueError(f"{data} holds neither images nor EDF files.")
+        raise InputError(f"{data} holds neither images nor EDF files.")
     side = pixels.typical_side(files[:: max(1, len(files) // 50)])
     if side > pixels.LARGEST_OWN_SIDE and find_spec("timm"):
         return Draft({"kind": "images", "backbone": BACKBONE}, _folds(len(files)))

@@ -5,7 +5,7 @@ from pathlib import Path
 import pandas as pd
 
 from ambiguity import storage
-from ambiguity.checks import no_such
+from ambiguity.checks import InputError, no_such
 
 WRITERS = {".csv": storage.write_csv, ".arrow": storage.write_table}
 
@@ -13,9 +13,9 @@ WRITERS = {".csv": storage.write_csv, ".arrow": storage.write_table}
 def check_output(out: Path, *inputs: Path | None) -> None:
     """Before any work: is the format known, and would nothing that is read be overwritten?"""
     if out.suffix.lower() not in WRITERS:
-        raise ValueError(f"--out: {no_such('format', out.suffix, WRITERS)}")
+        raise InputError(f"--out: {no_such('format', out.suffix, WRITERS)}")
     if any(given and given.resolve() == out.resolve() for given in inputs):
-        raise ValueError(f"--out would overwrite the input {out}.")
+        raise InputError(f"--out would overwrite the input {out}.")
 
 
 def write_output(out: Path, table: pd.DataFrame) -> None:

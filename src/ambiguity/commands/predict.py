@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from ambiguity import storage
-from ambiguity.checks import listing, no_such
+from ambiguity.checks import InputError, listing, no_such
 from ambiguity.commands.output import check_output, write_output
 from ambiguity.datasets.dataset import KEYS, Layout, metadata_name
 from ambiguity.datasets.encoding import converter
@@ -29,7 +29,7 @@ def predict(
 ) -> None:
     check_output(out, new_data)
     if not new_data.exists():
-        raise ValueError(f"no file or folder {new_data}.")
+        raise InputError(f"no file or folder {new_data}.")
     chosen = _choose_run(results, run)
     file = results / paths.MODEL.format(key=chosen["run"])
     trained, device = Trained.load(file, _factory_folder(file, results)), resolve("auto")
@@ -70,17 +70,17 @@ def _choose_run(results: Path, wanted: str | None) -> dict[str, Any]:
     """A study's name stands for the run that the report shows, which is its first."""
     file = results / paths.TABLE.format(key="uncertainty")
     if not file.is_file():
-        raise ValueError(f"{results} holds no finished uncertainty study: {file} is missing.")
+        raise InputError(f"{results} holds no finished uncertainty study: {file} is missing.")
     runs = storage.read_table(file)
     runs = runs[runs["test_set"] == runs["dataset"]]
     names = list(runs["name"].unique())
     if wanted is None and len(names) > 1:
-        raise ValueError(
+        raise InputError(
             f"{results} holds several studies. Choose one with --run: {listing(names)}."
         )
     found = runs[(runs["run"] == wanted) | (runs["name"] == (wanted or names[0]))]
     if found.empty:
-        raise ValueError(no_such("run", wanted, [*names, *runs["run"]]))
+        raise InputError(no_such("run", wanted, [*names, *runs["run"]]))
     return found.iloc[0].to_dict()
 
 
@@ -107,7 +107,7 @@ def _reader(settings: Mapping[str, Any], layout: Layout, path: Path) -> Any:
     if layout.dtype == "uint8":
         return import_module(f"{SOURCES}.images")
     shape = listing(["N", *layout.shape])
-    raise ValueError(f"A model of {settings['name']} takes an .npz file with x of shape ({shape}).")
+    raise InputError(f"A model of {settings['name']} takes an .npz file with x of shape ({shape}).")
 
 
 def _predictions(

@@ -9,7 +9,7 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import NoReturn
 
-from ambiguity.checks import no_such
+from ambiguity.checks import InputError, no_such
 from ambiguity.config.reading import read_config
 
 PACKAGE = Path(__file__).parents[1]
@@ -27,7 +27,7 @@ def run(
     """This process becomes Snakemake, so that a signal to it reaches the run itself."""
     file = WORKFLOW / "config" / SHIPPED[config] if config in SHIPPED else Path(config)
     if not file.is_file():
-        raise ValueError(no_such("config", config, [*SHIPPED, *file.parent.glob("*.y*ml")]))
+        raise InputError(no_such("config", config, [*SHIPPED, *file.parent.glob("*.y*ml")]))
     read_config(file)  # Snakemake's own message would not say what is wrong, or where
     out.mkdir(parents=True, exist_ok=True)
     os.execv(sys.executable, snakemake_command(file, out, data_dir, flags))
@@ -60,5 +60,5 @@ def snakemake_command(
 def _profile(name: str) -> str:
     """`slurm` and `workstation` are ours. Any other is a path, or a name that Snakemake knows."""
     if name == "slurm" and not find_spec("snakemake_executor_plugin_slurm"):
-        raise ValueError("--profile slurm needs the extra `slurm`, as in pip install '.[slurm]'.")
+        raise InputError("--profile slurm needs the extra `slurm`, as in pip install '.[slurm]'.")
     return str(PROFILES / name) if name in ("slurm", "workstation") else name

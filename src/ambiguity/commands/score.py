@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from ambiguity.checks import InputError
 from ambiguity.commands.output import check_output, write_output
 from ambiguity.datasets.sheets import column, read_sheet
 from ambiguity.runs import predictions as scoring
@@ -16,7 +17,7 @@ def score(samples: Path, out: Path, labels: Path | None = None, bins: int | None
     check_output(out, samples, labels)
     array = _array(samples)
     if array.ndim != 3:
-        raise ValueError(f"{samples.name} must have the shape (N, T, K), got {array.shape}.")
+        raise InputError(f"{samples.name} must have the shape (N, T, K), got {array.shape}.")
     rows, passes, classes = array.shape
     bins = suitable_bins(passes) if bins is None else bins
     truth = _labels(labels, rows, classes) if labels else None
@@ -43,7 +44,7 @@ def _array(path: Path) -> np.ndarray:
     try:
         return np.lib.format.open_memmap(path, mode="r")
     except ValueError as error:
-        raise ValueError(f"{path.name} is no whole .npy file of numbers: {error}") from None
+        raise InputError(f"{path.name} is no whole .npy file of numbers: {error}") from None
 
 
 def _labels(path: Path, rows: int, classes: int) -> np.ndarray:
@@ -57,10 +58,10 @@ def _labels(path: Path, rows: int, classes: int) -> np.ndarray:
         table = read_sheet(path)
         given = table[column(table, "label", path)]
     if len(given) != rows:
-        raise ValueError(f"{path.name} has {len(given):,} labels for {rows:,} samples.")
+        raise InputError(f"{path.name} has {len(given):,} labels for {rows:,} samples.")
     numbers = pd.to_numeric(given, errors="coerce").astype(float)
     if not (known := numbers.isin(range(classes))).all():
-        raise ValueError(
+        raise InputError(
             f"{path.name}: a label must be its class's index on the samples' last axis, from 0 to "
             f"{classes - 1}, got {given[~known].iloc[0]}."
         )

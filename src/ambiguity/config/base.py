@@ -14,7 +14,7 @@ from pydantic import (
     model_validator,
 )
 
-from ambiguity.checks import check_choice
+from ambiguity.checks import InputError, check_choice
 
 T = TypeVar("T")
 
@@ -48,7 +48,7 @@ def beside_config(path: Path, info: ValidationInfo) -> Path:
 
 def _existing(path: Path, info: ValidationInfo) -> Path:
     if not (path.exists() or info.data.get("optional")):
-        raise ValueError(f"no file or folder {path}.")
+        raise InputError(f"no file or folder {path}.")
     return path
 
 

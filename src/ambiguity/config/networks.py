@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, JsonValue, model_validator
 
-from ambiguity.checks import no_such
+from ambiguity.checks import InputError, no_such
 from ambiguity.config.base import Count, Location, Name, Settings, Several
 
 ARCHITECTURES = ("mlp", "mnist-cnn", "cifar-cnn")
@@ -50,7 +50,7 @@ class Model(Backbone):
     @model_validator(mode="after")
     def _is_known(self) -> Self:
         if self.is_pretrained and not (self.weights or "." in self.name or self.name == INCEPTION):
-            raise ValueError(
+            raise InputError(
                 f"{no_such('model', self.name, [*ARCHITECTURES, INCEPTION])} "
                 "A network of timm's needs its tag, as in resnet50.a1_in1k."
             )

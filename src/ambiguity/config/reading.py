@@ -6,6 +6,8 @@ from typing import Any
 
 import yaml
 
+from ambiguity.checks import InputError
+
 
 class _Loader(yaml.SafeLoader):
     """Refuses what YAML would silently misread: a repeated key, or 010 and 1:30 as 8 and 90."""
@@ -33,7 +35,7 @@ def read_config(file: Path) -> dict[str, Any]:
         text = file.read_text("utf-8-sig")
         given = yaml.load(text, _Loader)
     except (UnicodeDecodeError, yaml.reader.ReaderError):
-        raise ValueError(f"{file.name}: not UTF-8 text. Save it with that encoding.") from None
+        raise InputError(f"{file.name}: not UTF-8 text. Save it with that encoding.") from None
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line if error.problem_mark else 0
         hint = ""
@@ -41,7 +43,7 @@ def read_config(file: Path) -> dict[str, Any]:
             hint = " Indent with spaces, not tabs."
         elif "double-quoted" in str(error.context):
             hint = " Put a path with backslashes in single quotes."
-        raise ValueError(f"{file.name}, line {line + 1}: {error.problem}.{hint}") from None
+        raise InputError(f"{file.name}, line {line + 1}: {error.problem}.{hint}") from None
     if not isinstance(given, dict):
-        raise ValueError(f"{file.name}: a config is a map with keys such as `datasets`.")
+        raise InputError(f"{file.name}: a config is a map with keys such as `datasets`.")
     return given

@@ -9,7 +9,7 @@ from typing import Annotated, Any, Literal, Self
 import pooch
 from pydantic import AfterValidator, Field, ValidationError, model_validator
 
-from ambiguity.checks import no_such
+from ambiguity.checks import InputError, no_such
 from ambiguity.config.base import Entries, Seed, Settings, Several, beside_config
 from ambiguity.config.layers import Layers
 from ambiguity.config.limit import Limit
@@ -72,7 +72,7 @@ class Config(Settings):
     @model_validator(mode="after")
     def _names_fit(self) -> Self:
         if not (self.datasets or self.synthetic):
-            raise ValueError(
+            raise InputError(
                 "there is nothing to run. Give `datasets` and a study, or `synthetic`."
             )
         names = [data.name for data in self.datasets]
@@ -88,7 +88,7 @@ class Config(Settings):
         for place, wanted in used.items():
             for name in wanted:
                 if name not in names:
-                    raise ValueError(f"{place}: {no_such('data set', name, names)}")
+                    raise InputError(f"{place}: {no_such('data set', name, names)}")
         return self
 
 
@@ -98,14 +98,14 @@ def load(given: Mapping[str, Any], file: Path) -> Config:
         return Config.model_validate(given, context={"folder": file.absolute().parent})
     except ValidationError as error:
         problems = dict.fromkeys(_explained(problem, given) for problem in error.errors())
-        raise ValueError("\n".join(f"{file.name}: {problem}" for problem in problems)) from None
+        raise InputError("\n".join(f"{file.name}: {problem}" for problem in problems)) from None
 
 
 def _check_unique(place: str, names: Iterable[str]) -> None:
     """Letter case does not tell names apart, as some file systems would not."""
     for name, count in Counter(name.casefold() for name in names).items():
         if count > 1:
-            raise ValueError(
+            raise InputError(
                 f"{place}: {count} entries are called {name!r}. Give each its own `name`."
             )
 

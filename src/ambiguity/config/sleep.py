@@ -5,6 +5,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
+from ambiguity.checks import InputError
 from ambiguity.config.base import Location, Name, Some
 from ambiguity.config.sources import Data
 from ambiguity.datasets.sleep import sleep_edf
@@ -38,7 +39,7 @@ class Epochs(Data):
     def _settings_apply(self) -> Self:
         for key, features in [("frequencies", "fourier"), ("lags", "autocorrelation")]:
             if key in self.model_fields_set and self.features != features:
-                raise ValueError(f"`{key}` needs `features: {features}`.")
+                raise InputError(f"`{key}` needs `features: {features}`.")
         return self
 
 
@@ -88,9 +89,9 @@ class Sleep(Epochs):
     @model_validator(mode="after")
     def _has_one_place(self) -> Self:
         if self.path and self.otherwise:
-            raise ValueError("`otherwise` goes in place of `path`.")
+            raise InputError("`otherwise` goes in place of `path`.")
         if not (self.path or self.otherwise):
-            raise ValueError("the key 'path' is required.")
+            raise InputError("the key 'path' is required.")
         return self
 
 
@@ -105,7 +106,7 @@ class SimulatedSleep(Epochs):
     @classmethod
     def _says_so(cls, name: str) -> str:
         if "simulated" not in name.casefold():
-            raise ValueError("must hold the word 'simulated', as it heads every table and figure.")
+            raise InputError("must hold the word 'simulated', as it heads every table and figure.")
         return name
 
 

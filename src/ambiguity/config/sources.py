@@ -5,6 +5,7 @@ from typing import Annotated, ClassVar, Literal, Self
 
 from pydantic import Field, model_validator
 
+from ambiguity.checks import InputError
 from ambiguity.config.base import Location, Name, Settings, Share
 from ambiguity.config.networks import Backbone
 
@@ -38,7 +39,7 @@ class Data(Settings):
         if isinstance(self.split, dict):
             total = round(sum(self.split.values()), 9)
             if total > 1 or (total < 1 and len(self.split) == 4):
-                raise ValueError(f"the shares of `split` add up to {total:g}, not to 1.")
+                raise InputError(f"the shares of `split` add up to {total:g}, not to 1.")
         return self
 
 

@@ -6,7 +6,7 @@ from typing import Annotated, Literal, NamedTuple, Self
 
 from pydantic import Field, field_validator, model_validator
 
-from ambiguity.checks import check_choice
+from ambiguity.checks import InputError, check_choice
 from ambiguity.config.base import Count, Name, Seed, Settings, Several, Share, Some
 from ambiguity.config.networks import Model, Recipe
 from ambiguity.uncertainty.names import SCORES
@@ -84,16 +84,16 @@ class Uncertainty(Settings):
     @model_validator(mode="after")
     def _is_consistent(self) -> Self:
         if self.class_fractions and self.rare_class is None:
-            raise ValueError("`class_fractions` needs `rare_class`, the class to thin.")
+            raise InputError("`class_fractions` needs `rare_class`, the class to thin.")
         if "dropout" in self.method and 0 in self.dropout:
-            raise ValueError("the method `dropout` needs rates above 0, or every pass is the same.")
+            raise InputError("the method `dropout` needs rates above 0, or every pass is the same.")
         retrains = self.folds or {*self.train_fractions, *self.class_fractions} != {1}
         for model in self.model:
             if not model.is_trained_here and (retrains or self.method != ["dropout"]):
-                raise ValueError(
+                raise InputError(
                     f"{model.name} comes trained, so it takes no fractions, no folds, and only the "
                     "method `dropout`. To train on a pretrained network, make it a `backbone`."
                 )
             if model.factory and "bayes-by-backprop" in self.method:
-                raise ValueError("`bayes-by-backprop` needs a built-in architecture.")
+                raise InputError("`bayes-by-backprop` needs a built-in architecture.")
         return self

@@ -18,7 +18,7 @@ from zipfile import BadZipFile, ZipFile
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ambiguity.checks import listing
+from ambiguity.checks import InputError, listing
 
 SEPARATORS = "\t;|,"  # on a tie the first wins: commas also turn up in numbers and words
 TOP_ROWS = 200  # the layout is judged on these
@@ -52,9 +52,9 @@ def delimited_cells(path: Path, header: bool) -> list[pa.ChunkedArray]:
                 shutil.copyfileobj(source, target)
             return _split(copy, separator, width)
     except UnicodeDecodeError:
-        raise ValueError("the text is not UTF-8. Save it as 'CSV UTF-8'.") from None
+        raise InputError("the text is not UTF-8. Save it as 'CSV UTF-8'.") from None
     except csv.Error as error:
-        raise ValueError(f"{error}. {HINT}") from None
+        raise InputError(f"{error}. {HINT}") from None
 
 
 def excel_cells(path: Path, names: list[str]) -> list[pa.ChunkedArray]:
@@ -70,7 +70,7 @@ def excel_cells(path: Path, names: list[str]) -> list[pa.ChunkedArray]:
             tops = {sheet.title: _sheet_rows(sheet, TOP_ROWS) for sheet in shown}
             rows = _sheet_rows(book[_choose_sheet(tops, names)], None)
     except (BadZipFile, KeyError, SyntaxError) as error:  # XML's errors are SyntaxErrors
-        raise ValueError(f"not an Excel workbook, or a damaged one: {error}") from None
+        raise InputError(f"not an Excel workbook, or a damaged one: {error}") from None
     rows = rows[_titles(rows[:TOP_ROWS]) :]
     return [
         pa.chunked_array([["".join(row[place : place + 1]) or None for row in rows]], pa.string())
@@ -89,7 +89,7 @@ def _layout(path: Path, header: bool) -> tuple[str, int]:
     if width == 1 or (separator == "," and header and _are_decimals(tops[","])):
         return "\x1f", 1  # a separator that no text holds
     if width > MOST_COLUMNS:
-        raise ValueError(f"the table has {width:,} columns; the most is {MOST_COLUMNS:,}.")
+        raise InputError(f"the table has {width:,} columns; the most is {MOST_COLUMNS:,}.")
     return separator, width
 
 
@@ -155,7 +155,7 @@ def _split(path: Path, separator: str, width: int) -> list[pa.ChunkedArray]:
     except (duckdb.Error, OSError) as error:
         line = re.search(r"Original Line:\s*(.{1,200})", str(error))
         cause = f"this row cannot be split into {width} cells: {line[1]!r}" if line else error
-        raise ValueError(f"{cause}. {HINT}") from None
+        raise InputError(f"{cause}. {HINT}") from None
     return pa.Table.from_batches(batches).columns
 
 
@@ -171,7 +171,7 @@ def _even_rows(rows: pa.RecordBatch, width: int) -> pa.RecordBatch:
     ragged = pc.or_kleene(cells[-1].is_null(), pc.not_equal(extra, ""))
     if (place := pc.index(ragged, True).as_py()) >= 0:
         row = [cell for cell in rows.slice(place, 1).to_pylist()[0].values() if cell is not None]
-        raise ValueError(
+        raise InputError(
             f"a row has {'more' if len(row) > width else 'fewer'} cells than the {width} that "
             f"most have: {listing(repr(cell[:40]) for cell in row)}. {HINT}"
         )
@@ -183,7 +183,7 @@ def _refuse_large(workbook: Path) -> None:
     with ZipFile(workbook) as archive:
         size = sum(part.file_size for part in archive.infolist())
     if size > MOST_WORKBOOK_BYTES:
-        raise ValueError(
+        raise InputError(
             f"the workbook unpacks to {size / 1e6:,.0f} MB; the most is "
             f"{MOST_WORKBOOK_BYTES / 1e6:,.0f} MB. Save the table as 'CSV UTF-8'."
         )
@@ -213,5 +213,5 @@ def _choose_sheet(tops: dict[str, Rows], names: list[str]) -> str:
     merits = {title: merit(rows) for title, rows in tops.items()}
     best = [title for title in merits if merits[title] == max(merits.values())]
     if len(best) > 1:
-        raise ValueError(f"any of the sheets {listing(best)} could be the table. Hide the others.")
+        raise InputError(f"any of the sheets {listing(best)} could be the table. Hide the others.")
     return best[0]

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from ambiguity import storage
-from ambiguity.checks import check_choice
+from ambiguity.checks import InputError, check_choice
 
 KEYS = ["id", "label", "group", "split"]
 BATCH_BYTES = 32 << 20
@@ -72,7 +72,7 @@ def write_dataset(path: Path, source: Source, settings: dict[str, Any]) -> None:
             append(table.slice(done, len(block)).add_column(1, "input", inputs))
             done += len(block)
         if done != len(rows) or not done:
-            raise ValueError(f"The source has {len(rows)} rows and {done} inputs.")
+            raise InputError(f"The source has {len(rows)} rows and {done} inputs.")
 
 
 class Dataset:

@@ -5,6 +5,8 @@ from pathlib import Path
 
 import pooch
 
+from ambiguity.checks import InputError
+
 RETRIES = 3
 
 
@@ -17,7 +19,7 @@ def download(folder: Path, base_url: str, checksums: Mapping[str, str]) -> None:
         try:
             store.fetch(name, progressbar=True)
         except (OSError, ValueError) as error:
-            raise ValueError(
+            raise InputError(
                 f"Could not download {base_url}{name}. Get it by hand and put it in {folder}. "
                 f"The cause: {error}"
             ) from None

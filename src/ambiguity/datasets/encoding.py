@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ambiguity.checks import listing
+from ambiguity.checks import InputError, listing
 from ambiguity.datasets.dataset import Dataset, Layout
 
 
@@ -114,7 +114,7 @@ def converter(given: Layout, wanted: Layout) -> Callable[[np.ndarray], np.ndarra
         return lambda inputs: inputs.repeat(wanted.shape[0], axis=1)
     flat = 1 in (len(given.shape), len(wanted.shape)) and prod(given.shape) == prod(wanted.shape)
     if not flat and given.shape != wanted.shape:
-        raise ValueError(
+        raise InputError(
             f"The model takes inputs of shape {tuple(wanted.shape)}, and these have "
             f"{tuple(given.shape)}. For images, give both data sets the same `size` and `colour`."
         )
@@ -125,13 +125,13 @@ def _by_name(given: Layout, wanted: Layout) -> Callable[[np.ndarray], np.ndarray
     names = pd.Index(wanted.features)
     order = pd.Index(given.features).get_indexer(names)
     if (order < 0).any():
-        raise ValueError(
+        raise InputError(
             f"The model needs features that these data lack: {listing(names[order < 0])}."
         )
     if unlike := [
         name for name in names if (name in given.categories) != (name in wanted.categories)
     ]:
-        raise ValueError(
+        raise InputError(
             f"These features are numbers in one data set, text in the other: {listing(unlike)}."
         )
     recoding = {}

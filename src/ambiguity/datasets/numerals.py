@@ -5,6 +5,8 @@ from contextlib import suppress
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from ambiguity.checks import InputError
+
 BLANKS = ["na", "n/a", "n.a.", "nan", "<na>", "null", "none", "missing", "?", ".", "-", "--", "–"]
 SPREADSHEET_ERRORS = ["#n/a", "#div/0!", "#value!", "#num!", "#ref!", "#name?", "#null!"]
 MISSING = pa.array(BLANKS + SPREADSHEET_ERRORS)
@@ -57,7 +59,7 @@ def _decimal_marks(name: str, cells: pa.ChunkedArray) -> list[str] | str:
     words = cells.filter(pc.invert(pc.or_(*fits)))
     if not len(words):
         first, second = (cells[pc.index(fit, False).as_py()].as_py() for fit in fits)
-        raise ValueError(
+        raise InputError(
             f"column {name!r} has both decimal commas ({first!r}) and decimal points "
             f"({second!r}). Use one of them."
         )
@@ -65,7 +67,7 @@ def _decimal_marks(name: str, cells: pa.ChunkedArray) -> list[str] | str:
         measures = words.filter(pc.match_substring_regex(words, WITH_UNIT))
         return measures[0].as_py() if 2 * len(measures) > len(cells) else []
     if len(words) <= max(STRAY_CELLS, STRAY_SHARE * len(cells)):
-        raise ValueError(
+        raise InputError(
             f"column {name!r} holds numbers, but also {words[0].as_py()!r} ({len(words)} of "
             f"{len(cells):,} cells are not numbers). Correct or empty those cells."
         )
@@ -77,7 +79,7 @@ def _settle(name: str, cells: pa.ChunkedArray, decimal_commas: bool) -> str:
     usual, other = (",", ".") if decimal_commas else (".", ",")
     if len(doubtful := cells.filter(pc.match_substring(cells, other))):
         value = doubtful[0].as_py()
-        raise ValueError(
+        raise InputError(
             f"column {name!r} holds {value!r}, which may mean {value.replace(other, '')} or "
             f"{value.replace(other, usual)}. Save it without marks between thousands, "
             f"and with {usual!r} before decimals."

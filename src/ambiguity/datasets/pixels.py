@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 from PIL import Image, ImageOps
 
+from ambiguity.checks import InputError
 from ambiguity.datasets.dataset import Layout
 
 SUFFIXES = {
@@ -92,7 +93,7 @@ def _eight_bit(image: Image.Image) -> Image.Image:
         return image
     pixels, top = np.asarray(image), 1 if image.mode == "F" else 65535
     if not 0 <= pixels.min() <= pixels.max() <= top:
-        raise ValueError(
+        raise InputError(
             f"its pixels run from {pixels.min()} to {pixels.max()}, not within 0 to {top}"
         )
     return Image.fromarray(np.round(pixels * (255 / top)).astype(np.uint8))
@@ -104,4 +105,4 @@ def _opened(file: Path) -> Iterator[Image.Image]:
         with Image.open(file) as image:
             yield image
     except (OSError, ValueError, SyntaxError, Image.DecompressionBombError) as error:
-        raise ValueError(f"{file} cannot be read as an image: {error}") from None
+        raise InputError(f"{file} cannot be read as an image: {error}") from None

@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import feather, parquet
 
-from ambiguity.checks import listing, no_such
+from ambiguity.checks import InputError, listing, no_such
 from ambiguity.datasets.cells import TOP_ROWS, delimited_cells, excel_cells, folded
 from ambiguity.datasets.numerals import read_numbers
 
@@ -39,7 +39,7 @@ def read_sheet(
     path, wanted = Path(path), [text] if isinstance(text, str) else list(text)
     suffix, only = path.suffix.lower(), None if only is None else list(only)
     if not path.is_file():
-        raise ValueError(f"{path}: no such file.")
+        raise InputError(f"{path}: no such file.")
     try:
         if suffix in TYPED:
             return _typed_frame(path, wanted, only)
@@ -48,17 +48,17 @@ def read_sheet(
         if suffix in DELIMITED:
             return _frame(delimited_cells(path, header), wanted, header, only)
     except (ValueError, OSError, pa.ArrowException) as error:
-        raise ValueError(f"{path.name}: {error}") from None
-    raise ValueError(f"{path.name}: a table's name must end in one of {listing(SUFFIXES)}.")
+        raise InputError(f"{path.name}: {error}") from None
+    raise InputError(f"{path.name}: a table's name must end in one of {listing(SUFFIXES)}.")
 
 
 def column(frame: pd.DataFrame, name: str, path: str | Path) -> str:
     """The column called `name`: exactly, or else the only one but for case and outer spaces."""
     found = [name] if name in frame else _among([name], list(frame))
     if not found:
-        raise ValueError(f"{Path(path).name}: {no_such('column', name, frame.columns)}")
+        raise InputError(f"{Path(path).name}: {no_such('column', name, frame.columns)}")
     if len(found) > 1:
-        raise ValueError(f"{Path(path).name}: {name!r} could be any of {listing(found)}.")
+        raise InputError(f"{Path(path).name}: {name!r} could be any of {listing(found)}.")
     return found[0]
 
 
@@ -80,7 +80,7 @@ def _frame(
         top = cells[0][:TOP_ROWS].to_pylist()
         cells = [cells[0][min(map(top.index, _among(only or text, top)), default=0) :]]
     if not cells or len(cells[0]) <= header:
-        raise ValueError("the table has no rows of data.")
+        raise InputError("the table has no rows of data.")
     names = _header(cells) if header else [str(place) for place in range(len(cells))]
     columns = {name: values[int(header) :] for name, values in zip(names, cells, strict=True)}
     _refuse_totals(columns)
@@ -96,7 +96,7 @@ def _header(cells: list[pa.ChunkedArray]) -> list[str]:
     names[0] = names[0] or UNNAMED
     if None in names:
         place = names.index(None)
-        raise ValueError(
+        raise InputError(
             f"the column after {names[place - 1]!r} has values, such as "
             f"{cells[place].drop_null()[0].as_py()!r}, but no name. "
             "The header must be one row that names every column."
@@ -107,7 +107,7 @@ def _header(cells: list[pa.ChunkedArray]) -> list[str]:
 
 def _refuse_repeats(names: list[str]) -> None:
     if repeated := [repr(name) for name, count in Counter(names).items() if count > 1]:
-        raise ValueError(f"more than one column is called {listing(repeated)}. Rename them.")
+        raise InputError(f"more than one column is called {listing(repeated)}. Rename them.")
 
 
 def _refuse_totals(columns: dict[str, pa.ChunkedArray]) -> None:
@@ -116,7 +116,7 @@ def _refuse_totals(columns: dict[str, pa.ChunkedArray]) -> None:
     if folded(word).rstrip(":") in ("total", "totals", "grand total", "sum") and (
         pc.index(first, word).as_py() == len(first) - 1  # else it is one of the column's values
     ):
-        raise ValueError(f"the last row starts with {word!r}, so it is no sample. Delete it.")
+        raise InputError(f"the last row starts with {word!r}, so it is no sample. Delete it.")
 
 
 def _typed_frame(path: Path, text: list[str], only: list[str] | None) -> pd.DataFrame:
@@ -125,7 +125,7 @@ def _typed_frame(path: Path, text: list[str], only: list[str] | None) -> pd.Data
         is_parquet = path.suffix.lower() == ".parquet"
         table = parquet.ParquetFile(file).read() if is_parquet else feather.read_table(file)
     if not table.num_rows:
-        raise ValueError("the table has no rows of data.")
+        raise InputError("the table has no rows of data.")
     names = [UNNAMED if name == "__index_level_0__" else name for name in table.column_names]
     _refuse_repeats(names)
     table, kept = table.rename_columns(names), set(_among(text, names))
@@ -147,5 +147,5 @@ def _plain(name: str, values: pa.ChunkedArray, text: set[str]) -> pa.ChunkedArra
     try:
         words = values.cast(pa.string())
     except pa.ArrowException:
-        raise ValueError(f"column {name!r} must hold numbers or text, got {values.type}.") from None
+        raise InputError(f"column {name!r} must hold numbers or text, got {values.type}.") from None
     return pc.if_else(pc.equal(words, ""), None, words)

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 import pandas as pd
 
-from ambiguity.checks import listing, no_such
+from ambiguity.checks import InputError, listing, no_such
 
 SHARES = {"train": 0.6, "test": 0.15, "validation": 0.1, "calibration": 0.15}
 BESIDE_A_TEST_SET = {"train": 0.9, "validation": 0.05, "calibration": 0.05}
@@ -112,7 +112,7 @@ def _complete(shares: Mapping[str, float], given: set[str], *, plenty: bool) -> 
 def _with_few_groups(rows: pd.DataFrame, test_share: float, seed: int) -> pd.Series:
     groups = _shuffled_units(rows, seed).index
     if test_share and len(groups) == 1:
-        raise ValueError(
+        raise InputError(
             f"All rows are of one group, {groups[0]!r}, so none can be held out for testing. "
             "Add groups, or give `split: {test: 1}` to use this data set only as a test set."
         )
@@ -146,7 +146,7 @@ def _hashed(names: pd.Series | pd.Index, seed: int) -> np.ndarray:
 def _spelt_out(column: pd.Series) -> pd.Series:
     names = column.astype("str").str.strip().str.lower().map(SPELLINGS)
     if names.isna().any():
-        raise ValueError(
+        raise InputError(
             f"In the split column: {no_such('split', column[names.isna()].iloc[0], SHARES)}"
         )
     return names

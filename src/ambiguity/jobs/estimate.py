@@ -10,7 +10,7 @@ import torch
 from torch.nn.functional import adaptive_avg_pool2d
 
 from ambiguity import storage
-from ambiguity.checks import listing
+from ambiguity.checks import InputError, listing
 from ambiguity.datasets.dataset import Dataset, Layout
 from ambiguity.datasets.encoding import Encoder
 from ambiguity.datasets.splits import thin
@@ -46,8 +46,8 @@ def main(
             seed=spec["seed"],
             device=place("device"),
         )
-    except ValueError as error:
-        raise ValueError(f"The limit of {data.name} cannot be estimated: {error}") from None
+    except InputError as error:
+        raise InputError(f"The limit of {data.name} cannot be estimated: {error}") from None
 
     chances = pd.DataFrame(study.probabilities, rows.index, study.classes)
     chances = chances[[name for name in data.classes if name in chances]]

@@ -6,7 +6,7 @@ from pathlib import Path
 import pandas as pd
 
 from ambiguity import storage
-from ambiguity.checks import check_choice, listing
+from ambiguity.checks import InputError, check_choice, listing
 from ambiguity.datasets.dataset import Dataset, write_dataset
 from ambiguity.datasets.splits import SHARES, assign_splits
 from ambiguity.jobs.runner import Spec, place, run
@@ -17,7 +17,7 @@ def main(spec: Spec, parts: list[Path], out: Path, datasets: Path, notes: Path) 
     source = import_module(spec["module"]).read(spec, parts or Path(place(spec["place"])))
     rows, shares = source.rows.reset_index(drop=True), spec["split"]
     if len(twice := rows["id"][rows["id"].duplicated()].unique()):
-        raise ValueError(f"{spec['name']}: these ids are not unique: {listing(twice)}.")
+        raise InputError(f"{spec['name']}: these ids are not unique: {listing(twice)}.")
     if isinstance(shares, str):
         check_choice(f"column of {spec['name']} called", shares, rows)
         rows["split"], shares = rows.pop(shares), None

@@ -10,6 +10,7 @@ import pandas as pd
 import pyarrow as pa
 
 from ambiguity import storage
+from ambiguity.checks import InputError
 from ambiguity.datasets.sleep import sleep_edf
 from ambiguity.datasets.sleep.cohort import recording_problem
 from ambiguity.datasets.sleep.epochs import (
@@ -38,7 +39,7 @@ def main(spec: Spec, out: Path, recordings: Path) -> None:
         try:
             epochs, facts = _read(spec, *files)
             row |= facts
-        except (ValueError, OSError) as error:
+        except (InputError, OSError) as error:
             row["problem"] = str(error)
     if row["problem"]:
         row["problem"] = recording_problem(spec["recording"], files, row["problem"])
@@ -65,7 +66,7 @@ def _read(
     kept = around_sleep(night, spec["trim_wake"])
     counts = epoch_counts(night, kept)
     if not counts["used"]:
-        raise ValueError("has no scored epoch" + ("." if hypnogram else ", and no hypnogram."))
+        raise InputError("has no scored epoch" + ("." if hypnogram else ", and no hypnogram."))
     kept &= ~night.flat
     epochs = storage.as_arrow(epoch_rows(night, spec["recording"])[kept])
     epochs = epochs.append_column("input", storage.as_column(inputs[kept]))

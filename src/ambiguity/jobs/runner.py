@@ -13,6 +13,8 @@ from typing import Any
 
 from filelock import BaseFileLock, FileLock, Timeout
 
+from ambiguity.checks import InputError
+
 PLACES = Path("work/places.json")  # written when a run starts
 
 Spec = dict[str, Any]
@@ -33,7 +35,7 @@ def run(main: Callable[..., None]) -> None:
     try:
         with FileLock(arguments.pop("lock")):  # the same job may have outlived a killed run
             main(**arguments)
-    except (ValueError, OSError) as error:
+    except (InputError, OSError) as error:
         sys.exit(f"error: {error}")
     except KeyboardInterrupt:
         sys.exit(130)

@@ -5,6 +5,7 @@ from pathlib import Path
 import pandas as pd
 
 from ambiguity import storage
+from ambiguity.checks import InputError
 from ambiguity.datasets.dataset import Dataset, metadata_name
 from ambiguity.jobs.runner import Spec, run
 from ambiguity.runs import predictions as scoring
@@ -36,7 +37,7 @@ def main(
         table = tested = scoring.read_predictions(samples, data, spec["bins"])
     table = tested if table is None else table
     if table.empty:
-        raise ValueError(f"{data.name} has no labelled row in its test split.")
+        raise InputError(f"{data.name} has no labelled row in its test split.")
 
     row = {name: about["facts"][name] for name in ("train_size", "epochs", "trained_on")}
     row |= {"passes": about["settings"]["passes"], "bins": spec["bins"], "folds": len(samples)}

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from ambiguity import storage
-from ambiguity.checks import listing
+from ambiguity.checks import InputError, listing
 from ambiguity.datasets.dataset import Dataset
 from ambiguity.datasets.encoding import Encoded, Encoder
 from ambiguity.datasets.splits import cross_fit, thin
@@ -42,9 +42,9 @@ def main(spec: Spec, dataset: Path, weights: Path | None, out: Path) -> None:
 def _train(trained: Trained, data: Dataset, out: Path, folder: Path) -> None:
     spec, device, labels = trained.settings, resolve(place("device")), data.labels(trained.classes)
     if missing := [name for name in data.classes if name not in trained.classes]:
-        raise ValueError(f"The model's `classes` lack some of {data.name}: {listing(missing)}.")
+        raise InputError(f"The model's `classes` lack some of {data.name}: {listing(missing)}.")
     if len(data.classes) < 2 or not len(data.split("train")):
-        raise ValueError(
+        raise InputError(
             f"Training needs two classes and a train split. {data.name} has "
             f"{len(data.split('train'))} train rows and the classes: {listing(data.classes)}."
         )
@@ -85,7 +85,7 @@ def _take_over(trained: Trained, data: Dataset, weights: Path, folder: Path) -> 
     model, state = trained.settings["model"], as_tensors(storage.read_tensors(weights)[0])
     if trained.encoder.scaling in ("standard", "range"):
         if not len(data.split("train")):
-            raise ValueError(f"The model's `scaling` needs a train split, which {data.name} lacks.")
+            raise InputError(f"The model's `scaling` needs a train split, which {data.name} lacks.")
         trained.encoder.fit(data.blocks(data.split("train")))
     if model["factory"] or model["name"] in BUILT_IN:
         network = trained.new_network(folder)

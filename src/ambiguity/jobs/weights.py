@@ -6,6 +6,7 @@ from safetensors import SafetensorError
 from safetensors.torch import load_file
 
 from ambiguity import storage
+from ambiguity.checks import InputError
 from ambiguity.jobs.runner import Spec, place, run
 from ambiguity.networks.pretrained import download_weights
 from ambiguity.runs.trained import as_arrays
@@ -17,7 +18,7 @@ def main(spec: Spec, out: Path) -> None:
         try:
             weights = load_file(file)
         except SafetensorError:
-            raise ValueError(
+            raise InputError(
                 f"{file} is no safetensors file. PyTorch's own files are pickles, which can run "
                 "code. Convert it: safetensors.torch.save_file(model.state_dict(), 'w.safetensors')"
             ) from None

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from ambiguity.checks import check_choice, listing
+from ambiguity.checks import InputError, check_choice, listing
 from ambiguity.limit.bayes import GaussianBayes, NaiveBayes
 from ambiguity.limit.folds import Folded
 from ambiguity.limit.metrics import agreement_scores
@@ -65,7 +65,7 @@ def cross_validated(
     The Bayes classifiers see very wide data through its leading principal components.
     """
     if not classifiers:
-        raise ValueError(f"classifiers must name at least one of {listing(CLASSIFIERS)}.")
+        raise InputError(f"classifiers must name at least one of {listing(CLASSIFIERS)}.")
     tasks = [data.task(fold) for fold in data.folds]
     narrow = [leading_components(standardised(task), MOST_COLUMNS) for task in tasks]
     in_fold_order = np.argsort(data.fold, kind="stable")

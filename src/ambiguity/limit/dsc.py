@@ -5,7 +5,7 @@ from numbers import Real
 
 import numpy as np
 
-from ambiguity.checks import check_choice, check_count
+from ambiguity.checks import InputError, check_choice, check_count
 from ambiguity.limit.names import LARGEST_SEPARATION, REPAIRS
 from ambiguity.limit.normals import Normal, draw_labelled, exact_limit
 
@@ -82,4 +82,4 @@ def _matrix(dimensions: int, correlation: float, random: np.random.Generator) ->
 
 def _check_between(name: str, value: float, highest: float) -> None:
     if not isinstance(value, Real) or not 0 <= value <= highest:
-        raise ValueError(f"{name} must be a number from 0 to {highest:g}, got {value!r}.")
+        raise InputError(f"{name} must be a number from 0 to {highest:g}, got {value!r}.")

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ambiguity.checks import check_choice
+from ambiguity.checks import InputError, check_choice
 from ambiguity.limit.folds import Folded, make_folds
 from ambiguity.limit.learners import out_of_fold_evidence
 from ambiguity.limit.metrics import METRICS, chance_level, margin, metrics_for, score
@@ -52,7 +52,7 @@ def accuracy_limit(
     check_choice("metric", metric, METRICS)
     data = make_folds(features, labels, groups=groups, seed=seed)
     if metric not in metrics_for(len(data.classes)):
-        raise ValueError(
+        raise InputError(
             f"metric {metric!r} needs two classes, but labels hold {len(data.classes)}. "
             "Use 'accuracy' or 'balanced_accuracy'."
         )

@@ -8,7 +8,7 @@ from scipy import sparse
 from sklearn.base import clone
 
 from ambiguity.arrays import as_array, as_codes, as_points
-from ambiguity.checks import check_count, listing
+from ambiguity.checks import InputError, check_count, listing
 from ambiguity.limit.perceptrons import Task
 
 FOLDS = 5
@@ -85,18 +85,18 @@ def make_folds(
 
 def _check_classes(counts: sparse.csr_array, classes: np.ndarray) -> None:
     if len(classes) < 2:
-        raise ValueError(f"labels must hold at least two classes, got one class: {classes[0]}.")
+        raise InputError(f"labels must hold at least two classes, got one class: {classes[0]}.")
     sizes = counts.sum(axis=0)
     if (small := sizes < FOLDS).any():
         found = listing(
             f"{n} has {s:.0f}" for n, s in zip(classes[small], sizes[small], strict=True)
         )
-        raise ValueError(
+        raise InputError(
             f"labels hold a class too small to split: each needs at least {FOLDS} rows, "
             f"but class {found}. Drop or merge such classes."
         )
     if (confined := (counts > 0).sum(axis=0) < 2).any():
-        raise ValueError(
+        raise InputError(
             "groups leave a class too small to split: each must occur in at least 2 groups, "
             f"but class {listing(classes[confined])} occurs in one group only."
         )

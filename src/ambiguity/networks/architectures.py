@@ -10,6 +10,7 @@ from math import prod
 
 from torch import nn
 
+from ambiguity.checks import InputError
 from ambiguity.networks.bayesian import Bayesian
 
 Shape = Sequence[int]
@@ -74,7 +75,7 @@ def _dense(widths: Shape, classes: int, dropout: float) -> list[nn.Module]:
 
 def _image(name: str, shape: Shape, least: int) -> Shape:
     if len(shape) != 3 or min(shape[1:]) < least:
-        raise ValueError(
+        raise InputError(
             f"{name} needs images of at least {least}×{least} pixels, got inputs of shape "
             f"{tuple(shape)}. The model `mlp` takes any input."
         )

@@ -2,7 +2,7 @@
 
 import torch
 
-from ambiguity.checks import check_choice
+from ambiguity.checks import InputError, check_choice
 
 DEVICES = ("auto", "cpu", "cuda", "mps")
 
@@ -16,7 +16,7 @@ def resolve(device: str | torch.device) -> torch.device:
         return torch.device("cuda" if torch.cuda.is_available() else "cpu")
     chosen = torch.device(device)
     if not torch.get_device_module(chosen).is_available():
-        raise ValueError(f"device is {device!r}, but PyTorch finds none here. Use 'cpu' or 'auto'.")
+        raise InputError(f"device is {device!r}, but PyTorch finds none here. Use 'cpu' or 'auto'.")
     return chosen
 
 

@@ -8,6 +8,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
+from ambiguity.checks import InputError
+
 RESIDENT_BYTES = 2 << 30  # on a CPU; a GPU holds up to a third of its free memory
 READ_BYTES = 64 << 20
 
@@ -43,7 +45,7 @@ def augmented(images: Tensor, steps: Sequence[str]) -> Tensor:
     if not steps:
         return images
     if images.dim() != 4:
-        raise ValueError(f"`augment` needs images, got inputs of shape {tuple(images.shape[1:])}.")
+        raise InputError(f"`augment` needs images, got inputs of shape {tuple(images.shape[1:])}.")
     count, _, height, width = images.shape
     if "flip" in steps:
         mirrored = torch.rand(count, 1, 1, 1, device=images.device) < 0.5

@@ -9,7 +9,7 @@ from typing import Any
 
 from torch import nn
 
-from ambiguity.checks import no_such
+from ambiguity.checks import InputError, no_such
 from ambiguity.networks.architectures import autoencoder, cifar_cnn, made_bayesian, mlp, mnist_cnn
 from ambiguity.networks.pretrained import Pretrained
 
@@ -48,13 +48,13 @@ def _call(factory: Callable[..., Any], offered: dict[str, Any], args: Mapping[st
     try:
         wanted.bind(**offered | dict(args))
     except TypeError as error:
-        raise ValueError(
+        raise InputError(
             f"{factory.__name__}{wanted}: {error}. It gets the model's `args`, and those of "
             "input_shape, classes and dropout that it names."
         ) from None
     network = factory(**offered | dict(args))
     if not isinstance(network, nn.Module):
-        raise ValueError(f"{factory.__name__} must return a torch.nn.Module, got {network!r}.")
+        raise InputError(f"{factory.__name__} must return a torch.nn.Module, got {network!r}.")
     return network
 
 
@@ -65,10 +65,10 @@ def _find(factory: str, folder: Path | None) -> Callable[..., Any]:
     try:
         module = import_module(module_name)
     except ModuleNotFoundError as error:
-        raise ValueError(
+        raise InputError(
             f"factory {factory!r}: {error} in {folder} or among the packages."
         ) from None
     if not hasattr(module, name):
         public = [known for known in vars(module) if not known.startswith("_")]
-        raise ValueError(f"{module.__file__}: {no_such('function', name, public)}")
+        raise InputError(f"{module.__file__}: {no_such('function', name, public)}")
     return getattr(module, name)

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from ambiguity.checks import no_such
+from ambiguity.checks import InputError, no_such
 
 INCEPTION = "inception-v1"
 _INCEPTION_INPUT = {
@@ -46,7 +46,7 @@ class Pretrained(nn.Module):
         """The classifier, with dropout before its last layer."""
         last = self.network.get_submodule(self._last)
         if getattr(last, "out_features", getattr(last, "out_channels", 0)) != 1000:
-            raise ValueError(
+            raise InputError(
                 "A pretrained `model` must classify ImageNet-1k; use this one as `backbone`."
             )
         self.network.set_submodule(self._last, nn.Sequential(nn.Dropout(rate), last))
@@ -75,7 +75,7 @@ def load_weights(network: nn.Module, weights: Mapping[str, Tensor], name: str) -
     try:
         network.load_state_dict(weights)
     except RuntimeError as error:
-        raise ValueError(f"The weights do not fit {name}: {str(error)[:600]}") from None
+        raise InputError(f"The weights do not fit {name}: {str(error)[:600]}") from None
 
 
 def _create(name: str, *, download: bool) -> Any:
@@ -89,7 +89,7 @@ def _create(name: str, *, download: bool) -> Any:
         return googlenet(weights=weights, transform_input=True, dropout=0.0, **options)
     name = name.removeprefix("timm/")
     if name not in timm.list_pretrained() and name not in timm.list_models():
-        raise ValueError(no_such("pretrained network", name, timm.list_pretrained()))
+        raise InputError(no_such("pretrained network", name, timm.list_pretrained()))
     return timm.create_model(name, pretrained=download)
 
 
@@ -97,7 +97,7 @@ def _timm() -> Any:
     try:
         import timm.data
     except ImportError as error:
-        raise ValueError(
+        raise InputError(
             f"Pretrained networks need the package's `vision` extra: {error}"
         ) from None
     return timm

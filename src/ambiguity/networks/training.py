@@ -10,6 +10,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from ambiguity.checks import InputError
 from ambiguity.networks.bayesian import PRIOR_STD, kl_divergence
 from ambiguity.networks.devices import gains_from_bfloat16
 from ambiguity.networks.examples import Examples, augmented
@@ -107,7 +108,7 @@ def fit(
                 total += value.detach()
             seen = _mean_loss(model, validation, loss) if len(validation) else total.item() / steps
         if not isfinite(seen + total.item()):
-            raise ValueError(
+            raise InputError(
                 f"Training diverged in epoch {progress.epoch + 1}: the loss is not finite. "
                 f"Try a lower `learning_rate` than {recipe.learning_rate:g}."
             )

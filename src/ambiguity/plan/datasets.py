@@ -3,6 +3,7 @@
 from importlib import import_module
 from typing import Any
 
+from ambiguity.checks import InputError
 from ambiguity.config.networks import Backbone
 from ambiguity.config.sleep import Nights
 from ambiguity.config.sources import Data, Pictures
@@ -20,8 +21,8 @@ def add_datasets(plan: Plan) -> None:
     for data in plan.config.datasets:
         try:
             _add_dataset(plan, data)
-        except ValueError as error:
-            raise ValueError(f"data set {data.name!r}: {error}") from None
+        except InputError as error:
+            raise InputError(f"data set {data.name!r}: {error}") from None
     if plan.config.datasets:
         plan.add_section("data", ["datasets", "notes"], {})
 
@@ -33,7 +34,7 @@ def add_weights(plan: Plan, network: Backbone) -> str:
         key = paths.slug(f"{network.name}-{network.weights.parent.name}-{network.weights.stem}")
         settings |= {"fingerprint": files_digest([network.weights])[0], "place": f"weights/{key}"}
         if plan.places.setdefault(settings["place"], str(network.weights)) != str(network.weights):
-            raise ValueError(
+            raise InputError(
                 f"Two files of weights go by {network.name} and {network.weights.name}."
             )
     plan.add("weights", key, settings)
@@ -50,7 +51,7 @@ def _skip_absent(plan: Plan) -> None:
             absent.append(data.name)
     plan.config = plan.config.without(absent)
     if not (plan.config.datasets or plan.config.synthetic):
-        raise ValueError("\n".join(["there is nothing to run.", *plan.warnings]))
+        raise InputError("\n".join(["there is nothing to run.", *plan.warnings]))
 
 
 def _add_dataset(plan: Plan, data: Data) -> None:

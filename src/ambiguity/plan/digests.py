@@ -7,6 +7,8 @@ from functools import cache
 from os.path import commonpath
 from pathlib import Path
 
+from ambiguity.checks import InputError
+
 PACKAGE_ROOT = Path(__file__).parents[2]
 ASSETS = (".html", ".css")  # count for a module that lies beside them and names them
 
@@ -47,7 +49,7 @@ def _parsed(path: Path, root: Path) -> tuple[str, list[str]]:
     try:
         tree = ast.parse(path.read_bytes())
     except SyntaxError as error:
-        raise ValueError(f"{path}, line {error.lineno}: {error.msg}.") from None
+        raise InputError(f"{path}, line {error.lineno}: {error.msg}.") from None
     assets, imports = [], list[str]()
     for node in ast.walk(tree):
         if isinstance(body := getattr(node, "body", None), list):

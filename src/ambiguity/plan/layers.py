@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from ambiguity.checks import InputError
 from ambiguity.config.layers import Layers
 from ambiguity.config.networks import ARCHITECTURES
 from ambiguity.plan import paths
@@ -19,7 +20,7 @@ def add_layers(plan: Plan) -> None:
 def _add_network(plan: Plan, study: Layers, network: str) -> None:
     name, megabytes = f"layers/{paths.slug(study.dataset)}/{network}", plan.megabytes[study.dataset]
     if name in plan.jobs["mds"]:
-        raise ValueError(f"layers: two entries name {network} for {study.dataset!r}. Keep one.")
+        raise InputError(f"layers: two entries name {network} for {study.dataset!r}. Keep one.")
     dataset = {"dataset": plan.dataset(study.dataset)}
     for seed in sorted(study.seeds):
         key = f"{name}/{paths.branch(seed=seed)}"

@@ -1,5 +1,6 @@
 """The jobs of the limit study: one for each data set."""
 
+from ambiguity.checks import InputError
 from ambiguity.plan import paths
 from ambiguity.plan.graph import Plan
 
@@ -10,7 +11,7 @@ def add_limit(plan: Plan) -> None:
     for index, study in enumerate(plan.config.limit):
         key, inputs = paths.slug(study.dataset), {"dataset": plan.dataset(study.dataset)}
         if key in plan.jobs["estimate"]:
-            raise ValueError(f"limit[{index}]: {study.dataset!r} already has a limit study.")
+            raise InputError(f"limit[{index}]: {study.dataset!r} already has a limit study.")
         settings = study.spec() | {"seed": plan.config.seed}
         plan.add("estimate", key, settings, inputs, megabytes=plan.megabytes[study.dataset])
         for table in (*TABLES, "limit_predictions"):

@@ -11,6 +11,7 @@ import psutil
 from filelock import BaseFileLock, FileLock, Timeout
 
 from ambiguity import storage
+from ambiguity.checks import InputError
 
 JOBS_PER_GPU = 2
 MEMORY_SHARE = 0.9
@@ -33,12 +34,12 @@ def local_gpus(device: str) -> int:
 
 def check_device(device: str, gpus: int, on_cluster: bool) -> None:
     if on_cluster and device not in ("cpu", "cuda"):
-        raise ValueError(
+        raise InputError(
             f"device is {device!r}, but a cluster must be told what to reserve. Choose "
             "`device: cpu` or `device: cuda` in the config, or as in --config device=cuda."
         )
     if not on_cluster and not gpus and device not in ("cpu", "auto"):
-        raise ValueError(
+        raise InputError(
             f"device is {device!r}, but PyTorch finds none on this machine. "
             "Use 'cpu' or 'auto', or send the jobs to a cluster with --profile slurm."
         )
@@ -58,7 +59,7 @@ def lock_results() -> BaseFileLock:
     try:
         lock.acquire(blocking=False)
     except Timeout:
-        raise ValueError(
+        raise InputError(
             f"another run is using {Path.cwd()}. Wait for it, stop it, or choose another folder."
         ) from None
     return lock

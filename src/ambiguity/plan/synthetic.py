@@ -3,6 +3,7 @@
 from itertools import product
 from typing import Any
 
+from ambiguity.checks import InputError
 from ambiguity.config.synthetic import Dsc
 from ambiguity.limit.names import CLASSIFIERS
 from ambiguity.plan import paths
@@ -18,7 +19,7 @@ def add_synthetic(plan: Plan) -> None:
             grids.append(study)
             continue
         if plan.jobs[study.kind]:
-            raise ValueError(f"synthetic[{index}]: there is already a study of kind {study.kind}.")
+            raise InputError(f"synthetic[{index}]: there is already a study of kind {study.kind}.")
         plan.add(study.kind, "plane", study.spec("kind") | {"seed": plan.config.seed})
         plan.add_rows(study.kind, study.kind, "plane")
     for key, cell in sorted(_cells(grids).items()):

@@ -7,6 +7,7 @@ import numpy as np
 import torch
 
 from ambiguity import storage
+from ambiguity.checks import InputError
 from ambiguity.datasets.dataset import Layout
 from ambiguity.datasets.encoding import Encoder
 from ambiguity.networks.devices import gains_from_bfloat16
@@ -16,7 +17,7 @@ from ambiguity.runs.trained import as_tensors
 
 def check_pictures(layout: Layout, name: str) -> None:
     if not layout.is_image or layout.shape[0] not in (1, 3):
-        raise ValueError(
+        raise InputError(
             f"{name} needs greyscale or RGB images, got inputs of shape {tuple(layout.shape)}."
         )
 
@@ -43,7 +44,7 @@ class Embedder:
     def _embed(self, images: np.ndarray) -> np.ndarray:
         scaled = torch.from_numpy(self._encoder.transform(images)).to(self._device)
         if scaled.min() < 0 or scaled.max() > 1:
-            raise ValueError(
+            raise InputError(
                 "A backbone needs pixels as 8-bit integers, or as numbers from 0 to 1."
             )
         with torch.autocast(self._device.type, torch.bfloat16, gains_from_bfloat16(self._device)):

@@ -9,6 +9,7 @@ import pandas as pd
 import torch
 from torch import nn
 
+from ambiguity.checks import InputError
 from ambiguity.datasets.dataset import Dataset
 from ambiguity.datasets.encoding import Encoded
 from ambiguity.datasets.splits import thin
@@ -24,7 +25,7 @@ class Layers:
     def __init__(self, model: Path, data: Dataset, points: int, device: torch.device) -> None:
         trained, test = Trained.load(model), data.split("test")
         if not len(test):
-            raise ValueError(f"{data.name} has no labelled row in its test split.")
+            raise InputError(f"{data.name} has no labelled row in its test split.")
         network = cast(nn.Sequential, trained.networks[0])
         ends = layer_ends(network)
         if trained.settings["reconstructs"]:

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from ambiguity import storage
-from ambiguity.checks import listing
+from ambiguity.checks import InputError, listing
 from ambiguity.datasets.dataset import Dataset
 from ambiguity.runs.samples import read_samples
 from ambiguity.uncertainty import evaluation
@@ -32,7 +32,7 @@ def read_predictions(files: Sequence[Path], data: Dataset, bins: int) -> pd.Data
     classes = storage.read_metadata(files[0])["classes"]
     labels = data.labels(classes)
     if not (labels >= 0).any():
-        raise ValueError(
+        raise InputError(
             f"No class of {data.name} ({listing(data.classes)}) is among the model's "
             f"({listing(classes)}). Classes are matched by name."
         )
@@ -42,7 +42,7 @@ def read_predictions(files: Sequence[Path], data: Dataset, bins: int) -> pd.Data
         for rows, samples in read_samples(file)
     ]
     if not parts:
-        raise ValueError(f"{data.name} has no labelled row in its test split.")
+        raise InputError(f"{data.name} has no labelled row in its test split.")
     table = pd.concat(parts).sort_index()
     return data.rows.loc[table.index, ["id", "group", "label"]].join(table)
 

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ambiguity.checks import InputError
 from ambiguity.runs.predictions import group_codes
 from ambiguity.uncertainty.evaluation import ranking
 from ambiguity.uncertainty.names import SCORES
@@ -38,7 +39,7 @@ def make_rule(
     if calibration.empty:
         rows = validation if out_of_fold is None else out_of_fold
     if rows[score].isna().any():
-        raise ValueError(f"`score: {score}` needs the passes of all classes. Raise `kept_classes`.")
+        raise InputError(f"`score: {score}` needs the passes of all classes. Raise `kept_classes`.")
     rule = {
         "risk": _risk_column(risk),
         "risk_by_class": _by_class_column(risk),

@@ -10,6 +10,7 @@ import torch
 from torch import Tensor, nn
 
 from ambiguity import storage
+from ambiguity.checks import InputError
 from ambiguity.datasets.dataset import Layout
 from ambiguity.datasets.encoding import Encoder
 from ambiguity.networks.factory import build
@@ -37,7 +38,7 @@ class Trained:
             blocks = sample_blocks(networks[0], inputs, passes=passes, seed=seed)
         for block in blocks if len(inputs) else ():
             if block.shape[2] != len(self.classes):
-                raise ValueError(
+                raise InputError(
                     f"The model gives {block.shape[2]} logits for {len(self.classes)} classes. "
                     "List its classes, in the order of the logits, as the model's `classes`."
                 )

@@ -6,7 +6,7 @@ import numpy as np
 import torch
 
 from ambiguity.arrays import as_codes, as_points
-from ambiguity.checks import listing
+from ambiguity.checks import InputError, listing
 from ambiguity.networks.devices import resolve
 from ambiguity.separability.distances import distance_tiles, with_float64
 
@@ -30,10 +30,10 @@ def gdv(points: Any, labels: Any, *, device: str | torch.device = "cpu") -> floa
     codes, names = as_codes("labels", labels, len(points))
     sizes = np.bincount(codes)
     if len(names) < 2:
-        raise ValueError(f"labels must name at least two classes, got only {str(names[0])!r}.")
+        raise InputError(f"labels must name at least two classes, got only {str(names[0])!r}.")
     if (sizes < 2).any():
         lone = listing(repr(str(name)) for name in names[sizes < 2])
-        raise ValueError(f"labels must give each class at least two points, got one of {lone}.")
+        raise InputError(f"labels must give each class at least two points, got one of {lone}.")
     chosen, order = with_float64(resolve(device)), np.argsort(codes, kind="stable")
     within, between = _mean_distances(_standardised(points, order), codes[order], chosen)
     return float((within - between) / np.sqrt(points.shape[1]))

@@ -11,7 +11,7 @@ from sklearn.utils.extmath import randomized_svd
 from threadpoolctl import threadpool_limits
 
 from ambiguity.arrays import as_points
-from ambiguity.checks import check_count
+from ambiguity.checks import InputError, check_count
 from ambiguity.networks.devices import resolve
 from ambiguity.separability.distances import Tile, distance_tiles, with_float64
 
@@ -34,7 +34,7 @@ def mds(points: Any, *, seed: int = 0, device: str | torch.device = "cpu") -> np
     """
     points, seed = as_points("points", points), check_count("seed", seed, least=0)
     if len(points) > MOST_POINTS:
-        raise ValueError(
+        raise InputError(
             f"points must have at most {MOST_POINTS:,} rows, got {len(points):,}, whose distances "
             f"would take {2 * len(points) ** 2 / 1e9:,.1f} GB. Pass a sample of them."
         )

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from ambiguity.arrays import as_codes, as_numbers
+from ambiguity.checks import InputError
 from ambiguity.uncertainty.evidence import betting, binomial, fewest, log_wealth
 
 START_RATIO = 2.0  # about this many times more cases are accepted at each start than at the last
@@ -59,7 +60,7 @@ def referral_threshold(
     risk, alpha = _share("risk", risk), 1 - _share("level", level)
     cases = _sorted_cases(scores, correct, None, groups)
     if not len(cases.scores):
-        raise ValueError("scores must hold at least one case, got none.")
+        raise InputError("scores must hold at least one case, got none.")
     return _threshold(cases, risk, alpha)
 
 
@@ -170,11 +171,11 @@ def _fewest_units(cases: _Cases, risk: float | dict[str, float], alpha: float, u
 def _sorted_cases(scores: Any, correct: Any, labels: Any, groups: Any) -> _Cases:
     scores, correct = as_numbers("scores", scores), as_numbers("correct", correct)
     if scores.ndim != 1 or correct.shape != scores.shape:
-        raise ValueError(
+        raise InputError(
             f"scores and correct must both have shape (N,), got {scores.shape} and {correct.shape}."
         )
     if len(others := correct[(correct != 0) & (correct != 1)]):
-        raise ValueError(f"correct must hold True and False, or 1 and 0, got {others[0]}.")
+        raise InputError(f"correct must hold True and False, or 1 and 0, got {others[0]}.")
     count, order = len(scores), np.argsort(scores, kind="stable")
     codes, names = as_codes("labels", np.zeros(count) if labels is None else labels, count)
     if groups is not None:
@@ -188,11 +189,11 @@ def _risks(risk: float | Mapping[str, float]) -> float | dict[str, float]:
     if not isinstance(risk, Mapping):
         return _share("risk", risk)
     if not risk:
-        raise ValueError("risk must name at least one class, got an empty map.")
+        raise InputError("risk must name at least one class, got an empty map.")
     return {str(name): _share(f"risk of class {name!r}", share) for name, share in risk.items()}
 
 
 def _share(name: str, value: Any) -> float:
     if not isinstance(value, Real) or not 1e-9 <= float(value) <= 1 - 1e-9:
-        raise ValueError(f"{name} must be a number between 0 and 1, such as 0.05, got {value!r}.")
+        raise InputError(f"{name} must be a number between 0 and 1, such as 0.05, got {value!r}.")
     return float(value)

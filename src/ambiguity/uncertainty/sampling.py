@@ -10,7 +10,7 @@ import torch
 from torch import Tensor, nn
 
 from ambiguity.arrays import as_numbers
-from ambiguity.checks import check_count
+from ambiguity.checks import InputError, check_count
 from ambiguity.networks.noise import Noise
 from ambiguity.networks.seeding import seeded
 from ambiguity.uncertainty.sampler.halves import Halves, halve, logits_of
@@ -45,7 +45,7 @@ def sample(model: nn.Module, inputs: Any, *, passes: int = 100, seed: int = 0) -
     """
     rows = as_numbers("inputs", inputs)
     if rows.ndim == 0 or len(rows) == 0:
-        raise ValueError(f"inputs must have at least one row, got shape {rows.shape}.")
+        raise InputError(f"inputs must have at least one row, got shape {rows.shape}.")
     samples, done = np.empty(0, np.float32), 0
     for block in sample_blocks(model, rows, passes=passes, seed=seed):
         if not done:
@@ -60,7 +60,7 @@ def sample_blocks(
 ) -> Iterator[np.ndarray]:
     """`sample`, a block of rows at a time: memory does not grow with N."""
     if not isinstance(model, nn.Module):
-        raise ValueError(f"model must be a torch.nn.Module, got {type(model).__name__}.")
+        raise InputError(f"model must be a torch.nn.Module, got {type(model).__name__}.")
     check_count("passes", passes)
     check_count("seed", seed, least=0)
     feed = _Feed(model, inputs)
@@ -130,7 +130,7 @@ class _Feed:
         except RuntimeError as error:
             if self.probe.is_floating_point():
                 shape = (len(self._inputs), *self.probe.shape[1:])
-                raise ValueError(f"The model fails on inputs of shape {shape}: {error}") from error
+                raise InputError(f"The model fails on inputs of shape {shape}: {error}") from error
             self.probe = self.probe.to(self._precision)
             self.trial()
 
@@ -146,17 +146,17 @@ def _check_model(model: nn.Module, rows: Tensor) -> int:
         or shape[0] != len(rows)
         or logits.shape[1] < 2
     ):
-        raise ValueError(
+        raise InputError(
             f"model must return logits of shape (N, K) with K ≥ 2, got {shape} for {len(rows)} "
             "rows. For a single logit z, return the two columns (0, z)."
         )
     if not probe.random and torch.equal(logits, logits_of(model(rows.clone()))):
-        raise ValueError(
+        raise InputError(
             "model has no randomness, so every pass would be the same. "
             "It needs dropout at a rate above 0, or another random layer."
         )
     if (logits >= 0).all() and ((logits.double().sum(1) - 1).abs() < 1e-5).all():
-        raise ValueError("model must return logits, but returns probabilities. Remove its softmax.")
+        raise InputError("model must return logits, but returns probabilities. Remove its softmax.")
     return logits.shape[1]
 
 
@@ -185,5 +185,5 @@ def _probabilities(logits: Tensor, first_row: int) -> np.ndarray:
     broken = probabilities[..., 0].isnan().any(1)
     if broken.any():
         row = first_row + int(broken.nonzero()[0])
-        raise ValueError(f"model returns NaN or infinite logits, first for row {row} of inputs.")
+        raise InputError(f"model returns NaN or infinite logits, first for row {row} of inputs.")
     return probabilities.cpu().numpy()

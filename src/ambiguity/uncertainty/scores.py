@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from ambiguity.arrays import as_array, as_numbers
-from ambiguity.checks import check_count
+from ambiguity.checks import InputError, check_count
 from ambiguity.uncertainty.names import SCORES
 from ambiguity.uncertainty.overlap import gaussian_overlap, histograms, overlap
 
@@ -110,10 +110,10 @@ def score(samples: Condensed, bins: int) -> dict[str, np.ndarray]:
 def checked_blocks(samples: Any, bins: int) -> Iterator[np.ndarray]:
     """Blocks of rows, each checked to hold probabilities."""
     if check_count("bins", bins) > MOST_BINS:
-        raise ValueError(f"bins must be at most {MOST_BINS:,}, got {bins:,}.")
+        raise InputError(f"bins must be at most {MOST_BINS:,}, got {bins:,}.")
     array = as_array("samples", samples)
     if array.ndim != 3 or 0 in array.shape or array.shape[2] < 2:
-        raise ValueError(
+        raise InputError(
             "samples must have the shape (N, T, K) of samples, passes and at least 2 classes, "
             f"got {array.shape}."
         )
@@ -130,16 +130,16 @@ def _check_probabilities(block: np.ndarray, first_row: int) -> None:
     low, high = block.min(), block.max()
     if not np.isfinite([low, high]).all():
         row = first_row + np.argwhere(~np.isfinite(block))[0, 0]
-        raise ValueError(f"samples must be finite, got NaN or infinite values, first in row {row}.")
+        raise InputError(f"samples must be finite, got NaN or infinite values, first in row {row}.")
     if low < 0 or high > 1 + 1e-6:
-        raise ValueError(
+        raise InputError(
             f"samples must be probabilities in [0, 1], got values from {low:.3g} to {high:.3g}. "
             "If they are logits, apply a softmax over the last axis."
         )
     sums = block.reshape(-1, block.shape[2]) @ np.ones(block.shape[2], block.dtype)
     worst = sums[np.abs(sums - 1).argmax()]
     if abs(worst - 1) > SUM_TOLERANCE:
-        raise ValueError(
+        raise InputError(
             f"samples must be probabilities that sum to 1 over the last axis, got a sum of "
             f"{worst:.3g}. The axes are (N, T, K): samples, passes, classes. Are these logits?"
         )

@@ -5,6 +5,7 @@ from datetime import datetime, time
 
 import numpy as np
 
+from ambiguity.checks import InputError
 from ambiguity.datasets.sleep.clock import DAY
 from ambiguity.datasets.sleep.header import NO_DATE
 from ambiguity.datasets.sleep.scoring import Scoring
@@ -22,7 +23,7 @@ def align(scoring: Scoring, start: datetime, seconds: float) -> Scoring:
     open_ended = np.isinf(ends)
     aligned = replace(scoring, onsets=onsets, ends=np.where(open_ended, onsets, ends), start=start)
     if not _fits(aligned, seconds):
-        raise ValueError(_misfit(aligned, seconds, shift))
+        raise InputError(_misfit(aligned, seconds, shift))
     return replace(aligned, ends=np.where(open_ended, np.maximum(onsets, seconds), ends))
 
 
@@ -47,7 +48,7 @@ def stages_at(scoring: Scoring, onsets: np.ndarray) -> np.ndarray:
     holds = covered > EPOCH / 2 + 1e-3
     if (clash := holds.sum(axis=0) > 1).any():
         both = " and ".join(np.array(STAGES)[holds[:, clash.argmax()]])
-        raise ValueError(f"the epoch at {onsets[clash.argmax()]:g} s is scored as {both}.")
+        raise InputError(f"the epoch at {onsets[clash.argmax()]:g} s is scored as {both}.")
     return np.where(holds.any(axis=0), np.array(STAGES)[holds.argmax(axis=0)], UNSCORED)
 
 
@@ -76,7 +77,7 @@ def _shift(scoring: Scoring, start: datetime, seconds: float) -> float:
         return shift
     # Midnight with no date is also how elapsed time looks, and a header that was given no start.
     if shift >= 1 and shift + scoring.onsets[-1] + EPOCH <= seconds:
-        raise ValueError(
+        raise InputError(
             f"the scoring starts at 00:00:00 with no date, which may be midnight, {shift:.0f} s"
             " into the recording, or the recording's start. Give it a date, or onsets in seconds."
         )

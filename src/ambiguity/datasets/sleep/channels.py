@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 
-from ambiguity.checks import listing, no_such
+from ambiguity.checks import InputError, listing, no_such
 
 # The central derivations that the AASM recommends, then Sleep-EDF's and the SHHS's names.
 USUAL = ("C4-M1", "C4-A1", "C3-M2", "C3-A2", "Fpz-Cz", "EEG", "C4", "C3", "Cz")
@@ -34,11 +34,11 @@ def choose(labels: Sequence[str], channel: str | Sequence[str] | None) -> list[s
         return _default(labels)
     names = [channel] if isinstance(channel, str) else channel
     if not isinstance(names, Sequence) or not names or not all(isinstance(n, str) for n in names):
-        raise ValueError(f"channel must be a name or a list of names, got {channel!r}.")
+        raise InputError(f"channel must be a name or a list of names, got {channel!r}.")
     for name in names:
         if found := _find(labels, name):
             return found
-    raise ValueError(no_such("channel", " or ".join(names), labels))
+    raise InputError(no_such("channel", " or ".join(names), labels))
 
 
 def _default(labels: Sequence[str]) -> list[str]:
@@ -48,7 +48,7 @@ def _default(labels: Sequence[str]) -> list[str]:
     marked = [label for label in labels if label.upper().startswith("EEG")]
     if marked or len(labels) == 1:
         return [(marked or labels)[0]]
-    raise ValueError(f"no channel is marked as EEG. Set `channel` to one of: {listing(labels)}.")
+    raise InputError(f"no channel is marked as EEG. Set `channel` to one of: {listing(labels)}.")
 
 
 def _find(labels: Sequence[str], name: str) -> list[str]:
@@ -65,7 +65,7 @@ def _match(labels: Sequence[str], name: str) -> str | None:
     for spelling in (str.strip, _electrodes):
         matches = [label for label in labels if spelling(label) == spelling(name)]
         if len(matches) > 1:
-            raise ValueError(f"channel {name!r} could be any of: {listing(matches)}.")
+            raise InputError(f"channel {name!r} could be any of: {listing(matches)}.")
         if matches:
             return matches[0]
     return None

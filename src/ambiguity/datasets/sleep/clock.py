@@ -5,6 +5,7 @@ from datetime import datetime, time, timedelta
 
 import numpy as np
 
+from ambiguity.checks import InputError
 from ambiguity.datasets.sleep.header import NO_DATE
 
 DAY = 86_400  # seconds
@@ -22,7 +23,7 @@ def read_clock_times(texts: list[str]) -> tuple[np.ndarray, datetime]:
     step back in the time of day is midnight.
     """
     if UTC.search(texts[0]):
-        raise ValueError(
+        raise InputError(
             f"{texts[0]!r} is in UTC, but a recording's clock is local and names no zone."
             " Give local times, or seconds from the start of the recording."
         )
@@ -38,7 +39,7 @@ def read_clock_times(texts: list[str]) -> tuple[np.ndarray, datetime]:
 
 def _time_of_day(text: str) -> float:
     if not (match := CLOCK.search(text)):
-        raise ValueError(f"a time must be seconds or hh:mm:ss, got {text[:40]!r}.")
+        raise InputError(f"a time must be seconds or hh:mm:ss, got {text[:40]!r}.")
     hour, minute, second, half = match.groups()
     hours = int(hour) % 12 + 12 * (half.lower() == "p") if half else int(hour)
     return 3600 * hours + 60 * int(minute) + float(second.replace(",", "."))

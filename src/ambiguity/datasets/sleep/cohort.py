@@ -10,7 +10,7 @@ from difflib import get_close_matches
 from pathlib import Path
 from unicodedata import normalize
 
-from ambiguity.checks import MOST_LISTED, listing
+from ambiguity.checks import MOST_LISTED, InputError, listing
 from ambiguity.datasets.sleep.header import SUFFIXES, read_header
 from ambiguity.datasets.sleep.names import SCORING, SIDECAR, pairing_key, subject_of
 
@@ -45,7 +45,7 @@ def find_cohort(path: Path) -> Cohort:
     if path.is_dir():
         cohort = _pair(path, _files(path))
     elif not path.is_file():
-        raise ValueError(f"{path}: no such folder or file.")
+        raise InputError(f"{path}: no such folder or file.")
     elif path.suffix.lower() in SUFFIXES:
         beside = [
             other
@@ -57,7 +57,7 @@ def find_cohort(path: Path) -> Cohort:
     else:
         cohort = Cohort(_read_sheet(path), {})
     if not cohort.recordings:
-        raise ValueError(f"{path}: holds no recording ({listing(SUFFIXES)}).")
+        raise InputError(f"{path}: holds no recording ({listing(SUFFIXES)}).")
     return cohort
 
 
@@ -74,7 +74,7 @@ def check_usable(problems: list[str], total: int, on_error: str) -> None:
     if problems and not (on_error == "skip" and some_left):
         lines = [f"{len(problems)} of {total} recordings cannot be used:", *problems[:MOST_LISTED]]
         hint = ["To go on without them, remove them or set `on_error: skip`."] * some_left
-        raise ValueError("\n".join(lines + hint))
+        raise InputError("\n".join(lines + hint))
 
 
 def _files(folder: Path) -> list[Path]:
@@ -170,7 +170,7 @@ def _read_sheet(path: Path) -> list[Recording]:
     for role in ("path", "hypnogram"):
         counts = Counter(getattr(recording, role) for recording in recordings)
         if twice := [file.name for file, count in counts.items() if file and count > 1]:
-            raise ValueError(f"{path.name}: more than one row names {listing(twice)}.")
+            raise InputError(f"{path.name}: more than one row names {listing(twice)}.")
     spelling = {_plain(each.subject): each.subject for each in reversed(recordings)}
     return [replace(each, subject=spelling[_plain(each.subject)]) for each in recordings]
 
@@ -184,14 +184,14 @@ def _refuse_misspelt(path: Path, others: list[str], present: list[str]) -> None:
     """Else a column `subject_id` would become metadata, and its subjects straddle the splits."""
     for role in sorted(set(SHEET_COLUMNS) - set(present)):
         if near := get_close_matches(role, [name.casefold() for name in others], cutoff=0.8):
-            raise ValueError(f"{path.name}: if column {near[0]!r} is the {role}, call it {role!r}.")
+            raise InputError(f"{path.name}: if column {near[0]!r} is the {role}, call it {role!r}.")
 
 
 def _from_row(sheet: Path, row: dict[str, str | None]) -> Recording:
     recording, hypnogram, subject, channel = (row.get(role) for role in SHEET_COLUMNS)
     if not recording:
         cells = listing(filter(None, row.values()))
-        raise ValueError(f"{sheet.name}: a row names no recording: {cells}.")
+        raise InputError(f"{sheet.name}: a row names no recording: {cells}.")
     name = recording.replace("\\", "/")
     path = sheet.parent / Path(name).expanduser()
     scoring = sheet.parent / Path(hypnogram.replace("\\", "/")).expanduser() if hypnogram else None

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ambiguity.checks import InputError
 from ambiguity.datasets.sleep.channels import choose, numbered
 from ambiguity.datasets.sleep.header import Header, Signal, Timeline, read_bytes
 
@@ -42,9 +43,9 @@ def read_channel(
     signals = dict(zip(numbered([s.label for s in header.channels]), header.channels, strict=True))
     try:
         if not signals:
-            raise ValueError("holds annotations but no signal. Is it the hypnogram?")
+            raise InputError("holds annotations but no signal. Is it the hypnogram?")
         if not 0 < header.record_seconds < np.inf:
-            raise ValueError(f"its header gives records of {header.record_seconds:g} s.")
+            raise InputError(f"its header gives records of {header.record_seconds:g} s.")
         labels = choose(list(signals), channel)
         first, *references = (signals[label] for label in labels)
         samples = _samples(header, first)
@@ -53,7 +54,7 @@ def read_channel(
             samples -= _samples(header, reference)
         breaks = _breaks(header, timeline.record_onsets)
     except ValueError as error:
-        raise ValueError(f"{header.path}: {error}") from None
+        raise InputError(f"{header.path}: {error}") from None
     onsets = np.nan_to_num(timeline.record_onsets)
     pieces = [
         Piece(float(onsets[begin]), samples[begin * first.samples : end * first.samples])
@@ -91,18 +92,18 @@ def _check_calibrated(signal: Signal) -> None:
     except ValueError:
         limits = [np.nan] * 4
     if not np.isfinite(limits).all() or limits[0] == limits[1] or limits[2] == limits[3]:
-        raise ValueError(f"channel {signal.label!r} is a dummy: its header gives it no range.")
+        raise InputError(f"channel {signal.label!r} is a dummy: its header gives it no range.")
 
 
 def _check_alike(header: Header, first: Signal, second: Signal) -> None:
     refusal = f"{second.label!r} cannot be subtracted from {first.label!r}"
     if first.samples != second.samples:
         rates = (f"{signal.samples / header.record_seconds:g} Hz" for signal in (second, first))
-        raise ValueError(f"{refusal}: their rates are {' and '.join(rates)}.")
+        raise InputError(f"{refusal}: their rates are {' and '.join(rates)}.")
     units = [signal.unit.lower() for signal in (second, first)]
     if units[0] != units[1] and not all(unit in MICROVOLTS for unit in units):
         shown = (repr(signal.unit.decode("latin-1")) for signal in (second, first))
-        raise ValueError(f"{refusal}: their units are {' and '.join(shown)}.")
+        raise InputError(f"{refusal}: their units are {' and '.join(shown)}.")
 
 
 def _breaks(header: Header, onsets: np.ndarray) -> list[int]:
@@ -110,5 +111,5 @@ def _breaks(header: Header, onsets: np.ndarray) -> list[int]:
     pauses = np.diff(onsets) - header.record_seconds
     slack = 0.01 if header.may_have_gaps else 1.0  # s; a continuous file's stamps may be rough
     if header.may_have_gaps and not (pauses > -slack).all():
-        raise ValueError("is marked as having gaps, but its records' times are missing or overlap.")
+        raise InputError("is marked as having gaps, but its records' times are missing or overlap.")
     return (np.flatnonzero(pauses > slack) + 1).tolist()

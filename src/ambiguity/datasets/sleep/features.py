@@ -11,7 +11,7 @@ from functools import partial
 import numpy as np
 from scipy.fft import irfft, rfft
 
-from ambiguity.checks import check_choice, check_count
+from ambiguity.checks import InputError, check_choice, check_count
 from ambiguity.datasets.sleep import bands
 from ambiguity.datasets.sleep.night import Night
 from ambiguity.datasets.sleep.published import FREQUENCIES, LAGS, RATE
@@ -52,7 +52,7 @@ def night_features(
     describe = _describer(kind, night.rate, frequencies, lags)
     live = np.flatnonzero(~night.flat)
     if not len(live):
-        raise ValueError(f"channel {night.channel!r} is flat in every epoch.")
+        raise InputError(f"channel {night.channel!r} is flat in every epoch.")
     blocks = np.split(live, range(BLOCK, len(live), BLOCK))
     mean = night.epochs.mean(axis=1)[live].mean()
     squares = sum(np.square(night.epochs[block] - mean).sum() for block in blocks)
@@ -84,7 +84,7 @@ def _describer(
     """The function from a block of transforms to its features."""
     if kind == "autocorrelation":
         if not len(lags) or max(check_count("each lag", lag) for lag in lags) > LENGTH // 2:
-            raise ValueError(f"lags must be one or more from 1 to {LENGTH // 2}, got {lags!r}.")
+            raise InputError(f"lags must be one or more from 1 to {LENGTH // 2}, got {lags!r}.")
         return partial(_autocorrelation, lags=lags)
     if kind == "bands":
         _check_holds(rate, bands.HIGHEST, kind)
@@ -97,7 +97,7 @@ def _describer(
 
 def _bins(frequencies: Sequence[float]) -> np.ndarray:
     if not len(frequencies) or not all(0 < frequency < RATE / 2 for frequency in frequencies):
-        raise ValueError(
+        raise InputError(
             f"frequencies must be one or more between 0 and {RATE // 2} Hz, got {frequencies!r}."
         )
     return np.round(np.multiply(frequencies, EPOCH)).astype(int)
@@ -105,7 +105,7 @@ def _bins(frequencies: Sequence[float]) -> np.ndarray:
 
 def _check_holds(rate: float, frequency: float, kind: str) -> None:
     if frequency >= rate / 2:
-        raise ValueError(
+        raise InputError(
             f"the {kind} features need {frequency:g} Hz, but a rate of {rate:g} Hz holds only"
             f" frequencies below {rate / 2:g} Hz."
         )

@@ -13,6 +13,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ambiguity.checks import InputError
+
 SUFFIXES = (".edf", ".bdf", ".rec")
 NO_DATE = date(1985, 1, 1)  # what EDF+ writes for a date that is withheld
 SIMULATED = "simulated"  # in place of the equipment's name
@@ -54,7 +56,7 @@ class Timeline(NamedTuple):
 def read_header(path: Path) -> Header:
     """What a file holds and where. The records are counted, since a cut file's count is wrong."""
     if not path.is_file():
-        raise ValueError(f"{path}: no such file.")
+        raise InputError(f"{path}: no such file.")
     with path.open("rb") as file:
         fixed = file.read(256)
         is_bdf = fixed.startswith(b"\xff")
@@ -63,11 +65,11 @@ def read_header(path: Path) -> Header:
             signals = _signals(file.read(256 * max(count, 0)), count, 3 if is_bdf else 2)
             record_seconds = float(_text(fixed[244:252]).replace(",", "."))
         except ValueError:
-            raise ValueError(f"{path}: not an EDF or BDF file, or its header is damaged.") from None
+            raise InputError(f"{path}: not an EDF or BDF file, or its header is damaged.") from None
     header_bytes, record_bytes = 256 * (count + 1), signals[-1].place.stop
     records = (path.stat().st_size - header_bytes) // record_bytes
     if records < 1:
-        raise ValueError(f"{path}: the file ends before its first whole record.")
+        raise InputError(f"{path}: the file ends before its first whole record.")
     notes = [signal for signal in signals if signal.label[1:] == "DF Annotations"]
     return Header(
         path=path,
@@ -113,7 +115,7 @@ def read_timeline(header: Header) -> Timeline:
             ]
     first = float(np.nan_to_num(stamps[0]))  # the header cannot hold a fraction of a second
     if abs(first) > 1e9:
-        raise ValueError(f"{header.path}: its first record is stamped {first:g} s; it is damaged.")
+        raise InputError(f"{header.path}: its first record is stamped {first:g} s; it is damaged.")
     annotations = [(onset - first, duration, text) for onset, duration, text in found]
     return Timeline(header.start + timedelta(seconds=first), stamps - first, annotations)
 
@@ -137,7 +139,7 @@ def _signals(block: bytes, count: int, sample_bytes: int) -> list[Signal]:
         unit = field(96, 8, index).strip(b" \0")
         signals.append(Signal(_text(field(0, 16, index)), unit, ranges, samples, place))
     if end <= 0 or any(signal.samples < 0 for signal in signals):
-        raise ValueError("no samples")
+        raise InputError("no samples")
     return signals
 
 

@@ -9,7 +9,7 @@ from xml.etree import ElementTree
 
 import numpy as np
 
-from ambiguity.checks import check_choice
+from ambiguity.checks import InputError, check_choice
 from ambiguity.datasets import sheets
 from ambiguity.datasets.sleep.header import NO_DATE, SUFFIXES, read_header, read_timeline
 from ambiguity.datasets.sleep.scoring import Event, Scoring, from_list, from_stages, stage_events
@@ -31,13 +31,13 @@ PROFUSION = {str(code): stage for code, stage in CONVENTIONS["rk"].items()}
 def read_hypnogram(path: Path, codes: Codes, column: str | None = None) -> Scoring:
     """The scoring in a file of any of the forms. `column` picks among a table's stage columns."""
     if not path.is_file():
-        raise ValueError(f"{path}: no such file.")
+        raise InputError(f"{path}: no such file.")
     suffix = path.suffix.lower()
     try:
         if suffix in SUFFIXES:
             return _annotations(path, codes)
         if (size := path.stat().st_size) > MOST_BYTES:
-            raise ValueError(f"has {size:,} bytes; a hypnogram may have {MOST_BYTES:,}.")
+            raise InputError(f"has {size:,} bytes; a hypnogram may have {MOST_BYTES:,}.")
         if suffix == ".xml":
             return _xml(path, codes)
         if suffix not in sheets.EXCEL and (values := _stage_lines(path, codes)) is not None:
@@ -45,7 +45,7 @@ def read_hypnogram(path: Path, codes: Codes, column: str | None = None) -> Scori
         return read_table(path, codes, column)
     except ValueError as error:
         cause = str(error).removeprefix(f"{path}: ").removeprefix(f"{path.name}: ")
-        raise ValueError(f"{path}: {cause}") from None
+        raise InputError(f"{path}: {cause}") from None
 
 
 def hypnogram_edf(
@@ -84,13 +84,13 @@ def _xml(path: Path, codes: Codes) -> Scoring:
     try:
         root = ElementTree.parse(path).getroot()
     except (ElementTree.ParseError, LookupError) as error:
-        raise ValueError(f"is not well-formed XML: {error}.") from None
+        raise InputError(f"is not well-formed XML: {error}.") from None
     if listed := [(stage.text or "").strip() for stage in root.iter("SleepStage")]:
         length = _seconds(root, "EpochLength", EPOCH)
         events = [(index * length, length, value) for index, value in enumerate(listed)]
         return from_stages(events, codes | PROFUSION)  # the format fixes what its codes mean
     if root.tag != "PSGAnnotation":
-        raise ValueError("is neither NSRR XML (<PSGAnnotation>) nor Profusion XML (<SleepStage>).")
+        raise InputError("is neither NSRR XML (<PSGAnnotation>) nor Profusion XML (<SleepStage>).")
     return from_stages(_nsrr_events(root, codes), codes)
 
 
@@ -108,14 +108,14 @@ def _seconds(parent: ElementTree.Element, tag: str, default: float = np.nan) -> 
     try:
         return float(text.replace(",", "."))
     except ValueError:
-        raise ValueError(f"<{tag}> must be a number of seconds, got {text[:40]!r}.") from None
+        raise InputError(f"<{tag}> must be a number of seconds, got {text[:40]!r}.") from None
 
 
 def _stage_lines(path: Path, codes: Codes) -> list[str] | None:
     """The values of a file with a stage a line, or None if it has columns."""
     text = path.read_text(encoding="utf-8-sig", errors="replace")
     if "\0" in text:
-        raise ValueError("is not UTF-8 text. Save it as UTF-8, .xlsx, EDF+ or XML.")
+        raise InputError("is not UTF-8 text. Save it as UTF-8, .xlsx, EDF+ or XML.")
     lines = (line.split("#")[0].strip(" \t\xa0,;\"'\x1a") for line in text.splitlines())
     values = [line for line in lines if line]
     counts = Counter(values)

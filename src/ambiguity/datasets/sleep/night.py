@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
+from ambiguity.checks import InputError
 from ambiguity.datasets.sleep.alignment import align, grid_offset, stages_at
 from ambiguity.datasets.sleep.edf import Channel, read_channel
 from ambiguity.datasets.sleep.header import read_header, read_timeline
@@ -81,8 +82,8 @@ def read_night(
         if scoring is None and (events := stage_events(timeline.annotations, codes)):
             scoring = from_stages(events, codes)
         return _cut(signal, timeline.start, scoring)
-    except ValueError as error:
-        raise ValueError(f"{files}: {error}") from None
+    except InputError as error:
+        raise InputError(f"{files}: {error}") from None
 
 
 def read_unscored(recording: Path, channel: str | Sequence[str] | None) -> Night:
@@ -92,8 +93,8 @@ def read_unscored(recording: Path, channel: str | Sequence[str] | None) -> Night
     signal = read_channel(header, timeline, channel)
     try:
         return _cut(signal, timeline.start, None)
-    except ValueError as error:
-        raise ValueError(f"{recording}: {error}") from None
+    except InputError as error:
+        raise InputError(f"{recording}: {error}") from None
 
 
 def _cut(channel: Channel, start: datetime, scoring: Scoring | None) -> Night:
@@ -102,7 +103,7 @@ def _cut(channel: Channel, start: datetime, scoring: Scoring | None) -> Night:
         scoring = align(scoring, start, channel.seconds)
     length = round(EPOCH * channel.rate)  # samples
     if length < 2:
-        raise ValueError(f"channel {channel.name!r} has a rate of only {channel.rate:g} Hz.")
+        raise InputError(f"channel {channel.name!r} has a rate of only {channel.rate:g} Hz.")
     onsets, epochs = [], []
     for begin, samples in channel.pieces:
         if len(samples) < length:
@@ -115,7 +116,7 @@ def _cut(channel: Channel, start: datetime, scoring: Scoring | None) -> Night:
                 onsets.append(round(onset, 6))
                 epochs.append(samples[first : first + length])
     if not epochs:
-        raise ValueError(_too_short(channel))
+        raise InputError(_too_short(channel))
     times = np.array(onsets)
     stages = stages_at(scoring, times) if scoring else np.full(len(times), UNSCORED, dtype="U3")
     night = Night(np.stack(epochs), channel.rate, times, stages, start, channel.name)
@@ -133,5 +134,5 @@ def _too_short(channel: Channel) -> str:
 
 def _path(name: str, value: str | PathLike[str]) -> Path:
     if not isinstance(value, str | PathLike):
-        raise ValueError(f"{name} must be the path of a file, got {type(value).__name__}.")
+        raise InputError(f"{name} must be the path of a file, got {type(value).__name__}.")
     return Path(value).expanduser()

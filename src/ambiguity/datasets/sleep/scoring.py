@@ -8,6 +8,7 @@ from datetime import datetime
 
 import numpy as np
 
+from ambiguity.checks import InputError
 from ambiguity.datasets.sleep.stages import EPOCH, Codes, is_integer, stage_of, unknown_codes
 
 Event = tuple[float, float, str]  # onset and duration in seconds (0 if none is given), text
@@ -34,7 +35,7 @@ def from_stages(events: Sequence[Event], codes: Codes, start: datetime | None = 
     stages = _translate([text for _, _, text in ordered], codes)
     onsets, durations = np.array([event[:2] for event in ordered], dtype=float).T
     if not np.isfinite([onsets, durations]).all() or (durations < 0).any():
-        raise ValueError("onsets and durations must be finite, and durations not negative.")
+        raise InputError("onsets and durations must be finite, and durations not negative.")
     ends = np.where(durations > 0, onsets + durations, _implied_ends(onsets, durations, stages))
     return Scoring(onsets, ends, stages, start)
 
@@ -72,7 +73,7 @@ def _in_place_of_stages(events: Sequence[Event], known: set[str]) -> set[str]:
 
 def _translate(values: Sequence[str], codes: Codes) -> np.ndarray:
     if not values:
-        raise ValueError("holds no sleep stages.")
+        raise InputError("holds no sleep stages.")
     meanings = {value: stage_of(value, codes) for value in set(values)}
     if unknown := [value for value, stage in meanings.items() if stage is None]:
         raise unknown_codes(unknown, codes)

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from ambiguity.checks import listing
+from ambiguity.checks import InputError, listing
 
 SUBJECTS = tuple(n for n in range(83) if n not in (39, 68, 69, 78, 79))
 LOST = ((13, 2), (36, 1), (52, 1))  # subject and night
@@ -13,13 +13,13 @@ LOST = ((13, 2), (36, 1), (52, 1))  # subject and night
 def available(subjects: Sequence[int], nights: Sequence[int]) -> list[tuple[int, int]]:
     """The (subject, night) pairs that exist among those asked for."""
     if unknown := [subject for subject in subjects if subject not in SUBJECTS]:
-        raise ValueError(
+        raise InputError(
             f"Sleep-EDF has no subject {listing(unknown)}: they run from 0 to 82, without 39, 68,"
             " 69, 78 and 79."
         )
     pairs = [(s, night) for s in subjects for night in nights if (s, night) not in LOST]
     if not pairs:
-        raise ValueError(f"Sleep-EDF lacks these (subject, night) pairs: {listing(LOST)}.")
+        raise InputError(f"Sleep-EDF lacks these (subject, night) pairs: {listing(LOST)}.")
     return pairs
 
 
@@ -31,7 +31,7 @@ def night_files(subject: int, night: int, folder: Path) -> tuple[Path, Path]:
     try:
         ((recording, hypnogram),) = age.fetch_data([subject], [night], path=folder, verbose="error")
     except OSError as error:
-        raise ValueError(
+        raise InputError(
             f"night {night} of Sleep-EDF's subject {subject} could not be downloaded ({error})."
             f" Its two files can also be put in {folder / 'physionet-sleep-data'} by hand."
         ) from None

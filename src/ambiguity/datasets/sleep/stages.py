@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from ambiguity.checks import check_choice, listing
+from ambiguity.checks import InputError, check_choice, listing
 
 EPOCH = 30  # seconds
 STAGES = ("W", "N1", "N2", "N3", "REM")
@@ -68,27 +68,27 @@ def read_codes(stages: Stages) -> Codes:
         check_choice("stages convention", stages.casefold(), CONVENTIONS)
         stages = CONVENTIONS[stages.casefold()]
     if not isinstance(stages, Mapping):
-        raise ValueError(f"stages must be a map or one of {listing(CONVENTIONS)}, got {stages!r}.")
+        raise InputError(f"stages must be a map or one of {listing(CONVENTIONS)}, got {stages!r}.")
     codes = {}
     for key, name in stages.items():
         if (stage := stage_of(name, {})) is None:
             allowed = listing([*STAGES, UNSCORED])
-            raise ValueError(f"stages maps {key!r} to {name!r}, which is none of: {allowed}.")
+            raise InputError(f"stages maps {key!r} to {name!r}, which is none of: {allowed}.")
         codes[code(key)] = stage
     return codes
 
 
-def unknown_codes(values: list[str], codes: Codes) -> ValueError:
+def unknown_codes(values: list[str], codes: Codes) -> InputError:
     """The error for values that stand for no stage."""
     found = sorted({code(v) if is_integer(v) else repr(v[:40]) for v in values})
     if codes:
-        return ValueError(f"`stages` does not say what these codes mean: {listing(found)}.")
+        return InputError(f"`stages` does not say what these codes mean: {listing(found)}.")
     if not any(map(is_integer, values)):
-        return ValueError(
+        return InputError(
             f"these codes name no stage: {listing(found)}. Set `stages` to a map that gives each"
             f" one of: {listing([*STAGES, repr(UNSCORED)])}."
         )
-    return ValueError(
+    return InputError(
         f"these codes name no stage: {listing(found)}. Labs number the stages differently, so set"
         " `stages` to a map such as {0: W, 1: N1, 2: N2, 3: N3, 4: REM, 9: '?'} or to a"
         f" convention: {listing(CONVENTIONS)}."

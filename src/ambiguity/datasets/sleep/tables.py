@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from ambiguity.checks import listing
+from ambiguity.checks import InputError, listing
 from ambiguity.datasets import sheets
 from ambiguity.datasets.sleep.clock import CLOCK, read_clock_times
 from ambiguity.datasets.sleep.scoring import Scoring, from_list, from_stages, stage_events
@@ -37,7 +37,7 @@ def read_table(path: Path, codes: Codes, column: str | None = None) -> Scoring:
     frame = _named(path, cells)
     name = sheets.column(frame, column, path) if column else _stage_column(frame, codes)
     if frame[name].isna().all():
-        raise ValueError(f"column {name!r} is empty.")
+        raise InputError(f"column {name!r} is empty.")
     values = frame[name].fillna(UNSCORED).tolist()
     if onset := _find(frame, ONSETS):
         onsets, start = _times(frame, onset)
@@ -70,7 +70,7 @@ def _named(path: Path, cells: pd.DataFrame) -> pd.DataFrame:
     is_data = any(CLOCK.search(cell) or stage_of(cell, {}) in STAGES for cell in top)
     header = not (is_data or re.fullmatch(r"[-+−]?[\d.,]+", top[0]))
     if not header and len(top) not in HEADERLESS:
-        raise ValueError(f"has {len(top)} columns and no header. Name them: onset, stage.")
+        raise InputError(f"has {len(top)} columns and no header. Name them: onset, stage.")
     names = top if header else HEADERLESS[len(top)]
     keys = top if header else list(cells)
     text = [key for key, name in zip(keys, names, strict=True) if _split(name)[0] not in TIMES]
@@ -100,9 +100,9 @@ def _stage_column(frame: pd.DataFrame, codes: Codes) -> str:
     if len(candidates) == 1:
         return candidates[0]
     if not candidates:
-        raise ValueError(f"has no column of stages, only: {listing(frame.columns)}.")
+        raise InputError(f"has no column of stages, only: {listing(frame.columns)}.")
     choices = listing(candidates)
-    raise ValueError(f"which column holds the stages? Set `stage_column` to one of: {choices}.")
+    raise InputError(f"which column holds the stages? Set `stage_column` to one of: {choices}.")
 
 
 def _names_stages(values: pd.Series, codes: Codes) -> bool:
@@ -114,7 +114,7 @@ def _times(frame: pd.DataFrame, name: str) -> tuple[np.ndarray, datetime | None]
     """Seconds, and the clock time that they count from if the column gives clock times."""
     values = frame[name]
     if values.isna().any():
-        raise ValueError(f"column {name!r} is empty in row {values.isna().argmax() + 1}.")
+        raise InputError(f"column {name!r} is empty in row {values.isna().argmax() + 1}.")
     if pd.api.types.is_numeric_dtype(values):
         return values.to_numpy(float) * _split(name)[1], None
     return read_clock_times(values.tolist())
@@ -137,5 +137,5 @@ def _spans(values: pd.Series) -> np.ndarray:
     spans = pd.to_timedelta(values.fillna("0s"), errors="coerce")
     if spans.isna().any():
         value = values[spans.isna()].iloc[0]
-        raise ValueError(f"a duration must be seconds or hh:mm:ss, got {value!r}.")
+        raise InputError(f"a duration must be seconds or hh:mm:ss, got {value!r}.")
     return spans.dt.total_seconds().to_numpy()

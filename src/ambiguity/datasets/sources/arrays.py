@@ -8,7 +8,7 @@ from zipfile import BadZipFile
 import numpy as np
 import pandas as pd
 
-from ambiguity.checks import no_such
+from ambiguity.checks import InputError, no_such
 from ambiguity.datasets.dataset import Layout, Source, metadata_name
 
 Settings = Mapping[str, Any]
@@ -22,11 +22,11 @@ def files(settings: Settings, location: Path) -> list[Path]:
 def read(settings: Settings, location: Path) -> Source:
     arrays = load_arrays(location)
     if "y" not in arrays:
-        raise ValueError(f"{location.name}: {no_such('key', 'y', arrays)}")
+        raise InputError(f"{location.name}: {no_such('key', 'y', arrays)}")
     source = _source(arrays, location, settings["split"])
     labels = arrays["y"]
     if labels.dtype.kind == "f" and (labels[~np.isnan(labels)] % 1).any():
-        raise ValueError(
+        raise InputError(
             f"{location.name}: y is continuous, with {len(np.unique(labels)):,} values that are "
             "not all whole numbers. The studies are about classes: cut it into some."
         )
@@ -47,7 +47,7 @@ def load_arrays(path: Path) -> dict[str, np.ndarray]:
         with loaded:
             return {k.lower() if k.lower() in ("x", *COLUMNS) else k: loaded[k] for k in loaded}
     except (ValueError, BadZipFile, EOFError):
-        raise ValueError(
+        raise InputError(
             f"{path.name} is no whole NumPy file of numbers and text. Arrays of objects are "
             "pickled, and are not read: save text with `.astype(str)`."
         ) from None
@@ -55,7 +55,7 @@ def load_arrays(path: Path) -> dict[str, np.ndarray]:
 
 def _source(arrays: dict[str, np.ndarray], path: Path, split: Any) -> Source:
     if "x" not in arrays:
-        raise ValueError(f"{path.name}: {no_such('key', 'x', arrays)}")
+        raise InputError(f"{path.name}: {no_such('key', 'x', arrays)}")
     inputs = _inputs(arrays["x"], path)
     rows = pd.DataFrame({"id": np.arange(len(inputs)).astype(str)})
     for key, values in arrays.items():
@@ -65,7 +65,7 @@ def _source(arrays: dict[str, np.ndarray], path: Path, split: Any) -> Source:
             else:
                 rows[key if key == split else metadata_name(key)] = values.ravel()
         elif key in COLUMNS:
-            raise ValueError(
+            raise InputError(
                 f"{path.name}: {key} needs a value for each of {len(inputs)} rows, "
                 f"got shape {values.shape}."
             )
@@ -75,11 +75,11 @@ def _source(arrays: dict[str, np.ndarray], path: Path, split: Any) -> Source:
 def _inputs(x: np.ndarray, path: Path) -> np.ndarray:
     """(N, D) vectors or (N, C, H, W) images, from those, (N,), (N, H, W) or (N, H, W, C)."""
     if x.dtype.kind not in "biuf" or not 1 <= x.ndim <= 4 or not x.size:
-        raise ValueError(
+        raise InputError(
             f"{path.name}: x must be numbers with 1 to 4 axes, got {x.dtype} of shape {x.shape}."
         )
     if np.isinf(x).any() or (x.ndim > 2 and np.isnan(x).any()):
-        raise ValueError(f"{path.name}: x has infinite values, or NaN in an image.")
+        raise InputError(f"{path.name}: x has infinite values, or NaN in an image.")
     if x.ndim == 4 and x.shape[3] in (1, 3) and x.shape[1] > 4:
         x = x.transpose(0, 3, 1, 2)
     if x.dtype.name not in ("uint8", "float32", "float64"):

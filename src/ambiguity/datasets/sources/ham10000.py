@@ -6,7 +6,7 @@ from typing import Any
 
 import pandas as pd
 
-from ambiguity.checks import listing
+from ambiguity.checks import InputError, listing
 from ambiguity.datasets.dataset import Source
 from ambiguity.datasets.pixels import image_files, typical_side
 from ambiguity.datasets.sheets import column, read_sheet
@@ -23,7 +23,7 @@ ADVICE = (
 
 def files(settings: Mapping[str, Any], location: Path) -> list[Path]:
     if not (location / METADATA).is_file():
-        raise ValueError(ADVICE.format(location=location))
+        raise InputError(ADVICE.format(location=location))
     return [location / METADATA, *image_files(location)]
 
 
@@ -35,7 +35,7 @@ def read(settings: Mapping[str, Any], location: Path) -> Source:
     if settings["group"]:
         rows["group"] = table[column(table, settings["group"], sheet)]
     if missing := [name for name in rows["id"] if name not in by_id]:
-        raise ValueError(
+        raise InputError(
             f"{location} lacks {len(missing):,} images: {listing(missing)}. Are "
             "HAM10000_images_part_1 and HAM10000_images_part_2 both unpacked there?"
         )

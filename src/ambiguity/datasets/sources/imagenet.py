@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from ambiguity.checks import InputError
 from ambiguity.datasets.dataset import Source
 from ambiguity.datasets.sources.images import by_folder, from_files
 
@@ -17,7 +18,7 @@ WORDS = "synset_words.txt"  # optional: a line per class, its id and then its na
 
 def files(settings: Mapping[str, Any], location: Path) -> list[Path]:
     if not (location / "val").is_dir():
-        raise ValueError(ADVICE.format(location=location))
+        raise InputError(ADVICE.format(location=location))
     return [*by_folder(location / "val")[1], *location.glob(WORDS)]
 
 

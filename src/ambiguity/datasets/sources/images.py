@@ -6,7 +6,7 @@ from typing import Any
 
 import pandas as pd
 
-from ambiguity.checks import listing
+from ambiguity.checks import InputError, listing
 from ambiguity.datasets.audit import spelling_notes
 from ambiguity.datasets.dataset import Layout, Source, metadata_name
 from ambiguity.datasets.pixels import SUFFIXES, choose_layout, decoded, image_files
@@ -54,7 +54,7 @@ def by_folder(folder: Path) -> tuple[pd.DataFrame, list[Path]]:
     depth = int(tops <= set(SPELLINGS) and any(len(each) > 2 for each in parts))
     labels = [each[depth] if len(each) > depth + 1 else None for each in parts]
     if not any(labels):
-        raise ValueError(f"{folder} needs a folder per class, but holds its images itself.")
+        raise InputError(f"{folder} needs a folder per class, but holds its images itself.")
     rows = pd.DataFrame({"id": ["/".join(each) for each in parts], "label": labels})
     return rows.assign(split=[each[0] for each in parts]) if depth else rows, found
 
@@ -62,7 +62,7 @@ def by_folder(folder: Path) -> tuple[pd.DataFrame, list[Path]]:
 def _listed(settings: Settings, location: Path) -> tuple[pd.DataFrame, list[Path]]:
     if location.is_dir():
         if settings["group"]:
-            raise ValueError("`group` needs a table of files, labels and groups as `path`.")
+            raise InputError("`group` needs a table of files, labels and groups as `path`.")
         return by_folder(location)
     declared = {key: settings[key] for key in ("label", "group") if settings[key]}
     table = read_sheet(location, text=declared.values())
@@ -76,7 +76,7 @@ def _listed(settings: Settings, location: Path) -> tuple[pd.DataFrame, list[Path
 
 def _found(folder: Path) -> list[Path]:
     if not (found := image_files(folder)):
-        raise ValueError(
+        raise InputError(
             f"{folder} holds no image. Their names end in {listing(sorted(SUFFIXES))}."
         )
     return found
@@ -90,7 +90,7 @@ def _file_column(table: pd.DataFrame, name: str | None, path: Path) -> str:
         name for name in table if table[name].astype("str").str.lower().str.endswith(suffixes).any()
     ]
     if len(found) != 1:
-        raise ValueError(
+        raise InputError(
             f"{path.name}: name the column of image files as `file`, one of {listing(table)}."
         )
     return found[0]
@@ -100,7 +100,7 @@ def _named(names: Sequence[str], table: Path) -> list[Path]:
     """The files that a table names, from its own folder, with Windows' separators or without."""
     found = [table.parent / str(name).replace("\\", "/") for name in names]
     if missing := [name for name, file in zip(names, found, strict=True) if not file.is_file()]:
-        raise ValueError(
+        raise InputError(
             f"{table.name} names files that are not in {table.parent}: {listing(missing)}."
         )
     return found

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from ambiguity import storage
-from ambiguity.checks import listing
+from ambiguity.checks import InputError, listing
 from ambiguity.datasets.dataset import Layout, Source, metadata_name
 from ambiguity.datasets.sleep.cohort import check_usable, find_cohort, recording_problem
 from ambiguity.datasets.sleep.epochs import epoch_inputs, epoch_rows
@@ -52,7 +52,7 @@ def read_new(settings: Settings, layout: Layout, path: Path) -> Source:
         try:
             night = read_unscored(recording.path, recording.channel or settings["channel"])
             inputs.append(epoch_inputs(night, settings)[~night.flat])
-        except (ValueError, OSError) as error:
+        except (InputError, OSError) as error:
             problems.append(recording_problem(recording.name, recording.files, str(error)))
             continue
         rows.append(epoch_rows(night, recording.name)[~night.flat].drop(columns="label"))

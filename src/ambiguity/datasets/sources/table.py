@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from pandas.api.types import is_numeric_dtype
 
-from ambiguity.checks import listing
+from ambiguity.checks import InputError, listing
 from ambiguity.datasets import audit
 from ambiguity.datasets.cells import folded
 from ambiguity.datasets.dataset import Layout, Source, metadata_name
@@ -19,7 +19,7 @@ Settings = Mapping[str, Any]
 
 def files(settings: Settings, location: Path) -> list[Path]:
     if not location.is_file() or location.suffix.lower() not in SUFFIXES:
-        raise ValueError(f"{location.name} must be a file that ends in one of {listing(SUFFIXES)}.")
+        raise InputError(f"{location.name} must be a file that ends in one of {listing(SUFFIXES)}.")
     return [location]
 
 
@@ -27,26 +27,26 @@ def read(settings: Settings, location: Path) -> Source:
     keys = {key: settings[key] for key in ("id", "label", "group") if settings[key]}
     if isinstance(split := settings["split"], str):
         if split == "id" or split in keys:
-            raise ValueError(f"{location.name}: the split column cannot be called {split!r}.")
+            raise InputError(f"{location.name}: the split column cannot be called {split!r}.")
         keys[split] = split
     frame = read_sheet(location, text=[*keys.values(), *settings["ignore"]])
     keys = {key: column(frame, name, location) for key, name in keys.items()}
     metadata = [column(frame, name, location) for name in settings["metadata"]]
     ignored = [column(frame, name, location) for name in settings["ignore"]]
     if list(keys.values()).count(keys["label"]) > 1:
-        raise ValueError(f"{location.name}: {keys['label']!r} cannot be more than the label.")
+        raise InputError(f"{location.name}: {keys['label']!r} cannot be more than the label.")
 
     rows = pd.DataFrame({key: frame[name] for key, name in keys.items()})
     rows["id"] = _ids(frame, keys.get("id"), location)
     for name in metadata:
         rows[metadata_name(name, keys)] = frame[name]
     if reason := audit.why_no_classes(rows["label"]):
-        raise ValueError(f"{location.name}: the label {keys['label']!r} {reason}")
+        raise InputError(f"{location.name}: the label {keys['label']!r} {reason}")
 
     declared = {*keys.values(), *metadata, *ignored}
     features, notes = audit.choose_features(frame, [name for name in frame if name not in declared])
     if not features:
-        raise ValueError(" ".join([f"{location.name}: no column is left as a feature.", *notes]))
+        raise InputError(" ".join([f"{location.name}: no column is left as a feature.", *notes]))
     texts = [name for name in features if not is_numeric_dtype(frame[name])]
     inputs, layout = _inputs(frame[features], texts, location)
     named = [keys[key] for key in ("label", "group") if key in keys]
@@ -61,7 +61,7 @@ def read_new(settings: Settings, layout: Layout, path: Path) -> Source:
     frame = read_sheet(path, text=[*ids, *layout.categories], only=[*ids, *features])
     present = {folded(name) for name in frame}
     if missing := [repr(name) for name in features if folded(name) not in present]:
-        raise ValueError(f"{path.name} lacks columns that the model needs: {listing(missing)}.")
+        raise InputError(f"{path.name} lacks columns that the model needs: {listing(missing)}.")
     id_column = column(frame, ids[0], path) if ids and folded(ids[0]) in present else None
     rows = pd.DataFrame({"id": _ids(frame, id_column, path)})
 
@@ -77,7 +77,7 @@ def read_new(settings: Settings, layout: Layout, path: Path) -> Source:
         elif not is_numeric_dtype(values):
             words = values[pd.to_numeric(values, errors="coerce").isna()].dropna()
             found = repr(words.iloc[0]) if len(words) else "text"
-            raise ValueError(f"{path.name}: column {name!r} must hold numbers, got {found}.")
+            raise InputError(f"{path.name}: column {name!r} must hold numbers, got {found}.")
     return Source(rows, *_inputs(pd.DataFrame(columns), list(layout.categories), path), notes)
 
 
@@ -85,7 +85,7 @@ def _ids(frame: pd.DataFrame, name: str | None, path: Path) -> pd.Series:
     if name is None:
         return pd.Series(frame.index + 1).astype("str")
     if (empty := frame[name].isna()).any():
-        raise ValueError(f"{path.name}: the id {name!r} is empty in data row {empty.argmax() + 1}.")
+        raise InputError(f"{path.name}: the id {name!r} is empty in data row {empty.argmax() + 1}.")
     return frame[name]
 
 
@@ -97,7 +97,7 @@ def _inputs(frame: pd.DataFrame, texts: list[str], path: Path) -> tuple[np.ndarr
             codes, levels = pd.factorize(values, sort=True)
             values, categories[name] = np.where(codes < 0, np.nan, codes), levels.tolist()
         elif (infinite := np.isinf(values)).any():
-            raise ValueError(
+            raise InputError(
                 f"{path.name}: column {name!r} is infinite in data row {infinite.argmax() + 1}. "
                 "Correct or empty such cells."
             )
