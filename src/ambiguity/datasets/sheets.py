@@ -12,12 +12,32 @@ from pyarrow import feather, parquet
 from ambiguity.checks import InputError, listing, no_such
 from ambiguity.datasets.cells import TOP_ROWS, delimited_cells, excel_cells, folded
 from ambiguity.datasets.numerals import read_numbers
+from ambiguity.datasets.text import PACKED
 
 DELIMITED = (".csv", ".tsv", ".txt")
 EXCEL = (".xlsx", ".xlsm")
 TYPED = (".parquet", ".arrow", ".feather")
 SUFFIXES = DELIMITED + EXCEL + TYPED
 UNNAMED = "(unnamed)"  # a first column without a name, as pandas and R write their row names
+
+
+def is_table(path: Path) -> bool:
+    """Whether its name is that of a table, such as `trial.xlsx` or `trial.csv.gz`."""
+    return _suffix(path) in SUFFIXES
+
+
+def table_stem(path: Path) -> str:
+    """`trial` for both `trial.xlsx` and `trial.csv.gz`."""
+    return _unpacked_name(path).stem
+
+
+def _suffix(path: Path) -> str:
+    return _unpacked_name(path).suffix.lower()
+
+
+def _unpacked_name(path: Path) -> Path:
+    inner = Path(path.stem)
+    return inner if path.suffix.lower() in PACKED and inner.suffix.lower() in DELIMITED else path
 
 
 def read_sheet(
