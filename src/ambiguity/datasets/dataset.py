@@ -1,29 +1,50 @@
-"""The Arrow data set: `id`, `input`, `label`, `group`, `split`, and metadata columns."""
+"""The Arrow data set: `id`, `input`, `label`, `group`, `split`, and metadata columns.
+
+It may also hold a model's probabilities and people's ratings, and then needs no `input`.
+"""
 
 from collections.abc import Container, Iterable, Iterator, Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
+from functools import cached_property
 from math import prod
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from ambiguity import storage
 from ambiguity.checks import InputError, check_choice
 
 KEYS = ["id", "label", "group", "split"]
+PROBABILITIES = "(probabilities)"
+VOTES = "(votes)"
+CHOICES = "(choices)"
+ARRAYS = ["input", PROBABILITIES, VOTES, CHOICES]  # the columns with an array in each cell
+SKIPPED = -1  # a rater's choice for an item that they did not rate
 BATCH_BYTES = 32 << 20
 
 
 @dataclass
 class Layout:
-    """What one input is."""
+    """What one input is, and what it takes to read new ones alike."""
 
     shape: list[int]  # (channels, height, width) for an image
     dtype: str
     features: list[str] | None = None  # a name per value of a vector
     categories: dict[str, list[str]] = field(default_factory=dict)  # such a feature holds an index
+    # The classes of the probabilities that come with each input, if any do.
+    given_classes: list[str] | None = field(default=None, compare=False)
+
+    @classmethod
+    def without_features(cls) -> "Layout":
+        """For rows that have only probabilities or ratings. Their inputs have the shape (N, 0)."""
+        return cls([0], "float64", features=[])
+
+    @property
+    def has_features(self) -> bool:
+        return prod(self.shape) > 0
 
     @property
     def is_image(self) -> bool:
@@ -32,7 +53,26 @@ class Layout:
     @property
     def batch_rows(self) -> int:
         """How many inputs to read or write at a time."""
-        return max(1, BATCH_BYTES // (prod(self.shape) * np.dtype(self.dtype).itemsize))
+        row_bytes = max(1, prod(self.shape)) * np.dtype(self.dtype).itemsize
+        return max(1, BATCH_BYTES // row_bytes)
+
+
+@dataclass(frozen=True)
+class Given:
+    """What the user's own model says of each row."""
+
+    classes: list[str]  # may include some that no label names
+    probabilities: np.ndarray  # (N, T, K), with T = 1 where there are no passes
+
+
+@dataclass(frozen=True)
+class Ratings:
+    """What several people say of each row. For counts of votes there are no raters, so R = 0."""
+
+    classes: list[str]  # may include some that no label names
+    votes: np.ndarray  # (N, K) counts
+    raters: list[str]
+    choices: np.ndarray  # (N, R) indices of classes, or SKIPPED
 
 
 @dataclass
@@ -48,6 +88,8 @@ class Source:
     layout: Layout
     notes: list[str] = field(default_factory=list)  # what was left out or looks wrong
     facts: dict[str, Any] = field(default_factory=dict)  # anything else to keep, as JSON
+    given: Given | None = None
+    ratings: Ratings | None = None
 
     def blocks(self) -> Iterator[np.ndarray]:
         """The inputs in blocks of a bounded size."""
@@ -58,36 +100,76 @@ class Source:
 
 def write_dataset(path: Path, source: Source, settings: dict[str, Any]) -> None:
     """Store `source` block by block, so that it may be larger than memory."""
+    table = _all_but_inputs(source)
+    layout = replace(source.layout, given_classes=source.given.classes if source.given else None)
+    about: dict[str, Any] = {
+        "layout": asdict(layout),
+        "notes": source.notes,
+        "facts": source.facts,
+        "settings": settings,
+    }
+    if source.ratings:
+        about["ratings"] = {"classes": source.ratings.classes, "raters": source.ratings.raters}
+    done = 0
+    with storage.batch_writer(path, about) as append:
+        for block in source.blocks():
+            batch = table.slice(done, len(block))
+            if layout.has_features:
+                inputs = storage.as_column(block.astype(layout.dtype, copy=False))
+                batch = batch.add_column(1, "input", inputs)
+            append(batch)
+            done += len(block)
+        if done != len(table) or not done:
+            raise InputError(f"The source has {len(table)} rows and {done} inputs.")
+
+
+def _all_but_inputs(source: Source) -> pa.Table:
     rows = source.rows.reset_index(drop=True)
     for key in KEYS:
         rows[key] = (
             rows[key].astype("str") if key in rows else pd.Series(index=rows.index, dtype="str")
         )
     table = storage.as_arrow(rows[KEYS + [name for name in rows if name not in KEYS]])
-    about = {"layout": asdict(source.layout), "notes": source.notes, "facts": source.facts}
-    done = 0
-    with storage.batch_writer(path, about | {"settings": settings}) as append:
-        for block in source.blocks():
-            inputs = storage.as_column(block.astype(source.layout.dtype, copy=False))
-            append(table.slice(done, len(block)).add_column(1, "input", inputs))
-            done += len(block)
-        if done != len(rows) or not done:
-            raise InputError(f"The source has {len(rows)} rows and {done} inputs.")
+    if source.given:
+        table = table.append_column(PROBABILITIES, storage.as_column(source.given.probabilities))
+    if source.ratings:
+        table = table.append_column(VOTES, storage.as_column(source.ratings.votes))
+        if source.ratings.raters:
+            table = table.append_column(CHOICES, storage.as_column(source.ratings.choices))
+    return table
 
 
 class Dataset:
-    """A stored data set. All but the inputs is in memory, as the data frame `rows`."""
+    """A stored data set. All but its arrays is in memory, as the data frame `rows`."""
 
     def __init__(self, path: Path) -> None:
-        about, table = storage.read_metadata(path), storage.open_table(path).read_all()
+        about = storage.read_metadata(path)
+        table = storage.open_table(path).read_all()
         self.path = path
         self.settings: dict[str, Any] = about["settings"]
         self.notes: list[str] = about["notes"]
         self.facts: dict[str, Any] = about["facts"]
         self.layout = Layout(**about["layout"])
-        self.rows: pd.DataFrame = table.drop_columns("input").to_pandas()
+        plain = [name for name in table.column_names if name not in ARRAYS]
+        self.rows: pd.DataFrame = table.select(plain).to_pandas()
         self.classes = in_natural_order(self.rows["label"].dropna().unique())
-        self._starts = np.cumsum([0, *map(len, table["input"].chunks)])
+        self._starts = np.cumsum([0, *map(len, table["id"].chunks)])
+        self._rated: dict[str, list[str]] | None = about.get("ratings")
+
+    @cached_property
+    def given(self) -> Given | None:
+        classes = self.layout.given_classes
+        if classes is None:
+            return None
+        return Given(classes, self._array(PROBABILITIES).reshape(len(self.rows), -1, len(classes)))
+
+    @cached_property
+    def ratings(self) -> Ratings | None:
+        if self._rated is None:
+            return None
+        raters = self._rated["raters"]
+        choices = self._array(CHOICES) if raters else np.empty((len(self.rows), 0), int)
+        return Ratings(self._rated["classes"], self._array(VOTES), raters, choices)
 
     @property
     def name(self) -> str:
@@ -114,6 +196,8 @@ class Dataset:
         """The unscaled inputs of `rows`. The file is mapped anew, so no page stays resident."""
         reader = storage.open_table(self.path)
         inputs = np.empty((len(rows), prod(self.layout.shape)), self.layout.dtype)
+        if not self.layout.has_features:
+            return inputs
         batches = np.searchsorted(self._starts, rows, side="right") - 1
         for batch in np.unique(batches):
             stored = storage.from_column(reader.get_batch(batch)["input"])
@@ -125,10 +209,18 @@ class Dataset:
         for start in range(0, len(rows), self.layout.batch_rows):
             yield self.inputs(rows[start : start + self.layout.batch_rows])
 
+    def with_inputs(self, inputs: Iterable[np.ndarray], layout: Layout) -> Source:
+        """This data set with other inputs, such as the embeddings of its images."""
+        return Source(self.rows, inputs, layout, self.notes, self.facts, self.given, self.ratings)
+
+    def _array(self, column: str) -> np.ndarray:
+        chunks = storage.open_table(self.path).read_all()[column].chunks
+        return np.concatenate([storage.from_column(chunk) for chunk in chunks])
+
 
 def metadata_name(name: str, taken: Container[str] = ()) -> str:
     """The name of a metadata column, with a prefix where its own is in use."""
-    return f"metadata_{name}" if name in (*KEYS, "input") or name in taken else name
+    return f"metadata_{name}" if name in (*KEYS, *ARRAYS) or name in taken else name
 
 
 def in_natural_order(names: Iterable[str]) -> list[str]:
