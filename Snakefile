@@ -20,11 +20,6 @@ rule all:
     default_target: True
     input:
         paths.REPORT,
-        list(plan.tables),
+        plan.table_files([name for names in plan.merges().values() for name in names]),
         plan.exports,
     localrule: True
-
-
-for step in workflow.rules:
-    if step.shellcmd:
-        complete(step)

@@ -14,6 +14,7 @@ dependencies:
   - pillow >=11
   - pooch >=1.8
   - pyarrow >=18
+  - pydantic >=2.9
   - python-duckdb >=1.5
   - pytorch >=2.9
   - pyyaml >=6

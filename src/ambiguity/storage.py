@@ -3,12 +3,15 @@
 import json
 import os
 import sys
-from collections.abc import Callable, Iterator, Mapping
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import asdict
 from functools import cache
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
+from uuid import uuid4
 
 import numpy as np
 import pandas as pd
@@ -23,6 +26,8 @@ from ambiguity.checks import InputError
 FORMAT_VERSION = 1
 LIBRARIES = ("ambiguity", "torch", "numpy", "scipy", "pandas", "pyarrow", "scikit-learn")
 FORMULA = r"^([\t\r]|\s*[=+\-@])"  # how a cell starts that a spreadsheet would evaluate
+NUMBER = r"^[-+](\d+\.?\d*|\.\d+)([eE][-+]?\d+)?$"  # starts like a formula, but is none
+PARTIAL = ".partial"
 _KEY = "ambiguity"
 
 Metadata = Mapping[str, Any]
@@ -32,7 +37,7 @@ Metadata = Mapping[str, Any]
 def atomic(path: Path) -> Iterator[Path]:
     """A file to write, which takes the place of `path` once it is whole."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f".{path.name}.partial")
+    partial = path.with_name(f".{uuid4().hex}{PARTIAL}")  # each writer has its own
     try:
         yield partial
         with partial.open("rb+") as file:
@@ -45,6 +50,19 @@ def atomic(path: Path) -> Iterator[Path]:
 def write_bytes(path: Path, content: bytes) -> None:
     with atomic(path) as partial:
         partial.write_bytes(content)
+
+
+def replace_files(folder: Path, files: Mapping[str, bytes], record: Path) -> None:
+    """Write `files` into a folder that may hold the user's too, and delete only our stale ones.
+
+    `record` lists what the last call wrote there.
+    """
+    earlier = read_json(record)["files"] if record.exists() else []
+    for name in set(earlier) - set(files):
+        (folder / name).unlink(missing_ok=True)
+    write_json(record, {"files": list(files)})
+    for name, content in files.items():
+        write_bytes(folder / name, content)
 
 
 def write_json(path: Path, content: Metadata) -> None:
@@ -79,6 +97,20 @@ def write_table(
         append(as_arrow(table))
 
 
+def concatenated(parts: Sequence[Path]) -> pa.Table:
+    """A column that a part lacks is null there, and one of numbers and text becomes text."""
+    tables = [open_table(part).read_all() for part in parts]
+    types = defaultdict(set)
+    for table in tables:
+        for field in table.schema:
+            types[field.name].add(field.type)
+    mixed = {name for name, found in types.items() if not _unifiable(found)}
+    for index, table in enumerate(tables):
+        fields = [f.with_type(pa.large_string()) if f.name in mixed else f for f in table.schema]
+        tables[index] = table.cast(pa.schema(fields))
+    return pa.concat_tables(tables, promote_options="permissive")
+
+
 def write_csv(path: Path, table: pd.DataFrame | pa.Table) -> None:
     """Text that would start a formula, in a cell or a heading, gets a leading apostrophe."""
     table = as_arrow(table)
@@ -87,7 +119,10 @@ def write_csv(path: Path, table: pd.DataFrame | pa.Table) -> None:
         if pa.types.is_dictionary(column.type):
             column = column.cast(column.type.value_type)
         is_text = pa.types.is_string(column.type) or pa.types.is_large_string(column.type)
-        return pc.replace_substring_regex(column, FORMULA, r"'\1") if is_text else column
+        if not is_text:
+            return column
+        quoted = pc.replace_substring_regex(column, FORMULA, r"'\1")
+        return pc.if_else(pc.match_substring_regex(column, NUMBER), column, quoted)
 
     names = defused(pa.array(table.column_names, pa.string())).to_pylist()
     with atomic(path) as partial:
@@ -147,8 +182,18 @@ def versions() -> dict[str, str]:
     return {"python": sys.version.split()[0]} | {name: version(name) for name in LIBRARIES}
 
 
+def _unifiable(types: set[pa.DataType]) -> bool:
+    schemas = [pa.schema({"column": each}) for each in types]
+    try:
+        pa.unify_schemas(schemas, promote_options="permissive")
+    except pa.ArrowTypeError:
+        return False
+    return True
+
+
 def _stamp(metadata: Metadata) -> str:
-    return json.dumps({**metadata, "format_version": FORMAT_VERSION, "versions": versions()})
+    stamp = {**metadata, "format_version": FORMAT_VERSION, "versions": versions()}
+    return json.dumps(stamp, default=asdict)  # the metadata may hold dataclasses
 
 
 def _checked(path: Path, stamp: str | bytes | None) -> dict[str, Any]:

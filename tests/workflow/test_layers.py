@@ -21,6 +21,10 @@ NETWORKS = {"perceptron": [64, 24, 8], "autoencoder": [64, 24, 8], "mnist-cnn": 
 LONE = "$1 <b>"
 
 
+def planes_of(study):
+    return storage.concatenated(sorted(study.out.glob("work/mds/**/planes.arrow"))).to_pandas()
+
+
 @pytest.fixture(scope="module")
 def study(new_project):
     """Digits, of which one has a class to itself."""
@@ -67,7 +71,7 @@ def test_the_perceptron_parts_the_classes_and_the_autoencoder_reconstructs(study
 
 def test_planes_are_a_sample_with_its_true_stress_and_turned_like_the_layer_before(study):
     rows, layers, _ = by_hand(study, "perceptron")
-    planes = storage.read_table(study.out / "work/tables/planes.arrow")
+    planes = planes_of(study)
     before = None
     for layer, drawn in planes.query("network == 'perceptron'").groupby("layer"):
         assert abs(len(drawn) - 100) <= 5
@@ -89,7 +93,7 @@ def test_the_report_has_the_figures_and_names_the_class_that_was_left_out(study)
 
 def test_without_two_classes_to_compare_the_report_still_draws_the_points(study, tmp_path):
     layers = study.table("layers").query("network == 'perceptron'").assign(gdv=np.nan)
-    planes = storage.read_table(study.out / "work/tables/planes.arrow")
+    planes = planes_of(study)
     planes = planes.query("network == 'perceptron'").assign(x=0.0, y=0.0)
     section = Section("", tmp_path)
     write(section, {"layers": layers, "planes": planes}, {})

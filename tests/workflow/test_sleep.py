@@ -98,7 +98,7 @@ def test_the_covariances_shown_are_those_of_the_scaled_features(study):
     nights = [read_night(f"{stem}.edf", f"{stem}.txt") for stem in stems]
     features = np.vstack([night_features(night)[~night.flat, :15] for night in nights])
     stages = np.hstack([night.stages[~night.flat] for night in nights])
-    table = storage.read_table(study.out / "work/tables/stage_features.arrow")
+    table = storage.read_table(study.out / "work/stage_features/nights/stage_features.arrow")
     shown = np.stack(table[table["stage"] == "N2"]["covariance"].tolist())
     expected = np.cov((features / features.std(axis=0))[stages == "N2"].T)
     np.testing.assert_allclose(shown, expected, atol=1e-4)

@@ -4,8 +4,16 @@ rule claims:
         inputs("claims"),
     output:
         paths.part("claims", "claims"),
+    log:
+        "logs/claims/{key}.log",
+    benchmark:
+        "benchmarks/claims/{key}.tsv"
     localrule: True
+    conda:
+        ENVIRONMENT
     resources:
         **needs(),
+    params:
+        spec=spec("claims"),
     shell:
         command("--tables {input.tables:q} --out {output:q}")

@@ -3,6 +3,7 @@
 import os
 import sys
 from functools import cache
+from os.path import isabs
 from pathlib import Path
 
 from snakemake.settings.types import DeploymentMethod
@@ -11,7 +12,7 @@ from ambiguity import storage
 from ambiguity.checks import InputError, check_count
 from ambiguity.config.reading import read_config
 from ambiguity.jobs.runner import PLACES
-from ambiguity.plan import machine, paths, resources
+from ambiguity.plan import folder, machine, paths, resources
 from ambiguity.plan.captions import Captions
 from ambiguity.plan.whole import make_plan
 
@@ -22,6 +23,7 @@ ENVIRONMENT = str(ROOT / "envs" / "ambiguity.yaml")
 config_file = Path((workflow.overwrite_configfiles or [ROOT / "config" / "config.yaml"])[-1])
 limits = {name: limit.value for name, limit in workflow.global_resources.items()}
 try:
+    folder.check_ours(Path.cwd())
     plan = make_plan(read_config(config_file) | config, config_file)
     jobs_per_gpu = check_count("jobs_per_gpu", limits.get("jobs_per_gpu", machine.JOBS_PER_GPU))
 except InputError as error:
@@ -48,14 +50,18 @@ wildcard_constraints:
 
 
 onstart:
+    dropped = folder.dropped_tables(plan.tables)
     try:
         machine.check_device(plan.config.device, gpus, workflow.non_local_exec)
-        machine.lock_results()
+        given = [config_file, *(Path(place) for place in plan.places.values() if isabs(place))]
+        folder.check_no_input_is_an_output(given, [*all_outputs(), *dropped])
+        folder.claim_for_this_run()
     except InputError as error:
         sys.exit(f"error: {error}")
     shared = {"gpus": 0 if workflow.non_local_exec else gpus, "jobs_per_gpu": jobs_per_gpu}
+    shared |= {"device": plan.config.device, "folder": str(config_file.absolute().parent)}
     storage.write_json(PLACES, plan.places | shared)
-    plan.remove_dropped_tables()
+    folder.tidy(dropped)
     if in_conda:
         machine.lend_package()
 
@@ -68,6 +74,10 @@ def inputs(rule):
     return unpack(lambda wildcards: dict(job(rule, wildcards).inputs))
 
 
+def spec(rule):
+    return lambda wildcards: job(rule, wildcards).spec
+
+
 @cache
 def megabytes_of(rule):
     return sum(each.megabytes for each in plan.jobs[rule].values())
@@ -78,31 +88,28 @@ def share_of_cores(wildcards, rulename):
     return resources.threads(job(rulename, wildcards).megabytes, megabytes_of(rulename), cores)
 
 
-def needs(memory=5, minutes=0.05, gpu=False):
+def needs(memory=5, minutes=0.05, gpu=False, megabytes=None):
     """Megabytes of memory and minutes for each megabyte of data, and whether a GPU helps."""
-    cost = resources.Cost(memory, minutes, gpu and bool(gpus or plan.config.device == "cuda"))
+    on_gpu = gpu and bool(gpus or plan.config.device == "cuda")
+    cost = resources.Cost(memory, minutes, on_gpu)
 
     def sized(amount):
         return lambda wildcards, rulename, attempt: amount(
-            job(rulename, wildcards).megabytes, attempt
+            megabytes or job(rulename, wildcards).megabytes, attempt
         )
 
     wanted = {"mem_mb": sized(cost.mem_mb), "runtime": sized(cost.runtime)}
-    return wanted | {"gpu": 1} if cost.on_gpu else wanted
+    return wanted | {"gpu": 1} if on_gpu else wanted
 
 
-def command(options):
+def command(options, module="{rule}"):
     """Run the rule's module. What it prints goes to the terminal and to its log."""
-    start = "python -P -m {params.module} {params.spec:q} --lock work/locks/{log:q}"
+    start = f"python -P -m ambiguity.jobs.{module} {{params.spec:q}} --lock work/locks/{{log:q}}"
     return f"{start} {options} 2>&1 | tee {{log:q}}"
 
 
-def complete(step):
-    """Add what all rules have: the job's spec, a log, a benchmark and the conda environment."""
-    name = "{key}" if step.wildcard_names else step.name
-    step.log_modifier = step.benchmark_modifier = step.output_modifier
-    step.set_params(spec=lambda wildcards: job(step.name, wildcards).spec)
-    step.set_params(module=f"ambiguity.jobs.{step.name}")
-    step.set_log(f"logs/{step.name}/{name}.log")
-    step.benchmark = f"benchmarks/{step.name}/{name}.tsv"
-    step.conda_env = ENVIRONMENT
+def all_outputs():
+    """Every file and folder that a job of this plan writes."""
+    for step in workflow.rules:
+        for key in plan.jobs.get(step.name, [""]):
+            yield from (output.replace("{key}", key) for output in step.output)

@@ -4,9 +4,17 @@ rule fetch:
         inputs("fetch"),
     output:
         paths.FETCHED,
+    log:
+        "logs/fetch/{key}.log",
+    benchmark:
+        "benchmarks/fetch/{key}.tsv"
     localrule: True
+    conda:
+        ENVIRONMENT
     resources:
         **needs(),
+    params:
+        spec=spec("fetch"),
     shell:
         command("--out {output:q}")
 
@@ -17,9 +25,17 @@ rule weights:
         inputs("weights"),
     output:
         paths.WEIGHTS,
+    log:
+        "logs/weights/{key}.log",
+    benchmark:
+        "benchmarks/weights/{key}.tsv"
     localrule: True
+    conda:
+        ENVIRONMENT
     resources:
         **needs(),
+    params:
+        spec=spec("weights"),
     shell:
         command("--out {output:q}")
 
@@ -32,9 +48,17 @@ rule prepare:
         dataset=paths.DATASET,
         datasets=paths.part("prepare", "datasets"),
         notes=paths.part("prepare", "notes"),
+    log:
+        "logs/prepare/{key}.log",
+    benchmark:
+        "benchmarks/prepare/{key}.tsv"
+    conda:
+        ENVIRONMENT
     threads: share_of_cores
     resources:
         **needs(minutes=0.2),
+    params:
+        spec=spec("prepare"),
     shell:
         command(
             "--parts {input.parts:q} --out {output.dataset:q} "
@@ -48,8 +72,16 @@ rule embed:
         inputs("embed"),
     output:
         paths.EMBEDDED,
+    log:
+        "logs/embed/{key}.log",
+    benchmark:
+        "benchmarks/embed/{key}.tsv"
+    conda:
+        ENVIRONMENT
     threads: share_of_cores
     resources:
         **needs(memory=1, minutes=0.5, gpu=True),
+    params:
+        spec=spec("embed"),
     shell:
         command("--dataset {input.dataset:q} --weights {input.weights:q} --out {output:q}")

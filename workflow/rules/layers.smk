@@ -11,9 +11,17 @@ rule gdv:
         inputs("gdv"),
     output:
         paths.part("gdv", "layers"),
+    log:
+        "logs/gdv/{key}.log",
+    benchmark:
+        "benchmarks/gdv/{key}.tsv"
+    conda:
+        ENVIRONMENT
     threads: share_of_cores
     resources:
         **needs(memory=12, gpu=True),
+    params:
+        spec=spec("gdv"),
     shell:
         command("--model {input.model:q} --dataset {input.dataset:q} --out {output:q}")
 
@@ -24,8 +32,16 @@ rule mds:
         inputs("mds"),
     output:
         paths.part("mds", "planes"),
+    log:
+        "logs/mds/{key}.log",
+    benchmark:
+        "benchmarks/mds/{key}.tsv"
+    conda:
+        ENVIRONMENT
     threads: share_of_cores
     resources:
         **needs(memory=12, gpu=True),
+    params:
+        spec=spec("mds"),
     shell:
         command("--model {input.model:q} --dataset {input.dataset:q} --out {output:q}")

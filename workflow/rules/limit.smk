@@ -16,8 +16,16 @@ rule estimate:
         curve=paths.part("estimate", "limit_curve"),
         predictions=paths.part("estimate", "limit_predictions"),
         notes=paths.part("estimate", "limit_notes"),
+    log:
+        "logs/estimate/{key}.log",
+    benchmark:
+        "benchmarks/estimate/{key}.tsv"
+    conda:
+        ENVIRONMENT
     resources:
         **needs(memory=10, minutes=0.2, gpu=True),
+    params:
+        spec=spec("estimate"),
     shell:
         command(
             "--dataset {input.dataset:q} --limit {output.limit:q} "

@@ -1,31 +1,30 @@
 report: "../report/workflow.rst"
 
 
-rule merge:
-    """Join the parts of a public table."""
-    input:
-        inputs("merge"),
-    output:
-        table=paths.TABLE,
-        csv=paths.TABLE_CSV,
-    localrule: True
-    resources:
-        **needs(memory=20),
-    shell:
-        command("--parts {input.parts:q} --out {output.table:q} --csv {output.csv:q}")
+for source, names in plan.merges().items():
+    merge = plan.jobs["merge"][source]
 
-
-rule gather:
-    """Join the parts of a table that only figures read."""
-    input:
-        inputs("gather"),
-    output:
-        paths.PRIVATE_TABLE,
-    localrule: True
-    resources:
-        **needs(memory=20),
-    shell:
-        command("--parts {input.parts:q} --out {output:q}")
+    rule:
+        name:
+            f"merge_{source}"
+        input:
+            **merge.inputs,
+        output:
+            tables=expand(paths.TABLE, key=names),
+            twins=expand(paths.TABLE_CSV, key=names),
+        log:
+            f"logs/merge/{source}.log",
+        benchmark:
+            f"benchmarks/merge/{source}.tsv"
+        localrule: True
+        conda:
+            ENVIRONMENT
+        resources:
+            **needs(memory=20, megabytes=merge.megabytes),
+        params:
+            spec=merge.spec,
+        shell:
+            command("--parts {input.parts:q} --out {output.tables:q}", module="merge")
 
 
 rule figures:
@@ -40,10 +39,17 @@ rule figures:
             labels={"figure": "{name}"},
             caption="../report/figure.rst",
         ),
+    log:
+        "logs/figures/{key}.log",
+    benchmark:
+        "benchmarks/figures/{key}.tsv"
     localrule: True
+    conda:
+        ENVIRONMENT
     resources:
         **needs(),
     params:
+        spec=spec("figures"),
         captions=lambda wildcards: Captions(paths.SECTION.format(key=wildcards.key)),
     shell:
         command("--tables {input.tables:q} --out {output:q}")
@@ -55,9 +61,17 @@ rule page:
         inputs("page"),
     output:
         page=paths.REPORT,
-        figures=directory(paths.FIGURES),
+        figures=paths.FIGURES_MARK,
+    log:
+        "logs/page/page.log",
+    benchmark:
+        "benchmarks/page/page.tsv"
     localrule: True
+    conda:
+        ENVIRONMENT
     resources:
         **needs(),
+    params:
+        spec=spec("page"),
     shell:
         command("--sections {input.sections:q} --out {output.page:q} --figures {output.figures:q}")

@@ -15,9 +15,17 @@ rule simulate_nights:
         inputs("simulate_nights"),
     output:
         directory(SIMULATED),
+    log:
+        "logs/simulate_nights/{key}.log",
+    benchmark:
+        "benchmarks/simulate_nights/{key}.tsv"
     localrule: True
+    conda:
+        ENVIRONMENT
     resources:
         **needs(),
+    params:
+        spec=spec("simulate_nights"),
     shell:
         command("--out {output:q}")
 
@@ -29,8 +37,16 @@ rule recording:
     output:
         epochs=paths.part("recording", "epochs"),
         recordings=paths.part("recording", "recordings"),
+    log:
+        "logs/recording/{key}.log",
+    benchmark:
+        "benchmarks/recording/{key}.tsv"
+    conda:
+        ENVIRONMENT
     resources:
         **needs(memory=1000),
+    params:
+        spec=spec("recording"),
     shell:
         command("--out {output.epochs:q} --recordings {output.recordings:q}")
 
@@ -41,9 +57,17 @@ rule stage_features:
         inputs("stage_features"),
     output:
         paths.part("stage_features", "stage_features"),
+    log:
+        "logs/stage_features/{key}.log",
+    benchmark:
+        "benchmarks/stage_features/{key}.tsv"
     localrule: True
+    conda:
+        ENVIRONMENT
     resources:
         **needs(),
+    params:
+        spec=spec("stage_features"),
     shell:
         command("--dataset {input.dataset:q} --out {output:q}")
 
@@ -54,9 +78,17 @@ rule timelines:
         inputs("timelines"),
     output:
         paths.part("timelines", "timelines"),
+    log:
+        "logs/timelines/{key}.log",
+    benchmark:
+        "benchmarks/timelines/{key}.tsv"
     localrule: True
+    conda:
+        ENVIRONMENT
     resources:
         **needs(),
+    params:
+        spec=spec("timelines"),
     shell:
         command("--predictions {input.predictions:q} --nights {input.nights:q} --out {output:q}")
 
@@ -67,8 +99,16 @@ rule worklist:
         inputs("worklist"),
     output:
         directory(WORKLISTS),
+    log:
+        "logs/worklist/{key}.log",
+    benchmark:
+        "benchmarks/worklist/{key}.tsv"
     localrule: True
+    conda:
+        ENVIRONMENT
     resources:
         **needs(),
+    params:
+        spec=spec("worklist"),
     shell:
         command("--review {input.review:q} --dataset {input.dataset:q} --out {output:q}")

@@ -9,8 +9,16 @@ rule gaussian:
     """Classify two normal classes at each distance."""
     output:
         paths.part("gaussian", "gaussian"),
+    log:
+        "logs/gaussian/{key}.log",
+    benchmark:
+        "benchmarks/gaussian/{key}.tsv"
+    conda:
+        ENVIRONMENT
     resources:
         **needs(),
+    params:
+        spec=spec("gaussian"),
     shell:
         command("--out {output:q}")
 
@@ -19,8 +27,16 @@ rule transforms:
     """Classify two normal classes after each transform."""
     output:
         paths.part("transforms", "transforms"),
+    log:
+        "logs/transforms/{key}.log",
+    benchmark:
+        "benchmarks/transforms/{key}.tsv"
+    conda:
+        ENVIRONMENT
     resources:
         **needs(),
+    params:
+        spec=spec("transforms"),
     shell:
         command("--out {output:q}")
 
@@ -29,7 +45,15 @@ rule dsc:
     """Run every repeat of one cell of a DSC grid."""
     output:
         paths.part("dsc", "dsc"),
+    log:
+        "logs/dsc/{key}.log",
+    benchmark:
+        "benchmarks/dsc/{key}.tsv"
+    conda:
+        ENVIRONMENT
     resources:
         **needs(gpu=True),
+    params:
+        spec=spec("dsc"),
     shell:
         command("--out {output:q}")

@@ -11,9 +11,17 @@ rule train:
         inputs("train"),
     output:
         paths.MODEL,
+    log:
+        "logs/train/{key}.log",
+    benchmark:
+        "benchmarks/train/{key}.tsv"
+    conda:
+        ENVIRONMENT
     threads: share_of_cores
     resources:
         **needs(memory=6, minutes=1, gpu=True),
+    params:
+        spec=spec("train"),
     shell:
         command("--dataset {input.dataset:q} --weights {input.weights:q} --out {output:q}")
 
@@ -24,9 +32,17 @@ rule sample:
         inputs("sample"),
     output:
         paths.part("sample", "samples"),
+    log:
+        "logs/sample/{key}.log",
+    benchmark:
+        "benchmarks/sample/{key}.tsv"
+    conda:
+        ENVIRONMENT
     threads: share_of_cores
     resources:
         **needs(minutes=0.5, gpu=True),
+    params:
+        spec=spec("sample"),
     shell:
         command("--model {input.model:q} --dataset {input.dataset:q} --out {output:q}")
 
@@ -39,9 +55,17 @@ rule score:
         predictions=paths.part("score", "predictions"),
         uncertainty=paths.part("score", "uncertainty"),
         rankings=paths.part("score", "rankings"),
+    log:
+        "logs/score/{key}.log",
+    benchmark:
+        "benchmarks/score/{key}.tsv"
     localrule: True
+    conda:
+        ENVIRONMENT
     resources:
         **needs(),
+    params:
+        spec=spec("score"),
     shell:
         command(
             "--samples {input.samples:q} --dataset {input.dataset:q} "
@@ -58,9 +82,17 @@ rule review:
     output:
         review=paths.part("review", "review"),
         examples=paths.part("review", "examples"),
+    log:
+        "logs/review/{key}.log",
+    benchmark:
+        "benchmarks/review/{key}.tsv"
     localrule: True
+    conda:
+        ENVIRONMENT
     resources:
         **needs(),
+    params:
+        spec=spec("review"),
     shell:
         command(
             "--predictions {input.predictions:q} --samples {input.samples:q} "

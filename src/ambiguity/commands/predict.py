@@ -1,7 +1,6 @@
 """`ambiguity predict`: a finished run's encoding, model and referral rule, applied to new data."""
 
 from collections.abc import Iterable, Iterator, Mapping
-from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +12,7 @@ from ambiguity.checks import InputError, listing, no_such
 from ambiguity.commands.output import check_output, write_output
 from ambiguity.datasets.dataset import KEYS, Layout, metadata_name
 from ambiguity.datasets.encoding import converter
+from ambiguity.datasets.sources.kinds import settings_for, source_of
 from ambiguity.networks.devices import resolve
 from ambiguity.plan import paths
 from ambiguity.runs.embedding import Embedder
@@ -20,8 +20,6 @@ from ambiguity.runs.predictions import scored
 from ambiguity.runs.referring import refers
 from ambiguity.runs.trained import Trained
 from ambiguity.uncertainty.scores import condense
-
-SOURCES = "ambiguity.datasets.sources"
 
 
 def predict(
@@ -38,7 +36,7 @@ def predict(
     embedding = settings.get("embedding")
     layout = Layout(**embedding["layout"]) if embedding else trained.encoder.layout
     reader = _reader(settings, layout, new_data)
-    source = reader.read_new(settings, layout, new_data)
+    source = reader.read_new(settings_for(reader, settings), layout, new_data)
     blocks: Iterable[np.ndarray] = map(converter(source.layout, layout), source.blocks())
     if embedding:
         blocks = Embedder(embedding["name"], results / embedding["weights"], layout, device)(blocks)
@@ -97,15 +95,15 @@ def _factory_folder(model: Path, results: Path) -> Path | None:
 
 def _reader(settings: Mapping[str, Any], layout: Layout, path: Path) -> Any:
     """The source that the model was trained on. A public set's model takes the general ones."""
-    own = import_module(settings["module"])
+    own = source_of(settings["kind"])
     if hasattr(own, "read_new"):
         return own
     if path.suffix.lower() in (".npz", ".npy"):
-        return import_module(f"{SOURCES}.arrays")
+        return source_of("arrays")
     if layout.features:
-        return import_module(f"{SOURCES}.table")
+        return source_of("table")
     if layout.dtype == "uint8":
-        return import_module(f"{SOURCES}.images")
+        return source_of("images")
     shape = listing(["N", *layout.shape])
     raise InputError(f"A model of {settings['name']} takes an .npz file with x of shape ({shape}).")
 

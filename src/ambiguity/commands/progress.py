@@ -3,6 +3,7 @@
 import logging
 import re
 import sys
+from collections import Counter
 from dataclasses import dataclass
 from datetime import timedelta
 from importlib.util import find_spec
@@ -65,9 +66,11 @@ class Progress(LogHandlerBase):
                 self.say(words)
 
     def plan(self, counts: dict[str, int]) -> None:
-        rules = {
-            rule: count for rule, count in counts.items() if find_spec(f"ambiguity.jobs.{rule}")
-        }
+        rules: Counter[str] = Counter()
+        for rule, count in counts.items():
+            module = "merge" if rule.startswith("merge_") else rule
+            if find_spec(f"ambiguity.jobs.{module}"):  # a target has no module, and is no job
+                rules[module] += count
         self.total = sum(rules.values())
         listed = ", ".join(f"{count} {rule}" for rule, count in rules.items())
         self.say(f"Jobs to run: {listed}." if rules else "The config has no such study.")

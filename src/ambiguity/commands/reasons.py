@@ -3,7 +3,9 @@
 import ast
 import json
 import re
+from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 LAST_LINES = 20
 QUOTED = r"""('(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*")"""
@@ -24,9 +26,19 @@ def reason_to_run(reason: str) -> str:
     """Snakemake's `reason` lists every file and the whole spec. Name only what differs."""
     if specs := re.search(f"before: {QUOTED} now: {QUOTED}", reason):
         before, now = (json.loads(ast.literal_eval(spec)) for spec in specs.groups())
-        changed = [key for key in before | now if before.get(key) != now.get(key)]
-        return f"changed: {', '.join(SPEC_KEYS.get(key, key) for key in changed)}"
+        changed = dict.fromkeys(SPEC_KEYS.get(key, key) for key in _differing(before, now))
+        return f"changed: {', '.join(changed)}"
     return next((words for start, words in REASONS.items() if start in reason), reason)
+
+
+def _differing(before: dict[str, Any], now: dict[str, Any]) -> Iterator[str]:
+    """The innermost keys whose values differ."""
+    for key in before | now:
+        old, new = before.get(key), now.get(key)
+        if isinstance(old, dict) and isinstance(new, dict):
+            yield from _differing(old, new)
+        elif old != new:
+            yield key
 
 
 def cause_of_failure(log: Path, executor_says: str | None) -> str:

@@ -11,6 +11,7 @@ from typing import NoReturn
 
 from ambiguity.checks import InputError, no_such
 from ambiguity.config.reading import read_config
+from ambiguity.plan.folder import check_ours
 
 PACKAGE = Path(__file__).parents[1]
 # A checkout has the workflow at its root, and a wheel within the package.
@@ -29,6 +30,7 @@ def run(
     if not file.is_file():
         raise InputError(no_such("config", config, [*SHIPPED, *file.parent.glob("*.y*ml")]))
     read_config(file)  # Snakemake's own message would not say what is wrong, or where
+    check_ours(out)
     out.mkdir(parents=True, exist_ok=True)
     os.execv(sys.executable, snakemake_command(file, out, data_dir, flags))
 

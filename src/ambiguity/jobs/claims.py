@@ -6,16 +6,23 @@ from pathlib import Path
 import pandas as pd
 
 from ambiguity import storage
-from ambiguity.jobs.runner import Spec, run
+from ambiguity.jobs.runner import run
+from ambiguity.specs.tables import ClaimsSpec
 
 COLUMNS = ["claim", "published", "measured", "verdict", "stand_in", "rule"]
 
 
-def main(spec: Spec, tables: list[Path], out: Path) -> None:
+def main(spec: ClaimsSpec, tables: list[Path], out: Path) -> None:
     read = {table.stem: storage.read_table(table) for table in tables}
-    verdicts = [verdict for name in spec["modules"] for verdict in import_module(name).judge(read)]
-    verdicts.sort(key=lambda verdict: (verdict["claim"][0] == "A", int(verdict["claim"][1:])))
+    judges = [import_module(f"ambiguity.report.claims.{name}") for name in spec.judges]
+    verdicts = [verdict for module in judges for verdict in module.judge(read)]
+    verdicts.sort(key=lambda verdict: _place(verdict["claim"]))
     storage.write_table(out, pd.DataFrame(verdicts)[COLUMNS])
+
+
+def _place(claim: str) -> tuple[int, int]:
+    """U1 to U10 come first, then A1 to A10."""
+    return "UA".index(claim[0]), int(claim[1:])
 
 
 if __name__ == "__main__":

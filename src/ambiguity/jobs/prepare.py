@@ -1,6 +1,5 @@
 """A source as an Arrow data set with its splits, and the counts and notes that the report shows."""
 
-from importlib import import_module
 from pathlib import Path
 
 import pandas as pd
@@ -8,13 +7,15 @@ import pandas as pd
 from ambiguity import storage
 from ambiguity.checks import InputError, check_choice, listing
 from ambiguity.datasets.dataset import Dataset, write_dataset
+from ambiguity.datasets.sources.kinds import settings_for, source_of
 from ambiguity.datasets.splits import SHARES, assign_splits
 from ambiguity.jobs.runner import Spec, place, run
 
 
 def main(spec: Spec, parts: list[Path], out: Path, datasets: Path, notes: Path) -> None:
     """A source whose pieces have jobs of their own reads those `parts` instead of its location."""
-    source = import_module(spec["module"]).read(spec, parts or Path(place(spec["place"])))
+    reader = source_of(spec["kind"])
+    source = reader.read(settings_for(reader, spec), parts or Path(place(spec["place"])))
     rows, shares = source.rows.reset_index(drop=True), spec["split"]
     if len(twice := rows["id"][rows["id"].duplicated()].unique()):
         raise InputError(f"{spec['name']}: these ids are not unique: {listing(twice)}.")

@@ -4,6 +4,7 @@ import argparse
 import json
 import sys
 import time
+from collections import defaultdict
 from collections.abc import Callable
 from functools import cache
 from inspect import signature
@@ -14,6 +15,7 @@ from typing import Any
 from filelock import BaseFileLock, FileLock, Timeout
 
 from ambiguity.checks import InputError
+from ambiguity.specs.parsing import parse
 
 PLACES = Path("work/places.json")  # written when a run starts
 
@@ -21,17 +23,19 @@ Spec = dict[str, Any]
 
 
 def run(main: Callable[..., None]) -> None:
-    """Call `main(spec, **files)`. Each further parameter is an option that takes its paths."""
+    """Call `main(spec, **files)`, with the spec as the type that `main` declares for it.
+
+    Each further parameter is an option that takes its paths: a list, or one path or none.
+    """
+    spec, *files = signature(main).parameters.values()
     parser = argparse.ArgumentParser()
     parser.add_argument("spec", type=json.loads)
     parser.add_argument("--lock", required=True)
-    files = list(signature(main).parameters.values())[1:]
     for file in files:
-        parser.add_argument(f"--{file.name}", type=Path, nargs="*", default=[])
+        count = "*" if file.annotation == list[Path] else "?"
+        parser.add_argument(f"--{file.name}", type=Path, nargs=count)
     arguments = vars(parser.parse_args())
-    for file in files:
-        if file.annotation != list[Path]:
-            arguments[file.name] = next(iter(arguments[file.name]), None)
+    arguments["spec"] = parse(spec.annotation, arguments["spec"])
     try:
         with FileLock(arguments.pop("lock")):  # the same job may have outlived a killed run
             main(**arguments)
@@ -39,6 +43,14 @@ def run(main: Callable[..., None]) -> None:
         sys.exit(f"error: {error}")
     except KeyboardInterrupt:
         sys.exit(130)
+
+
+def by_table(files: list[Path]) -> dict[str, list[Path]]:
+    """A file is named after the table that it holds, or holds a part of."""
+    tables = defaultdict(list)
+    for file in files:
+        tables[file.stem].append(file)
+    return tables
 
 
 def place(name: str) -> str:

@@ -3,6 +3,7 @@
 from ambiguity.config.sleep import Nights
 from ambiguity.config.sources import Data
 from ambiguity.plan.graph import Plan
+from ambiguity.specs.tables import ClaimsSpec
 
 JUDGES = {  # each module of `report.claims`, and the tables that it reads besides `datasets`
     "uncertainty": ["predictions"],
@@ -18,8 +19,8 @@ def add_claims(plan: Plan) -> None:
     if not (plan.config.synthetic or any(map(_is_of_a_paper, plan.config.datasets))):
         return
     modules = [f"ambiguity.report.claims.{name}" for name in JUDGES]
-    tables = plan.merged(["datasets", *(table for read in JUDGES.values() for table in read)])
-    plan.add("claims", "papers", {"modules": modules}, {"tables": tables}, imports=modules)
+    tables = plan.table_files(["datasets", *(table for read in JUDGES.values() for table in read)])
+    plan.add("claims", "papers", ClaimsSpec(list(JUDGES)), {"tables": tables}, imports=modules)
     plan.add_rows("claims", "claims", "papers")
     plan.add_section("claims", ["claims"], {})
 

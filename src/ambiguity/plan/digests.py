@@ -10,6 +10,7 @@ from pathlib import Path
 from ambiguity.checks import InputError
 
 PACKAGE_ROOT = Path(__file__).parents[2]
+SPECS = "ambiguity.specs"  # data only: a job sees a change to its own spec in its JSON
 ASSETS = (".html", ".css")  # count for a module that lies beside them and names them
 
 
@@ -27,6 +28,8 @@ def code_digest(*modules: str, root: Path = PACKAGE_ROOT) -> str:
     waiting = list(modules)
     while waiting:
         name = waiting.pop()
+        if name.startswith(SPECS):
+            continue
         stem = root.joinpath(*name.split("."))
         for path in (stem.with_name(f"{stem.name}.py"), stem / "__init__.py"):
             if name not in found and path.is_file():

@@ -3,13 +3,13 @@
 import json
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from pathlib import Path
+from dataclasses import asdict, dataclass, field
 from typing import Any
 
 from ambiguity.config.root import Config
 from ambiguity.plan import paths
 from ambiguity.plan.digests import code_digest
+from ambiguity.specs.tables import FiguresSpec
 
 Inputs = Mapping[str, str | Sequence[str]]
 
@@ -21,16 +21,25 @@ class Job:
     megabytes: float  # of the data that it works on, from which its resources follow
 
 
+@dataclass(frozen=True)
+class Table:
+    """A table, to which each of some jobs of one rule adds its part."""
+
+    rule: str
+    public: bool  # merged into `tables/`; otherwise only figures read its parts
+    parts: list[str] = field(default_factory=list)
+
+
 class Plan:
-    """The rule `NAME` runs the module `ambiguity.jobs.NAME`."""
+    """The rule `NAME` runs the module `ambiguity.jobs.NAME`. A `key` names one of its jobs."""
 
     def __init__(self, config: Config) -> None:
         self.config = config
         self.jobs: dict[str, dict[str, Job]] = defaultdict(dict)  # by rule and key
-        self.tables: dict[str, list[str]] = defaultdict(list)  # each merged table's parts
+        self.tables: dict[str, Table] = {}
         self.sections: dict[str, list[str]] = {}  # the tables of each section of the report
         self.exports: list[str] = []  # results besides the tables and the report
-        self.places: dict[str, str] = {"device": config.device}  # reach jobs, yet rerun nothing
+        self.places: dict[str, str] = {}  # the paths of inputs: they reach jobs, yet rerun nothing
         self.megabytes: dict[str, float] = {}  # of each data set
         self.warnings: list[str] = []
 
@@ -38,34 +47,48 @@ class Plan:
         self,
         rule: str,
         key: str,
-        settings: Mapping[str, Any],
+        spec: Any,
         inputs: Inputs | None = None,
         *,
         megabytes: float = 1,
         imports: Sequence[str] = (),
     ) -> None:
-        """Add a job. `imports` are the modules that it loads by name, with no import line."""
+        """Add a job, whose `spec` is a dataclass of `ambiguity.specs`.
+
+        `imports` are the modules that it loads by name, with no import line.
+        """
         code = code_digest(f"ambiguity.jobs.{rule}", *imports)
-        spec = json.dumps({**settings, "code": code}, sort_keys=True)
-        self.jobs[rule][key] = Job(inputs or {}, spec, megabytes)
+        fields = spec if isinstance(spec, dict) else asdict(spec)
+        text = json.dumps(fields | {"code": code}, sort_keys=True)
+        self.jobs[rule][key] = Job(inputs or {}, text, megabytes)
 
     def add_rows(self, table: str, rule: str, key: str, *, public: bool = True) -> None:
-        """Merge that job's `paths.part(rule, table)` into `table`. Private ones get no CSV."""
-        merged = (paths.TABLE if public else paths.PRIVATE_TABLE).format(key=table)
-        self.tables[merged].append(paths.part(rule, table).format(key=key))
+        """Make that job's `paths.part(rule, table)` a part of `table`."""
+        parts = self.tables.setdefault(table, Table(rule, public)).parts
+        parts.append(paths.part(rule, table).format(key=key))
 
-    def add_section(self, name: str, tables: Sequence[str], settings: Mapping[str, Any]) -> None:
+    def add_section(self, name: str, tables: Sequence[str], settings: Any = None) -> None:
         """Have `ambiguity.report.NAME.section.write` draw on those of `tables` that have rows."""
-        self.sections[name] = self.merged(tables)
-        module = f"ambiguity.report.{name}.section"
+        self.sections[name] = self.table_files(tables)
         inputs = {"tables": self.sections[name]}
-        self.add("figures", name, {**settings, "module": module}, inputs, imports=[module])
+        module = f"ambiguity.report.{name}.section"
+        self.add("figures", name, FiguresSpec(name, settings), inputs, imports=[module])
 
-    def merged(self, tables: Sequence[str]) -> list[str]:
-        """The files of those of `tables` that have rows."""
-        kinds = (paths.TABLE, paths.PRIVATE_TABLE)
-        files = [kind.format(key=table) for table in tables for kind in kinds]
-        return [file for file in files if file in self.tables]
+    def table_files(self, names: Sequence[str]) -> list[str]:
+        """The files that hold those of these tables that have rows."""
+        files = []
+        for name in names:
+            if table := self.tables.get(name):
+                files += [paths.TABLE.format(key=name)] if table.public else table.parts
+        return files
+
+    def merges(self) -> dict[str, list[str]]:
+        """The public tables, by the rule that writes their parts. One job merges each list."""
+        merges = defaultdict(list)
+        for name, table in self.tables.items():
+            if table.public:
+                merges[table.rule].append(name)
+        return merges
 
     def prepared(self, name: str) -> str:
         """The file of a data set as its source gave it."""
@@ -76,13 +99,6 @@ class Plan:
         if self.config.dataset(name).backbone:
             return paths.EMBEDDED.format(key=paths.slug(name))
         return self.prepared(name)
-
-    def remove_dropped_tables(self) -> None:
-        """A table to which no job adds rows any more would pass for a result of this config."""
-        for log in Path("logs/merge").glob("*.log"):
-            if paths.TABLE.format(key=log.stem) not in self.tables:
-                for file in (paths.TABLE, paths.TABLE_CSV):
-                    Path(file.format(key=log.stem)).unlink(missing_ok=True)
 
     def targets(self, section: str) -> list[str]:
         """The tables and figures of one study."""

@@ -3,12 +3,10 @@
 import shutil
 import subprocess
 import sys
-from functools import cache
 from importlib.metadata import version
 from pathlib import Path
 
 import psutil
-from filelock import BaseFileLock, FileLock, Timeout
 
 from ambiguity import storage
 from ambiguity.checks import InputError
@@ -51,15 +49,3 @@ def lend_package() -> None:
     storage.write_bytes(LENT / "ambiguity.dist-info" / "METADATA", about.encode())
     (LENT / "ambiguity").unlink(missing_ok=True)
     (LENT / "ambiguity").symlink_to(Path(__file__).parents[1])
-
-
-@cache  # keeps the lock, which the system releases however this process ends
-def lock_results() -> BaseFileLock:
-    lock = FileLock("work/locks/run")
-    try:
-        lock.acquire(blocking=False)
-    except Timeout:
-        raise InputError(
-            f"another run is using {Path.cwd()}. Wait for it, stop it, or choose another folder."
-        ) from None
-    return lock

@@ -13,9 +13,8 @@ EMBEDDED = "embeddings/{key}.arrow"
 MODEL = "runs/{key}/model.safetensors"
 TABLE = "tables/{key}.arrow"
 TABLE_CSV = "tables/{key}.csv"
-PRIVATE_TABLE = "work/tables/{key}.arrow"
 SECTION = "work/sections/{key}"
-FIGURES = "figures"
+FIGURES_MARK = "figures/.written"
 REPORT = "report.html"
 
 

@@ -80,7 +80,6 @@ def main_runs(plan: Plan) -> list[Run]:
 
 def add_uncertainty(plan: Plan, folder: Path) -> None:
     """`folder` holds the config, and beside it the user's own models."""
-    plan.places["folder"] = str(folder)
     shown, reviewed = [], set()
     for main in main_runs(plan):
         study, name = main.study, main.variant.dataset

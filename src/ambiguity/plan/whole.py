@@ -14,6 +14,7 @@ from ambiguity.plan.limit import add_limit
 from ambiguity.plan.sleep import add_sleep
 from ambiguity.plan.synthetic import add_synthetic
 from ambiguity.plan.uncertainty import add_uncertainty
+from ambiguity.specs.tables import MergeSpec, PageSpec
 
 
 def make_plan(given: Mapping[str, Any], file: Path) -> Plan:
@@ -27,10 +28,10 @@ def make_plan(given: Mapping[str, Any], file: Path) -> Plan:
     add_synthetic(plan)
     add_claims(plan)
 
-    for table, parts in plan.tables.items():
-        name = Path(table).stem
-        rule = "merge" if table == paths.TABLE.format(key=name) else "gather"
-        plan.add(rule, name, {"table": name}, {"parts": parts}, megabytes=len(parts))
+    for rule, names in plan.merges().items():
+        parts = [part for name in names for part in plan.tables[name].parts]
+        plan.add("merge", rule, MergeSpec(names), {"parts": parts}, megabytes=len(parts))
     sections = [paths.SECTION.format(key=name) for name in plan.sections]
-    plan.add("page", "", {"config": plan.config.spec("device", "data_dir")}, {"sections": sections})
+    shown = PageSpec(plan.config.spec("device", "data_dir"))
+    plan.add("page", "", shown, {"sections": sections})
     return plan
