@@ -1,5 +1,7 @@
 """Layers for Bayes by Backprop (Blundell et al. 2015), with local reparameterisation."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import torch
@@ -21,6 +23,9 @@ class Gaussian(nn.Module):
     def variance(self) -> Tensor:
         return F.softplus(self.rho).square()
 
+    def draw(self) -> Tensor:
+        return torch.addcmul(self.mean, F.softplus(self.rho), torch.randn_like(self.mean))
+
     def kl(self, prior_std: float) -> Tensor:
         """KL(q‖p) to the prior N(0, prior_std²), summed over the weights."""
         ratio = self.variance() / prior_std**2
@@ -30,12 +35,15 @@ class Gaussian(nn.Module):
 class Bayesian(nn.Module):
     """The Bayesian twin of a dense or convolutional layer, whose weights become the means.
 
-    It draws the outputs, not the weights, so each sample has noise of its own.
+    It draws the outputs, not the weights, so each sample has noise of its own. Within
+    `drawing_weights` it draws the weights.
     """
 
     def __init__(self, layer: nn.Linear | nn.Conv2d) -> None:
         super().__init__()
-        self.weight, self.bias = Gaussian(layer.weight), Gaussian(torch.zeros(len(layer.weight)))
+        self.weight = Gaussian(layer.weight)
+        self.bias = Gaussian(torch.zeros(len(layer.weight)))
+        self.draws_weights = False
         self.padding: Any = getattr(layer, "padding", None)
 
     def _apply_weights(self, x: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
@@ -44,11 +52,26 @@ class Bayesian(nn.Module):
         return F.conv2d(x, weight, bias, padding=self.padding)
 
     def forward(self, x: Tensor) -> Tensor:
+        if self.training and self.draws_weights:
+            return self._apply_weights(x, self.weight.draw(), self.bias.draw())
         mean = self._apply_weights(x, self.weight.mean, self.bias.mean)
         if not self.training:
             return mean
         std = self._apply_weights(x * x, self.weight.variance(), self.bias.variance()).sqrt()
         return torch.addcmul(mean, std, torch.randn_like(mean))
+
+
+@contextmanager
+def drawing_weights(model: nn.Module) -> Iterator[None]:
+    """Within this context, a pass through `model` is one draw of its Bayesian weights."""
+    layers = [layer for layer in model.modules() if isinstance(layer, Bayesian)]
+    for layer in layers:
+        layer.draws_weights = True
+    try:
+        yield
+    finally:
+        for layer in layers:
+            layer.draws_weights = False
 
 
 def kl_divergence(model: nn.Module, prior_std: float = PRIOR_STD) -> Tensor | int:

@@ -1,7 +1,7 @@
 """Dropout masks and normal noise from bulk random bits: a byte or two an element."""
 
 from functools import cache
-from math import log1p
+from math import ceil, log1p
 from typing import Any
 
 import numpy as np
@@ -17,7 +17,7 @@ LEAST_RATE = 0.01  # nearer to 0 or 1, a byte is too coarse, and torch draws the
 class Noise:
     """Stands in for `F.dropout` and `torch.randn_like`.
 
-    Until it is started it draws just as they do, so that a tuned graph can be held against its
+    Until it is started it leaves the draws to them, so that a tuned graph can be held against its
     model under one seed. On an accelerator it is never started: torch's own kernels are fast.
     """
 
@@ -29,8 +29,7 @@ class Noise:
 
     def dropout(self, x: Tensor, rate: float, inplace: bool) -> Tensor:
         if self._generator is None:
-            dropped = F.dropout(x.contiguous(), rate)
-            return x.copy_(dropped) if inplace else dropped
+            return F.dropout(x, rate, inplace=inplace)
         mask = _laid_out_like(x, _mask(self._generator, x.numel(), rate, x.dtype))
         if x.requires_grad:  # autograd allows no `out`
             return x * mask.div_(1 - rate)
@@ -40,10 +39,9 @@ class Noise:
 
     def normal(self, x: Tensor) -> Tensor:
         if self._generator is None:
-            return torch.randn(x.shape, dtype=x.dtype, device=x.device)
-        levels = _bytes(self._generator, 2 * x.numel()).view(np.uint16)
-        draws = _quantiles().take(levels, mode="wrap")  # the mode that checks least
-        return _laid_out_like(x, torch.from_numpy(draws).to(x.dtype))
+            return torch.randn_like(x)
+        draws = random_normals(self._generator.bit_generator, x.numel())
+        return _laid_out_like(x, draws.to(x.dtype))
 
 
 class BulkNoise(TorchFunctionMode):
@@ -63,8 +61,16 @@ class BulkNoise(TorchFunctionMode):
         return func(*args, **kwargs)
 
 
-def _bytes(generator: np.random.Generator, count: int) -> np.ndarray:
-    return generator.bit_generator.random_raw(-(-count // 8)).view(np.uint8)[:count]
+def random_words(bits: np.random.BitGenerator, count: int, dtype: type) -> np.ndarray:
+    """Uniform unsigned integers of `dtype`, cut from the generator's raw 64-bit words."""
+    per_word = 8 // np.dtype(dtype).itemsize
+    return bits.random_raw(ceil(count / per_word)).view(dtype)[:count]
+
+
+def random_normals(bits: np.random.BitGenerator, count: int) -> Tensor:
+    """Standard normal draws as float32, from two bytes each."""
+    levels = random_words(bits, count, np.uint16)
+    return torch.from_numpy(_quantiles().take(levels, mode="wrap"))  # the mode that checks least
 
 
 def _mask(generator: np.random.Generator, size: int, rate: float, dtype: torch.dtype) -> Tensor:
@@ -73,7 +79,8 @@ def _mask(generator: np.random.Generator, size: int, rate: float, dtype: torch.d
     A byte settles the rate down to a 256th. The rest falls on a Poisson number of uniform places,
     which hits each element independently of the others.
     """
-    draws, least = _bytes(generator, size), int(256 * rate)
+    draws = random_words(generator.bit_generator, size, np.uint8)
+    least = int(256 * rate)
     rest = (256 * rate - least) / (256 - least)
     draws[generator.integers(size, size=generator.poisson(-size * log1p(-rest)))] = 0
     return torch.from_numpy(draws).to(dtype).ge_(least)

@@ -2,7 +2,9 @@
 
 import warnings
 from collections.abc import Iterator, Sequence
+from contextlib import nullcontext
 from itertools import chain
+from math import ceil
 from typing import Any, Protocol
 
 import numpy as np
@@ -10,12 +12,14 @@ import torch
 from torch import Tensor, nn
 
 from ambiguity.arrays import as_numbers
-from ambiguity.checks import InputError, check_count
+from ambiguity.checks import InputError, check_choice, check_count
+from ambiguity.networks.bayesian import drawing_weights
 from ambiguity.networks.noise import Noise
 from ambiguity.networks.seeding import seeded
 from ambiguity.uncertainty.sampler.halves import Halves, halve, logits_of
 from ambiguity.uncertainty.sampler.modes import sampling_mode
 from ambiguity.uncertainty.sampler.probe import Probe
+from ambiguity.uncertainty.sampler.shared import shared_passes
 
 CPU_BLOCK = 4 << 20  # bytes of a block's largest tensor: a few of them fit the last-level cache
 LEAST_ROWS = 4  # of a CPU block; with fewer, reading the weights costs more than using them
@@ -23,6 +27,8 @@ TENSORS_ALIVE = 8  # at once, counted as the largest; turns a memory budget into
 MEMORY = 512 << 20  # the CPU's budget; a GPU's is half of its free memory
 GPU_BLOCK = 256 << 20  # larger blocks gain nothing
 PROBE_ROWS = 4
+SHARED_ROWS = {"cpu": 256}  # at most, in a block of shared passes
+MASKS = ("own", "shared")
 
 
 class Rows(Protocol):
@@ -32,7 +38,9 @@ class Rows(Protocol):
     def __getitem__(self, rows: Any, /) -> Any: ...
 
 
-def sample(model: nn.Module, inputs: Any, *, passes: int = 100, seed: int = 0) -> np.ndarray:
+def sample(
+    model: nn.Module, inputs: Any, *, passes: int = 100, seed: int = 0, masks: str = "own"
+) -> np.ndarray:
     """Class probabilities of `passes` stochastic forward passes, as float32 (N, T, K).
 
     `model` maps a batch of `inputs` to logits (N, K), and runs on the device that holds it. All
@@ -47,7 +55,7 @@ def sample(model: nn.Module, inputs: Any, *, passes: int = 100, seed: int = 0) -
     if rows.ndim == 0 or len(rows) == 0:
         raise InputError(f"inputs must have at least one row, got shape {rows.shape}.")
     samples, done = np.empty(0, np.float32), 0
-    for block in sample_blocks(model, rows, passes=passes, seed=seed):
+    for block in sample_blocks(model, rows, passes=passes, seed=seed, masks=masks):
         if not done:
             samples = np.empty((len(rows), *block.shape[1:]), np.float32)
         samples[done : done + len(block)] = block
@@ -56,25 +64,37 @@ def sample(model: nn.Module, inputs: Any, *, passes: int = 100, seed: int = 0) -
 
 
 def sample_blocks(
-    model: nn.Module, inputs: Rows, *, passes: int, seed: int
+    model: nn.Module, inputs: Rows, *, passes: int, seed: int, masks: str = "own"
 ) -> Iterator[np.ndarray]:
     """`sample`, a block of rows at a time: memory does not grow with N."""
     if not isinstance(model, nn.Module):
         raise InputError(f"model must be a torch.nn.Module, got {type(model).__name__}.")
     check_count("passes", passes)
     check_count("seed", seed, least=0)
+    check_choice("masks", masks, MASKS)
     feed = _Feed(model, inputs)
-    with seeded(feed.device, seed), sampling_mode(model, feed.trial):
+    weights = drawing_weights(model) if masks == "shared" else nullcontext()
+    with seeded(feed.device, seed), weights, sampling_mode(model, feed.trial):
         classes = _check_model(model, feed.probe)
         noise = Noise()
         halves = halve(model, feed.probe, noise)
         rows, tile = _block_sizes(halves, feed.probe, passes * classes)
-        if feed.device.type == "cpu":
-            noise.start(seed)
         done, varied = 0, passes == 1
+        if masks == "shared":
+            run, together = shared_passes(halves, feed.probe, passes, seed)
+            size = min(rows, SHARED_ROWS.get(feed.device.type, 4096)) if together else 1
+            for done in range(0, len(inputs), size):
+                block = feed[done : done + size]
+                padded = block[torch.arange(size) % len(block)]  # equal shapes round alike
+                logits = run(padded)[:, : len(block)]
+                varied = varied or bool((logits[0] != logits[1:]).any())
+                yield _probabilities(logits, done)
+            done = len(inputs)
+        elif feed.device.type == "cpu":
+            noise.start(seed)
         while done < len(inputs):
             left = len(inputs) - done
-            size = -(-left // -(-left // rows))  # even blocks: no last one of a single row
+            size = ceil(left / ceil(left / rows))  # even blocks: no last one of a single row
             try:
                 logits = _run_block(halves, feed[done : done + size], passes, max(1, tile // size))
             except torch.OutOfMemoryError:

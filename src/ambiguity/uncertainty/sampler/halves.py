@@ -14,7 +14,8 @@ import torch
 from torch import Tensor, fx, nn
 
 from ambiguity.networks.noise import Noise
-from ambiguity.networks.seeding import other_state, seeded, torch_state
+from ambiguity.networks.seeding import other_state, torch_state
+from ambiguity.uncertainty.sampler.fixed import fixed_pass
 from ambiguity.uncertainty.sampler.probe import Probe
 from ambiguity.uncertainty.sampler.tuning import tune
 
@@ -50,16 +51,17 @@ def logits_of(output: Any) -> Any:
 def halve(model: nn.Module, rows: Tensor, noise: Noise) -> Halves:
     """The fastest way to run `model` that agrees with it on `rows`, which are four."""
     whole = Halves(trunk=lambda x: (x,), tail=model)
-    with seeded(rows.device, 0):
+    with fixed_pass(rows.device, seed=0, index=0):
         expected = whole(rows)
     for tuned in (True, False):
         try:
             with warnings.catch_warnings(action="ignore"):
                 halves = _cut(_trace(model, rows.device), rows, noise if tuned else None)
-                with seeded(rows.device, 0):
-                    if _close(halves(rows), expected) and _rows_are_independent(halves, rows):
-                        tiles = _may_tile(halves, rows)
-                        return replace(halves, tiles=tiles, reuses=tiles and _reads(halves, rows))
+                with fixed_pass(rows.device, seed=0, index=0):
+                    agrees = close(halves(rows), expected)
+                if agrees and _rows_are_independent(halves, rows):
+                    tiles = _may_tile(halves, rows)
+                    return replace(halves, tiles=tiles, reuses=tiles and _reads(halves, rows))
         except Exception:  # tracing runs the user's code on proxies, which can fail in any way
             continue
     return whole
@@ -118,9 +120,9 @@ def _rows_are_independent(halves: Halves, rows: Tensor) -> bool:
     """Does the first row's answer stay when the others change? If not, block sizes matter."""
     answers = []
     for others in (rows[1:], torch.zeros_like(rows[1:]) if rows.any() else rows[1:] + 1):
-        with seeded(rows.device, 0):
+        with fixed_pass(rows.device, seed=0, index=0):
             answers.append(halves(torch.cat([rows[:1], others]))[0])
-    return _close(*answers)
+    return close(*answers)
 
 
 def _may_tile(halves: Halves, rows: Tensor) -> bool:
@@ -157,7 +159,7 @@ def _tiled(value: Any, count: int) -> Any:
     return value.clone() if count == 1 else torch.cat([value] * count)
 
 
-def _close(got: Tensor, expected: Tensor) -> bool:
+def close(got: Tensor, expected: Tensor) -> bool:
     """Equal but for rounding, which is coarser in half precision and in a GPU's TF32."""
     exact = expected.device.type == "cpu" and expected.element_size() >= 4
     tolerance = (1e-4 if exact else 2e-2) * expected.nan_to_num(0, 0, 0).abs().max().item()
