@@ -1,0 +1,56 @@
+import pytest
+import torch
+
+from ambiguity.checks import InputError
+from ambiguity.networks.devices import resolve, usable_gpus
+
+TOO_OLD = "CUDA error: no kernel image is available for execution on the device"
+
+
+@pytest.fixture
+def gpus(monkeypatch):
+    """Pretend to have a GPU for each flag: true works, and false is too old for this PyTorch."""
+    ones = torch.ones
+
+    def pretend(*working):
+        def make(size, device):
+            if device.type == "cuda" and not working[device.index or 0]:
+                raise RuntimeError(f"{TOO_OLD}\nFor debugging, consider …")
+            return ones(size)
+
+        monkeypatch.setattr(torch.cuda, "is_available", lambda: bool(working))
+        monkeypatch.setattr(torch.cuda, "device_count", lambda: len(working))
+        monkeypatch.setattr(torch, "ones", make)
+
+    return pretend
+
+
+def test_without_a_gpu_auto_is_the_cpu_and_warns_of_nothing(gpus):
+    gpus()
+    assert resolve("auto") == torch.device("cpu")
+    assert usable_gpus() == []
+
+
+def test_auto_goes_on_with_the_cpu_after_a_warning(gpus):
+    gpus(False)
+    with pytest.warns(UserWarning, match=f"cannot use GPU 0.*{TOO_OLD}$"):
+        assert resolve("auto") == torch.device("cpu")
+
+
+def test_only_the_gpus_that_compute_are_used(gpus):
+    gpus(False, True, True)
+    with pytest.warns(UserWarning, match="GPU 0"):
+        assert usable_gpus() == [1, 2]
+    with pytest.warns(UserWarning, match="GPU 0"):
+        assert resolve("auto") == torch.device("cuda", 1)
+
+
+def test_a_gpu_that_was_asked_for_and_fails_is_an_error(gpus):
+    gpus(False)
+    with pytest.raises(InputError, match=TOO_OLD):
+        resolve("cuda")
+
+
+@pytest.mark.gpu
+def test_a_real_gpu_is_found():
+    assert resolve("auto") == torch.device("cuda", usable_gpus()[0])
