@@ -35,9 +35,7 @@ def shared_passes(
         )
     try:
         together = close(_together(halves, TRIAL_PASSES, seed, rows), expected)
-    except (
-        Exception
-    ):  # the user's code meets tensors of `vmap`'s, and can fail in any way
+    except Exception:  # the user's code meets tensors of `vmap`'s, and can fail in any way
         together = False
     return partial(_together if together else _row_by_row, halves, passes, seed), together
 
