@@ -94,7 +94,7 @@ def test_too_few_groups_give_no_promise_but_an_estimate_and_the_number_it_takes(
     rule = calibrate(scores, correct, groups, risk=RISK, groups=groups)
     assert rule.threshold == referral_threshold(scores, correct, risk=RISK) > 0.7
     assert (rule.promised, rule.units) == (False, 12)
-    copies = -(-rule.needed // 12)
+    copies = int(np.ceil(rule.needed / 12))
     more = (groups + 12 * np.arange(copies)[:, None]).ravel()
     scores, correct = np.tile(scores, copies), np.tile(correct, copies)
     assert referral_threshold(scores, correct, risk=RISK, groups=more) > 0.7
@@ -107,14 +107,14 @@ def test_the_fewest_groups_is_exactly_what_flawless_groups_need():
         assert referral_threshold(0 * groups, groups >= 0, risk=0.05, groups=groups) == expected
 
 
-def test_running_wealth_is_that_of_betting_afresh_at_each_threshold():
+def test_running_products_are_those_made_afresh_at_each_threshold():
     rng = np.random.default_rng(0)
     groups = rng.integers(5, size=40)
     gains = (0.1 - (rng.random(40) < 0.3)) / np.bincount(groups)[groups]
-    for last, wealth in enumerate(evidence.log_wealth(gains, groups, 0, 0.1).T):
+    for last, logs in enumerate(evidence.log_products(gains, groups, 0, 0.1).T):
         totals = np.bincount(groups[: last + 1], gains[: last + 1])
-        assert np.exp(wealth) == pytest.approx(
-            np.prod(1 + np.outer(evidence.STAKES, totals) / 0.9, 1)
+        assert np.exp(logs) == pytest.approx(
+            np.prod(1 + np.outer(evidence.STRENGTHS, totals) / 0.9, 1)
         )
 
 

@@ -1,48 +1,62 @@
 """How surprising few errors would be if the true rate were above a risk: finite-sample p-values.
 
 Cases come sorted by score, and there is a p-value for accepting all up to each one.
+
+For groups, each has a *margin*: how far its error stays below the risk. If the risk is exceeded,
+the mean margin is at most 0. The product of 1 + λ·margin over independent groups then has a mean
+of at most 1, for any fixed λ that keeps each factor positive, and so has a weighted mean of such
+products. This is the *evidence*. By Markov's inequality, one over it is a p-value.
+
+Reference: Agrawal and Ramdas, Cover meets Robbins while Betting on Bounded Data,
+arXiv:2604.20172, section 1, where the product is the wealth of a bettor.
 """
+
+import math
+from bisect import bisect_left
 
 import numpy as np
 import pandas as pd
 from scipy.special import bdtr, logsumexp
 
-# Each bet stakes one of these shares of its money, at worst, on every group.
-# Large groups vary little and reward a bold stake; the others are for small or uneven ones.
-STAKES = np.array([0.98, 0.7, 0.4, 0.15])
-PURSES = np.array([0.55, 0.15, 0.15, 0.15])  # how the money is divided among the bets
+# Each λ, as a share of the largest that is allowed. Any choice gives a valid test. Large groups
+# vary little and gain most from a λ near the largest; the others are for small or uneven groups.
+STRENGTHS = np.array([0.98, 0.7, 0.4, 0.15])
+WEIGHTS = np.array([0.55, 0.15, 0.15, 0.15])  # of each λ's product in the mean
 
 
-def binomial(wrong: np.ndarray, trials: np.ndarray | int, risk: float) -> np.ndarray:
+def binomial_p_values(wrong: np.ndarray, trials: np.ndarray | int, risk: float) -> np.ndarray:
     """Exact p-values for independent cases: the chance of so few errors in `trials`."""
     return bdtr(np.cumsum(wrong), trials, risk)
 
 
-def log_wealth(gains: np.ndarray, groups: np.ndarray, start: float, risk: float) -> np.ndarray:
-    """(stakes, N): the logarithm of what betting on every group has made, after each case.
+def log_products(steps: np.ndarray, groups: np.ndarray, start: float, risk: float) -> np.ndarray:
+    """(strengths, N): the logarithm of the product over all groups, after each case.
 
-    A group's score is `start` plus the `gains` of its cases so far. It is at least risk − 1, and
-    its mean is at most 0 if the risk is exceeded, so that no stake is then expected to pay.
+    A group's margin is `start` plus the `steps` of its cases so far. It is at least risk − 1.
     """
-    after = start + pd.Series(gains).groupby(groups).cumsum().to_numpy()
-    stakes = STAKES[:, None] / (1 - risk)
-    steps = np.log1p(stakes * after) - np.log1p(stakes * (after - gains))
-    return len(np.unique(groups)) * np.log1p(stakes * start) + steps.cumsum(axis=1)
+    after = start + pd.Series(steps).groupby(groups).cumsum().to_numpy()
+    before = after - steps
+    lambdas = STRENGTHS[:, None] / (1 - risk)
+    at_start = len(np.unique(groups)) * np.log1p(lambdas * start)
+    changes = np.log1p(lambdas * after) - np.log1p(lambdas * before)
+    return at_start + changes.cumsum(axis=1)
 
 
-def betting(log_wealth: np.ndarray) -> np.ndarray:
-    """p-values for independent groups: by Markov's inequality, one over the wealth."""
-    return np.exp(-np.maximum(logsumexp(log_wealth, b=PURSES[:, None], axis=0), 0))
+def group_p_values(log_products: np.ndarray) -> np.ndarray:
+    """p-values for independent groups: one over the evidence, and at most 1."""
+    log_evidence = logsumexp(log_products, b=WEIGHTS[:, None], axis=0)
+    return np.exp(-np.maximum(log_evidence, 0))
 
 
-def fewest(risk: float, alpha: float, grouped: bool) -> int:
+def fewest(risk: float, alpha: float, *, grouped: bool) -> int:
     """The fewest cases or groups, all accepted and right, that give a p-value of `alpha`."""
-    cases = max(1, int(np.ceil(np.log(alpha) / np.log1p(-risk))))
+    cases = max(1, math.ceil(np.log(alpha) / np.log1p(-risk)))
     if not grouped:
         return cases
-    growth = np.log1p(STAKES * risk / (1 - risk))[:, None]
-    low, high = cases - 1, int(np.ceil(-np.log(alpha * PURSES[0]) / growth[0, 0]))
-    while high - low > 1:
-        middle = (low + high) // 2
-        low, high = (low, middle) if betting(growth * middle)[0] <= alpha else (middle, high)
-    return high
+    per_group = np.log1p(STRENGTHS * risk / (1 - risk))[:, None]
+    enough_for_first = math.ceil(-np.log(alpha * WEIGHTS[0]) / per_group[0, 0])
+
+    def suffice(groups: int) -> bool:
+        return bool(group_p_values(groups * per_group)[0] <= alpha)
+
+    return bisect_left(range(enough_for_first), True, lo=cases, key=suffice)
