@@ -1,0 +1,85 @@
+"""What the checks on new rows share: the columns of the inputs, and how numbers are written."""
+
+import math
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+Inputs = np.ndarray | Iterable[np.ndarray]  # all rows, or blocks of them
+Categories = Mapping[str, Sequence[str]]
+
+IMAGE_SIDE = 32  # of the grid of pixels that stands for a larger image
+MOST_VALUES = 1 << 24  # in the rows that a check is fitted on
+ENOUGH_ROWS = 2000  # are taken however wide they are
+DIGITS = 3
+
+
+@dataclass(frozen=True)
+class Column:
+    name: str
+    levels: Sequence[str] | None = None  # what a category's indices stand for; None for a number
+
+    def level(self, index: int) -> str:
+        if self.levels is None or index >= len(self.levels):
+            return "a new value"
+        return f"“{self.levels[index]}”"
+
+
+def columns_of(
+    count: int, names: Sequence[str] | None, categories: Categories | None
+) -> list[Column]:
+    if names is None:
+        return [Column(f"feature {index}") for index in range(count)]
+    return [Column(name, (categories or {}).get(name)) for name in names]
+
+
+def most_rows(shape: Sequence[int]) -> int:
+    """How many rows of this shape to fit a check on. Draw them at random if there are more."""
+    if len(shape) == 3:
+        shape = [shape[0], min(shape[1], IMAGE_SIDE), min(shape[2], IMAGE_SIDE)]
+    return max(ENOUGH_ROWS, MOST_VALUES // max(1, math.prod(shape)))
+
+
+def gathered(inputs: Inputs, reduce: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
+    """One array of all rows, each block being reduced before the next is read."""
+    if isinstance(inputs, np.ndarray):
+        return reduce(inputs)
+    return np.concatenate([reduce(block) for block in inputs])
+
+
+def thinned(inputs: np.ndarray) -> np.ndarray:
+    """Images as an even grid of their pixels; averaging would hide noise. Others as (N, D)."""
+    if inputs.ndim != 4:
+        return flat(inputs)
+    down, across = (
+        np.linspace(0, side - 1, min(side, IMAGE_SIDE)).round().astype(int)
+        for side in inputs.shape[2:]
+    )
+    return inputs[:, :, down[:, None], across]
+
+
+def flat(inputs: np.ndarray) -> np.ndarray:
+    return inputs.reshape(len(inputs), math.prod(inputs.shape[1:]))
+
+
+def packed(prefix: str, part: Any) -> dict[str, np.ndarray]:
+    """The fields of a dataclass of arrays, under names that begin with `prefix`."""
+    return {f"{prefix}.{name}": np.array(array, order="C") for name, array in vars(part).items()}
+
+
+def unpacked(prefix: str, arrays: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
+    start = f"{prefix}."
+    return {name.removeprefix(start): arrays[name] for name in arrays if name.startswith(start)}
+
+
+def written(number: float) -> str:
+    """A number for a sentence: all its whole digits, or else the three that matter most.
+
+    >>> written(70000.0), written(38.2999992), written(-0.00123456), written(1e30)
+    ('70,000', '38.3', '-0.00123', '1e+30')
+    """
+    if 10 ** (DIGITS - 1) <= abs(number) < 1e15:
+        return f"{number:,.0f}"
+    return f"{number:.{DIGITS}g}"
