@@ -12,7 +12,7 @@ from sklearn.neural_network import MLPClassifier
 from ambiguity import accuracy_limit, make_dsc
 from ambiguity.limit.bayes import NaiveBayes
 from ambiguity.limit.classifiers import EPOCHS, predictions
-from ambiguity.limit.perceptrons import Recipe
+from ambiguity.limit.perceptrons import PerceptronSettings
 from ambiguity.limit.synthetic import split
 from ambiguity.limit.views import standardised
 from benchmarks.measure import Row, measure
@@ -39,7 +39,7 @@ def perceptron_rows(device: str) -> Iterator[Row]:
             ]
 
     ours = measure(partial(predictions, "perceptron", tasks, device=device))
-    same_work = {"max_iter": EPOCHS, "learning_rate_init": Recipe.rate}
+    same_work = {"max_iter": EPOCHS, "learning_rate_init": PerceptronSettings.rate}
     for name, settings, target in [
         ("MLPClassifier, its defaults", {}, "5×"),
         ("MLPClassifier, our epochs and rate", same_work, ""),

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 from sklearn.utils.parallel import Parallel, delayed
 
-from ambiguity.limit.estimate import cross_fit, limit_of
+from ambiguity.limit.estimate import limit_of, stacks_by_fraction
 from ambiguity.limit.folds import make_folds
 from benchmarks.suite.bounds import nearest_neighbour_limit, spanning_tree_limit
 from benchmarks.suite.held_out import HELD_OUT
@@ -41,7 +41,7 @@ def sample(case: str, number: int, seed: int) -> tuple:
 def measured(case: str, number: int, seed: int) -> list[dict]:
     points, labels, groups, limits = sample(case, number, seed)
     data = make_folds(points, labels, groups=groups, seed=seed)
-    fitted = cross_fit(data)
+    fitted = stacks_by_fraction(data)
     facts = {"case": case, "problem": names(case)[number]}
     facts |= {"D": points.shape[1], "K": len(data.classes)}
     rows = [

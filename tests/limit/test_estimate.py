@@ -2,13 +2,10 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy import stats
-from sklearn.compose import make_column_transformer
-from sklearn.impute import SimpleImputer
-from sklearn.preprocessing import OneHotEncoder
 
 from ambiguity import accuracy_limit
 from ambiguity.limit.classifiers import cross_validated
-from ambiguity.limit.estimate import cross_fit, doubling_gains, limit_of
+from ambiguity.limit.estimate import doubling_gains, limit_of, stacks_by_fraction
 from ambiguity.limit.folds import make_folds
 from ambiguity.limit.study import limit_study
 
@@ -27,11 +24,8 @@ def trial():
             "site": random.choice(["north", "south"], ROWS),
         }
     )
-    transformer = make_column_transformer(
-        (SimpleImputer(), ["marker", "age"]), (OneHotEncoder(), ["site"])
-    )
     labels = np.where(ill, "ill", "well")
-    return table, limit_study(table, labels, groups=np.arange(ROWS) // 12, transformer=transformer)
+    return table, limit_study(table, labels, groups=np.arange(ROWS) // 12)
 
 
 def test_each_metrics_interval_holds_its_closed_form(trial):
@@ -89,7 +83,7 @@ def test_an_interaction_among_noise_is_found_and_the_seed_fixes_the_result():
     random = np.random.default_rng(0)
     features = random.normal(size=(300, 12))
     data = make_folds(features, features[:, 3] * features[:, 8] > 0)
-    first, second = (cross_fit(data, (1.0,))[1.0] for _ in range(2))
+    first, second = (stacks_by_fraction(data, (1.0,))[1.0] for _ in range(2))
     assert np.mean(first.argmax(axis=1) == data.labels) > 0.93
     assert np.array_equal(first, second)
 
@@ -105,7 +99,7 @@ def test_an_interaction_among_noise_is_found_and_the_seed_fixes_the_result():
 )
 def test_the_smallest_data_gives_finite_sensible_probabilities(features, expected):
     data = make_folds(features, np.arange(15) % 3)
-    probabilities = cross_fit(data, (1.0,))[1.0]
+    probabilities = stacks_by_fraction(data, (1.0,))[1.0]
     assert probabilities[data.indicators].mean() == pytest.approx(expected, abs=0.15)
 
 
@@ -173,5 +167,5 @@ def test_the_stack_agrees_between_cuda_and_the_cpu():
     random = np.random.default_rng(0)
     features = random.normal(size=(2000, 5))
     data = make_folds(features, features[:, 0] * features[:, 1] > random.normal(0, 0.5, 2000))
-    cpu, cuda = (cross_fit(data, (1.0,), device)[1.0] for device in ("cpu", "cuda"))
+    cpu, cuda = (stacks_by_fraction(data, (1.0,), device)[1.0] for device in ("cpu", "cuda"))
     assert np.abs(cpu - cuda).mean() < 0.01

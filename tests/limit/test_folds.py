@@ -1,9 +1,6 @@
 import numpy as np
 import pandas as pd
 import pytest
-from sklearn.compose import make_column_transformer
-from sklearn.impute import SimpleImputer
-from sklearn.preprocessing import OneHotEncoder
 
 from ambiguity.limit import folds
 from ambiguity.limit.folds import make_folds
@@ -52,17 +49,13 @@ def test_training_rows_are_capped_and_still_come_from_every_group(monkeypatch):
     assert (len(rows), len(set(groups[rows]))) == (100, 8)
 
 
-def test_a_transformer_learns_from_the_training_rows_alone():
+def test_the_encoding_learns_from_the_training_rows_alone():
     table = pd.DataFrame({"dose": np.arange(20.0) ** 2, "site": list("abcdefghijklmnopqrst")})
     table.loc[0, "dose"] = np.nan
     table.index += 100
-    transformer = make_column_transformer(
-        (SimpleImputer(), ["dose"]), (OneHotEncoder(handle_unknown="ignore"), ["site"])
-    )
-    data = make_folds(table, np.arange(20) % 2, transformer=transformer)
+    data = make_folds(table, np.arange(20) % 2)
     fold = data.fold[0]
     task = data.task(fold)
-    assert task.test[0, 0] == pytest.approx(table.dose[data.fold != fold].mean())
+    assert task.test[0, 0] == pytest.approx(table.dose[data.fold != fold].median())
     assert task.train.shape == (16, 17)
     assert not task.test[:, 1:].any()
-    assert not hasattr(transformer, "transformers_")

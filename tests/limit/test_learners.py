@@ -1,15 +1,16 @@
 """The parts of the estimator: screening, views, mixtures and the stack."""
 
+from functools import reduce
+
 import numpy as np
 import pytest
 from scipy import stats
 from scipy.special import log_softmax, softmax
 
-from ambiguity.limit.mixtures import mixture_logits
-from ambiguity.limit.perceptrons import Task
+from ambiguity.limit.mixtures import fit_mixtures
 from ambiguity.limit.screening import _z_scores, relevant_columns
 from ambiguity.limit.stack import stacked
-from ambiguity.limit.views import broad_view, focused_view
+from ambiguity.limit.views import Seen, focused, tamed
 
 
 @pytest.mark.parametrize(
@@ -41,14 +42,15 @@ def test_the_screening_statistic_is_scipys_g_test():
     )
 
 
-@pytest.mark.parametrize("view", [broad_view, focused_view])
+@pytest.mark.parametrize("view", [tamed, lambda seen: focused(seen, np.array([0]))])
 def test_an_outlier_does_not_flatten_its_column(view):
     points = np.random.default_rng(0).normal(size=(1000, 1))
-    labels = (points[:, 0] > 0).astype(int)
     points[0] = 1e30
-    seen = view(Task(points, labels, points[:5]))
-    assert stats.iqr(seen.train) > 0.4
-    assert np.array_equal(seen.test, seen.train[:5])
+    seen = view(Seen(points))
+    assert stats.iqr(seen.points) > 0.4
+    assert np.array_equal(
+        reduce(lambda rows, step: step(rows), seen.steps, points[:5]), seen.points[:5]
+    )
 
 
 def test_mixtures_recover_the_true_posterior():
@@ -62,7 +64,7 @@ def test_mixtures_recover_the_true_posterior():
     )
     points, labels = points.astype(np.float32), np.repeat([0, 1], [1800, 5400])
     joint = np.transpose([sum(p.pdf(points) for p in c) for c in parts]) * [1, 3]
-    fitted = softmax(mixture_logits(Task(points, labels, points), seed=0)[0], axis=1)
+    fitted = softmax(fit_mixtures(points, labels, seed=0)[1].logits(points), axis=1)
     assert np.abs(fitted - joint / joint.sum(axis=1, keepdims=True)).mean() < 0.01
 
 

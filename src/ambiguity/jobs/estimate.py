@@ -1,6 +1,5 @@
 """Estimate one data set's limit, from as much of it as the study can use."""
 
-from dataclasses import replace
 from math import ceil
 from pathlib import Path
 
@@ -11,8 +10,7 @@ from torch.nn.functional import adaptive_avg_pool2d
 
 from ambiguity import storage
 from ambiguity.checks import InputError, listing
-from ambiguity.datasets.dataset import Dataset, Layout
-from ambiguity.datasets.encoding import Encoder
+from ambiguity.datasets.dataset import Dataset
 from ambiguity.datasets.splits import thin
 from ambiguity.jobs.runner import Spec, place, run
 from ambiguity.limit.folds import FOLDS
@@ -34,13 +32,12 @@ def main(
     data, warnings = Dataset(dataset), list[str]()
     labelled = data.rows[data.rows["label"].notna()]
     rows = _splittable(_sampled(labelled, spec["rows"], spec["seed"]), warnings)
-    inputs, layout = _inputs(data, rows.index.to_numpy(), warnings)
+    inputs = _inputs(data, rows.index.to_numpy(), warnings)
     try:
         study = limit_study(
             inputs,
             rows["label"],
             groups=_groups(rows) if rows["group"].notna().any() else None,
-            transformer=Encoder(layout),
             classifiers=spec["classifiers"],
             priors=spec["priors"],
             seed=spec["seed"],
@@ -92,11 +89,12 @@ def _groups(rows: pd.DataFrame) -> pd.Series:
     return rows["group"].fillna("row " + rows["id"])
 
 
-def _inputs(data: Dataset, rows: np.ndarray, warnings: list[str]) -> tuple[np.ndarray, Layout]:
+def _inputs(data: Dataset, rows: np.ndarray, warnings: list[str]) -> pd.DataFrame:
     """The unscaled inputs, with large images averaged down."""
     if not data.layout.is_image:
-        return data.inputs(rows), data.layout
-    channels, *sides = data.layout.shape
+        table = pd.DataFrame(data.inputs(rows).reshape(len(rows), -1), columns=data.layout.features)
+        return table.astype(dict.fromkeys(data.layout.categories, "category"))
+    _, *sides = data.layout.shape
     height, width = (side // ceil(side / LARGEST_SIDE) for side in sides)
     warnings.append(
         f"The limit is estimated from {width} × {height} pixels, by learners that know nothing of "
@@ -105,7 +103,7 @@ def _inputs(data: Dataset, rows: np.ndarray, warnings: list[str]) -> tuple[np.nd
     )
     blocks = (torch.from_numpy(block.astype(np.float32)) for block in data.blocks(rows))
     pooled = torch.cat([adaptive_avg_pool2d(block, (height, width)) for block in blocks])
-    return pooled.numpy(), replace(data.layout, shape=[channels, height, width], dtype="float32")
+    return pd.DataFrame(pooled.flatten(start_dim=1).numpy())
 
 
 if __name__ == "__main__":

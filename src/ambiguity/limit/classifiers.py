@@ -10,8 +10,9 @@ from ambiguity.limit.bayes import GaussianBayes, NaiveBayes
 from ambiguity.limit.folds import Folded
 from ambiguity.limit.metrics import agreement_scores
 from ambiguity.limit.names import CLASSIFIERS, PRIORS
-from ambiguity.limit.perceptrons import Recipe, Task, perceptron_logits
-from ambiguity.limit.views import leading_components, standardised
+from ambiguity.limit.perceptrons import PerceptronSettings, perceptron_logits
+from ambiguity.limit.tasks import Task
+from ambiguity.limit.views import standardised
 
 EPOCHS = 20
 STEPS = (100, 4000)  # whatever the epochs come to
@@ -32,9 +33,9 @@ def predictions(
     check_choice("priors", priors, PRIORS)
     if classifier == "perceptron":
         classes = max(task.labels.max() for task in tasks) + 1
-        recipe = _paper_recipe(max(len(task.train) for task in tasks))
+        settings = _paper_settings(max(len(task.train) for task in tasks))
         scaled = [standardised(task) for task in tasks]
-        logits = perceptron_logits(scaled, classes, recipe, seed=seed, device=device)
+        logits = perceptron_logits(scaled, classes, settings, seed=seed, device=device)
         return [stages[-1].argmax(axis=1) for stages in logits]
     predicted = []
     for number, task in enumerate(tasks):
@@ -49,8 +50,10 @@ def predictions(
     return predicted
 
 
-def _paper_recipe(rows: int) -> Recipe:
-    return Recipe(steps=(int(np.clip(EPOCHS * rows // Recipe.batch, *STEPS)),))
+def _paper_settings(rows: int) -> PerceptronSettings:
+    return PerceptronSettings(
+        steps=(int(np.clip(EPOCHS * rows // PerceptronSettings.batch, *STEPS)),)
+    )
 
 
 def cross_validated(
@@ -67,7 +70,7 @@ def cross_validated(
     if not classifiers:
         raise InputError(f"classifiers must name at least one of {listing(CLASSIFIERS)}.")
     tasks = [data.task(fold) for fold in data.folds]
-    narrow = [leading_components(standardised(task), MOST_COLUMNS) for task in tasks]
+    narrow = [standardised(task, MOST_COLUMNS) for task in tasks]
     in_fold_order = np.argsort(data.fold, kind="stable")
     tables = []
     for classifier in classifiers:

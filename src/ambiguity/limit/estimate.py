@@ -7,7 +7,7 @@ import numpy as np
 
 from ambiguity.checks import InputError, check_choice
 from ambiguity.limit.folds import Folded, make_folds
-from ambiguity.limit.learners import out_of_fold_evidence
+from ambiguity.limit.learners import fit_committees, held_out_evidence
 from ambiguity.limit.metrics import METRICS, chance_level, margin, metrics_for, score
 from ambiguity.limit.stack import stacked
 
@@ -56,17 +56,19 @@ def accuracy_limit(
             f"metric {metric!r} needs two classes, but labels hold {len(data.classes)}. "
             "Use 'accuracy' or 'balanced_accuracy'."
         )
-    return limit_of(metric, data, cross_fit(data))
+    return limit_of(metric, data, stacks_by_fraction(data))
 
 
-def cross_fit(
+def stacks_by_fraction(
     data: Folded, fractions: tuple[float, ...] = FRACTIONS, device: str = "cpu"
 ) -> dict[float, np.ndarray]:
     """The stack's out-of-fold probabilities (N, K), for each fraction of the training rows."""
-    return {
-        fraction: stacked(out_of_fold_evidence(data, fraction, device), data.labels, data.fold)
-        for fraction in fractions
-    }
+    rows = np.arange(len(data.labels))
+    fitted = {}
+    for fraction in fractions:
+        evidence = held_out_evidence(data, fit_committees(data, fraction, device), rows)
+        fitted[fraction] = stacked(evidence, data.labels, data.fold)
+    return fitted
 
 
 def limit_of(metric: str, data: Folded, fitted: dict[float, np.ndarray]) -> AccuracyLimit:

@@ -4,34 +4,35 @@ One such network is too small to keep a processor busy: its time goes on startin
 Stacked along a first axis of M models, they share that cost.
 """
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
+from typing import TypeVar
 
 import numpy as np
 import torch
 from torch.nn import functional
 
+from ambiguity.limit.fitted.learners import Network
+from ambiguity.limit.tasks import Examples, Task
 from ambiguity.networks.devices import resolve
 
 CPU_MODELS = 10  # in a block, whose activations then stay in the cache
 GPU_MODELS = 200
 PREDICTED_ROWS = 2048  # at a time
+# The weight of a new step in Adam's running means, 1 − β₁ and 1 − β₂.
+MOMENTUM_RATE = 0.1
+ENERGY_RATE = 0.01
+EPSILON = 1e-8  # keeps a root, and its slope, finite at 0
+AVERAGED_PART = 8  # the weights are averaged over about the last eighth of the steps
 
 Layers = list[torch.Tensor]  # weights (M, out, in) and biases (M, out, 1), in turn
+AnyExamples = TypeVar("AnyExamples", bound=Examples)
 
 
 @dataclass(frozen=True)
-class Task:
-    """What one model learns from, and the rows that it then predicts."""
-
-    train: np.ndarray  # (N, D)
-    labels: np.ndarray  # (N,) codes
-    test: np.ndarray  # (N', D)
-
-
-@dataclass(frozen=True)
-class Recipe:
+class PerceptronSettings:
     """A network and its training. The defaults are the paper's perceptron."""
 
     hidden: tuple[int, ...] = (100,)
@@ -45,106 +46,169 @@ class Recipe:
 
 
 def perceptron_logits(
-    tasks: Sequence[Task], classes: int, recipe: Recipe, *, seed: int = 0, device: str = "cpu"
+    tasks: Sequence[Task],
+    classes: int,
+    settings: PerceptronSettings,
+    *,
+    seed: int = 0,
+    device: str = "cpu",
 ) -> list[np.ndarray]:
-    """For each task, log probabilities (len(recipe.steps), N', K). Inputs should be standardised.
+    """For each task, log probabilities (len(settings.steps), N', K). Inputs should be standardised.
 
     Tasks may differ in rows and in features. All random draws are made on the CPU, so that
     devices differ by rounding alone.
     """
     where = resolve(device)
-    size = CPU_MODELS if where.type == "cpu" else GPU_MODELS
     logits = []
-    for first in range(0, len(tasks), size):
-        block = tasks[first : first + size]
-        randoms = [np.random.default_rng([seed, first + model]) for model in range(len(block))]
+    for block, randoms in _blocks(tasks, seed, where):
         test = _padded([task.test for task in block]).to(where)
         stages = [
-            _predict(layers, test, recipe)
-            for layers in _train(block, classes, recipe, randoms, where)
+            _predict(layers, test, settings)
+            for layers in _train(block, classes, settings, randoms, where)
         ]
         by_task = np.stack(stages, axis=1)  # (M, stages, N', K)
         logits += [rows[:, : len(task.test)] for rows, task in zip(by_task, block, strict=True)]
     return logits
 
 
+def fit_networks(
+    examples: Sequence[Examples],
+    settings: PerceptronSettings,
+    *,
+    seed: int = 0,
+    device: str = "cpu",
+) -> list[list[Network]]:
+    """For each set of examples, its network after each of `settings.steps`, which are `smooth`."""
+    where = resolve(device)
+    classes = max(own.labels.max() for own in examples) + 1
+    networks = []
+    for block, randoms in _blocks(examples, seed, where):
+        stages = [
+            [_network(layers, model, own) for model, own in enumerate(block)]
+            for layers in _train(block, classes, settings, randoms, where)
+        ]
+        networks += [list(own) for own in zip(*stages, strict=True)]
+    return networks
+
+
+def _blocks(
+    examples: Sequence[AnyExamples], seed: int, device: torch.device
+) -> Iterator[tuple[Sequence[AnyExamples], list[np.random.Generator]]]:
+    """The models that train together, and the random numbers of each."""
+    size = CPU_MODELS if device.type == "cpu" else GPU_MODELS
+    for first in range(0, len(examples), size):
+        block = examples[first : first + size]
+        yield block, [np.random.default_rng([seed, first + model]) for model in range(len(block))]
+
+
+def _network(layers: Layers, model: int, examples: Examples) -> Network:
+    """One of the models, without the inputs and classes that only the others have."""
+    weights = [layer[model].cpu().numpy().T for layer in layers[::2]]
+    biases = [layer[model, :, 0].cpu().numpy() for layer in layers[1::2]]
+    classes = examples.labels.max() + 1
+    weights[0] = weights[0][: examples.train.shape[1]]
+    weights[-1] = weights[-1][:, :classes]
+    biases[-1] = biases[-1][:classes]
+    return Network(tuple(part.copy() for part in weights), tuple(part.copy() for part in biases))
+
+
 # Callers may be inside no_grad or inference_mode; leaving the latter also turns gradients on.
-@torch.inference_mode(False)
+@torch.inference_mode(mode=False)
 def _train(
-    tasks: Sequence[Task],
+    examples: Sequence[Examples],
     classes: int,
-    recipe: Recipe,
+    settings: PerceptronSettings,
     randoms: list[np.random.Generator],
     device: torch.device,
 ) -> Iterator[Layers]:
     """Adam at a constant rate. Yields running averages of the weights, in place of a schedule."""
-    inputs = _padded([task.train for task in tasks]).to(device)  # (M, N, D)
-    labels = _padded([task.labels[:, None] for task in tasks]).long().flatten().to(device)
+    inputs = _padded([own.train for own in examples]).to(device)  # (M, N, D)
+    labels = _padded([own.labels[:, None] for own in examples]).long().flatten().to(device)
     _, rows, width = inputs.shape
-    start = _initial([width, *recipe.hidden, classes], tasks, randoms)
-    start[:2] = [layer * recipe.gain for layer in start[:2]]
+    start = _initial([*settings.hidden, classes], examples, randoms)
+    start[:2] = [layer * settings.gain for layer in start[:2]]
     weights = torch.cat([layer.flatten() for layer in start]).to(device).requires_grad_()
-    average, momentum, energy = (torch.zeros_like(weights) for _ in range(3))
+    optimiser = _AveragedAdam(weights, settings)
 
     def as_layers(flat: torch.Tensor) -> Layers:
         parts = flat.split([layer.numel() for layer in start])
         return [part.view_as(layer) for part, layer in zip(parts, start, strict=True)]
 
-    draws = recipe.steps[-1] * recipe.batch
+    draws = settings.steps[-1] * settings.batch
     orders = [
-        _epochs(len(task.train), draws, random) + model * rows
-        for model, (task, random) in enumerate(zip(tasks, randoms, strict=True))
+        _epochs(len(own.train), draws, random) + model * rows
+        for model, (own, random) in enumerate(zip(examples, randoms, strict=True))
     ]
-    batches = torch.from_numpy(np.stack(orders)).to(device).split(recipe.batch, dim=1)
+    batches = torch.from_numpy(np.stack(orders)).to(device).split(settings.batch, dim=1)
     for step, batch in enumerate(batches, start=1):
         layers = as_layers(weights)
-        logits = _forward(layers, functional.embedding(batch, inputs.view(-1, width)), recipe)
-        loss = functional.cross_entropy(logits, labels[batch], reduction="sum") / recipe.batch
-        if recipe.sparsity:
+        logits = _forward(layers, functional.embedding(batch, inputs.view(-1, width)), settings)
+        loss = functional.cross_entropy(logits, labels[batch], reduction="sum") / settings.batch
+        if settings.sparsity:
             # It grows with time, or it would switch off an interaction before that is found.
-            lasso = recipe.sparsity * (step / recipe.steps[-1]) ** 0.5
-            loss = loss + lasso * (layers[0].square().sum(dim=1) + 1e-8).sqrt().sum()
+            lasso = settings.sparsity * (step / settings.steps[-1]) ** 0.5
+            loss = loss + lasso * (layers[0].square().sum(dim=1) + EPSILON).sqrt().sum()
         (gradient,) = torch.autograd.grad(loss, weights)
-        # By hand, since torch.optim takes longer to import than most of these jobs take to run.
-        with torch.no_grad():
-            momentum.lerp_(gradient, 0.1)
-            energy.lerp_(gradient.square().add_(1e-16), 0.01)
-            rate = recipe.rate * (1 - 0.99**step) ** 0.5 / (1 - 0.9**step)
-            weights.mul_(1 - recipe.rate * recipe.decay)
-            weights.addcdiv_(momentum, energy.sqrt(), value=-rate)
-            average.lerp_(weights, 8 / (step + 7))  # over about the last eighth of the steps
-        if step in recipe.steps:
-            yield as_layers(average)
+        optimiser.update(gradient, step)
+        if step in settings.steps:
+            yield as_layers(optimiser.average)
 
 
-def _initial(widths: list[int], tasks: Sequence[Task], randoms: list) -> Layers:
-    """Uniform within ±1/√inputs, where the inputs that pad a narrow task do not count."""
+class _AveragedAdam:
+    """AdamW by hand, since torch.optim takes longer to import than most jobs take to run."""
+
+    def __init__(self, weights: torch.Tensor, settings: PerceptronSettings) -> None:
+        self.weights = weights
+        self.settings = settings
+        self.average = torch.zeros_like(weights)
+        self.momentum = torch.zeros_like(weights)
+        self.energy = torch.zeros_like(weights)
+
+    @torch.no_grad()
+    def update(self, gradient: torch.Tensor, step: int) -> None:
+        self.momentum.lerp_(gradient, MOMENTUM_RATE)
+        self.energy.lerp_(gradient.square().add_(EPSILON**2), ENERGY_RATE)
+        # Both means start at 0, and have gathered only this much of their weight.
+        momentum_weight = 1 - (1 - MOMENTUM_RATE) ** step
+        energy_weight = 1 - (1 - ENERGY_RATE) ** step
+        rate = self.settings.rate * energy_weight**0.5 / momentum_weight
+        self.weights.mul_(1 - self.settings.rate * self.settings.decay)
+        self.weights.addcdiv_(self.momentum, self.energy.sqrt(), value=-rate)
+        self.average.lerp_(self.weights, AVERAGED_PART / (step + AVERAGED_PART - 1))
+
+
+def _initial(
+    widths: list[int], examples: Sequence[Examples], randoms: list[np.random.Generator]
+) -> Layers:
+    """Uniform within ±1/√inputs, where the inputs that pad a narrow model do not count."""
     models = []
-    for task, random in zip(tasks, randoms, strict=True):
+    for own, random in zip(examples, randoms, strict=True):
         layers = []
-        for inputs, outputs in pairwise([task.train.shape[1], *widths[1:]]):
-            layers += [random.uniform(-1, 1, (outputs, n)) / inputs**0.5 for n in (inputs, 1)]
+        for inputs, outputs in pairwise([own.train.shape[1], *widths]):
+            weight = random.uniform(-1, 1, size=(outputs, inputs))
+            bias = random.uniform(-1, 1, size=(outputs, 1))
+            layers += [weight / inputs**0.5, bias / inputs**0.5]
         models.append(layers)
     return [_padded(layer) for layer in zip(*models, strict=True)]
 
 
 def _epochs(rows: int, draws: int, random: np.random.Generator) -> np.ndarray:
     """`draws` row numbers: one shuffled pass over the rows after another."""
-    passes = np.tile(np.arange(rows), (-(-draws // rows), 1))
+    passes = np.tile(np.arange(rows), (math.ceil(draws / rows), 1))
     return random.permuted(passes, axis=1).ravel()[:draws]
 
 
-def _forward(layers: Layers, inputs: torch.Tensor, recipe: Recipe) -> torch.Tensor:
+def _forward(layers: Layers, inputs: torch.Tensor, settings: PerceptronSettings) -> torch.Tensor:
     """(M, B, D) to logits (M, K, B). With rows last, even two classes fill the vector units."""
     signal = torch.baddbmm(layers[1], layers[0], inputs.mT)
     for weight, bias in zip(layers[2::2], layers[3::2], strict=True):
-        signal = functional.silu(signal) if recipe.smooth else signal.relu_()
+        signal = functional.silu(signal) if settings.smooth else signal.relu_()
         signal = torch.baddbmm(bias, weight, signal)
     return signal
 
 
-def _predict(layers: Layers, inputs: torch.Tensor, recipe: Recipe) -> np.ndarray:
-    blocks = [_forward(layers, block, recipe) for block in inputs.split(PREDICTED_ROWS, dim=1)]
+def _predict(layers: Layers, inputs: torch.Tensor, settings: PerceptronSettings) -> np.ndarray:
+    blocks = [_forward(layers, block, settings) for block in inputs.split(PREDICTED_ROWS, dim=1)]
     return torch.cat(blocks, dim=2).log_softmax(dim=1).mT.cpu().numpy()
 
 

@@ -1,50 +1,60 @@
-"""One calibrated opinion from many learners' out-of-fold predictions.
-
-    p = (1 − noise) · softmax(bias + Σ weightₘ · evidenceₘ) + noise · prior,   weightₘ ≥ 0
-
-Summing logarithms lets learners that each see a part of the signal add up to more than any one.
-The noise term lets a boundary be sharp although some labels on each side are wrong.
-"""
+"""The weights that pool many learners' out-of-fold evidence into one calibrated opinion."""
 
 import numpy as np
 from scipy.optimize import minimize
 from scipy.special import softmax
 
-MOST_VALUES = 200_000  # rows × classes that the few weights are fitted on
-LEAST_ROWS = 5000
+from ambiguity.limit.fitted.committee import Pooling
+
+# The few weights are fitted on about this many rows × classes, within these numbers of rows.
+MOST_VALUES = 200_000
+LEAST_ROWS = 2000
 LASSO = 1.0  # nats for a unit of weight, so that chance alone earns a learner none
 RIDGE = 2.0  # shares weight among learners that do equally well
+FIRST_TOTAL_WEIGHT = 0.5
+FIRST_NOISE = 0.01
+MOST_NOISE = 0.95
+
+
+def weighing_rows(classes: int) -> int:
+    """How many rows are enough to fit the weights."""
+    return max(LEAST_ROWS, MOST_VALUES // classes)
 
 
 def stacked(evidence: np.ndarray, labels: np.ndarray, fold: np.ndarray) -> np.ndarray:
     """Probabilities (N, K) from evidence (learners, K, N), by weights fitted on other folds."""
-    _, classes, rows = evidence.shape
-    priors = np.bincount(labels)[:, None] / rows
-    probabilities = np.empty((rows, classes))
-    order = np.random.default_rng(0).permutation(rows)
+    priors = np.bincount(labels) / len(labels)
+    probabilities = np.empty((len(labels), len(priors)))
     for held_out in np.unique(fold):
-        others = order[fold[order] != held_out][: max(LEAST_ROWS, MOST_VALUES // classes)]
-        parameters = _fit(evidence.take(others, axis=2).astype(np.float32), labels[others], priors)
-        own = evidence.compress(fold == held_out, axis=2).astype(np.float32)
-        pooled = _pooled(parameters, own, priors)
-        probabilities[fold == held_out] = (pooled + parameters[-1] * (priors - pooled)).T
+        own = fold == held_out
+        pooling = fit_pooling(evidence, labels, priors, rows=np.flatnonzero(~own))
+        probabilities[own] = pooling.probabilities(evidence.compress(own, axis=2))
     return probabilities
 
 
-def _pooled(parameters: np.ndarray, evidence: np.ndarray, priors: np.ndarray) -> np.ndarray:
-    """(K, N), before the noise. `parameters` are the weights, the biases and the noise."""
-    weights, biases = parameters[: len(evidence)], parameters[len(evidence) : -1]
-    total = np.tensordot(weights.astype(evidence.dtype), evidence, axes=1)
-    return softmax(total + biases[:, None] + np.log(priors), axis=0)
+def fit_pooling(
+    evidence: np.ndarray, labels: np.ndarray, priors: np.ndarray, *, rows: np.ndarray
+) -> Pooling:
+    """The pooling under which the labels of `rows` are likeliest, less a penalty on its weights."""
+    learners, classes, _ = evidence.shape
+    rows = np.random.default_rng(0).permutation(rows)[: weighing_rows(classes)]
+    first_weights = np.full(learners, FIRST_TOTAL_WEIGHT / learners)
+    least_noise = 1 / (len(rows) + 1)
+    best = minimize(
+        _loss,
+        x0=np.concatenate([first_weights, np.zeros(classes), [FIRST_NOISE]]),
+        args=(evidence.take(rows, axis=2).astype(np.float32), labels[rows], priors),
+        method="L-BFGS-B",
+        jac=True,
+        bounds=[(0, None)] * learners + [(None, None)] * classes + [(least_noise, MOST_NOISE)],
+        options={"maxiter": 100, "ftol": 1e-7},
+    )
+    return _as_pooling(best.x, priors)
 
 
-def _fit(evidence: np.ndarray, labels: np.ndarray, priors: np.ndarray) -> np.ndarray:
-    learners, classes, rows = evidence.shape
-    start = np.concatenate([np.full(learners, 0.5 / learners), np.zeros(classes), [0.01]])
-    bounds = [(0, None)] * learners + [(None, None)] * classes + [(1 / rows, 0.95)]
-    arguments = (evidence, labels, priors)
-    options = {"maxiter": 100, "ftol": 1e-7}
-    return minimize(_loss, start, arguments, "L-BFGS-B", True, bounds=bounds, options=options).x
+def _as_pooling(parameters: np.ndarray, priors: np.ndarray) -> Pooling:
+    weights, biases, noise = np.split(parameters, [-len(priors) - 1, -1])
+    return Pooling(weights, biases, noise, priors)
 
 
 def _loss(
@@ -52,15 +62,26 @@ def _loss(
 ) -> tuple[float, np.ndarray]:
     """Penalised negative log likelihood for each row, and its gradient."""
     learners, _, rows = evidence.shape
-    truth, noise = (labels, np.arange(rows)), parameters[-1]
-    pooled = _pooled(parameters, evidence, priors)
-    clean, prior = pooled[truth], priors[labels, 0]
-    likelihood = (1 - noise) * clean + noise * prior
-    pooled[truth] -= 1
-    slopes = pooled * ((1 - noise) * clean / likelihood)  # (K, N), by the logits
-    by_weight = evidence.reshape(learners, -1) @ slopes.astype(evidence.dtype).ravel()
-    by_noise = ((clean - prior) / likelihood).sum()
-    gradient = np.concatenate([by_weight + LASSO, slopes.sum(axis=1), [by_noise]])
-    gradient[:-1] += 2 * RIDGE * parameters[:-1]
-    penalty = LASSO * parameters[:learners].sum() + RIDGE * np.square(parameters[:-1]).sum()
+    pooling = _as_pooling(parameters, priors)
+    weights = pooling.weights
+    biases = pooling.biases
+    noise = pooling.noise
+    logits = np.tensordot(weights.astype(np.float32), evidence, axes=1)  # (K, N)
+    clean = softmax(logits + (biases + np.log(priors))[:, None], axis=0)
+    truth = (labels, np.arange(rows))
+    clean_likelihood = clean[truth]
+    likelihood = (1 - noise) * clean_likelihood + noise * priors[labels]
+    penalty = LASSO * weights.sum() + RIDGE * (weights @ weights + biases @ biases)
+
+    by_logit = clean  # the slope of each row's loss, (K, N)
+    by_logit[truth] -= 1
+    by_logit *= (1 - noise) * clean_likelihood / likelihood
+    by_weight = evidence.reshape(learners, -1) @ by_logit.astype(np.float32).ravel()
+    gradient = np.concatenate(
+        [
+            by_weight + LASSO + 2 * RIDGE * weights,
+            by_logit.sum(axis=1) + 2 * RIDGE * biases,
+            [((clean_likelihood - priors[labels]) / likelihood).sum()],
+        ]
+    )
     return (penalty - np.log(likelihood).sum()) / rows, gradient / rows

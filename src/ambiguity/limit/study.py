@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from ambiguity.limit.classifiers import cross_validated
-from ambiguity.limit.estimate import FRACTIONS, cross_fit, doubling_gains, limit_of
+from ambiguity.limit.estimate import FRACTIONS, doubling_gains, limit_of, stacks_by_fraction
 from ambiguity.limit.folds import Folded, make_folds
 from ambiguity.limit.metrics import chance_level, decisions, metrics_for, score
 from ambiguity.limit.names import CLASSIFIERS
@@ -33,20 +33,15 @@ def limit_study(
     labels: Any,
     *,
     groups: Any = None,
-    transformer: Any = None,
     classifiers: Sequence[str] = CLASSIFIERS,
     priors: str = "train",
     seed: int = 0,
     device: str = "cpu",
 ) -> LimitStudy:
-    """The limits of `accuracy_limit` for every metric, with what explains them.
-
-    A scikit-learn `transformer` turns `features`, which may then be any data frame, into
-    numbers. It is cloned and fitted on each fold's training rows.
-    """
-    data = make_folds(features, labels, groups=groups, transformer=transformer, seed=seed)
+    """The limits of `accuracy_limit` for every metric, with what explains them."""
+    data = make_folds(features, labels, groups=groups, seed=seed)
     scores = cross_validated(data, classifiers, priors=priors, device=device)
-    fitted = cross_fit(data, CURVE_FRACTIONS, device)
+    fitted = stacks_by_fraction(data, CURVE_FRACTIONS, device)
     limits = _limits(data, fitted)
     confusions = [
         _confusion(limit.metric, data, fitted[1.0], limit.estimate)

@@ -13,7 +13,7 @@ from ambiguity.limit.dsc import make_dsc, rms_correlation
 from ambiguity.limit.gaussian import example_pair, plane, transformed_limit, transformed_samples
 from ambiguity.limit.names import CLASSIFIERS, LEAST_SIZE, REPAIRS
 from ambiguity.limit.normals import draw_labelled
-from ambiguity.limit.perceptrons import Task
+from ambiguity.limit.tasks import Task
 
 TRAIN_SHARE = 0.8
 VALUES_AT_ONCE = 20_000_000  # of the repeats that are in memory and train together

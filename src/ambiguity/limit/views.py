@@ -1,74 +1,95 @@
-"""Two views of a fold's features for the learners: all of them, and the few that matter."""
+"""Views of a fold's features for the learners: all of them, or the few that matter."""
 
-from dataclasses import replace
+import math
+from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 from scipy.special import ndtri
 from sklearn.utils.extmath import randomized_svd
 
-from ambiguity.limit.perceptrons import Task
-from ambiguity.limit.screening import relevant_columns
+from ambiguity.limit.fitted.steps import NormalScores, Projection, Scaling, Selection, Step, Taming
+from ambiguity.limit.tasks import Task
 
-MOST_BROAD = 128  # principal components stand in for more columns than this
-MOST_FOCUSED = 32
-LINEAR_WITHIN = 4.0  # standard deviations
 HEAVY_KURTOSIS = 6.0  # a normal distribution has 3
 QUANTILES = 64
+LEAST_KNOTS = QUANTILES // 4  # fewer distinct values, one of them rare, are no heavy tail
+TAMING_ROWS = 2000  # enough to find the bulk of a column
+BULK = (0.05, 0.95)  # quantiles
 
 
-def broad_view(task: Task) -> Task:
-    """Every column, standardised, with outliers pulled in."""
-    return leading_components(standardised(_tamed(task)), MOST_BROAD)
+@dataclass(frozen=True)
+class Seen:
+    """Training rows as some steps show them, and those steps."""
+
+    points: np.ndarray
+    steps: tuple[Step, ...] = ()
+
+    def then(self, step: Step) -> Self:
+        return type(self)(step(self.points), (*self.steps, step))
 
 
-def focused_view(task: Task) -> Task:
-    """The relevant columns, standardised, with skewed and heavy-tailed ones made normal."""
-    columns = relevant_columns(task.train, task.labels, MOST_FOCUSED)
-    train, test = (points[:, columns].astype(np.float64) for points in (task.train, task.test))
-    kurtosis = np.mean(standardised(Task(train, task.labels, train[:1])).train ** 4, axis=0)
-    levels = (np.arange(QUANTILES) + 0.5) / QUANTILES
-    for column in np.flatnonzero(kurtosis > HEAVY_KURTOSIS):
-        knots, tied = np.unique(np.quantile(train[:, column], levels), return_inverse=True)
-        if len(knots) > QUANTILES // 4:  # a few values, one of them rare, are no heavy tail
-            scores = ndtri(np.bincount(tied, levels) / np.bincount(tied))
-            for points in (train, test):
-                points[:, column] = np.interp(points[:, column], knots, scores)
-    return standardised(Task(train, task.labels, test))
+def tamed(seen: Seen) -> Seen:
+    """Every column standardised, with outliers pulled in."""
+    seen = seen.then(_taming(seen.points))
+    return seen.then(_scaling(seen.points))
 
 
-def standardised(task: Task) -> Task:
-    """Mean 0 and variance 1 on the training rows, as float32. Constant columns become 0."""
-    mean, spread = task.train.mean(axis=0, dtype=float), task.train.std(axis=0, dtype=float)
-    spread[task.train.min(axis=0) == task.train.max(axis=0)] = np.inf
-    train, test = (
-        np.clip((points - mean) / spread, -1e4, 1e4).astype(np.float32)
-        for points in (task.train, task.test)
-    )
-    return Task(train, task.labels, test)
+def focused(seen: Seen, columns: np.ndarray) -> Seen:
+    """Some columns, standardised, with skewed and heavy-tailed ones made normal."""
+    seen = seen.then(Selection(columns))
+    return tamed(seen.then(_normal_scores(seen.points)))
 
 
-def leading_components(task: Task, most: int) -> Task:
+def narrowed(seen: Seen, most: int) -> Seen:
     """Centred columns as they are, or their first principal components if they are too many."""
-    if task.train.shape[1] <= most:
-        return task
-    _, _, axes = randomized_svd(task.train, most, n_iter=2, random_state=0)
-    train = task.train @ axes.T
-    spread = train.std() or 1.0  # one for all: whitening would blow up the noise
-    return replace(task, train=train / spread, test=task.test @ axes.T / spread)
+    if seen.points.shape[1] <= most:
+        return seen
+    _, _, axes = randomized_svd(seen.points, most, n_iter=2, random_state=0)
+    spread = (seen.points @ axes.T).std() or 1.0  # one for all: whitening would blow up the noise
+    return seen.then(Projection(np.ascontiguousarray(axes.T / spread)))
 
 
-def _tamed(task: Task) -> Task:
-    """Linear in the bulk of each column and logarithmic beyond it."""
-    sample = task.train[:: -(-len(task.train) // 2000)].astype(np.float64)
-    low, centre, high = np.quantile(sample, [0.05, 0.5, 0.95], axis=0)
-    spread = np.where(high > low, (high - low) / (2 * ndtri(0.95)), sample.std(axis=0))
-    spread[spread == 0] = 1.0
+def standardised(task: Task, most_columns: int | None = None) -> Task:
+    """Mean 0 and variance 1 on the training rows, as float32, and narrowed if that is asked."""
+    seen = Seen(task.train).then(_scaling(task.train))
+    if most_columns is not None:
+        seen = narrowed(seen, most_columns)
+    test = task.test
+    for step in seen.steps:
+        test = step(test)
+    return Task(seen.points, task.labels, test)
 
-    def tame(points: np.ndarray) -> np.ndarray:
-        scores = (points - centre) / spread
-        far = np.abs(scores) > LINEAR_WITHIN
-        beyond = np.log1p(np.abs(scores[far]) - LINEAR_WITHIN)
-        scores[far] = np.copysign(LINEAR_WITHIN + beyond, scores[far])
-        return scores.astype(np.float32)
 
-    return replace(task, train=tame(task.train), test=tame(task.test))
+def _scaling(points: np.ndarray) -> Scaling:
+    spread = points.std(axis=0, dtype=float)
+    spread[points.min(axis=0) == points.max(axis=0)] = np.inf
+    return Scaling(points.mean(axis=0, dtype=float), spread)
+
+
+def _taming(points: np.ndarray) -> Taming:
+    sample = points[:: math.ceil(len(points) / TAMING_ROWS)]
+    low, centre, high = np.quantile(sample, [BULK[0], 0.5, BULK[1]], axis=0)
+    spread = (high - low) / (ndtri(BULK[1]) - ndtri(BULK[0]))  # a normal column's deviation
+    for column in np.flatnonzero(spread == 0):  # nearly all its values are one and the same
+        distances = np.abs(points[:, column] - centre[column])
+        spread[column] = np.median(distances[distances > 0]) if distances.any() else 1.0
+    return Taming(centre, spread)
+
+
+def _normal_scores(points: np.ndarray) -> NormalScores:
+    levels = (np.arange(QUANTILES) + 0.5) / QUANTILES
+    columns, all_knots, all_scores = [], [], []
+    for column, values in enumerate(points.T):
+        knots, tied = np.unique(np.quantile(values, levels), return_inverse=True)
+        if len(knots) > LEAST_KNOTS and _kurtosis(values) > HEAVY_KURTOSIS:
+            columns.append(column)
+            all_knots.append(knots)
+            all_scores.append(ndtri(np.bincount(tied, weights=levels) / np.bincount(tied)))
+    return NormalScores(np.array(columns, np.int64), tuple(all_knots), tuple(all_scores))
+
+
+def _kurtosis(values: np.ndarray) -> float:
+    offsets = values - values.mean()
+    squares = np.square(offsets / np.abs(offsets).max())  # scaled, so that no power overflows
+    return np.square(squares).mean() / squares.mean() ** 2

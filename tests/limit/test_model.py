@@ -1,0 +1,101 @@
+"""The stack as a model to keep."""
+
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from scipy.special import expit
+
+from ambiguity.limit.model import Stack, fit_stack
+from ambiguity.limit.names import PASSES
+
+
+def patients(rows, seed):
+    """A dose, a noise with gaps and a site; and the chance of class 1, which site 2 raises."""
+    random = np.random.default_rng(seed)
+    dose, noise = random.normal(size=(2, rows))
+    site = random.integers(4, size=rows)
+    chance = expit(3 * dose + 3 * (site == 2))
+    noise[random.random(rows) < 0.2] = np.nan
+    return np.column_stack([dose, noise, site]), (random.random(rows) < chance).astype(int), chance
+
+
+@pytest.fixture(scope="module")
+def fitted():
+    features, labels, _ = patients(600, seed=0)
+    features[:3, 0] = [1e30, -1e300, np.inf]
+    return fit_stack(features, labels, classes=3, categorical=[2])
+
+
+def test_the_mean_of_the_passes_is_the_true_posterior_despite_gaps_and_outliers(fitted):
+    stack, out_of_fold = fitted
+    features, _, chance = patients(500, seed=1)
+    passes = stack.passes(features)
+    assert (passes.shape, passes.dtype) == ((500, PASSES, 3), np.float32)
+    assert passes.sum(axis=2) == pytest.approx(1)
+    assert not passes[:, :, 2].any()  # a class without rows
+    assert np.abs(passes[:, :, 1].mean(axis=1) - chance).mean() < 0.05
+    assert np.abs(out_of_fold[:, :, 1].mean(axis=1) - patients(600, seed=0)[2]).mean() < 0.05
+
+
+def test_members_differ_on_new_rows_and_out_of_fold(fitted):
+    stack, out_of_fold = fitted
+    for passes in (stack.passes(patients(50, seed=1)[0]), out_of_fold):
+        assert np.median(passes[:, :, 1].std(axis=1)) > 1e-4
+
+
+def test_a_rows_passes_depend_on_that_row_alone(fitted):
+    stack, _ = fitted
+    features, _, _ = patients(700, seed=1)
+    features[:2] = [[np.nan, -np.inf, 99], [1e308, 0, np.nan]]
+    whole = stack.passes(features)
+    order = np.random.default_rng(0).permutation(700)
+    assert np.isfinite(whole).all()
+    assert np.array_equal(stack.passes(features[order]), whole[order])
+    assert np.array_equal(stack.passes(features[333:334]), whole[333:334])
+    assert stack.passes(features[:0]).shape == (0, PASSES, 3)
+
+
+def test_stored_arrays_predict_the_same_without_torch_or_scikit_learn(fitted, tmp_path):
+    stack, _ = fitted
+    features, _, _ = patients(20, seed=1)
+    np.savez(tmp_path / "stack.npz", allow_pickle=False, **stack.to_arrays())
+    np.save(tmp_path / "rows.npy", features)
+    script = f"""
+import sys, numpy as np
+from ambiguity.limit.model import Stack
+stack = Stack.from_arrays(np.load({str(tmp_path / "stack.npz")!r}))
+np.save({str(tmp_path / "passes.npy")!r}, stack.passes(np.load({str(tmp_path / "rows.npy")!r})))
+assert not {{"torch", "sklearn"}} & set(sys.modules)
+"""
+    subprocess.run([sys.executable, "-c", script], check=True)
+    assert np.array_equal(np.load(tmp_path / "passes.npy"), stack.passes(features))
+
+
+def test_out_of_fold_passes_cannot_recognise_a_group():
+    random = np.random.default_rng(0)
+    groups = np.arange(120).repeat(4)
+    features = random.normal(size=(120, 3))[groups]
+    labels = groups % 2
+    for given, least, most in [(groups, 0.35, 0.65), (None, 0.9, 1)]:
+        _, passes = fit_stack(features, labels, classes=2, groups=given)
+        assert least <= np.mean(passes.mean(axis=1).argmax(axis=1) == labels) <= most
+
+
+@pytest.mark.parametrize(
+    ("labels", "groups"),
+    [
+        ([0, 1], None),
+        ([1] * 6, [0] * 6),
+        ([0] * 6 + [2] * 5 + [1], [0] * 6 + [1] * 6),
+        (np.arange(260) % 250, None),
+    ],
+    ids=["two rows", "one class and group", "two groups with classes of their own", "many classes"],
+)
+def test_the_least_data_still_gives_probabilities(labels, groups):
+    features = np.column_stack([labels, np.full(len(labels), np.nan), np.ones(len(labels))])
+    stack, out_of_fold = fit_stack(features, labels, classes=250, categorical=[2], groups=groups)
+    for passes in (out_of_fold, Stack.from_arrays(stack.to_arrays()).passes(features)):
+        assert passes.shape == (len(labels), PASSES, 250)
+        assert passes.sum(axis=2) == pytest.approx(1)
