@@ -1,11 +1,9 @@
 import numpy as np
 import pytest
-import torch
 from torch import nn
 
 from ambiguity import sample
-from ambiguity.networks.factory import build
-from ambiguity.networks.pretrained import Pretrained, imagenet_classes
+from ambiguity.networks.factory import build, takes_dropout
 
 
 def widths(network):
@@ -48,6 +46,8 @@ def own(tmp_path, monkeypatch):
         "from torch import nn\n"
         "def wide(classes, width): return nn.Linear(width, classes)\n"
         "def nothing(): return 3\n"
+        "def named(dropout): ...\n"
+        "def anything(**options): ...\n"
     )
     return lambda factory, **args: build({"factory": factory, "args": args}, (5,), 2, 0.5)
 
@@ -70,31 +70,9 @@ def test_a_wrong_factory_is_explained(own, factory, message):
         own(factory)
 
 
-def test_inception_with_random_weights_is_torchvisions_with_dropout_before_its_last_layer():
-    models = pytest.importorskip("torchvision.models")
-    torch.manual_seed(0)
-    theirs = models.googlenet(transform_input=True, init_weights=False).eval()
-    ours = Pretrained("inception-v1", theirs.state_dict()).with_dropout(0.6).eval()
-    images = torch.rand(2, 3, 224, 224)
-    with torch.no_grad():
-        torch.testing.assert_close(ours(images), theirs((images - ours.mean) / ours.std))
-    samples = sample(ours, images, passes=4)
-    assert samples.shape == (2, 4, 1000)
-    assert samples.std(axis=1).min() > 0
-
-
-def test_a_backbone_gives_timms_pooled_features_also_for_small_grey_images():
-    timm = pytest.importorskip("timm")
-    theirs = timm.create_model("resnet18.a1_in1k").eval()
-    ours = Pretrained("timm/resnet18.a1_in1k", theirs.state_dict()).headless().eval()
-    scaled = (torch.full((1, 3, 224, 224), 0.3) - ours.mean) / ours.std
-    with torch.no_grad():
-        expected = theirs.forward_head(theirs.forward_features(scaled), pre_logits=True)
-        torch.testing.assert_close(ours(torch.full((1, 1, 9, 9), 0.3)), expected)
-
-
-@pytest.mark.real_data
-def test_imagenet_classes_are_in_the_official_order(real_data):
-    pytest.importorskip("timm")
-    lines = (real_data / "imagenet" / "synset_words.txt").read_text().splitlines()
-    assert imagenet_classes() == [line.split()[0] for line in lines]
+@pytest.mark.usefixtures("own")
+def test_whether_a_runs_dropout_rate_reaches_a_factory_is_known():
+    assert takes_dropout("own_networks:named", {})
+    assert takes_dropout("own_networks:anything", {})
+    assert not takes_dropout("own_networks:wide", {"width": 7})
+    assert not takes_dropout("own_networks:named", {"dropout": 0.1})

@@ -29,30 +29,44 @@ def build(
     *,
     bayesian: bool = False,
     folder: Path | None = None,
+    as_published: bool = False,
 ) -> nn.Module:
-    """An untrained network. `model` has a `name`, `args`, and maybe a `factory` in `folder`."""
+    """An untrained network. `model` has a `name`, `args`, and maybe a `factory` in `folder`.
+
+    `as_published` is for a pretrained architecture: see `Pretrained`.
+    """
     offered = {"input_shape": tuple(input_shape), "classes": classes, "dropout": dropout}
     if model.get("factory"):
         return _call(_find(model["factory"], folder), offered, model["args"])
     if model["name"] not in BUILT_IN:
-        return Pretrained(model["name"]).with_dropout(dropout)
+        return Pretrained(model["name"], as_published=as_published).with_dropout(dropout)
     network = _call(BUILT_IN[model["name"]], offered, model.get("args", {}))
     return made_bayesian(network) if bayesian else network
 
 
+def takes_dropout(factory: str, args: Mapping[str, Any], folder: Path | None = None) -> bool:
+    """Does a run's dropout rate reach the user's factory? Not if `args` has a rate of its own."""
+    return "dropout" not in args and _accepts(_find(factory, folder), "dropout")
+
+
+def _accepts(factory: Callable[..., Any], name: str) -> bool:
+    parameters = signature(factory).parameters
+    return name in parameters or any(each.kind is each.VAR_KEYWORD for each in parameters.values())
+
+
 def _call(factory: Callable[..., Any], offered: dict[str, Any], args: Mapping[str, Any]) -> Any:
     """Call with `args`, and with those of the offered arguments that the factory takes."""
+    arguments = {name: value for name, value in offered.items() if _accepts(factory, name)}
+    arguments.update(args)
     wanted = signature(factory)
-    if not any(parameter.kind is parameter.VAR_KEYWORD for parameter in wanted.parameters.values()):
-        offered = {name: value for name, value in offered.items() if name in wanted.parameters}
     try:
-        wanted.bind(**offered | dict(args))
+        wanted.bind(**arguments)
     except TypeError as error:
         raise InputError(
             f"{factory.__name__}{wanted}: {error}. It gets the model's `args`, and those of "
             "input_shape, classes and dropout that it names."
         ) from None
-    network = factory(**offered | dict(args))
+    network = factory(**arguments)
     if not isinstance(network, nn.Module):
         raise InputError(f"{factory.__name__} must return a torch.nn.Module, got {network!r}.")
     return network

@@ -12,7 +12,9 @@ from ambiguity.datasets.dataset import Layout
 from ambiguity.datasets.encoding import Encoder
 from ambiguity.networks.devices import gains_from_bfloat16
 from ambiguity.networks.pretrained import Pretrained
-from ambiguity.runs.trained import as_tensors
+
+CPU_BATCH = 16  # images
+GPU_BATCH = 256
 
 
 def check_pictures(layout: Layout, name: str) -> None:
@@ -25,16 +27,27 @@ def check_pictures(layout: Layout, name: str) -> None:
 class Embedder:
     """Runs in bfloat16 where the hardware has it, which keeps two to three digits."""
 
-    def __init__(self, name: str, weights: Path, images: Layout, device: torch.device) -> None:
+    def __init__(
+        self,
+        name: str,
+        weights: Path,
+        images: Layout,
+        device: torch.device,
+        *,
+        as_published: bool = False,
+    ) -> None:
         check_pictures(images, name)
-        network = Pretrained(name, as_tensors(storage.read_tensors(weights)[0])).headless().eval()
+        arrays, _ = storage.read_tensors(weights)
+        state = {key: torch.tensor(array) for key, array in arrays.items()}
+        network = Pretrained(name, state, as_published=as_published).headless().eval()
         self._network = network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
-        self._encoder, self._device = Encoder(images, "unit"), device
+        self._encoder = Encoder(images, "unit")
+        self._device = device
         width = self._embed(np.zeros((1, *images.shape), images.dtype)).shape[1]
         self.layout = Layout([width], "float32")
 
     def __call__(self, blocks: Iterable[np.ndarray]) -> Iterator[np.ndarray]:
-        step = 16 if self._device.type == "cpu" else 256
+        step = CPU_BATCH if self._device.type == "cpu" else GPU_BATCH
         for block in blocks:
             yield np.concatenate(
                 [self._embed(block[i : i + step]) for i in range(0, len(block), step)]
@@ -47,5 +60,6 @@ class Embedder:
             raise InputError(
                 "A backbone needs pixels as 8-bit integers, or as numbers from 0 to 1."
             )
-        with torch.autocast(self._device.type, torch.bfloat16, gains_from_bfloat16(self._device)):
+        mixed = gains_from_bfloat16(self._device)
+        with torch.autocast(self._device.type, dtype=torch.bfloat16, enabled=mixed):
             return self._network(scaled).float().flatten(1).numpy(force=True)
