@@ -11,6 +11,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from ambiguity.checks import InputError
+from ambiguity.networks.adamw import AdamW
 from ambiguity.networks.bayesian import PRIOR_STD, kl_divergence
 from ambiguity.networks.devices import gains_from_bfloat16
 from ambiguity.networks.examples import Examples, augmented
@@ -20,7 +21,9 @@ from ambiguity.networks.seeding import seeded
 LEAST_EPOCHS = 12
 LEAST_STEPS = 1000  # so that even a tiny train set is learnt
 MOST_EPOCHS = 300
+LEAST_PATIENCE = 5  # epochs
 WARM_UP = 0.2  # share of the steps
+VALIDATION_BATCH = 256
 
 Loss = Callable[[nn.Module, Tensor, Tensor], Tensor]  # of a model on inputs and labels: a mean
 State = dict[str, Tensor]  # all that it takes to go on after an epoch
@@ -42,10 +45,17 @@ class Recipe:
 
     def sized(self, rows: int) -> tuple[int, int, int]:
         """Batch size, epochs and patience for a train set of `rows`."""
-        batch = self.batch_size or (32 if rows < 4000 else 128 if rows < 200_000 else 1024)
+        batch = self.batch_size or _batch_size(rows)
         enough = min(MOST_EPOCHS, ceil(LEAST_STEPS / ceil(rows / batch)))
         epochs = self.epochs or max(LEAST_EPOCHS, enough)
-        return batch, epochs, self.patience or max(5, epochs // 3)
+        return batch, epochs, self.patience or max(LEAST_PATIENCE, epochs // 3)
+
+
+def _batch_size(rows: int) -> int:
+    """Small batches give a small train set enough steps, and large ones get through a large set."""
+    if rows < 4000:
+        return 32
+    return 128 if rows < 200_000 else 1024
 
 
 def cross_entropy(model: nn.Module, inputs: Tensor, labels: Tensor) -> Tensor:
@@ -83,7 +93,8 @@ def fit(
     model.to(device)
     if convolves and isinstance(model, nn.Sequential):  # other models may `view` their tensors
         model.to(memory_format=torch.channels_last)
-    optimizer = _optimizer(model, recipe, device)
+    bayesian = torch.is_tensor(kl_divergence(model))  # its prior takes the place of weight decay
+    optimizer = AdamW(model.parameters(), weight_decay=0 if bayesian else recipe.weight_decay)
     progress = _Progress(model, optimizer)
     if resume:
         progress.load(resume)
@@ -94,38 +105,29 @@ def fit(
         with seeded(device, seed, progress.epoch), _repeatable():
             order = torch.randperm(len(train)).to(device)
             noise = BulkNoise() if device.type == "cpu" else nullcontext()
-            for step, rows in enumerate(order.tensor_split(steps), progress.epoch * steps):
-                for group in optimizer.param_groups:
-                    group["lr"] = recipe.learning_rate * _one_cycle((step + 0.5) / (epochs * steps))
+            for step, rows in enumerate(order.tensor_split(steps), start=progress.epoch * steps):
                 inputs, labels = train[rows]
-                with torch.autocast(device.type, torch.bfloat16, enabled=mixed), noise:
+                with torch.autocast(device.type, dtype=torch.bfloat16, enabled=mixed), noise:
                     value = loss(model, augmented(inputs, recipe.augment), labels)
                 divergence = kl_divergence(model, recipe.prior_std) / len(train)
                 value = value + recipe.kl_weight * divergence
-                optimizer.zero_grad()
-                value.backward()
-                optimizer.step()
+                done = (step + 0.5) / (epochs * steps)
+                optimizer.descend(value, recipe.learning_rate * _one_cycle(done))
                 total += value.detach()
-            seen = _mean_loss(model, validation, loss) if len(validation) else total.item() / steps
-        if not isfinite(seen + total.item()):
+            train_loss = total.item() / steps
+            shown_loss = _mean_loss(model, validation, loss) if len(validation) else train_loss
+        if not (isfinite(train_loss) and isfinite(shown_loss)):
             raise InputError(
                 f"Training diverged in epoch {progress.epoch + 1}: the loss is not finite. "
                 f"Try a lower `learning_rate` than {recipe.learning_rate:g}."
             )
-        progress.advance(seen if len(validation) else -inf)
+        progress.advance(shown_loss if len(validation) else -inf)  # -inf: the latest is the best
         if after_epoch:
-            after_epoch(progress.epoch, epochs, seen, progress.state())
+            after_epoch(progress.epoch, epochs, shown_loss, progress.state())
 
     model.load_state_dict(progress.best)
     model.to(memory_format=torch.contiguous_format).eval()
     return progress.epoch
-
-
-def _optimizer(model: nn.Module, recipe: Recipe, device: torch.device) -> torch.optim.AdamW:
-    """Bayesian weights have their prior instead of weight decay."""
-    decay = 0 if torch.is_tensor(kl_divergence(model)) else recipe.weight_decay
-    parameters = [parameter for parameter in model.parameters() if parameter.requires_grad]
-    return torch.optim.AdamW(parameters, weight_decay=decay, fused=device.type in ("cpu", "cuda"))
 
 
 def _one_cycle(done: float) -> float:
@@ -143,43 +145,48 @@ def _repeatable() -> Any:
 @torch.no_grad()
 def _mean_loss(model: nn.Module, examples: Examples, loss: Loss) -> float:
     model.eval()
-    blocks = torch.arange(len(examples), device=examples.device).split(256)
+    blocks = torch.arange(len(examples), device=examples.device).split(VALIDATION_BATCH)
     return float(sum(loss(model, *examples[rows]) * len(rows) for rows in blocks)) / len(examples)
 
 
 class _Progress:
     """The best weights so far, and the whole state of training as one flat map of tensors."""
 
-    def __init__(self, model: nn.Module, optimizer: torch.optim.Optimizer) -> None:
-        self._model, self._optimizer = model, optimizer
-        self.epoch, self.best_epoch, self.best_loss = 0, 0, inf
+    def __init__(self, model: nn.Module, optimizer: AdamW) -> None:
+        self._model = model
+        self._optimizer = optimizer
+        self.epoch = 0
+        self.best_epoch = 0
+        self.best_loss = inf
         self.best: State = {}
 
     def advance(self, loss: float) -> None:
         self.epoch += 1
         if loss <= self.best_loss:
-            self.best_epoch, self.best_loss = self.epoch, loss
+            self.best_epoch = self.epoch
+            self.best_loss = loss
             self.best = {name: value.clone() for name, value in self._model.state_dict().items()}
 
     def state(self) -> State:
-        parts = {"model": self._model.state_dict(), "best": self.best}
-        parts |= {f"adam{i}": part for i, part in self._optimizer.state_dict()["state"].items()}
         counters = torch.tensor([self.epoch, self.best_epoch, self.best_loss], dtype=torch.float64)
-        return {"progress/counters": counters} | {
-            f"{part}/{name}": value for part in parts for name, value in parts[part].items()
+        parts = {
+            "progress": {"counters": counters},
+            "model": self._model.state_dict(),
+            "best": self.best,
         }
+        for index, moments in enumerate(self._optimizer.moments):
+            parts[f"adam{index}"] = moments
+        return {f"{part}/{name}": value for part in parts for name, value in parts[part].items()}
 
     def load(self, state: State) -> None:
         parts: dict[str, State] = {}
         for key, value in state.items():
-            part, name = key.split("/", 1)
+            part, name = key.split("/", maxsplit=1)
             parts.setdefault(part, {})[name] = value
         epoch, best_epoch, self.best_loss = parts.pop("progress")["counters"].tolist()
-        self.epoch, self.best_epoch, self.best = int(epoch), int(best_epoch), parts.pop("best")
+        self.epoch = int(epoch)
+        self.best_epoch = int(best_epoch)
+        self.best = parts.pop("best")
         self._model.load_state_dict(parts.pop("model"))
-        parameters = self._optimizer.param_groups[0]["params"]
-        moments = {int(part.removeprefix("adam")): values for part, values in parts.items()}
-        for index, values in moments.items():  # the fused step needs them laid out as the weights
-            for name in ("exp_avg", "exp_avg_sq"):
-                values[name] = torch.empty_like(parameters[index]).copy_(values[name])
-        self._optimizer.load_state_dict(self._optimizer.state_dict() | {"state": moments})
+        for part, moments in parts.items():
+            self._optimizer.load(int(part.removeprefix("adam")), moments)
