@@ -26,7 +26,7 @@ def mlp(
 def mnist_cnn(input_shape: Shape, classes: int, dropout: float) -> nn.Sequential:
     """Two unpadded convolutions and a dense layer, with dropout after each."""
     channels, height, width = _image("mnist-cnn", input_shape, least=4)
-    padding = int(min(height, width) < 10)  # smaller images would shrink to nothing
+    padding = 1 if min(height, width) < 10 else 0  # smaller images would shrink to nothing
     layers: list[nn.Module] = []
     for before, after in pairwise([channels, 16, 32]):
         layers += [nn.Conv2d(before, after, 3, padding=padding), nn.MaxPool2d(2)]
@@ -52,7 +52,8 @@ def cifar_cnn(input_shape: Shape, classes: int, dropout: float) -> nn.Sequential
 def autoencoder(input_shape: Shape, hidden: Shape) -> nn.Sequential:
     """No classifier: it narrows through `hidden`, and widens again to the flattened input."""
     size = prod(input_shape)
-    return mlp(input_shape, size, dropout=0, hidden=[*hidden, *hidden[-2::-1]])
+    widening = reversed(hidden[:-1])
+    return mlp(input_shape, size, dropout=0, hidden=[*hidden, *widening])
 
 
 def made_bayesian(network: nn.Sequential) -> nn.Sequential:

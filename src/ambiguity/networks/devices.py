@@ -34,6 +34,7 @@ def gains_from_bfloat16(device: torch.device) -> bool:
     """Does the hardware multiply in bfloat16? Where that is emulated, it is slower than float32."""
     if device.type == "cuda":
         return torch.cuda.is_bf16_supported(including_emulation=False)
+    # PyTorch 2.9 has no public name for this.
     return device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
 
 

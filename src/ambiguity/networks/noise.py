@@ -10,6 +10,7 @@ from torch import Tensor
 from torch.nn import functional as F
 from torch.overrides import TorchFunctionMode
 
+BYTE_VALUES = 1 << 8
 LEVELS = 1 << 16  # of normal noise
 LEAST_RATE = 0.01  # nearer to 0 or 1, a byte is too coarse, and torch draws the mask
 
@@ -33,9 +34,8 @@ class Noise:
         mask = _laid_out_like(x, _mask(self._generator, x.numel(), rate, x.dtype))
         if x.requires_grad:  # autograd allows no `out`
             return x * mask.div_(1 - rate)
-        return torch.addcmul(
-            x.new_zeros(()), x, mask, value=1 / (1 - rate), out=x if inplace else mask
-        )
+        zero = x.new_zeros(())  # with it, one kernel both masks and scales
+        return torch.addcmul(zero, x, mask, value=1 / (1 - rate), out=x if inplace else mask)
 
     def normal(self, x: Tensor) -> Tensor:
         if self._generator is None:
@@ -80,8 +80,8 @@ def _mask(generator: np.random.Generator, size: int, rate: float, dtype: torch.d
     which hits each element independently of the others.
     """
     draws = random_words(generator.bit_generator, size, np.uint8)
-    least = int(256 * rate)
-    rest = (256 * rate - least) / (256 - least)
+    least = int(BYTE_VALUES * rate)
+    rest = (BYTE_VALUES * rate - least) / (BYTE_VALUES - least)
     draws[generator.integers(size, size=generator.poisson(-size * log1p(-rest)))] = 0
     return torch.from_numpy(draws).to(dtype).ge_(least)
 

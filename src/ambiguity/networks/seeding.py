@@ -16,9 +16,11 @@ import torch
 def seeded(device: torch.device, *entropy: int) -> Iterator[None]:
     """Seed every global generator from `entropy`, and restore them on the way out."""
     seed = int(np.random.SeedSequence(entropy).generate_state(1)[0])
-    python, numpy, cpu = random.getstate(), np.random.get_state(), torch.get_rng_state()
+    python_state = random.getstate()
+    numpy_state = np.random.get_state()
+    cpu_state = torch.get_rng_state()
     accelerator = None if device.type == "cpu" else torch.get_device_module(device)
-    state = accelerator.get_rng_state(device) if accelerator else None
+    accelerator_state = accelerator.get_rng_state(device) if accelerator else None
     try:
         random.seed(seed)
         np.random.seed(seed)
@@ -27,11 +29,11 @@ def seeded(device: torch.device, *entropy: int) -> Iterator[None]:
             accelerator.set_rng_state(torch.Generator(device).manual_seed(seed).get_state(), device)
         yield
     finally:
-        random.setstate(python)
-        np.random.set_state(numpy)
-        torch.set_rng_state(cpu)
+        random.setstate(python_state)
+        np.random.set_state(numpy_state)
+        torch.set_rng_state(cpu_state)
         if accelerator:
-            accelerator.set_rng_state(state, device)
+            accelerator.set_rng_state(accelerator_state, device)
 
 
 def torch_state(device: torch.device) -> bytes:

@@ -45,5 +45,5 @@ def distance_tiles(points: np.ndarray, device: torch.device) -> Iterator[Tile]:
 
 def _float32_pays(x: torch.Tensor) -> bool:
     """On a CPU, with many features, unless the caller has let PyTorch round products further."""
-    precision = getattr(torch.backends.mkldnn, "matmul").fp32_precision  # noqa: B009 (untyped)
+    precision = torch.backends.mkldnn.matmul.fp32_precision  # type: ignore[attr-defined]
     return x.is_cpu and x.shape[1] >= WIDE and precision in ("none", "ieee")

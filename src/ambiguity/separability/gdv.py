@@ -34,7 +34,8 @@ def gdv(points: Any, labels: Any, *, device: str | torch.device = "cpu") -> floa
     if (sizes < 2).any():
         lone = listing(repr(str(name)) for name in names[sizes < 2])
         raise InputError(f"labels must give each class at least two points, got one of {lone}.")
-    chosen, order = with_float64(resolve(device)), np.argsort(codes, kind="stable")
+    chosen = with_float64(resolve(device))
+    order = np.argsort(codes, kind="stable")
     within, between = _mean_distances(_standardised(points, order), codes[order], chosen)
     return float((within - between) / np.sqrt(points.shape[1]))
 
@@ -62,7 +63,8 @@ def _mean_distances(
     classes = int(codes[-1]) + 1
     code = torch.from_numpy(codes).to(device)
     size = torch.from_numpy(np.bincount(codes)[codes]).to(device, torch.float64)  # (N,)
-    share, share_of_others = 1 / size, 1 / (size - 1)
+    share = 1 / size
+    share_of_others = 1 / (size - 1)
     within, between = torch.zeros(2, dtype=torch.float64, device=device)
     for rows, columns, distances in distance_tiles(points, device):
         orders = 1 if rows == columns else 2  # (i, j) and (j, i)

@@ -11,7 +11,8 @@ BLOCK_CELLS = 2**19  # of the inputs that go through a network at a time
 
 def layer_ends(network: nn.Sequential) -> list[int]:
     """How many modules lead to each layer: none to the input, then all up to each ReLU."""
-    return [0] + [place + 1 for place, module in enumerate(network) if isinstance(module, nn.ReLU)]
+    relus = [end for end, module in enumerate(network, start=1) if isinstance(module, nn.ReLU)]
+    return [0, *relus]
 
 
 @torch.no_grad()

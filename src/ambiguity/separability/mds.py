@@ -18,6 +18,8 @@ from ambiguity.separability.distances import Tile, distance_tiles, with_float64
 MOST_POINTS = 30_000  # their distances take 1.8 GB
 MOST_STEPS = 500
 TOLERANCE = 2e-7  # the least gain in squared stress that is worth another step
+POWER_ITERATIONS = 7  # of the randomised SVD: as many as scikit-learn takes for wide data
+SHORTEST = 1e-20  # stands in for a distance of 0, by which the gradient would divide
 CORE = 0.95  # the share of points, nearest the middle, by which pictures are aligned
 
 
@@ -32,7 +34,8 @@ def mds(points: Any, *, seed: int = 0, device: str | torch.device = "cpu") -> np
     >>> round(float(np.linalg.norm(plane[1] - plane[2])), 4)
     5.0
     """
-    points, seed = as_points("points", points), check_count("seed", seed, least=0)
+    points = as_points("points", points)
+    seed = check_count("seed", seed, least=0)
     if len(points) > MOST_POINTS:
         raise InputError(
             f"points must have at most {MOST_POINTS:,} rows, got {len(points):,}, whose distances "
@@ -62,13 +65,15 @@ def stress(points: Any, plane: np.ndarray) -> float:
     if unit == 0:
         return 0.0
     cpu = torch.device("cpu")
-    return float(np.sqrt(_squared_stress(plane / unit, distance_tiles(points, cpu), cpu)[0]))
+    squared, _ = _squared_stress(plane / unit, distance_tiles(points, cpu), cpu)
+    return float(np.sqrt(squared))
 
 
 def align(plane: np.ndarray, reference: np.ndarray) -> np.ndarray:
     """`plane` turned, mirrored and moved to lie on `reference`, outliers aside (Procrustes)."""
     core = _is_core(plane) & _is_core(reference)
-    middle, target = plane[core].mean(axis=0), reference[core].mean(axis=0)
+    middle = plane[core].mean(axis=0)
+    target = reference[core].mean(axis=0)
     turn, _ = orthogonal_procrustes(plane[core] - middle, reference[core] - target)
     return (plane - middle) @ turn + target
 
@@ -93,8 +98,12 @@ def _normalised(points: np.ndarray) -> tuple[np.ndarray, float]:
 def _classical(centred: np.ndarray, seed: int) -> np.ndarray:
     """For Euclidean distances, classical scaling is the first two principal components."""
     generator = np.random.RandomState(np.random.MT19937(seed))
-    axes, lengths, _ = randomized_svd(centred, 2, n_iter=7, random_state=generator)
-    return np.pad(axes * lengths, [(0, 0), (0, 2 - len(lengths))])
+    axes, lengths, _ = randomized_svd(
+        centred, n_components=2, n_iter=POWER_ITERATIONS, random_state=generator
+    )
+    plane = np.zeros((len(centred), 2))
+    plane[:, : len(lengths)] = axes * lengths  # a single feature gives a single axis
+    return plane
 
 
 def _squared_stress(
@@ -108,7 +117,7 @@ def _squared_stress(
         offsets = plane[:, rows, None] - plane[:, None, columns]  # (2, rows, columns)
         lengths = offsets[0].square().addcmul_(offsets[1], offsets[1]).sqrt_()
         excess = lengths - wanted
-        offsets *= excess / lengths.clamp_(min=1e-20)
+        offsets *= excess / lengths.clamp_(min=SHORTEST)
         gradient[:, rows] += offsets.sum(dim=2)
         if rows != columns:
             gradient[:, columns] -= offsets.sum(dim=1)
