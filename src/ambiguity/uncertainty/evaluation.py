@@ -4,13 +4,14 @@ BC is exactly 0 for many samples. So tied scores are always one group here: none
 accepted without the others, and their order cannot flatter a score.
 """
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 RESAMPLES = 200
+INTERVAL = [0.025, 0.975]
 CALIBRATION_BINS = 15
 LEAST_PROBABILITY = 1e-12  # bounds the log loss of a class that a model rules out
 
@@ -39,7 +40,7 @@ class Ranking(NamedTuple):
 
 
 def ranking(scores: np.ndarray, correct: np.ndarray) -> Ranking:
-    return _weighted(np.unique(scores, return_inverse=True)[1], correct, np.ones(len(scores)))
+    return _weighted(_ranks(scores), correct, np.ones(len(scores)))
 
 
 def compare_scores(
@@ -49,27 +50,18 @@ def compare_scores(
 
     `groups` are codes from 0, and are resampled whole. With one group there is no interval.
     """
+    ranks = {name: _ranks(values) for name, values in scores.items() if not np.isnan(values).any()}
     units = np.arange(len(correct)) if groups is None else groups
-    count, rng = units.max() + 1, np.random.default_rng(0)
-    ranks = {
-        name: np.unique(v, return_inverse=True)[1]
-        for name, v in scores.items()
-        if not np.isnan(v).any()
-    }
-    resampled = np.full((RESAMPLES, len(ranks), 2), np.nan)
-    for measures in resampled if count > 1 else ():
-        weights = np.bincount(rng.integers(count, size=count), minlength=count)[units].astype(float)
-        for pair, rank in zip(measures, ranks.values(), strict=True):
-            drawn = _weighted(rank, correct, weights)
-            pair[:] = drawn.auroc(), drawn.aurc()
+    resampled: dict[str, list[dict[str, float]]] = {name: [] for name in ranks}
+    for weights in _bootstrap_weights(units):
+        for name, rank in ranks.items():
+            resampled[name].append(_measures(_weighted(rank, correct, weights)))
     rows = []
-    for index, (name, rank) in enumerate(ranks.items()):
-        whole = ranking(rank, correct)
+    for name, rank in ranks.items():
         row = {"score": name, "tied": np.bincount(rank).max() / len(rank)}
-        for column, (measure, value) in enumerate(
-            {"auroc": whole.auroc(), "aurc": whole.aurc()}.items()
-        ):
-            low, high = pd.Series(resampled[:, index, column]).quantile([0.025, 0.975])
+        for measure, value in _measures(ranking(rank, correct)).items():
+            drawn = pd.Series([each[measure] for each in resampled[name]], dtype=float)
+            low, high = drawn.quantile(INTERVAL)
             row |= {measure: value, f"{measure}_low": low, f"{measure}_high": high}
         rows.append(row)
     return pd.DataFrame(rows)
@@ -101,6 +93,28 @@ def log_loss(label_probability: np.ndarray) -> float:
     return float(-np.log(np.maximum(label_probability, LEAST_PROBABILITY)).mean())
 
 
+def _ranks(scores: np.ndarray) -> np.ndarray:
+    """Each score's place among the distinct ones, from 0."""
+    _, ranks = np.unique(scores, return_inverse=True)
+    return ranks
+
+
 def _weighted(ranks: np.ndarray, correct: np.ndarray, weights: np.ndarray) -> Ranking:
-    both = np.bincount(2 * ranks + correct, weights, minlength=2 * ranks.max() + 2)
-    return Ranking(right=both[1::2], wrong=both[0::2])
+    cells = 2 * ranks + correct  # in a table with a row for each rank, and columns wrong and right
+    table = np.bincount(cells, weights, minlength=2 * (ranks.max() + 1)).reshape(-1, 2)
+    return Ranking(right=table[:, 1], wrong=table[:, 0])
+
+
+def _measures(ranked: Ranking) -> dict[str, float]:
+    return {"auroc": ranked.auroc(), "aurc": ranked.aurc()}
+
+
+def _bootstrap_weights(units: np.ndarray) -> Iterator[np.ndarray]:
+    """For each resample, how often each row's unit was drawn. A single unit has no resamples."""
+    count = units.max() + 1
+    if count == 1:
+        return
+    rng = np.random.default_rng(0)
+    for _ in range(RESAMPLES):
+        drawn = np.bincount(rng.integers(count, size=count), minlength=count)
+        yield drawn[units].astype(float)

@@ -16,7 +16,7 @@ from bisect import bisect_left
 
 import numpy as np
 import pandas as pd
-from scipy.special import bdtr, logsumexp
+from scipy.special import bdtr
 
 # Each λ, as a share of the largest that is allowed. Any choice gives a valid test. Large groups
 # vary little and gain most from a λ near the largest; the others are for small or uneven groups.
@@ -44,7 +44,7 @@ def log_products(steps: np.ndarray, groups: np.ndarray, start: float, risk: floa
 
 def group_p_values(log_products: np.ndarray) -> np.ndarray:
     """p-values for independent groups: one over the evidence, and at most 1."""
-    log_evidence = logsumexp(log_products, b=WEIGHTS[:, None], axis=0)
+    log_evidence = np.logaddexp.reduce(log_products + np.log(WEIGHTS)[:, None], axis=0)
     return np.exp(-np.maximum(log_evidence, 0))
 
 

@@ -26,8 +26,7 @@ def overlap(first: np.ndarray, second: np.ndarray) -> np.ndarray:
 def gaussian_overlap(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     """The same coefficient, in closed form, for normal distributions fitted to (N, T) values."""
     gap = first.mean(axis=1, dtype=np.float64) - second.mean(axis=1, dtype=np.float64)
-    one, other = (
-        np.maximum(v.var(axis=1, dtype=np.float64), LEAST_VARIANCE) for v in (first, second)
-    )
+    one = np.maximum(first.var(axis=1, dtype=np.float64), LEAST_VARIANCE)
+    other = np.maximum(second.var(axis=1, dtype=np.float64), LEAST_VARIANCE)
     alike = np.minimum(2 * np.sqrt(one * other) / (one + other), 1)
     return np.sqrt(alike) * np.exp(-(gap**2) / (4 * (one + other)))
