@@ -147,6 +147,23 @@ def test_a_class_with_too_few_cases_says_how_many_of_all_it_takes():
     assert calibrate(range(100), [1] * 100, labels, risk={"absent": 0.05}).threshold == -np.inf
 
 
+def test_cases_that_are_not_eligible_are_never_accepted_and_lend_no_evidence():
+    scores = np.arange(200)
+    correct = scores % 2 == 0
+    rule = calibrate(scores, correct, scores, risk=0.05, eligible=correct)
+    assert rule == Referral(198, True, 200, None)
+    assert calibrate(scores, scores >= 0, scores, risk=0.05, eligible=scores < 58).threshold < 0
+    assert calibrate(scores, scores >= 0, scores, risk=0.05, eligible=scores < 0).threshold < 0
+
+
+@pytest.mark.parametrize("groups", [None, np.arange(400) // 2], ids=["cases", "groups"])
+def test_a_referred_case_still_counts_in_the_size_of_its_class(groups):
+    scores = np.arange(400)
+    eligible = scores < 20  # too few alone, but then 95% of the class is safely referred
+    arguments = {"risk": {"a": 0.05}, "groups": groups, "eligible": eligible}
+    assert calibrate(scores, eligible, ["a"] * 400, **arguments).threshold == 19
+
+
 @pytest.mark.parametrize(
     ("change", "message"),
     [
