@@ -28,7 +28,7 @@ class Column:
 
 
 def columns_of(
-    count: int, names: Sequence[str] | None, categories: Categories | None
+    count: int, names: Sequence[str] | None = None, categories: Categories | None = None
 ) -> list[Column]:
     if names is None:
         return [Column(f"feature {index}") for index in range(count)]
@@ -47,17 +47,6 @@ def gathered(inputs: Inputs, reduce: Callable[[np.ndarray], np.ndarray]) -> np.n
     if isinstance(inputs, np.ndarray):
         return reduce(inputs)
     return np.concatenate([reduce(block) for block in inputs])
-
-
-def thinned(inputs: np.ndarray) -> np.ndarray:
-    """Images as an even grid of their pixels; averaging would hide noise. Others as (N, D)."""
-    if inputs.ndim != 4:
-        return flat(inputs)
-    down, across = (
-        np.linspace(0, side - 1, min(side, IMAGE_SIDE)).round().astype(int)
-        for side in inputs.shape[2:]
-    )
-    return inputs[:, :, down[:, None], across]
 
 
 def flat(inputs: np.ndarray) -> np.ndarray:

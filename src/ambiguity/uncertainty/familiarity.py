@@ -13,20 +13,14 @@ from ambiguity.uncertainty.columns import (
     flat,
     gathered,
     packed,
-    thinned,
     unpacked,
 )
-from ambiguity.uncertainty.neighbours import Neighbours, Scaling
+from ambiguity.uncertainty.looks import looks_in_ratios, thinned
 from ambiguity.uncertainty.ranges import Ranges
-from ambiguity.uncertainty.rates import effective_rows
+from ambiguity.uncertainty.remoteness import MOST_ANCHORS, Remoteness
 
-FEWEST_ROWS = 10  # fewer say nothing of what is usual, and every row then passes
+FEWEST_ROWS = 20  # fewer say nothing of what is usual, and every row then passes
 RANGE_FOLDS = 20
-DISTANCE_FOLDS = 5  # each of which takes a fit
-MOST_ANCHORS = 3000  # training rows that are kept to measure distances from
-FALSE_ALARMS = 0.003  # the share of clean rows that each of the two distances may flag
-LEAST_FAR = 0.5  # in standard deviations; nothing nearer is far, however dense the training rows
-FEWEST_WORTH = 6  # independent rows, below which the tail is stretched no further
 BLOCK_VALUES = 1 << 21  # of the largest array made for a block of rows
 FAR = "far from all training rows"
 
@@ -34,11 +28,10 @@ FAR = "far from all training rows"
 @dataclass(frozen=True)
 class Familiarity:
     columns: list[Column]
-    named: bool
-    ranges: Ranges | None  # None where only the distance applies
-    scaling: Scaling
-    neighbours: Neighbours
-    far: np.ndarray  # (2,): the distances beyond which a row is unfamiliar
+    named: bool  # whether the columns' names mean something to a reader
+    ranges: Ranges | None = None  # of each column
+    whole: Remoteness | None = None  # of all columns, or pixels, together
+    look: Remoteness | None = None  # of an image's brightness, contrast and detail
 
     @classmethod
     def fit(
@@ -58,39 +51,43 @@ class Familiarity:
         the training rows is checked.
         """
         inputs = gathered(inputs, thinned)
-        is_image = inputs.ndim == 4
         values = flat(inputs)
         columns = columns_of(values.shape[1], names, categories)
+        if len(values) < FEWEST_ROWS or not columns:
+            return cls(columns, named=False)
         rng = np.random.default_rng(seed)
         units = _shuffled_units(len(values), groups, rng)
-        enough = len(values) >= FEWEST_ROWS
-        ranges = None
-        if by_column and enough and not is_image:
-            ranges = Ranges.fit(values.astype(float), columns, units % RANGE_FOLDS, groups)
-
-        kept = rng.permutation(len(values))[:MOST_ANCHORS]
-        scaling = Scaling.fit(values[kept], columns, alike=is_image)
-        points = scaling.points(values[kept])
-        far = np.full(2, np.inf)
-        if enough:
-            distances = _held_out_distances(points, units[kept] % DISTANCE_FOLDS, rng)
-            far = np.array([_far(each, units[kept]) for each in distances.T])
-        named = names is not None and by_column
-        return cls(columns, named, ranges, scaling, Neighbours.fit(points, rng), far)
+        is_image = inputs.ndim == 4
+        whole = Remoteness.fit(values, columns, units, rng, alike=is_image)
+        if is_image:
+            measures = looks_in_ratios(inputs)
+            look = Remoteness.fit(measures, columns_of(measures.shape[1]), units, rng)
+            return cls(columns, named=False, whole=whole, look=look)
+        if not by_column:
+            return cls(columns, named=False, whole=whole)
+        grouped = units.max() + 1 < len(units)
+        folds = units % RANGE_FOLDS
+        ranges = Ranges.fit(values.astype(float), columns, folds, units if grouped else None)
+        return cls(columns, named=names is not None, ranges=ranges, whole=whole)
 
     def reasons(self, inputs: np.ndarray) -> np.ndarray:
         """(N,) texts: empty for a familiar row, and otherwise why it is not."""
         reasons = np.full(len(inputs), "", dtype=object)
-        step = max(1, BLOCK_VALUES // max(MOST_ANCHORS, len(self.neighbours.centre)))
+        step = max(1, BLOCK_VALUES // max(MOST_ANCHORS, len(self.columns)))
         for start in range(0, len(inputs), step):
             block = slice(start, start + step)
-            reasons[block] = self._block_reasons(flat(thinned(inputs[block])))
+            reasons[block] = self._block_reasons(thinned(inputs[block]))
         return reasons
 
     def to_arrays(self) -> dict[str, np.ndarray]:
-        arrays = {"far": self.far, "width": np.array(len(self.columns))}
-        arrays |= packed("scaling", self.scaling) | packed("neighbours", self.neighbours)
-        return arrays if self.ranges is None else arrays | packed("ranges", self.ranges)
+        arrays = {"width": np.array(len(self.columns))}
+        if self.ranges is not None:
+            arrays |= packed("ranges", self.ranges)
+        if self.whole is not None:
+            arrays |= self.whole.to_arrays("whole")
+        if self.look is not None:
+            arrays |= self.look.to_arrays("look")
+        return arrays
 
     @classmethod
     def from_arrays(
@@ -105,28 +102,28 @@ class Familiarity:
             columns=columns_of(arrays["width"].item(), names, categories),
             named=names is not None and bool(ranges),
             ranges=Ranges(**ranges) if ranges else None,
-            scaling=Scaling(**unpacked("scaling", arrays)),
-            neighbours=Neighbours(**unpacked("neighbours", arrays)),
-            far=arrays["far"],
+            whole=Remoteness.from_arrays("whole", arrays),
+            look=Remoteness.from_arrays("look", arrays),
         )
 
-    def _block_reasons(self, values: np.ndarray) -> np.ndarray:
+    def _block_reasons(self, inputs: np.ndarray) -> np.ndarray:
+        values = flat(inputs)
         reasons = np.full(len(values), "", dtype=object)
         if self.ranges is not None:
             reasons = self.ranges.reasons(values, self.columns)
-        points = self.scaling.points(values)
-        far = (self.neighbours.distances(points) > self.far).any(axis=1) & (reasons == "")
-        reasons[far] = self._combinations(points[far]) if self.named else FAR
-        return reasons
-
-    def _combinations(self, points: np.ndarray) -> list[str]:
-        """Name the two columns that do most to set each point apart."""
-        reasons = []
-        for parts in self.neighbours.contributions(points):
-            by_column = np.bincount(self.scaling.sources, parts)
-            leading = np.sort(np.argsort(-by_column)[:2])
-            names = [self.columns[index].name for index in leading if by_column[index] > 0]
-            reasons.append(f"{FAR}, most of all in {' and '.join(names)}")
+        if self.look is not None:
+            far = self.look.is_far(looks_in_ratios(inputs))
+            reasons[far] = f"{FAR} in colour, brightness, contrast or detail"
+        if self.whole is not None:
+            rows = np.flatnonzero(reasons == "")
+            rows = rows[self.whole.is_far(values[rows])]
+            reasons[rows] = FAR
+            if self.named:
+                for row, leading in zip(
+                    rows, self.whole.leading_columns(values[rows]), strict=True
+                ):
+                    names = " and ".join(self.columns[index].name for index in leading)
+                    reasons[row] = f"{FAR}, most of all in {names}"
         return reasons
 
 
@@ -136,27 +133,3 @@ def _shuffled_units(rows: int, groups: np.ndarray | None, rng: np.random.Generat
         return rng.permutation(rows)
     names, codes = np.unique(groups, return_inverse=True)
     return rng.permutation(len(names))[codes]
-
-
-def _held_out_distances(
-    points: np.ndarray, folds: np.ndarray, rng: np.random.Generator
-) -> np.ndarray:
-    if len(np.unique(folds)) < 2:  # one group has nearly all the rows
-        folds = np.arange(len(points)) % DISTANCE_FOLDS
-    distances = np.empty((len(points), 2))
-    for fold in np.unique(folds):
-        held = folds == fold
-        distances[held] = Neighbours.fit(points[~held], rng).distances(points[held])
-    return distances
-
-
-def _far(distances: np.ndarray, units: np.ndarray) -> float:
-    """The distance that a share `FALSE_ALARMS` of new rows would pass.
-
-    Few rows or groups do not show so rare a distance. It is then extrapolated from the median and
-    the rarest that they do show, as for a tail that falls off exponentially.
-    """
-    worth = max(FEWEST_WORTH, effective_rows(distances, units))
-    median, rare = np.quantile(distances, [0.5, 1 - FALSE_ALARMS], method="higher")
-    stretch = max(1, np.log(0.5 / FALSE_ALARMS) / np.log(0.5 * worth))
-    return max(LEAST_FAR, median + stretch * (rare - median))

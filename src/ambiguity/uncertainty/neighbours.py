@@ -13,6 +13,7 @@ from ambiguity.uncertainty.columns import Column
 
 MOST_AXES = 64
 NEAREST = 3  # a row's distance is to the last of these, so that one stray row vouches for nothing
+FIRST_ANCHORS = 200  # are searched before the others
 LEAST_VARIANCE = 0.02  # added along each axis, as a share of a standardised column's
 MOST_LEVELS = 20  # of a category; the rarer ones count as one
 POWER_STEPS = 2  # that sharpen the random search for the axes of wide rows
@@ -21,12 +22,13 @@ FARTHEST = 1e6  # in standard deviations, so that squares stay finite
 
 @dataclass(frozen=True)
 class Scaling:
-    """Rows as points: numbers are standardised, gaps take the mean, and categories become flags."""
+    """Rows as points: numbers are standardised, and categories and gaps become flags."""
 
     numeric: np.ndarray  # indices of columns
     mean: np.ndarray
     spread: np.ndarray
-    levels: np.ndarray  # (L, 2): the column and index of each flag
+    levels: np.ndarray  # (L, 2): the column and index of each category's flag
+    gaps: np.ndarray  # indices of the columns that had gaps
 
     @classmethod
     def fit(cls, values: np.ndarray, columns: Sequence[Column], *, alike: bool) -> "Scaling":
@@ -44,18 +46,20 @@ class Scaling:
             seen, counts = np.unique(column[~np.isnan(column)], return_counts=True)
             levels += [(index, level) for level in seen[np.argsort(-counts)[:MOST_LEVELS]]]
         pairs = np.array(levels, dtype=np.int64).reshape(-1, 2)
-        return cls(numeric, np.nanmean(numbers, axis=0), spread, pairs)
+        gaps = np.flatnonzero(np.isnan(values).any(axis=0))
+        return cls(numeric, np.nanmean(numbers, axis=0), spread, pairs, gaps)
 
     @property
     def sources(self) -> np.ndarray:
         """The column that each coordinate of a point comes from."""
-        return np.concatenate([self.numeric, self.levels[:, 0]])
+        return np.concatenate([self.numeric, self.levels[:, 0], self.gaps])
 
     def points(self, values: np.ndarray) -> np.ndarray:
         numbers = (values[:, self.numeric] - self.mean) / self.spread
         numbers = np.clip(numbers, -FARTHEST, FARTHEST, out=numbers)
         numbers[np.isnan(numbers)] = 0
-        return np.hstack([numbers, values[:, self.levels[:, 0]] == self.levels[:, 1]])
+        categories = values[:, self.levels[:, 0]] == self.levels[:, 1]
+        return np.hstack([numbers, categories, np.isnan(values[:, self.gaps])])
 
 
 @dataclass(frozen=True)
@@ -79,30 +83,43 @@ class Neighbours:
         rest_spread = np.array(np.sqrt(rest_variance + LEAST_VARIANCE))
         return cls(centre, axes, spreads, rest_spread, along / spreads)
 
-    def distances(self, points: np.ndarray) -> np.ndarray:
-        """(N, 2): from the nearest training rows along the axes, and away from the axes."""
+    def distances(self, points: np.ndarray, *, near_enough: float = 0) -> np.ndarray:
+        """(N, 2): from the nearest training rows along the axes, and away from the axes.
+
+        The search ends early for a point that is found to be `near_enough`, as most are.
+        """
         centred = points - self.centre
         along = centred @ self.axes
         rest = np.sum(centred**2, axis=1) - np.sum(along**2, axis=1)
-        squares = self._squares(along / self.spreads)
-        last = min(NEAREST, len(self.anchors)) - 1
-        near = np.partition(squares, last, axis=1)[:, last]
-        return np.sqrt(np.maximum(np.column_stack([near, rest / self.rest_spread**2]), 0))
+        scaled = along / self.spreads
+        near = _distance_to_nearest(scaled, self.anchors[:FIRST_ANCHORS])
+        unsettled = near > near_enough
+        near[unsettled] = _distance_to_nearest(scaled[unsettled], self.anchors)
+        return np.column_stack([near, np.sqrt(np.maximum(rest, 0)) / self.rest_spread])
 
     def contributions(self, points: np.ndarray) -> np.ndarray:
         """(N, P): each coordinate's part in the squared distance from the nearest training row."""
         centred = points - self.centre
-        nearest = self._squares(centred @ self.axes / self.spreads).argmin(axis=1)
+        nearest = _squared_distances(centred @ self.axes / self.spreads, self.anchors).argmin(
+            axis=1
+        )
         step = centred - (self.anchors[nearest] * self.spreads) @ self.axes.T
         along = step @ self.axes
         rest = step - along @ self.axes.T
         return step * ((along / self.spreads**2) @ self.axes.T + rest / self.rest_spread**2)
 
-    def _squares(self, scaled: np.ndarray) -> np.ndarray:
-        squares = scaled @ (-2 * self.anchors.T)
-        squares += np.sum(self.anchors**2, axis=1)
-        squares += np.sum(scaled**2, axis=1, keepdims=True)
-        return squares
+
+def _distance_to_nearest(points: np.ndarray, anchors: np.ndarray) -> np.ndarray:
+    last = min(NEAREST, len(anchors)) - 1
+    squares = np.partition(_squared_distances(points, anchors), last, axis=1)[:, last]
+    return np.sqrt(np.maximum(squares, 0))
+
+
+def _squared_distances(points: np.ndarray, anchors: np.ndarray) -> np.ndarray:
+    squares = points @ (-2 * anchors.T)
+    squares += np.sum(anchors**2, axis=1)
+    squares += np.sum(points**2, axis=1, keepdims=True)
+    return squares
 
 
 def _principal_axes(centred: np.ndarray, rng: np.random.Generator) -> np.ndarray:

@@ -16,7 +16,8 @@ from ambiguity.uncertainty.columns import Column, written
 CUTS = 30  # at most, in a column of numbers; and the categories that are told apart
 OTHER = CUTS  # the bin of numbers above the last cut, and of all other categories
 GAP = CUTS + 1
-QUANTILES = np.linspace(0, 1, CUTS)
+QUANTILES = np.linspace(0, 1, CUTS - 1)
+ROUNDED = 0.01  # a column with one value still has it when it is off by half this share
 LARGEST_VARIANCE = 0.25  # of anything between 0 and 1
 UNDERESTIMATED = 0.1  # the chance that groups differ more than is assumed
 
@@ -158,14 +159,13 @@ def _cuts(values: np.ndarray, column: Column, numeric_cuts: Sequence[float] | No
         return np.array(numeric_cuts)
     if not len(present):
         return present
-    # Halfway between neighbouring values, so that rounding moves no common value across a cut.
+    # A cut lies halfway to the next value, so that rounding moves no common value across it.
     distinct = np.unique(present).astype(float)
-    places = np.unique(
-        np.searchsorted(distinct, np.quantile(present, QUANTILES[:-1], method="lower"))
-    )
-    step = np.diff(distinct).mean() if len(distinct) > 1 else max(abs(distinct[0]), 1) / 100
-    above = np.append(distinct[1:], distinct[-1] + step)
-    return np.append(distinct[0] - step / 2, (distinct[places] + above[places]) / 2)
+    steps = np.diff(distinct) if len(distinct) > 1 else [ROUNDED * max(abs(distinct[0]), 1)]
+    halfway = distinct + np.append(steps, steps[-1]) / 2
+    quantiles = np.quantile(present, QUANTILES, method="lower")
+    below_all = distinct[0] - steps[0] / 2
+    return np.append(below_all, halfway[np.unique(np.searchsorted(distinct, quantiles))])
 
 
 def _bins(values: np.ndarray, column: Column, cuts: np.ndarray) -> np.ndarray:
@@ -192,5 +192,8 @@ def _between_groups(bins: np.ndarray, codes: np.ndarray, column: Column) -> floa
     overall = counts.sum(axis=0) / rows
     among = sizes @ (shares - overall) ** 2 / chdtri(groups - 1, 1 - UNDERESTIMATED)
     within = sizes @ (shares * (1 - shares)) / (rows - groups)
+    one_value_a_group = not within.any()  # as a patient's sex has, even if these few all share it
+    if one_value_a_group:
+        return LARGEST_VARIANCE
     typical_size = (rows - sizes @ sizes / rows) / (groups - 1)
     return float(np.clip((among - within).max() / typical_size, 0, LARGEST_VARIANCE))

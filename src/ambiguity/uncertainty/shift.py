@@ -14,9 +14,9 @@ from ambiguity.uncertainty.columns import (
     flat,
     gathered,
     packed,
-    thinned,
     unpacked,
 )
+from ambiguity.uncertainty.looks import MEASURES, looks, thinned
 from ambiguity.uncertainty.profiles import Change, Profile
 
 FALSE_ALARMS = 0.01  # the share of clean files that may be called shifted
@@ -26,7 +26,6 @@ LARGE = 0.15  # must be reached
 GROSS = 0.4  # must be ruled out for the rows to be called alike
 # Fixed, since no decision turns on whether a model says 0.999 or 0.9999.
 CONFIDENCE_CUTS = (0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95)
-IMAGE_MEASURES = ("brightness", "contrast", "fine detail")
 
 
 class Verdict(StrEnum):
@@ -169,20 +168,15 @@ def _input_columns(
     columns = [
         Column(f"the {measure}" if channels == 1 else f"the {measure} of channel {channel + 1}")
         for channel in range(channels)
-        for measure in IMAGE_MEASURES
+        for measure in MEASURES
     ]
     return flat(values), columns
 
 
 def _measures(inputs: np.ndarray) -> np.ndarray:
-    """Vectors as (N, D), and images as (N, channels, `IMAGE_MEASURES`)."""
+    """Vectors as (N, D), and images as (N, channels, `MEASURES`)."""
     inputs = thinned(inputs)
-    if inputs.ndim == 2:
-        return inputs
-    pixels = inputs.astype(np.float32)
-    steps = np.abs(np.diff(pixels, axis=3, prepend=pixels[..., :1]))
-    plane = (2, 3)
-    return np.stack([pixels.mean(plane), pixels.std(plane), steps.mean(plane)], axis=2)
+    return looks(inputs) if inputs.ndim == 4 else inputs
 
 
 def _output_columns(

@@ -1,0 +1,300 @@
+"""python -m benchmarks.broken_inputs DATA [tables] [images] [clean]: what do the checks catch?
+
+DATA holds `tables/` (CSV files with the class in `label`), `mnist/`, `cifar10/` and `ham10000/`.
+Each data set is split 60:20:20 into training, calibration and test rows. The test rows are then
+broken, and go through the whole rule: unfamiliar rows, shift, and a threshold on doubt.
+"""
+
+import argparse
+import gzip
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from PIL import Image
+from sklearn.decomposition import PCA
+from sklearn.ensemble import HistGradientBoostingClassifier
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer
+
+from ambiguity.uncertainty.familiarity import Familiarity
+from ambiguity.uncertainty.referral import calibrate
+from ambiguity.uncertainty.shift import Reference, Verdict
+from benchmarks.suite.markdown import markdown
+
+RISKS = (0.05, 0.1, 0.15, 0.2, 0.3, 0.4, 0.5)  # the first that accepts anything is taken
+MOST_ROWS = 10_000
+MOST_IMAGES = 5000
+SIDE = 32
+GROUPED = "sleep-edf-features"
+FILE_SIZES = (10, 30, 100, 300, 1000)
+TRAINING_SIZES = (50, 100, 300)
+DRAWS = 20
+
+
+@dataclass
+class Data:
+    name: str
+    inputs: np.ndarray
+    labels: np.ndarray
+    names: list[str] | None = None
+    categories: dict[str, list[str]] | None = None
+    groups: np.ndarray | None = None
+
+    def split(self, seed: int) -> list[np.ndarray]:
+        """Training, calibration and test rows, by group if there are groups."""
+        rng = np.random.default_rng(seed)
+        units = np.arange(len(self.labels)) if self.groups is None else self.groups
+        place = rng.permutation(units.max() + 1)[units] / (units.max() + 1)
+        part = np.digitize(place, [0.6, 0.8])
+        return [rng.permutation(np.flatnonzero(part == each)) for each in range(3)]
+
+    def groups_of(self, rows: np.ndarray) -> np.ndarray | None:
+        return None if self.groups is None else self.groups[rows]
+
+    def familiarity(self, rows: np.ndarray) -> Familiarity:
+        return Familiarity.fit(
+            self.inputs[rows],
+            names=self.names,
+            categories=self.categories,
+            groups=self.groups_of(rows),
+        )
+
+
+class Rule:
+    """Boosted trees with their checks, and their thresholds with and without those."""
+
+    def __init__(self, data: Data, seed: int) -> None:
+        train, self.calibration, self.test = data.split(seed)
+        self.model = boosted_trees(data).fit(data.inputs[train], data.labels[train])
+        self.familiarity = data.familiarity(train)
+        inputs = data.inputs[self.calibration]
+        probabilities = self.model.predict_proba(inputs)
+        self.reference = Reference.fit(
+            data.inputs[train],
+            probabilities,
+            classes=self.model.classes_,
+            names=data.names,
+            categories=data.categories,
+            groups=data.groups_of(train),
+            held_out_groups=data.groups_of(self.calibration),
+        )
+        labels = data.labels[self.calibration]
+        cases = (1 - probabilities.max(axis=1), self.model.predict(inputs) == labels, labels)
+        familiar = self.familiarity.reasons(inputs) == ""
+        for risk in RISKS:
+            self.threshold = calibrate(*cases, risk=risk, eligible=familiar).threshold
+            self.unchecked_threshold = calibrate(*cases, risk=risk).threshold
+            if self.threshold > -np.inf:
+                break
+
+    def apply(self, inputs: np.ndarray, labels: np.ndarray, groups: np.ndarray | None) -> dict:
+        """Counts of one file's rows."""
+        probabilities = self.model.predict_proba(inputs)
+        doubt = 1 - probabilities.max(axis=1)
+        wrong = self.model.classes_[probabilities.argmax(axis=1)] != labels
+        unfamiliar = self.familiarity.reasons(inputs) != ""
+        shifted = self.reference.compare(inputs, probabilities, groups=groups).shifted
+        by_row = (doubt <= self.threshold) & ~unfamiliar
+        accepted = {"none": doubt <= self.unchecked_threshold, "row": by_row}
+        accepted["both"] = by_row & (not shifted)
+        counts = {"rows": len(wrong), "wrong": wrong.sum(), "unfamiliar": unfamiliar.sum()}
+        for checks, rows in accepted.items():
+            counts |= {f"accepted {checks}": rows.sum(), f"missed {checks}": (rows & wrong).sum()}
+        return counts | {"shifted": shifted}
+
+
+def boosted_trees(data: Data):
+    trees = HistGradientBoostingClassifier(max_iter=40, l2_regularization=1, random_state=0)
+    if data.names is not None:
+        return trees.set_params(categorical_features=[n in data.categories for n in data.names])
+    flatten = FunctionTransformer(lambda images: images.reshape(len(images), -1) / np.float32(255))
+    return make_pipeline(flatten, PCA(30, random_state=0), trees)
+
+
+def tables(folder: Path) -> Iterator[Data]:
+    for path in sorted((folder / "tables").glob("*.csv")):
+        frame = pd.read_csv(path)
+        if "label" not in frame:
+            continue
+        frame = frame.sample(min(len(frame), MOST_ROWS), random_state=0)
+        labels = frame.pop("label").to_numpy(str)
+        groups = None
+        if path.stem == GROUPED:
+            groups = pd.factorize(frame["subject"])[0]
+            frame = frame.drop(columns=["subject", "night", "epoch"])
+        categories = {}
+        for name in frame.select_dtypes(exclude="number"):
+            codes, categories[name] = pd.factorize(frame[name])
+            frame[name] = np.where(codes < 0, np.nan, codes)
+        yield Data(path.stem, frame.to_numpy(float), labels, list(frame), categories, groups)
+
+
+def columns_by_importance(data: Data, rule: Rule) -> np.ndarray:
+    """By how far shuffling each moves the calibration rows' probabilities."""
+    inputs = data.inputs[rule.calibration]
+    before = rule.model.predict_proba(inputs)
+    moves = []
+    for index in range(inputs.shape[1]):
+        shuffled = inputs.copy()
+        shuffled[:, index] = np.roll(inputs[:, index], 1)
+        moves.append(np.abs(rule.model.predict_proba(shuffled) - before).mean())
+    return np.argsort(moves)[::-1]
+
+
+def faults(data: Data, rule: Rule) -> Iterator[tuple[str, np.ndarray, np.ndarray]]:
+    """Each fault's name, and the test rows that it changes with their inputs."""
+    rows = rule.test
+    inputs = data.inputs[rows]
+    yield "none", rows, inputs
+
+    def changed(fault: str, index: int, values: np.ndarray | float) -> tuple:
+        broken = inputs.copy()
+        broken[:, index] = values
+        differs = ~np.isclose(broken[:, index], inputs[:, index], atol=0, equal_nan=True)
+        return fault, rows[differs], broken[differs]
+
+    order = columns_by_importance(data, rule)
+    numeric = [index for index in order if data.names[index] not in data.categories]
+    for index in numeric[:1]:
+        yield changed("× 1000", index, inputs[:, index] * 1000)
+        yield changed("÷ 1000", index, inputs[:, index] / 1000)
+        yield changed("× 2.2", index, inputs[:, index] * 2.2)
+        yield changed("−999", index, -999)
+    first = order[0]
+    yield changed("empty", first, np.nan)
+    column = inputs[:, first]
+    if first in numeric:
+        part = column >= np.nanquantile(column, 2 / 3)
+    else:
+        yield changed("new category", first, len(data.categories[data.names[first]]))
+        part = column == pd.Series(column).mode()[0]
+    yield "subpopulation", rows[part], inputs[part]
+
+
+def on_tables(folder: Path, seeds: int) -> pd.DataFrame:
+    files = []
+    for data in tables(folder):
+        for seed in range(seeds):
+            rule = Rule(data, seed)
+            for fault, rows, inputs in faults(data, rule):
+                counts = rule.apply(inputs, data.labels[rows], data.groups_of(rows))
+                files.append({"data": data.name, "fault": fault} | counts)
+    return pd.DataFrame(files)
+
+
+def idx_file(path: Path, header: int) -> np.ndarray:
+    return np.frombuffer(gzip.decompress(path.read_bytes()), np.uint8, offset=header)
+
+
+def images(folder: Path) -> list[Data]:
+    pixels = idx_file(folder / "mnist" / "train-images-idx3-ubyte.gz", header=16)
+    labels = idx_file(folder / "mnist" / "train-labels-idx1-ubyte.gz", header=8)
+    digits = Data("MNIST", pixels.reshape(-1, 1, 28, 28)[:MOST_IMAGES], labels[:MOST_IMAGES])
+    records = np.fromfile(next(folder.glob("cifar10/*/data_batch_1.bin")), np.uint8)
+    records = records.reshape(-1, 1 + 3 * SIDE * SIDE)[:MOST_IMAGES]
+    objects = Data("CIFAR-10", records[:, 1:].reshape(-1, 3, SIDE, SIDE), records[:, 0])
+    sheet = pd.read_csv(next(folder.glob("ham10000/*metadata*")))
+    sheet = sheet.drop_duplicates("lesion_id").sample(MOST_IMAGES, random_state=0)
+    paths = {path.stem: path for path in (folder / "ham10000").rglob("*.jpg")}
+    small = [np.array(Image.open(paths[name]).resize((SIDE, SIDE))) for name in sheet["image_id"]]
+    lesions = Data("HAM10000", np.array(small).transpose(0, 3, 1, 2), sheet["dx"].to_numpy(str))
+    return [digits, objects, lesions]
+
+
+def on_images(folder: Path) -> pd.DataFrame:
+    files = []
+    digits, objects, lesions = images(folder)
+    for data in (digits, objects, lesions):
+        rule = Rule(data, seed=0)
+        inputs = data.inputs[rule.test]
+        labels = data.labels[rule.test]
+        no_class = np.full(len(labels), None)
+        noise = np.random.default_rng(0).integers(256, size=inputs.shape, dtype=np.uint8)
+        broken = {
+            "none": (inputs, labels),
+            "inverted": (255 - inputs, labels),
+            "noise": (noise, no_class),
+            "blank": (np.zeros_like(inputs), no_class),
+        }
+        if data is not digits:
+            other = lesions if data is objects else objects
+            broken[other.name] = (other.inputs[: len(labels)], no_class)
+        for fault, file in broken.items():
+            counts = rule.apply(*file, groups=None)
+            files.append({"data": data.name, "fault": f"{data.name}: {fault}"} | counts)
+    return pd.DataFrame(files)
+
+
+def summary(files: pd.DataFrame) -> pd.DataFrame:
+    """Per fault. Each file weighs the same, however many rows it has."""
+    shares = files.drop(columns=["data", "fault", "shifted"]).div(files["rows"], axis=0)
+    mean = shares.assign(shifted=files["shifted"]).groupby(files["fault"], sort=False).mean()
+    table = pd.DataFrame({"Unfamiliar": mean["unfamiliar"], "Files shifted": mean["shifted"]})
+    for checks in ("none", "row", "both"):
+        table[f"Errors referred: {checks}"] = 1 - mean[f"missed {checks}"] / mean["wrong"]
+    for checks in ("none", "row", "both"):
+        table[f"Accepted error: {checks}"] = mean[f"missed {checks}"] / mean[f"accepted {checks}"]
+    return table.map("{:.1%}".format, na_action="ignore").reset_index()
+
+
+def on_clean_rows(folder: Path) -> pd.DataFrame:
+    """False alarms: rows flagged after little training, and files of each size called shifted."""
+    table = []
+    for data in tables(folder):
+        row = {"data": data.name}
+        for size in TRAINING_SIZES:
+            splits = (data.split(seed) for seed in range(DRAWS))
+            flagged = [
+                data.familiarity(train[:size]).reasons(data.inputs[test]) != ""
+                for train, _, test in splits
+            ]
+            row[f"flagged, {size} rows"] = f"{np.concatenate(flagged).mean():.1%}"
+        verdicts = [verdict for seed in range(3) for verdict in clean_files(data, seed)]
+        table.append(row | {str(each): verdicts.count(each) for each in Verdict})
+    return pd.DataFrame(table)
+
+
+def clean_files(data: Data, seed: int) -> Iterator[Verdict]:
+    """Drawn from the test rows, every other one with −999 in a column of 5% of its rows."""
+    rule = Rule(data, seed)
+    rng = np.random.default_rng(seed)
+    for size in FILE_SIZES:
+        for draw in range(DRAWS):
+            rows = rng.permutation(rule.test)
+            if data.groups is not None:
+                rows = rows[data.groups[rows] == data.groups[rows[0]]]
+            rows = rows[:size]
+            inputs = data.inputs[rows]
+            if draw % 2:
+                inputs[: len(rows) // 20, rng.integers(inputs.shape[1])] = -999
+            probabilities = rule.model.predict_proba(inputs)
+            yield rule.reference.compare(inputs, probabilities, groups=data.groups_of(rows)).verdict
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path)
+    parser.add_argument("parts", nargs="*", default=["tables", "images", "clean"])
+    parser.add_argument("--seeds", type=int, default=3, help="splits of each table")
+    arguments = parser.parse_args()
+    if "tables" in arguments.parts:
+        files = on_tables(arguments.data, arguments.seeds)
+        print(markdown(summary(files)))
+        totals = files.groupby(["data", "fault"], sort=False).sum()
+        print("Unfamiliar rows:", (totals["unfamiliar"] / totals["rows"]).unstack(), sep="\n")
+        referred = 1 - totals["missed row"] / totals["wrong"]
+        print("Errors referred without the check for shift:", referred.unstack(), sep="\n")
+    if "images" in arguments.parts:
+        print(markdown(summary(on_images(arguments.data))))
+    if "clean" in arguments.parts:
+        print(markdown(on_clean_rows(arguments.data)))
+
+
+if __name__ == "__main__":
+    pd.set_option(
+        "display.width", 200, "display.max_columns", None, "display.float_format", "{:.3f}".format
+    )
+    main()
