@@ -4,7 +4,7 @@ import sys
 import pytest
 
 from ambiguity.datasets.sleep.cohort import find_cohort
-from ambiguity.datasets.sleep.names import subject_of
+from ambiguity.datasets.sleep.subjects import subject_of
 from tests.sleep.files import write_annotations, write_recording
 
 

@@ -6,6 +6,7 @@ import shutil
 import threading
 from functools import partial
 from http.server import HTTPServer, SimpleHTTPRequestHandler
+from pathlib import Path
 
 import edfio
 import numpy as np
@@ -15,13 +16,17 @@ from numpy.testing import assert_allclose
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 
 from ambiguity import read_night, storage
+from ambiguity.datasets.downloads import RETRIES
 from ambiguity.datasets.sleep import sleep_edf
 from ambiguity.datasets.sleep.epochs import around_sleep
 from ambiguity.datasets.sleep.features import night_features
 from ambiguity.datasets.sleep.simulate import simulate_night, simulated_files
-from ambiguity.jobs import fetch, recording
+from ambiguity.jobs import recording
+from ambiguity.jobs import sleep_edf as fetch
 from ambiguity.jobs.runner import PLACES
 from ambiguity.plan.whole import make_plan
+from ambiguity.specs.parsing import parse
+from ambiguity.specs.sleep import RecordingSpec, SleepEdfSpec
 from tests.sleep.files import clock, write_annotations, write_recording
 
 
@@ -65,26 +70,35 @@ def mirror(tmp_path, monkeypatch):
         f"0,1,{path.stem[9:]},,,,{hashlib.sha1(path.read_bytes()).hexdigest()},{path.name}"
         for path in served.iterdir()
     ]
-    (tmp_path / "records.csv").write_text("\n".join(["header", *lines]))
+    header = Path(age.AGE_SLEEP_RECORDS).read_text().splitlines()[0]
+    (tmp_path / "records.csv").write_text("\n".join([header, *lines]))
     server = HTTPServer(("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=served))
     threading.Thread(target=server.serve_forever, args=[0.01]).start()
-    url = f"http://127.0.0.1:{server.server_port}"
+    url = f"http://127.0.0.1:{server.server_port}/"
     monkeypatch.setenv("no_proxy", "127.0.0.1")
     monkeypatch.setattr(age, "AGE_SLEEP_RECORDS", tmp_path / "records.csv")
-    monkeypatch.setattr(age, "fetch_data", partial(age.fetch_data, base_url=url))
+    monkeypatch.setattr(age, "BASE_URL", url)
     yield served
     server.shutdown()
     server.server_close()
 
 
 def test_sleep_edf_is_fetched_once_and_its_long_wake_trimmed(tmp_path, mirror):
-    files = sleep_edf.night_files(0, 1, tmp_path / "data")
-    night = read_night(*files)
+    sleep_edf.fetch_night(0, 1, tmp_path / "data")
+    night = read_night(*sleep_edf.night_files(0, 1, tmp_path / "data"))
     kept = around_sleep(night, 30)
     assert night.stages[kept].tolist() == ["W"] * 60 + ["N2"] * 20 + ["W"] * 60
     assert_allclose(night.epochs[kept, 0], np.arange(1200, 5400, 30), atol=0.2)
     (mirror / "SC4001E0-PSG.edf").unlink()
-    assert sleep_edf.night_files(0, 1, tmp_path / "data") == files
+    sleep_edf.fetch_night(0, 1, tmp_path / "data")  # which would fail if it asked again
+
+
+def test_a_damaged_file_of_sleep_edf_is_fetched_again(tmp_path, mirror):
+    signals, _ = sleep_edf.night_files(0, 1, tmp_path / "data")
+    signals.parent.mkdir(parents=True)
+    signals.write_bytes((mirror / signals.name).read_bytes()[:5000])
+    sleep_edf.fetch_night(0, 1, tmp_path / "data")
+    assert signals.read_bytes() == (mirror / signals.name).read_bytes()
 
 
 def test_a_night_of_sleep_edf_goes_from_its_plan_to_its_epochs(tmp_path, mirror, monkeypatch):
@@ -93,20 +107,24 @@ def test_a_night_of_sleep_edf_goes_from_its_plan_to_its_epochs(tmp_path, mirror,
     plan = make_plan(config, tmp_path / "config.yaml")
     monkeypatch.chdir(tmp_path)
     storage.write_json(PLACES, plan.places)
-    (fetching,), (reading,) = (plan.jobs[rule].values() for rule in ("fetch", "recording"))
-    fetch.main(json.loads(fetching.spec), tmp_path / "fetched.json")
+    (fetching,), (reading,) = (plan.jobs[rule].values() for rule in ("sleep_edf", "recording"))
+    fetch.main(parse(SleepEdfSpec, json.loads(fetching.spec)), tmp_path / "fetched.json")
     shutil.rmtree(mirror)
-    recording.main(json.loads(reading.spec), tmp_path / "epochs.arrow", tmp_path / "row.arrow")
+    spec = parse(RecordingSpec, json.loads(reading.spec))
+    recording.main(spec, tmp_path / "epochs.arrow", tmp_path / "row.arrow")
     row = storage.read_table(tmp_path / "row.arrow").iloc[0]
     expected = {"subject": "SC400", "channel": "EEG Fpz-Cz", "used": 140, "trimmed": 160}
     assert row[list(expected)].to_dict() == expected
     assert storage.read_table(tmp_path / "epochs.arrow")["clock"][0] == "00:18:00"
 
 
-def test_a_failed_download_says_where_the_files_go(tmp_path, mirror):
+def test_a_failed_download_is_retried_and_says_where_the_files_go(tmp_path, mirror, monkeypatch):
+    pauses = []
+    monkeypatch.setattr("time.sleep", pauses.append)
     (mirror / "SC4001E0-PSG.edf").unlink()
-    with pytest.raises(ValueError, match=r"could not be downloaded.*physionet-sleep-data"):
-        sleep_edf.night_files(0, 1, tmp_path / "data")
+    with pytest.raises(ValueError, match=r"not download .*SC4001E0-PSG.*physionet-sleep-data"):
+        sleep_edf.fetch_night(0, 1, tmp_path / "data")
+    assert len(pauses) == RETRIES
 
 
 def test_the_nights_on_offer_are_those_in_mne_s_list():

@@ -18,8 +18,10 @@ from ambiguity.datasets.sleep.features import night_features
 from ambiguity.datasets.sleep.header import read_header
 from ambiguity.datasets.sleep.simulate import simulate_night
 from ambiguity.datasets.sources import sleep as source
+from ambiguity.datasets.sources.kinds import settings_for
 from ambiguity.jobs import simulate_nights
 from ambiguity.plan.whole import make_plan
+from ambiguity.specs.sleep import SimulateNightsSpec
 from tests.sleep.files import START, write_recording
 
 EPOCHS, FLAT, BUDGET = 80, [3, 4], 5
@@ -81,6 +83,7 @@ def test_the_report_lists_the_skipped_and_draws_the_test_night(study):
     assert "cut.txt with cut.edf: the scoring lasts" in page
     drawn = {path.stem for path in study.out.glob("work/sections/sleep/*.png")}
     names = ["features-by-stage", "covariances-by-stage", "night-cy-edf"]
+    names += ["confusions", "doubtful-epochs"]
     assert drawn == {f"nights-{name}" for name in names}
 
 
@@ -130,7 +133,7 @@ def test_predict_stages_an_unscored_night_as_the_study_did(study, tmp_path, caps
 @pytest.mark.parametrize(("referred", "marked"), [(20, 20), (78, 8)])
 def test_referred_epochs_are_marked_unless_all_are(study, tmp_path, referred, marked):
     settings = json.loads(planned(study.folder, on_error="skip").jobs["prepare"]["nights"].spec)
-    night = source.read_new(settings, None, study.folder / "ben.edf")
+    night = source.read_new(settings_for(source, settings), None, study.folder / "ben.edf")
     entropy = np.arange(78)  # so the last epoch is the most doubtful
     table = night.rows.assign(predicted="N2", entropy=entropy, refer=entropy >= 78 - referred)
     (file,) = source.write_predictions(night, table, tmp_path / "out.csv")
@@ -148,7 +151,7 @@ def test_predict_names_the_channels_of_a_night_that_lacks_the_one_asked_for(stud
 def test_without_skip_every_bad_recording_is_named_at_once(study):
     parts = sorted(study.out.glob("work/recording/nights/*/epochs.arrow"))
     with pytest.raises(ValueError, match=r"(?s)2 of 6 recordings.*cut\.edf.*gone\.edf.*: skip`"):
-        source.read({"on_error": "stop"}, parts)
+        source.read(source.Settings(features="bands", frequencies=[], lags=[]), parts)
     with pytest.raises(ValueError, match=r"(?s)1 of 6 recordings.*gone\.edf"):
         planned(study.folder)  # what shows in the names alone stops the run before any job
 
@@ -169,14 +172,14 @@ def test_a_new_or_rescored_night_changes_no_other_night_s_job(tmp_path):
 def test_the_paper_s_entries_take_sleep_edf_only_where_there_are_no_other_nights(tmp_path):
     data = {"path": None, "otherwise": "sleep-edf", "features": "fourier"}
     plan = planned(tmp_path, **data)
-    assert len(plan.jobs["fetch"]) == len(plan.jobs["recording"]) == 76
+    assert len(plan.jobs["sleep_edf"]) == len(plan.jobs["recording"]) == 76
     settings = json.loads(plan.jobs["prepare"]["nights"].spec)
     assert [settings[key] for key in ("kind", "features")] == ["sleep-edf", "fourier"]
     assert "nights is Sleep-EDF" in plan.warnings[0]
     (tmp_path / "data/sleep/nights").mkdir(parents=True)
     write_night(tmp_path / "data/sleep/nights", "a", 0)
     plan = planned(tmp_path, **data)
-    assert (list(plan.jobs["recording"]), plan.jobs["fetch"]) == (["nights/a.edf"], {})
+    assert (list(plan.jobs["recording"]), plan.jobs["sleep_edf"]) == (["nights/a.edf"], {})
 
 
 def test_a_further_test_cohort_is_drawn_but_gets_no_worklist(tmp_path):
@@ -187,12 +190,12 @@ def test_a_further_test_cohort_is_drawn_but_gets_no_worklist(tmp_path):
     }
     jobs = make_plan(config, tmp_path / "config.yaml").jobs
     assert len(jobs["worklist"]) == 1
-    drawn = [f"on-{key}/" in job.inputs["predictions"] for key, job in jobs["timelines"].items()]
+    drawn = [f"on-{key}/" in job.inputs["predictions"][0] for key, job in jobs["timelines"].items()]
     assert drawn == [True, True]
 
 
 def test_simulated_nights_say_so_in_their_names_and_headers(tmp_path):
-    simulate_nights.main({"nights": 2, "seed": 0}, tmp_path)
+    simulate_nights.main(SimulateNightsSpec(nights=2, seed=0), tmp_path)
     files = sorted(tmp_path.glob("simulated-*-PSG.edf"))
     assert [read_header(file).is_simulated for file in files] == [True, True]
     assert files[0].read_bytes() != files[1].read_bytes()

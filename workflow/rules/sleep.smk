@@ -1,12 +1,33 @@
-from ambiguity.plan.sleep import SIMULATED, WORKLISTS
+from ambiguity.plan.sleep import SIMULATED, SLEEP_EDF, WORKLISTS_MARK
 
 
 rule sleep:
     """Nights of EEG: their recordings, features by stage, test nights and worklists."""
     input:
         plan.targets("sleep"),
-        expand(WORKLISTS, key=plan.jobs["worklist"]),
+        expand(WORKLISTS_MARK, key=plan.jobs["worklist"]),
     localrule: True
+
+
+rule sleep_edf:
+    """Download a night of Sleep-EDF. Compute nodes may have no network."""
+    input:
+        inputs("sleep_edf"),
+    output:
+        SLEEP_EDF,
+    log:
+        "logs/sleep_edf/{key}.log",
+    benchmark:
+        "benchmarks/sleep_edf/{key}.tsv"
+    localrule: True
+    conda:
+        ENVIRONMENT
+    resources:
+        **needs(),
+    params:
+        spec=spec("sleep_edf"),
+    shell:
+        command("--out {output:q}")
 
 
 rule simulate_nights:
@@ -73,11 +94,14 @@ rule stage_features:
 
 
 rule timelines:
-    """Put the test nights' spectrograms beside their predictions."""
+    """Put the test nights beside their predictions, and sum up both hypnograms."""
     input:
         inputs("timelines"),
     output:
-        paths.part("timelines", "timelines"),
+        timelines=paths.part("timelines", "timelines"),
+        confusions=paths.part("timelines", "confusions"),
+        traces=paths.part("timelines", "traces"),
+        statistics=paths.part("timelines", "sleep_statistics"),
     log:
         "logs/timelines/{key}.log",
     benchmark:
@@ -86,11 +110,16 @@ rule timelines:
     conda:
         ENVIRONMENT
     resources:
-        **needs(),
+        **needs(memory=1000),
     params:
         spec=spec("timelines"),
     shell:
-        command("--predictions {input.predictions:q} --nights {input.nights:q} --out {output:q}")
+        command(
+            "--predictions {input.predictions:q} --samples {input.samples:q} "
+            "--dataset {input.dataset:q} --nights {input.nights:q} "
+            "--timelines {output.timelines:q} --confusions {output.confusions:q} "
+            "--traces {output.traces:q} --statistics {output.statistics:q}"
+        )
 
 
 rule worklist:
@@ -98,7 +127,7 @@ rule worklist:
     input:
         inputs("worklist"),
     output:
-        directory(WORKLISTS),
+        WORKLISTS_MARK,
     log:
         "logs/worklist/{key}.log",
     benchmark:

@@ -72,6 +72,10 @@ class Sleep(Epochs):
     """What the hypnograms' integers mean: a map to stages, or aasm, rk, ucd or dynamo."""
     stage_column: Name | None = None
     """The column to read, in hypnograms with the stages of several scorers."""
+    epoch_seconds: Annotated[float, Field(gt=0, allow_inf_nan=False)] | None = None
+    """How long the scorer's epochs are, where a hypnogram does not say; by default 30."""
+    offset: Annotated[float, Field(allow_inf_nan=False)] = 0
+    """Seconds to add to the hypnograms' times, as for a scoring that begins after its recording."""
 
     def location(self, data_dir: Path) -> Path:
         return self.path or data_dir / "sleep" / "nights"

@@ -3,77 +3,147 @@
 A bad recording is no failure here. Its cause is stored, and `prepare` names them all at once.
 """
 
+from dataclasses import asdict, replace
 from pathlib import Path
-from typing import Any
 
+import numpy as np
 import pandas as pd
-import pyarrow as pa
 
 from ambiguity import storage
 from ambiguity.checks import InputError
+from ambiguity.datasets.ratings import from_choices, majority
 from ambiguity.datasets.sleep import sleep_edf
-from ambiguity.datasets.sleep.cohort import recording_problem
 from ambiguity.datasets.sleep.epochs import (
     around_sleep,
-    epoch_counts,
+    artefact_counts,
     epoch_inputs,
     epoch_rows,
     features_title,
 )
 from ambiguity.datasets.sleep.features import spectrogram
-from ambiguity.datasets.sleep.header import read_header
-from ambiguity.datasets.sleep.night import read_night
-from ambiguity.jobs.runner import Spec, place, run
+from ambiguity.datasets.sleep.members import Recording
+from ambiguity.datasets.sleep.night import Night, scored_night
+from ambiguity.datasets.sleep.parts import SCORER, Summary, write_part
+from ambiguity.datasets.sleep.probabilities import read_probabilities
+from ambiguity.datasets.sleep.recordings import Recorded, read_recording
+from ambiguity.datasets.sleep.scoring import Reading
+from ambiguity.datasets.sleep.stages import UNSCORED
+from ambiguity.jobs.runner import place, run
+from ambiguity.specs.sleep import RecordingSpec, SleepEdfSpec
 
 TYPES = dict.fromkeys(["dataset", "features", "recording", "subject", "hypnogram"], "str")
 TYPES |= {"channel": "str", "rate": "float", "start": "str"}
-TYPES |= dict.fromkeys(["used", "unscored", "flat", "trimmed"], "Int64")
-TYPES |= {"simulated": "boolean", "problem": "str"}
+TYPES |= dict.fromkeys(["used", "unscored", "flat", "artefact", "trimmed"], "Int64")
+TYPES |= {"artefact_reasons": "str", "simulated": "boolean", "notes": "str", "problem": "str"}
+FIRST_SCORER = "hypnogram"  # the name that this column's scorer has among further ones
 
 
-def main(spec: Spec, out: Path, recordings: Path) -> None:
-    row = {key: spec[key] for key in ("dataset", "recording", "subject", "problem")}
-    files, epochs = _files(spec), pa.table({})
-    row |= {"features": features_title(spec), "hypnogram": files[1].name if files[1:] else None}
-    if not row["problem"]:
-        try:
-            epochs, facts = _read(spec, *files)
-            row |= facts
-        except (InputError, OSError) as error:
-            row["problem"] = str(error)
-    if row["problem"]:
-        row["problem"] = recording_problem(spec["recording"], files, row["problem"])
-    night = row | {"metadata": spec["metadata"]}
-    storage.write_table(out, epochs, {"settings": spec, "night": night})
+def main(spec: RecordingSpec, out: Path, recordings: Path) -> None:
+    files = located(spec)
+    try:
+        if spec.problem:
+            raise InputError(spec.problem)
+        summary, epochs, arrays = _read(spec, files)
+    except (InputError, OSError) as error:
+        hypnogram = files.hypnogram.name if files.hypnogram else None
+        summary = Summary(hypnogram, problem=files.named(str(error)))
+        epochs = pd.DataFrame()
+        arrays = {}
+    write_part(out, spec, summary, epochs, arrays)
+    row = asdict(summary) | {
+        "dataset": spec.dataset,
+        "features": features_title(spec.features),
+        "recording": spec.recording,
+        "subject": spec.subject,
+        "start": summary.start or None,
+        "notes": " ".join(summary.notes) or None,
+    }
     storage.write_table(recordings, pd.DataFrame([row], columns=list(TYPES)).astype(TYPES))
 
 
-def _files(spec: Spec) -> list[Path]:
-    """The recording and, unless the scoring is inside it, its hypnogram."""
-    places = [Path(place(name)) for name in spec["places"]]
-    if "sleep_edf" in spec:
-        subject, night = spec["sleep_edf"]
-        return list(sleep_edf.night_files(subject, night, places[0]))
-    return places
+def located(spec: RecordingSpec) -> Recording:
+    """The recording with its files as they lie on this machine."""
+    files = spec.files
+    if isinstance(files, SleepEdfSpec):
+        path, hypnogram = sleep_edf.night_files(files.subject, files.night, _path(files.place))
+        return Recording(spec.recording, path, hypnogram, spec.subject)
+    return Recording(
+        name=spec.recording,
+        path=_path(files.recording),
+        hypnogram=_path(files.hypnogram) if files.hypnogram else None,
+        subject=spec.subject,
+        scorers={scorer: _path(name) for scorer, name in files.scorers.items()},
+        probabilities=_path(files.probabilities) if files.probabilities else None,
+    )
+
+
+def _path(name: str) -> Path:
+    return Path(place(name))
 
 
 def _read(
-    spec: Spec, recording: Path, hypnogram: Path | None = None
-) -> tuple[pa.Table, dict[str, Any]]:
-    options = {key: spec.get(key) for key in ("channel", "stages", "stage_column")}
-    night = read_night(recording, hypnogram, **options)
-    inputs = epoch_inputs(night, spec)  # before trimming, which a night without a scoring lacks
-    kept = around_sleep(night, spec["trim_wake"])
-    counts = epoch_counts(night, kept)
-    if not counts["used"]:
-        raise InputError("has no scored epoch" + ("." if hypnogram else ", and no hypnogram."))
-    kept &= ~night.flat
-    epochs = storage.as_arrow(epoch_rows(night, spec["recording"])[kept])
-    epochs = epochs.append_column("input", storage.as_column(inputs[kept]))
-    epochs = epochs.append_column("spectrogram", storage.as_column(spectrogram(night)[kept]))
-    facts = {"channel": night.channel, "rate": night.rate, "start": night.start.isoformat()}
-    facts["simulated"] = read_header(recording).is_simulated
-    return epochs.combine_chunks(), facts | counts
+    spec: RecordingSpec, files: Recording
+) -> tuple[Summary, pd.DataFrame, dict[str, np.ndarray]]:
+    recorded = read_recording(files.path, spec.channel)
+    night, scorers = _scored(spec, files, recorded)
+    scored = night.stages != UNSCORED
+    if not scored.any():
+        raise InputError(
+            "has no scored epoch" + ("." if files.hypnogram else ", and no hypnogram.")
+        )
+    # Features come before trimming, which a night without a scoring lacks.
+    arrays = {"input": epoch_inputs(night, spec.features), "spectrogram": spectrogram(night)}
+    if files.probabilities:
+        arrays["probabilities"] = read_probabilities(files.probabilities, night.onsets)
+    kept = around_sleep(night, spec.trim_wake)
+    is_eeg = night.artefacts == ""
+    summary = Summary(
+        hypnogram=files.hypnogram.name if files.hypnogram else None,
+        channel=night.channel,
+        rate=night.rate,
+        start=night.start.isoformat(),
+        simulated=recorded.is_simulated,
+        used=int(np.sum(kept & is_eeg & scored)),
+        unscored=int(np.sum(kept & is_eeg & ~scored)),
+        flat=int(np.sum(kept & night.flat)),
+        artefact=int(np.sum(kept & ~is_eeg & ~night.flat)),
+        trimmed=int(np.sum(~kept)),
+        artefact_reasons=artefact_counts(night.artefacts[kept]) or None,
+        notes=[*night.warnings, *night.notes],
+    )
+    epochs = epoch_rows(night, spec.recording).join(scorers.add_prefix(SCORER))
+    return summary, epochs[kept], {name: values[kept] for name, values in arrays.items()}
+
+
+def _scored(
+    spec: RecordingSpec, files: Recording, recorded: Recorded
+) -> tuple[Night, pd.DataFrame]:
+    """The night, and each scorer's stages. Without a `hypnogram`, their majority scores it."""
+    reading = Reading(
+        stages=spec.stages,
+        stage_column=spec.stage_column,
+        epoch_seconds=spec.epoch_seconds,
+        offset=spec.offset,
+    )
+    hypnograms: dict[str, Path | None] = dict(files.scorers)
+    if files.hypnogram or not files.scorers:
+        hypnograms = {FIRST_SCORER: files.hypnogram} | hypnograms
+    night = scored_night(recorded, next(iter(hypnograms.values())), reading)
+    nights = [night]
+    nights += [
+        scored_night(recorded, path, reading, like=night) for path in list(hypnograms.values())[1:]
+    ]
+    stages = pd.DataFrame(dict(zip(hypnograms, (each.stages for each in nights), strict=True)))
+    stages = stages.astype("str").mask(stages == UNSCORED)
+    warnings = dict.fromkeys(warning for each in nights for warning in each.warnings)
+    night = replace(night, warnings=tuple(warnings))
+    if FIRST_SCORER not in hypnograms and stages.notna().any(axis=None):
+        ids = epoch_rows(night, spec.recording)["id"]
+        labels, ties = majority(from_choices(stages), ids, spec.seed)
+        night = replace(
+            night, stages=labels.fillna(UNSCORED).to_numpy("U3"), notes=(*night.notes, *ties)
+        )
+    return night, stages
 
 
 if __name__ == "__main__":

@@ -1,26 +1,125 @@
-"""The epochs of the test nights that the report draws: spectrum, scoring, prediction and BC."""
+"""The test nights beside their predictions: epoch by epoch, summed up, and as traces of EEG."""
 
+from dataclasses import asdict, fields
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
 from ambiguity import storage
-from ambiguity.jobs.runner import Spec, run
+from ambiguity.datasets.dataset import Dataset
+from ambiguity.datasets.sleep.parts import COLUMNS, Part
+from ambiguity.datasets.sleep.recordings import read_recording
+from ambiguity.datasets.sleep.stages import EPOCH, UNSCORED
+from ambiguity.datasets.sleep.statistics import SleepStatistics, sleep_statistics
+from ambiguity.jobs.recording import located
+from ambiguity.jobs.runner import run
+from ambiguity.runs.samples import read_samples
+from ambiguity.specs.sleep import TimelinesSpec
 
 MOST_NIGHTS = 24  # each adds about 0.2 MB to the page
+TRACES = 6
+LEADING = 3  # stages that a trace names
+STATISTICS = dict.fromkeys(["run", "dataset", "recording", "subject", "source"], "str")
+STATISTICS |= {field.name: "float" for field in fields(SleepStatistics)}
 
 
-def main(spec: Spec, predictions: Path, nights: list[Path], out: Path) -> None:
-    table = storage.read_table(predictions)
-    tested, shown = set(table["recording"]), list[pd.DataFrame]()
-    for part in nights:
-        night = storage.read_metadata(part)["night"]
-        if night["recording"] in tested and len(shown) < MOST_NIGHTS:
-            epochs = storage.open_table(part).read_all().drop_columns("input").to_pandas()
-            shown.append(epochs.assign(start=night["start"]))
-    epochs = pd.concat(shown).merge(table[["id", "predicted", "bc"]], how="left", on="id")
-    about = {"dataset": table["test_set"].iloc[0], "name": table["name"].iloc[0]}
-    storage.write_table(out, epochs.assign(**about, test_nights=len(tested)))
+def main(
+    spec: TimelinesSpec,
+    predictions: list[Path],
+    samples: list[Path],
+    dataset: Path,
+    nights: list[Path],
+    timelines: Path,
+    confusions: Path,
+    traces: Path,
+    statistics: Path,
+) -> None:
+    """`predictions` are of every run. The report shows the first, whose `samples` these are."""
+    parts = {part.spec.recording: part for part in map(Part, nights)}
+    rows = [row for file in predictions for row in _statistics(storage.read_table(file), parts)]
+    summed = pd.DataFrame(rows, columns=list(STATISTICS)).assign(dataset=spec.dataset)
+    storage.write_table(statistics, summed.astype(STATISTICS))
+
+    table = storage.read_table(predictions[0])
+    for path, shown in [
+        (timelines, _timelines(table, parts)),
+        (confusions, _confusions(table, parts)),
+        (traces, _traces(table, parts, samples, Dataset(dataset))),
+    ]:
+        about = {
+            "dataset": spec.dataset,
+            "name": table["name"].iloc[0],
+            "run": table["run"].iloc[0],
+        }
+        storage.write_table(path, shown.assign(**about))
+
+
+def _statistics(table: pd.DataFrame, parts: dict[str, Part]) -> list[dict[str, object]]:
+    """Of the nights that are tested as a whole, as all are unless the split is by epoch."""
+    rows = []
+    for name, tested in table.groupby("recording", sort=False):
+        part = parts[name]
+        if len(tested) < (part.summary.used or 0):
+            continue
+        predicted = part.epochs["id"].map(tested.set_index("id")["predicted"])
+        keys = {"run": tested["run"].iloc[0], "recording": name, "subject": part.spec.subject}
+        for source, stages in [("scored", part.epochs["label"]), ("predicted", predicted)]:
+            hypnogram = stages.fillna(UNSCORED).to_numpy("U3")
+            summed = sleep_statistics(part.epochs["onset"].to_numpy(), hypnogram)
+            rows.append(keys | {"source": source} | asdict(summed))
+    return rows
+
+
+def _timelines(table: pd.DataFrame, parts: dict[str, Part]) -> pd.DataFrame:
+    names = table["recording"].unique()
+    shown = [
+        part.epochs[[*COLUMNS, "artefact"]].assign(
+            spectrogram=list(part.array("spectrogram")), start=part.summary.start
+        )
+        for part in (parts[name] for name in names[:MOST_NIGHTS])
+    ]
+    epochs = pd.concat(shown).merge(table[["id", "predicted", "bc", "doubt"]], how="left", on="id")
+    return epochs.assign(test_nights=len(names))
+
+
+def _confusions(table: pd.DataFrame, parts: dict[str, Part]) -> pd.DataFrame:
+    """How many `epochs` of each subject have each pair of a scored and a predicted stage."""
+    subjects = table["recording"].map({name: part.spec.subject for name, part in parts.items()})
+    pairs = table[["label", "predicted"]].assign(subject=subjects)
+    counts = pairs.value_counts(sort=False).reset_index(name="epochs")
+    return counts.assign(by_subject=table["group"].notna().all())
+
+
+def _traces(
+    table: pd.DataFrame, parts: dict[str, Part], samples: list[Path], data: Dataset
+) -> pd.DataFrame:
+    """The most doubtful epochs, each with the EEG from the epoch before it to the one after."""
+    chosen = table.nlargest(TRACES, "entropy")[COLUMNS]
+    chosen.index = pd.Index(data.rows["id"]).get_indexer(chosen["id"])
+    details = _leading_stages(samples, chosen.index.to_numpy())
+    for name, epochs in chosen.groupby("recording"):
+        spec = parts[name].spec
+        channel = read_recording(located(spec).path, spec.channel).channel
+        for row, onset in epochs["onset"].items():
+            details[row] |= {
+                "eeg": channel.excerpt(onset - EPOCH, 3 * EPOCH).astype(np.float32),
+                "unit": channel.unit,
+            }
+    return chosen.join(pd.DataFrame.from_dict(details, orient="index"))
+
+
+def _leading_stages(samples: list[Path], wanted: np.ndarray) -> dict[int, dict[str, object]]:
+    classes = np.array(storage.read_metadata(samples[0])["classes"])
+    found: dict[int, dict[str, object]] = {}
+    for rows, batch in (pair for file in samples for pair in read_samples(file)):
+        for place in np.flatnonzero(np.isin(rows, wanted)):
+            order = np.argsort(-batch.mean[place], kind="stable")[:LEADING]
+            found[rows[place]] = {
+                "leading": classes[order].tolist(),
+                "probabilities": batch.mean[place, order].tolist(),
+            }
+    return found
 
 
 if __name__ == "__main__":

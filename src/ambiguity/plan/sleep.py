@@ -1,20 +1,35 @@
 """A job per recording, and the nights' part of the report."""
 
+from pathlib import Path
 from typing import Any
 
-from ambiguity.checks import listing
+from ambiguity.checks import InputError, listing
 from ambiguity.config.sleep import Nights, SimulatedSleep, Sleep, SleepEdf
 from ambiguity.datasets.sleep import sleep_edf
-from ambiguity.datasets.sleep.cohort import Recording, check_usable, find_cohort
+from ambiguity.datasets.sleep.cohort import find_cohort
+from ambiguity.datasets.sleep.members import Cohort, Recording, check_usable
 from ambiguity.datasets.sleep.simulate import simulated_cohort
 from ambiguity.plan import paths
 from ambiguity.plan.digests import files_digest
 from ambiguity.plan.graph import Inputs, Plan
+from ambiguity.specs.sleep import (
+    Features,
+    NightPlaces,
+    RecordingSpec,
+    SimulateNightsSpec,
+    SleepEdfSpec,
+    SleepSection,
+    StageFeaturesSpec,
+    TimelinesSpec,
+    WorklistSpec,
+)
 
 SIMULATED = "simulated/{key}"
+SLEEP_EDF = "work/sleep_edf/{key}.json"
 WORKLISTS = "worklists/{key}"
-READING = {"channel", "stages", "stage_column", "features", "frequencies", "lags", "trim_wake"}
-NIGHT_MEGABYTES = {"spectrum": 3.0, "bands": 0.2}  # of features; the others have less
+WORKLISTS_MARK = f"{WORKLISTS}/.written"
+NIGHT_MEGABYTES = {"spectrum": 3.0, "bands": 0.2, "fourier": 0.03, "autocorrelation": 0.03}
+OF_TEST_NIGHTS = ["timelines", "confusions", "traces"]  # tables that only figures read
 
 
 def add_recordings(plan: Plan, data: Nights, settings: dict[str, Any]) -> tuple[list[str], float]:
@@ -27,91 +42,160 @@ def add_recordings(plan: Plan, data: Nights, settings: dict[str, Any]) -> tuple[
         plan.warnings.append(f"{data.name} is Sleep-EDF, as {location} is absent.")
         data = data.as_sleep_edf()
         settings |= data.spec("backbone", "optional")
+    settings["robust"] = _features(data).robust
     if isinstance(data, SleepEdf):
         keys = _add_sleep_edf(plan, data)
     elif isinstance(data, SimulatedSleep):
         keys = _add_simulated(plan, data)
     else:
-        cohort = find_cohort(location)
-        problems = [f"{each.name}: {each.problem}" for each in cohort.recordings if each.problem]
-        check_usable(problems, len(cohort.recordings), data.on_error)
+        cohort = _checked_cohort(data, location)
         settings["unused"] = listing(f"{name} ({why})" for name, why in cohort.unused.items())
         keys = [_add_own(plan, data, recording) for recording in cohort.recordings]
     parts = [paths.part("recording", "epochs").format(key=key) for key in keys]
-    return parts, len(parts) * NIGHT_MEGABYTES.get(data.features, 0.03)
+    return parts, len(parts) * NIGHT_MEGABYTES[data.features]
 
 
 def add_sleep(plan: Plan) -> None:
     """What the report shows of nights, and the technician's worklists."""
-    names = [data.name for data in plan.config.datasets if isinstance(data, Nights)]
+    datasets = [data for data in plan.config.datasets if isinstance(data, Nights)]
     worklists = {}
-    for name in names:
-        key, inputs = paths.slug(name), {"dataset": plan.prepared(name)}
-        plan.add("stage_features", key, {}, inputs, megabytes=plan.megabytes[name])
+    for data in datasets:
+        key = paths.slug(data.name)
+        inputs = {"dataset": plan.prepared(data.name)}
+        spec = StageFeaturesSpec(data.features)
+        plan.add("stage_features", key, spec, inputs, megabytes=plan.megabytes[data.name])
         plan.add_rows("stage_features", "stage_features", key, public=False)
-        if predictions := _first_part(plan, "score", "predictions", name):
-            nights = plan.jobs["prepare"][key].inputs["parts"]
-            plan.add("timelines", key, {}, {"predictions": predictions, "nights": nights})
-            plan.add_rows("timelines", "timelines", key, public=False)
-        if review := _first_part(plan, "review", "review", name):
-            plan.add("worklist", key, {}, inputs | {"review": review})
-            worklists[name] = WORKLISTS.format(key=key)
-    plan.exports += worklists.values()
-    if names:
-        tables = ["recordings", "stage_features", "timelines", "classifiers"]
-        plan.add_section("sleep", tables, {"worklists": worklists})
+        if runs := _jobs_on(plan, "score", data.name):
+            _add_timelines(plan, data.name, runs)
+        if reviews := _jobs_on(plan, "review", data.name):
+            inputs = inputs | {"review": paths.part("review", "review").format(key=reviews[0])}
+            plan.add("worklist", key, WorklistSpec(f"work/worklist/{key}.json"), inputs)
+            plan.exports.append(WORKLISTS_MARK.format(key=key))
+            worklists[data.name] = WORKLISTS.format(key=key)
+    if datasets:
+        tables = ["recordings", "stage_features", "classifiers", "sleep_statistics"]
+        plan.add_section("sleep", tables + OF_TEST_NIGHTS, SleepSection(worklists))
 
 
-def _first_part(plan: Plan, rule: str, table: str, name: str) -> str | None:
-    """The file of `table` from the first run that is tested on a data set."""
-    keys = (k for k, job in plan.jobs[rule].items() if job.inputs["dataset"] == plan.prepared(name))
-    return next((paths.part(rule, table).format(key=key) for key in keys), None)
+def _jobs_on(plan: Plan, rule: str, name: str) -> list[str]:
+    """The keys of a rule's jobs on a data set. The first is of the run that the report shows."""
+    jobs = plan.jobs[rule]
+    return [key for key in jobs if jobs[key].inputs["dataset"] == plan.prepared(name)]
+
+
+def _add_timelines(plan: Plan, name: str, runs: list[str]) -> None:
+    key = paths.slug(name)
+    inputs = {
+        "predictions": [paths.part("score", "predictions").format(key=run) for run in runs],
+        "samples": plan.jobs["score"][runs[0]].inputs["samples"],
+        "dataset": plan.prepared(name),
+        "nights": plan.jobs["prepare"][key].inputs["parts"],
+    }
+    plan.add("timelines", key, TimelinesSpec(name), inputs)
+    plan.add_rows("sleep_statistics", "timelines", key)
+    for table in OF_TEST_NIGHTS:
+        plan.add_rows(table, "timelines", key, public=False)
+
+
+def _checked_cohort(data: Sleep, location: Path) -> Cohort:
+    cohort = find_cohort(location)
+    problems = [f"{each.name}: {each.problem}" for each in cohort.recordings if each.problem]
+    check_usable(problems, len(cohort.recordings), data.on_error)
+    if cohort.doubt and data.group:
+        raise InputError(
+            f"the files' names do not show whose nights they are: {cohort.doubt}. A wrong guess"
+            " would test on people who were trained on. In place of the folder, give a sheet with"
+            " the columns recording, hypnogram and subject."
+        )
+    return cohort
 
 
 def _add_own(plan: Plan, data: Sleep, recording: Recording) -> str:
     fingerprint, _ = files_digest(file for file in recording.files if file.is_file())
-    return _add_recording(plan, data, recording, {"fingerprint": fingerprint}, {})
+    places = _placed(plan, data, recording)
+    return _add_recording(plan, data, recording, places, fingerprint=fingerprint)
 
 
 def _add_simulated(plan: Plan, data: SimulatedSleep) -> list[str]:
     key = paths.slug(data.name)
-    plan.add("simulate_nights", key, {"nights": data.nights, "seed": plan.config.seed})
+    plan.add("simulate_nights", key, SimulateNightsSpec(data.nights, plan.config.seed))
     folder = SIMULATED.format(key=key)
-    recordings = simulated_cohort(folder, data.nights)
-    return [_add_recording(plan, data, each, {}, {"made": folder}) for each in recordings]
+    return [
+        _add_recording(plan, data, each, _placed(plan, data, each), inputs={"made": folder})
+        for each in simulated_cohort(folder, data.nights)
+    ]
 
 
 def _add_sleep_edf(plan: Plan, data: SleepEdf) -> list[str]:
     """Only mne knows the files' names, so a recording's path is the folder that holds them."""
-    folder, keys = data.location(plan.config.data_dir), []
+    folder = data.location(plan.config.data_dir)
     plan.places[data.kind] = str(folder)
+    keys = []
     for subject, night in sleep_edf.available(data.subjects, data.nights):
         recording = Recording(f"SC4{subject:02}{night}", folder, None, f"SC4{subject:02}")
-        key, which = f"{data.kind}/{recording.name}", {"sleep_edf": [subject, night]}
-        fetching = {"module": sleep_edf.__name__, "place": data.kind}
-        plan.add("fetch", key, fetching | which, imports=[sleep_edf.__name__])
-        inputs = {"made": paths.FETCHED.format(key=key)}
-        keys.append(_add_recording(plan, data, recording, which, inputs))
+        files = SleepEdfSpec(subject, night, place=data.kind)
+        plan.add("sleep_edf", recording.name, files)
+        inputs = {"made": SLEEP_EDF.format(key=recording.name)}
+        keys.append(_add_recording(plan, data, recording, files, inputs=inputs))
     return keys
 
 
+def _key(data: Nights, recording: Recording) -> str:
+    return f"{paths.slug(data.name)}/{paths.slug(recording.name)}"
+
+
+def _placed(plan: Plan, data: Nights, recording: Recording) -> NightPlaces:
+    def place(role: str, file: Path) -> str:
+        name = f"recordings/{_key(data, recording)}/{role}"
+        plan.places[name] = str(file)
+        return name
+
+    given = recording.probabilities
+    return NightPlaces(
+        recording=place("recording", recording.path),
+        hypnogram=place("hypnogram", recording.hypnogram) if recording.hypnogram else None,
+        scorers={name: place(f"scorers/{name}", file) for name, file in recording.scorers.items()},
+        probabilities=place("probabilities", given) if given else None,
+    )
+
+
+def _features(data: Nights) -> Features:
+    return Features(
+        features=data.features, frequencies=data.frequencies, lags=data.lags, robust=True
+    )
+
+
 def _add_recording(
-    plan: Plan, data: Nights, recording: Recording, settings: dict[str, Any], inputs: Inputs
+    plan: Plan,
+    data: Nights,
+    recording: Recording,
+    files: NightPlaces | SleepEdfSpec,
+    *,
+    fingerprint: str = "",
+    inputs: Inputs | None = None,
 ) -> str:
-    """Its settings say nothing of other recordings, so that a new night reruns none of them."""
-    key = f"{paths.slug(data.name)}/{paths.slug(recording.name)}"
-    places = {f"recordings/{key}/{index}": str(file) for index, file in enumerate(recording.files)}
-    plan.places |= places
-    settings = settings | {name: value for name, value in data.spec().items() if name in READING}
-    settings |= {
-        "dataset": data.name,
-        "recording": recording.name,
-        "subject": recording.subject,
-        "channel": recording.channel or data.channel,
-        "metadata": recording.metadata,
-        "problem": recording.problem,
-        "places": list(places),
-    }
-    plan.add("recording", key, settings, inputs)
+    """Its spec says nothing of other recordings, so that a new night reruns none of them."""
+    own = data if isinstance(data, Sleep) else None  # the other kinds' scorings need no settings
+    offset = own.offset if own else 0.0
+    epoch_seconds = own.epoch_seconds if own else None
+    spec = RecordingSpec(
+        dataset=data.name,
+        recording=recording.name,
+        subject=recording.subject,
+        metadata=recording.metadata,
+        problem=recording.problem,
+        files=files,
+        fingerprint=fingerprint,
+        channel=recording.channel or data.channel,
+        stages=own.stages if own else None,
+        stage_column=own.stage_column if own else None,
+        epoch_seconds=epoch_seconds if recording.epoch_seconds is None else recording.epoch_seconds,
+        offset=offset if recording.offset is None else recording.offset,
+        features=_features(data),
+        trim_wake=data.trim_wake,
+        seed=plan.config.seed if recording.scorers else 0,
+    )
+    key = _key(data, recording)
+    plan.add("recording", key, spec, inputs)
     plan.add_rows("recordings", "recording", key)
     return key

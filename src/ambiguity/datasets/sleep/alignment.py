@@ -1,51 +1,60 @@
 """Lay a scoring over a recording, by time."""
 
 from dataclasses import replace
-from datetime import datetime, time
+from datetime import datetime, time, timedelta
 
 import numpy as np
 
 from ambiguity.checks import InputError
 from ambiguity.datasets.sleep.clock import DAY
 from ambiguity.datasets.sleep.header import NO_DATE
-from ambiguity.datasets.sleep.scoring import Scoring
+from ambiguity.datasets.sleep.scoring import JITTER, Scoring
 from ambiguity.datasets.sleep.stages import EPOCH, STAGES, UNSCORED
 
 SLACK = 2 * EPOCH  # by which a scoring and its recording may differ at their ends
 WAKE_OUTSIDE = 0.2  # of the recording's length: scorers pad a night with wake
 LEAST_COVERED = 0.05  # above the 1/30 that comes of reading epoch numbers as seconds
+USUAL_EPOCHS = (1, 2, 4, 5, 10, 15, 20, 30, 60)  # seconds
 
 
-def align(scoring: Scoring, start: datetime, seconds: float) -> Scoring:
+def align(scoring: Scoring, start: datetime, seconds: float, offset: float = 0.0) -> Scoring:
     """The scoring in seconds after `start`. Refuses one that does not fit `seconds` of signal."""
     shift = _shift(scoring, start, seconds)
-    onsets, ends = scoring.onsets + shift, scoring.ends + shift
+    _check_date(scoring, start, shift)
+    onsets = scoring.onsets + shift + offset
+    ends = scoring.ends + shift + offset
     open_ended = np.isinf(ends)
-    aligned = replace(scoring, onsets=onsets, ends=np.where(open_ended, onsets, ends), start=start)
+    aligned = replace(
+        scoring,
+        onsets=onsets,
+        ends=np.where(open_ended, onsets, ends),
+        timed=scoring.timed or offset != 0,
+    )
     if not _fits(aligned, seconds):
-        raise InputError(_misfit(aligned, seconds, shift))
+        raise InputError(_misfit(aligned, start, seconds))
+    _refuse_end_times(aligned, seconds)
     return replace(aligned, ends=np.where(open_ended, np.maximum(onsets, seconds), ends))
 
 
 def grid_offset(scoring: Scoring, begin: float, end: float) -> float:
     """Where, in [0, 30) s, the scorer's epochs begin for most of the time from `begin` to `end`."""
-    scored = scoring.stages != UNSCORED
-    inside = (np.minimum(scoring.ends, end) - np.maximum(scoring.onsets, begin)).clip(0) * scored
-    if not inside.any():
+    inside = (np.minimum(scoring.ends, end) - np.maximum(scoring.onsets, begin)).clip(0)
+    counts = (inside > 0) & (scoring.stages != UNSCORED)
+    if not counts.any():
         return 0.0
-    offsets = scoring.onsets % EPOCH
+    offsets = scoring.onsets[counts] % EPOCH
     tenths = np.round(offsets * 10).astype(int) % (10 * EPOCH)
-    votes = np.bincount(tenths, inside)
-    first = np.argmax(inside > 0)
+    votes = np.bincount(tenths, weights=inside[counts])
+    if 2 * votes.max() > votes.sum():
+        return float(offsets[np.argmax(tenths == votes.argmax())]) if votes.argmax() else 0.0
     # Rows that are shorter than an epoch agree on no offset; then the first row sets it.
-    winner = votes.argmax() if 2 * votes.max() > votes.sum() else tenths[first]
-    return float(offsets[np.argmax((tenths == winner) & (inside > 0))]) if winner else 0.0
+    return float(offsets[0]) if tenths[0] else 0.0
 
 
 def stages_at(scoring: Scoring, onsets: np.ndarray) -> np.ndarray:
     """For each epoch, the stage that covers more than half of it."""
     covered = np.array([_covered(scoring, stage, onsets) for stage in STAGES])  # (5, E) seconds
-    holds = covered > EPOCH / 2 + 1e-3
+    holds = covered.round(3) > EPOCH / 2
     if (clash := holds.sum(axis=0) > 1).any():
         both = " and ".join(np.array(STAGES)[holds[:, clash.argmax()]])
         raise InputError(f"the epoch at {onsets[clash.argmax()]:g} s is scored as {both}.")
@@ -53,27 +62,31 @@ def stages_at(scoring: Scoring, onsets: np.ndarray) -> np.ndarray:
 
 
 def _covered(scoring: Scoring, stage: str, onsets: np.ndarray) -> np.ndarray:
+    """The seconds of each epoch in `stage`, from the running total of the time spent in it."""
     chosen = scoring.stages == stage
     if not chosen.any():
         return np.zeros(len(onsets))
     ends = np.maximum.accumulate(scoring.ends[chosen])
     begins = np.maximum(scoring.onsets[chosen], np.append(-np.inf, ends[:-1]))  # count time once
-    total = np.cumsum(ends - begins)
-    times, so_far = np.c_[begins, ends].ravel(), np.c_[total - (ends - begins), total].ravel()
-    return np.interp(onsets + EPOCH, times, so_far) - np.interp(onsets, times, so_far)
+    total_at_ends = np.cumsum(ends - begins)
+    total_at_begins = total_at_ends - (ends - begins)
+    times = np.column_stack([begins, ends]).ravel()
+    totals = np.column_stack([total_at_begins, total_at_ends]).ravel()
+    return np.interp(onsets + EPOCH, times, totals) - np.interp(onsets, times, totals)
 
 
 def _shift(scoring: Scoring, start: datetime, seconds: float) -> float:
     """Seconds from the start of the recording to the scoring's zero. Both clocks are local."""
-    if scoring.start is None:
+    if scoring.origin is None:
         return 0.0
-    shift = (scoring.start - start).total_seconds()
-    if NO_DATE not in (scoring.start.date(), start.date()):
+    zero = scoring.origin.moment
+    shift = (zero - start).total_seconds()
+    if NO_DATE not in (zero.date(), start.date()):
         return shift
     # With the time of day alone, take the day that centres the scoring on the recording.
     centred = (seconds - scoring.onsets[0] - scoring.onsets[-1]) / 2
     shift -= DAY * round((shift - centred) / DAY)
-    if scoring.start != datetime.combine(NO_DATE, time()):
+    if zero != datetime.combine(NO_DATE, time()) or scoring.origin.unclear_date:
         return shift
     # Midnight with no date is also how elapsed time looks, and a header that was given no start.
     if shift >= 1 and shift + scoring.onsets[-1] + EPOCH <= seconds:
@@ -82,6 +95,32 @@ def _shift(scoring: Scoring, start: datetime, seconds: float) -> float:
             " into the recording, or the recording's start. Give it a date, or onsets in seconds."
         )
     return 0.0
+
+
+def _check_date(scoring: Scoring, start: datetime, shift: float) -> None:
+    unclear = scoring.origin.unclear_date if scoring.origin else None
+    if unclear is None or start.date() == NO_DATE:
+        return
+    # Some programs write the date of the evening into every row.
+    if not unclear.readings & {start.date(), (start + timedelta(seconds=shift)).date()}:
+        raise InputError(
+            f"the scoring is dated {unclear.text}, and the recording {start.date()}. If they do"
+            " belong together, correct the scoring's dates or remove them."
+        )
+
+
+def _refuse_end_times(scoring: Scoring, seconds: float) -> None:
+    """Times that begin one row late, and whose last is the recording's end, are those of ends."""
+    first, last = scoring.onsets[[0, -1]]
+    if not scoring.may_be_ends or first <= JITTER or scoring.stages[-1] == UNSCORED:
+        return
+    step = min(EPOCH, np.diff(scoring.onsets).min(initial=EPOCH)) or EPOCH
+    begins_whole_rows_late = abs(first - step * round(first / step)) < JITTER
+    if begins_whole_rows_late and last > seconds - step + JITTER:
+        raise InputError(
+            f"the scoring's times run from {first:g} s to {last:g} s, where the recording ends, so"
+            " they may be those at which rows end. Call the column `end`, or else `onset`."
+        )
 
 
 def _fits(scoring: Scoring, seconds: float) -> bool:
@@ -97,18 +136,31 @@ def _fits(scoring: Scoring, seconds: float) -> bool:
     )
 
 
-def _misfit(scoring: Scoring, seconds: float, shift: float) -> str:
-    begin, end = scoring.onsets[0], scoring.ends.max()
-    message = f"the scoring lasts {_length(end - begin)} and the recording {_length(seconds)}."
+def _misfit(scoring: Scoring, start: datetime, seconds: float) -> str:
+    begin = scoring.onsets[0]
+    length = scoring.ends.max() - begin
+    message = f"the scoring lasts {_length(length)} and the recording {_length(seconds)}."
     if abs(begin) >= 1:
         side = "after" if begin > 0 else "before"
         message += f" The scoring begins {abs(begin):.0f} s {side} the recording"
-        message += ", by the clock times in the two files." if shift else "."
-    if not scoring.timed and abs(len(scoring.stages) - seconds) <= SLACK:
-        return f"{message} It seems to hold a value for each second: give it an `onset` column."
-    if not scoring.timed:
-        return f"{message} Without an `onset` column it needs one line for every {EPOCH} s."
-    return f"{message} Check that they belong together, and that onsets are in seconds."
+        message += f"{_clocks(scoring.origin.moment, start)}." if scoring.origin else "."
+    if scoring.assumed_epoch is None:
+        return f"{message} Check that they belong together, and that onsets are in seconds."
+    rows = length / scoring.assumed_epoch
+    nearest = min(USUAL_EPOCHS, key=lambda epoch: abs(rows * epoch - seconds))
+    if nearest != scoring.assumed_epoch and abs(rows * nearest - seconds) <= SLACK:
+        every = "each second" if nearest == 1 else f"every {nearest} s"
+        return f"{message} It seems to hold a value for {every}: set `epoch_seconds: {nearest}`."
+    return (
+        f"{message} Without an `onset` column it needs one line for every"
+        f" {scoring.assumed_epoch:g} s. If it has another length of epoch or begins later, set"
+        " `epoch_seconds` or `offset`."
+    )
+
+
+def _clocks(zero: datetime, start: datetime) -> str:
+    pattern = "%H:%M:%S" if NO_DATE in (zero.date(), start.date()) else "%Y-%m-%d %H:%M:%S"
+    return f": by their clocks, it counts from {zero:{pattern}} and that from {start:{pattern}}"
 
 
 def _length(seconds: float) -> str:

@@ -4,6 +4,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from scipy.fft import irfft, rfft, rfftfreq
 
+from ambiguity.datasets.sleep import published
 from ambiguity.datasets.sleep.stages import EPOCH
 
 BANDS = {  # Hz, from the first up to but not including the second
@@ -31,25 +32,33 @@ NAMES = MEASURES + [f"{name} ±{reach}" for reach in REACHES for name in MEASURE
 
 def measures(transforms: np.ndarray) -> np.ndarray:
     """(E, 15) from the epochs' Fourier transforms at 256 Hz, in the order of MEASURES."""
-    kept = transforms[:, : HIGHEST * EPOCH] * (RATE / 256)
-    kept[:, : round(LOWEST * EPOCH)] = 0
-    epochs = irfft(kept, RATE * EPOCH)  # (E, 1920), band-passed and with mean 0
+    epochs = band_passed(transforms * (RATE / published.RATE))
     return np.column_stack([*_spectral(epochs), *_temporal(epochs)])
 
 
-def with_context(values: np.ndarray, onsets: np.ndarray) -> np.ndarray:
+def band_passed(transforms: np.ndarray) -> np.ndarray:
+    """(E, 1920) samples at RATE of what the epochs' Fourier transforms hold within 0.5–30 Hz."""
+    kept = transforms[:, : HIGHEST * EPOCH].copy()
+    kept[:, : round(LOWEST * EPOCH)] = 0
+    return irfft(kept, RATE * EPOCH)
+
+
+def with_context(values: np.ndarray, onsets: np.ndarray, trusted: np.ndarray) -> np.ndarray:
     """Append each measure's mean over the neighbouring epochs, less its median over the night.
 
-    Neighbours are found by time, so that none is borrowed from across a long gap. Taking off the
-    median removes much of what sets one sleeper or montage apart from another.
+    Only `trusted` epochs count, and one without such neighbours stands in for them itself. They are
+    found by time, so that none is borrowed from across a long gap. Taking off the median removes
+    much of what sets one sleeper or montage apart from another.
     """
-    sums = np.vstack([np.zeros(values.shape[1]), np.cumsum(values, axis=0)])
+    sums = np.vstack([np.zeros(values.shape[1]), np.cumsum(values[trusted], axis=0)])
+    median = np.median(values[trusted], axis=0)
     columns = [values]
     for reach in REACHES.values():
-        first = np.searchsorted(onsets, onsets - reach - 1)
-        last = np.searchsorted(onsets, onsets + reach + 1)
-        means = (sums[last] - sums[first]) / (last - first)[:, None]
-        columns.append(means - np.median(values, axis=0))
+        first = np.searchsorted(onsets[trusted], onsets - reach - 1)
+        last = np.searchsorted(onsets[trusted], onsets + reach + 1)
+        counts = (last - first)[:, None]
+        means = np.where(counts > 0, (sums[last] - sums[first]) / counts.clip(1), values)
+        columns.append(means - median)
     return np.hstack(columns)
 
 
@@ -77,7 +86,8 @@ def _spectral(epochs: np.ndarray) -> list[np.ndarray]:
 
 def _temporal(epochs: np.ndarray) -> list[np.ndarray]:
     """Hjorth's mobility and complexity, crossings per second, and the shape of the amplitudes."""
-    slope, squares = np.diff(epochs), epochs**2
+    slope = np.diff(epochs)
+    squares = epochs**2
     variance = squares.mean(axis=1) + TINY
     slope_variance = slope.var(axis=1) + TINY
     mobility = np.sqrt(slope_variance / variance)

@@ -1,14 +1,56 @@
-"""Which of a file's channels a name means."""
+"""A channel of a recording, and which of a file's channels a name means."""
 
 import re
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
 
 from ambiguity.checks import InputError, listing, no_such
 
 # The central derivations that the AASM recommends, then Sleep-EDF's and the SHHS's names.
 USUAL = ("C4-M1", "C4-A1", "C3-M2", "C3-A2", "Fpz-Cz", "EEG", "C4", "C3", "Cz")
+MICROVOLT = "µV"
+CENTRAL = ("c4", "c3", "cz")
 MINUS = re.compile(r"[-−]| minus ", re.IGNORECASE)
+# These match what `_electrodes` leaves of a label.
+SCALP = re.compile(r"(?:fp|af|f|fc|ft|c|cp|t|tp|p|po|o)(?:\d{1,2}|z)(?![a-z0-9])")
+NO_EEG = re.compile(r"e[omck]g|chin|^(?:[lr]oc|e[12])(?![a-z0-9])")
+
+
+class Piece(NamedTuple):
+    """A stretch that was recorded without a break."""
+
+    onset: float  # seconds after the first sample of the recording
+    samples: np.ndarray
+
+
+@dataclass(frozen=True)
+class Channel:
+    labels: list[str]  # one, or two of which the second is subtracted
+    rate: float  # Hz
+    pieces: list[Piece]
+    unit: str  # MICROVOLT for every unit of voltage, which is converted; else as the file spells it
+
+    @property
+    def name(self) -> str:
+        return " minus ".join(self.labels)
+
+    @property
+    def seconds(self) -> float:
+        """From the first sample to the last, gaps included."""
+        return self.pieces[-1].onset + len(self.pieces[-1].samples) / self.rate
+
+    def excerpt(self, onset: float, seconds: float) -> np.ndarray:
+        """The samples from `onset` on, with NaN where nothing was recorded."""
+        excerpt = np.full(round(seconds * self.rate), np.nan)
+        for piece in self.pieces:
+            indices = round((onset - piece.onset) * self.rate) + np.arange(len(excerpt))
+            within = (indices >= 0) & (indices < len(piece.samples))
+            excerpt[within] = piece.samples[indices[within]]
+        return excerpt
 
 
 def numbered(labels: Sequence[str]) -> list[str]:
@@ -41,21 +83,48 @@ def choose(labels: Sequence[str], channel: str | Sequence[str] | None) -> list[s
     raise InputError(no_such("channel", " or ".join(names), labels))
 
 
+def choice_warnings(labels: Sequence[str], channel: str | Sequence[str] | None) -> list[str]:
+    """A warning if no `channel` is named, and the one that is chosen then is no central lead."""
+    if channel is not None:
+        return []
+    chosen = _default(labels)[0]
+    name = _electrodes(chosen)
+    is_usual = name in map(_electrodes, USUAL) or _lead(chosen) in CENTRAL
+    names_a_place = SCALP.match(name) or NO_EEG.search(name)
+    if is_usual or (len(labels) == 1 and not names_a_place):
+        return []
+    return [
+        f"no channel is a central EEG lead (C3, C4 or Cz), so {chosen!r} is read."
+        f" Set `channel` to confirm or change that. The channels are: {listing(labels)}."
+    ]
+
+
 def _default(labels: Sequence[str]) -> list[str]:
     for name in USUAL:
         if found := _find(labels, name):
             return found
-    marked = [label for label in labels if label.upper().startswith("EEG")]
-    if marked or len(labels) == 1:
-        return [(marked or labels)[0]]
+    central = [label for lead in CENTRAL for label in labels if _lead(label) == lead]
+    eeg = [label for label in labels if not NO_EEG.search(_electrodes(label))]
+    marked = [label for label in eeg if label.upper().startswith("EEG")]
+    on_scalp = [label for label in eeg if SCALP.match(_electrodes(label))]
+    if candidates := central or marked or on_scalp:
+        return [candidates[0]]
+    if len(labels) == 1:
+        return [labels[0]]
     raise InputError(f"no channel is marked as EEG. Set `channel` to one of: {listing(labels)}.")
+
+
+def _lead(label: str) -> str:
+    """The first electrode, whatever its reference: "EEG C3-CLE" and "C3A2" give "c3"."""
+    return re.split(r"[-/#(.]|(?<=[\dz])(?=[a-z])", _electrodes(label))[0]
 
 
 def _find(labels: Sequence[str], name: str) -> list[str]:
     if label := _match(labels, name):
         return [label]
     for sign in MINUS.finditer(name):  # a label may itself hold a hyphen, so try each
-        first, second = _match(labels, name[: sign.start()]), _match(labels, name[sign.end() :])
+        first = _match(labels, name[: sign.start()])
+        second = _match(labels, name[sign.end() :])
         if first and second:
             return [first, second]
     return []

@@ -5,39 +5,39 @@ This runs whenever the workflow is parsed, so it goes by names and opens no more
 
 import os
 from collections import Counter, defaultdict
-from dataclasses import dataclass, field, replace
-from difflib import get_close_matches
+from dataclasses import replace
 from pathlib import Path
-from unicodedata import normalize
 
-from ambiguity.checks import MOST_LISTED, InputError, listing
+from ambiguity.checks import InputError, listing
 from ambiguity.datasets.sleep.header import SUFFIXES, read_header
-from ambiguity.datasets.sleep.names import SCORING, SIDECAR, pairing_key, subject_of
+from ambiguity.datasets.sleep.members import Cohort, Recording
+from ambiguity.datasets.sleep.names import (
+    FORMS,
+    MNE_SUFFIXES,
+    OTHER_FIF,
+    RECORDING_SUFFIXES,
+    SCORING,
+    SIDECAR,
+    pairing_key,
+    suffix_of,
+)
+from ambiguity.datasets.sleep.subjects import guess_subjects
 
-# Of several forms of one night's scoring, the first here is read: it says most about time.
-FORMS = (*SUFFIXES, "nsrr.xml", ".xml", ".tsv", ".csv", ".xlsx", ".txt")
-SHEET_COLUMNS = ("recording", "hypnogram", "subject", "channel")
-
-
-@dataclass(frozen=True)
-class Recording:
-    name: str  # its path from the folder or as the sheet spells it, so added files change none
-    path: Path
-    hypnogram: Path | None  # None: the scoring, if any, is inside the recording
-    subject: str
-    channel: str | None = None
-    metadata: dict[str, str | None] = field(default_factory=dict)
-    problem: str | None = None  # why it cannot serve as a scored night
-
-    @property
-    def files(self) -> list[Path]:
-        return [self.path, self.hypnogram] if self.hypnogram else [self.path]
+LARGEST_SHEET = 10_000_000  # bytes, some 100,000 nights; a larger table is not read just to tell
+JSON_PEEK = 64  # bytes, enough to tell a list from the object that a BIDS sidecar holds
 
 
-@dataclass(frozen=True)
-class Cohort:
-    recordings: list[Recording]
-    unused: dict[str, str]  # a file that looks like a hypnogram, and why it is not read
+def is_nights(path: Path) -> bool:
+    """Whether `path` is a recording, a folder with recordings, or a sheet of recordings."""
+    if path.is_dir():
+        return any(suffix_of(file) in RECORDING_SUFFIXES for file in _files(path))
+    if suffix_of(path) in RECORDING_SUFFIXES:
+        return True
+    if not path.is_file() or path.stat().st_size > LARGEST_SHEET:
+        return False
+    from ambiguity.datasets.sleep.cohort_sheet import lists_recordings
+
+    return lists_recordings(path)
 
 
 def find_cohort(path: Path) -> Cohort:
@@ -46,35 +46,15 @@ def find_cohort(path: Path) -> Cohort:
         cohort = _pair(path, _files(path))
     elif not path.is_file():
         raise InputError(f"{path}: no such folder or file.")
-    elif path.suffix.lower() in SUFFIXES:
-        beside = [
-            other
-            for other in sorted(path.parent.iterdir())
-            if pairing_key(other) == pairing_key(path)
-        ]
-        paired = _pair(path.parent, [other for other in beside if other.is_file()]).recordings
-        cohort = Cohort([recording for recording in paired if recording.path == path], {})
+    elif suffix_of(path) in RECORDING_SUFFIXES:
+        cohort = _single(path)
     else:
-        cohort = Cohort(_read_sheet(path), {})
+        from ambiguity.datasets.sleep.cohort_sheet import read_cohort_sheet  # loads pandas
+
+        cohort = read_cohort_sheet(path)
     if not cohort.recordings:
-        raise InputError(f"{path}: holds no recording ({listing(SUFFIXES)}).")
+        raise InputError(f"{path}: holds no recording ({listing(RECORDING_SUFFIXES)}).")
     return cohort
-
-
-def recording_problem(name: str, files: list[Path], cause: str) -> str:
-    """The cause under the recording's name, and free of the folders of this machine."""
-    for file, short in zip(files, [name, files[-1].name], strict=False):
-        cause = cause.replace(str(file), short)
-    return cause if name in cause else f"{name}: {cause}"
-
-
-def check_usable(problems: list[str], total: int, on_error: str) -> None:
-    """One error for all the bad recordings among `total`, unless they may be skipped."""
-    some_left = len(problems) < total
-    if problems and not (on_error == "skip" and some_left):
-        lines = [f"{len(problems)} of {total} recordings cannot be used:", *problems[:MOST_LISTED]]
-        hint = ["To go on without them, remove them or set `on_error: skip`."] * some_left
-        raise InputError("\n".join(lines + hint))
 
 
 def _files(folder: Path) -> list[Path]:
@@ -90,56 +70,109 @@ def _files(folder: Path) -> list[Path]:
     return sorted(found)
 
 
-def _form(path: Path) -> int:
-    return next((i for i, form in enumerate(FORMS) if path.name.lower().endswith(form)), -1)
-
-
-def _contents(path: Path) -> tuple[bool, bool]:
-    """Whether an EDF file has signals, and annotations. A damaged one is for its job to report."""
-    try:
-        header = read_header(path)
-    except (ValueError, OSError):
-        return not SCORING.search(path.stem), True
-    return bool(header.channels), bool(header.annotation_signals)
+def _single(path: Path) -> Cohort:
+    """The recording, with the hypnogram of its name that lies beside it."""
+    beside = [
+        other
+        for other in sorted(path.parent.iterdir())
+        if other.is_file() and pairing_key(other) == pairing_key(path)
+    ]
+    if suffix_of(path) in MNE_SUFFIXES:  # a copy as EDF would be preferred to it
+        beside = sorted(set(beside) - _signal_files(beside) | {path})
+    paired = _pair(path.parent, beside).recordings
+    return Cohort([recording for recording in paired if recording.path == path])
 
 
 def _pair(folder: Path, files: list[Path]) -> Cohort:
-    contents = {path: _contents(path) for path in files if path.suffix.lower() in SUFFIXES}
-    signals = {path for path in contents if contents[path][0]}
-    # A scoring may hold a signal too, so beside its recording the name decides.
-    keys = {pairing_key(path) for path in signals if not SCORING.search(path.stem)}
-    signals -= {path for path in signals if SCORING.search(path.stem) and pairing_key(path) in keys}
     names = {path: path.relative_to(folder).as_posix() for path in files}
-    scorings = [p for p in files if _form(p) >= 0 and p not in signals]
-    claims, unused = _claims(
-        sorted(signals), [p for p in scorings if not SIDECAR.fullmatch(p.stem)]
-    )
-    claimed = Counter(path for paths in claims.values() for path in paths)
+    signals = _signal_files(files)
+    unused = _copies(signals, names)
+    scorings = [path for path in files if path not in signals and _is_scoring(path)]
+    claims, unclaimed = _claims(sorted(signals - set(unused)), scorings)
+    unused |= unclaimed
+    owners = Counter(scoring for candidates in claims.values() for scoring in candidates)
+    guess = guess_subjects([names[path] for path in claims])
     recordings = []
     for path, candidates in claims.items():
-        recording = Recording(names[path], path, None, subject_of(names[path]))
-        best = [p for p in candidates if _form(p) == min(map(_form, candidates))]
+        recording = Recording(names[path], path, None, guess.subjects[names[path]])
+        best = [each for each in candidates if _form(each) == min(map(_form, candidates))]
         if len(best) > 1:
-            problem = f"has {len(best)} hypnograms: {listing(names[p] for p in best)}"
+            problem = f"has {len(best)} hypnograms: {listing(names[each] for each in best)}"
             recording = replace(recording, problem=f"{problem}. Pair them in a sheet.")
-        elif best and claimed[best[0]] > 1:
+        elif best and owners[best[0]] > 1:
             problem = f"shares the hypnogram {names[best[0]]} with another recording"
             recording = replace(recording, problem=f"{problem}. Pair them in a sheet.")
         elif best:
             recording = replace(recording, hypnogram=best[0])
             reason = f"{names[best[0]]} scores the same night"
             unused |= {other: reason for other in candidates if other != best[0]}
-        elif not contents[path][1]:
+        elif not _may_have_annotations(path):
             recording = replace(recording, problem="has no hypnogram of a matching name.")
         recordings.append(recording)
-    return Cohort(recordings, {names[path]: unused[path] for path in sorted(unused)})
+    return Cohort(recordings, {names[path]: unused[path] for path in sorted(unused)}, guess.doubt)
+
+
+def _signal_files(files: list[Path]) -> set[Path]:
+    brainvision = {path.with_suffix("") for path in files if suffix_of(path) in (".vhdr", ".ahdr")}
+    signals = {path for path in files if suffix_of(path) in SUFFIXES and _has_signals(path)}
+    signals |= {
+        path
+        for path in files
+        if suffix_of(path) in MNE_SUFFIXES
+        and not OTHER_FIF.search(path.name)
+        and not (suffix_of(path) == ".eeg" and path.with_suffix("") in brainvision)  # its samples
+    }
+    # A scoring may hold a signal too, so beside its recording the name decides.
+    called_scorings = {path for path in signals if SCORING.search(path.stem)}
+    keys = {pairing_key(path) for path in signals - called_scorings}
+    return signals - {path for path in called_scorings if pairing_key(path) in keys}
+
+
+def _copies(signals: set[Path], names: dict[Path, str]) -> dict[Path, str]:
+    """Recordings in another format that are there as EDF or BDF too, each with the reason."""
+    edf = {pairing_key(path): path for path in sorted(signals) if suffix_of(path) in SUFFIXES}
+    return {
+        path: f"{names[edf[pairing_key(path)]]} is the same night"
+        for path in signals
+        if suffix_of(path) in MNE_SUFFIXES and pairing_key(path) and pairing_key(path) in edf
+    }
+
+
+def _has_signals(path: Path) -> bool:
+    try:
+        return bool(read_header(path).channels)
+    except (InputError, OSError):  # a damaged file is for its job to report
+        return not SCORING.search(path.stem)
+
+
+def _may_have_annotations(path: Path) -> bool:
+    try:
+        return suffix_of(path) in MNE_SUFFIXES or bool(read_header(path).annotation_signals)
+    except (InputError, OSError):
+        return True
+
+
+def _is_scoring(path: Path) -> bool:
+    if not path.name.lower().endswith(FORMS) or SIDECAR.fullmatch(path.stem):
+        return False
+    return suffix_of(path) != ".json" or _holds_a_list(path)
+
+
+def _holds_a_list(path: Path) -> bool:
+    with path.open("rb") as file:
+        return b"[" in file.read(JSON_PEEK).split(b"{")[0]
+
+
+def _form(path: Path) -> int:
+    return next(rank for rank, form in enumerate(FORMS) if path.name.lower().endswith(form))
 
 
 def _claims(
     signals: list[Path], scorings: list[Path]
 ) -> tuple[dict[Path, list[Path]], dict[Path, str]]:
     """Each scoring goes to the recordings of its name that lie nearest to it among the folders."""
-    by_key, beside = defaultdict(list), defaultdict(list)
+    by_key = defaultdict(list)
+    beside = defaultdict(list)
     for path in signals:
         by_key[pairing_key(path)].append(path)
         beside[path.parent, pairing_key(path)].append(path)
@@ -155,53 +188,3 @@ def _claims(
         if not owners:
             unused[scoring] = "no recording has a matching name"
     return claims, unused
-
-
-def _read_sheet(path: Path) -> list[Recording]:
-    from ambiguity.datasets import sheets
-
-    frame = sheets.read_sheet(path, text=SHEET_COLUMNS)
-    frame = sheets.read_sheet(path, text=list(frame.columns))  # a site called 007 stays so
-    sheets.column(frame, "recording", path)
-    roles = {name: name.casefold() for name in frame if name.casefold() in SHEET_COLUMNS}
-    _refuse_misspelt(path, [name for name in frame if name not in roles], list(roles.values()))
-    rows = frame.rename(columns=roles).astype(object).where(lambda cells: cells.notna(), None)
-    recordings = [_from_row(path, row) for row in rows.to_dict("records")]
-    for role in ("path", "hypnogram"):
-        counts = Counter(getattr(recording, role) for recording in recordings)
-        if twice := [file.name for file, count in counts.items() if file and count > 1]:
-            raise InputError(f"{path.name}: more than one row names {listing(twice)}.")
-    spelling = {_plain(each.subject): each.subject for each in reversed(recordings)}
-    return [replace(each, subject=spelling[_plain(each.subject)]) for each in recordings]
-
-
-def _plain(subject: str) -> str:
-    """Spellings that look alike are one subject, who would otherwise straddle the splits."""
-    return "".join(filter(str.isprintable, normalize("NFKC", subject))).casefold()
-
-
-def _refuse_misspelt(path: Path, others: list[str], present: list[str]) -> None:
-    """Else a column `subject_id` would become metadata, and its subjects straddle the splits."""
-    for role in sorted(set(SHEET_COLUMNS) - set(present)):
-        if near := get_close_matches(role, [name.casefold() for name in others], cutoff=0.8):
-            raise InputError(f"{path.name}: if column {near[0]!r} is the {role}, call it {role!r}.")
-
-
-def _from_row(sheet: Path, row: dict[str, str | None]) -> Recording:
-    recording, hypnogram, subject, channel = (row.get(role) for role in SHEET_COLUMNS)
-    if not recording:
-        cells = listing(filter(None, row.values()))
-        raise InputError(f"{sheet.name}: a row names no recording: {cells}.")
-    name = recording.replace("\\", "/")
-    path = sheet.parent / Path(name).expanduser()
-    scoring = sheet.parent / Path(hypnogram.replace("\\", "/")).expanduser() if hypnogram else None
-    missing = [file for file in (path, scoring) if file and not file.is_file()]
-    return Recording(
-        name=name,
-        path=path,
-        hypnogram=scoring,
-        subject=subject or subject_of(name),
-        channel=channel,
-        metadata={key: value for key, value in row.items() if key not in SHEET_COLUMNS},
-        problem=f"{sheet.name} names {listing(missing)}: no such file." if missing else None,
-    )

@@ -1,39 +1,16 @@
 """One channel of an EDF, EDF+ or BDF file, at its own rate, with its gaps."""
 
-import io
 from collections.abc import Sequence
-from dataclasses import dataclass
 from itertools import pairwise
-from typing import NamedTuple
 
 import numpy as np
 
 from ambiguity.checks import InputError
-from ambiguity.datasets.sleep.channels import choose, numbered
-from ambiguity.datasets.sleep.header import Header, Signal, Timeline, read_bytes
+from ambiguity.datasets.sleep.channels import MICROVOLT, Channel, Piece, choose, numbered
+from ambiguity.datasets.sleep.header import RANGES, Header, Signal, Timeline, read_bytes
 
-MICROVOLTS = {b"v": 1e6, b"mv": 1e3, b"uv": 1.0, b"nv": 1e-3} | dict.fromkeys(
-    ["µv".encode("latin-1"), "µv".encode(), "μv".encode(), "μv".encode("shift-jis")], 1.0
-)
-
-
-class Piece(NamedTuple):
-    """A stretch that was recorded without a break."""
-
-    onset: float  # seconds after the first sample of the recording
-    samples: np.ndarray
-
-
-@dataclass(frozen=True)
-class Channel:
-    name: str
-    rate: float  # Hz
-    pieces: list[Piece]  # in µV where the file gives a unit of voltage, else as stored
-
-    @property
-    def seconds(self) -> float:
-        """From the first sample to the last, gaps included."""
-        return self.pieces[-1].onset + len(self.pieces[-1].samples) / self.rate
+MICRO = [b"uv", "µv".encode("latin-1"), "µv".encode(), "μv".encode(), "μv".encode("shift-jis")]
+MICROVOLTS = {b"v": 1e6, b"mv": 1e3, b"nv": 1e-3} | dict.fromkeys(MICRO, 1.0)
 
 
 def read_channel(
@@ -53,46 +30,57 @@ def read_channel(
             _check_alike(header, first, reference)
             samples -= _samples(header, reference)
         breaks = _breaks(header, timeline.record_onsets)
-    except ValueError as error:
+    except InputError as error:
         raise InputError(f"{header.path}: {error}") from None
     onsets = np.nan_to_num(timeline.record_onsets)
     pieces = [
         Piece(float(onsets[begin]), samples[begin * first.samples : end * first.samples])
         for begin, end in pairwise([0, *breaks, header.records])
     ]
-    return Channel(" minus ".join(labels), first.samples / header.record_seconds, pieces)
+    return Channel(
+        labels=labels,
+        rate=first.samples / header.record_seconds,
+        pieces=pieces,
+        unit=MICROVOLT if first.unit.lower() in MICROVOLTS else first.unit.decode("latin-1"),
+    )
 
 
 def _samples(header: Header, signal: Signal) -> np.ndarray:
-    """mne is shown a file of this signal alone, with no unit.
+    """The stored integers, mapped from the digital range onto the physical one.
 
-    So it has no other rate to resample to, no other channel to stumble over, and no unit to
-    mistake: it takes "uv" and a blank for volts.
+    They are decoded here because mne takes the units "uv" and a blank for volts, and because a
+    fault in another channel stops it.
     """
-    from mne.io import read_raw_bdf, read_raw_edf
-
-    _check_calibrated(signal)
-    fields = [
-        *[("0", 168), ("01.01.85", 8), ("00.00.00", 8), (512, 52), (header.records, 8)],
-        *[(1, 8), (1, 4), ("EEG", 104)],
-        *[(limit.decode("latin-1"), 8) for limit in signal.ranges],
-        *[("", 80), (signal.samples, 40)],
-    ]
-    alone = "".join(str(value).ljust(width) for value, width in fields).encode("latin-1")
-    read = read_raw_bdf if header.is_bdf else read_raw_edf
-    file = io.BytesIO(alone + read_bytes(header, signal).data)
-    samples = read(file, preload=True, verbose="error").get_data()[0]
+    lowest, highest, digital_lowest, digital_highest = _ranges(signal)
+    gain = (highest - lowest) / (digital_highest - digital_lowest)
+    samples = _integers(read_bytes(header, signal), header.is_bdf) * gain
+    samples += lowest - digital_lowest * gain
     samples *= MICROVOLTS.get(signal.unit.lower(), 1.0)
     return samples
 
 
-def _check_calibrated(signal: Signal) -> None:
-    try:
-        limits = [float(limit.strip(b"\0").replace(b",", b".")) for limit in signal.ranges]
-    except ValueError:
-        limits = [np.nan] * 4
-    if not np.isfinite(limits).all() or limits[0] == limits[1] or limits[2] == limits[3]:
-        raise InputError(f"channel {signal.label!r} is a dummy: its header gives it no range.")
+def _integers(stored: np.ndarray, is_bdf: bool) -> np.ndarray:
+    """Little-endian and signed: 16 bits in EDF, and 24 in BDF."""
+    if not is_bdf:
+        return stored.view("<i2").ravel()
+    widened = np.pad(stored.reshape(-1, 3), [(0, 0), (1, 0)])  # a lowest byte of 0
+    return widened.view("<i4").ravel() >> 8
+
+
+def _ranges(signal: Signal) -> list[float]:
+    refusal = f"channel {signal.label!r} is a dummy, or its header is damaged"
+    limits = []
+    for name, text in zip(RANGES, signal.ranges, strict=True):
+        try:
+            limits.append(float(text.replace(",", ".")))
+        except ValueError:
+            limits.append(np.nan)
+        if not np.isfinite(limits[-1]):
+            raise InputError(f"{refusal}: its {name} is {text!r}, which is no number.")
+    for kind, (lowest, highest) in [("physical", limits[:2]), ("digital", limits[2:])]:
+        if lowest == highest:
+            raise InputError(f"{refusal}: its {kind} minimum and maximum are both {lowest:g}.")
+    return limits
 
 
 def _check_alike(header: Header, first: Signal, second: Signal) -> None:

@@ -1,21 +1,21 @@
-"""A night as rows of a data set, and as one row of the table of recordings."""
+"""A night as rows of a data set."""
 
-from collections.abc import Mapping
-from typing import Any
+from collections import Counter
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 import pandas as pd
 
+from ambiguity.datasets.sleep.artefacts import FLAT
 from ambiguity.datasets.sleep.features import night_features
 from ambiguity.datasets.sleep.night import Night
 from ambiguity.datasets.sleep.published import FREQUENCIES, LAGS
 from ambiguity.datasets.sleep.stages import UNSCORED
-
-Settings = Mapping[str, Any]
+from ambiguity.specs.sleep import Features
 
 
 def epoch_rows(night: Night, name: str) -> pd.DataFrame:
-    """Each epoch's `id`, `label`, `recording`, `onset` and `clock`."""
+    """Each epoch's `id`, `label`, `recording`, `onset`, `clock` and `artefact`."""
     clock = pd.Timestamp(night.start) + pd.to_timedelta(night.onsets, "s")
     return pd.DataFrame(
         {
@@ -24,27 +24,31 @@ def epoch_rows(night: Night, name: str) -> pd.DataFrame:
             "recording": name,
             "onset": night.onsets,
             "clock": clock.strftime("%H:%M:%S"),
+            "artefact": night.artefacts,
         }
     )
 
 
-def epoch_inputs(night: Night, settings: Settings) -> np.ndarray:
+def epoch_inputs(night: Night, wanted: Features) -> np.ndarray:
     """The features that a data set's settings ask for, in training and in prediction alike."""
     return night_features(
-        night, settings["features"], frequencies=settings["frequencies"], lags=settings["lags"]
+        night,
+        wanted.features,
+        frequencies=wanted.frequencies,
+        lags=wanted.lags,
+        robust=wanted.robust,
     )
 
 
-def features_title(settings: Settings) -> str:
+def features_title(wanted: Features) -> str:
     """The feature set's name, with its frequencies or lags where they are not the paper's."""
-    kind = settings["features"]
-    for owner, key, usual in [
-        ("fourier", "frequencies", FREQUENCIES),
-        ("autocorrelation", "lags", LAGS),
-    ]:
-        if kind == owner and tuple(settings[key]) != usual:
-            return f"{kind} ({', '.join(f'{value:g}' for value in settings[key])})"
-    return kind
+    changed: Sequence[float] = []
+    if wanted.features == "fourier" and tuple(wanted.frequencies) != FREQUENCIES:
+        changed = wanted.frequencies
+    if wanted.features == "autocorrelation" and tuple(wanted.lags) != LAGS:
+        changed = wanted.lags
+    values = ", ".join(f"{value:g}" for value in changed)
+    return f"{wanted.features} ({values})" if values else wanted.features
 
 
 def around_sleep(night: Night, minutes: float | None) -> np.ndarray:
@@ -55,9 +59,7 @@ def around_sleep(night: Night, minutes: float | None) -> np.ndarray:
     return (night.onsets >= asleep[0] - 60 * minutes) & (night.onsets <= asleep[-1] + 60 * minutes)
 
 
-def epoch_counts(night: Night, kept: np.ndarray) -> dict[str, int]:
-    """How many epochs are used, and why the others are not."""
-    scored, flat = night.stages != UNSCORED, night.flat
-    kinds = {"used": scored, "unscored": ~scored & ~flat, "flat": flat}
-    counts = {kind: int((chosen & kept).sum()) for kind, chosen in kinds.items()}
-    return counts | {"trimmed": int((~kept).sum())}
+def artefact_counts(reasons: Iterable[str]) -> str:
+    """Such as "12 saturated, 3 noise". Flat epochs have a count of their own."""
+    counts = Counter(reason for reason in reasons if reason not in ("", FLAT))
+    return ", ".join(f"{count:,} {reason}" for reason, count in counts.most_common())

@@ -13,6 +13,7 @@ from scipy.fft import irfft, rfft
 
 from ambiguity.checks import InputError, check_choice, check_count
 from ambiguity.datasets.sleep import bands
+from ambiguity.datasets.sleep.artefacts import amplitudes
 from ambiguity.datasets.sleep.night import Night
 from ambiguity.datasets.sleep.published import FREQUENCIES, LAGS, RATE
 from ambiguity.datasets.sleep.stages import EPOCH
@@ -42,8 +43,13 @@ def night_features(
     *,
     frequencies: Sequence[float] = FREQUENCIES,
     lags: Sequence[int] = LAGS,
+    robust: bool = True,
 ) -> np.ndarray:
-    """(E, D) float32, of the night z-scored over its epochs that are not flat; those get NaN.
+    """(E, D) float32, with NaN for flat epochs.
+
+    The paper's features are those of the night z-scored over its epochs that are not flat. `bands`
+    is scaled by the median amplitude of the epochs that are no artefact, and takes its context from
+    them alone. Without `robust` it is z-scored too, as models of format 1 expect.
 
     Stages play no part, so a night gives the same features with and without its scoring.
     `spectrum` is not yet scaled to [0, 1], which `scaling: range` does in training.
@@ -55,11 +61,17 @@ def night_features(
         raise InputError(f"channel {night.channel!r} is flat in every epoch.")
     blocks = np.split(live, range(BLOCK, len(live), BLOCK))
     mean = night.epochs.mean(axis=1)[live].mean()
-    squares = sum(np.square(night.epochs[block] - mean).sum() for block in blocks)
-    deviation = np.sqrt(squares / (len(live) * night.epochs.shape[1]))
-    values = np.vstack([describe(_transform(night.epochs[b], mean, deviation)) for b in blocks])
+    trusted = np.ones(len(live), bool)
+    if kind == "bands" and robust:
+        if (is_eeg := night.artefacts[live] == "").any():
+            trusted = is_eeg
+        scale = np.median(amplitudes(night.epochs)[live][trusted]) or 1.0
+    else:
+        squares = sum(np.square(night.epochs[block] - mean).sum() for block in blocks)
+        scale = np.sqrt(squares / (len(live) * night.epochs.shape[1]))
+    values = np.vstack([describe(_transform(night.epochs[block], mean, scale)) for block in blocks])
     if kind == "bands":
-        values = bands.with_context(values, night.onsets[live])
+        values = bands.with_context(values, night.onsets[live], trusted)
     features = np.full((len(night.epochs), values.shape[1]), np.nan, dtype=np.float32)
     features[live] = values
     return features
@@ -67,9 +79,11 @@ def night_features(
 
 def spectrogram(night: Night) -> np.ndarray:
     """(E, 60) float32: power in dB in steps of 0.5 Hz up to 30 Hz; NaN where there is none."""
-    taper, bins = np.hanning(night.epochs.shape[1]), bands.HIGHEST * EPOCH
+    taper = np.hanning(night.epochs.shape[1])
+    bins = bands.HIGHEST * EPOCH
     power = np.zeros((len(night.epochs), bins))
-    for block in np.array_split(np.arange(len(power)), -(-len(power) // BLOCK)):
+    for first in range(0, len(power), BLOCK):
+        block = slice(first, first + BLOCK)
         epochs = night.epochs[block] - night.epochs[block].mean(axis=1, keepdims=True)
         transforms = rfft(epochs * taper)[:, :bins]
         power[block, : transforms.shape[1]] = np.abs(transforms) ** 2
@@ -111,11 +125,11 @@ def _check_holds(rate: float, frequency: float, kind: str) -> None:
         )
 
 
-def _transform(epochs: np.ndarray, mean: float, deviation: float) -> np.ndarray:
-    """The Fourier transform that each z-scored epoch has at 256 Hz, up to the lower Nyquist."""
+def _transform(epochs: np.ndarray, mean: float, scale: float) -> np.ndarray:
+    """The Fourier transform that each scaled epoch has at 256 Hz, up to the lower Nyquist."""
     length = epochs.shape[1]
     transforms = rfft(epochs - mean)[:, : LENGTH // 2 + 1]
-    transforms *= LENGTH / length / deviation
+    transforms *= LENGTH / length / scale
     # A Nyquist bin stands alone, and every other bin for a pair of frequencies, ±f.
     if length > LENGTH:
         transforms[:, -1] *= 2
@@ -130,10 +144,16 @@ def _autocorrelation(transforms: np.ndarray, lags: Sequence[int]) -> np.ndarray:
     epochs -= epochs.mean(axis=1, keepdims=True)
     columns = []
     for lag in lags:
-        early, late, count = epochs[:, :-lag], epochs[:, lag:], LENGTH - lag
-        early_sum, late_sum = -epochs[:, -lag:].sum(axis=1), -epochs[:, :lag].sum(axis=1)
+        early = epochs[:, :-lag]
+        late = epochs[:, lag:]
+        count = LENGTH - lag
+        # A whole epoch sums to 0, so each part sums to minus what it leaves out.
+        early_sum = -epochs[:, -lag:].sum(axis=1)
+        late_sum = -epochs[:, :lag].sum(axis=1)
         covariance = np.vecdot(early, late) - early_sum * late_sum / count
         early_spread = np.vecdot(early, early) - early_sum**2 / count
         late_spread = np.vecdot(late, late) - late_sum**2 / count
-        columns.append(covariance / np.sqrt((early_spread * late_spread).clip(1e-300)))
+        columns.append(
+            covariance / np.sqrt((early_spread * late_spread).clip(np.finfo(float).tiny))
+        )
     return np.stack(columns, axis=1).clip(-1, 1)

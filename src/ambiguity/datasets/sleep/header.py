@@ -9,7 +9,7 @@ import re
 from dataclasses import dataclass
 from datetime import date, datetime, time, timedelta
 from pathlib import Path
-from typing import NamedTuple
+from typing import BinaryIO, NamedTuple
 
 import numpy as np
 
@@ -19,13 +19,41 @@ SUFFIXES = (".edf", ".bdf", ".rec")
 NO_DATE = date(1985, 1, 1)  # what EDF+ writes for a date that is withheld
 SIMULATED = "simulated"  # in place of the equipment's name
 BLOCK_BYTES = 2**22
+LATEST_STAMP = 1e9  # seconds after the header's start, some 30 years
 ANNOTATION = re.compile(rb"([+-]\d+(?:\.\d*)?)(?:\x15(\d+(?:\.\d*)?))?\x14([^\x00]*)")
+
+# The header's fields in order, with their widths in bytes: first the file's, then the signals'.
+PART_BYTES = 256  # the sum of either
+FILE_FIELDS = {
+    "version": 8,
+    "patient": 80,
+    "recording": 80,
+    "start date": 8,
+    "start time": 8,
+    "size of the header": 8,
+    "reserved": 44,
+    "number of records": 8,
+    "duration of a record": 8,
+    "number of signals": 4,
+}
+RANGES = ("physical minimum", "physical maximum", "digital minimum", "digital maximum")
+SIGNAL_FIELDS = {
+    "label": 16,
+    "transducer": 80,
+    "unit": 8,
+    **dict.fromkeys(RANGES, 8),
+    "prefiltering": 80,
+    "number of samples in a record": 8,
+    "reserved": 32,
+}
+
+Fields = dict[str, bytes]
 
 
 class Signal(NamedTuple):
     label: str
     unit: bytes
-    ranges: list[bytes]  # physical minimum and maximum, then digital
+    ranges: list[str]  # as spelt, in the order of RANGES; a dummy channel's are no numbers
     samples: int  # in each record
     place: slice  # its bytes in each record
 
@@ -57,26 +85,29 @@ def read_header(path: Path) -> Header:
     """What a file holds and where. The records are counted, since a cut file's count is wrong."""
     if not path.is_file():
         raise InputError(f"{path}: no such file.")
-    with path.open("rb") as file:
-        fixed = file.read(256)
-        is_bdf = fixed.startswith(b"\xff")
-        try:
-            count = int(_text(fixed[252:256]))
-            signals = _signals(file.read(256 * max(count, 0)), count, 3 if is_bdf else 2)
-            record_seconds = float(_text(fixed[244:252]).replace(",", "."))
-        except ValueError:
-            raise InputError(f"{path}: not an EDF or BDF file, or its header is damaged.") from None
-    header_bytes, record_bytes = 256 * (count + 1), signals[-1].place.stop
+    try:
+        with path.open("rb") as file:
+            (fields,) = _read_fields(file, FILE_FIELDS, 1)
+            is_bdf = fields["version"].startswith(b"\xff")
+            count = _count(fields, "number of signals")
+            signals = _signals(_read_fields(file, SIGNAL_FIELDS, count), 3 if is_bdf else 2)
+            record_seconds = _record_seconds(fields)
+    except InputError as error:
+        raise InputError(
+            f"{path}: not an EDF or BDF file, or its header is damaged: {error}"
+        ) from None
+    header_bytes = PART_BYTES * (1 + count)
+    record_bytes = signals[-1].place.stop
     records = (path.stat().st_size - header_bytes) // record_bytes
     if records < 1:
         raise InputError(f"{path}: the file ends before its first whole record.")
-    notes = [signal for signal in signals if signal.label[1:] == "DF Annotations"]
+    notes = [signal for signal in signals if signal.label in ("EDF Annotations", "BDF Annotations")]
     return Header(
         path=path,
         is_bdf=is_bdf,
-        is_simulated=_text(fixed[88:168]).endswith(SIMULATED),
-        start=_start(_text(fixed[88:168]), _text(fixed[168:176]), _text(fixed[176:184])),
-        may_have_gaps=fixed[193:197] == b"DF+D",
+        is_simulated=_text(fields["recording"]).endswith(SIMULATED),
+        start=datetime.combine(_start_date(fields), _start_time(fields)),
+        may_have_gaps=fields["reserved"].startswith((b"EDF+D", b"BDF+D")),
         records=records,
         record_seconds=record_seconds,
         record_bytes=record_bytes,
@@ -114,7 +145,7 @@ def read_timeline(header: Header) -> Timeline:
                 if text
             ]
     first = float(np.nan_to_num(stamps[0]))  # the header cannot hold a fraction of a second
-    if abs(first) > 1e9:
+    if abs(first) > LATEST_STAMP:
         raise InputError(f"{header.path}: its first record is stamped {first:g} s; it is damaged.")
     annotations = [(onset - first, duration, text) for onset, duration, text in found]
     return Timeline(header.start + timedelta(seconds=first), stamps - first, annotations)
@@ -124,35 +155,68 @@ def _text(field: bytes) -> str:
     return field.split(b"\0")[0].decode("latin-1").strip()
 
 
-def _signals(block: bytes, count: int, sample_bytes: int) -> list[Signal]:
-    """The header gives one field for all signals, then the next field."""
+def _read_fields(file: BinaryIO, widths: dict[str, int], count: int) -> list[Fields]:
+    """The fields of `count` entries. The header gives one field for all, then the next field."""
+    entries: list[Fields] = [{} for _ in range(count)]
+    for name, width in widths.items():
+        for entry in entries:
+            entry[name] = file.read(width)
+            if len(entry[name]) < width:
+                raise InputError(f"the file ends within the field {name!r}.")
+    return entries
 
-    def field(offset: int, width: int, index: int) -> bytes:
-        begin = offset * count + width * index
-        return block[begin : begin + width]
 
-    signals, end = [], 0
-    for index in range(count):
-        samples = int(_text(field(216, 8, index)))
-        place = slice(end, end := end + samples * sample_bytes)
-        ranges = [field(offset, 8, index) for offset in (104, 112, 120, 128)]
-        unit = field(96, 8, index).strip(b" \0")
-        signals.append(Signal(_text(field(0, 16, index)), unit, ranges, samples, place))
-    if end <= 0 or any(signal.samples < 0 for signal in signals):
-        raise InputError("no samples")
+def _count(fields: Fields, name: str) -> int:
+    text = _text(fields[name])
+    if not re.fullmatch(r"\+?[0-9]+", text):
+        owner = f" of channel {_text(fields['label'])!r}" if "label" in fields else ""
+        raise InputError(f"the {name}{owner} is {text!r}, which is no count.")
+    return int(text)
+
+
+def _record_seconds(fields: Fields) -> float:
+    text = _text(fields["duration of a record"])
+    try:
+        return float(text.replace(",", "."))
+    except ValueError:
+        raise InputError(f"the duration of a record is {text!r}, which is no number.") from None
+
+
+def _signals(entries: list[Fields], sample_bytes: int) -> list[Signal]:
+    signals = []
+    begin = 0
+    for fields in entries:
+        samples = _count(fields, "number of samples in a record")
+        end = begin + samples * sample_bytes
+        signal = Signal(
+            label=_text(fields["label"]),
+            unit=fields["unit"].strip(b" \0"),
+            ranges=[_text(fields[name].lstrip(b"\0")) for name in RANGES],
+            samples=samples,
+            place=slice(begin, end),
+        )
+        signals.append(signal)
+        begin = end
+    if not any(signal.samples for signal in signals):
+        raise InputError("no signal has a sample.")
     return signals
 
 
-def _start(identification: str, day_field: str, time_field: str) -> datetime:
+def _start_date(fields: Fields) -> date:
     """De-identified files hold dates such as 00.00.00, which must not stop the reading."""
+    if fields["recording"].startswith(b"Startdate X"):
+        return NO_DATE
     try:
-        day, month, year = map(int, re.findall(r"\d+", day_field))
-        when = date(year + (1900 if year >= 85 else 2000), month, day)
+        day, month, year = map(int, re.findall(r"\d+", _text(fields["start date"])))
+        century = 1900 if year >= 85 else 2000  # EDF's years run from 1985 to 2084
+        return date(century + year, month, day)
     except ValueError:
-        when = NO_DATE
+        return NO_DATE
+
+
+def _start_time(fields: Fields) -> time:
     try:
-        hour, minute, second = map(int, re.findall(r"\d+", time_field))
-        clock = time(hour, minute, second)
+        hour, minute, second = map(int, re.findall(r"\d+", _text(fields["start time"])))
+        return time(hour, minute, second)
     except ValueError:
-        clock = time()
-    return datetime.combine(NO_DATE if identification.startswith("Startdate X") else when, clock)
+        return time()

@@ -1,13 +1,31 @@
-"""What the usual file names say: which files belong together, and whose night they are."""
+"""What the usual file names say: what a file is, and which files belong together."""
 
 import re
 from collections.abc import Iterable
 from pathlib import Path
 
+from ambiguity.datasets.sleep.header import SUFFIXES
+
+# Those formats of EEG that `mne.io.read_raw` tells by their name. It unpickles none of them.
+MNE_SUFFIXES = (".fif", ".fif.gz", ".vhdr", ".ahdr", ".set", ".gdf", ".cnt", ".cdt", ".eeg", ".lay")
+RECORDING_SUFFIXES = SUFFIXES + MNE_SUFFIXES
+# Of several forms of one night's scoring, the first here is read: it says most about time.
+FORMS = (
+    *SUFFIXES,
+    "nsrr.xml",
+    ".xml",
+    ".tsv",
+    ".csv",
+    ".xlsx",
+    ".txt",
+    ".annot",
+    ".eannot",
+    ".json",
+)
 SCORING_WORDS = r"hypnogram|hypno|hyp|(?:sleep[-_ ]?)?(?:scoring|stages?|staging)|scores?|labels"
 SCORING_WORDS += r"|events|annotations?|annot|nsrr|profusion"
 ROLE = re.compile(
-    rf"(?:^|[-_. ]+)(?:{SCORING_WORDS}|psg|eeg|recording|edf|bdf|30s)$", re.IGNORECASE
+    rf"(?:^|[-_. ]+)(?:{SCORING_WORDS}|psg|eeg|raw|recording|edf|bdf|30s)$", re.IGNORECASE
 )
 SCORING = re.compile(rf"(?:^|[-_. ])(?:{SCORING_WORDS})$", re.IGNORECASE)
 SIDECAR = re.compile(
@@ -15,18 +33,20 @@ SIDECAR = re.compile(
     r"|.*_(?:channels|electrodes|scans|sessions)",
     re.IGNORECASE,
 )
+# mne's names for what it derives from a recording, and for the later parts of a split one.
+OTHER_FIF = re.compile(r"(?:[-_](?:epo|ave|cov|ica|eve|annot|proj)|(?:raw|eeg)-\d+)\.fif")
 SLEEP_EDF = re.compile(r"(S[CT]\d{3})(\d[A-Z])[A-Z0-9]", re.IGNORECASE)  # subject, night, scorer
-NSRR = re.compile(
-    r"(shhs|mros|chat|mesa|cfs|sof|ccshs|abc|bestair|heartbeat)\d?-(?:.*-)?(\w+)", re.IGNORECASE
-)
-NIGHT = re.compile(
-    r"(?:(?:^|[-_. ]+)(?:night|ses|session|visit|day)|(?<=\d)night|[-_. ]+n)[-_ ]?\d{1,2}$"
-    r"|(?:^|[-_. ]+)(?:night|\d{4}-\d\d-\d\d)$",
-    re.IGNORECASE,
-)
+LONGEST_STEM = 60
 
 
-def _bare(stem: str) -> str:
+def suffix_of(path: Path) -> str:
+    return ".fif.gz" if path.name.lower().endswith(".fif.gz") else path.suffix.lower()
+
+
+def bare_stem(path: Path) -> str:
+    """The name less its suffix and words such as PSG or Hypnogram, which may leave nothing."""
+    stem = path.name[: -len(suffix_of(path))] if path.suffix else path.name
+
     while (shorter := ROLE.sub("", stem)) != stem:
         stem = shorter
     return stem
@@ -34,26 +54,8 @@ def _bare(stem: str) -> str:
 
 def pairing_key(path: Path) -> str:
     """What a recording's name and its hypnogram's have in common."""
-    stem = _bare(path.stem).casefold()
+    stem = bare_stem(path).casefold()
     return stem[:-1] if SLEEP_EDF.fullmatch(stem) else stem
-
-
-def subject_of(name: str) -> str:
-    """The sleeper, from a recording's relative path.
-
-    >>> [subject_of(name) for name in ["SC4012E0-PSG.edf", "anna_night2.edf", "p07/psg.edf"]]
-    ['SC401', 'anna', 'p07']
-    """
-    path = Path(name)
-    if bids := re.search(r"(?:^|/)(sub-[A-Za-z0-9]+)[_/.]", name):
-        return bids[1]
-    stem = _bare(path.stem)
-    if sleep_edf := SLEEP_EDF.fullmatch(stem):
-        return sleep_edf[1].upper()
-    if nsrr := NSRR.fullmatch(stem):
-        return f"{nsrr[1]}-{nsrr[2]}".lower()
-    parts = [NIGHT.sub("", part) for part in [stem, *reversed(path.parent.parts)]]
-    return next(filter(None, parts), path.stem)
 
 
 def file_stems(names: Iterable[str]) -> dict[str, str]:
@@ -61,7 +63,8 @@ def file_stems(names: Iterable[str]) -> dict[str, str]:
     stems: dict[str, str] = {}
     taken = set()
     for name in names:
-        stem = re.sub(r"[^\w-]+", "_", name.removesuffix(Path(name).suffix)).strip("_-")[-60:]
+        stem = re.sub(r"[^\w-]+", "_", name.removesuffix(Path(name).suffix)).strip("_-")
+        stem = stem[-LONGEST_STEM:]
         while stem.casefold() in taken:
             stem += "-2"
         stems[name] = stem

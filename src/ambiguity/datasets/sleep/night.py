@@ -1,20 +1,24 @@
 """A recording and its scoring, as epochs of one channel."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
+from functools import cached_property
 from os import PathLike
 from pathlib import Path
+from warnings import warn
 
 import numpy as np
 
 from ambiguity.checks import InputError
 from ambiguity.datasets.sleep.alignment import align, grid_offset, stages_at
-from ambiguity.datasets.sleep.edf import Channel, read_channel
-from ambiguity.datasets.sleep.header import read_header, read_timeline
+from ambiguity.datasets.sleep.artefacts import find_artefacts
+from ambiguity.datasets.sleep.channels import MICROVOLT, Channel
+from ambiguity.datasets.sleep.events import stage_events
 from ambiguity.datasets.sleep.hypnogram import read_hypnogram
-from ambiguity.datasets.sleep.scoring import Scoring, from_stages, stage_events
-from ambiguity.datasets.sleep.stages import EPOCH, UNSCORED, Stages, read_codes
+from ambiguity.datasets.sleep.recordings import Recorded, read_recording
+from ambiguity.datasets.sleep.scoring import Reading, Scoring, from_stages
+from ambiguity.datasets.sleep.stages import EPOCH, UNSCORED, Stages
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,6 +33,8 @@ class Night:
         start: The local clock time of the first sample, with no time zone. A date that the file
             withholds is 1 January 1985.
         channel: The label that was read, or "A minus B" for a derivation.
+        warnings: Reasons to doubt that the right channel or stages were read.
+        notes: What else there is to know about the files, such as an unknown unit.
     """
 
     epochs: np.ndarray
@@ -37,11 +43,18 @@ class Night:
     stages: np.ndarray
     start: datetime
     channel: str
+    warnings: tuple[str, ...] = ()
+    notes: tuple[str, ...] = ()
 
     @property
     def flat(self) -> np.ndarray:
         """(E,) True where the signal never changes, as when an electrode is off."""
         return np.ptp(self.epochs, axis=1) == 0
+
+    @cached_property
+    def artefacts(self) -> np.ndarray:
+        """(E,) why an epoch is no EEG, such as "flat" or "saturated", and otherwise ""."""
+        return find_artefacts(self.epochs, self.rate)
 
 
 def read_night(
@@ -51,60 +64,78 @@ def read_night(
     channel: str | Sequence[str] | None = None,
     stages: Stages = None,
     stage_column: str | None = None,
+    epoch_seconds: float | None = None,
+    offset: float = 0.0,
 ) -> Night:
-    """Read one channel of an EDF, EDF+ or BDF file, and align its scoring by time.
+    """Read one channel of a recording, and align its scoring by time.
 
     Args:
-        recording: The file of signals.
-        hypnogram: EDF+ annotations, NSRR or Profusion XML, a table such as BIDS events, or a
-            stage a line. Without it, the recording's own annotations are used, if any.
+        recording: The file of signals: EDF, EDF+, BDF, or one that mne reads, such as FIF.
+        hypnogram: EDF+ annotations, NSRR or Profusion XML, Luna's .annot or .eannot, a table such
+            as BIDS events, a JSON list, or a stage a line. Without it, the recording's own
+            annotations are used, if any.
         channel: A label, a derivation such as "C4-M1", or a list of these, of which the first
-            that the file has is read. By default a central derivation, or the first EEG channel.
+            that the file has is read. By default a central lead, or else the first EEG channel.
         stages: What the file's codes mean: a map such as {0: "W", 1: "N1"}, or one of "aasm",
             "rk", "ucd" and "dynamo". Names in AASM or R&K spelling need none.
         stage_column: The column to read, in a table with the stages of several scorers.
+        epoch_seconds: How long the scorer's epochs are, where the file does not say; by default
+            30. The night's own epochs always last 30 s.
+        offset: Seconds to add to the scoring's times: 600 if it begins ten minutes into the
+            recording and does not say so.
 
     Raises:
         ValueError: With the file and the cause, also when the scoring does not fit the recording.
 
+    Warns:
+        UserWarning: For each of the night's `warnings`.
+
     Times are taken at their word: a scoring of another night of the same length goes unnoticed
     unless both files give a date.
     """
-    codes = read_codes(stages)
-    header = read_header(_path("recording", recording))
-    timeline = read_timeline(header)
-    signal = read_channel(header, timeline, channel)
-    scoring, files = None, str(header.path)
-    if hypnogram is not None:
-        scoring = read_hypnogram(_path("hypnogram", hypnogram), codes, stage_column)
-        files = f"{hypnogram} with {header.path}"
+    reading = Reading(
+        stages=stages, stage_column=stage_column, epoch_seconds=epoch_seconds, offset=offset
+    )
+    recorded = read_recording(_path("recording", recording), channel)
+    scored_in = None if hypnogram is None else _path("hypnogram", hypnogram)
+    night = scored_night(recorded, scored_in, reading)
+    for warning in night.warnings:
+        warn(f"{recorded.path}: {warning}", stacklevel=2)
+    return night
+
+
+def scored_night(
+    recorded: Recorded, hypnogram: Path | None, reading: Reading, like: Night | None = None
+) -> Night:
+    """The epochs follow the scorer's grid, or are those of `like`, another scorer's night."""
+    scoring = read_hypnogram(hypnogram, reading) if hypnogram else None
     try:
-        if scoring is None and (events := stage_events(timeline.annotations, codes)):
-            scoring = from_stages(events, codes)
-        return _cut(signal, timeline.start, scoring)
+        if scoring is None and (events := stage_events(recorded.annotations, reading.codes)):
+            scoring = from_stages(events, reading)
+        if scoring is None:
+            return _cut(recorded, None)
+        scoring = align(scoring, recorded.start, recorded.channel.seconds, reading.offset)
+        night = like or _cut(recorded, scoring)
+        stages = np.where(night.flat, UNSCORED, stages_at(scoring, night.onsets))
     except InputError as error:
+        files = f"{hypnogram} with {recorded.path}" if hypnogram else recorded.path
         raise InputError(f"{files}: {error}") from None
+    return replace(night, stages=stages, warnings=(*recorded.warnings, *scoring.warnings))
 
 
-def read_unscored(recording: Path, channel: str | Sequence[str] | None) -> Night:
+def unscored_night(recorded: Recorded) -> Night:
     """The night as if nobody had scored it, whatever its annotations say."""
-    header = read_header(recording)
-    timeline = read_timeline(header)
-    signal = read_channel(header, timeline, channel)
-    try:
-        return _cut(signal, timeline.start, None)
-    except InputError as error:
-        raise InputError(f"{recording}: {error}") from None
+    return scored_night(replace(recorded, annotations=[]), None, Reading())
 
 
-def _cut(channel: Channel, start: datetime, scoring: Scoring | None) -> Night:
-    """Epochs on the scorer's grid, which need not begin with the recording."""
-    if scoring is not None:
-        scoring = align(scoring, start, channel.seconds)
+def _cut(recorded: Recorded, scoring: Scoring | None) -> Night:
+    """Unscored epochs on the scorer's grid, which need not begin with the recording."""
+    channel = recorded.channel
     length = round(EPOCH * channel.rate)  # samples
     if length < 2:
         raise InputError(f"channel {channel.name!r} has a rate of only {channel.rate:g} Hz.")
-    onsets, epochs = [], []
+    onsets = []
+    epochs = []
     for begin, samples in channel.pieces:
         if len(samples) < length:
             continue
@@ -117,11 +148,23 @@ def _cut(channel: Channel, start: datetime, scoring: Scoring | None) -> Night:
                 epochs.append(samples[first : first + length])
     if not epochs:
         raise InputError(_too_short(channel))
-    times = np.array(onsets)
-    stages = stages_at(scoring, times) if scoring else np.full(len(times), UNSCORED, dtype="U3")
-    night = Night(np.stack(epochs), channel.rate, times, stages, start, channel.name)
-    night.stages[night.flat] = UNSCORED
-    return night
+    return Night(
+        epochs=np.stack(epochs),
+        rate=channel.rate,
+        onsets=np.array(onsets),
+        stages=np.full(len(onsets), UNSCORED, dtype="U3"),
+        start=recorded.start,
+        channel=channel.name,
+        warnings=tuple(recorded.warnings),
+        notes=_unit_notes(channel),
+    )
+
+
+def _unit_notes(channel: Channel) -> tuple[str, ...]:
+    if channel.unit == MICROVOLT:
+        return ()
+    unit = f"the unknown unit {channel.unit!r}" if channel.unit else "no unit"
+    return (f"channel {channel.name!r} has {unit}, so its values are as stored, and not in µV.",)
 
 
 def _too_short(channel: Channel) -> str:

@@ -7,9 +7,9 @@ import numpy as np
 from scipy.fft import irfft, rfft, rfftfreq
 
 from ambiguity.checks import check_count
-from ambiguity.datasets.sleep.cohort import Recording
 from ambiguity.datasets.sleep.header import NO_DATE, SIMULATED
 from ambiguity.datasets.sleep.hypnogram import hypnogram_edf
+from ambiguity.datasets.sleep.members import Recording
 from ambiguity.datasets.sleep.stages import EPOCH
 
 RATE = 100  # Hz
@@ -25,6 +25,9 @@ AMPLITUDES: dict[str, list[float]] = {
     "REM": [9, 8, 4, 1.5, 3],
 }
 BACKGROUND = 8  # µV of 1/f noise
+LAG = 0.35  # the weight of the previous epoch's stage in the rhythms' strength
+SLEEPER_SPREAD = 0.15  # standard deviations of its logarithm
+EPOCH_SPREAD = 0.3
 
 
 def simulate_night(epochs: int, seed: int) -> tuple[np.ndarray, np.ndarray]:
@@ -39,8 +42,9 @@ def simulate_night(epochs: int, seed: int) -> tuple[np.ndarray, np.ndarray]:
     while len(stages) < epochs:
         stages += [stage for stage, mean in CYCLE for _ in range(1 + rng.poisson(mean - 1))]
     levels = np.log([AMPLITUDES[stage] for stage in stages[:epochs]])  # (E, 5)
-    levels[1:] = 0.65 * levels[1:] + 0.35 * levels[:-1]
-    levels += rng.normal(0, 0.15, len(RHYTHMS)) + rng.normal(0, 0.3, levels.shape)
+    levels[1:] = (1 - LAG) * levels[1:] + LAG * levels[:-1]
+    by_sleeper = rng.normal(scale=SLEEPER_SPREAD, size=len(RHYTHMS))
+    levels += by_sleeper + rng.normal(scale=EPOCH_SPREAD, size=levels.shape)
     hertz = rfftfreq(EPOCH * RATE, 1 / RATE)
     shapes = np.exp(-0.5 * ((hertz - RHYTHMS[:, :1]) / RHYTHMS[:, 1:]) ** 2)
     shapes = np.vstack([shapes, 1 / np.maximum(hertz, 0.5)])  # (6, bins) of power
@@ -53,8 +57,15 @@ def simulate_night(epochs: int, seed: int) -> tuple[np.ndarray, np.ndarray]:
 def simulated_cohort(folder: str | Path, nights: int) -> list[Recording]:
     """Where the files of simulated nights go."""
     subjects = [f"{SIMULATED}-{number + 1}" for number in range(nights)]
-    files = [(Path(folder, f"{s}-PSG.edf"), Path(folder, f"{s}-Hypnogram.edf")) for s in subjects]
-    return [Recording(pair[0].name, *pair, s) for pair, s in zip(files, subjects, strict=True)]
+    return [
+        Recording(
+            name=f"{subject}-PSG.edf",
+            path=Path(folder, f"{subject}-PSG.edf"),
+            hypnogram=Path(folder, f"{subject}-Hypnogram.edf"),
+            subject=subject,
+        )
+        for subject in subjects
+    ]
 
 
 def simulated_files(seed: int, epochs: int = 240) -> tuple[bytes, bytes]:

@@ -1,12 +1,13 @@
 """PhysioNet's Sleep-EDF cassette study: two days of 78 healthy sleepers, at home."""
 
-from collections.abc import Mapping, Sequence
+import csv
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 from ambiguity.checks import InputError, listing
 
 SUBJECTS = tuple(n for n in range(83) if n not in (39, 68, 69, 78, 79))
+FOLDER = "physionet-sleep-data"  # where mne puts them too
 LOST = ((13, 2), (36, 1), (52, 1))  # subject and night
 
 
@@ -24,20 +25,28 @@ def available(subjects: Sequence[int], nights: Sequence[int]) -> list[tuple[int,
 
 
 def night_files(subject: int, night: int, folder: Path) -> tuple[Path, Path]:
-    """The recording and its hypnogram, downloaded and checked by mne unless they are there."""
-    from mne.datasets.sleep_physionet import age
-
-    folder.mkdir(parents=True, exist_ok=True)
-    try:
-        ((recording, hypnogram),) = age.fetch_data([subject], [night], path=folder, verbose="error")
-    except OSError as error:
-        raise InputError(
-            f"night {night} of Sleep-EDF's subject {subject} could not be downloaded ({error})."
-            f" Its two files can also be put in {folder / 'physionet-sleep-data'} by hand."
-        ) from None
-    return Path(recording), Path(hypnogram)
+    """Where the recording and its hypnogram lie, once they are fetched."""
+    recording, hypnogram = (folder / FOLDER / name for name in _checksums(subject, night))
+    return recording, hypnogram
 
 
-def fetch(settings: Mapping[str, Any], location: Path) -> None:
-    subject, night = settings["sleep_edf"]
-    night_files(subject, night, location)
+def fetch_night(subject: int, night: int, folder: Path) -> None:
+    """Check the two files against their published sums, and download those that fail."""
+    from mne.datasets.sleep_physionet.age import BASE_URL
+
+    from ambiguity.datasets.downloads import download
+
+    download(folder / FOLDER, BASE_URL, _checksums(subject, night))
+
+
+def _checksums(subject: int, night: int) -> dict[str, str]:
+    """Of the recording and then of its hypnogram, from the list that comes with mne."""
+    from mne.datasets.sleep_physionet.age import AGE_SLEEP_RECORDS
+
+    with Path(AGE_SLEEP_RECORDS).open(encoding="utf-8") as file:
+        rows = {
+            row["record type"]: row
+            for row in csv.DictReader(file)
+            if (int(row["subject"]), int(row["night"])) == (subject, night)
+        }
+    return {rows[kind]["fname"]: f"sha1:{rows[kind]['sha']}" for kind in ("PSG", "Hypnogram")}

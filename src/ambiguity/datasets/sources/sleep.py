@@ -1,113 +1,202 @@
-"""Nights of EEG, a row for each epoch that is not flat. Each recording has had a job of its own."""
+"""Nights of EEG, a row for each epoch. Each recording has had a job of its own."""
 
-from collections.abc import Iterator, Mapping
-from datetime import datetime
+from collections import defaultdict
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from ambiguity import storage
 from ambiguity.checks import InputError, listing
-from ambiguity.datasets.dataset import Layout, Source, metadata_name
-from ambiguity.datasets.sleep.cohort import check_usable, find_cohort, recording_problem
-from ambiguity.datasets.sleep.epochs import epoch_inputs, epoch_rows
+from ambiguity.datasets.dataset import Given, Layout, Ratings, Source, metadata_name
+from ambiguity.datasets.given import from_probabilities, label_notes
+from ambiguity.datasets.ratings import from_choices
+from ambiguity.datasets.sleep.artefacts import FLAT
+from ambiguity.datasets.sleep.cohort import find_cohort
+from ambiguity.datasets.sleep.epochs import artefact_counts, epoch_inputs, epoch_rows
 from ambiguity.datasets.sleep.features import feature_names
-from ambiguity.datasets.sleep.hypnogram import hypnogram_edf
-from ambiguity.datasets.sleep.names import file_stems
-from ambiguity.datasets.sleep.night import read_unscored
-from ambiguity.datasets.sleep.stages import UNSCORED
+from ambiguity.datasets.sleep.members import Recording, check_usable
+from ambiguity.datasets.sleep.night import unscored_night
+from ambiguity.datasets.sleep.parts import COLUMNS, Part
+from ambiguity.datasets.sleep.predicted import write_predictions
+from ambiguity.datasets.sleep.probabilities import read_probabilities
+from ambiguity.datasets.sleep.recordings import read_recording
+from ambiguity.datasets.sleep.stages import STAGES
+from ambiguity.specs.sleep import Features
 
-Settings = Mapping[str, Any]
-COLUMNS = ["id", "label", "recording", "onset", "clock"]
-MOST_NOTES = 3  # on skipped recordings, on the report's first screen
-MARKED = 0.1  # of a night's epochs, where the referral rule accepts none
+__all__ = ["Settings", "read", "read_new", "write_predictions"]
+
+MOST_NOTES = 3  # of one kind, on the report's first screen
+MUCH_ARTEFACT = 0.1  # of a night's scored epochs
+
+
+@dataclass(frozen=True, kw_only=True)
+class Settings(Features):
+    channel: str | list[str] | None = None
+    group: str | None = "subject"
+    split: Any = None  # shares, or the name of one of the sheet's columns
+    on_error: str = "stop"
+    unused: str = ""  # the files that look as if they belong to the cohort, and why they do not
 
 
 def read(settings: Settings, parts: list[Path]) -> Source:
-    """Join the files that the `recording` jobs wrote."""
-    nights = {part: storage.read_metadata(part)["night"] for part in parts}
-    problems = [night["problem"] for night in nights.values() if night["problem"]]
-    check_usable(problems, len(parts), settings["on_error"])
-    nights = {part: night for part, night in nights.items() if not night["problem"]}
-    notes = _skipped(problems)
-    if len(notes) > MOST_NOTES:
-        notes = [f"{len(notes)} recordings are skipped. tables/recordings.csv has each cause."]
-    rows = pd.concat([_rows(part, night, settings) for part, night in nights.items()])
-    if any(night["simulated"] for night in nights.values()):
-        notes.append("These nights are simulated. They show the workflow, and nothing about sleep.")
-    if len(channels := sorted({night["channel"] for night in nights.values()})) > 1:
-        notes.append(f"The nights are read from different channels: {listing(channels)}.")
-    if unused := settings.get("unused"):
-        notes.append(f"These files are not read: {unused}.")
-    starts = {night["recording"]: night["start"] for night in nights.values()}
-    return Source(rows, _inputs(list(nights)), _layout(settings), notes, {"starts": starts})
+    """Join what the `recording` jobs wrote, less the epochs that are no EEG."""
+    nights = [Part(path) for path in parts]
+    problems = [night.summary.problem for night in nights if night.summary.problem]
+    check_usable(problems, len(nights), settings.on_error)
+    nights = [night for night in nights if not night.summary.problem]
+    notes = _at_most_a_few(_skipped(problems), "recordings are skipped") + _notes(nights, settings)
+    if any(night.summary.used for night in nights):
+        kept = {night: (night.epochs["artefact"] == "").to_numpy() for night in nights}
+        notes += _artefact_notes(nights)
+    else:
+        kept = {night: (night.epochs["artefact"] != FLAT).to_numpy() for night in nights}
+        notes.append(
+            "No scored epoch of any night looks like EEG. They are used all the same, so distrust"
+            " every result, and check `channel`. `predict` refers all such epochs."
+        )
+    rows = pd.concat([_rows(night, settings)[kept[night]] for night in nights], ignore_index=True)
+    given = _given(kept)
+    return Source(
+        rows=rows,
+        inputs=(night.array("input")[kept[night]] for night in nights),
+        layout=_layout(settings),
+        notes=notes + (label_notes(given, rows["label"]) if given else []),
+        facts={"starts": {night.spec.recording: night.summary.start for night in nights}},
+        given=given,
+        ratings=_ratings(kept),
+    )
 
 
 def read_new(settings: Settings, layout: Layout, path: Path) -> Source:
-    """One recording, or all in a folder or a sheet. Any scoring is ignored."""
-    rows, inputs, starts, flat, notes, problems = [], [], {}, {}, [], []
-    for recording in find_cohort(path).recordings:
+    """One recording, or all in a folder or a sheet. Any scoring is ignored.
+
+    Flat epochs get no row. Other artefacts do, and `unfamiliar_because` gives their reason.
+    """
+    recordings = find_cohort(path).recordings
+    nights = []
+    problems = []
+    for recording in recordings:
         try:
-            night = read_unscored(recording.path, recording.channel or settings["channel"])
-            inputs.append(epoch_inputs(night, settings)[~night.flat])
+            nights.append(_new_night(recording, settings))
         except (InputError, OSError) as error:
-            problems.append(recording_problem(recording.name, recording.files, str(error)))
-            continue
-        rows.append(epoch_rows(night, recording.name)[~night.flat].drop(columns="label"))
-        starts[recording.name] = night.start.isoformat()
-        flat[recording.name] = night.onsets[night.flat].tolist()
-        left_out = f"; {night.flat.sum():,} flat epochs get no row" if night.flat.any() else ""
-        notes.append(f"{recording.name}: channel {night.channel}, {night.rate:g} Hz{left_out}.")
-    check_usable(problems, len(problems) + len(rows), settings["on_error"])
-    notes += _skipped(problems)
-    table, facts = pd.concat(rows, ignore_index=True), {"starts": starts, "flat": flat}
-    return Source(table, np.vstack(inputs), _layout(settings), notes, facts)
+            problems.append(recording.named(str(error)))
+    check_usable(problems, len(recordings), settings.on_error)
+    probabilities = [night.probabilities for night in nights if night.probabilities is not None]
+    all_are_given = len(probabilities) == len(nights)
+    return Source(
+        rows=pd.concat([night.rows for night in nights], ignore_index=True),
+        inputs=np.vstack([night.inputs for night in nights]),
+        layout=_layout(settings),
+        notes=[note for night in nights for note in night.notes] + _skipped(problems),
+        facts={
+            "starts": {night.name: night.start for night in nights},
+            "flat": {night.name: night.flat_onsets for night in nights},
+        },
+        given=from_probabilities(np.vstack(probabilities), STAGES) if all_are_given else None,
+    )
 
 
-def write_predictions(source: Source, table: pd.DataFrame, out: Path) -> list[Path]:
-    """Each night's predicted hypnogram as EDF+ beside `out`, with its doubtful epochs marked."""
-    doubtful, entropy = table["refer"], table["entropy"].groupby(table["recording"])
-    if doubtful.all():  # a mark on every epoch would point at none
-        budget = np.ceil(MARKED * entropy.transform("size"))
-        doubtful = entropy.rank("first", ascending=False) <= budget
-        source.notes.append(
-            f"Every epoch is referred, so a hypnogram marks only its {MARKED:.0%} most ambiguous."
-        )
-    stems, written = file_stems(source.facts["starts"]), []
-    for name, night in table.assign(doubtful=doubtful).groupby("recording", sort=False):
-        start = datetime.fromisoformat(source.facts["starts"][name])
-        flat = source.facts["flat"][name]
-        stages = [*night["predicted"], *[UNSCORED] * len(flat)]
-        ranked = night["onset"][night["entropy"][night["doubtful"]].sort_values().index[::-1]]
-        marks = [(onset, f"Doubtful {rank}") for rank, onset in enumerate(ranked, 1)]
-        # No name that pairing would take for the night's scoring.
-        written.append(out.with_name(f"{out.stem}-{stems[name]}-predicted.edf"))
-        content = hypnogram_edf([*night["onset"], *flat], stages, start, marks)
-        storage.write_bytes(written[-1], content)
-    return written
+@dataclass(frozen=True)
+class _NewNight:
+    name: str
+    start: str
+    rows: pd.DataFrame
+    inputs: np.ndarray
+    probabilities: np.ndarray | None
+    flat_onsets: list[float]
+    notes: list[str]
+
+
+def _new_night(recording: Recording, settings: Settings) -> _NewNight:
+    night = unscored_night(read_recording(recording.path, recording.channel or settings.channel))
+    live = ~night.flat
+    rows = epoch_rows(night, recording.name)[live].drop(columns="label")
+    reasons = rows.pop("artefact")
+    rows["unfamiliar_because"] = reasons.where(reasons == "", "no EEG: " + reasons)
+    probabilities = None
+    if recording.probabilities:
+        probabilities = read_probabilities(recording.probabilities, night.onsets)[live]
+    facts = [f"channel {night.channel}, {night.rate:g} Hz"]
+    if night.flat.any():
+        facts.append(f"{night.flat.sum():,} flat epochs get no row")
+    if counts := artefact_counts(night.artefacts):
+        facts.append(f"epochs that are no EEG are referred ({counts})")
+    notes = [f"{'; '.join(facts)}.", *night.warnings, *night.notes]
+    return _NewNight(
+        name=recording.name,
+        start=night.start.isoformat(),
+        rows=rows,
+        inputs=epoch_inputs(night, settings)[live],
+        probabilities=probabilities,
+        flat_onsets=night.onsets[night.flat].tolist(),
+        notes=[f"{recording.name}: {note}" for note in notes],
+    )
 
 
 def _skipped(problems: list[str]) -> list[str]:
     return [f"A recording is skipped. {problem}" for problem in problems]
 
 
-def _rows(part: Path, night: Mapping[str, Any], settings: Settings) -> pd.DataFrame:
-    rows = storage.open_table(part).read_all().select(COLUMNS).to_pandas()
-    for name, value in night["metadata"].items():
-        column = name if name == settings["split"] else metadata_name(name, COLUMNS)
-        rows[column] = pd.Series(value, rows.index, dtype="str")
-    return rows.assign(group=night["subject"] if settings["group"] else None)
+def _at_most_a_few(notes: list[str], what: str) -> list[str]:
+    if len(notes) <= MOST_NOTES:
+        return notes
+    return [f"{len(notes)} {what}. tables/recordings.csv has each cause."]
 
 
-def _inputs(parts: list[Path]) -> Iterator[np.ndarray]:
-    for part in parts:
-        yield storage.from_column(storage.open_table(part).get_batch(0)["input"])
+def _notes(nights: list[Part], settings: Settings) -> list[str]:
+    recordings = defaultdict(list)
+    for night in nights:
+        for note in night.summary.notes:
+            recordings[note].append(night.spec.recording)
+    notes = [f"{listing(names)}: {note}" for note, names in recordings.items()]
+    if len(notes) > MOST_NOTES:
+        notes[MOST_NOTES:] = ["tables/recordings.csv has more such notes."]
+    if any(night.summary.simulated for night in nights):
+        notes.append("These nights are simulated. They show the workflow, and nothing about sleep.")
+    if len(channels := sorted({str(night.summary.channel) for night in nights})) > 1:
+        notes.append(f"The nights are read from different channels: {listing(channels)}.")
+    if settings.unused:
+        notes.append(f"These files are not read: {settings.unused}.")
+    return notes
+
+
+def _artefact_notes(nights: list[Part]) -> list[str]:
+    notes = []
+    for night in nights:
+        scored = night.epochs["artefact"][night.epochs["label"].notna()]
+        if (share := (scored != "").mean()) > MUCH_ARTEFACT:
+            notes.append(
+                f"{night.spec.recording}: {share:.0%} of the scored epochs are no EEG, and are left"
+                f" out ({artefact_counts(scored)})."
+            )
+    return _at_most_a_few(notes, "recordings have much artefact, which is left out")
+
+
+def _rows(night: Part, settings: Settings) -> pd.DataFrame:
+    rows = night.epochs[COLUMNS].copy()
+    for name, value in night.spec.metadata.items():
+        column = name if name == settings.split else metadata_name(name, COLUMNS)
+        rows[column] = pd.Series(value, index=rows.index, dtype="str")
+    return rows.assign(group=night.spec.subject if settings.group else None)
+
+
+def _given(kept: dict[Part, np.ndarray]) -> Given | None:
+    lacking = [night.spec.recording for night in kept if not night.has("probabilities")]
+    if len(lacking) == len(kept):
+        return None
+    if lacking:
+        raise InputError(f"the sheet gives `probabilities`, but none for: {listing(lacking)}.")
+    values = np.vstack([night.array("probabilities")[rows] for night, rows in kept.items()])
+    return from_probabilities(values, STAGES)
+
+
+def _ratings(kept: dict[Part, np.ndarray]) -> Ratings | None:
+    chosen = pd.concat([night.scorers[rows] for night, rows in kept.items()], ignore_index=True)
+    return from_choices(chosen) if len(chosen.columns) > 1 else None
 
 
 def _layout(settings: Settings) -> Layout:
-    names = feature_names(
-        settings["features"], frequencies=settings["frequencies"], lags=settings["lags"]
-    )
+    names = feature_names(settings.features, frequencies=settings.frequencies, lags=settings.lags)
     return Layout([len(names)], "float32", list(names))

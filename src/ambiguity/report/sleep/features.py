@@ -1,5 +1,7 @@
 """Feature distributions and covariances by stage, after Fig. 5 of Metzner et al."""
 
+import math
+
 import numpy as np
 import pandas as pd
 
@@ -25,13 +27,13 @@ def _distributions(section: Section, title: str, kind: str, table: pd.DataFrame)
     by_feature = list(table.groupby("feature", sort=False))
     columns = min(len(by_feature), 3) if len(by_feature) <= 6 else 5
     size = (max(2.05, 7.5 / columns), 1.9)
-    figure, axes = panels(-(-len(by_feature) // columns), columns, size=size)
+    figure, axes = panels(math.ceil(len(by_feature) / columns), columns, size=size)
     for each, (feature, rows) in zip(axes.flat, by_feature, strict=False):
         for row in rows.itertuples():
             edges = np.linspace(row.low, row.high, len(row.share) + 1)
             label = f"{row.stage} ({row.epochs:,})"
             each.stairs(row.share, edges, color=COLOURS[row.stage], label=label, linewidth=1.2)
-        unit = " (log₁₀)" * (feature in LOGARITHMS)
+        unit = " (log₁₀)" if feature in LOGARITHMS else ""
         each.set_xlabel(feature + unit if kind == "bands" else f"{UNITS[kind]} at {feature}")
     for each in axes.flat[len(by_feature) :]:
         each.set_axis_off()
@@ -61,7 +63,7 @@ def _covariances(section: Section, title: str, kind: str, table: pd.DataFrame) -
         each.set_yticks(range(len(names)), names, fontsize=7)
     figure.colorbar(image, ax=axes, label="Covariance")
     figure.suptitle(short(title, 70))
-    scaled = " Features are first scaled to variance 1 over all stages." * (kind == "bands")
+    scaled = " Features are first scaled to variance 1 over all stages." if kind == "bands" else ""
     section.figure(
         f"{title} covariances by stage",
         figure,

@@ -1,11 +1,12 @@
 """Accuracy by held-out subject, classifier and feature set, after Fig. 6 of Metzner et al."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 
 import numpy as np
 import pandas as pd
 from matplotlib.ticker import MaxNLocator
 
+from ambiguity.datasets.sleep.stages import STAGES
 from ambiguity.report.section import Section
 from ambiguity.report.style import BLUE, GREY, panels, short
 
@@ -13,9 +14,16 @@ METRICS = {"accuracy": "accuracy", "kappa": "Cohen's κ", "macro_f1": "macro-F1"
 
 
 def write(
-    section: Section, classifiers: pd.DataFrame, kinds: pd.Series, titles: Mapping[str, str]
+    section: Section,
+    classifiers: pd.DataFrame,
+    kinds: pd.Series,
+    titles: Mapping[str, str],
+    summed_up: Collection[str],
 ) -> None:
-    """`kinds` and `titles` give each data set of nights its feature set and its name."""
+    """`kinds` and `titles` give each data set of nights its feature set and its name.
+
+    The data sets in `summed_up` have no model for `predict`, and get their finding from here.
+    """
     rows = classifiers[classifiers["dataset"].isin(titles) & classifiers["group"].notna()]
     if rows.empty:
         return
@@ -23,7 +31,7 @@ def write(
     _histograms(section, rows, kinds, titles)
     groups = rows.groupby(["dataset", "classifier"], sort=False)
     means = groups[list(METRICS)].mean().assign(subjects=groups["group"].nunique()).reset_index()
-    for name, own in means.groupby("dataset", sort=False):
+    for name, own in means[means["dataset"].isin(summed_up)].groupby("dataset", sort=False):
         best = own.loc[own["accuracy"].idxmax()]
         section.finding(
             name,
@@ -42,14 +50,15 @@ def write(
 def _histograms(
     section: Section, rows: pd.DataFrame, kinds: pd.Series, titles: Mapping[str, str]
 ) -> None:
-    classifiers, datasets = rows["classifier"].unique(), rows["dataset"].unique()
+    classifiers = rows["classifier"].unique()
+    datasets = rows["dataset"].unique()
     size = (max(3.0, 4.5 / len(datasets)), max(1.6, 2.6 / len(classifiers)))
     figure, axes = panels(len(classifiers), len(datasets), size=size, sharex=True, sharey=True)
     for (row, column), each in np.ndenumerate(axes):
         own = rows[(rows["classifier"] == classifiers[row]) & (rows["dataset"] == datasets[column])]
-        each.hist(own["accuracy"], np.linspace(0, 1, 21), color=BLUE)
-        each.axvline(0.2, color=GREY, linestyle=":")
-        each.yaxis.set_major_locator(MaxNLocator(4, integer=True))
+        each.hist(own["accuracy"], bins=np.linspace(0, 1, 21), color=BLUE)
+        each.axvline(1 / len(STAGES), color=GREY, linestyle=":")
+        each.yaxis.set_major_locator(MaxNLocator(nbins=4, integer=True))
     for each, name in zip(axes[0], datasets, strict=True):
         each.set_title(f"{short(titles[name], 36)}\n{short(kinds[name], 36)}")
     for each, classifier in zip(axes[:, 0], classifiers, strict=True):
