@@ -4,7 +4,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from ambiguity.report.claims.uncertainty import FRACTIONS, judge
+from ambiguity.report.claims.predictions import TRAIN_FRACTIONS
+from ambiguity.report.claims.uncertainty import judge
 
 MODELS = {"mnist": "mnist-cnn", "cifar10": "cifar-cnn", "imagenet": "resnet50.a1_in1k"}
 FULL = {"method": "dropout", "dropout": 0.6, "train_fraction": 1, "class_fraction": 1}
@@ -60,7 +61,7 @@ def test_u5_needs_the_whole_sweep_and_bc_to_fall_along_it(slope, verdict):
     sweeps = [
         run(name, 0.8, right_bc=0.3 + slope * fraction, train_fraction=fraction)
         for name in ("mnist", "cifar10")
-        for fraction in FRACTIONS
+        for fraction in TRAIN_FRACTIONS
     ]
     assert verdicts(*sweeps)["verdict"]["U5"] == verdict
     assert verdicts(*sweeps[1:])["verdict"]["U5"] == "not run"

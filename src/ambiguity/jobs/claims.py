@@ -9,20 +9,20 @@ from ambiguity import storage
 from ambiguity.jobs.runner import run
 from ambiguity.specs.tables import ClaimsSpec
 
-COLUMNS = ["claim", "published", "measured", "verdict", "stand_in", "rule"]
-
 
 def main(spec: ClaimsSpec, tables: list[Path], out: Path) -> None:
     read = {table.stem: storage.read_table(table) for table in tables}
     judges = [import_module(f"ambiguity.report.claims.{name}") for name in spec.judges]
     verdicts = [verdict for module in judges for verdict in module.judge(read)]
     verdicts.sort(key=lambda verdict: _place(verdict["claim"]))
-    storage.write_table(out, pd.DataFrame(verdicts)[COLUMNS])
+    storage.write_table(out, pd.DataFrame(verdicts))
 
 
 def _place(claim: str) -> tuple[int, int]:
     """U1 to U10 come first, then A1 to A10."""
-    return "UA".index(claim[0]), int(claim[1:])
+    paper = "UA".index(claim[0])
+    number = int(claim[1:])
+    return paper, number
 
 
 if __name__ == "__main__":

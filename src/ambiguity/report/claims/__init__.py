@@ -1,1 +1,1 @@
-"""The papers' findings held against the result tables. Each module's `judge` yields verdicts."""
+"""The papers' findings held against the result tables. A module's `judge` yields verdicts."""

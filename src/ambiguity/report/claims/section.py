@@ -2,6 +2,8 @@
 
 from typing import Any
 
+import pandas as pd
+
 from ambiguity.report.section import Section, Tables
 
 TITLE = "Reproduction"
@@ -9,23 +11,27 @@ TITLE = "Reproduction"
 
 def write(section: Section, tables: Tables, settings: dict[str, Any]) -> None:
     claims = tables["claims"]
-    judged, absent = claims[claims["verdict"] != "not run"], claims[claims["verdict"] == "not run"]
+    judged = claims[claims["verdict"] != "not run"]
+    not_run = claims[claims["verdict"] == "not run"]
     section.text(
         "U1 to U10 are findings of the paper on the Bhattacharyya coefficient, and A1 to A10 of "
         "the one on the accuracy limit. Each is judged only on the data that it is about."
     )
-    if len(judged):
-        differing = judged["claim"][judged["verdict"] == "differs"]
-        words = (
-            f"{len(judged) - len(differing)} of the {len(judged)} claims that could be judged hold."
-        )
-        section.finding(
-            "The papers", words + f" These differ: {', '.join(differing)}." * bool(len(differing))
-        )
-        columns = ["claim", "published", "measured", "verdict", "stand_in", "rule"]
+    if not judged.empty:
+        section.finding("The papers", _summary(judged))
         section.table(
-            judged[columns].rename(columns={"stand_in": "stand-in"}),
+            judged.rename(columns={"stand_in": "stand-in"}),
             "A verdict follows from the result tables by the rule beside it.",
         )
-    if len(absent):
-        section.text("Not run: " + "; ".join(absent["claim"] + " " + absent["measured"]) + ".")
+    if not not_run.empty:
+        needs = not_run["claim"] + " " + not_run["measured"]
+        section.text(f"Not run: {'; '.join(needs)}.")
+
+
+def _summary(judged: pd.DataFrame) -> str:
+    differing = list(judged["claim"][judged["verdict"] == "differs"])
+    holding = len(judged) - len(differing)
+    words = f"{holding} of the {len(judged)} claims that could be judged hold."
+    if differing:
+        words += f" These differ: {', '.join(differing)}."
+    return words

@@ -6,12 +6,13 @@ import numpy as np
 import pandas as pd
 
 from ambiguity.checks import listing
+from ambiguity.report.claims.layers import listed
 from ambiguity.report.claims.verdict import Claim, Verdict, of_kind
 from ambiguity.report.section import Tables
 
-TABLES = ("recordings", "classifiers", "layers")
 CLASSIFIERS = ["naive-bayes", "perceptron", "gaussian-bayes"]
 NETWORKS = ["perceptron", "autoencoder"]
+LAYERS = [0, 1, 2, 3]
 
 A7 = Claim(
     "A7",
@@ -37,62 +38,81 @@ def judge(tables: Tables) -> Iterator[Verdict]:
 
 
 def _accuracies(tables: Tables) -> Verdict:
-    holds, measured, used = True, [], []
+    holds = True
+    words = []
+    used = []
     for features in ("fourier", "autocorrelation"):
-        found = {name: _medians(tables, name) for name in _real(tables, features)}
-        name = next((name for name in found if found[name].notna().all()), None)
-        if name is None:
+        medians = {name: _medians(tables, name) for name in _real(tables, features)}
+        complete = [name for name in medians if medians[name].notna().all()]
+        if not complete:
             return A7.not_run(
                 "the limit study, by subject, on real nights with `fourier` and with "
                 "`autocorrelation` features"
             )
-        *good, gaussian = medians = found[name]
-        holds &= min(good) >= 0.25 and max(good) <= 0.65 and gaussian <= min(good) - 0.1
-        measured.append(f"{features}: " + ", ".join(f"{n} {v:.2f}" for n, v in medians.items()))
-        used.append(name)
-    return A7.judged(holds, "; ".join(measured), _stand_in(tables, used))
+        dataset = complete[0]
+        accuracies = medians[dataset]
+        good = accuracies[["naive-bayes", "perceptron"]]
+        far_worse = accuracies["gaussian-bayes"] <= good.min() - 0.1
+        holds &= good.between(0.25, 0.65).all() and far_worse
+        each = ", ".join(f"{name} {accuracy:.2f}" for name, accuracy in accuracies.items())
+        words.append(f"{features}: {each}")
+        used.append(dataset)
+    return A7.judged(holds, "; ".join(words), _stand_in(tables, used))
 
 
 def _separation(tables: Tables) -> Verdict:
-    for name in _real(tables, "spectrum") if "layers" in tables else []:
-        rows = tables["layers"][tables["layers"]["dataset"] == name]
-        gdv = rows.groupby(["network", "layer"])["gdv"].mean().unstack()
-        gdv = gdv.reindex(index=NETWORKS, columns=range(4))
-        if gdv.isna().any(axis=None):
-            continue
-        perceptron, autoencoder = gdv.to_numpy()
-        holds = (
-            -0.1 < perceptron[0] < 0
-            and (np.diff(perceptron) < 0).all()
-            and np.abs(autoencoder - autoencoder[0]).max() <= np.ptp(perceptron) / 4
-        )
-        lines = (f"{net} " + ", ".join(f"{v:.3f}" for v in gdv.loc[net]) for net in NETWORKS)
-        return A10.judged(
-            bool(holds), "; ".join(lines).replace("-", "−"), _stand_in(tables, [name])
-        )
+    for dataset in _real(tables, "spectrum"):
+        gdv = _gdv(tables, dataset)
+        if gdv.notna().all(axis=None):
+            words = "; ".join(f"{network} {listed(gdv[network])}" for network in NETWORKS)
+            return A10.judged(_has_the_pattern(gdv), words, _stand_in(tables, [dataset]))
     return A10.not_run("the layer study on real nights with `spectrum` features")
+
+
+def _has_the_pattern(gdv: pd.DataFrame) -> bool:
+    perceptron = gdv["perceptron"].to_numpy()
+    autoencoder = gdv["autoencoder"].to_numpy()
+    starts_weak = -0.1 < perceptron[0] < 0
+    falls = (np.diff(perceptron) < 0).all()
+    fall = perceptron[0] - perceptron[-1]
+    stays_flat = np.abs(autoencoder - autoencoder[0]).max() <= fall / 4
+    return bool(starts_weak and falls and stays_flat)
 
 
 def _real(tables: Tables, features: str) -> list[str]:
     """The data sets with the paper's own features, and no simulated night."""
     if "recordings" not in tables:
         return []
-    rows = tables["recordings"][tables["recordings"]["features"] == features]
+    rows = tables["recordings"]
+    rows = rows[rows["features"] == features]
     simulated = rows.groupby("dataset", sort=False)["simulated"].any()
-    return [name for name in simulated.index if not simulated[name]]
+    return list(simulated.index[~simulated])
 
 
-def _medians(tables: Tables, name: str) -> pd.Series:
+def _medians(tables: Tables, dataset: str) -> pd.Series:
+    """Each classifier's median accuracy over held-out subjects; NaN where it has none."""
     if "classifiers" not in tables:
-        return pd.Series(np.nan, CLASSIFIERS)
+        return pd.Series(np.nan, index=CLASSIFIERS)
     rows = tables["classifiers"]
-    rows = rows[(rows["dataset"] == name) & rows["group"].notna()]
+    rows = rows[(rows["dataset"] == dataset) & rows["group"].notna()]
     return rows.groupby("classifier")["accuracy"].median().reindex(CLASSIFIERS)
 
 
-def _stand_in(tables: Tables, names: list[str]) -> str:
+def _gdv(tables: Tables, dataset: str) -> pd.DataFrame:
+    """Means over seeds, in a row for each layer and a column for each network; NaN if not run."""
+    if "layers" not in tables:
+        return pd.DataFrame(np.nan, index=LAYERS, columns=NETWORKS)
+    rows = tables["layers"]
+    rows = rows[rows["dataset"] == dataset]
+    means = rows.pivot_table(values="gdv", index="layer", columns="network")
+    return means.reindex(index=LAYERS, columns=NETWORKS)
+
+
+def _stand_in(tables: Tables, datasets: list[str]) -> str:
     rows = tables["recordings"]
-    rows = rows[rows["dataset"].isin(names) & rows["problem"].isna()]
-    nights, subjects = rows["recording"].nunique(), rows["subject"].unique()
-    cohort = "Sleep-EDF" if {*names} <= {*of_kind(tables, "sleep-edf")} else listing(subjects)
+    rows = rows[rows["dataset"].isin(datasets) & rows["problem"].isna()]
+    nights = rows["recording"].nunique()
+    subjects = rows["subject"].unique()
+    is_sleep_edf = set(datasets) <= set(of_kind(tables, "sleep-edf"))
+    cohort = "Sleep-EDF" if is_sleep_edf else listing(subjects)
     return f"{nights} nights of {len(subjects)} subjects ({cohort}) for the paper's 68"
