@@ -5,6 +5,7 @@ They are judged on means over repeats, with the repair `absolute`.
 
 from collections.abc import Iterator
 
+import numpy as np
 import pandas as pd
 
 from ambiguity.report.claims.accuracies import (
@@ -29,7 +30,8 @@ SWEEPS = f"the DSC sweeps of {LEAST_REPEATS} repeats or more"
 A2 = Claim(
     "A2",
     "GDV falls steadily with S; the RMS correlation rises almost linearly from 0 to 1 with C",
-    "at D = 5, GDV falls at every step of S, and the RMS correlation is within 0.05 of C / 2",
+    "at D = 5, GDV falls at every step of S; the RMS correlation runs from 0 to 1 and follows its "
+    "least-squares line, each within 0.05",
 )
 A3 = Claim(
     "A3",
@@ -84,14 +86,25 @@ def _controls(by_s: list[pd.DataFrame], by_c: list[pd.DataFrame]) -> Verdict:
     if any(sweep.empty for sweep in by_s + by_c):
         return A2.not_run(f"{SWEEPS} over S and C")
     falls = all((sweep["gdv"].diff().dropna() < 0).all() for sweep in by_s)
-    off = max((sweep["rms_correlation"] - sweep.index / 2).abs().max() for sweep in by_c)
+    curves = [sweep["rms_correlation"] for sweep in by_c]
+    spans_all = all(near(curve.loc[[0, SINGULAR]], [0, 1], within=ABOUT) for curve in curves)
+    bend = max(_distance_from_line(curve) for curve in curves)
+
     gdv = by_s[0]["gdv"]
+    rms = curves[0]
     trend = "falling" if falls else "not falling"
     words = (
-        f"GDV {gdv.iloc[0]:z.2f} to {gdv.iloc[-1]:.2f}, {trend} at every step; "
-        f"the RMS correlation is within {off:.3f} of C / 2"
+        f"GDV {gdv.iloc[0]:z.2f} to {gdv.iloc[-1]:.2f}, {trend} at every step; RMS correlation "
+        f"{rms.iloc[0]:.2f} to {rms.iloc[-1]:.2f}, within {bend:.3f} of a straight line"
     )
-    return A2.judged(falls and off <= ABOUT, words.replace("-", "−"))
+    return A2.judged(falls and spans_all and bend <= ABOUT, words.replace("-", "−"))
+
+
+def _distance_from_line(curve: pd.Series) -> float:
+    """How far a curve gets from the least-squares line through it."""
+    along = curve.index.to_numpy()
+    line = np.polynomial.Polynomial.fit(along, curve, deg=1)
+    return (curve - line(along)).abs().max()
 
 
 def _dimensions(close: pd.DataFrame, apart: pd.DataFrame) -> Verdict:
