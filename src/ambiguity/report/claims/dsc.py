@@ -24,7 +24,11 @@ LEAST_VALUES = 5  # in a sweep
 KINK = 0.7  # the C at which the paper's accuracies level off
 SINGULAR = 2  # the C at which all features are identical
 # The values that a sweep must have. The first and the last are the ends of the paper's range.
-NEEDED = {"dimensions": [1, 10], "separation": [0, 5], "correlation": [0, KINK, SINGULAR]}
+NEEDED: dict[str, list[float]] = {
+    "dimensions": [1, 10],
+    "separation": [0, 5],
+    "correlation": [0, KINK, SINGULAR],
+}
 SWEEPS = f"the DSC sweeps of {LEAST_REPEATS} repeats or more"
 
 A2 = Claim(
