@@ -56,9 +56,14 @@ class BulkNoise(TorchFunctionMode):
         if func is torch.randn_like and not kwargs:
             return self._noise.normal(*args)
         drops = func is F.dropout and kwargs["training"] and not kwargs["inplace"]
-        if drops and LEAST_RATE <= kwargs["p"] <= 1 - LEAST_RATE:
+        if drops and is_ordinary(kwargs["p"]):
             return self._noise.dropout(args[0], kwargs["p"], inplace=False)
         return func(*args, **kwargs)
+
+
+def is_ordinary(rate: Any) -> bool:
+    """Is this a dropout rate that `Noise` takes?"""
+    return isinstance(rate, float) and LEAST_RATE <= rate <= 1 - LEAST_RATE
 
 
 def random_words(bits: np.random.BitGenerator, count: int, dtype: type) -> np.ndarray:

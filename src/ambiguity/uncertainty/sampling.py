@@ -2,207 +2,222 @@
 
 import warnings
 from collections.abc import Iterator, Sequence
-from contextlib import nullcontext
-from itertools import chain
+from contextlib import contextmanager, nullcontext
+from functools import partial
 from math import ceil
-from typing import Any, Protocol
+from numbers import Real
+from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor, nn
+from torch.nn import functional as F
 
-from ambiguity.arrays import as_numbers
 from ambiguity.checks import InputError, check_choice, check_count
 from ambiguity.networks.bayesian import drawing_weights
-from ambiguity.networks.noise import Noise
 from ambiguity.networks.seeding import seeded
-from ambiguity.uncertainty.sampler.halves import Halves, halve, logits_of
-from ambiguity.uncertainty.sampler.modes import sampling_mode
-from ambiguity.uncertainty.sampler.probe import Probe
-from ambiguity.uncertainty.sampler.shared import shared_passes
+from ambiguity.uncertainty.sampler.added import added_dropout
+from ambiguity.uncertainty.sampler.feed import Batch, Feed
+from ambiguity.uncertainty.sampler.inputs import Inputs, Rows, as_inputs
+from ambiguity.uncertainty.sampler.modes import evaluation_mode, sampling_mode
+from ambiguity.uncertainty.sampler.own import own_masks
+from ambiguity.uncertainty.sampler.passes import Passes
+from ambiguity.uncertainty.sampler.shared import shared_masks
+from ambiguity.uncertainty.sampler.trial import check_logits, check_randomness, try_model
 
-CPU_BLOCK = 4 << 20  # bytes of a block's largest tensor: a few of them fit the last-level cache
-LEAST_ROWS = 4  # of a CPU block; with fewer, reading the weights costs more than using them
-TENSORS_ALIVE = 8  # at once, counted as the largest; turns a memory budget into a block size
-MEMORY = 512 << 20  # the CPU's budget; a GPU's is half of its free memory
-GPU_BLOCK = 256 << 20  # larger blocks gain nothing
-PROBE_ROWS = 4
-SHARED_ROWS = {"cpu": 256}  # at most, in a block of shared passes
 MASKS = ("own", "shared")
-
-
-class Rows(Protocol):
-    """An array, or whatever reads a slice of rows when asked for it."""
-
-    def __len__(self) -> int: ...
-    def __getitem__(self, rows: Any, /) -> Any: ...
+CPU_BLOCK = 4 << 20  # bytes of a block's largest tensor: a few of them fit the last-level cache
+GPU_BLOCK = 256 << 20  # larger blocks gain nothing
+LEAST_ROWS = 4  # of a CPU block; with fewer, reading the weights costs more than using them
+MOST_PADDED_CPU = 1024  # rows of a block that is filled up, which even a single row pays for
+MOST_PADDED_GPU = 16_384
+MEMORY = 512 << 20  # the CPU's budget; a GPU's is half of its free memory
+TENSORS_ALIVE = 8  # at once, counted as the largest; turns a memory budget into a block size
+OUTPUT_BYTES = 8  # of a logit and its probability
 
 
 def sample(
-    model: nn.Module, inputs: Any, *, passes: int = 100, seed: int = 0, masks: str = "own"
+    model: nn.Module,
+    inputs: Any,
+    *,
+    passes: int = 100,
+    seed: int = 0,
+    dropout: float | None = None,
+    masks: str = "own",
+    batch_size: int | None = None,
+    progress: bool = False,
 ) -> np.ndarray:
     """Class probabilities of `passes` stochastic forward passes, as float32 (N, T, K).
 
-    `model` maps a batch of `inputs` to logits (N, K), and runs on the device that holds it. All
-    that is random in training is random here, with masks of its own for each sample and pass.
+    `model` returns logits (B, K), or one logit for two classes, and runs on the device that holds
+    it. `inputs` is an array of N rows, a dict or tuple of such arrays, a Dataset or a DataLoader.
+
+    All that is random in training is random here. With `dropout`, nothing is but dropout at that
+    rate before the last linear layer. With `masks="own"`, each row has noise of its own in each
+    pass. With `"shared"`, a pass is one fixed network, so a row's answer does not depend on the
+    other rows. `batch_size` caps the rows that the model gets at once, and `progress` shows a bar.
     Normalisation uses its running statistics, and the model is left as it was found.
 
     >>> model = nn.Sequential(nn.Linear(4, 16), nn.ReLU(), nn.Dropout(0.5), nn.Linear(16, 3))
     >>> sample(model, np.ones((5, 4)), passes=20).shape
     (5, 20, 3)
     """
-    rows = as_numbers("inputs", inputs)
-    if rows.ndim == 0 or len(rows) == 0:
-        raise InputError(f"inputs must have at least one row, got shape {rows.shape}.")
-    samples, done = np.empty(0, np.float32), 0
-    for block in sample_blocks(model, rows, passes=passes, seed=seed, masks=masks):
-        if not done:
-            samples = np.empty((len(rows), *block.shape[1:]), np.float32)
-        samples[done : done + len(block)] = block
-        done += len(block)
-    return samples
+    _check_options(model, passes, seed, dropout, masks, batch_size)
+    with seeded(torch.device("cpu"), seed):  # even a DataLoader that keeps its order draws a seed
+        given = as_inputs(model, inputs)
+    collected = bytearray()  # grows in place, as not every loader knows its length
+    with _progress_bar(given.count) if progress else nullcontext() as bar:
+        for block in _blocks(model, given, passes, seed, dropout, masks, batch_size):
+            collected += block.tobytes()
+            if bar is not None:
+                bar.update(len(block))
+    return np.frombuffer(collected, np.float32).reshape(-1, *block.shape[1:])
 
 
 def sample_blocks(
     model: nn.Module, inputs: Rows, *, passes: int, seed: int, masks: str = "own"
 ) -> Iterator[np.ndarray]:
     """`sample`, a block of rows at a time: memory does not grow with N."""
+    _check_options(model, passes, seed, dropout=None, masks=masks, batch_size=None)
+    yield from _blocks(
+        model, Inputs([inputs]), passes, seed, dropout=None, masks=masks, batch_size=None
+    )
+
+
+def ensemble_blocks(members: Sequence[nn.Module], inputs: Rows) -> Iterator[np.ndarray]:
+    """Blocks (rows, members, K) of probabilities: one deterministic pass through each member."""
+    feed = Feed(members[0], Inputs([inputs]))
+    callers = [feed.caller(member.eval()) for member in members]
+
+    def run(block: Batch, at_once: int) -> Tensor:
+        return torch.stack([caller.logits(block) for caller in callers])
+
+    with torch.no_grad():
+        trial = try_model(feed)
+        way = Passes(run, trunk_bytes=trial.row_bytes, tail_bytes=1, fits_cache=True, padded=True)
+        yield from _run(way, feed, passes=len(members), classes=trial.logits.shape[1])
+
+
+def _check_options(
+    model: Any, passes: Any, seed: Any, dropout: Any, masks: Any, batch_size: Any
+) -> None:
     if not isinstance(model, nn.Module):
         raise InputError(f"model must be a torch.nn.Module, got {type(model).__name__}.")
     check_count("passes", passes)
     check_count("seed", seed, least=0)
     check_choice("masks", masks, MASKS)
-    feed = _Feed(model, inputs)
-    weights = drawing_weights(model) if masks == "shared" else nullcontext()
-    with seeded(feed.device, seed), weights, sampling_mode(model, feed.trial):
-        classes = _check_model(model, feed.probe)
-        noise = Noise()
-        halves = halve(model, feed.probe, noise)
-        rows, tile = _block_sizes(halves, feed.probe, passes * classes)
-        done, varied = 0, passes == 1
-        if masks == "shared":
-            run, together = shared_passes(halves, feed.probe, passes, seed)
-            size = min(rows, SHARED_ROWS.get(feed.device.type, 4096)) if together else 1
-            for done in range(0, len(inputs), size):
-                block = feed[done : done + size]
-                padded = block[torch.arange(size) % len(block)]  # equal shapes round alike
-                logits = run(padded)[:, : len(block)]
-                varied = varied or bool((logits[0] != logits[1:]).any())
-                yield _probabilities(logits, done)
-            done = len(inputs)
-        elif feed.device.type == "cpu":
-            noise.start(seed)
-        while done < len(inputs):
-            left = len(inputs) - done
-            size = ceil(left / ceil(left / rows))  # even blocks: no last one of a single row
-            try:
-                logits = _run_block(halves, feed[done : done + size], passes, max(1, tile // size))
-            except torch.OutOfMemoryError:
-                if size == 1 and tile <= 1:
-                    raise
-                rows, tile = max(1, size // 2), min(tile, size * passes) // 2
-                continue
-            varied = varied or bool((logits[0] != logits[1:]).any())
-            yield _probabilities(logits, done)
-            done += size
+    if batch_size is not None:
+        check_count("batch_size", batch_size)
+    if dropout is not None and not (isinstance(dropout, Real) and 0 < float(dropout) < 1):
+        raise InputError(f"dropout must be a rate above 0 and below 1, got {dropout!r}.")
+
+
+def _progress_bar(rows: int | None) -> Any:
+    from tqdm.auto import tqdm
+
+    return tqdm(total=rows, desc="sampling", unit=" rows")
+
+
+def _blocks(
+    model: nn.Module,
+    inputs: Inputs,
+    passes: int,
+    seed: int,
+    dropout: float | None,
+    masks: str,
+    batch_size: int | None,
+) -> Iterator[np.ndarray]:
+    feed = Feed(model, inputs)
+    varied = passes == 1
+    prepared = _prepared(feed, passes, seed, dropout, shared=masks == "shared")
+    with seeded(feed.device, seed), prepared as (way, classes):
+        for block in _run(way, feed, passes, classes, batch_size):
+            varied = varied or bool((block != block[:, :1]).any())
+            yield block
     if not varied:
         warnings.warn(
             "Every pass gave the same output: the model's noise has no effect.", stacklevel=3
         )
 
 
-def ensemble_blocks(members: Sequence[nn.Module], inputs: Rows) -> Iterator[np.ndarray]:
-    """Blocks (rows, members, K) of probabilities: one deterministic pass through each member."""
-    feed = _Feed(members[0], inputs)
-    for member in members:
-        member.eval()
-    with torch.no_grad():
-        whole = Halves(trunk=lambda x: (x,), tail=members[0])
-        rows, _ = _block_sizes(whole, feed.probe, len(members) * whole(feed.probe).shape[1])
-        for start in range(0, len(inputs), rows):
-            block = feed[start : start + rows]
-            logits = [logits_of(member(block.clone())) for member in members]
-            yield _probabilities(torch.stack(logits), start)
+@contextmanager
+def _prepared(
+    feed: Feed, passes: int, seed: int, dropout: float | None, *, shared: bool
+) -> Iterator[tuple[Passes, int]]:
+    """With the model checked and in the right state: how to run it, and its number of logits."""
+    if dropout is not None:
+        with evaluation_mode(feed.model):
+            yield added_dropout(feed, float(dropout), passes, seed, shared=shared)
+        return
+    weights = drawing_weights(feed.model) if shared else nullcontext()
+    with weights, sampling_mode(feed.model, partial(try_model, feed)) as trial:
+        check_randomness(trial, feed)
+        check_logits(trial)
+        prepare = shared_masks if shared else own_masks
+        yield prepare(feed, trial, passes, seed), trial.logits.shape[1]
 
 
-class _Feed:
-    """Blocks of the inputs, on the model's device and in its precision."""
-
-    def __init__(self, model: nn.Module, inputs: Rows) -> None:
-        tensors = chain(model.parameters(), model.buffers())
-        weight = next((tensor for tensor in tensors if tensor.is_floating_point()), torch.empty(0))
-        self._model, self._inputs, self._precision = model, inputs, weight.dtype
-        self.device = weight.device
-        first = np.array(inputs[:PROBE_ROWS])
-        self.probe = torch.from_numpy(first[np.arange(PROBE_ROWS) % len(first)]).to(self.device)
-        embeds = any(isinstance(m, nn.Embedding | nn.EmbeddingBag) for m in model.modules())
-        if self.probe.is_floating_point() or not (embeds or self.probe.dtype == torch.int64):
-            self.probe = self.probe.to(self._precision)
-
-    def __getitem__(self, rows: slice) -> Tensor:
-        block = torch.from_numpy(np.array(self._inputs[rows], order="C"))  # a copy to overwrite
-        return block.to(self.device).to(self.probe.dtype)
-
-    def trial(self) -> None:
-        """Run the model once. Integers are indices if it takes them so, and otherwise numbers."""
+def _run(
+    way: Passes, feed: Feed, passes: int, classes: int, batch_size: int | None = None
+) -> Iterator[np.ndarray]:
+    """Blocks (rows, T, K) of probabilities."""
+    rows, tile = _block_sizes(way, feed.device, passes * classes, batch_size)
+    while block := feed.peek(rows if way.padded else _evened(rows, feed.left)):
+        size = len(block[0])
+        if way.padded:
+            block = tuple(tensor[torch.arange(rows) % size] for tensor in block)
         try:
-            self._model(self.probe.clone())
-        except RuntimeError as error:
-            if self.probe.is_floating_point():
-                shape = (len(self._inputs), *self.probe.shape[1:])
-                raise InputError(f"The model fails on inputs of shape {shape}: {error}") from error
-            self.probe = self.probe.to(self._precision)
-            self.trial()
+            logits = way.run(block, max(1, tile // len(block[0])))
+        except torch.OutOfMemoryError:
+            if len(block[0]) == 1 and tile <= 1:
+                raise
+            rows = max(1, len(block[0]) // 2)
+            tile = min(tile, len(block[0]) * passes) // 2
+            continue
+        yield _probabilities(logits[:, :size], first_row=feed.done)
+        feed.advance(size)
 
 
-def _check_model(model: nn.Module, rows: Tensor) -> int:
-    """Refuse a model whose samples would mean nothing, and return its number of classes."""
-    probe = Probe(rows.device, model, rows.clone())
-    logits = logits_of(probe.result)
-    shape = tuple(logits.shape) if isinstance(logits, Tensor) else type(logits).__name__
-    if (
-        not isinstance(logits, Tensor)
-        or len(shape) != 2
-        or shape[0] != len(rows)
-        or logits.shape[1] < 2
-    ):
-        raise InputError(
-            f"model must return logits of shape (N, K) with K ≥ 2, got {shape} for {len(rows)} "
-            "rows. For a single logit z, return the two columns (0, z)."
-        )
-    if not probe.random and torch.equal(logits, logits_of(model(rows.clone()))):
-        raise InputError(
-            "model has no randomness, so every pass would be the same. "
-            "It needs dropout at a rate above 0, or another random layer."
-        )
-    if (logits >= 0).all() and ((logits.double().sum(1) - 1).abs() < 1e-5).all():
-        raise InputError("model must return logits, but returns probabilities. Remove its softmax.")
-    return logits.shape[1]
-
-
-def _block_sizes(halves: Halves, rows: Tensor, outputs: int) -> tuple[int, int]:
-    """Rows for the trunk and rows × passes for the tail. On a CPU, only the model counts."""
-    trunk = Probe(rows.device, halves.trunk, rows.clone())
-    tail = Probe(rows.device, halves.passes, trunk.result, 1)
-    trunk_bytes, tail_bytes = (max(1, probe.largest // len(rows)) for probe in (trunk, tail))
+def _block_sizes(
+    way: Passes, device: torch.device, outputs: int, batch_size: int | None
+) -> tuple[int, int]:
+    """Rows for the trunk, and rows × passes for the tail. On a CPU, only the model counts."""
+    on_cpu = device.type == "cpu"
     most = MEMORY // TENSORS_ALIVE
-    if rows.is_cuda:
-        most = min(GPU_BLOCK, torch.cuda.mem_get_info(rows.device)[0] // 2 // TENSORS_ALIVE)
-    block = CPU_BLOCK if rows.device.type == "cpu" and halves.tiles else most
-    row_bytes = max(trunk_bytes, tail_bytes)
-    count = min(max(block // row_bytes, LEAST_ROWS), most // max(row_bytes, 8 * outputs))
-    return max(1, count), block // tail_bytes if halves.tiles else 0
+    if device.type == "cuda":
+        free, _ = torch.cuda.mem_get_info(device)
+        most = min(GPU_BLOCK, free // 2 // TENSORS_ALIVE)
+    block = CPU_BLOCK if on_cpu and way.fits_cache else most
+    row_bytes = max(way.trunk_bytes, way.tail_bytes)
+    rows = max(block // row_bytes, LEAST_ROWS)
+    rows = max(1, min(rows, most // max(row_bytes, OUTPUT_BYTES * outputs)))
+    tile = block // way.tail_bytes if way.tiles else 0
+    if way.padded:
+        rows = min(_power_of_two_within(rows), MOST_PADDED_CPU if on_cpu else MOST_PADDED_GPU)
+    if batch_size:
+        return min(rows, batch_size), min(tile, batch_size)
+    return rows, tile
 
 
-def _run_block(halves: Halves, block: Tensor, passes: int, at_once: int) -> Tensor:
-    """Logits (T, rows, K)."""
-    return halves.passes(halves.trunk(block), passes, at_once).view(passes, len(block), -1)
+def _power_of_two_within(count: int) -> int:
+    """Kernels round their ragged last few rows differently, and such a block has none."""
+    return 2 ** (count.bit_length() - 1)
+
+
+def _evened(rows: int, left: int | None) -> int:
+    """The size of equal blocks of at most `rows`, so that the last is not a single row."""
+    if not left:
+        return rows
+    blocks = ceil(left / rows)
+    return ceil(left / blocks)
 
 
 def _probabilities(logits: Tensor, first_row: int) -> np.ndarray:
-    """(T, rows, K) logits as (rows, T, K) probabilities."""
-    probabilities = logits.float().softmax(-1).transpose(0, 1)
-    broken = probabilities[..., 0].isnan().any(1)
+    """(T, rows, K) logits as (rows, T, K) probabilities. A single logit z stands for (0, z)."""
+    if logits.shape[2] == 1:
+        logits = F.pad(logits, (1, 0))
+    probabilities = logits.float().softmax(dim=2).transpose(0, 1)
+    broken = probabilities[..., 0].isnan().any(dim=1)
     if broken.any():
         row = first_row + int(broken.nonzero()[0])
         raise InputError(f"model returns NaN or infinite logits, first for row {row} of inputs.")

@@ -157,9 +157,11 @@ def test_token_indices_stay_integers():
 @pytest.mark.parametrize(
     ("layers", "message"),
     [
-        ([nn.Linear(6, 3)], "no randomness"),
+        ([nn.Linear(6, 3)], "no randomness.*dropout=0.2"),
         ([nn.Dropout(0.0), nn.Linear(6, 3)], "no randomness"),
-        ([nn.Dropout(), nn.Linear(6, 1)], "K ≥ 2"),
+        ([nn.Dropout(), nn.Linear(6, 4), nn.Unflatten(1, (2, 2))], r"shape \(N, K\)"),
+        ([nn.Dropout(), nn.Linear(6, 1), nn.Sigmoid()], "Remove its sigmoid"),
+        ([nn.Dropout(), nn.Linear(6, 3), nn.Sigmoid()], "Remove its sigmoid"),
         ([nn.Dropout(), nn.Linear(6, 3), nn.Softmax(1)], "returns probabilities"),
         ([nn.Dropout(), nn.Linear(6, 3), nn.Threshold(1e9, np.nan)], "NaN or infinite logits"),
     ],

@@ -1,1 +1,1 @@
-"""How `sample` gets its speed: watch a model, cut it in two, and tune both halves."""
+"""The parts of `sample`: feed a model, try it, cut it in two, and run its passes."""

@@ -1,7 +1,7 @@
 """Noise that depends on the seed and the number of the pass, and on nothing else."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from math import prod
 from typing import Any
 
@@ -25,9 +25,11 @@ class FixedNoise(TorchFunctionMode):
     def __init__(self, seed: int, index: int) -> None:
         super().__init__()
         self._bits = np.random.SFC64([seed, index])
+        self.has_drawn = False
 
     def kept(self, shape: tuple[int, ...], rate: float) -> np.ndarray:
         """The next dropout mask: true where a unit stays."""
+        self.has_drawn = True
         words = random_words(self._bits, prod(shape), np.uint32)
         return (words >= round(rate * 2**32)).reshape(shape)
 
@@ -36,6 +38,7 @@ class FixedNoise(TorchFunctionMode):
         if func is F.dropout and kwargs["training"] and 0 < kwargs["p"] < 1:
             return self._dropout(args[0], kwargs["p"], kwargs["inplace"])
         if func is torch.randn_like and not kwargs:
+            self.has_drawn = True
             return random_normals(self._bits, args[0].numel()).view(args[0].shape).to(args[0])
         return func(*args, **kwargs)
 
@@ -46,7 +49,12 @@ class FixedNoise(TorchFunctionMode):
 
 
 @contextmanager
-def fixed_pass(device: torch.device, seed: int, index: int) -> Iterator[None]:
+def fixed_pass(device: torch.device, seed: int, index: int) -> Iterator[FixedNoise]:
     """Whatever else a model draws comes from the global generators, seeded for this pass."""
-    with seeded(device, seed, index), FixedNoise(seed, index):
-        yield
+    with seeded(device, seed, index), FixedNoise(seed, index) as noise:
+        yield noise
+
+
+def trial_pass(device: torch.device) -> AbstractContextManager[FixedNoise]:
+    """The noise under which a model and its faster forms are compared."""
+    return fixed_pass(device, seed=0, index=0)

@@ -1,12 +1,12 @@
 """A model cut at its first random operation: a trunk to run once, and a tail to run T times.
 
-Nothing here trusts the tracer. A cut is used only if, under one seed, it gives what the model
-itself gives; otherwise the model runs whole.
+Nothing here trusts the tracer. A cut is used only if, under the same noise, it gives what the
+model itself gave in its trial; otherwise the model runs whole.
 """
 
 import warnings
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
@@ -14,153 +14,151 @@ import torch
 from torch import Tensor, fx, nn
 
 from ambiguity.networks.noise import Noise
-from ambiguity.networks.seeding import other_state, torch_state
-from ambiguity.uncertainty.sampler.fixed import fixed_pass
+from ambiguity.uncertainty.sampler.feed import Batch, Caller, copied, logits_of
+from ambiguity.uncertainty.sampler.fixed import trial_pass
+from ambiguity.uncertainty.sampler.graphs import cut, last_layers, trace
 from ambiguity.uncertainty.sampler.probe import Probe
+from ambiguity.uncertainty.sampler.trial import Trial
 from ambiguity.uncertainty.sampler.tuning import tune
+
+EXACT_TOLERANCE = 1e-4  # as a share of the largest value
+COARSE_TOLERANCE = 2e-2  # in half precision, and in a GPU's TF32
+
+Cached = tuple[Any, ...]  # what the trunk hands to the tail
 
 
 @dataclass(frozen=True)
 class Halves:
-    trunk: Callable[[Tensor], tuple[Any, ...]]
+    trunk: Callable[[Batch], Cached]
     tail: Callable[..., Any]
+    cached: Cached  # for the trial's rows
+    trunk_bytes: int  # of its largest tensor, for one row
+    tail_bytes: int
+    by_rows: bool = True  # is all that is cached a tensor with one row for each of the inputs'?
     tiles: bool = False  # may several passes share one batch?
     reuses: bool = False  # does the tail leave its inputs as they are?
+    layers: list[nn.Module] = field(default_factory=list)  # the plain ones that the model ends in
 
-    def passes(self, cached: tuple[Any, ...], count: int, at_once: int = 1) -> Tensor:
-        """Logits of `count` passes, (count · rows, K). The tail gets copies of `cached`."""
-        logits, copies = [], None
+    def passes(self, cached: Cached, count: int, at_once: int = 1) -> Tensor:
+        """The logits of `count` passes, flat in the order pass, row, class."""
+        logits = []
+        copies = None
         for start in range(0, count, at_once):
             size = min(at_once, count - start)
             if copies is None or size < at_once or not self.reuses:
-                copies = fx.node.map_aggregate(cached, partial(_tiled, count=size))
-            logits.append(logits_of(self.tail(*copies)))
+                copies = _tiled(cached, size)
+            logits.append(logits_of(self.tail(*copies)).flatten())
         return torch.cat(logits)
 
-    def __call__(self, x: Tensor) -> Tensor:
-        return self.passes(self.trunk(x.clone()), 1)
 
-
-def logits_of(output: Any) -> Any:
-    """The logits among what a model returns: some add auxiliary outputs in training mode."""
-    if isinstance(output, dict) and "logits" in output:
-        return output["logits"]
-    return output[0] if isinstance(output, tuple) else output
-
-
-def halve(model: nn.Module, rows: Tensor, noise: Noise) -> Halves:
-    """The fastest way to run `model` that agrees with it on `rows`, which are four."""
-    whole = Halves(trunk=lambda x: (x,), tail=model)
-    with fixed_pass(rows.device, seed=0, index=0):
-        expected = whole(rows)
+def halve(caller: Caller, trial: Trial, noise: Noise) -> Halves:
+    """The fastest way to run a model that agrees with its trial."""
     for tuned in (True, False):
         try:
             with warnings.catch_warnings(action="ignore"):
-                halves = _cut(_trace(model, rows.device), rows, noise if tuned else None)
-                with fixed_pass(rows.device, seed=0, index=0):
-                    agrees = close(halves(rows), expected)
-                if agrees and _rows_are_independent(halves, rows):
-                    tiles = _may_tile(halves, rows)
-                    return replace(halves, tiles=tiles, reuses=tiles and _reads(halves, rows))
+                if halves := _checked_cut(caller, trial, noise if tuned else None):
+                    return halves
         except Exception:  # tracing runs the user's code on proxies, which can fail in any way
             continue
-    return whole
-
-
-def _trace(model: nn.Module, device: torch.device) -> fx.GraphModule:
-    """The model's graph. Tracing a wrapper keeps its hooks and its arguments' defaults."""
-    attributes = [(vars(module), dict(vars(module))) for module in model.modules()]
-    before = torch_state(device), other_state()
-    try:
-        traced = fx.symbolic_trace(nn.Sequential(model))
-    finally:
-        for now, earlier in attributes:  # `self.last = x` in a forward must not keep a proxy
-            now.clear()
-            now.update(earlier)
-    if before != (torch_state(device), other_state()):
-        raise fx.proxy.TraceError("a random number would become a constant of the graph")
-    return traced
-
-
-def _cut(traced: fx.GraphModule, rows: Tensor, noise: Noise | None) -> Halves:
-    """Cut in program order, so that operations in place keep their order too."""
-    if noise:
-        tune(traced, noise, rows.device)
-    nodes = list(traced.graph.nodes)
-    first = _first_random(traced, rows)
-    early, late = nodes[:first], nodes[first:]
-    crossing = [node for node in early if not set(late).isdisjoint(node.users)]
-    cached = [node for node in crossing if node.op != "get_attr"]
-
-    trunk, copies = fx.Graph(), dict[fx.Node, fx.Node]()
-    for node in early:
-        copies[node] = trunk.node_copy(node, copies.__getitem__)
-    trunk.output(tuple(copies[node] for node in cached))
-
-    tail = fx.Graph()
-    copies = {node: tail.placeholder(f"cached_{index}") for index, node in enumerate(cached)}
-    for node in [node for node in crossing if node.op == "get_attr"] + late:
-        copies[node] = tail.node_copy(node, copies.__getitem__)
-    return Halves(fx.GraphModule(traced, trunk).forward, fx.GraphModule(traced, tail).forward)
-
-
-def _first_random(traced: fx.GraphModule, rows: Tensor) -> int:
-    """Found by running the graph, so that no list of random layers can be incomplete."""
-    interpreter = fx.Interpreter(traced)
-    interpreter.args_iter = iter([rows.clone()])
-    before = torch_state(rows.device), other_state()
-    for index, node in enumerate(traced.graph.nodes):
-        interpreter.env[node] = interpreter.run_node(node)
-        if before != (torch_state(rows.device), other_state()):
-            return index
-    raise fx.proxy.TraceError("the graph draws from no global generator")
-
-
-def _rows_are_independent(halves: Halves, rows: Tensor) -> bool:
-    """Does the first row's answer stay when the others change? If not, block sizes matter."""
-    answers = []
-    for others in (rows[1:], torch.zeros_like(rows[1:]) if rows.any() else rows[1:] + 1):
-        with fixed_pass(rows.device, seed=0, index=0):
-            answers.append(halves(torch.cat([rows[:1], others]))[0])
-    return close(*answers)
-
-
-def _may_tile(halves: Halves, rows: Tensor) -> bool:
-    """Passes may share a batch if the cache has a row per sample, and so has every draw.
-
-    Noise on the weights has not: tiled, it would give identical passes.
-    """
-    draws = []
-    for batch in (rows[:2], rows):
-        cached = halves.trunk(batch.clone())
-        if not all(isinstance(v, Tensor) and v.shape[:1] == batch.shape[:1] for v in cached):
-            return False
-        probe = Probe(rows.device, halves.passes, cached, 1)
-        if probe.unseen_draws:
-            return False
-        draws.append([elements / len(batch) for elements in probe.draws])
-    return draws[0] == draws[1]
-
-
-def _reads(halves: Halves, rows: Tensor) -> bool:
-    """Does the tail only read its inputs? Any write but one to `.data` counts up a version."""
-    cached = halves.trunk(rows.clone())
-    copies = [value.clone() for value in cached]
-    halves.tail(*copies)
-    return all(
-        not (copy.is_inference() or copy._version) and torch.equal(copy, value)
-        for copy, value in zip(copies, cached, strict=True)
+    return Halves(
+        trunk=tuple,
+        tail=lambda *batch: caller(batch),
+        cached=trial.rows,
+        trunk_bytes=1,
+        tail_bytes=trial.row_bytes,
     )
 
 
-def _tiled(value: Any, count: int) -> Any:
-    if not isinstance(value, Tensor):
-        return value
-    return value.clone() if count == 1 else torch.cat([value] * count)
-
-
 def close(got: Tensor, expected: Tensor) -> bool:
-    """Equal but for rounding, which is coarser in half precision and in a GPU's TF32."""
-    exact = expected.device.type == "cpu" and expected.element_size() >= 4
-    tolerance = (1e-4 if exact else 2e-2) * expected.nan_to_num(0, 0, 0).abs().max().item()
-    return got.shape == expected.shape and torch.allclose(got, expected, rtol=0, atol=tolerance)
+    """Equal but for rounding."""
+    if got.shape != expected.shape:
+        return False
+    if not expected.is_floating_point():
+        return torch.equal(got, expected)
+    exact = expected.is_cpu and expected.dtype in (torch.float32, torch.float64)
+    largest = expected.nan_to_num(nan=0, posinf=0, neginf=0).abs().max().item()
+    tolerance = EXACT_TOLERANCE if exact else COARSE_TOLERANCE
+    return torch.allclose(got, expected, rtol=0, atol=tolerance * largest)
+
+
+def _checked_cut(caller: Caller, trial: Trial, noise: Noise | None) -> Halves | None:
+    """The trunk runs twice: on the trial's rows, and on the first of them in other company."""
+    device = trial.logits.device
+    rows = len(trial.logits)
+    traced = trace(caller, device)
+    layers = last_layers(traced)
+    if noise:
+        tune(traced, noise, device)
+    trunk, tail, cached_otherwise = cut(traced, tuple(map(_in_other_company, trial.rows)))
+    early = Probe(device, trunk, copied(trial.rows))
+    cached = early.result
+    halves = Halves(trunk, tail, cached, early.row_bytes(caller, rows), tail_bytes=1, layers=layers)
+
+    logits, logits_otherwise = (_trial_logits(halves, c, trial) for c in (cached, cached_otherwise))
+    rows_are_independent = close(logits_otherwise[0], logits[0])  # or block sizes would matter
+    if not (close(logits, trial.logits) and rows_are_independent):
+        return None
+    late = Probe(device, halves.passes, cached, 1)
+    by_rows = all(_has_rows(*values, rows) for values in zip(cached, cached_otherwise, strict=True))
+    tiles = by_rows and _may_tile(halves, late, device)
+    return replace(
+        halves,
+        tail_bytes=late.row_bytes(caller, rows),
+        by_rows=by_rows,
+        tiles=tiles,
+        reuses=by_rows and _only_reads(halves),
+    )
+
+
+def _in_other_company(rows: Tensor) -> Tensor:
+    """The first row, followed by zeros; or by ones, where zeros would be no change."""
+    others = torch.zeros_like(rows[1:]) if rows[1:].any() else torch.ones_like(rows[1:])
+    return torch.cat([rows[:1], others])
+
+
+def _trial_logits(halves: Halves, cached: Cached, trial: Trial) -> Tensor:
+    with trial_pass(trial.logits.device):
+        return halves.passes(cached, 1).view_as(trial.logits)
+
+
+def _has_rows(value: Any, in_other_company: Any, rows: int) -> bool:
+    """Is the first axis that of the rows, and not just of the same length?"""
+    if not isinstance(value, Tensor) or value.shape[:1] != (rows,):
+        return False
+    return close(in_other_company[0], value[0])
+
+
+def _may_tile(halves: Halves, once: Probe, device: torch.device) -> bool:
+    """Passes may share a batch if two of them draw, and return, twice as much as one.
+
+    Noise on the weights does not: tiled, it would give identical passes.
+    """
+    if once.unseen_draws:
+        return False
+    try:
+        twice = Probe(device, partial(halves.passes, halves.cached, count=2, at_once=2))
+    except RuntimeError:  # something cached only looked as if it had rows
+        return False
+    doubled = [2 * elements for elements in once.draws]
+    return twice.draws == doubled and len(twice.result) == 2 * len(once.result)
+
+
+def _only_reads(halves: Halves) -> bool:
+    """Any write to the tail's inputs, but one to `.data`, counts up their private `_version`."""
+    copies = _tiled(halves.cached, 1)
+    halves.tail(*copies)
+    return all(
+        not (copy.is_inference() or copy._version) and torch.equal(copy, value)
+        for copy, value in zip(copies, halves.cached, strict=True)
+    )
+
+
+def _tiled(cached: Cached, count: int) -> Any:
+    """A copy with the rows of each tensor repeated `count` times."""
+
+    def tile(value: Any) -> Any:
+        if not isinstance(value, Tensor):
+            return value
+        return value.clone() if count == 1 else torch.cat([value] * count)
+
+    return fx.node.map_aggregate(cached, tile)

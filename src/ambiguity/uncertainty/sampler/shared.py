@@ -1,61 +1,102 @@
 """Passes that are each one fixed network for all rows.
 
 Pass t is *defined* as what the model makes of a single row under `fixed_pass`. A faster way is
-used only if it gives the same on the trial rows.
+used only if it gives the same on the trial's rows.
 """
 
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import partial
 
 import torch
 from torch import Tensor
 
 from ambiguity.checks import InputError
+from ambiguity.networks.noise import Noise
+from ambiguity.uncertainty.sampler.feed import Batch, Feed, copied
 from ambiguity.uncertainty.sampler.fixed import fixed_pass
-from ambiguity.uncertainty.sampler.halves import Halves, close
+from ambiguity.uncertainty.sampler.halves import Halves, close, halve
+from ambiguity.uncertainty.sampler.passes import Passes
+from ambiguity.uncertainty.sampler.thinned import thinned_networks
+from ambiguity.uncertainty.sampler.trial import Trial
 
 TRIAL_PASSES = 2
 
+Way = Callable[[int, Batch], Tensor]  # from a number of passes and a block to logits (T, rows, K)
 
-def shared_passes(
-    halves: Halves, rows: Tensor, passes: int, seed: int
-) -> tuple[Callable[[Tensor], Tensor], bool]:
-    """A function from a block to its logits (T, rows, K), and whether it runs rows together."""
+
+def shared_masks(feed: Feed, trial: Trial, passes: int, seed: int) -> Passes:
+    halves = halve(feed.caller(feed.model), trial, Noise())
+    if halves.by_rows:  # the trunk can take a whole block, and only the tail is left to share
+        front = halves.trunk
+        rest = replace(halves, trunk=tuple)
+        rows = halves.cached
+    else:
+        front = tuple
+        rest = halves
+        rows = trial.rows
+    count = min(passes, TRIAL_PASSES)
+    expected = _defined_logits(rest, seed, count, rows)
+    agreeing = (way for way in _ways(rest, passes, seed) if _gives(expected, way, count, rows))
+    together = next(agreeing, None)
+
+    def run(block: Batch, at_once: int) -> Tensor:
+        if together is None:
+            return _row_by_row(halves, seed, passes, block)
+        return together(passes, front(block))
+
+    padded = together is not None
+    return Passes(run, halves.trunk_bytes, halves.tail_bytes, fits_cache=True, padded=padded)
+
+
+def _defined_logits(halves: Halves, seed: int, passes: int, rows: Batch) -> Tensor:
     try:
-        expected = _row_by_row(halves, TRIAL_PASSES, seed, rows)
+        logits = _row_by_row(halves, seed, passes, rows)
     except (RuntimeError, ValueError, IndexError) as error:
         raise InputError(
             f'masks="shared" needs a model that takes a batch of one row, but it fails: {error}'
         ) from error
-    if not close(_row_by_row(halves, TRIAL_PASSES, seed, rows[:1]), expected[:, :1]):
+    again = _passes_of_row(halves, seed, 1, *(tensor[0] for tensor in rows))
+    if not close(again[0], logits[0, 0]):
         raise InputError(
             'masks="shared" needs a model that repeats itself under one seed. This one keeps a '
             "state or a random generator of its own; let it draw from PyTorch's global one."
         )
+    return logits
+
+
+def _ways(halves: Halves, passes: int, seed: int) -> Iterator[Way]:
+    """Those that run rows together, the fastest first."""
+    if halves.by_rows and (thinned := thinned_networks(halves.layers, halves.cached, passes, seed)):
+        yield thinned
+    yield partial(_vectorised, halves, seed)
+
+
+def _gives(expected: Tensor, way: Way, passes: int, rows: Batch) -> bool:
     try:
-        together = close(_together(halves, TRIAL_PASSES, seed, rows), expected)
+        return close(way(passes, rows), expected)
     except Exception:  # the user's code meets tensors of `vmap`'s, and can fail in any way
-        together = False
-    return partial(_together if together else _row_by_row, halves, passes, seed), together
+        return False
 
 
-def _passes_of_row(halves: Halves, passes: int, seed: int, row: Tensor) -> Tensor:
+def _passes_of_row(halves: Halves, seed: int, passes: int, *row: Tensor) -> Tensor:
     """Logits (T, K)."""
-    cached = halves.trunk(row.unsqueeze(0).clone())
+    cached = halves.trunk(copied(tuple(tensor.unsqueeze(0) for tensor in row)))
     logits = []
     for index in range(passes):
-        with fixed_pass(row.device, seed, index):
-            logits.append(halves.passes(cached, 1).flatten())
+        with fixed_pass(row[0].device, seed, index):
+            logits.append(halves.passes(cached, 1))
     return torch.stack(logits)
 
 
-def _row_by_row(halves: Halves, passes: int, seed: int, block: Tensor) -> Tensor:
-    return torch.stack([_passes_of_row(halves, passes, seed, row) for row in block], dim=1)
+def _row_by_row(halves: Halves, seed: int, passes: int, block: Batch) -> Tensor:
+    rows = zip(*block, strict=True)
+    return torch.stack([_passes_of_row(halves, seed, passes, *row) for row in rows], dim=1)
 
 
-def _together(halves: Halves, passes: int, seed: int, block: Tensor) -> Tensor:
+def _vectorised(halves: Halves, seed: int, passes: int, block: Batch) -> Tensor:
     """The model sees one row and draws for one row, while `vmap` carries the others along."""
-    of_row = partial(_passes_of_row, halves, passes, seed)
+    of_row = partial(_passes_of_row, halves, seed, passes)
     with warnings.catch_warnings(action="ignore"):  # of operations that it runs in a loop
-        return torch.vmap(of_row, out_dims=1, randomness="same")(block)
+        return torch.vmap(of_row, out_dims=1, randomness="same")(*block)

@@ -1,0 +1,160 @@
+"""Whatever `sample` is given, as columns of rows: one for each parameter of the model."""
+
+import warnings
+from collections.abc import Iterable, Iterator, Mapping, Sequence, Sized
+from dataclasses import dataclass, field
+from inspect import Parameter, signature
+from typing import Any, Protocol
+
+import numpy as np
+from torch import nn
+from torch.utils import data
+
+from ambiguity.arrays import as_numbers
+from ambiguity.checks import InputError, listing, no_such
+
+LABELS = ("label", "labels")
+DATASET_BATCH = 32  # rows read at a time
+SHUFFLERS = (data.RandomSampler, data.SubsetRandomSampler, data.WeightedRandomSampler)
+
+
+class Rows(Protocol):
+    """An array, or whatever reads a slice of rows when asked for it."""
+
+    def __len__(self) -> int: ...
+    def __getitem__(self, rows: Any, /) -> Any: ...
+
+
+@dataclass(frozen=True)
+class Inputs:
+    columns: Sequence[Rows]  # of all rows, or of a loader's first batch
+    keywords: Sequence[str] = ()  # the columns' parameters; without, they are filled in order
+    later: Iterator[Sequence[Rows]] = field(default_factory=lambda: iter(()))  # further batches
+    later_rows: int | None = 0  # in all of those, if that is known
+
+    @property
+    def count(self) -> int | None:
+        return None if self.later_rows is None else len(self.columns[0]) + self.later_rows
+
+
+@dataclass(frozen=True)
+class Parameters:
+    """Those of a model's `forward`."""
+
+    in_order: list[str]
+    names: list[str]  # also those that can only be named
+    required: list[str]
+    takes_more: bool  # *args
+    takes_any_name: bool  # **kwargs
+
+    @classmethod
+    def of(cls, model: nn.Module) -> "Parameters":
+        try:
+            given = list(signature(model.forward).parameters.values())
+        except ValueError:  # TorchScript hides it
+            return cls(["input"], ["input"], [], takes_more=False, takes_any_name=True)
+        kinds = {each.kind for each in given}
+        named = [each for each in given if each.kind not in (each.VAR_POSITIONAL, each.VAR_KEYWORD)]
+        return cls(
+            in_order=[each.name for each in named if each.kind is not each.KEYWORD_ONLY],
+            names=[each.name for each in named],
+            required=[each.name for each in named if each.default is each.empty],
+            takes_more=Parameter.VAR_POSITIONAL in kinds,
+            takes_any_name=Parameter.VAR_KEYWORD in kinds,
+        )
+
+
+def as_inputs(model: nn.Module, inputs: Any) -> Inputs:
+    parameters = Parameters.of(model)
+    if isinstance(inputs, data.Dataset):
+        inputs = data.DataLoader(inputs, batch_size=DATASET_BATCH)
+    if isinstance(inputs, data.DataLoader):
+        return _from_loader(inputs, parameters)
+    if isinstance(inputs, Mapping):
+        return _by_name(inputs, parameters)
+    if isinstance(inputs, tuple) and not _holds_rows(inputs, parameters):
+        return _in_order(inputs, parameters)
+    return Inputs(_checked({"inputs": inputs}))
+
+
+def _holds_rows(items: tuple[Any, ...], parameters: Parameters) -> bool:
+    """Is a bare tuple the rows of the model's one input, rather than its several inputs?"""
+    if len(parameters.in_order) <= 1:
+        return True
+    return len(parameters.required) <= 1 and len(items) > len(parameters.in_order)
+
+
+def _from_loader(loader: data.DataLoader, parameters: Parameters) -> Inputs:
+    sampler = getattr(loader.batch_sampler, "sampler", loader.sampler)
+    if isinstance(sampler, SHUFFLERS):
+        raise InputError(
+            "inputs is a DataLoader that shuffles, so the samples could not be matched to their "
+            "rows. Make it with shuffle=False, or pass its `dataset`."
+        )
+    if loader.drop_last:
+        warnings.warn("inputs has drop_last=True, so its last rows may be left out.", stacklevel=4)
+    batches = (_from_batch(batch, parameters) for batch in loader)
+    first = next(batches, None)
+    if first is None:
+        raise InputError("inputs must have at least one row, but gives no batch.")
+    later_rows = len(sampler) - len(first.columns[0]) if isinstance(sampler, Sized) else None
+    return Inputs(first.columns, first.keywords, _columns(batches, first.keywords), later_rows)
+
+
+def _columns(batches: Iterable[Inputs], keywords: Sequence[str]) -> Iterator[Sequence[Rows]]:
+    for batch in batches:
+        if batch.keywords != keywords:
+            raise InputError(
+                f"inputs must have the same keys in each batch, got {listing(keywords)} and "
+                f"then {listing(batch.keywords)}."
+            )
+        yield batch.columns
+
+
+def _from_batch(batch: Any, parameters: Parameters) -> Inputs:
+    if isinstance(batch, Mapping):
+        return _by_name(batch, parameters)
+    if not isinstance(batch, list | tuple):
+        return Inputs(_checked({"inputs": batch}))
+    if isinstance(batch[0], Mapping) and len(batch) <= 2:  # a tokenizer's output, and the labels
+        return _by_name(batch[0], parameters)
+    if len(batch) == len(parameters.in_order) + 1 and not parameters.takes_more:
+        batch = batch[:-1]
+    return _in_order(batch, parameters)
+
+
+def _in_order(items: Sequence[Any], parameters: Parameters) -> Inputs:
+    if len(items) > len(parameters.in_order) and not parameters.takes_more:
+        raise InputError(
+            f"inputs has {len(items)} parts, but the model's `forward` takes only "
+            f"{listing(parameters.in_order)}."
+        )
+    _check_filled(parameters.in_order[: len(items)], parameters)
+    return Inputs(_checked({f"inputs[{place}]": item for place, item in enumerate(items)}))
+
+
+def _by_name(items: Mapping[str, Any], parameters: Parameters) -> Inputs:
+    keywords = sorted(name for name in items if name not in LABELS)
+    for name in keywords:
+        if name not in parameters.names and not parameters.takes_any_name:
+            missing = no_such("parameter", name, parameters.names)
+            raise InputError(f"inputs has a key for which the model's `forward` has {missing}")
+    _check_filled(keywords, parameters)
+    return Inputs(_checked({f"inputs[{name!r}]": items[name] for name in keywords}), keywords)
+
+
+def _check_filled(filled: Sequence[str], parameters: Parameters) -> None:
+    if missing := [name for name in parameters.required if name not in filled]:
+        raise InputError(f"inputs lacks what the model's `forward` needs: {listing(missing)}.")
+
+
+def _checked(parts: Mapping[str, Any]) -> list[np.ndarray]:
+    """Each part as finite numbers, with as many rows as the others."""
+    columns = {name: as_numbers(name, values) for name, values in parts.items()}
+    for name, column in columns.items():
+        if column.ndim == 0 or len(column) == 0:
+            raise InputError(f"{name} must have at least one row, got shape {column.shape}.")
+    if len({len(column) for column in columns.values()}) != 1:
+        counts = listing(f"{len(column)} in {name}" for name, column in columns.items())
+        raise InputError(f"inputs must have parts of equally many rows, got {counts or 'none'}.")
+    return list(columns.values())
