@@ -124,7 +124,11 @@ def measured(method: str, table: pd.DataFrame, labels: np.ndarray, split: Split)
         return 1 - probabilities.max(axis=1), probabilities.argmax(axis=1) == labels[rows]
 
     doubt, correct = judged(split.new)
-    figures = {"accuracy": correct.mean(), "AURC": ranking(doubt, correct).aurc(), "seconds": seconds}
+    figures = {
+        "accuracy": correct.mean(),
+        "AURC": ranking(doubt, correct).aurc(),
+        "seconds": seconds,
+    }
     if method != ON_ALL_ROWS:
         accepted = doubt <= referral_threshold(*judged(split.calibration), risk=RISK)
         figures["accepted"] = accepted.mean()

@@ -4,7 +4,6 @@ Prints Markdown tables, and its progress on standard error. It runs a process on
 """
 
 import argparse
-from dataclasses import asdict
 from itertools import chain
 
 import numpy as np
@@ -45,7 +44,7 @@ def measured(case: str, number: int, seed: int) -> list[dict]:
     facts = {"case": case, "problem": names(case)[number]}
     facts |= {"D": points.shape[1], "K": len(data.classes)}
     rows = [
-        facts | {"metric": metric, "limit": limit} | asdict(limit_of(metric, data, fitted))
+        facts | {"metric": metric, "limit": limit} | vars(limit_of(metric, data, fitted))
         for metric, limit in limits.items()
     ]
     rows[0]["1-NN"] = nearest_neighbour_limit(points, labels)  # the bounds are on accuracy alone

@@ -5,7 +5,8 @@ from scipy import stats
 
 from ambiguity import accuracy_limit
 from ambiguity.limit.classifiers import cross_validated
-from ambiguity.limit.estimate import doubling_gains, limit_of, stacks_by_fraction
+from ambiguity.limit.curve import doubling_gains
+from ambiguity.limit.estimate import limit_of, stacks_by_fraction
 from ambiguity.limit.folds import make_folds
 from ambiguity.limit.study import limit_study
 

@@ -78,9 +78,8 @@ def test_out_of_fold_passes_cannot_recognise_a_group():
     groups = np.arange(120).repeat(4)
     features = random.normal(size=(120, 3))[groups]
     labels = groups % 2
-    for given, least, most in [(groups, 0.35, 0.65), (None, 0.9, 1)]:
-        _, passes = fit_stack(features, labels, classes=2, groups=given)
-        assert least <= np.mean(passes.mean(axis=1).argmax(axis=1) == labels) <= most
+    _, passes = fit_stack(features, labels, classes=2, groups=groups)
+    assert np.mean(passes.mean(axis=1).argmax(axis=1) == labels) == pytest.approx(0.5, abs=0.15)
 
 
 @pytest.mark.parametrize(

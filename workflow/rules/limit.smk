@@ -32,3 +32,28 @@ rule estimate:
             "--classifiers {output.classifiers:q} --confusion {output.confusion:q} "
             "--curve {output.curve:q} --predictions {output.predictions:q} --notes {output.notes:q}"
         )
+
+
+rule headroom:
+    """How far each model of a data set is from its limit, and where."""
+    input:
+        inputs("headroom"),
+    output:
+        summary=paths.part("headroom", "headroom"),
+        avoidable=paths.part("headroom", "avoidable_errors"),
+    log:
+        "logs/headroom/{key}.log",
+    benchmark:
+        "benchmarks/headroom/{key}.tsv"
+    conda:
+        ENVIRONMENT
+    resources:
+        **needs(),
+    params:
+        spec=spec("headroom"),
+    shell:
+        command(
+            "--predictions {input.predictions:q} --limit {input.limit:q} "
+            "--limit_predictions {input.limit_predictions:q} "
+            "--summary {output.summary:q} --avoidable {output.avoidable:q}"
+        )

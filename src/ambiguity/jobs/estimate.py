@@ -12,15 +12,16 @@ from ambiguity import storage
 from ambiguity.checks import InputError, listing
 from ambiguity.datasets.dataset import Dataset
 from ambiguity.datasets.splits import thin
-from ambiguity.jobs.runner import Spec, place, run
+from ambiguity.jobs.runner import place, run
 from ambiguity.limit.folds import FOLDS
 from ambiguity.limit.study import limit_study
+from ambiguity.specs.limit import EstimateSpec
 
 LARGEST_SIDE = 16  # pixels; the learners see little more than 128 principal components anyway
 
 
 def main(
-    spec: Spec,
+    spec: EstimateSpec,
     dataset: Path,
     limit: Path,
     classifiers: Path,
@@ -29,24 +30,31 @@ def main(
     predictions: Path,
     notes: Path,
 ) -> None:
-    data, warnings = Dataset(dataset), list[str]()
+    data = Dataset(dataset)
+    if not data.layout.has_features:
+        raise InputError(
+            f"The limit of {data.name} cannot be estimated: it has no features, only "
+            "probabilities or ratings. Add the columns that a model could learn from, or remove "
+            "its `limit` study."
+        )
+    warnings: list[str] = []
     labelled = data.rows[data.rows["label"].notna()]
-    rows = _splittable(_sampled(labelled, spec["rows"], spec["seed"]), warnings)
+    rows = _splittable(_sampled(labelled, spec.rows, spec.seed), warnings)
     inputs = _inputs(data, rows.index.to_numpy(), warnings)
     try:
         study = limit_study(
             inputs,
             rows["label"],
             groups=_groups(rows) if rows["group"].notna().any() else None,
-            classifiers=spec["classifiers"],
-            priors=spec["priors"],
-            seed=spec["seed"],
+            classifiers=spec.classifiers,
+            priors=spec.priors,
+            seed=spec.seed,
             device=place("device"),
         )
     except InputError as error:
         raise InputError(f"The limit of {data.name} cannot be estimated: {error}") from None
 
-    chances = pd.DataFrame(study.probabilities, rows.index, study.classes)
+    chances = pd.DataFrame(study.probabilities, index=rows.index, columns=study.classes)
     chances = chances[[name for name in data.classes if name in chances]]
     held_out = rows[["id", "group", "label"]].assign(
         fold=study.fold, predicted=chances.idxmax(axis=1)
@@ -75,14 +83,14 @@ def _sampled(rows: pd.DataFrame, most: int | None, seed: int) -> pd.DataFrame:
 def _splittable(rows: pd.DataFrame, warnings: list[str]) -> pd.DataFrame:
     """Without the classes that cannot be cross-validated, provided that two others can."""
     by_class = _groups(rows).groupby(rows["label"])
-    fit = (by_class.size() >= FOLDS) & (by_class.nunique() >= 2)
-    if fit.all() or fit.sum() < 2:
+    splittable = (by_class.size() >= FOLDS) & (by_class.nunique() >= 2)
+    if splittable.all() or splittable.sum() < 2:
         return rows
     warnings.append(
         f"The limit leaves out the classes too small to split, with under {FOLDS} rows or in one "
-        f"group only: {listing(fit.index[~fit])}."
+        f"group only: {listing(splittable.index[~splittable])}."
     )
-    return rows[rows["label"].map(fit).astype(bool)]
+    return rows[rows["label"].map(splittable).astype(bool)]
 
 
 def _groups(rows: pd.DataFrame) -> pd.Series:

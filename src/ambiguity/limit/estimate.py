@@ -1,32 +1,46 @@
 """An estimate of the best score that any classifier can reach on labelled data."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from ambiguity.checks import InputError, check_choice
+from ambiguity.limit.curve import FRACTIONS, Stacks, doubling_gains, learning_curve
 from ambiguity.limit.folds import Folded, make_folds
 from ambiguity.limit.learners import fit_committees, held_out_evidence
-from ambiguity.limit.metrics import METRICS, chance_level, margin, metrics_for, score
+from ambiguity.limit.metrics import (
+    LEVEL,
+    METRICS,
+    chance_level,
+    margin,
+    metrics_for,
+    score,
+    unseen_share,
+)
 from ambiguity.limit.stack import stacked
 
-FRACTIONS = (0.25, 0.5, 1.0)  # of the training rows
-LEVEL = 0.95
 # The gap to the limit is taken to shrink as N^−rate: for the estimate as fast as for a model of
 # the right form, and for the upper end as slowly as for a smoother in about a dozen dimensions.
-FAST_RATE, SLOW_RATE = 1.0, 0.25
+FAST_RATE = 1.0
+SLOW_RATE = 0.25
 # Each fold trains on the others' test rows, which can double the variance of the mean over folds.
 SHARED_ROWS = 2**0.5
 
 
 @dataclass(frozen=True)
 class AccuracyLimit:
-    """The estimated limit of a metric, and an interval from `low` to `high` around it."""
+    """The estimated limit of a metric, and an interval from `low` to `high` around it.
+
+    `reached` is the stack's own cross-validated score, and `curve` its `score` by `train_size`.
+    """
 
     estimate: float
     low: float
     high: float
+    reached: float = np.nan
+    curve: pd.DataFrame = field(default_factory=pd.DataFrame, compare=False, repr=False)
 
 
 def accuracy_limit(
@@ -34,9 +48,10 @@ def accuracy_limit(
 ) -> AccuracyLimit:
     """Estimate the best `metric` that any classifier can reach from these features.
 
-    `features` are finite numbers (N, D). Each class needs five rows. Rows that share one of
-    `groups` (a patient, a night) are never used to predict each other, and the limit is then that
-    for new groups. `metric` is "accuracy", "balanced_accuracy" or, for two classes, "auroc".
+    `features` are finite numbers (N, D), or a data frame, which may also hold text, categories
+    and missing values. Each class needs five rows. Rows that share one of `groups` (a patient, a
+    night) are never used to predict each other, and the limit is then that for new groups.
+    `metric` is "accuracy", "balanced_accuracy" or, for two classes, "auroc".
 
     A stack of learners is cross-validated, and what its learning curve still promises is added
     to its score. `low` is a score that the stack does reach, allowing for chance. `high` is no
@@ -61,8 +76,7 @@ def accuracy_limit(
 
 def stacks_by_fraction(
     data: Folded, fractions: tuple[float, ...] = FRACTIONS, device: str = "cpu"
-) -> dict[float, np.ndarray]:
-    """The stack's out-of-fold probabilities (N, K), for each fraction of the training rows."""
+) -> Stacks:
     rows = np.arange(len(data.labels))
     fitted = {}
     for fraction in fractions:
@@ -71,35 +85,29 @@ def stacks_by_fraction(
     return fitted
 
 
-def limit_of(metric: str, data: Folded, fitted: dict[float, np.ndarray]) -> AccuracyLimit:
-    reached, influence = score(metric, fitted[1.0], data.indicators)
-    by_chance = np.hypot(
-        SHARED_ROWS * margin(influence, data.groups, LEVEL), _unseen_errors(metric, data)
-    )
+def limit_of(metric: str, data: Folded, fitted: Stacks) -> AccuracyLimit:
+    reached, _ = score(metric, fitted[1.0], data.indicators)
+    by_chance = chance_margin(metric, data, fitted[1.0])
     earlier, last = doubling_gains(metric, fitted)
     # A leap in one doubling is a pattern being found, and says nothing of what is left.
     estimate = reached + min(earlier, last) / (2**FAST_RATE - 1)
     high = reached + last / (2**SLOW_RATE - 1) + by_chance
     least = chance_level(metric, data.priors)
-    # The commonest class's share is itself uncertain, so that `low` may lie below it.
-    low = max(reached - by_chance, 1 / len(data.classes))
-    estimate, high = np.clip([estimate, max(high, least + by_chance)], least, 1).tolist()
-    return AccuracyLimit(estimate, float(low), high)
+    return AccuracyLimit(
+        estimate=float(np.clip(estimate, least, 1)),
+        # The commonest class's share is itself uncertain, so that `low` may lie below it.
+        low=max(reached - by_chance, 1 / len(data.classes)),
+        high=min(max(high, least + by_chance), 1.0),
+        reached=reached,
+        curve=learning_curve(metric, data, fitted),
+    )
 
 
-def doubling_gains(metric: str, fitted: dict[float, np.ndarray]) -> tuple[float, float]:
-    """What the metric gained from a quarter to half of the training rows, and from half to all.
-
-    The full stack's probabilities stand in for the labels, whose noise would hide such steps.
-    """
-    quarter, half, whole = (score(metric, fitted[share], fitted[1.0])[0] for share in FRACTIONS)
-    return max(half - quarter, 0.0), max(whole - half, 0.0)
-
-
-def _unseen_errors(metric: str, data: Folded) -> float:
-    """The error rate that can hide behind a perfect score, by Wilson's interval."""
+def chance_margin(metric: str, data: Folded, probabilities: np.ndarray) -> float:
+    """How far the stack's cross-validated score may lie from its score on endless new rows."""
+    _, influence = score(metric, probabilities, data.indicators)
     rows = len(data.labels)
     if metric != "accuracy":  # the rarest classes count most
         rows *= len(data.priors) ** 2 / (1 / data.priors).sum()
-    squared = (SHARED_ROWS * 1.96) ** 2
-    return squared / (rows + squared)
+    seen = SHARED_ROWS * margin(influence, data.groups, LEVEL)
+    return float(np.hypot(seen, unseen_share(rows / SHARED_ROWS**2)))

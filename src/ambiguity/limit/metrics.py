@@ -1,9 +1,10 @@
 """How good predicted probabilities are, and how sure that figure is."""
 
 import numpy as np
-from scipy import sparse, stats
+from scipy import stats
 
 METRICS = ("accuracy", "balanced_accuracy", "auroc")
+LEVEL = 0.95  # of the intervals
 
 
 def metrics_for(classes: int) -> tuple[str, ...]:
@@ -37,23 +38,32 @@ def score(metric: str, probabilities: np.ndarray, truth: np.ndarray) -> tuple[fl
         return float(value), (earned.sum(axis=1) - value) / len(truth)
     by_class = earned.sum(axis=0) / sizes
     influence = (earned - truth * by_class) @ (1 / sizes)
-    return float(by_class.mean()), influence if metric == "auroc" else influence / len(sizes)
+    if metric == "balanced_accuracy":  # whereas each class's placements make up the whole AUROC
+        influence /= len(sizes)
+    return float(by_class.mean()), influence
 
 
 def _placements(scores: np.ndarray, shares: np.ndarray) -> np.ndarray:
     """(N, 2): the share of the other class that a row outranks rightly, ties counting half."""
     _, rank = np.unique(scores, return_inverse=True)
-    negative, positive = (np.bincount(rank, share) for share in shares.T)
-    below, above = negative.cumsum() - negative / 2, 1 - positive.cumsum() + positive / 2
+    negative, positive = (np.bincount(rank, weights=share) for share in shares.T)
+    below = negative.cumsum() - negative / 2
+    above = 1 - positive.cumsum() + positive / 2
     return np.stack([above[rank], below[rank]], axis=1)
 
 
 def margin(influence: np.ndarray, groups: np.ndarray, level: float) -> float:
     """Half the width of a confidence interval, with groups as the independent units."""
-    totals = np.bincount(groups, influence)
+    totals = np.bincount(groups, weights=influence)
     count = len(totals)
     variance = max(totals @ totals * count / (count - 1), influence @ influence)
     return float(stats.t.ppf((1 + level) / 2, count - 1) * np.sqrt(variance))
+
+
+def unseen_share(rows: float) -> float:
+    """The share of rows that can hide behind none seen in this many, by Wilson's interval."""
+    squared = stats.norm.ppf((1 + LEVEL) / 2) ** 2
+    return squared / (rows + squared)
 
 
 def agreement_scores(
@@ -64,17 +74,19 @@ def agreement_scores(
     As in scikit-learn, balanced accuracy averages over the classes that a part holds and F1 over
     those held or predicted. Kappa is NaN where both name one and the same class throughout.
     """
-    shape = parts.max() + 1, max(labels.max(), predicted.max()) + 1
-    true, named, right = (
-        sparse.coo_array((weights.astype(float), (parts, classes)), shape).toarray()
-        for weights, classes in [
-            (np.ones(len(parts)), labels),
-            (np.ones(len(parts)), predicted),
-            (labels == predicted, labels),
-        ]
-    )
+    shape = (parts.max() + 1, max(labels.max(), predicted.max()) + 1)
+
+    def counted(classes: np.ndarray, among: np.ndarray | slice = slice(None)) -> np.ndarray:
+        counts = np.zeros(shape)
+        np.add.at(counts, (parts[among], classes[among]), 1)
+        return counts
+
+    true = counted(labels)
+    named = counted(predicted)
+    right = counted(labels, among=labels == predicted)
     sizes = true.sum(axis=1)
-    accuracy, by_chance = right.sum(axis=1) / sizes, (true * named).sum(axis=1) / sizes**2
+    accuracy = right.sum(axis=1) / sizes
+    by_chance = (true * named).sum(axis=1) / sizes**2
     with np.errstate(invalid="ignore"):
         return {
             "accuracy": accuracy,

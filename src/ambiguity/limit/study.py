@@ -1,16 +1,17 @@
 """All that one cross-fitting says about a data set's limit, as tables."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from ambiguity.limit.classifiers import cross_validated
-from ambiguity.limit.estimate import FRACTIONS, doubling_gains, limit_of, stacks_by_fraction
+from ambiguity.limit.curve import FRACTIONS, Stacks, doubling_gains, more_data
+from ambiguity.limit.estimate import AccuracyLimit, chance_margin, limit_of, stacks_by_fraction
 from ambiguity.limit.folds import Folded, make_folds
-from ambiguity.limit.metrics import chance_level, decisions, metrics_for, score
+from ambiguity.limit.metrics import chance_level, decisions, metrics_for
 from ambiguity.limit.names import CLASSIFIERS
 
 CURVE_FRACTIONS = (0.125, *FRACTIONS)
@@ -22,7 +23,7 @@ class LimitStudy:
     classes: np.ndarray  # (K,) names
     probabilities: np.ndarray  # (N, K), out of fold, in the order of the rows
     fold: np.ndarray  # (N,)
-    limits: pd.DataFrame  # metric, estimate, low, high, reached, chance, gain, leading
+    limits: pd.DataFrame  # a row for each metric; see _limit_row
     confusion: pd.DataFrame  # metric, label, predicted, share (of the label's rows)
     curve: pd.DataFrame  # metric, train_size, score
     classifiers: pd.DataFrame  # see classifiers.cross_validated
@@ -42,61 +43,52 @@ def limit_study(
     data = make_folds(features, labels, groups=groups, seed=seed)
     scores = cross_validated(data, classifiers, priors=priors, device=device)
     fitted = stacks_by_fraction(data, CURVE_FRACTIONS, device)
-    limits = _limits(data, fitted)
+    limits = {metric: limit_of(metric, data, fitted) for metric in metrics_for(len(data.classes))}
     confusions = [
-        _confusion(limit.metric, data, fitted[1.0], limit.estimate)
-        for limit in limits[limits["metric"] != "auroc"].itertuples()
+        _confusion(metric, data, fitted[1.0], limit)
+        for metric, limit in limits.items()
+        if metric != "auroc"
     ]
+    curves = pd.concat({metric: limit.curve for metric, limit in limits.items()}, names=["metric"])
     return LimitStudy(
         classes=data.classes,
         probabilities=fitted[1.0],
         fold=data.fold,
-        limits=limits,
+        limits=pd.DataFrame(_limit_row(metric, data, fitted, limits[metric]) for metric in limits),
         confusion=pd.concat(confusions, ignore_index=True),
-        curve=_learning_curve(data, fitted),
+        curve=curves.reset_index(level="metric").reset_index(drop=True),
         classifiers=scores,
     )
 
 
-def _limits(data: Folded, fitted: dict[float, np.ndarray]) -> pd.DataFrame:
-    """`gain` came with the last doubling of the rows. `leading` marks the metric to go by."""
+def _limit_row(metric: str, data: Folded, fitted: Stacks, limit: AccuracyLimit) -> dict[str, Any]:
     counts = np.bincount(data.labels)
     leading = "balanced_accuracy" if counts.max() >= IMBALANCED * counts.min() else "accuracy"
-    return pd.DataFrame(
-        {
-            "metric": metric,
-            **asdict(limit_of(metric, data, fitted)),
-            "reached": score(metric, fitted[1.0], data.indicators)[0],
-            "chance": chance_level(metric, data.priors),
-            "gain": doubling_gains(metric, fitted)[1],
-            "leading": metric == leading,
-        }
-        for metric in metrics_for(len(data.classes))
-    )
+    chance = chance_level(metric, data.priors)
+    _, gain = doubling_gains(metric, fitted)
+    return {
+        "metric": metric,
+        "estimate": limit.estimate,
+        "low": limit.low,
+        "high": limit.high,
+        "reached": limit.reached,
+        "margin": chance_margin(metric, data, fitted[1.0]),
+        "chance": chance,
+        "gain": gain,
+        "more_data": more_data(gain, limit.low, limit.high, chance),
+        "leading": metric == leading,  # the metric to go by
+    }
 
 
-def _confusion(metric: str, data: Folded, probabilities: np.ndarray, limit: float) -> pd.DataFrame:
+def _confusion(
+    metric: str, data: Folded, probabilities: np.ndarray, limit: AccuracyLimit
+) -> pd.DataFrame:
     """The stack's confusions, all thinned by the one factor that brings the metric to its limit."""
     count = len(data.classes)
     cells = data.labels * count + decisions(metric, probabilities, data.priors)
     shares = np.bincount(cells, minlength=count**2).reshape(count, count)
     shares = shares / shares.sum(axis=1, keepdims=True)
-    error = 1 - score(metric, probabilities, data.indicators)[0]
-    kept = (1 - limit) / error if error > 1 - limit else 1.0
+    kept = (1 - limit.estimate) / (1 - limit.reached) if limit.estimate > limit.reached else 1.0
     shares = kept * shares + (1 - kept) * np.eye(count)
     names = {"label": data.classes.repeat(count), "predicted": np.tile(data.classes, count)}
     return pd.DataFrame({"metric": metric, **names, "share": shares.ravel()})
-
-
-def _learning_curve(data: Folded, fitted: dict[float, np.ndarray]) -> pd.DataFrame:
-    sizes = {
-        fraction: round(np.mean([len(data.training_rows(fold, fraction)) for fold in data.folds]))
-        for fraction in fitted
-    }
-    curve = pd.DataFrame(
-        {"metric": metric, "train_size": sizes[f], "score": score(metric, p, data.indicators)[0]}
-        for metric in metrics_for(len(data.classes))
-        for f, p in fitted.items()
-    )
-    # In tiny data, several fractions come to the same two rows of each class.
-    return curve.drop_duplicates(["metric", "train_size"], keep="last", ignore_index=True)

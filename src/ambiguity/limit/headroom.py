@@ -1,0 +1,81 @@
+"""How far a model is from the stack, and from the limit, on the rows that both predicted."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from ambiguity.limit.metrics import LEVEL, margin, unseen_share
+
+
+@dataclass(frozen=True)
+class KnownLimit:
+    """What a limit study found of accuracy on all its rows."""
+
+    reached: float
+    estimate: float
+    high: float
+    margin: float  # the part of `high` that allows for chance
+
+
+@dataclass(frozen=True)
+class Headroom:
+    size: int
+    accuracy: float  # the model's
+    reached: float  # the stack's
+    limit: float
+    avoided: float  # reached − accuracy
+    avoided_low: float
+    avoided_high: float
+    headroom: float  # limit − accuracy, which is below 0 where the model beats the estimate
+    headroom_low: float
+    headroom_high: float
+
+
+def headroom(
+    model_right: np.ndarray, stack_right: np.ndarray, groups: np.ndarray, known: KnownLimit
+) -> Headroom:
+    """From flags (N,) for the rows that each got right, and each row's group.
+
+    On these rows, the limit keeps the same share of the stack's errors as on all. The intervals
+    take groups as the independent units, and are NaN for a single group.
+    """
+    accuracy = float(model_right.mean())
+    reached = float(stack_right.mean())
+    avoided = reached - accuracy
+    by_chance = _paired_margin(stack_right.astype(float) - model_right, groups)
+
+    def on_these_rows(limit: float) -> float:
+        kept = (1 - limit) / (1 - known.reached) if known.reached < 1 else 1.0
+        return 1 - kept * (1 - reached)
+
+    limit = on_these_rows(known.estimate)
+    highest = 1.0 if known.high == 1 else max(known.estimate, known.high - known.margin)
+    return Headroom(
+        size=len(model_right),
+        accuracy=accuracy,
+        reached=reached,
+        limit=limit,
+        avoided=avoided,
+        avoided_low=avoided - by_chance,
+        avoided_high=avoided + by_chance,
+        headroom=limit - accuracy,
+        headroom_low=avoided - by_chance,  # the limit may be no more than the stack reaches
+        headroom_high=on_these_rows(highest) - accuracy + by_chance,
+    )
+
+
+def errors_by(values: pd.Series, model_right: np.ndarray, stack_right: np.ndarray) -> pd.DataFrame:
+    """Columns: value, size, errors (the model's) and stack_errors. Rows without a value are out."""
+    counts = pd.DataFrame({"size": 1, "errors": ~model_right, "stack_errors": ~stack_right})
+    table = counts.groupby(values.reset_index(drop=True).rename("value"), observed=True).sum()
+    return table.reset_index().astype({"value": "str"})
+
+
+def _paired_margin(differences: np.ndarray, groups: np.ndarray) -> float:
+    codes, names = pd.factorize(groups)
+    if len(names) < 2:
+        return np.nan
+    influence = (differences - differences.mean()) / len(differences)
+    # Two models that agree on every one of a few rows may still differ on others.
+    return float(np.hypot(margin(influence, codes, LEVEL), unseen_share(len(differences))))
