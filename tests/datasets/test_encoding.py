@@ -4,8 +4,9 @@ import pytest
 from sklearn.preprocessing import StandardScaler
 
 from ambiguity.datasets import dataset
+from ambiguity.datasets.conversion import converter
 from ambiguity.datasets.dataset import Dataset, Layout, Source, write_dataset
-from ambiguity.datasets.encoding import Encoder, converter
+from ambiguity.datasets.encoding import Encoder
 
 NAN = np.nan
 TABLE = Layout([2], "float64", ["dose", "site"], {"site": ["a", "b", "c"]})
@@ -63,3 +64,34 @@ def test_a_data_set_in_many_batches_gives_any_rows_in_any_order(tmp_path, monkey
     data, chosen = Dataset(tmp_path / "d.arrow"), np.array([29, 0, 7, 7, 16])
     np.testing.assert_array_equal(data.inputs(chosen), inputs[chosen])
     assert (data.classes, data.metadata) == (["10", "2", "NA"], ["age"])
+
+
+BYTES = Layout([1, 1, 2], "uint8")
+
+
+def floats(*span):
+    return Layout([1, 1, 2], "float32", span=list(span))
+
+
+@pytest.mark.parametrize(
+    ("given", "wanted", "values", "expected"),
+    [
+        (floats(0.2, 1), BYTES, [0.2, 1], [51, 255]),
+        (BYTES, floats(0, 1), [51, 255], [0.2, 1]),
+        (floats(51, 255), BYTES, [51, 255], [51, 255]),
+        (BYTES, floats(0, 255), [51, 255], [51, 255]),
+        (floats(0, 1), Layout([1, 1, 2], "uint8", span=[0, 1]), [0, 1], [0, 1]),
+    ],
+)
+def test_pixels_get_the_scale_of_the_model(given, wanted, values, expected):
+    converted = converter(given, wanted)(np.array(values, given.dtype).reshape(1, 1, 1, 2))
+    np.testing.assert_allclose(converted.ravel(), expected, rtol=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("given", "wanted"),
+    [(floats(-2, 2), BYTES), (floats(0, 255), floats(0, 1)), (floats(0, 1), floats(0, 4095))],
+)
+def test_pixels_on_a_scale_that_cannot_be_told_are_refused(given, wanted):
+    with pytest.raises(ValueError, match="Give them the same scale"):
+        converter(given, wanted)

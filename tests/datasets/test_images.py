@@ -3,7 +3,9 @@ import pytest
 from PIL import Image
 
 from ambiguity.config.sources import Images
+from ambiguity.datasets.dataset import Layout
 from ambiguity.datasets.sources import images
+from ambiguity.datasets.sources.kinds import settings_for
 
 
 def save(path, image=None, **options):
@@ -13,7 +15,7 @@ def save(path, image=None, **options):
 
 def read(path, **settings):
     spec = Images(name="scans", kind="images", path=path, **settings).spec()
-    source = images.read(spec, path)
+    source = images.read(settings_for(images, spec), path)
     return source.rows, np.concatenate(list(source.blocks()))
 
 
@@ -80,7 +82,7 @@ def test_a_table_names_files_labels_groups_and_metadata(tmp_path):
 def test_classes_that_differ_only_in_letter_case_are_pointed_out(tmp_path):
     save(tmp_path / "train" / "cat" / "1.png")
     save(tmp_path / "test" / "Cat" / "2.png")
-    source = images.read(Images(name="pets", kind="images", path=tmp_path).spec(), tmp_path)
+    source = images.read(images.Settings(), tmp_path)
     assert source.notes == ["In 'label', these count as different values: 'Cat' and 'cat'."]
 
 
@@ -107,3 +109,37 @@ def test_a_link_back_to_a_parent_folder_repeats_no_image(tmp_path):
     save(tmp_path / "a" / "1.png")
     (tmp_path / "a" / "again").symlink_to(tmp_path)
     assert list(read(tmp_path)[0]["id"]) == ["a/1.png"]
+
+
+def test_a_results_folder_among_the_classes_is_no_class(tmp_path):
+    save(tmp_path / "a" / "1.png")
+    save(tmp_path / "results" / "figures" / "2.png")
+    (tmp_path / "results" / ".snakemake").mkdir()
+    assert list(read(tmp_path)[0]["id"]) == ["a/1.png"]
+
+
+def scan(lowest, highest):
+    return Image.fromarray(np.linspace(lowest, highest, 256).astype(np.uint16).reshape(16, 16))
+
+
+@pytest.mark.parametrize(("lowest", "highest"), [(0, 1023), (0, 4095), (0, 65535), (31744, 35839)])
+def test_scans_keep_their_grey_levels_and_their_brightness_to_each_other(tmp_path, lowest, highest):
+    save(tmp_path / "a" / "1.png", scan(lowest, highest))
+    save(tmp_path / "a" / "2.png", scan(lowest, (lowest + highest) / 2))
+    pixels = read(tmp_path)[1]
+    assert pixels[0].ravel().tolist() == list(range(256))
+    assert pixels[1].max() == pytest.approx(127.5, abs=1)
+
+
+def test_new_scans_get_the_grey_levels_of_the_model(tmp_path):
+    save(tmp_path / "new.png", scan(0, 2047))
+
+    def read_new(window):
+        layout = Layout([1, 16, 16], "uint8", window=window)
+        source = images.read_new(images.Settings(), layout, tmp_path / "new.png")
+        return next(source.blocks()).max(), len(source.notes)
+
+    assert read_new([0, 4095]) == (127, 0)
+    assert read_new(None) == (8, 1)  # as results without a window have it
+    with pytest.raises(ValueError, match="not within 0 to 1023"):
+        read_new([0, 1023])

@@ -1,3 +1,6 @@
+import gzip
+from pathlib import Path
+
 import numpy as np
 import openpyxl
 import pandas as pd
@@ -5,8 +8,8 @@ import pyarrow as pa
 import pytest
 from pyarrow import feather, parquet
 
-from ambiguity.datasets import cells
-from ambiguity.datasets.sheets import UNNAMED, column, read_sheet
+from ambiguity.datasets import cells, workbooks
+from ambiguity.datasets.sheets import UNNAMED, column, is_table, read_sheet, table_stem
 
 CLEAN = "id,dose,age,outcome\n007,1.5,40,NA\n8,-2.25,51,1.0\n9,1234.5,,ill\n"
 EXPECTED = {
@@ -64,6 +67,17 @@ SAVED_AS = {
     "empty rows": CLEAN.replace("\n", "\n\n   \n,,,\n"),
     "trailing separators": CLEAN.replace("\n", ",\n"),
     "n/a": CLEAN.replace(",,", ",N/A,"),
+    "excel's unicode text": CLEAN.replace(",", "\t").encode("utf-16"),
+    "excel's western text": ("Études\n" + CLEAN).encode("cp1252"),
+    "export details": "Patient:,none\nDate:,May\n" + CLEAN,
+    "details over most of the width": "Exported,by,Jo\n" + CLEAN,
+    "spaces around quotes": CLEAN.replace(",ill", ' , "ill" '),
+    "separators after the data only": CLEAN.replace("\n", ",\n").replace("outcome,", "outcome"),
+    "joined files": CLEAN.replace("\n9", "\n\ufeffID,Dose,age,outcome\n9"),
+    "percent": CLEAN.replace("40", "40%").replace("51", "51 %"),
+    "dollars": CLEAN.replace("1.5", "$1.5").replace("-", "-$").replace("1234.5", '"$1,234.5"'),
+    "euros": GERMAN.replace(",5;", ",5 €;").replace(",25", ",25\u00a0€"),
+    "german spreadsheet error": CLEAN.replace(",,", ",#WERT!,"),
     "spreadsheet error": CLEAN.replace(",,", ",#DIV/0!,"),
 }
 
@@ -78,10 +92,14 @@ def test_the_way_a_table_was_saved_changes_nothing(read, form):
     [
         ('a,b\n"1,234",x\n"5,678",y\n', "'1,234', which may mean 1234 or 1.234"),
         ("a;b\n1.234;0,5\n", "'1.234', which may mean 1234 or 1,234"),
+        ("a,b\n4.758,1\n950,2\n", "'4.758', which may mean 4758 or 4.758"),
+        ("a;b\n4.758;1\n", "'4.758', which may mean 4758 or 4.758"),
+        ("a,b,c\nx,y,z\nb,a,c\n", "data row 2 is a second header"),
+        ('a,b\n1,"x\n2,y\n3,"z"\n4,w\n', "line 2 .*quot"),
         ("a;b\n1,5;x\n2.5;y\n", "both decimal commas"),
         ("a,b,c\n1,2,3\n4,5\n6,7,8\n", "fewer cells than the 3 .*'4', '5'"),
         ("a,b,c\n1,2,3\n4,5,6\n6,7,8,9\n", "more cells than the 3 .*'9'"),
-        ("a,b,c\n1,2,3\n4,5,6\n6,7,8,,9\n", "cannot be split into 3 cells: .6,7,8,,9"),
+        ("a,b,c\n1,2,3\n4,5,6\n6,7,8,,9\n", "more cells than the 3 .*'8', '', '9'"),
         ("a,b\n" + "1,2\n" * 5000 + "1,2,3\n", "more cells"),
         ("a,b\n1,2,3\n4,5,6\n", "fewer cells"),
         ('a,b\n1,"x\n2,y\n3,z\n', "quot"),
@@ -92,8 +110,7 @@ def test_the_way_a_table_was_saved_changes_nothing(read, form):
         ("a,b\nx,1\ny,2\nTotal,3\n", "last row starts with 'Total'"),
         ("a,b\n", "no rows"),
         ("", "no rows"),
-        ("a,b\né,1\n".encode("latin-1"), "not UTF-8"),
-        (("a,b\n" + "x,1\n" * 9000 + "é,1\n").encode("latin-1"), "not UTF-8"),
+        (b"a,b\n\x81,1\n", "not UTF-8, UTF-16 or Windows-1252"),
     ],
     ids=lambda value: str(value)[:30],
 )
@@ -104,6 +121,41 @@ def test_what_is_ambiguous_is_refused_with_the_file_and_the_cause(read, content,
 
 def test_another_column_can_show_that_a_comma_is_decimal(read):
     assert read("a;b\n1,234;0,5\n") == {"a": [1.234], "b": [0.5]}
+
+
+@pytest.mark.parametrize(
+    ("content", "expected"),
+    [
+        ("a,b\n4.758,1\n2,1\n", [4.758, 2]),
+        ("a,b\n4.758,0.5\n950,1\n", [4.758, 950]),
+        ("a;b\n4.758;0.5\n", [4.758]),
+        ('a,b\n"$4,758",1\n$950,1\n', [4758, 950]),
+    ],
+)
+def test_three_digits_behind_a_mark_are_read_where_the_file_shows_what_they_are(
+    read, content, expected
+):
+    assert read(content)["a"] == expected
+
+
+@pytest.mark.parametrize(
+    "content",
+    ["x\ty\n5\t1\ta b\n9\t2\tc\n7\t3\td\n", '"x" "y"\n"5" 1 "a b"\n"9" 2 "c"\n"7" 3 "d"\n'],
+)
+def test_a_header_that_r_wrote_has_no_name_for_the_row_names(read, content):
+    assert read(content) == {UNNAMED: [5, 9, 7], "x": [1, 2, 3], "y": ["a b", "c", "d"]}
+
+
+def test_a_packed_table_is_a_table(read):
+    assert read(gzip.compress(CLEAN.encode()), "t.CSV.gz", text=TEXT) == EXPECTED
+    assert (is_table(Path("t.1.csv.gz")), table_stem(Path("t.1.csv.gz"))) == (True, "t.1")
+    assert not is_table(Path("t.tar.gz"))
+
+
+def test_rows_keep_their_place_across_batches(read, monkeypatch):
+    monkeypatch.setattr(cells, "BATCH_CELLS", 1)
+    content = "a,b\n" + "".join(f"{row},x{row}\n,\n" for row in range(450))
+    assert read(content) == {"a": list(range(450)), "b": [f"x{row}" for row in range(450)]}
 
 
 def test_a_column_with_many_words_among_its_numbers_is_text_and_says_so(tmp_path):
@@ -141,12 +193,12 @@ def test_quotes_protect_separators_and_other_marks_mean_nothing(read):
 
 
 def test_numbers_with_a_unit_are_text_and_say_so(tmp_path):
-    (tmp_path / "t.csv").write_text("dose,share,code\n1.5 mg,4%,P1\n2 g,10%,P2\n")
+    (tmp_path / "t.csv").write_text("dose,share,code\n1.5 mg,4%,P1\n2 g,$10,P2\n")
     assert read_sheet(tmp_path / "t.csv").attrs["mixed"] == {"dose": "1.5 mg", "share": "4%"}
 
 
 def test_a_row_may_be_very_long(read):
-    long = "x" * 100_000
+    long = "x" * 200_000
     assert read(f"a,b\n{long},{long}\n") == {"a": [long], "b": [long]}
 
 
@@ -183,7 +235,7 @@ def test_excel_is_read_past_titles_margins_and_notes(tmp_path):
 
 def test_a_workbook_is_refused_by_its_unpacked_size(tmp_path, monkeypatch):
     path = workbook(tmp_path / "t.xlsx", data=[["a", "b"]] + [[1, 2]] * 2000)
-    monkeypatch.setattr(cells, "MOST_WORKBOOK_BYTES", 2 * path.stat().st_size)
+    monkeypatch.setattr(workbooks, "MOST_WORKBOOK_BYTES", 2 * path.stat().st_size)
     with pytest.raises(ValueError, match=r"t\.xlsx: the workbook unpacks to .*CSV"):
         read_sheet(path)
 

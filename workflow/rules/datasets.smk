@@ -61,7 +61,7 @@ rule prepare:
         spec=spec("prepare"),
     shell:
         command(
-            "--parts {input.parts:q} --out {output.dataset:q} "
+            "--parts {input.parts:q} --weights {input.weights:q} --out {output.dataset:q} "
             "--datasets {output.datasets:q} --notes {output.notes:q}"
         )
 

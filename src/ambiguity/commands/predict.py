@@ -10,8 +10,8 @@ import pandas as pd
 from ambiguity import storage
 from ambiguity.checks import InputError, listing, no_such
 from ambiguity.commands.output import check_output, write_output
+from ambiguity.datasets.conversion import converter
 from ambiguity.datasets.dataset import KEYS, Layout, metadata_name
-from ambiguity.datasets.encoding import converter
 from ambiguity.datasets.sources.kinds import settings_for, source_of
 from ambiguity.networks.devices import resolve
 from ambiguity.plan import paths

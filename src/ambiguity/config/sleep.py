@@ -18,8 +18,6 @@ Minutes = Annotated[float, Field(ge=0)]
 class Epochs(Data):
     """What the sources of nights share: a row for each 30 s epoch of one channel."""
 
-    reader = "sleep"
-
     channel: Some[Name] | None = None
     """A label, a derivation such as C4-M1, or several, of which the first present is read."""
     features: Literal["bands", "fourier", "autocorrelation", "spectrum"] = "bands"

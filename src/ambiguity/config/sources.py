@@ -1,7 +1,7 @@
 """Data sets: what all have in common, the public ones, images and arrays."""
 
 from pathlib import Path
-from typing import Annotated, ClassVar, Literal, Self
+from typing import Annotated, ClassVar, Literal, Self, get_args
 
 from pydantic import Field, model_validator
 
@@ -10,12 +10,12 @@ from ambiguity.config.base import Location, Name, Settings, Share
 from ambiguity.config.networks import Backbone
 
 Split = Literal["train", "validation", "calibration", "test"]
+Side = Annotated[int, Field(ge=4, le=2048)]  # of an image, in pixels
 
 
 class Data(Settings):
     """What every kind of data set takes."""
 
-    reader: ClassVar[str]  # its module in `datasets.sources`
     megabytes: ClassVar[float] = 1  # of its inputs, where no file of the user's tells
 
     name: Name
@@ -28,8 +28,18 @@ class Data(Settings):
     """A pretrained network that turns each image into a vector, once for all studies."""
 
     @property
-    def module(self) -> str:
-        return f"ambiguity.datasets.sources.{self.reader}"
+    def may_have_given(self) -> bool:
+        """Whether it can come with a model's probabilities, as far as is known before reading."""
+        return False
+
+    @property
+    def may_have_ratings(self) -> bool:
+        """Likewise, for several people's classes."""
+        return False
+
+    @property
+    def may_have_features(self) -> bool:
+        return True
 
     def location(self, data_dir: Path) -> Path:
         return getattr(self, "path", None) or data_dir / self.kind
@@ -38,7 +48,7 @@ class Data(Settings):
     def _shares_add_up(self) -> Self:
         if isinstance(self.split, dict):
             total = round(sum(self.split.values()), 9)
-            if total > 1 or (total < 1 and len(self.split) == 4):
+            if total > 1 or (total < 1 and len(self.split) == len(get_args(Split))):
                 raise InputError(f"the shares of `split` add up to {total:g}, not to 1.")
         return self
 
@@ -46,32 +56,47 @@ class Data(Settings):
 class Bundled(Data):
     """A small set that comes with scikit-learn."""
 
-    reader = "bundled"
     kind: Literal["digits", "breast-cancer"]
 
 
 class Mnist(Data):
-    reader, megabytes = "mnist", 55
+    megabytes = 55
     kind: Literal["mnist"]
 
 
 class Cifar10(Data):
-    reader, megabytes = "cifar10", 185
+    megabytes = 185
     kind: Literal["cifar10"]
 
 
 class Arrays(Data):
-    reader = "arrays"
     kind: Literal["arrays"]
     path: Location
-    """An .npz file with the keys x, y and, optionally, groups."""
+    """An .npz file with x and y, and optionally groups, probabilities, votes and classes."""
+
+    @property
+    def may_have_given(self) -> bool:
+        return not self._keys().isdisjoint({"probabilities", "logits"})
+
+    @property
+    def may_have_ratings(self) -> bool:
+        return "votes" in self._keys()
+
+    @property
+    def may_have_features(self) -> bool:
+        return "x" in self._keys()
+
+    def _keys(self) -> set[str]:
+        from ambiguity.datasets.archives import array_keys
+
+        return array_keys(self.path)
 
 
 class Pictures(Data):
     """What the sources of image files share."""
 
-    size: Annotated[int, Field(ge=4, le=2048)] | None = None
-    """The side in pixels that images get: 224 with a backbone, else their own up to 64."""
+    size: Side | None = None
+    """The side in pixels that images get: what the backbone takes, or else their own up to 64."""
     crop: bool = False
     """Cut out the central square, rather than stretch the image to one."""
     colour: bool | None = None
@@ -79,7 +104,6 @@ class Pictures(Data):
 
 
 class Images(Pictures):
-    reader = "images"
     kind: Literal["images"]
     path: Location
     """A folder with a folder per class, or a table of files and labels."""
@@ -90,7 +114,6 @@ class Images(Pictures):
 
 
 class Ham10000(Pictures):
-    reader = "ham10000"
     kind: Literal["ham10000"]
     path: Location | None = None
     group: Literal["lesion_id"] | None = "lesion_id"
@@ -98,8 +121,7 @@ class Ham10000(Pictures):
 
 
 class ImageNet(Pictures):
-    reader = "imagenet"
     kind: Literal["imagenet"]
     path: Location | None = None
-    size: Annotated[int, Field(ge=4, le=2048)] | None = 224
+    size: Side | None = 256
     crop: bool = True

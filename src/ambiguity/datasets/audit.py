@@ -1,26 +1,32 @@
 """What looks wrong in a user's table: columns that are no features, leaks, and repeated rows."""
 
 import re
-import unicodedata
-from collections import defaultdict
+from collections import Counter, defaultdict
+from collections.abc import Collection, Mapping, Sequence
 
 import numpy as np
 import pandas as pd
 from pandas.api.types import is_numeric_dtype
 
-from ambiguity.checks import listing
-from ambiguity.datasets.sheets import UNNAMED
+from ambiguity.checks import InputError, listing
+from ambiguity.datasets.cells import UNNAMED
+from ambiguity.datasets.spellings import means_missing, near_spellings
+from ambiguity.datasets.wording import counted
 
 FEW = 20  # distinct values, up to which a column is plainly a category
 MOST_CATEGORIES = 200  # each becomes an input of the model
 MOST_NUMBERED_CLASSES = 1000
+MOST_SINGLES = 0.2  # the share of numbered classes that may have one row each
+ROW_NUMBER_GAPS = 0.2  # the share of numbers that may be skipped in a column that counts rows
 LEAK_ROWS = 20_000  # a leak is sought in this many
 LEAK_ERRORS = 0.05  # a column that errs this share as often as guessing gives the label away
+LEAST_GUESSING_ERRORS = 10  # with fewer, any column could seem to be a leak
 ID_NAME = re.compile(
     r"(^|[\W_])(id|uid|uuid|mrn)$|^id[\W_]|(?-i:[a-z]I[dD])$"
     r"|^(index|(row|patient|subject|participant|record|case)[\W_]?(id|no|nr|number)?)$",
     re.IGNORECASE,
 )
+BETWEEN_LABELS = re.compile(r"[;,|/+&]")
 
 
 def why_no_classes(labels: pd.Series) -> str:
@@ -29,9 +35,10 @@ def why_no_classes(labels: pd.Series) -> str:
     if counts.empty:
         return "is empty in every row."
     numbers = pd.to_numeric(counts.index.str.replace(",", "."), errors="coerce").dropna()
+    mostly_numbers = len(numbers) > len(counts) / 2
     mostly_single = len(counts) > max(FEW / 2, counts.sum() / 2)
-    if 2 * len(numbers) > len(counts) and (len(numbers) > FEW or mostly_single):
-        thin = (counts == 1).mean() > 0.2 or len(numbers) > MOST_NUMBERED_CLASSES
+    if mostly_numbers and (len(numbers) > FEW or mostly_single):
+        thin = (counts == 1).mean() > MOST_SINGLES or len(numbers) > MOST_NUMBERED_CLASSES
         if thin or (numbers != np.round(numbers)).any():
             return (
                 f"is continuous, with {len(numbers):,} values from {numbers.min():g} to "
@@ -42,12 +49,41 @@ def why_no_classes(labels: pd.Series) -> str:
     return ""
 
 
-def choose_features(frame: pd.DataFrame, names: list[str]) -> tuple[list[str], list[str]]:
+def class_notes(classes: Sequence[str]) -> list[str]:
+    """Classes that may not be meant as such."""
+    notes = []
+    if missing := [repr(name) for name in sorted(classes) if means_missing(name) or name == "?"]:
+        notes.append(
+            f"{listing(missing)} counts as a class, but may mean that the label is missing. "
+            "If it does, empty those cells."
+        )
+    if combined := [repr(name) for name in _combinations(sorted(classes))]:
+        notes.append(
+            f"The label looks like several labels a sample, as in {listing(combined[:3])}. Each "
+            "spelling counts as a class of its own. To study one label, give it a column."
+        )
+    if len(classes) > FEW and all(re.fullmatch(r"-?\d+(\.0*)?", name) for name in classes):
+        notes.append(f"The label's {len(classes)} numbers count as classes that have no order.")
+    return notes
+
+
+def choose_features(
+    frame: pd.DataFrame, names: Sequence[str], categorical: Collection[str] = ()
+) -> tuple[list[str], list[str]]:
     """Those of the columns `names` that a model can use, and notes on the others."""
-    features, notes, left_out = [], [], defaultdict(list)
+    features = []
+    notes = []
+    left_out = defaultdict(list)
     for name in names:
-        reason = _why_no_feature(name, frame[name])
-        if word := frame.attrs["mixed"].get(name):
+        values = frame[name]
+        if name in categorical and values.nunique() > MOST_CATEGORIES:
+            raise InputError(
+                f"column {name!r} has {values.nunique():,} values; the most for a category is "
+                f"{MOST_CATEGORIES}."
+            )
+        is_declared = name in categorical and values.notna().any()
+        reason = "" if is_declared else _why_no_feature(name, values)
+        if word := frame.attrs.get("mixed", {}).get(name):
             notes.append(
                 f"The column {name!r} looks like numbers but has values such as {word!r}, so it is "
                 f"{'left out' if reason else 'read as categories'}. If it is a quantity, mend it."
@@ -60,27 +96,44 @@ def choose_features(frame: pd.DataFrame, names: list[str]) -> tuple[list[str], l
     return features, notes
 
 
-def spelling_notes(frame: pd.DataFrame) -> list[str]:
+def no_features(left_out: pd.DataFrame, reasons: Sequence[str]) -> str:
+    """The message for a table none of whose columns a model can use."""
+    sentences = ["no column is left as a feature.", *reasons]
+    if not all(map(is_numeric_dtype, left_out.dtypes)):
+        sentences.append(
+            "To study text, save its embeddings as `x` in an .npz file, or add your own model's "
+            "probabilities as columns and name them with --probabilities."
+        )
+    return " ".join(sentences)
+
+
+def not_numbers(name: str, values: pd.Series) -> str:
+    """The message for a column of text that should hold numbers."""
+    words = values[pd.to_numeric(values, errors="coerce").isna()].dropna()
+    found = repr(words.iloc[0]) if len(words) else "text"
+    return f"column {name!r} must hold numbers, got {found}."
+
+
+def spelling_notes(columns: Mapping[str, Collection[str]]) -> list[str]:
     """Values are kept as they are spelt, so a slip makes a class or category of its own."""
     notes = []
-    for name, values in frame.items():
-        spellings = defaultdict(list)
-        for value in sorted(values.dropna().unique()):
-            plain = unicodedata.normalize("NFKC", value).casefold()
-            spellings[re.sub(r"[.,]0*$|[\s\0]", "", plain)].append(repr(value))
-        if alike := [" and ".join(same) for same in spellings.values() if len(same) > 1]:
+    for name, values in columns.items():
+        groups = near_spellings(pd.Series(values).dropna().unique())
+        if alike := [" and ".join(map(repr, group)) for group in groups]:
             notes.append(f"In {name!r}, these count as different values: {listing(alike)}.")
     return notes
 
 
 def row_notes(rows: pd.DataFrame, inputs: np.ndarray, features: list[str]) -> list[str]:
     """Why accuracy on these rows might flatter a model."""
-    codes, classes = pd.factorize(rows["label"])
-    labelled, notes = np.flatnonzero(codes >= 0), []
-    if len(classes) > FEW and classes.str.fullmatch(r"-?\d+(\.0*)?").all():
-        notes.append(f"The label's {len(classes)} numbers count as classes that have no order.")
+    codes, _ = pd.factorize(rows["label"])
+    labelled = np.flatnonzero(codes >= 0)
+    notes = []
     if "group" in rows and (alone := rows["group"].iloc[labelled].isna().sum()):
-        notes.append(f"{alone:,} rows have no group, and each counts as a group of its own.")
+        have = counted(alone, "row has", "rows have")
+        notes.append(f"{have} no group. Such a row counts as a group of its own.")
+    if not features:
+        return notes
 
     some = np.random.default_rng(0).permutation(labelled)[:LEAK_ROWS]
     if leaks := [
@@ -96,12 +149,27 @@ def row_notes(rows: pd.DataFrame, inputs: np.ndarray, features: list[str]) -> li
     hashes = pd.util.hash_pandas_object(pd.DataFrame(inputs, copy=False), index=False)
     seen = pd.DataFrame({"input": hashes, "label": codes}).iloc[labelled]
     if repeats := seen.duplicated("input").sum():
+        conflicts = repeats - seen.duplicated().sum()
         notes.append(
-            f"{repeats:,} rows are duplicates of another in every feature, "
-            f"{repeats - seen.duplicated().sum():,} of them with a different label. Copies of one "
-            "sample on both sides of a split flatter the model: remove them, or declare a `group`."
+            f"{counted(repeats, 'row is a duplicate', 'rows are duplicates')} of another in every "
+            f"feature, {conflicts:,} of them with a different label. Copies of one sample on both "
+            "sides of a split flatter the model: remove them, or declare a `group`."
         )
     return notes
+
+
+def _combinations(classes: Sequence[str]) -> list[str]:
+    """The classes that list several names, each of which another class has too."""
+    parts = {
+        name: {part.strip(" '\"[](){}") for part in BETWEEN_LABELS.split(name)} - {""}
+        for name in classes
+    }
+    uses = Counter(part for listed in parts.values() for part in listed)
+    return [
+        name
+        for name, listed in parts.items()
+        if len(listed) > 1 and all(uses[part] > 1 for part in listed)
+    ]
 
 
 def _why_no_feature(name: str, values: pd.Series) -> str:
@@ -116,8 +184,8 @@ def _why_no_feature(name: str, values: pd.Series) -> str:
     if name == UNNAMED or (ID_NAME.search(name) and (unique or distinct > FEW)):
         return "as identifiers" if unique else "as identifiers that repeat, and may be the `group`"
     if numeric:
-        counts_rows = unique and distinct > FEW and present.max() < present.min() + 1.2 * distinct
-        return "as identifiers" if counts_rows else ""
+        is_dense = present.max() < present.min() + (1 + ROW_NUMBER_GAPS) * distinct
+        return "as identifiers" if unique and distinct > FEW and is_dense else ""
     if (unique and distinct >= FEW / 2) or distinct > max(FEW, len(present) / 2):
         return "as identifiers or free text"
     return f"as text of over {MOST_CATEGORIES} values" if distinct > MOST_CATEGORIES else ""
@@ -129,11 +197,12 @@ def _gives_away(values: np.ndarray, labels: np.ndarray) -> bool:
     Missing is a value too. Rows come shuffled, so that a table sorted by label shows nothing.
     """
     sizes = np.bincount(labels)
-    by_chance = len(labels) - (sizes**2).sum() / len(labels)
-    if by_chance < 10:
+    guessing_errors = len(labels) - (sizes**2).sum() / len(labels)
+    if guessing_errors < LEAST_GUESSING_ERRORS:
         return False
     order = np.argsort(values, kind="stable")
-    values, labels = np.nan_to_num(values[order], nan=np.inf), labels[order]
+    values = np.nan_to_num(values[order], nan=np.inf)
+    labels = labels[order]
     neighbour = np.where(values == np.roll(values, 1), np.roll(labels, 1), np.roll(labels, -1))
     borders = np.count_nonzero(sizes)  # even a perfect column errs where one class ends
-    return bool((neighbour != labels).sum() - borders <= LEAK_ERRORS * by_chance)
+    return bool((neighbour != labels).sum() - borders <= LEAK_ERRORS * guessing_errors)

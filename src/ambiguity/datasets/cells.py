@@ -1,217 +1,215 @@
-"""Delimited text and Excel as columns of trimmed text, less titles and empty rows."""
+"""Rows of text, from a text file or a workbook, as the named columns of a table."""
 
-import csv
-import re
-import shutil
-import warnings
+import unicodedata
 from collections import Counter
-from collections.abc import Iterable, Iterator
-from contextlib import suppress
-from datetime import datetime, time
-from functools import reduce
-from itertools import islice
-from pathlib import Path
-from tempfile import TemporaryDirectory
-from typing import Any
-from zipfile import BadZipFile, ZipFile
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import chain, islice
+from typing import NamedTuple
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from ambiguity.checks import InputError, listing
+from ambiguity.datasets.wording import counted
 
-SEPARATORS = "\t;|,"  # on a tie the first wins: commas also turn up in numbers and words
 TOP_ROWS = 200  # the layout is judged on these
-MOST_COLUMNS = 25_000
-MOST_WORKBOOK_BYTES = 250_000_000  # unpacked: some 5 million cells, and a minute's reading
-BATCH_CELLS = 2_000_000
+BATCH_CELLS = 100_000  # are Python strings at a time, few enough to stay in the cache
+LEAST_BATCH_ROWS = 100
+UNNAMED = "(unnamed)"  # a first column without a name, as pandas and R write their row names
+TOTALS = ("total", "totals", "grand total", "sum")
+NO_DATA = "the table has no rows of data."
 HINT = "Look for a missing or extra separator or quotation mark."
 
-Rows = list[list[str]]
+Columns = dict[str, pa.ChunkedArray]
+
+
+class Row(NamedTuple):
+    """A row that is not empty. Its number counts the empty ones too."""
+
+    number: int
+    cells: list[str]
+
+
+@dataclass(frozen=True)
+class Cells:
+    columns: Columns
+    row_numbers: np.ndarray  # from 1, below the header
+    notes: list[str]
 
 
 def folded(name: str) -> str:
     """A name, less what does not tell columns apart."""
-    return name.strip().casefold()
+    return unicodedata.normalize("NFKC", name).strip().casefold()
 
 
-def delimited_cells(path: Path, header: bool) -> list[pa.ChunkedArray]:
-    """DuckDB splits the file, by a layout found here.
-
-    Its own sniffer drops all rows above a ragged one, and splits `1,5;2,5` at the commas. It
-    reads a copy, which has no titles, one kind of line end, and a name that is no pattern.
-    """
-    try:
-        separator, width = _layout(path, header)
-        if not (top := _top(path, separator)):
-            return []
-        with TemporaryDirectory() as folder, path.open(encoding="utf-8-sig") as source:
-            list(islice(_rows(source, separator), _titles(top)))
-            copy = Path(folder, "table.csv")
-            with copy.open("w", encoding="utf-8", newline="") as target:
-                shutil.copyfileobj(source, target)
-            return _split(copy, separator, width)
-    except UnicodeDecodeError:
-        raise InputError("the text is not UTF-8. Save it as 'CSV UTF-8'.") from None
-    except csv.Error as error:
-        raise InputError(f"{error}. {HINT}") from None
-
-
-def excel_cells(path: Path, names: list[str]) -> list[pa.ChunkedArray]:
-    """The workbook's one table. Among several, it is the one that has most of `names`."""
-    import openpyxl
-
-    try:
-        _refuse_large(path)
-        with path.open("rb") as file, warnings.catch_warnings():
-            warnings.simplefilter("ignore", UserWarning)  # about styles that openpyxl drops
-            book = openpyxl.load_workbook(file, read_only=True, data_only=True)
-            shown = [sheet for sheet in book.worksheets if sheet.sheet_state == "visible"]
-            tops = {sheet.title: _sheet_rows(sheet, TOP_ROWS) for sheet in shown}
-            rows = _sheet_rows(book[_choose_sheet(tops, names)], None)
-    except (BadZipFile, KeyError, SyntaxError) as error:  # XML's errors are SyntaxErrors
-        raise InputError(f"not an Excel workbook, or a damaged one: {error}") from None
-    rows = rows[_titles(rows[:TOP_ROWS]) :]
+def top_rows(rows: Iterable[Row]) -> list[Row]:
     return [
-        pa.chunked_array([["".join(row[place : place + 1]) or None for row in rows]], pa.string())
-        for place in _used(rows)
+        Row(number, [cell.strip() for cell in cells]) for number, cells in islice(rows, TOP_ROWS)
     ]
 
 
-def _layout(path: Path, header: bool) -> tuple[str, int]:
-    """The separator, and the number of cells in a row."""
-    tops: dict[str, Rows] = {separator: [] for separator in SEPARATORS}
-    for separator in SEPARATORS:
-        with suppress(csv.Error):  # to the wrong separator, a wide row is one overlong cell
-            tops[separator] = _top(path, separator)
-    separator = max(tops, key=lambda separator: _regularity(tops[separator]))
-    width = _width(tops[separator])
-    if width == 1 or (separator == "," and header and _are_decimals(tops[","])):
-        return "\x1f", 1  # a separator that no text holds
-    if width > MOST_COLUMNS:
-        raise InputError(f"the table has {width:,} columns; the most is {MOST_COLUMNS:,}.")
-    return separator, width
-
-
-def _rows(lines: Iterable[str], separator: str) -> Iterator[list[str]]:
-    rows = csv.reader(lines, delimiter=separator, skipinitialspace=True)
-    return filter(any, ([cell.strip() for cell in row] for row in rows))
-
-
-def _top(path: Path, separator: str) -> Rows:
-    with path.open(encoding="utf-8-sig") as file:
-        return list(islice(_rows(file, separator), TOP_ROWS))
-
-
-def _width(rows: Rows) -> int:
+def usual_width(rows: Sequence[Row]) -> int:
     """The commonest number of cells in a row, comments aside."""
-    counts = Counter(len(row) for row in rows if not row[0].startswith("#"))
+    counts = Counter(len(cells) for _, cells in rows if not cells[0].startswith("#"))
     return max(counts, key=lambda width: (counts[width], width), default=1)
 
 
-def _regularity(rows: Rows) -> int:
-    width = _width(rows)
-    return sum(len(row) == width for row in rows) if width > 1 else 0
+def used_places(rows: Iterable[Row]) -> list[int]:
+    return sorted({place for _, cells in rows for place, cell in enumerate(cells) if cell})
 
 
-def _are_decimals(rows: Rows) -> bool:
-    """Whether rows split at commas are in truth a name above numbers such as 1,5."""
-    split = [",".join(row) for row in rows if len(row) > 1]
-    return len(rows[0]) == 1 and all(re.fullmatch(r"[-+−]?[\d.]+,\d+", row) for row in split)
+def count_titles(top: Sequence[Row], expected: Iterable[str] = ()) -> int:
+    """How many rows lie above the table. Names that its header should have settle a doubt."""
+    width = len(used_places(top[len(top) // 2 :]))
+    titles = next((place for place, row in enumerate(top) if not _is_title(row.cells, width)), 0)
+    names = set(map(folded, expected))
+    fullest_above = 0
+    for place, (_, cells) in enumerate(top[titles:], titles):
+        filled = [cell for cell in cells if cell]
+        if names.intersection(map(folded, filled)):
+            is_header = len(filled) > fullest_above and all(map(_has_letter, filled))
+            return place if is_header or width == 1 else titles
+        fullest_above = max(fullest_above, len(filled))
+    return titles
 
 
-def _used(rows: Rows) -> list[int]:
-    return sorted({place for row in rows for place, cell in enumerate(row) if cell})
+def read_cells(rows: Iterator[Row], *, header: bool, expected: Sequence[str]) -> Cells:
+    """Columns of trimmed text with null for empty cells, less titles and empty columns."""
+    top = top_rows(rows)
+    top = top[count_titles(top, expected if header else ()) :]
+    if len(top) < (2 if header else 1):
+        raise InputError(NO_DATA)
+    notes = []
+    width = usual_width(top)
+    first = top[0]
+    if len(first.cells) == width - 1 and not any(any(row.cells[width - 1 :]) for row in top):
+        top[0] = Row(first.number, [*first.cells, ""])  # only the data rows end in a separator
+    elif len(first.cells) == width - 1 and _have_row_names(top[1:]):
+        top[0] = Row(first.number, ["", *first.cells])
+        notes.append("The header is one name short, so the first column counts as row names.")
+
+    columns, numbers = _as_columns(chain(top, rows), width)
+    columns = [values for values in columns if values.null_count < len(values)]
+    if not header:
+        named = {str(place): values for place, values in enumerate(columns)}
+        return Cells(named, numbers - first.number + 1, notes)
+    named = {name: values[1:] for name, values in zip(_names(columns), columns, strict=True)}
+    return _without_further_headers(Cells(named, numbers[1:] - first.number, notes))
 
 
-def _titles(rows: Rows) -> int:
-    """How many rows lie above the table: comments, and words that fill half its width at most."""
-    width = len(_used(rows[-(len(rows) // 2) :]))
-    for count, row in enumerate(rows):
-        filled = [cell for cell in row if cell]
-        comment = filled[0].startswith("#") and (len(filled) != width or width == 1)
-        has_row_names = len(row) == width and not row[0] and len(filled) == width - 1
-        sparse = 2 * len(filled) <= width and not has_row_names
-        if not (comment or (sparse and any(letter.isalpha() for letter in filled[0]))):
-            return count
-    return 0
+def refuse_repeated_names(names: list[str]) -> None:
+    if repeated := [repr(name) for name, count in Counter(names).items() if count > 1]:
+        raise InputError(f"more than one column is called {listing(repeated)}. Rename them.")
 
 
-def _split(path: Path, separator: str, width: int) -> list[pa.ChunkedArray]:
-    import duckdb
-
-    # A cell that a short row lacks is null, an empty one is "", and one column more than the
-    # table has catches long rows.
-    query = """FROM read_csv($path, delim = $separator, columns = $columns, quote = '"',
-        escape = '"', header = false, auto_detect = false, hive_partitioning = false,
-        null_padding = true, nullstr = chr(30), parallel = false)"""
-    columns = {f"c{place}": "VARCHAR" for place in range(width + 1)}
-    params = {"path": str(path), "separator": separator, "columns": columns}
-    offline = {"autoinstall_known_extensions": False, "autoload_known_extensions": False}
-    try:
-        with duckdb.connect(config={**offline, "threads": 1}) as database:
-            reader = database.sql(query, params=params).to_arrow_reader(BATCH_CELLS // width)
-            batches = [_even_rows(_filled_rows(batch), width) for batch in reader]
-    except (duckdb.Error, OSError) as error:
-        line = re.search(r"Original Line:\s*(.{1,200})", str(error))
-        cause = f"this row cannot be split into {width} cells: {line[1]!r}" if line else error
-        raise InputError(f"{cause}. {HINT}") from None
-    return pa.Table.from_batches(batches).columns
+def refuse_totals(columns: Columns) -> None:
+    """Refuse a last row that starts with a word such as "Total", which no other row has there."""
+    first = next(values for values in columns.values() if values[-1].is_valid)
+    word = first[-1].as_py()
+    is_total = folded(word).rstrip(":") in TOTALS and len(first) > 1
+    if is_total and pc.index(first, word).as_py() == len(first) - 1:
+        raise InputError(f"the last row starts with {word!r}, so it is no sample. Delete it.")
 
 
-def _filled_rows(batch: pa.RecordBatch) -> pa.RecordBatch:
-    cells = [pc.utf8_trim_whitespace(values) for values in batch.columns]
-    filled = reduce(pc.or_kleene, (pc.not_equal(values, "") for values in cells))
-    return pa.record_batch(cells, names=batch.column_names).filter(filled)
+def _has_letter(cell: str) -> bool:
+    return any(letter.isalpha() for letter in cell)
 
 
-def _even_rows(rows: pa.RecordBatch, width: int) -> pa.RecordBatch:
-    """Refuse ragged rows, and turn empty cells into nulls."""
-    *cells, extra = rows.columns
-    ragged = pc.or_kleene(cells[-1].is_null(), pc.not_equal(extra, ""))
-    if (place := pc.index(ragged, True).as_py()) >= 0:
-        row = [cell for cell in rows.slice(place, 1).to_pylist()[0].values() if cell is not None]
+def _is_title(cells: list[str], width: int) -> bool:
+    """A comment, a detail such as "Date: today", or words that fill half of the width at most."""
+    filled = [cell for cell in cells if cell]
+    if filled[0].startswith("#") and (len(filled) != width or width == 1):
+        return True
+    if filled[0].endswith(":") and len(filled) == 2 and not filled[1].endswith(":"):
+        return True
+    heads_row_names = len(cells) == width and not cells[0] and len(filled) == width - 1
+    return 2 * len(filled) <= width and _has_letter(filled[0]) and not heads_row_names
+
+
+def _have_row_names(rows: Sequence[Row]) -> bool:
+    """Whether the first cells all differ, and are words or row numbers, as R writes them.
+
+    Two rows of other numbers could differ by chance.
+    """
+    names = [cells[0] for _, cells in rows]
+    if len(set(names)) < len(names):
+        return False
+    if all(name.isdigit() for name in names):
+        return len(names) > 2 or names == ["1", "2"][: len(names)]
+    return all(map(_has_letter, names))
+
+
+def _as_columns(rows: Iterator[Row], width: int) -> tuple[list[pa.ChunkedArray], np.ndarray]:
+    chunks: list[list[pa.Array]] = [[] for _ in range(width)]
+    numbers = []
+    while True:
+        batch: list[str] = []
+        for number, cells in islice(rows, max(LEAST_BATCH_ROWS, BATCH_CELLS // width)):
+            batch += cells if len(cells) == width else _fitted(cells, width)
+            numbers.append(number)
+        if not batch:
+            return [pa.chunked_array(column) for column in chunks], np.array(numbers)
+        values = pc.utf8_trim_whitespace(pa.array(batch, pa.string()))
+        is_empty = pc.binary_length(values).to_numpy() == 0
+        for place, column in enumerate(chunks):
+            places = np.arange(place, len(batch), width)
+            column.append(values.take(pa.array(places, mask=is_empty[places])))
+
+
+def _fitted(cells: list[str], width: int) -> list[str]:
+    """A row less the empty cells beyond the table's width. Any other misfit is refused."""
+    if len(cells) < width or "".join(cells[width:]).strip():
         raise InputError(
-            f"a row has {'more' if len(row) > width else 'fewer'} cells than the {width} that "
-            f"most have: {listing(repr(cell[:40]) for cell in row)}. {HINT}"
+            f"a row has {'more' if len(cells) > width else 'fewer'} cells than the {width} that "
+            f"most have: {listing(repr(cell[:40]) for cell in cells)}. {HINT}"
         )
-    cells = [pc.if_else(pc.equal(values, ""), None, values) for values in cells]
-    return pa.record_batch(cells, names=rows.column_names[:-1])
+    return cells[:width]
 
 
-def _refuse_large(workbook: Path) -> None:
-    with ZipFile(workbook) as archive:
-        size = sum(part.file_size for part in archive.infolist())
-    if size > MOST_WORKBOOK_BYTES:
+def _names(columns: list[pa.ChunkedArray]) -> list[str]:
+    names = [values[0].as_py() for values in columns]
+    names[0] = names[0] or UNNAMED
+    if None in names:
+        place = names.index(None)
         raise InputError(
-            f"the workbook unpacks to {size / 1e6:,.0f} MB; the most is "
-            f"{MOST_WORKBOOK_BYTES / 1e6:,.0f} MB. Save the table as 'CSV UTF-8'."
+            f"the column after {names[place - 1]!r} has values, such as "
+            f"{columns[place].drop_null()[0].as_py()!r}, but no name. "
+            "The header must be one row that names every column."
         )
+    refuse_repeated_names(names)
+    return names
 
 
-def _sheet_rows(sheet: Any, most: int | None) -> Rows:
-    sheet.reset_dimensions()  # some programs state them wrongly, and rows would be lost
-    rows = ([_spell(value) for value in row] for row in sheet.iter_rows(values_only=True))
-    return list(islice(filter(any, rows), most))
+def _without_further_headers(cells: Cells) -> Cells:
+    """Files that were joined bring their headers along."""
+    names = [name for name in cells.columns if name != UNNAMED]
+    if len(names) < 2 or not any(map(_has_letter, names)):  # a row of data could look the same
+        return cells
+    lowered = pc.utf8_lower(pa.array(names))
+    places = np.arange(len(cells.row_numbers))
+    for name in names:
+        values = pc.utf8_lower(cells.columns[name].take(places))
+        places = places[pc.is_in(values, lowered).to_numpy()]
+        if not len(places):
+            return cells
 
-
-def _spell(value: Any) -> str:
-    """A cell's value as Excel would write it to a CSV file, with dates in ISO order."""
-    if isinstance(value, bool):
-        return str(value).upper()
-    if isinstance(value, datetime) and value.time() == time():
-        return str(value.date())
-    return "" if value is None else str(value).strip()
-
-
-def _choose_sheet(tops: dict[str, Rows], names: list[str]) -> str:
-    def merit(rows: Rows) -> tuple[int, bool, bool]:
-        header = rows[_titles(rows)] if rows else []
-        found = set(map(folded, header)) & set(map(folded, names))
-        return len(found), len(_used(rows)) > 1, bool(rows)
-
-    merits = {title: merit(rows) for title, rows in tops.items()}
-    best = [title for title in merits if merits[title] == max(merits.values())]
-    if len(best) > 1:
-        raise InputError(f"any of the sheets {listing(best)} could be the table. Hide the others.")
-    return best[0]
+    headers = []
+    for place in places:
+        found = [folded(cells.columns[name][place].as_py()) for name in names]
+        if found == list(map(folded, names)):
+            headers.append(place)
+        elif len(set(found)) == len(names):
+            raise InputError(
+                f"data row {cells.row_numbers[place]} is a second header, with the columns in "
+                "another order. Give all parts of the table the same order."
+            )
+    if not headers:
+        return cells
+    kept = np.delete(np.arange(len(cells.row_numbers)), headers)
+    if not len(kept):
+        raise InputError(NO_DATA)
+    note = f"Left out as a copy of the header: {counted(len(headers), 'row')}."
+    columns = {name: values.take(kept) for name, values in cells.columns.items()}
+    return Cells(columns, cells.row_numbers[kept], [*cells.notes, note])

@@ -36,6 +36,12 @@ class Layout:
     categories: dict[str, list[str]] = field(default_factory=dict)  # such a feature holds an index
     # The classes of the probabilities that come with each input, if any do.
     given_classes: list[str] | None = field(default=None, compare=False)
+    # Of a table: each numeric feature's smallest and largest absolute value but 0.
+    magnitudes: dict[str, list[float]] = field(default_factory=dict, compare=False)
+    # Of arrays: the lowest and the highest of all values.
+    span: list[float] | None = field(default=None, compare=False)
+    # Of 16-bit image files: the values that became black and white.
+    window: list[int] | None = field(default=None, compare=False)
 
     @classmethod
     def without_features(cls) -> "Layout":

@@ -1,5 +1,6 @@
 """Public files, downloaded when they are absent and checked against their published sums."""
 
+import os
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -23,8 +24,16 @@ def download(folder: Path, base_url: str, checksums: Mapping[str, str]) -> None:
                 f"Could not download {base_url}{name}. Get it by hand and put it in {folder}. "
                 f"The cause: {error}"
             ) from None
+        (folder / name).chmod(_usual_mode())  # pooch's files are for their owner alone
 
 
 def is_whole(file: Path, checksum: str) -> bool:
     algorithm, _, expected = checksum.partition(":")
     return file.is_file() and pooch.file_hash(str(file), algorithm) == expected
+
+
+def _usual_mode() -> int:
+    """That of any new file. The umask can only be read by setting it."""
+    umask = os.umask(0o077)
+    os.umask(umask)
+    return 0o666 & ~umask

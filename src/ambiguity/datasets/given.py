@@ -76,6 +76,25 @@ def probabilities_of_logits(logits: np.ndarray) -> np.ndarray:
     return softmax(logits, axis=-1)
 
 
+def with_complement(values: np.ndarray) -> np.ndarray:
+    """(N, 2) from the probabilities (N, 1) of the first of two classes."""
+    if (values < 0).any() or (values > 1).any():
+        raise InputError(
+            f"the probabilities run from {np.nanmin(values):.3g} to {np.nanmax(values):.3g}, not "
+            "within 0 to 1. Give logits as logits, and divide percentages by 100."
+        )
+    return np.hstack([values, 1 - values])
+
+
+def check_no_further_classes(given: Given, known: Sequence[str]) -> None:
+    """Refuse new probabilities for a class that a stored run does not know."""
+    if further := [repr(name) for name in given.classes if name not in known]:
+        raise InputError(
+            f"there are probabilities for {listing(further)}, but the run knows only the classes "
+            f"{listing(map(repr, known))}."
+        )
+
+
 def check_classes(classes: Sequence[str], labels: pd.Series) -> None:
     """Refuse labels that are none of the model's `classes`."""
     if lacking := in_natural_order(set(labels.dropna().unique()) - set(classes)):
@@ -112,7 +131,10 @@ def label_notes(given: Given, labels: pd.Series) -> list[str]:
     """Hold a model against the labels: refuse a class that it lacks, and note if it is poor."""
     check_classes(given.classes, labels)
     predicted = given.probabilities.mean(axis=1).argmax(axis=1)
-    return chance_notes(predicted, pd.Index(given.classes).get_indexer(labels))
+    notes = chance_notes(predicted, pd.Index(given.classes).get_indexer(labels))
+    if unused := in_natural_order(set(given.classes) - set(labels.dropna().unique())):
+        notes.append(f"The model has classes that no row is labelled as: {listing(unused)}.")
+    return notes
 
 
 def _slack(values: np.ndarray) -> float:

@@ -1,31 +1,33 @@
 """A data set of images as one of a backbone's embeddings."""
 
+import math
 from dataclasses import asdict
 from pathlib import Path
 
 import numpy as np
 from tqdm import tqdm
 
-from ambiguity.datasets.dataset import Dataset, Source, write_dataset
-from ambiguity.jobs.runner import Spec, place, run
+from ambiguity.datasets.dataset import Dataset, write_dataset
+from ambiguity.jobs.runner import place, run
 from ambiguity.networks.devices import resolve
 from ambiguity.runs.embedding import Embedder
+from ambiguity.specs.datasets import EmbedSpec
 
 
-def main(spec: Spec, dataset: Path, weights: Path, out: Path) -> None:
+def main(spec: EmbedSpec, dataset: Path, weights: Path, out: Path) -> None:
     data = Dataset(dataset)
-    embed = Embedder(spec["name"], weights, data.layout, resolve(place("device")))
+    device = resolve(place("device"))
+    embed = Embedder(spec.name, weights, data.layout, device, as_published=spec.as_published)
     blocks = tqdm(
         data.blocks(np.arange(len(data.rows))),
-        f"embedding {data.name}",
-        total=-(-len(data.rows) // data.layout.batch_rows),
+        desc=f"embedding {data.name}",
+        total=math.ceil(len(data.rows) / data.layout.batch_rows),
         unit="block",
         mininterval=10,
     )
-    settings = data.settings | {"embedding": spec | {"layout": asdict(data.layout)}}
-    write_dataset(
-        out, Source(data.rows, embed(blocks), embed.layout, data.notes, data.facts), settings
-    )
+    embedding = asdict(spec) | {"layout": asdict(data.layout)}
+    embedded = data.with_inputs(embed(blocks), embed.layout)
+    write_dataset(out, embedded, data.settings | {"embedding": embedding})
 
 
 if __name__ == "__main__":

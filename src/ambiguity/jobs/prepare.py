@@ -6,42 +6,67 @@ import pandas as pd
 
 from ambiguity import storage
 from ambiguity.checks import InputError, check_choice, listing
-from ambiguity.datasets.dataset import Dataset, write_dataset
+from ambiguity.datasets.dataset import Dataset, Source, write_dataset
 from ambiguity.datasets.sources.kinds import settings_for, source_of
 from ambiguity.datasets.splits import SHARES, assign_splits
-from ambiguity.jobs.runner import Spec, place, run
+from ambiguity.jobs.runner import place, run
+from ambiguity.specs.datasets import PrepareSpec
 
 
-def main(spec: Spec, parts: list[Path], out: Path, datasets: Path, notes: Path) -> None:
-    """A source whose pieces have jobs of their own reads those `parts` instead of its location."""
-    reader = source_of(spec["kind"])
-    source = reader.read(settings_for(reader, spec), parts or Path(place(spec["place"])))
-    rows, shares = source.rows.reset_index(drop=True), spec["split"]
-    if len(twice := rows["id"][rows["id"].duplicated()].unique()):
-        raise InputError(f"{spec['name']}: these ids are not unique: {listing(twice)}.")
-    if isinstance(shares, str):
-        check_choice(f"column of {spec['name']} called", shares, rows)
-        rows["split"], shares = rows.pop(shares), None
-    rows["split"], split_notes = assign_splits(rows, shares, spec["seed"])
-    source.rows, source.notes = rows, source.notes + split_notes
-    write_dataset(out, source, spec)
+def main(
+    spec: PrepareSpec,
+    parts: list[Path],
+    weights: Path | None,
+    out: Path,
+    datasets: Path,
+    notes: Path,
+) -> None:
+    """A source whose pieces have jobs of their own reads those `parts` instead of its location.
+
+    The `weights` of a backbone are given where images are to get the size that it takes.
+    """
+    settings = spec.entry | {"seed": spec.seed, "backbone": spec.backbone}
+    if weights:
+        _, about = storage.read_tensors(weights)
+        settings["size"] = about["side"]
+    reader = source_of(spec.kind)
+    source = reader.read(settings_for(reader, settings), parts or Path(place(spec.place)))
+    _add_splits(source, spec)
+    write_dataset(out, source, settings | {"fingerprint": spec.fingerprint})
 
     data = Dataset(out)
+    storage.write_table(datasets, _counts(data, spec), {"settings": data.settings})
+    noted = pd.DataFrame({"note": data.notes}, dtype="str")
+    storage.write_table(notes, noted.assign(dataset=data.name))
+
+
+def _add_splits(source: Source, spec: PrepareSpec) -> None:
+    rows = source.rows.reset_index(drop=True)
+    if len(twice := rows["id"][rows["id"].duplicated()].unique()):
+        raise InputError(f"{spec.name}: these ids are not unique: {listing(twice)}.")
+    if isinstance(spec.split, str):
+        check_choice(f"column of {spec.name} called", spec.split, rows)
+        rows["split"] = rows.pop(spec.split)
+    shares = spec.split if isinstance(spec.split, dict) else None
+    rows["split"], split_notes = assign_splits(rows, shares, spec.seed)
+    source.rows = rows
+    source.notes += split_notes
+
+
+def _counts(data: Dataset, spec: PrepareSpec) -> pd.DataFrame:
+    """A row for each class, with its size in each split."""
     counts = pd.crosstab(data.rows["label"], data.rows["split"])
     counts = counts.reindex(index=data.classes, columns=list(SHARES), fill_value=0)
-    about = {"dataset": data.name, "kind": spec["kind"], "groups": data.rows["group"].nunique()}
-    about |= {"shape": " × ".join(map(str, data.layout.shape)), "backbone": spec["backbone"]}
-    about["stand_in"] = data.facts.get("stand_in", "")  # how it differs from the published set
-    table = (
-        counts.rename_axis(index="label", columns=None)
-        .reset_index()
-        .assign(**about)
-        .astype({"backbone": "str"})
-    )
-    storage.write_table(datasets, table[[*about, "label", *SHARES]], {"settings": spec})
-    storage.write_table(
-        notes, pd.DataFrame({"note": data.notes}, dtype="str").assign(dataset=data.name)
-    )
+    counts = counts.rename_axis(index="label", columns=None).reset_index()
+    about = {
+        "dataset": data.name,
+        "kind": spec.kind,
+        "groups": data.rows["group"].nunique(),
+        "shape": " × ".join(map(str, data.layout.shape)),
+        "backbone": spec.backbone,
+        "stand_in": data.facts.get("stand_in", ""),  # how it differs from the published set
+    }
+    return counts.assign(**about).astype({"backbone": "str"})[[*about, "label", *SHARES]]
 
 
 if __name__ == "__main__":

@@ -4,27 +4,30 @@ from pathlib import Path
 
 from safetensors import SafetensorError
 from safetensors.torch import load_file
+from torch import Tensor
 
 from ambiguity import storage
 from ambiguity.checks import InputError
-from ambiguity.jobs.runner import Spec, place, run
-from ambiguity.networks.pretrained import download_weights
+from ambiguity.jobs.runner import place, run
+from ambiguity.networks.pretrained import download_weights, image_side
 from ambiguity.runs.trained import as_arrays
+from ambiguity.specs.datasets import WeightsSpec
 
 
-def main(spec: Spec, out: Path) -> None:
-    if "place" in spec:
-        file = place(spec["place"])
-        try:
-            weights = load_file(file)
-        except SafetensorError:
-            raise InputError(
-                f"{file} is no safetensors file. PyTorch's own files are pickles, which can run "
-                "code. Convert it: safetensors.torch.save_file(model.state_dict(), 'w.safetensors')"
-            ) from None
-    else:
-        weights = download_weights(spec["name"])
-    storage.write_tensors(out, as_arrays(weights), {"settings": spec})
+def main(spec: WeightsSpec, out: Path) -> None:
+    weights = _own_weights(place(spec.place)) if spec.place else download_weights(spec.name)
+    side = image_side(spec.name) if spec.is_pretrained else None  # `prepare` loads no PyTorch
+    storage.write_tensors(out, as_arrays(weights), {"settings": spec, "side": side})
+
+
+def _own_weights(file: str) -> dict[str, Tensor]:
+    try:
+        return load_file(file)
+    except SafetensorError:
+        raise InputError(
+            f"{file} is no safetensors file. PyTorch's own files are pickles, which can run "
+            "code. Convert it: safetensors.torch.save_model(model, 'w.safetensors')"
+        ) from None
 
 
 if __name__ == "__main__":

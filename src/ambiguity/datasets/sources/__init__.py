@@ -1,5 +1,7 @@
-"""One module per kind of data set. `settings` is its config entry, `location` its file or folder.
+"""One module per kind of data set. `location` is its file or folder.
 
+- `Settings`, always: a frozen dataclass of the keys of its config entry that it reads, and of the
+  config's `seed` if it needs that. Its defaults stand in for keys that older results lack.
 - `read(settings, location) -> Source`, always.
 - `files(settings, location) -> list[Path]`, if the data are the user's: a change to one of them
   reruns the data set. It runs before any job, and refuses what is missing.

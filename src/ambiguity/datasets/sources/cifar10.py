@@ -1,9 +1,9 @@
 """CIFAR-10 (Krizhevsky 2009), from its official binary files. The Python version is pickled."""
 
 import tarfile
-from collections.abc import Mapping
+from dataclasses import dataclass
+from math import prod
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -22,10 +22,16 @@ BATCHES = {
     "cifar-10-batches-bin/data_batch_5.bin": "md5:53f37980c15c3d472c316c40844f3f0d",
     "cifar-10-batches-bin/test_batch.bin": "md5:803d5f7f4d78ea53de84dbe85f74fb6d",
 }
+SHAPE = [3, 32, 32]
 CLASSES = ["airplane", "automobile", "bird", "cat", "deer", "dog", "frog", "horse", "ship", "truck"]
 
 
-def fetch(settings: Mapping[str, Any], location: Path) -> None:
+@dataclass(frozen=True)
+class Settings:
+    """The official files leave nothing to choose."""
+
+
+def fetch(settings: Settings, location: Path) -> None:
     missing = [
         name for name, checksum in BATCHES.items() if not is_whole(location / name, checksum)
     ]
@@ -38,16 +44,15 @@ def fetch(settings: Mapping[str, Any], location: Path) -> None:
                 storage.write_bytes(location / member.name, content.read())
 
 
-def read(settings: Mapping[str, Any], location: Path) -> Source:
+def read(settings: Settings, location: Path) -> Source:
     fetch(settings, location)
-    batches = [
-        np.fromfile(location / name, np.uint8).reshape(-1, 1 + 3 * 32 * 32) for name in BATCHES
-    ]
+    record = 1 + prod(SHAPE)  # a byte for the class, and then the pixels
+    batches = [np.fromfile(location / name, np.uint8).reshape(-1, record) for name in BATCHES]
     sizes = {"train": sum(map(len, batches[:-1])), "test": len(batches[-1])}
     rows = pd.DataFrame(
         [(f"{split}-{index}", split) for split, size in sizes.items() for index in range(size)],
         columns=["id", "split"],
     )
     rows["label"] = np.array(CLASSES)[np.concatenate([batch[:, 0] for batch in batches])]
-    inputs = [batch[:, 1:].reshape(-1, 3, 32, 32) for batch in batches]
-    return Source(rows, inputs, Layout([3, 32, 32], "uint8"))
+    inputs = [batch[:, 1:].reshape(-1, *SHAPE) for batch in batches]
+    return Source(rows, inputs, Layout(SHAPE, "uint8"))

@@ -1,12 +1,10 @@
 """The validation images of ILSVRC 2012, in a folder per WordNet id. For evaluation only."""
 
-from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
 
 from ambiguity.checks import InputError
 from ambiguity.datasets.dataset import Source
-from ambiguity.datasets.sources.images import by_folder, from_files
+from ambiguity.datasets.sources.images import Settings, by_folder, from_files
 
 ADVICE = (
     "ImageNet is for non-commercial research, and you must accept its terms at "
@@ -16,15 +14,18 @@ ADVICE = (
 WORDS = "synset_words.txt"  # optional: a line per class, its id and then its names
 
 
-def files(settings: Mapping[str, Any], location: Path) -> list[Path]:
+def files(settings: Settings, location: Path) -> list[Path]:
     if not (location / "val").is_dir():
         raise InputError(ADVICE.format(location=location))
-    return [*by_folder(location / "val")[1], *location.glob(WORDS)]
+    _, found = by_folder(location / "val")
+    return [*found, *location.glob(WORDS)]
 
 
-def read(settings: Mapping[str, Any], location: Path) -> Source:
+def read(settings: Settings, location: Path) -> Source:
     rows, found = by_folder(location / "val")
-    source = from_files(rows if settings["split"] else rows.assign(split="test"), found, settings)
+    if not settings.split:
+        rows["split"] = "test"
+    source = from_files(rows, found, settings)
     lines = [line for file in location.glob(WORDS) for line in file.read_text("utf-8").splitlines()]
     pairs = (line.partition(" ") for line in lines)
     source.facts["class_names"] = {code: names.split(",")[0] for code, _, names in pairs}

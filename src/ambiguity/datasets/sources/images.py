@@ -1,28 +1,44 @@
 """Image files: a folder per class, or a table of files and labels."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import pandas as pd
 
 from ambiguity.checks import InputError, listing
-from ambiguity.datasets.audit import spelling_notes
+from ambiguity.datasets import audit
 from ambiguity.datasets.dataset import Layout, Source, metadata_name
-from ambiguity.datasets.pixels import SUFFIXES, choose_layout, decoded, image_files
+from ambiguity.datasets.pixels import SUFFIXES, choose_layout, decoded, depth_notes, image_files
 from ambiguity.datasets.sheets import column, read_sheet
+from ambiguity.datasets.spellings import tidied
 from ambiguity.datasets.splits import SPELLINGS
 
-Settings = Mapping[str, Any]
+
+@dataclass(frozen=True)
+class Settings:
+    size: int | None = None
+    crop: bool = False
+    colour: bool | None = None
+    split: str | dict[str, float] | None = None
+    # The columns of a table of files.
+    file: str | None = None
+    label: str = "label"
+    group: str | None = None
 
 
 def files(settings: Settings, location: Path) -> list[Path]:
-    return _listed(settings, location)[1] + [location] * location.is_file()
+    _, found = _listed(settings, location)
+    return [*found, location] if location.is_file() else found
 
 
 def read(settings: Settings, location: Path) -> Source:
-    source = from_files(*_listed(settings, location), settings)
-    source.notes += spelling_notes(source.rows.filter(["label", "group"]))
+    rows, found = _listed(settings, location)
+    source = from_files(rows, found, settings)
+    source.notes += audit.class_notes(rows["label"].dropna().unique().tolist())
+    source.notes += audit.spelling_notes(
+        {key: rows[key] for key in rows.filter(["label", "group"])}
+    )
     return source
 
 
@@ -32,46 +48,55 @@ def read_new(settings: Settings, layout: Layout, path: Path) -> Source:
         found = _found(path)
         ids = [file.relative_to(path).as_posix() for file in found]
     elif path.suffix.lower() in SUFFIXES:
-        found, ids = [path], [path.name]
+        found = [path]
+        ids = [path.name]
     else:
-        table = read_sheet(path)
-        ids = list(table[_file_column(table, settings.get("file"), path)])
+        table = read_sheet(path, text=[settings.file] if settings.file else [])
+        ids = list(table[_file_column(table, settings.file, path)])
         found = _named(ids, path)
-    inputs = decoded(found, layout, crop=settings.get("crop", False))
-    return Source(pd.DataFrame({"id": ids}), inputs, layout)
+    inputs = decoded(found, layout, crop=settings.crop)
+    return Source(pd.DataFrame({"id": ids}), inputs, layout, depth_notes(found, layout))
 
 
 def from_files(rows: pd.DataFrame, found: Sequence[Path], settings: Settings) -> Source:
-    layout = choose_layout(found, settings)
-    return Source(rows, decoded(found, layout, crop=settings["crop"]), layout)
+    layout = choose_layout(found, size=settings.size, colour=settings.colour)
+    return Source(rows, decoded(found, layout, crop=settings.crop), layout)
 
 
 def by_folder(folder: Path) -> tuple[pd.DataFrame, list[Path]]:
     """The first folder is the class, or the split if all are called `train`, `test` and so on."""
     found = _found(folder)
-    parts = [file.relative_to(folder).parts for file in found]
-    tops = {each[0].lower() for each in parts if len(each) > 1}
-    depth = int(tops <= set(SPELLINGS) and any(len(each) > 2 for each in parts))
-    labels = [each[depth] if len(each) > depth + 1 else None for each in parts]
+    places = [file.relative_to(folder) for file in found]
+    folders = [place.parent.parts for place in places]
+    tops = {names[0].lower() for names in folders if names}
+    has_splits = tops <= set(SPELLINGS) and any(len(names) > 1 for names in folders)
+    depth = 1 if has_splits else 0
+    labels = [names[depth] if len(names) > depth else None for names in folders]
     if not any(labels):
         raise InputError(f"{folder} needs a folder per class, but holds its images itself.")
-    rows = pd.DataFrame({"id": ["/".join(each) for each in parts], "label": labels})
-    return rows.assign(split=[each[0] for each in parts]) if depth else rows, found
+    rows = pd.DataFrame({"id": [place.as_posix() for place in places], "label": labels})
+    if has_splits:
+        rows["split"] = [place.parts[0] for place in places]
+    return rows, found
 
 
 def _listed(settings: Settings, location: Path) -> tuple[pd.DataFrame, list[Path]]:
     if location.is_dir():
-        if settings["group"]:
+        if settings.group:
             raise InputError("`group` needs a table of files, labels and groups as `path`.")
         return by_folder(location)
-    declared = {key: settings[key] for key in ("label", "group") if settings[key]}
+    declared = {"label": settings.label}
+    if settings.group:
+        declared["group"] = settings.group
+    if isinstance(settings.split, str):
+        declared[settings.split] = settings.split
     table = read_sheet(location, text=declared.values())
     named = {key: column(table, name, location) for key, name in declared.items()}
-    named["id"] = _file_column(table, settings["file"], location)
-    rows = pd.DataFrame({key: table[name] for key, name in named.items()})
-    others = table.drop(columns=list(named.values()))
-    kept = {name: metadata_name(name) for name in others if name != settings["split"]}
-    return rows.join(others.rename(columns=kept)), _named(rows["id"], location)
+    rows = pd.DataFrame({key: tidied(table[name]) for key, name in named.items()})
+    file_column = _file_column(table, settings.file, location)
+    rows["id"] = table[file_column]
+    others = table.drop(columns=[*named.values(), file_column])
+    return rows.join(others.rename(columns=metadata_name)), _named(rows["id"], location)
 
 
 def _found(folder: Path) -> list[Path]:

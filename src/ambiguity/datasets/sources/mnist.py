@@ -1,9 +1,8 @@
 """MNIST (LeCun, Cortes and Burges), from its four official idx files."""
 
 import gzip
-from collections.abc import Mapping
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -20,21 +19,27 @@ CHECKSUMS = {
 }
 
 
-def fetch(settings: Mapping[str, Any], location: Path) -> None:
+@dataclass(frozen=True)
+class Settings:
+    """The official files leave nothing to choose."""
+
+
+def fetch(settings: Settings, location: Path) -> None:
     download(location, URL, CHECKSUMS)
 
 
-def read(settings: Mapping[str, Any], location: Path) -> Source:
+def read(settings: Settings, location: Path) -> Source:
     fetch(settings, location)
-    rows, inputs = [], []
+    rows = []
+    inputs = []
     for split, prefix in [("train", "train"), ("test", "t10k")]:
-        labels = _values(location / f"{prefix}-labels-idx1-ubyte.gz", header=8)
+        labels = _values(location / f"{prefix}-labels-idx1-ubyte.gz", header_bytes=8)
         ids = [f"{split}-{index}" for index in range(len(labels))]
         rows.append(pd.DataFrame({"id": ids, "label": labels.astype(str), "split": split}))
-        pixels = _values(location / f"{prefix}-images-idx3-ubyte.gz", header=16)
+        pixels = _values(location / f"{prefix}-images-idx3-ubyte.gz", header_bytes=16)
         inputs.append(pixels.reshape(-1, 1, 28, 28))
     return Source(pd.concat(rows), inputs, Layout([1, 28, 28], "uint8"))
 
 
-def _values(file: Path, header: int) -> np.ndarray:
-    return np.frombuffer(gzip.decompress(file.read_bytes()), np.uint8, offset=header)
+def _values(file: Path, header_bytes: int) -> np.ndarray:
+    return np.frombuffer(gzip.decompress(file.read_bytes()), np.uint8, offset=header_bytes)

@@ -1,114 +1,218 @@
 """A table with a row per sample. Numbers stay as they are, and a category becomes an index."""
 
-from collections.abc import Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
-from pandas.api.types import is_numeric_dtype
 
 from ambiguity.checks import InputError, listing
-from ambiguity.datasets import audit
+from ambiguity.datasets import audit, features, given, patterns, ratings
 from ambiguity.datasets.cells import folded
-from ambiguity.datasets.dataset import Layout, Source, metadata_name
-from ambiguity.datasets.sheets import SUFFIXES, column, read_sheet
+from ambiguity.datasets.dataset import Given, Layout, Ratings, Source, metadata_name
+from ambiguity.datasets.numerals import StrayWordsError
+from ambiguity.datasets.sheets import SUFFIXES, Sheet, column, is_table, naming, open_sheet
+from ambiguity.datasets.spellings import tidied
 
-Settings = Mapping[str, Any]
+DATA_ROW = "data_row"
+
+
+@dataclass(frozen=True)
+class Settings:
+    """Names of columns and patterns, as the user typed them."""
+
+    label: str | None = None
+    group: str | None = None
+    id: str | None = None
+    split: str | dict[str, float] | None = None
+    ignore: list[str] = field(default_factory=list)
+    metadata: list[str] = field(default_factory=list)
+    categorical: list[str] = field(default_factory=list)
+    probabilities: str | None = None
+    logits: str | None = None
+    raters: str | None = None
+    votes: str | None = None
+    seed: int = 0
+
+    @property
+    def keys(self) -> dict[str, str]:
+        """The columns that say what a row is, by their names in `Source.rows`."""
+        keys = {"id": self.id, "label": self.label, "group": self.group}
+        if isinstance(self.split, str):
+            keys[self.split] = self.split
+        return {key: name for key, name in keys.items() if name}
+
+
+@dataclass(frozen=True)
+class Roles:
+    """What each column of a file is for."""
+
+    keys: dict[str, str]
+    ignored: list[str]
+    metadata: list[str]
+    categorical: list[str]
+    scored: dict[str, str]  # of probabilities or logits, by class
+    raters: dict[str, str]
+    votes: dict[str, str]  # by class
+    others: list[str]  # may be features
 
 
 def files(settings: Settings, location: Path) -> list[Path]:
-    if not location.is_file() or location.suffix.lower() not in SUFFIXES:
+    if not location.is_file() or not is_table(location):
         raise InputError(f"{location.name} must be a file that ends in one of {listing(SUFFIXES)}.")
     return [location]
 
 
 def read(settings: Settings, location: Path) -> Source:
-    keys = {key: settings[key] for key in ("id", "label", "group") if settings[key]}
-    if isinstance(split := settings["split"], str):
-        if split == "id" or split in keys:
-            raise InputError(f"{location.name}: the split column cannot be called {split!r}.")
-        keys[split] = split
-    frame = read_sheet(location, text=[*keys.values(), *settings["ignore"]])
-    keys = {key: column(frame, name, location) for key, name in keys.items()}
-    metadata = [column(frame, name, location) for name in settings["metadata"]]
-    ignored = [column(frame, name, location) for name in settings["ignore"]]
-    if list(keys.values()).count(keys["label"]) > 1:
-        raise InputError(f"{location.name}: {keys['label']!r} cannot be more than the label.")
+    with naming(location):
+        sheet = open_sheet(location, expected=[*settings.keys.values(), *settings.ignore])
+        roles = _roles(settings, sheet)
+        frame = _frame(sheet, roles)
+        rows, notes = _rows(frame, roles, sheet)
+        del sheet  # its text takes more memory than all that follows
 
-    rows = pd.DataFrame({key: frame[name] for key, name in keys.items()})
-    rows["id"] = _ids(frame, keys.get("id"), location)
-    for name in metadata:
-        rows[metadata_name(name, keys)] = frame[name]
-    if reason := audit.why_no_classes(rows["label"]):
-        raise InputError(f"{location.name}: the label {keys['label']!r} {reason}")
+        rated = _ratings(frame, roles, rows)
+        if rated and "label" not in rows:
+            rows["label"], tie_notes = ratings.majority(rated, rows["id"], settings.seed)
+            notes += tie_notes
+        if reason := audit.why_no_classes(rows["label"]):
+            raise InputError(f"the label {roles.keys.get('label', 'majority')!r} {reason}")
+        classes = rows["label"].dropna().unique().tolist()
+        notes += audit.class_notes(classes)
+        named = {name: rows[key] for key, name in roles.keys.items() if key in ("label", "group")}
+        if rated and roles.raters:
+            named[str(settings.raters)] = pd.Series(rated.classes)
+        notes += audit.spelling_notes(named)
 
-    declared = {*keys.values(), *metadata, *ignored}
-    features, notes = audit.choose_features(frame, [name for name in frame if name not in declared])
-    if not features:
-        raise InputError(" ".join([f"{location.name}: no column is left as a feature.", *notes]))
-    texts = [name for name in features if not is_numeric_dtype(frame[name])]
-    inputs, layout = _inputs(frame[features], texts, location)
-    named = [keys[key] for key in ("label", "group") if key in keys]
-    notes += audit.spelling_notes(frame[[*named, *texts]])
-    notes += audit.row_notes(rows, inputs, features)
-    return Source(rows, inputs, layout, notes)
+        model = None
+        if roles.scored:
+            model = patterns.read_given(
+                frame, roles.scored, classes, are_logits=bool(settings.logits)
+            )
+            notes += given.label_notes(model, rows["label"])
+
+        chosen, reasons = audit.choose_features(frame, roles.others, roles.categorical)
+        if not (chosen or model or rated):
+            raise InputError(audit.no_features(frame[roles.others], reasons))
+        inputs, layout = features.as_inputs(frame[chosen])
+        notes += reasons + audit.spelling_notes(layout.categories)
+        notes += audit.row_notes(rows, inputs, chosen)
+    return Source(rows, inputs, layout, notes, given=model, ratings=rated)
 
 
 def read_new(settings: Settings, layout: Layout, path: Path) -> Source:
-    """Only the model's features and the ids are read, so other columns may hold anything."""
-    features, ids = layout.features or [], [settings["id"]] if settings["id"] else []
-    frame = read_sheet(path, text=[*ids, *layout.categories], only=[*ids, *features])
-    present = {folded(name) for name in frame}
-    if missing := [repr(name) for name in features if folded(name) not in present]:
-        raise InputError(f"{path.name} lacks columns that the model needs: {listing(missing)}.")
-    id_column = column(frame, ids[0], path) if ids and folded(ids[0]) in present else None
-    rows = pd.DataFrame({"id": _ids(frame, id_column, path)})
-
-    columns, notes = {name: frame[column(frame, name, path)] for name in features}, []
-    for name, values in columns.items():
-        if name in layout.categories:
-            columns[name] = values = _respelt(values, layout.categories[name])
-            if (new := values.notna() & ~values.isin(layout.categories[name])).any():
-                notes.append(
-                    f"In {new.sum():,} rows, {name!r} has a value that training did not see: "
-                    f"{listing(values[new].unique())}."
-                )
-        elif not is_numeric_dtype(values):
-            words = values[pd.to_numeric(values, errors="coerce").isna()].dropna()
-            found = repr(words.iloc[0]) if len(words) else "text"
-            raise InputError(f"{path.name}: column {name!r} must hold numbers, got {found}.")
-    return Source(rows, *_inputs(pd.DataFrame(columns), list(layout.categories), path), notes)
+    """Only the ids, features and probabilities are read, so other columns may hold anything."""
+    names = layout.features or []
+    with naming(path):
+        sheet = open_sheet(path, expected=[*names, settings.id] if settings.id else names)
+        present = {folded(name) for name in sheet.names}
+        if missing := [repr(name) for name in names if folded(name) not in present]:
+            raise InputError(f"the file lacks columns that the model needs: {listing(missing)}.")
+        ids = pd.Series(sheet.cells.row_numbers).astype("str")
+        if settings.id and folded(settings.id) in present:
+            name = column(sheet.names, settings.id, path)
+            ids = _whole_ids(sheet.frame(text=[name], only=[name])[name], sheet)
+        inputs, found, notes = features.as_new_inputs(sheet, layout)
+        model = _new_given(settings, layout, sheet)
+    return Source(pd.DataFrame({"id": ids}), inputs, found, sheet.cells.notes + notes, given=model)
 
 
-def _ids(frame: pd.DataFrame, name: str | None, path: Path) -> pd.Series:
-    if name is None:
-        return pd.Series(frame.index + 1).astype("str")
-    if (empty := frame[name].isna()).any():
-        raise InputError(f"{path.name}: the id {name!r} is empty in data row {empty.argmax() + 1}.")
-    return frame[name]
+def _roles(settings: Settings, sheet: Sheet) -> Roles:
+    def found(name: str) -> str:
+        return column(sheet.names, name, sheet.path)
+
+    if settings.split in ("id", "label") or (settings.split == "group" and settings.group):
+        raise InputError(f"the split column cannot be called {settings.split!r}.")
+    keys = {key: found(name) for key, name in settings.keys.items()}
+    if list(keys.values()).count(keys.get("label", "")) > 1:
+        raise InputError(f"{keys['label']!r} cannot be more than the label.")
+    ignored = [found(name) for name in settings.ignore]
+    metadata = [found(name) for name in settings.metadata]
+    categorical = [found(name) for name in settings.categorical]
+
+    declared = {*keys.values(), *ignored, *metadata}
+    free = [name for name in sheet.names if name not in declared]
+    scored = _matches(settings.probabilities or settings.logits, free)
+    raters = _matches(settings.raters, free)
+    votes = _matches(settings.votes, free)
+    rating = {*raters.values(), *votes.values()}
+    if both := rating.intersection(scored.values()):
+        raise InputError(f"these columns fit two patterns: {listing(sorted(both))}.")
+    matched = rating.union(scored.values())
+    others = [name for name in free if name not in matched]
+    return Roles(keys, ignored, metadata, categorical, scored, raters, votes, others)
 
 
-def _inputs(frame: pd.DataFrame, texts: list[str], path: Path) -> tuple[np.ndarray, Layout]:
-    """(N, features) in float64, with NaN for what is missing."""
-    inputs, categories = np.empty(frame.shape), {}
-    for place, (name, values) in enumerate(frame.items()):
-        if name in texts:
-            codes, levels = pd.factorize(values, sort=True)
-            values, categories[name] = np.where(codes < 0, np.nan, codes), levels.tolist()
-        elif (infinite := np.isinf(values)).any():
-            raise InputError(
-                f"{path.name}: column {name!r} is infinite in data row {infinite.argmax() + 1}. "
-                "Correct or empty such cells."
-            )
-        inputs[:, place] = values
-    return inputs, Layout([frame.shape[1]], "float64", list(frame), categories)
+def _matches(pattern: str | None, names: list[str]) -> dict[str, str]:
+    if pattern is None:
+        return {}
+    if not (matches := patterns.matching(pattern, names)):
+        raise InputError(f"the pattern {pattern!r} fits none of the columns {listing(names)}.")
+    return matches
 
 
-def _respelt(values: pd.Series, known: list[str]) -> pd.Series:
-    """Excel's TRUE is pandas' True: a new value that differs only in case is the known one."""
-    by_case = {folded(level): level for level in known}
-    new = set(values.dropna().unique()) - set(known)
-    return values.replace(
-        {value: by_case[folded(value)] for value in new if folded(value) in by_case}
+def _frame(sheet: Sheet, roles: Roles) -> pd.DataFrame:
+    text = [*roles.keys.values(), *roles.categorical, *roles.raters.values()]
+    needed = {*text, *roles.metadata}
+    wanted = [name for name in sheet.names if name in needed or name not in roles.ignored]
+    try:
+        return sheet.frame(text=text, only=wanted)
+    except StrayWordsError as error:
+        raise InputError(
+            f"{error} If its values are categories, say so with `categorical: [{error.column}]`."
+        ) from None
+
+
+def _rows(frame: pd.DataFrame, roles: Roles, sheet: Sheet) -> tuple[pd.DataFrame, list[str]]:
+    rows = frame[list(roles.keys.values())].set_axis(list(roles.keys), axis="columns")
+    notes = list(sheet.cells.notes)
+    for key in ("label", "group"):
+        if key in rows:
+            rows[key] = tidied(rows[key])
+    for name in roles.metadata:
+        rows[metadata_name(name, roles.keys)] = frame[name]
+    if "id" in rows:
+        rows["id"] = _whole_ids(frame[roles.keys["id"]], sheet)
+        return rows, notes
+    # Ids decide the splits, which an empty row must not change.
+    rows["id"] = pd.Series(np.arange(len(sheet)) + 1).astype("str")
+    if sheet.cells.row_numbers[-1] != len(sheet):
+        name = metadata_name(DATA_ROW, rows)
+        rows[name] = sheet.cells.row_numbers
+        notes.append(f"Ids count only the rows with data. `{name}` is a row's place in the file.")
+    return rows, notes
+
+
+def _whole_ids(ids: pd.Series, sheet: Sheet) -> pd.Series:
+    if (empty := ids.isna()).any():
+        row = sheet.cells.row_numbers[empty.argmax()]
+        raise InputError(f"the id {ids.name!r} is empty in data row {row}.")
+    return ids
+
+
+def _ratings(frame: pd.DataFrame, roles: Roles, rows: pd.DataFrame) -> Ratings | None:
+    classes = rows["label"].dropna().unique().tolist() if "label" in rows else []
+    if roles.raters:
+        return patterns.read_raters(frame, roles.raters, classes)
+    if roles.votes:
+        return patterns.read_votes(frame, roles.votes, classes)
+    return None
+
+
+def _new_given(settings: Settings, layout: Layout, sheet: Sheet) -> Given | None:
+    """None for a file without such columns, which a model of the features can do without."""
+    pattern = settings.probabilities or settings.logits
+    if not (pattern and layout.given_classes):
+        return None
+    named = [*settings.keys.values(), *settings.ignore, *settings.metadata]
+    declared = set(map(folded, named))
+    free = [name for name in sheet.names if folded(name) not in declared]
+    if layout.has_features and not patterns.matching(pattern, free):
+        return None
+    matches = _matches(pattern, free)
+    frame = sheet.frame(only=matches.values())
+    model = patterns.read_given(
+        frame, matches, layout.given_classes, are_logits=bool(settings.logits)
     )
+    given.check_no_further_classes(model, layout.given_classes)
+    return model

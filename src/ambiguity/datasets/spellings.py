@@ -1,0 +1,94 @@
+"""One class or category as different programs and people spell it."""
+
+import re
+import unicodedata
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from decimal import Decimal
+
+import pandas as pd
+
+from ambiguity.datasets.cells import folded
+from ambiguity.datasets.numerals import NOT_AVAILABLE, SPREADSHEET_ERROR
+
+TRUE = ("true", "t", "yes", "y", "1", "wahr", "vrai", "verdadero")
+FALSE = ("false", "f", "no", "n", "0", "falsch", "faux", "falso")
+NUMBER = re.compile(r"[-+]?\d{1,20}([.,]\d{0,2})?")  # short, as a code is
+
+
+def tidied(values: pd.Series) -> pd.Series:
+    """Text with each accent joined to its letter, and null for a spreadsheet's errors."""
+    changes: dict[str, str | None] = {}
+    for value in values.dropna().unique():
+        if re.match(SPREADSHEET_ERROR, value):
+            changes[value] = None
+        elif not unicodedata.is_normalized("NFC", value):
+            changes[value] = unicodedata.normalize("NFC", value)
+    return _changed(values, changes)
+
+
+def respelt(values: pd.Series, known: Sequence[str]) -> pd.Series:
+    """`values` as `known` spells them. One that is not known and says "missing" becomes null."""
+    found = values.dropna().unique().tolist()
+    missing = [value for value in found if means_missing(value)]
+    changes: dict[str, str | None] = dict.fromkeys(missing)
+    changes |= known_spellings(found, known)
+    return _changed(values, changes)
+
+
+def known_spellings(values: Sequence[str], known: Sequence[str]) -> dict[str, str]:
+    """For each value, the one of `known` that means the same, if just one does.
+
+    Excel's TRUE is pandas' True, and 2.0 is 2. Where all values are flags, 1 and yes are True too.
+    """
+    present = [value for value in values if not means_missing(value)]
+    are_flags = all(as_flag(value) is not None for value in present)
+    exact = set(known)
+    by_meaning = defaultdict(list)
+    by_flag = defaultdict(list)
+    for name in known:
+        by_meaning[_meaning(name)].append(name)
+        by_flag[as_flag(name)].append(name)
+    has_flags = len(by_flag[True]) == len(by_flag[False]) == 1
+
+    spellings = {}
+    for value in values:
+        alike = by_meaning.get(_meaning(value), [])
+        if value in exact:
+            spellings[value] = value
+        elif len(alike) == 1:
+            spellings[value] = alike[0]
+        elif are_flags and has_flags and not means_missing(value):
+            spellings[value] = by_flag[as_flag(value)][0]
+    return spellings
+
+
+def as_flag(value: str) -> bool | None:
+    meaning = _meaning(value)
+    return meaning in TRUE if meaning in TRUE + FALSE else None
+
+
+def means_missing(value: str) -> bool:
+    return folded(value) in NOT_AVAILABLE or bool(re.match(SPREADSHEET_ERROR, value))
+
+
+def near_spellings(values: Iterable[str]) -> list[list[str]]:
+    """The groups of values that differ only in case, spaces or a closing mark."""
+    spellings = defaultdict(list)
+    for value in sorted(values):
+        spellings[re.sub(r"[.,]0*$|[\s\0]", "", folded(value))].append(value)
+    return [same for same in spellings.values() if len(same) > 1]
+
+
+def _meaning(value: str) -> str:
+    plain = folded(value).replace("−", "-")
+    if NUMBER.fullmatch(plain):
+        return f"{Decimal(plain.replace(',', '.')).normalize():f}"
+    return re.sub(r"[\s_]+", " ", plain)
+
+
+def _changed(values: pd.Series, changes: dict[str, str | None]) -> pd.Series:
+    changes = {old: new for old, new in changes.items() if old != new}
+    if not changes:
+        return values
+    return values.mask(values.isin(changes), values.map(changes))
