@@ -1,14 +1,16 @@
 """Download a public data set unless it is there, and check it."""
 
-from importlib import import_module
 from pathlib import Path
 
 from ambiguity import storage
-from ambiguity.jobs.runner import Spec, place, run
+from ambiguity.datasets.sources.kinds import settings_for, source_of
+from ambiguity.jobs.runner import place, run
+from ambiguity.specs.datasets import FetchSpec
 
 
-def main(spec: Spec, out: Path) -> None:
-    import_module(spec["module"]).fetch(spec, Path(place(spec["place"])))
+def main(spec: FetchSpec, out: Path) -> None:
+    source = source_of(spec.kind)
+    source.fetch(settings_for(source, spec.entry), Path(place(spec.place)))
     storage.write_json(out, {"settings": spec})
 
 

@@ -11,7 +11,7 @@ from ambiguity.plan import paths
 from ambiguity.plan.digests import files_digest
 from ambiguity.plan.graph import Plan
 from ambiguity.plan.sleep import add_recordings
-from ambiguity.specs.datasets import EmbedSpec, PrepareSpec, WeightsSpec
+from ambiguity.specs.datasets import EmbedSpec, FetchSpec, PrepareSpec, WeightsSpec
 
 EMBEDDING_MEGABYTES = 0.008  # of one image, by ResNet50
 
@@ -69,7 +69,7 @@ def _add_dataset(plan: Plan, data: Data) -> None:
     files = []
     fingerprint = ""
     if hasattr(source, "fetch"):
-        fetching = {"module": source.__name__, "place": place}
+        fetching = FetchSpec(data.kind, place, entry=data.spec("backbone", "optional", "split"))
         plan.add("fetch", key, fetching, imports=[source.__name__])
         inputs["fetched"] = paths.FETCHED.format(key=key)
     if hasattr(source, "files"):
