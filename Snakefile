@@ -1,4 +1,4 @@
-from ambiguity.jobs.runner import PLACES
+from ambiguity.specs.places import PLACES
 
 
 # Unless --directory names another. A cluster's job may start within the results.

@@ -19,7 +19,7 @@ from ambiguity.datasets.dataset import Dataset
 from ambiguity.plan import paths
 from ambiguity.runs.review import review_list
 from ambiguity.runs.samples import read_samples
-from ambiguity.uncertainty.names import SCORES
+from ambiguity.uncertainty.scores import SCORES
 
 TOP = 100  # 1% of either test set
 MAJORITY = 3  # of the five people who checked each label

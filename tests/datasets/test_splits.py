@@ -1,8 +1,10 @@
+from itertools import combinations
+
 import numpy as np
 import pandas as pd
 import pytest
 
-from ambiguity.datasets.splits import SHARES, assign_splits, cross_fit, thin
+from ambiguity.datasets.splits import SHARES, assign_splits, fold_splits, thin
 
 
 def make_rows(size=2000, groups=None, seed=0):
@@ -15,7 +17,7 @@ def make_rows(size=2000, groups=None, seed=0):
 @pytest.mark.parametrize("seed", range(3))
 def test_each_class_is_divided_by_the_shares(seed):
     rows = make_rows(seed=seed)
-    counts = pd.crosstab(rows["label"], assign_splits(rows, None, seed)[0])
+    counts = pd.crosstab(rows["label"], assign_splits(rows, None, seed).names)
     expected = np.outer(counts.sum(axis=1), [SHARES[name] for name in counts])
     assert np.abs(counts - expected).max(axis=None) <= 1.5
 
@@ -23,7 +25,8 @@ def test_each_class_is_divided_by_the_shares(seed):
 @pytest.mark.parametrize("groups", [10, 37, 500])
 def test_no_group_straddles_a_split_and_no_split_is_empty(groups):
     rows = make_rows(groups=groups)
-    split, notes = assign_splits(rows, None, 0)
+    splits = assign_splits(rows, None, 0)
+    split, notes = splits.names, splits.notes
     assert (split.groupby(rows["group"]).nunique() == 1).all()
     assert set(split) == set(SHARES)
     assert not notes
@@ -31,14 +34,17 @@ def test_no_group_straddles_a_split_and_no_split_is_empty(groups):
 
 def test_splits_follow_the_seed_and_not_the_order_of_rows():
     rows = make_rows(groups=100)
-    split = assign_splits(rows, None, 0)[0]
-    assert split.equals(assign_splits(rows.sample(frac=1, random_state=1), None, 0)[0].sort_index())
-    assert not split.equals(assign_splits(rows, None, 1)[0])
+    split = assign_splits(rows, None, 0).names
+    assert split.equals(
+        assign_splits(rows.sample(frac=1, random_state=1), None, 0).names.sort_index()
+    )
+    assert not split.equals(assign_splits(rows, None, 1).names)
 
 
 def test_with_few_groups_nothing_is_calibrated_and_the_test_group_stays_apart():
     rows = make_rows(groups=3)
-    split, notes = assign_splits(rows, None, 0)
+    splits = assign_splits(rows, None, 0)
+    split, notes = splits.names, splits.notes
     assert set(split) == {"train", "validation", "test"}
     assert not set(rows["group"][split == "test"]) & set(rows["group"][split != "test"])
     assert "no risk is promised" in notes[0]
@@ -48,12 +54,12 @@ def test_one_group_can_only_be_a_test_set():
     rows = make_rows(groups=1)
     with pytest.raises(ValueError, match="All rows are of one group"):
         assign_splits(rows, None, 0)
-    assert set(assign_splits(rows, {"test": 1}, 0)[0]) == {"test"}
+    assert set(assign_splits(rows, {"test": 1}, 0).names) == {"test"}
 
 
 def test_a_given_test_set_is_kept_whole_in_any_spelling():
     rows = make_rows().assign(split=[" Testing"] * 300 + ["TRAIN"] * 1700)
-    split = assign_splits(rows, None, 0)[0]
+    split = assign_splits(rows, None, 0).names
     assert list(split.index[split == "test"]) == list(range(300))
     assert set(split) == set(SHARES)
 
@@ -65,13 +71,14 @@ def test_an_unknown_split_is_refused():
 
 def test_a_given_split_that_divides_a_group_is_reported():
     rows = make_rows(groups=50).assign(split=["test"] * 10 + ["train"] * 1990)
-    assert "inside and outside the test set" in assign_splits(rows, None, 0)[1][0]
+    assert "inside and outside the test set" in assign_splits(rows, None, 0).notes[0]
 
 
 def test_rows_without_a_label_are_in_no_split_and_are_counted():
     rows = make_rows()
     rows.loc[:6, "label"] = None
-    split, notes = assign_splits(rows, None, 0)
+    splits = assign_splits(rows, None, 0)
+    split, notes = splits.names, splits.notes
     assert split.isna().equals(rows["label"].isna())
     assert notes == ["7 rows have no label and are left out."]
 
@@ -79,7 +86,7 @@ def test_rows_without_a_label_are_in_no_split_and_are_counted():
 @pytest.mark.parametrize("groups", [None, 3, 40])
 def test_cross_fitting_tests_each_row_once_and_never_on_a_group_that_it_trains_on(groups):
     rows = make_rows(groups=groups)
-    tested = [cross_fit(rows, 5, fold, 0) == "test" for fold in range(5)]
+    tested = [fold_splits(rows, 5, fold, 0) == "test" for fold in range(5)]
     assert (sum(tested) == 1).all()
     for test in tested:
         assert not set(rows["group"][test].dropna()) & set(rows["group"][~test].dropna())
@@ -99,3 +106,19 @@ def test_subsets_are_stratified_and_nested_and_keep_a_row_of_each_class():
 def test_a_class_fraction_of_zero_removes_that_class_alone():
     rows = make_rows()
     assert (thin(rows, {"b": 0}, 0) == (rows["label"] != "b")).all()
+
+
+@pytest.mark.parametrize("sides", list(combinations(SHARES, 2)))
+def test_a_group_in_any_two_given_splits_is_a_leak(sides):
+    rows = make_rows().assign(group=np.arange(2000) // 10, split=np.repeat(list(SHARES), 500))
+    assert not assign_splits(rows, None, 0).provenance.leaks
+    rows.loc[:9, "split"] = np.repeat(sides, 5)
+    splits = assign_splits(rows, None, 0)
+    assert splits.provenance.leaks
+    assert all(side in splits.notes[0] for side in [*sides, "no risk is promised"])
+
+
+def test_only_a_test_set_that_a_column_names_is_given():
+    rows = make_rows()
+    assert not assign_splits(rows, {"test": 0.3}, 0).provenance.given_test
+    assert assign_splits(rows.assign(split=["train", "test"] * 1000), None, 0).provenance.given_test

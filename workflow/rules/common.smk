@@ -11,10 +11,10 @@ from snakemake.settings.types import DeploymentMethod
 from ambiguity import storage
 from ambiguity.checks import InputError, check_count
 from ambiguity.config.reading import read_config
-from ambiguity.jobs.runner import PLACES
 from ambiguity.plan import folder, machine, paths, resources
 from ambiguity.plan.captions import Captions
 from ambiguity.plan.whole import make_plan
+from ambiguity.specs.places import PLACES
 
 ROOT = Path(workflow.basedir)
 ENVIRONMENT = str(ROOT / "envs" / "ambiguity.yaml")

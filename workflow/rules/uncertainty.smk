@@ -69,7 +69,8 @@ rule score:
     shell:
         command(
             "--samples {input.samples:q} --dataset {input.dataset:q} "
-            "--own_samples {input.own_samples:q} --own_dataset {input.own_dataset:q} "
+            "--folds {input.folds:q} --other {input.other:q} "
+            "--other_samples {input.other_samples:q} "
             "--predictions {output.predictions:q} --uncertainty {output.uncertainty:q} "
             "--rankings {output.rankings:q}"
         )

@@ -17,9 +17,9 @@ from ambiguity.networks.devices import resolve
 from ambiguity.plan import paths
 from ambiguity.runs.embedding import Embedder
 from ambiguity.runs.predictions import scored
-from ambiguity.runs.referring import refers
+from ambiguity.runs.predictors.interface import Predictor, Request, load
 from ambiguity.runs.trained import Trained
-from ambiguity.uncertainty.scores import condense
+from ambiguity.uncertainty.condensed import condense
 
 
 def predict(
@@ -30,20 +30,22 @@ def predict(
         raise InputError(f"no file or folder {new_data}.")
     chosen = _choose_run(results, run)
     file = results / paths.MODEL.format(key=chosen["run"])
-    trained, device = Trained.load(file, _factory_folder(file, results)), resolve("auto")
+    trained = Trained.load(file)
+    device = resolve("auto")
+    predictor = load(trained, "auto", _factory_folder(file, results))
 
-    settings = trained.facts["source"] | ({"channel": channel} if channel else {})
+    settings: dict[str, Any] = trained.facts.source | ({"channel": channel} if channel else {})
     embedding = settings.get("embedding")
-    layout = Layout(**embedding["layout"]) if embedding else trained.encoder.layout
+    layout = Layout(**embedding["layout"]) if embedding else trained.layout
     reader = _reader(settings, layout, new_data)
     source = reader.read_new(settings_for(reader, settings), layout, new_data)
     blocks: Iterable[np.ndarray] = map(converter(source.layout, layout), source.blocks())
     if embedding:
         blocks = Embedder(embedding["name"], results / embedding["weights"], layout, device)(blocks)
 
-    table = pd.concat(_predictions(trained, blocks, chosen, device), ignore_index=True)
+    table = pd.concat(_predictions(trained, blocks, chosen, predictor), ignore_index=True)
     has_rule = pd.notna(chosen.get("threshold"))
-    table["refer"] = refers(table, chosen) if has_rule else True
+    table["refer"] = table[chosen["referral_score"]] > chosen["threshold"] if has_rule else True
     rows = source.rows.reset_index(drop=True)
     metadata = rows.drop(columns=KEYS, errors="ignore")
     metadata = metadata.rename(columns=lambda name: metadata_name(name, table))
@@ -109,12 +111,11 @@ def _reader(settings: Mapping[str, Any], layout: Layout, path: Path) -> Any:
 
 
 def _predictions(
-    trained: Trained, blocks: Iterable[np.ndarray], run: Mapping[str, Any], device: Any
+    trained: Trained, blocks: Iterable[np.ndarray], run: Mapping[str, Any], predictor: Predictor
 ) -> Iterator[pd.DataFrame]:
     columns = [f"p_{name}" for name in trained.classes]
     for index, block in enumerate(blocks):
-        inputs = trained.encoder.transform(block)
-        for samples in trained.sample(inputs, run["passes"], run["seed"] + index, device):
+        for samples in predictor.passes(Request(block, run["passes"], run["seed"] + index)):
             condensed = condense(samples)
             table = scored(condensed, trained.classes, run["bins"])
             probabilities = pd.DataFrame(condensed.mean, columns=columns)

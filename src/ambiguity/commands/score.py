@@ -10,7 +10,8 @@ from ambiguity.checks import InputError
 from ambiguity.commands.output import check_output, write_output
 from ambiguity.datasets.sheets import column, read_sheet
 from ambiguity.runs import predictions as scoring
-from ambiguity.uncertainty.scores import bins_warning, checked_blocks, condense, suitable_bins
+from ambiguity.uncertainty.condensed import checked_blocks, condense
+from ambiguity.uncertainty.scores import bins_warning, suitable_bins
 
 
 def score(samples: Path, out: Path, labels: Path | None = None, bins: int | None = None) -> None:

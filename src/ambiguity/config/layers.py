@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from ambiguity.config.base import Count, Name, Seed, Settings, Some
-from ambiguity.config.networks import Recipe
+from ambiguity.config.networks import Optimiser
 
 Network = Literal["perceptron", "autoencoder", "mlp", "mnist-cnn", "cifar-cnn"]
 
@@ -27,7 +27,7 @@ class Layers(Settings):
     """How inputs are scaled. `unit` divides 8-bit values by 255, and `range` maps all to [0, 1]."""
     epochs: Count | None = None
     """An upper bound; training stops early on the validation split."""
-    train: Recipe = Recipe()
+    train: Optimiser = Optimiser()
     """The optimiser's settings."""
     gdv_points: Annotated[int, Field(ge=10)] = 20_000
     """A larger test split is measured on a stratified sample of about this size."""

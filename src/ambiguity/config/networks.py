@@ -6,6 +6,7 @@ from pydantic import Field, JsonValue, model_validator
 
 from ambiguity.checks import InputError, no_such
 from ambiguity.config.base import Count, Location, Name, Settings, Several
+from ambiguity.specs.training import RecipeSpec
 
 ARCHITECTURES = ("mlp", "mnist-cnn", "cifar-cnn")
 INCEPTION = "inception-v1"
@@ -57,7 +58,7 @@ class Model(Backbone):
         return self
 
 
-class Recipe(Settings):
+class Optimiser(Settings):
     """AdamW with a one-cycle schedule. What is left out follows the size of the train set."""
 
     learning_rate: Annotated[float, Field(gt=0)] = 3e-3
@@ -70,3 +71,14 @@ class Recipe(Settings):
     """Stop after this many epochs without a lower validation loss."""
     precision: Literal["auto", "float32", "bfloat16"] = "auto"
     """`auto` trains convolutions in bfloat16 where the hardware has it."""
+
+    def recipe(self, epochs: int | None) -> RecipeSpec:
+        return RecipeSpec(
+            epochs=epochs,
+            learning_rate=self.learning_rate,
+            batch_size=self.batch_size,
+            weight_decay=self.weight_decay,
+            augment=None if self.augment is None else list(self.augment),
+            patience=self.patience,
+            precision=self.precision,
+        )

@@ -8,8 +8,8 @@ from pydantic import Field, field_validator, model_validator
 
 from ambiguity.checks import InputError, check_choice
 from ambiguity.config.base import Count, Name, Seed, Settings, Several, Share, Some
-from ambiguity.config.networks import Model, Recipe
-from ambiguity.uncertainty.names import SCORES
+from ambiguity.config.networks import Model, Optimiser
+from ambiguity.uncertainty.scores import SCORES
 
 Method = Literal["dropout", "bayes-by-backprop", "ensemble"]
 Risk = Annotated[float, Field(gt=0, lt=1)]
@@ -44,7 +44,7 @@ class Uncertainty(Settings):
     """Cross-fit by group, so that every sample has a prediction."""
     epochs: Count | None = None
     """An upper bound; training stops early on the validation split."""
-    train: Recipe = Recipe()
+    train: Optimiser = Optimiser()
     members: Annotated[int, Field(ge=2, le=1000)] = 5
     """Of an ensemble. Each is one pass."""
     kl_weight: Annotated[float, Field(ge=0)] = 0.1
@@ -78,7 +78,8 @@ class Uncertainty(Settings):
     @field_validator("score")
     @classmethod
     def _is_a_score(cls, score: str | None) -> str | None:
-        check_choice("score", score or SCORES[0], SCORES)
+        if score is not None:
+            check_choice("score", score, SCORES)
         return score
 
     @model_validator(mode="after")

@@ -3,14 +3,25 @@
 from pathlib import Path
 
 from ambiguity import storage
-from ambiguity.jobs.runner import Spec, place, run
+from ambiguity.jobs.runner import place, run
 from ambiguity.limit.synthetic import dsc_cell
 from ambiguity.separability.gdv import gdv
+from ambiguity.specs.synthetic import DscSpec
 
 
-def main(spec: Spec, out: Path) -> None:
-    settings = {name: value for name, value in spec.items() if name != "code"}
-    table = dsc_cell(**settings, gdv=gdv, device=place("device"))
+def main(spec: DscSpec, out: Path) -> None:
+    table = dsc_cell(
+        spec.dimensions,
+        spec.separation,
+        spec.correlation,
+        repair=spec.repair,
+        repeats=spec.repeats,
+        size=spec.size,
+        classifiers=spec.classifiers,
+        gdv=gdv,
+        seed=spec.seed,
+        device=place("device"),
+    )
     storage.write_table(out, table, {"settings": spec})
 
 

@@ -3,13 +3,19 @@
 from pathlib import Path
 
 from ambiguity import storage
-from ambiguity.jobs.runner import Spec, run
+from ambiguity.jobs.runner import run
 from ambiguity.limit.synthetic import gaussian_sweep
+from ambiguity.specs.synthetic import GaussianSpec
 
 
-def main(spec: Spec, out: Path) -> None:
-    settings = {name: spec[name] for name in ("correlation", "size", "classifiers", "seed")}
-    table = gaussian_sweep(sorted(spec["distances"]), **settings)
+def main(spec: GaussianSpec, out: Path) -> None:
+    table = gaussian_sweep(
+        spec.distances,
+        correlation=spec.correlation,
+        size=spec.size,
+        classifiers=spec.classifiers,
+        seed=spec.seed,
+    )
     storage.write_table(out, table, {"settings": spec})
 
 

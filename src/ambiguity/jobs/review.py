@@ -9,19 +9,25 @@ from PIL import Image
 
 from ambiguity import storage
 from ambiguity.datasets.dataset import Dataset
-from ambiguity.jobs.runner import Spec, run
+from ambiguity.jobs.runner import run
 from ambiguity.runs import review as choosing
 from ambiguity.runs.samples import read_samples
+from ambiguity.specs.uncertainty import ReviewSpec
 
 THUMBNAIL = (128, 128)
 
 
 def main(
-    spec: Spec, predictions: Path, samples: list[Path], dataset: Path, review: Path, examples: Path
+    spec: ReviewSpec,
+    predictions: Path,
+    samples: list[Path],
+    dataset: Path,
+    review: Path,
+    examples: Path,
 ) -> None:
     data, table = Dataset(dataset), storage.read_table(predictions)
     table.index = pd.Index(data.rows["id"]).get_indexer(table["id"])
-    listed = choosing.review_list(table, spec["count"])
+    listed = choosing.review_list(table, spec.count)
     storage.write_table(review, listed, {"settings": spec})
 
     chosen, details = choosing.examples(table, listed), {}
@@ -34,7 +40,7 @@ def main(
                 "passes": batch.passes[place].tolist(),
                 "image": _png(pixels) if data.layout.is_image else None,
             }
-    chosen = chosen.join(pd.DataFrame.from_dict(details, "index")).assign(bins=spec["bins"])
+    chosen = chosen.join(pd.DataFrame.from_dict(details, "index")).assign(bins=spec.bins)
     names = data.facts.get("class_names", {})  # words for classes that go by a code
     for column in ("label", "predicted"):
         chosen[column] = [names.get(name, name) for name in chosen[column]]

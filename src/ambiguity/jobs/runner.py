@@ -15,9 +15,9 @@ from typing import Any
 from filelock import BaseFileLock, FileLock, Timeout
 
 from ambiguity.checks import InputError
+from ambiguity.specs.places import PLACES
 from ambiguity.specs.parsing import parse
 
-PLACES = Path("work/places.json")  # written when a run starts
 
 Spec = dict[str, Any]
 

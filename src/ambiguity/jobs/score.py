@@ -1,5 +1,6 @@
 """Score one run on one test set: its predictions, its summary, and how each score ranks errors."""
 
+from dataclasses import asdict
 from pathlib import Path
 
 import pandas as pd
@@ -7,51 +8,52 @@ import pandas as pd
 from ambiguity import storage
 from ambiguity.checks import InputError
 from ambiguity.datasets.dataset import Dataset, metadata_name
-from ambiguity.jobs.runner import Spec, run
+from ambiguity.datasets.splits import Provenance
+from ambiguity.jobs.runner import run
 from ambiguity.runs import predictions as scoring
-from ambiguity.runs.referring import make_rule, outcome, refers
+from ambiguity.runs.referring import make_rule, outcome
+from ambiguity.runs.roles import assign_roles
+from ambiguity.specs.uncertainty import ScoreSpec
+
+TYPES = {"rare_class": "str", "dropout": "float", "risk": "float", "calibration_needed": "float"}
 
 
 def main(
-    spec: Spec,
-    samples: list[Path],
+    spec: ScoreSpec,
     dataset: Path,
-    own_samples: list[Path],
-    own_dataset: Path,
+    samples: list[Path],
+    folds: list[Path],
+    other: Path | None,
+    other_samples: list[Path],
     predictions: Path,
     uncertainty: Path,
     rankings: Path,
 ) -> None:
-    """`own_samples` are those on the run's own data set: of its model, then of each fold's."""
-    (whole, *folds), data, own = own_samples, Dataset(dataset), Dataset(own_dataset)
-    about, held_out = (
-        storage.read_metadata(whole),
-        scoring.read_predictions([whole], own, spec["bins"]),
-    )
-    validation, calibration, tested = (
-        held_out[own.rows["split"][held_out.index] == name]
-        for name in ("validation", "calibration", "test")
-    )
-    table = out_of_fold = scoring.read_predictions(folds, own, spec["bins"]) if folds else None
-    if dataset != own_dataset:
-        table = tested = scoring.read_predictions(samples, data, spec["bins"])
-    table = tested if table is None else table
+    own = data = Dataset(dataset)
+    about = storage.read_metadata(samples[0])
+    out_of_fold = scoring.read_predictions(folds, own, spec.bins) if folds else None
+    roles = assign_roles(own, scoring.read_predictions(samples, own, spec.bins), out_of_fold)
+    table, tested = roles.reported, roles.judging
+    if other:
+        data = Dataset(other)
+        table = tested = scoring.read_predictions(other_samples, data, spec.bins)
     if table.empty:
         raise InputError(f"{data.name} has no labelled row in its test split.")
 
     row = {name: about["facts"][name] for name in ("train_size", "epochs", "trained_on")}
-    row |= {"passes": about["settings"]["passes"], "bins": spec["bins"], "folds": len(samples)}
-    row |= scoring.summary(table) | {
-        "unknown_labels": int((~table["label"].isin(about["classes"])).sum())
-    }
-    if spec["risk"] is not None:
-        for name in spec["risk"] if isinstance(spec["risk"], dict) else ():
+    row |= {"passes": about["settings"]["passes"], "bins": spec.bins}
+    row["folds"] = 1 if other else len(folds) or 1
+    row |= scoring.summary(table)
+    row["unknown_labels"] = int((~table["label"].isin(about["classes"])).sum())
+    if spec.rule:
+        for name in spec.rule.risk if isinstance(spec.rule.risk, dict) else ():
             own.check_class(name)
-        rule = make_rule(validation, calibration, out_of_fold, spec["risk"], spec["score"])
-        row |= rule | outcome(tested, rule, own.rows["label"].value_counts().sort_index().idxmin())
-        table = table.assign(refer=refers(table, rule))
+        rule = make_rule(roles, spec.rule, leaks=Provenance.of(own.facts).leaks)
+        rarest = own.rows["label"].value_counts().sort_index().idxmin()
+        row |= asdict(rule) | asdict(outcome(tested, rule, rarest))
+        table = table.assign(refer=rule.doubts(table))
 
-    keys = dict(spec["keys"])
+    keys = asdict(spec.keys)
     taken = {*table, *keys, "refer"}
     metadata = data.rows[data.metadata].rename(columns=lambda name: metadata_name(name, taken))
     for path, frame in [
@@ -59,8 +61,9 @@ def main(
         (uncertainty, pd.DataFrame([row])),
         (rankings, scoring.rankings(table)),
     ]:
-        named = pd.DataFrame(keys, frame.index).astype({"rare_class": "str"})
-        storage.write_table(path, named.join(frame), {"settings": spec})
+        named = pd.DataFrame(keys, frame.index).join(frame)
+        named = named.astype({name: kind for name, kind in TYPES.items() if name in named})
+        storage.write_table(path, named, {"settings": spec})
 
 
 if __name__ == "__main__":

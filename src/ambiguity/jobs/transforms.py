@@ -3,13 +3,13 @@
 from pathlib import Path
 
 from ambiguity import storage
-from ambiguity.jobs.runner import Spec, run
+from ambiguity.jobs.runner import run
 from ambiguity.limit.synthetic import transform_sweep
+from ambiguity.specs.synthetic import TransformsSpec
 
 
-def main(spec: Spec, out: Path) -> None:
-    settings = {name: spec[name] for name in ("size", "classifiers", "seed")}
-    table = transform_sweep(**settings)
+def main(spec: TransformsSpec, out: Path) -> None:
+    table = transform_sweep(size=spec.size, classifiers=spec.classifiers, seed=spec.seed)
     storage.write_table(out, table, {"settings": spec})
 
 

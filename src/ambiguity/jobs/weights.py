@@ -10,7 +10,7 @@ from ambiguity import storage
 from ambiguity.checks import InputError
 from ambiguity.jobs.runner import place, run
 from ambiguity.networks.pretrained import download_weights, image_side
-from ambiguity.runs.trained import as_arrays
+from ambiguity.runs.predictors.network_storage import as_arrays
 from ambiguity.specs.datasets import WeightsSpec
 
 

@@ -24,7 +24,7 @@ def add_claims(plan: Plan) -> None:
     tables = plan.table_files(["datasets", *read])
     plan.add("claims", "papers", ClaimsSpec(list(JUDGES)), {"tables": tables}, imports=modules)
     plan.add_rows("claims", "claims", "papers")
-    plan.add_section("claims", ["claims"], {})
+    plan.add_section("claims", ["claims"])
 
 
 def _is_of_a_paper(data: Data) -> bool:

@@ -8,8 +8,8 @@ from filelock import BaseFileLock, FileLock, Timeout
 
 from ambiguity import storage
 from ambiguity.checks import InputError, listing
-from ambiguity.jobs.runner import PLACES
 from ambiguity.plan import paths
+from ambiguity.specs.places import PLACES
 
 PRIVATE = ("datasets", "embeddings", "weights", "runs", "work")
 WRITTEN = (paths.REPORT, "figures", "tables", "worklists", "simulated", "logs", "benchmarks")

@@ -1,12 +1,13 @@
 """The layer study: a train and a GDV job per network and seed, and an MDS job per network."""
 
-from typing import Any
-
 from ambiguity.checks import InputError
 from ambiguity.config.layers import Layers
 from ambiguity.config.networks import ARCHITECTURES
 from ambiguity.plan import paths
 from ambiguity.plan.graph import Plan
+from ambiguity.plan.training import add_training
+from ambiguity.specs.layers import LayersSpec, NetworkKeys
+from ambiguity.specs.training import ModelSpec, TrainSpec
 
 
 def add_layers(plan: Plan) -> None:
@@ -14,46 +15,41 @@ def add_layers(plan: Plan) -> None:
         for network in study.networks:
             _add_network(plan, study, network)
     if plan.config.layers:
-        plan.add_section("layers", ["layers", "planes"], {})
+        plan.add_section("layers", ["layers", "planes"])
 
 
 def _add_network(plan: Plan, study: Layers, network: str) -> None:
-    name, megabytes = f"layers/{paths.slug(study.dataset)}/{network}", plan.megabytes[study.dataset]
+    name = f"layers/{paths.slug(study.dataset)}/{network}"
     if name in plan.jobs["mds"]:
         raise InputError(f"layers: two entries name {network} for {study.dataset!r}. Keep one.")
-    dataset = {"dataset": plan.dataset(study.dataset)}
+    megabytes = plan.megabytes[study.dataset]
     for seed in sorted(study.seeds):
         key = f"{name}/{paths.branch(seed=seed)}"
-        training = _training(study, network) | {"seed": seed, "split_seed": plan.config.seed}
-        plan.add("train", key, training, dataset | {"weights": []}, megabytes=megabytes)
+        add_training(plan, key, _training(study, network, seed, plan.config.seed), study.dataset)
 
-        inputs = dataset | {"model": paths.MODEL.format(key=key)}
-        about = {"keys": {"dataset": study.dataset, "network": network, "seed": seed}}
-        plan.add("gdv", key, about | {"points": study.gdv_points}, inputs, megabytes=megabytes)
+        inputs = {"dataset": plan.dataset(study.dataset), "model": paths.MODEL.format(key=key)}
+        keys = NetworkKeys(study.dataset, network, seed)
+        plan.add("gdv", key, LayersSpec(keys, study.gdv_points), inputs, megabytes=megabytes)
         plan.add_rows("layers", "gdv", key)
         if seed == min(study.seeds):
-            plan.add("mds", name, about | {"points": study.mds_points}, inputs, megabytes=megabytes)
+            plan.add("mds", name, LayersSpec(keys, study.mds_points), inputs, megabytes=megabytes)
             plan.add_rows("planes", "mds", name, public=False)
 
 
-def _training(study: Layers, network: str) -> dict[str, Any]:
-    """The settings of a train job. The paper's perceptron is an `mlp` without dropout."""
+def _training(study: Layers, network: str, seed: int, split_seed: int) -> TrainSpec:
+    """The paper's perceptron is an `mlp` without dropout."""
     of_the_paper = network not in ARCHITECTURES
-    model = {
-        "name": "mlp" if network == "perceptron" else network,
-        "args": {"hidden": study.widths} if of_the_paper else {},
-        "scaling": study.scaling,
-        "factory": None,
-        "classes": None,
-    }
-    return {
-        "model": model,
-        "method": "dropout",
-        "dropout": 0 if of_the_paper else study.dropout,
-        "reconstructs": network == "autoencoder",
-        "recipe": study.train.spec() | {"epochs": study.epochs},
-        "members": 1,
-        "fold": None,
-        "train_fraction": 1,
-        "class_fractions": {},
-    }
+    model = ModelSpec(
+        name="mlp" if network == "perceptron" else network,
+        args={"hidden": study.widths} if of_the_paper else {},
+        scaling=study.scaling,
+    )
+    return TrainSpec(
+        model=model,
+        method="dropout",
+        split_seed=split_seed,
+        seed=seed,
+        dropout=0 if of_the_paper else study.dropout,
+        recipe=study.train.recipe(study.epochs),
+        reconstructs=network == "autoencoder",
+    )

@@ -1,171 +1,132 @@
-"""The runs of the uncertainty study, each with its own train, sample and score jobs."""
+"""The jobs of the uncertainty study: each run has its own to train, sample and score."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
-from itertools import product
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
-from ambiguity.config.uncertainty import Uncertainty, Variant
 from ambiguity.plan import paths
 from ambiguity.plan.datasets import add_weights
 from ambiguity.plan.digests import code_digest
-from ambiguity.plan.graph import Plan
-from ambiguity.uncertainty.scores import bins_warning, suitable_bins
+from ambiguity.plan.graph import Inputs, Plan
+from ambiguity.plan.runs import Run, main_runs, runs
+from ambiguity.plan.training import add_training
+from ambiguity.specs.training import Fold, ModelSpec, RecipeSpec, TrainSpec
+from ambiguity.specs.uncertainty import ReviewSpec, RuleSpec, SampleSpec, ScoreSpec, ShownStudy
+from ambiguity.uncertainty.scores import bins_warning
 
 TABLES = ("predictions", "uncertainty", "rankings")
 
 
-@dataclass(frozen=True)
-class Run:
-    study: Uncertainty
-    variant: Variant
-    dropout: float
-    train_fraction: float
-    class_fraction: float
-    seed: int
-
-    @property
-    def key(self) -> str:
-        grid = {"dropout": self.dropout, "train": self.train_fraction, "class": self.class_fraction}
-        return f"{paths.slug(self.variant.name)}/{paths.branch(**grid, seed=self.seed)}"
-
-    @property
-    def is_full(self) -> bool:
-        return self.train_fraction == self.class_fraction == 1
-
-    @property
-    def passes(self) -> int:
-        return self.study.members if self.variant.method == "ensemble" else self.study.passes
-
-    @property
-    def bins(self) -> int:
-        return self.study.bins or suitable_bins(self.passes)
-
-    def on(self, test_set: str) -> str:
-        """The key of its jobs on one test set."""
-        return f"{self.key}/on-{paths.slug(test_set)}"
-
-    def keys(self, test_set: str) -> dict[str, Any]:
-        """The columns that name it in every table."""
-        return {
-            "run": self.key,
-            "name": self.variant.name,
-            "dataset": self.variant.dataset,
-            "test_set": test_set,
-            "model": self.variant.model.name,
-            "method": self.variant.method,
-            "dropout": self.dropout,
-            "train_fraction": self.train_fraction,
-            "rare_class": self.study.rare_class,
-            "class_fraction": self.class_fraction,
-            "seed": self.seed,
-        }
-
-
-def runs(study: Uncertainty, variant: Variant) -> Iterator[Run]:
-    """The two sweeps share their full run. The run with the most training data comes first."""
-    rates = [0.0] if variant.method == "bayes-by-backprop" else sorted(study.dropout)
-    thinnings = {(fraction, 1.0) for fraction in study.train_fractions}
-    thinnings |= {(1.0, fraction) for fraction in study.class_fractions}
-    grid = product(sorted(thinnings, reverse=True), rates, sorted(study.seeds))
-    for thinning, rate, seed in grid:
-        yield Run(study, variant, rate, *thinning, seed)
-
-
-def main_runs(plan: Plan) -> list[Run]:
-    """The run that stands for each named study in examples and lists."""
-    return [next(runs(study, v)) for study in plan.config.uncertainty for v in study.variants()]
-
-
 def add_uncertainty(plan: Plan, folder: Path) -> None:
     """`folder` holds the config, and beside it the user's own models."""
-    shown, reviewed = [], set()
-    for main in main_runs(plan):
-        study, name = main.study, main.variant.dataset
-        for run in runs(study, main.variant):
+    shown = []
+    reviewed = set()
+    for main in main_runs(plan.config.uncertainty):
+        for run in runs(main.study, main.variant):
             _add_run(plan, run, folder)
-        warning = bins_warning(main.bins, main.passes)
-        plan.warnings += [f"{main.variant.name}: {warning}"] if warning else []
-        shown.append({"run": main.key, "by": study.by, "warning": warning})
-        scored = plan.jobs["score"][main.on(name)].inputs
-        inputs = {
-            "predictions": paths.part("score", "predictions").format(key=main.on(name)),
-            "samples": scored["samples"],
-            "dataset": plan.prepared(name),
-        }
-        plan.add("review", main.key, {"count": study.review, "bins": main.bins}, inputs)
-        plan.add_rows("examples", "review", main.key, public=False)
-        if name not in reviewed:
-            reviewed.add(name)
+        if main.bins and main.passes and (warning := bins_warning(main.bins, main.passes)):
+            plan.warnings.append(f"{main.variant.name}: {warning}")
+        shown.append(ShownStudy(main.key, main.study.by))
+        _add_review(plan, main)
+        if main.variant.dataset not in reviewed:  # a data set has one list, from its first study
+            reviewed.add(main.variant.dataset)
             plan.add_rows("review", "review", main.key)
     if shown:
-        plan.add_section("uncertainty", [*TABLES, "review", "examples"], {"studies": shown})
+        plan.add_section("uncertainty", [*TABLES, "review", "examples"], shown)
 
 
 def _add_run(plan: Plan, run: Run, folder: Path) -> None:
-    study, own = run.study, run.variant.dataset
-    training, trained_on = _training(plan, run, folder)
-    trained_megabytes = plan.megabytes[own] * run.train_fraction
-    plan.add("train", run.key, training, trained_on, megabytes=trained_megabytes)
+    study = run.study
+    own = run.variant.dataset
+    model = run.variant.model
+    training = _train_spec(plan, run, folder)
+    weights = None if model.is_trained_here else add_weights(plan, model)
+    add_training(plan, run.key, training, own, weights)
 
-    def sample(key: str, model: str, test_set: str, splits: list[str]) -> str:
-        settings = {"passes": run.passes, "kept_classes": study.kept_classes, "seed": run.seed}
-        inputs = {"model": paths.MODEL.format(key=model), "dataset": plan.dataset(test_set)}
-        plan.add(
-            "sample", key, settings | {"splits": splits}, inputs, megabytes=plan.megabytes[test_set]
-        )
-        return paths.part("sample", "samples").format(key=key)
-
-    held_out = ["validation", "calibration"] if run.is_full else []  # a thinned run refers nothing
-    own_samples = [sample(run.on(own), run.key, own, [*held_out, "test"])]
+    # A thinned run has no referral rule, and so no use for validation and calibration rows.
+    splits = ["validation", "calibration", "test"] if run.is_full else ["test"]
+    own_samples = [_add_sampling(plan, run, run.on(own), run.key, own, splits)]
+    fold_samples = []
     for fold in range(study.folds or 0):
-        key, part = f"{run.key}/fold{fold}", {"fold": {"folds": study.folds, "fold": fold}}
-        plan.add("train", key, training | part, trained_on, megabytes=trained_megabytes)
-        own_samples.append(sample(key, key, own, ["test"]))
-    samples = {own: own_samples[1:] or own_samples}
-    for other in set(study.test_on) - {own}:
-        samples[other] = [sample(run.on(other), run.key, other, ["test"])]
-
-    scoring = {"bins": run.bins, "risk": study.risk if run.is_full else None, "score": study.score}
-    for test_set in sorted(samples, key=lambda name: (name != own, name)):
-        inputs = {
-            "samples": samples[test_set],
-            "dataset": plan.dataset(test_set),
-            "own_samples": own_samples,
-            "own_dataset": plan.dataset(own),
-        }
-        key, keys = run.on(test_set), list(run.keys(test_set).items())  # a list keeps its order
-        plan.add("score", key, scoring | {"keys": keys}, inputs, megabytes=plan.megabytes[test_set])
-        for table in TABLES:
-            plan.add_rows(table, "score", key)
-
-
-def _training(plan: Plan, run: Run, folder: Path) -> tuple[dict[str, Any], dict[str, Any]]:
-    """The settings and inputs of a train job: only what bears on its model."""
-    study, (_, dataset, model, method) = run.study, run.variant
-    inputs: dict[str, Any] = {"dataset": plan.dataset(dataset), "weights": []}
-    settings: dict[str, Any] = {
-        "model": model.spec("weights"),
-        "method": method,
-        "dropout": run.dropout,
-        "fold": None,
-        "split_seed": plan.config.seed,
+        key = f"{run.key}/fold{fold}"
+        add_training(plan, key, replace(training, fold=Fold(study.folds or 0, fold)), own)
+        fold_samples.append(_add_sampling(plan, run, key, key, own, ["test"]))
+    own_inputs: dict[str, str | list[str]] = {
+        "dataset": plan.dataset(own),
+        "samples": own_samples,
+        "folds": fold_samples,
     }
+
+    _add_scoring(plan, run, own, own_inputs | {"other": [], "other_samples": []})
+    for other in sorted(set(study.test_on) - {own}):
+        samples = _add_sampling(plan, run, run.on(other), run.key, other, ["test"])
+        inputs = own_inputs | {"other": plan.dataset(other), "other_samples": samples}
+        _add_scoring(plan, run, other, inputs)
+
+
+def _add_sampling(
+    plan: Plan, run: Run, key: str, model: str, dataset: str, splits: list[str]
+) -> str:
+    """The file that the job writes."""
+    spec = SampleSpec(splits, run.passes, run.study.kept_classes, run.seed)
+    inputs = {"model": paths.MODEL.format(key=model), "dataset": plan.dataset(dataset)}
+    imports = [run.kind.passing_module]
+    plan.add("sample", key, spec, inputs, megabytes=plan.megabytes[dataset], imports=imports)
+    return paths.part("sample", "samples").format(key=key)
+
+
+def _add_scoring(plan: Plan, run: Run, test_set: str, inputs: Inputs) -> None:
+    rule = RuleSpec(run.study.risk, run.study.score) if run.is_full else None
+    spec = ScoreSpec(run.keys(test_set), run.bins, rule)
+    plan.add("score", run.on(test_set), spec, inputs, megabytes=plan.megabytes[test_set])
+    for table in TABLES:
+        plan.add_rows(table, "score", run.on(test_set))
+
+
+def _add_review(plan: Plan, run: Run) -> None:
+    key = run.on(run.variant.dataset)
+    scored = plan.jobs["score"][key].inputs
+    inputs = {
+        "predictions": paths.part("score", "predictions").format(key=key),
+        "samples": [*scored["samples"], *scored["folds"]],
+        "dataset": plan.prepared(run.variant.dataset),
+    }
+    plan.add("review", run.key, ReviewSpec(run.study.review, run.bins), inputs)
+    plan.add_rows("examples", "review", run.key, public=False)
+
+
+def _train_spec(plan: Plan, run: Run, folder: Path) -> TrainSpec:
+    """Only what bears on the model, so that no other change fits it again."""
+    study = run.study
+    model = run.variant.model
+    spec = TrainSpec(
+        model=ModelSpec(model.name, model.factory, model.args, model.scaling, model.classes),
+        method=run.variant.method,
+        split_seed=plan.config.seed,
+        dropout=run.dropout or 0,
+    )
     if model.factory:
-        settings["factory_code"] = code_digest(model.factory.partition(":")[0], root=folder)
+        module = model.factory.partition(":")[0]
+        spec = replace(spec, factory_code=code_digest(module, root=folder))
     if not model.is_trained_here:
-        return settings, inputs | {"weights": add_weights(plan, model)}
-    recipe = study.train.spec() | {"epochs": study.epochs}
-    if recipe["augment"] is None:
-        data = plan.config.dataset(dataset)
-        recipe["augment"] = ["flip"] if data.kind == "cifar10" and not data.backbone else []
-    if method == "bayes-by-backprop":
-        recipe |= {"kl_weight": study.kl_weight, "prior_std": study.prior_std}
-    return settings | {
-        "recipe": recipe,
-        "members": study.members if method == "ensemble" else 1,
-        "train_fraction": run.train_fraction,
-        "class_fractions": {study.rare_class: run.class_fraction} if run.class_fraction < 1 else {},
-        "seed": run.seed,
-    }, inputs
+        return spec
+    thinned = study.rare_class if run.class_fraction < 1 else None
+    return replace(
+        spec,
+        seed=run.seed,
+        train_fraction=run.train_fraction,
+        class_fractions={thinned: run.class_fraction} if thinned else {},
+        recipe=_recipe(plan, run),
+        members=study.members if run.kind.passes == "members" else 1,
+    )
+
+
+def _recipe(plan: Plan, run: Run) -> RecipeSpec:
+    study = run.study
+    recipe = study.train.recipe(study.epochs)
+    if recipe.augment is None:
+        data = plan.config.dataset(run.variant.dataset)
+        is_flipped = data.kind == "cifar10" and not data.backbone
+        recipe = replace(recipe, augment=["flip"] if is_flipped else [])
+    if run.variant.method == "bayes-by-backprop":
+        recipe = replace(recipe, kl_weight=study.kl_weight, prior_std=study.prior_std)
+    return recipe

@@ -9,7 +9,7 @@ from torch import nn
 from ambiguity import storage
 from ambiguity.networks.examples import Examples
 from ambiguity.networks.training import Loss, Recipe, State, cross_entropy, fit
-from ambiguity.runs.trained import as_arrays, as_tensors
+from ambiguity.runs.predictors.network_storage import as_arrays, as_tensors
 
 SAVE_SECONDS = 1  # epochs shorter than this are not each worth a file
 REPORT_SECONDS = 5
@@ -27,7 +27,8 @@ def fit_resumably(
     loss: Loss = cross_entropy,
 ) -> int:
     """`fit`, with a checkpoint that counts only for the same `identity`. The caller removes it."""
-    resume, title = None, "/".join(checkpoint.parts[1:-1])
+    title = "/".join(checkpoint.parts[1:-1])  # the run's key
+    resume = None
     if checkpoint.exists():
         arrays, about = storage.read_tensors(checkpoint)
         if about["identity"] == identity:

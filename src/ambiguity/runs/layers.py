@@ -13,6 +13,7 @@ from ambiguity.checks import InputError
 from ambiguity.datasets.dataset import Dataset
 from ambiguity.datasets.encoding import Encoded
 from ambiguity.datasets.splits import thin
+from ambiguity.runs.predictors.network_storage import stored_encoder, stored_networks
 from ambiguity.runs.trained import Trained
 from ambiguity.separability.layers import layer_ends, outputs
 
@@ -23,20 +24,23 @@ class Layers:
     """Iterates over each layer's points (N, width), from the input on. `rows` describes them."""
 
     def __init__(self, model: Path, data: Dataset, points: int, device: torch.device) -> None:
-        trained, test = Trained.load(model), data.split("test")
+        trained = Trained.load(model)
+        encoder = stored_encoder(trained)
+        test = data.split("test")
         if not len(test):
             raise InputError(f"{data.name} has no labelled row in its test split.")
-        network = cast(nn.Sequential, trained.networks[0])
+        network = cast(nn.Sequential, stored_networks(trained)[0])
         ends = layer_ends(network)
-        if trained.settings["reconstructs"]:
+        if trained.spec.reconstructs:
             ends = ends[: len(ends) // 2 + 1]  # up to the bottleneck
-        self._parts, self._device = [network[:end] for end in ends], device
+        self._parts = [network[:end] for end in ends]
+        self._device = device
 
-        first = Encoded(data, test[:1], trained.encoder)
+        first = Encoded(data, test[:1], encoder)
         widest = max(outputs(part, first, device).size for part in self._parts)
         size = min(points, MOST_CELLS // widest)
-        self.rows = stratified(data.rows.iloc[test], size, trained.settings["split_seed"])
-        self._inputs = Encoded(data, self.rows.index.to_numpy(), trained.encoder)
+        self.rows = stratified(data.rows.iloc[test], size, trained.spec.split_seed)
+        self._inputs = Encoded(data, self.rows.index.to_numpy(), encoder)
 
     def __iter__(self) -> Iterator[np.ndarray]:
         return (outputs(part, self._inputs, self._device) for part in self._parts)

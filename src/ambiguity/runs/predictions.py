@@ -11,8 +11,8 @@ from ambiguity.checks import InputError, listing
 from ambiguity.datasets.dataset import Dataset
 from ambiguity.runs.samples import read_samples
 from ambiguity.uncertainty import evaluation
-from ambiguity.uncertainty.names import SCORES
-from ambiguity.uncertainty.scores import Condensed, score
+from ambiguity.uncertainty.condensed import Condensed
+from ambiguity.uncertainty.scores import SCORES, score
 
 
 def scored(

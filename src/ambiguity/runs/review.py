@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from ambiguity.uncertainty.names import SCORES
+from ambiguity.uncertainty.scores import SCORES
 
 EXAMPLES = 4  # of each kind
 GALLERY = 12  # of each reason

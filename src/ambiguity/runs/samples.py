@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from ambiguity import storage
-from ambiguity.uncertainty.scores import BLOCK, Condensed, condense
+from ambiguity.uncertainty.condensed import BLOCK, Condensed, condense
 
 
 def write_samples(

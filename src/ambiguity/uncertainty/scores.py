@@ -4,30 +4,78 @@ The BC uncertainty is that of "Leveraging the Bhattacharyya coefficient for unce
 quantification in deep neural networks", equations 16 to 18.
 """
 
-from collections.abc import Iterator
-from typing import Any, NamedTuple
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
 
-from ambiguity.arrays import as_array, as_numbers
-from ambiguity.checks import InputError, check_count
-from ambiguity.uncertainty.names import SCORES
+from ambiguity.arrays import as_array
+from ambiguity.uncertainty.condensed import (
+    Condensed,
+    by_falling_mean,
+    checked_blocks,
+    condense,
+    entropy,
+    mean_of_passes,
+)
 from ambiguity.uncertainty.overlap import gaussian_overlap, histograms, overlap
 
-BLOCK = 1 << 18  # elements at a time: the work stays in cache, and memory does not grow with N
-MOST_BINS = 1_000_000
-SUM_TOLERANCE = 1e-2  # admits probabilities that were rounded to half precision
+PAPERS_BINS = 100
 
 
-class Condensed(NamedTuple):
-    """All that scoring needs of (N, T, K) samples, with the passes of L ≤ K leading classes."""
+@dataclass(frozen=True)
+class Score:
+    label: str  # its name within a sentence
+    colour: str  # in every figure
+    # Without what it needs, a score is null: the mean probabilities alone, the passes of the
+    # leading classes, or the passes of every class.
+    needs: Literal["mean", "passes", "all passes"]
+    compute: Callable[[Condensed, int], np.ndarray]  # (N,) from the samples and the number of bins
 
-    leading: np.ndarray  # (N, L) classes, by falling mean
-    passes: np.ndarray  # (N, L, T) their probabilities
-    mean: np.ndarray  # (N, K)
-    variance: np.ndarray  # (N,) over the passes, averaged over all K classes
-    pass_entropy: np.ndarray  # (N,) the mean entropy of a single pass
+
+def _bc(samples: Condensed, bins: int) -> np.ndarray:
+    first = histograms(samples.passes[:, 0], bins)
+    return overlap(first, histograms(samples.passes[:, 1], bins))
+
+
+def _bc_max(samples: Condensed, bins: int) -> np.ndarray:
+    first, *rivals = samples.passes.swapaxes(0, 1)  # each (N, T)
+    counts = histograms(first, bins)
+    return np.max([overlap(counts, histograms(rival, bins)) for rival in rivals], axis=0)
+
+
+def _bc_gaussian(samples: Condensed, bins: int) -> np.ndarray:
+    return gaussian_overlap(samples.passes[:, 0], samples.passes[:, 1])
+
+
+def _variance(samples: Condensed, bins: int) -> np.ndarray:
+    return samples.variance
+
+
+def _entropy(samples: Condensed, bins: int) -> np.ndarray:
+    return entropy(samples.mean)
+
+
+def _mutual_information(samples: Condensed, bins: int) -> np.ndarray:
+    return np.maximum(entropy(samples.mean) - samples.pass_entropy, 0)
+
+
+def _doubt(samples: Condensed, bins: int) -> np.ndarray:
+    return 1 - samples.mean.max(axis=1)
+
+
+# By the name of its column. Where scores rank errors equally well, the last is chosen to refer by.
+SCORES = {
+    "bc": Score("BC", "#0072B2", "passes", _bc),
+    "bc_max": Score("BC over all rivals", "#E69F00", "all passes", _bc_max),
+    "bc_gaussian": Score("Gaussian BC", "#009E73", "passes", _bc_gaussian),
+    "variance": Score("variance", "#D55E00", "passes", _variance),
+    "entropy": Score("entropy", "#CC79A7", "mean", _entropy),
+    "mutual_information": Score("mutual information", "#56B4E9", "passes", _mutual_information),
+    "doubt": Score("plain confidence", "#555555", "mean", _doubt),
+}
 
 
 def bc_uncertainty(samples: Any, *, bins: int = 100) -> np.ndarray:
@@ -41,8 +89,10 @@ def bc_uncertainty(samples: Any, *, bins: int = 100) -> np.ndarray:
     """
     parts = []
     for block in checked_blocks(samples, bins):
-        rows, order = np.arange(len(block)), _by_mean(_mean(block))
-        first, second = (histograms(block[rows, :, order[:, rank]], bins) for rank in (0, 1))
+        rows = np.arange(len(block))
+        order = by_falling_mean(mean_of_passes(block))
+        first = histograms(block[rows, :, order[:, 0]], bins)
+        second = histograms(block[rows, :, order[:, 1]], bins)
         parts.append(overlap(first, second))
     return np.concatenate(parts)
 
@@ -53,15 +103,38 @@ def uncertainty_scores(samples: Any, *, bins: int = 100) -> pd.DataFrame:
     `bc` is the overlap of the two leading classes, `bc_max` the first class's largest overlap
     with any rival, and `bc_gaussian` a form without bins. `variance` is over the passes and
     averaged over classes. `entropy` (of the mean) and `mutual_information` are in nats, and
-    `doubt` is 1 minus the highest mean probability.
+    `doubt` is 1 minus the highest mean probability. Probabilities (N, K) have no passes, so all
+    but `entropy` and `doubt` are NaN for them.
+
+    >>> uncertainty_scores([[0.75, 0.25], [0.5, 0.5]])["doubt"].tolist()
+    [0.25, 0.5]
     """
-    parts = [score(condense(block), bins) for block in checked_blocks(samples, bins)]
+    array = as_array("samples", samples)
+    has_passes = array.ndim != 2
+    blocks = checked_blocks(array if has_passes else array[:, None], bins)
+    parts = [score(condense(block), bins, has_passes=has_passes) for block in blocks]
     return pd.DataFrame({name: np.concatenate([p[name] for p in parts]) for name in parts[0]})
+
+
+def score(samples: Condensed, bins: int, *, has_passes: bool = True) -> dict[str, np.ndarray]:
+    """The columns of `uncertainty_scores`."""
+    rows, classes = samples.mean.shape
+    at_hand = {
+        "mean": True,
+        "passes": has_passes,
+        "all passes": has_passes and samples.passes.shape[1] == classes,
+    }
+    columns = {"predicted": samples.leading[:, 0]}
+    for name, each in SCORES.items():
+        columns[name] = (
+            each.compute(samples, bins) if at_hand[each.needs] else np.full(rows, np.nan)
+        )
+    return columns
 
 
 def suitable_bins(passes: int) -> int:
     """As many bins as passes, as in the paper, up to its 100."""
-    return max(2, min(passes, 100))
+    return max(2, min(passes, PAPERS_BINS))
 
 
 def bins_warning(bins: int, passes: int) -> str | None:
@@ -70,90 +143,3 @@ def bins_warning(bins: int, passes: int) -> str | None:
         return None
     effect = "every BC is 1" if bins == 1 else "histograms seldom share a bin, and BC is mostly 0"
     return f"With {bins} bins for {passes} passes, {effect}. Use {suitable_bins(passes)} bins."
-
-
-def condense(samples: np.ndarray, keep: int | None = None) -> Condensed:
-    """Keep the passes of each sample's `keep` leading classes, and moments of all."""
-    mean = _mean(samples)
-    leading = _by_mean(mean)[:, :keep]
-    deviations = samples - mean[:, None].astype(samples.dtype)
-    return Condensed(
-        leading=leading,
-        passes=samples[np.arange(len(samples))[:, None], :, leading],
-        mean=mean,
-        variance=np.square(deviations).mean(axis=(1, 2), dtype=np.float64),
-        pass_entropy=_entropy(samples.reshape(len(samples), -1)) / samples.shape[1],
-    )
-
-
-def score(samples: Condensed, bins: int) -> dict[str, np.ndarray]:
-    """The columns of `uncertainty_scores`. `bc_max` is NaN if some classes' passes were cut."""
-    first, *rivals = samples.passes.swapaxes(0, 1)  # each (N, T)
-    whole = len(rivals) + 1 == samples.mean.shape[1]
-    counts = histograms(first, bins)
-    overlaps = [
-        overlap(counts, histograms(rival, bins)) for rival in rivals[: None if whole else 1]
-    ]
-    entropy = _entropy(samples.mean)
-    scores = {
-        "bc": overlaps[0],
-        "bc_max": np.max(overlaps, axis=0) if whole else np.full(len(first), np.nan),
-        "bc_gaussian": gaussian_overlap(first, rivals[0]),
-        "variance": samples.variance,
-        "entropy": entropy,
-        "mutual_information": np.maximum(entropy - samples.pass_entropy, 0),
-        "doubt": 1 - samples.mean.max(axis=1),
-    }
-    return {"predicted": samples.leading[:, 0]} | {name: scores[name] for name in SCORES}
-
-
-def checked_blocks(samples: Any, bins: int) -> Iterator[np.ndarray]:
-    """Blocks of rows, each checked to hold probabilities."""
-    if check_count("bins", bins) > MOST_BINS:
-        raise InputError(f"bins must be at most {MOST_BINS:,}, got {bins:,}.")
-    array = as_array("samples", samples)
-    if array.ndim != 3 or 0 in array.shape or array.shape[2] < 2:
-        raise InputError(
-            "samples must have the shape (N, T, K) of samples, passes and at least 2 classes, "
-            f"got {array.shape}."
-        )
-    rows = max(1, BLOCK // max(array[0].size, 4 * bins))
-    for start in range(0, len(array), rows):
-        block = array[start : start + rows]
-        if block.dtype not in (np.float32, np.float64):
-            block = as_numbers("samples", block).astype(np.float64)
-        _check_probabilities(block, start)
-        yield block
-
-
-def _check_probabilities(block: np.ndarray, first_row: int) -> None:
-    low, high = block.min(), block.max()
-    if not np.isfinite([low, high]).all():
-        row = first_row + np.argwhere(~np.isfinite(block))[0, 0]
-        raise InputError(f"samples must be finite, got NaN or infinite values, first in row {row}.")
-    if low < 0 or high > 1 + 1e-6:
-        raise InputError(
-            f"samples must be probabilities in [0, 1], got values from {low:.3g} to {high:.3g}. "
-            "If they are logits, apply a softmax over the last axis."
-        )
-    sums = block.reshape(-1, block.shape[2]) @ np.ones(block.shape[2], block.dtype)
-    worst = sums[np.abs(sums - 1).argmax()]
-    if abs(worst - 1) > SUM_TOLERANCE:
-        raise InputError(
-            f"samples must be probabilities that sum to 1 over the last axis, got a sum of "
-            f"{worst:.3g}. The axes are (N, T, K): samples, passes, classes. Are these logits?"
-        )
-
-
-def _mean(samples: np.ndarray) -> np.ndarray:
-    """Over the passes, in float64. A matrix product is far faster than a middle axis's sum."""
-    return np.ones(samples.shape[1]) @ samples.astype(np.float64, copy=False) / samples.shape[1]
-
-
-def _by_mean(mean: np.ndarray) -> np.ndarray:
-    return np.argsort(-mean, axis=1, kind="stable")
-
-
-def _entropy(probabilities: np.ndarray) -> np.ndarray:
-    logs = np.log(np.maximum(probabilities, np.finfo(probabilities.dtype).tiny))
-    return np.abs((probabilities * logs).sum(axis=1, dtype=np.float64))

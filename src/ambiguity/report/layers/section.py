@@ -1,7 +1,5 @@
 """The layer study's part of the report, a data set at a time."""
 
-from typing import Any
-
 import pandas as pd
 
 from ambiguity.report.layers import depth, planes
@@ -10,7 +8,7 @@ from ambiguity.report.section import Section, Tables
 TITLE = "Where the classes separate"
 
 
-def write(section: Section, tables: Tables, settings: dict[str, Any]) -> None:
+def write(section: Section, tables: Tables, settings: None) -> None:
     section.text(
         "GDV, the generalised discrimination value, is the mean distance within classes less that "
         "between them: 0 where they mix, and lower as they part. It rewards compact clusters, so a "

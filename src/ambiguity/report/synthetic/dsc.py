@@ -1,6 +1,6 @@
 """The DSC model: Figs. 2 and 3 of Metzner et al., and what the repair of its matrices does."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import product
 from typing import Any, NamedTuple
 
@@ -16,6 +16,7 @@ from ambiguity.report.section import Section
 from ambiguity.report.style import BLUE, GREY, ORANGE, panels
 from ambiguity.report.synthetic import curves
 from ambiguity.report.synthetic.planes import CLASS_COLOURS
+from ambiguity.specs.synthetic import Grid
 
 SYMBOLS = {"correlation": "C", "separation": "S", "dimensions": "D"}
 MOST_PANELS = 24
@@ -40,7 +41,7 @@ class Sweep(NamedTuple):
             axes.xaxis.set_major_locator(MaxNLocator(integer=True))
 
 
-def write(section: Section, table: pd.DataFrame, grids: list[dict[str, Any]]) -> None:
+def write(section: Section, table: pd.DataFrame, grids: list[Grid]) -> None:
     sweeps = [sweep for grid in grids for sweep in _sweeps(table, grid)]
     cells = table.groupby([*SYMBOLS, "repair", "size"]).ngroups
     words = f"The DSC grid has {cells:,} {'cell' if cells == 1 else 'cells'}."
@@ -55,14 +56,18 @@ def write(section: Section, table: pd.DataFrame, grids: list[dict[str, Any]]) ->
     _repairs(section, [sweep for sweep in sweeps if sweep.along == "correlation"])
 
 
-def _sweeps(table: pd.DataFrame, grid: dict[str, Any]) -> Iterator[Sweep]:
+def _sweeps(table: pd.DataFrame, grid: Grid) -> Iterator[Sweep]:
     """Along the quantity with the most values, for each setting of the others."""
-    values = {name: sorted(grid[name.removesuffix("s") + "s"]) for name in SYMBOLS}
+    values: dict[str, Sequence[float]] = {
+        "correlation": sorted(grid.correlations),
+        "separation": sorted(grid.separations),
+        "dimensions": sorted(grid.dimensions),
+    }
     along = max(values, key=lambda name: len(values[name]))
-    own = table[table[along].isin(values.pop(along)) & (table["size"] == grid["size"])]
-    own = own[own["classifier"].isin(grid["classifiers"]) & (own["repeat"] < grid["repeats"])]
-    for repair, *fixed in product(sorted(grid["repair"]), *values.values()):
-        chosen = (own[list(values)] == fixed).all(axis=1) & (own["repair"] == repair)
+    own = table[table[along].isin(values.pop(along)) & (table["size"] == grid.size)]
+    own = own[own["classifier"].isin(grid.classifiers) & (own["repeat"] < grid.repeats)]
+    for repair, fixed in product(sorted(grid.repair), product(*values.values())):
+        chosen = (own[list(values)] == list(fixed)).all(axis=1) & (own["repair"] == repair)
         words = [f"{SYMBOLS[name]} = {value:g}" for name, value in zip(values, fixed, strict=True)]
         yield Sweep(along, ", ".join([*words[::-1], repair]), own[chosen])
 

@@ -3,9 +3,9 @@
 import pandas as pd
 
 from ambiguity.report.section import Section
-from ambiguity.report.style import GREY, PALETTE, panels
+from ambiguity.report.style import GREY, panels
 from ambiguity.uncertainty.evaluation import ranking, reliability
-from ambiguity.uncertainty.names import SCORES
+from ambiguity.uncertainty.scores import SCORES
 
 SETTING = ["name", "test_set", "dropout", "train_fraction", "class_fraction"]
 MEASURES = {
@@ -38,7 +38,7 @@ def curves(section: Section, main: pd.DataFrame, scores: pd.DataFrame) -> None:
     intervals, risks, calibration = axes[0]
     correct = main["correct"].to_numpy()
     for place, row in enumerate(scores.itertuples()):
-        colour = PALETTE[SCORES.index(row.score)]
+        colour = SCORES[row.score].colour
         intervals.plot([row.auroc_low, row.auroc_high], [place] * 2, color=colour, linewidth=2)
         intervals.plot(row.auroc, place, "o", color=colour, markeredgecolor="black")
         if row.score in ("bc", "bc_gaussian", "variance", "doubt"):

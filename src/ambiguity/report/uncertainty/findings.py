@@ -7,17 +7,9 @@ import pandas as pd
 
 from ambiguity.report.section import Section
 from ambiguity.report.uncertainty.comparison import SETTING
+from ambiguity.uncertainty.scores import SCORES, bins_warning
 
 NEARLY_ALL = 0.9
-SCORE_WORDS = {
-    "bc": "BC",
-    "bc_max": "BC over all rivals",
-    "bc_gaussian": "Gaussian BC",
-    "variance": "variance",
-    "entropy": "entropy",
-    "mutual_information": "mutual information",
-    "doubt": "plain confidence",
-}
 
 
 def write(
@@ -25,7 +17,6 @@ def write(
     runs: pd.DataFrame,
     rankings: pd.DataFrame,
     main: pd.DataFrame,
-    warning: str | None,
 ) -> None:
     """`runs` are those of one named study, and `main` the predictions of its first."""
     tests = runs[runs["run"] == main["run"].iloc[0]]
@@ -45,7 +36,7 @@ def write(
             f"{test.unknown_labels:,} samples of {test.test_set} have a class that {test.name} "
             "lacks, and count as errors.",
         )
-    if warning:
+    if warning := bins_warning(run.bins, run.passes):
         section.warning(run.dataset, f"{run.name}: {warning}")
     if scores.loc["bc", "tied"] >= NEARLY_ALL:
         section.warning(
@@ -77,11 +68,11 @@ def _winner(scores: pd.DataFrame) -> str:
         return "As its answers are all right or all wrong, no score can be judged."
     best = str(auroc.idxmax())
     others = ", ".join(
-        f"{SCORE_WORDS[name]} {auroc[name]:.3f}"
+        f"{SCORES[name].label} {auroc[name]:.3f}"
         for name in ("bc", "variance", "doubt")
         if name != best
     )
-    return f"Its errors are found best by {SCORE_WORDS[best]} (AUROC {auroc[best]:.3f}; {others})."
+    return f"Its errors are found best by {SCORES[best].label} (AUROC {auroc[best]:.3f}; {others})."
 
 
 def _referral(run: Any) -> str:

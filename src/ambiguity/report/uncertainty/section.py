@@ -1,16 +1,15 @@
 """The uncertainty study's part of the report, a named study at a time."""
 
-from typing import Any
-
 import pandas as pd
 
 from ambiguity.report.section import Section, Tables
 from ambiguity.report.uncertainty import comparison, distributions, examples, findings, sweeps
+from ambiguity.specs.uncertainty import ShownStudy
 
 TITLE = "Which predictions to trust"
 
 
-def write(section: Section, tables: Tables, settings: dict[str, Any]) -> None:
+def write(section: Section, tables: Tables, settings: list[ShownStudy]) -> None:
     runs, rankings, predictions = (
         tables[name] for name in ("uncertainty", "rankings", "predictions")
     )
@@ -21,29 +20,29 @@ def write(section: Section, tables: Tables, settings: dict[str, Any]) -> None:
         "dropout rate, so compare runs by AUROC, AURC and NLL, never by mean BC."
     )
     comparison.runs_table(section, runs, rankings)
-    mains = {study["run"]: _own(predictions, study["run"]) for study in settings["studies"]}
+    mains = {study.run: _own(predictions, study.run) for study in settings}
     if len({main["dataset"].iloc[0] for main in mains.values()}) > 1:
         distributions.difficulty(section, list(mains.values()))
 
-    for study in settings["studies"]:
-        main, shown = mains[study["run"]], _of(tables["examples"], study["run"])
+    for study in settings:
+        main, shown = mains[study.run], _of(tables["examples"], study.run)
         name, dataset = main["name"].iloc[0], main["dataset"].iloc[0]
-        findings.write(section, runs[runs["name"] == name], rankings, main, study["warning"])
+        findings.write(section, runs[runs["name"] == name], rankings, main)
         section.heading(name)
         section.text(
-            f"The figures show the run {study['run']}, on {len(main):,} samples of {dataset}."
+            f"The figures show the run {study.run}, on {len(main):,} samples of {dataset}."
         )
         distributions.accuracy_by_score(section, main)
-        comparison.curves(section, main, _own(rankings, study["run"]))
+        comparison.curves(section, main, _own(rankings, study.run))
         examples.contrast(section, name, shown)
         examples.by_kind(section, name, shown)
         distributions.top_two(section, main)
         examples.third_class(section, name, shown)
         distributions.by_class(section, main)
-        for column in study["by"]:
+        for column in study.by:
             distributions.by_metadata(section, main, column)
         sweeps.write(section, predictions[predictions["name"] == name])
-        examples.review(section, name, _of(tables["review"], study["run"]), shown)
+        examples.review(section, name, _of(tables["review"], study.run), shown)
 
 
 def _own(table: pd.DataFrame, run: str) -> pd.DataFrame:
