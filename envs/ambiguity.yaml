@@ -3,6 +3,8 @@ channels:
   - conda-forge
 dependencies:
   - python >=3.11
+  - charset-normalizer >=3.4
+  - cycler >=0.10
   - edfio >=0.4.10
   - filelock >=3.16
   - jinja2 >=3.1
@@ -10,15 +12,14 @@ dependencies:
   - mne-base >=1.11
   - numpy >=2.0
   - openpyxl >=3.1
-  - pandas >=2.2
+  - pandas >=3.0
   - pillow >=11
   - pooch >=1.8
-  - pyarrow >=18
+  - pyarrow >=24
   - pydantic >=2.9
-  - python-duckdb >=1.5
   - pytorch >=2.9
   - pyyaml >=6
-  - safetensors >=0.5
+  - safetensors >=0.6.1
   - scikit-learn >=1.7
   - scipy >=1.14
   - threadpoolctl >=3.5

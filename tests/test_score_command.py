@@ -46,7 +46,7 @@ def test_labels_however_saved_give_scikit_learns_auroc(tmp_path, text):
     ("samples", "labels", "out", "message"),
     [
         (np.log(SAMPLES), LABELS, "o.csv", "If they are logits"),
-        (SAMPLES[:, 0], LABELS, "o.csv", "shape (N, T, K), got (40, 3)"),
+        (SAMPLES[:, 0, 0], LABELS, "o.csv", "shape (N, T, K) or (N, K), got (40,)"),
         (np.array([{}]), LABELS, "o.csv", "no whole .npy file of numbers"),
         (SAMPLES, LABELS[1:], "o.csv", "39 labels for 40 samples"),
         (SAMPLES, LABELS + 1, "o.csv", "from 0 to 2, got 3"),
@@ -59,3 +59,25 @@ def test_bad_input_is_one_line_and_writes_nothing(tmp_path, capsys, samples, lab
     assert main(["score", "s.npy", "--labels", "y.npy", "--out", out]) == 1
     assert message in capsys.readouterr().err
     assert not list(tmp_path.glob("o*"))
+
+
+@pytest.mark.parametrize("file", ["p.npy", "p.csv"])
+def test_probabilities_without_passes_are_scored_from_an_array_or_a_table(file):
+    mean, names = SAMPLES.mean(axis=1), np.array(["cat", "ant", "bee"])
+    np.save("p.npy", mean)
+    table = pd.DataFrame(mean, columns=[f"p_{name}" for name in names])
+    table.assign(label=names[LABELS]).to_csv("p.csv", index=False)
+    np.save("y.npy", LABELS)
+    labels = "y.npy" if file == "p.npy" else "p.csv"
+    assert main(["score", file, "--labels", labels, "--out", "o.csv"]) == 0
+    written = pd.read_csv("o.csv")
+    assert list(written["correct"]) == list(mean.argmax(axis=1) == LABELS)
+    np.testing.assert_allclose(written["doubt"], 1 - mean.max(axis=1))
+    assert written["bc"].isna().all()
+
+
+def test_the_evaluation_is_not_written_over_the_labels(tmp_path, capsys):
+    (tmp_path / "o-evaluation.csv").write_text(LINES)
+    assert main(["score", "s.npy", "--labels", "o-evaluation.csv", "--out", "o.csv"]) == 1
+    assert "would overwrite the input" in capsys.readouterr().err
+    assert (tmp_path / "o-evaluation.csv").read_text() == LINES

@@ -5,7 +5,9 @@ local-cores: 2
 retries: 2  # each with twice the memory and run time
 latency-wait: 30  # seconds for a file to show on a shared file system
 slurm-status-command: squeue  # works with and without accounting
-slurm-init-seconds-before-status-checks: 10
+# The plugin waits up to 180 s between two looks at the queue, and turns to `sacct` where Slurm
+# forgets a finished job (MinJobAge) in under three times this first wait. So keep it at 60 or more.
+slurm-init-seconds-before-status-checks: 60
 groups: [recording=recordings]
 group-components: [recordings=4]
 

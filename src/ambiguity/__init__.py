@@ -8,6 +8,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from ambiguity.commands.results import Results, analyze
     from ambiguity.datasets.sleep.night import Night, read_night
     from ambiguity.limit.dsc import make_dsc
     from ambiguity.limit.estimate import AccuracyLimit, accuracy_limit
@@ -16,15 +17,19 @@ if TYPE_CHECKING:
     from ambiguity.uncertainty.referral import referral_threshold
     from ambiguity.uncertainty.sampling import sample
     from ambiguity.uncertainty.scores import bc_uncertainty, uncertainty_scores
+    from ambiguity.uncertainty.sets import prediction_sets
 
 __all__ = [
     "AccuracyLimit",
     "Night",
+    "Results",
     "accuracy_limit",
+    "analyze",
     "bc_uncertainty",
     "gdv",
     "make_dsc",
     "mds",
+    "prediction_sets",
     "read_night",
     "referral_threshold",
     "sample",
@@ -34,11 +39,14 @@ __all__ = [
 _MODULES = {
     "AccuracyLimit": "limit.estimate",
     "Night": "datasets.sleep.night",
+    "Results": "commands.results",
     "accuracy_limit": "limit.estimate",
+    "analyze": "commands.results",
     "bc_uncertainty": "uncertainty.scores",
     "gdv": "separability.gdv",
     "make_dsc": "limit.dsc",
     "mds": "separability.mds",
+    "prediction_sets": "uncertainty.sets",
     "read_night": "datasets.sleep.night",
     "referral_threshold": "uncertainty.referral",
     "sample": "uncertainty.sampling",

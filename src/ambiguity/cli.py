@@ -15,6 +15,20 @@ OTHER_FLAGS = (
     "Any other flag goes to Snakemake, such as -n (say what would run, and why), --cores N, "
     "--config KEY=VALUE, --profile workstation or --profile slurm."
 )
+ANALYZE_OPTIONS = {
+    "label": ("COL", "the column of the classes"),
+    "group": ("COL", "rows that share it are never split up"),
+    "probabilities": ("PATTERN", "your own model's columns, such as 'p_*', where * is the class"),
+    "logits": ("PATTERN", "likewise, if your model gave logits"),
+    "raters": ("PATTERN", "a column of classes for each rater, such as 'reader_*'"),
+    "votes": ("PATTERN", "a column of votes for each class, such as 'votes_*'"),
+    "channel": ("NAME", "the EEG channel of nights"),
+}
+ANALYZE_COLUMNS = {
+    "ignore": "a column that is no feature",
+    "categorical": "a column of categories that look like numbers",
+    "by": "a column to break the results down by",
+}
 
 
 def parser() -> argparse.ArgumentParser:
@@ -41,14 +55,21 @@ def parser() -> argparse.ArgumentParser:
 
     analyze = add("analyze", "Write a config for your data, and run it.")
     analyze.add_argument(
-        "data", type=Path, help="a table, an .npz, or a folder of images or of EDFs"
+        "data", type=Path, help="a table, an .npz, a folder of images, or nights of EEG"
     )
-    analyze.add_argument("--label", metavar="COL", help="the column of the classes")
-    analyze.add_argument("--group", metavar="COL", help="rows that share it are never split up")
+    for option, (metavar, words) in ANALYZE_OPTIONS.items():
+        analyze.add_argument(f"--{option}", metavar=metavar, help=words)
+    for option, words in ANALYZE_COLUMNS.items():
+        analyze.add_argument(
+            f"--{option}",
+            metavar="COL",
+            action="append",
+            default=[],
+            help=f"{words}; may be repeated",
+        )
     analyze.add_argument(
-        "--ignore", metavar="COL", action="append", default=[], help="no feature; may be repeated"
+        "--risk", type=float, help="the error allowed among automatic decisions; default: 0.05"
     )
-    analyze.add_argument("--channel", metavar="NAME", help="the EEG channel of nights")
     analyze.add_argument(
         "--out", type=Path, default=Path("results"), metavar="DIR", help="default: results"
     )
@@ -61,11 +82,14 @@ def parser() -> argparse.ArgumentParser:
     predict.add_argument(
         "--channel", metavar="NAME", help="the EEG channel, if it has another name now"
     )
+    predict.add_argument(
+        "--ignore-shift", action="store_true", help="decide rows even if the data have shifted"
+    )
 
-    score = add("score", "Score probabilities (N, T, K) from any framework.")
-    score.add_argument("samples", type=Path, help="an .npy file")
+    score = add("score", "Score probabilities (N, T, K) or (N, K) from any framework.")
+    score.add_argument("samples", type=Path, help="an .npy file, or a table with a column a class")
     score.add_argument(
-        "--labels", type=Path, metavar="FILE", help="class indices: .npy, or a table"
+        "--labels", type=Path, metavar="FILE", help="the true classes: .npy, or a table"
     )
     score.add_argument("--bins", type=int, help="default: as many as passes, up to 100")
     score.add_argument("--out", type=Path, required=True, metavar="FILE", help=".csv or .arrow")

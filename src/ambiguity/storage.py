@@ -9,6 +9,7 @@ from contextlib import contextmanager
 from dataclasses import asdict
 from functools import cache
 from importlib.metadata import version
+from io import BytesIO
 from pathlib import Path
 from typing import Any
 from uuid import uuid4
@@ -23,7 +24,7 @@ from safetensors.numpy import save
 
 from ambiguity.checks import InputError
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 LIBRARIES = ("ambiguity", "torch", "numpy", "scipy", "pandas", "pyarrow", "scikit-learn")
 FORMULA = r"^([\t\r]|\s*[=+\-@])"  # how a cell starts that a spreadsheet would evaluate
 NUMBER = r"^[-+](\d+\.?\d*|\.\d+)([eE][-+]?\d+)?$"  # starts like a formula, but is none
@@ -112,8 +113,18 @@ def concatenated(parts: Sequence[Path]) -> pa.Table:
 
 
 def write_csv(path: Path, table: pd.DataFrame | pa.Table) -> None:
+    with atomic(path) as partial:
+        csv.write_csv(_without_formulas(as_arrow(table)), partial)
+
+
+def csv_bytes(table: pd.DataFrame) -> bytes:
+    file = BytesIO()
+    csv.write_csv(_without_formulas(as_arrow(table)), file)
+    return file.getvalue()
+
+
+def _without_formulas(table: pa.Table) -> pa.Table:
     """Text that would start a formula, in a cell or a heading, gets a leading apostrophe."""
-    table = as_arrow(table)
 
     def defused(column: Any) -> Any:
         if pa.types.is_dictionary(column.type):
@@ -125,8 +136,7 @@ def write_csv(path: Path, table: pd.DataFrame | pa.Table) -> None:
         return pc.if_else(pc.match_substring_regex(column, NUMBER), column, quoted)
 
     names = defused(pa.array(table.column_names, pa.string())).to_pylist()
-    with atomic(path) as partial:
-        csv.write_csv(pa.table([defused(column) for column in table.columns], names), partial)
+    return pa.table([defused(column) for column in table.columns], names)
 
 
 def open_table(path: Path) -> pa.RecordBatchFileReader:

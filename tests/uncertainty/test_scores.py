@@ -7,7 +7,7 @@ import torch
 from scipy import integrate, stats
 
 from ambiguity import bc_uncertainty, uncertainty_scores
-from ambiguity.uncertainty import scores
+from ambiguity.uncertainty import condensed, scores
 from ambiguity.uncertainty.overlap import histograms
 
 
@@ -37,7 +37,7 @@ def slow_scores(passes, bins):
 
 @pytest.mark.parametrize(("seed", "bins", "classes"), [(0, 100, 5), (1, 7, 2), (2, 1, 12)])
 def test_every_score_equals_its_slow_definition(seed, bins, classes, monkeypatch):
-    monkeypatch.setattr(scores, "BLOCK", 2000)
+    monkeypatch.setattr(condensed, "BLOCK", 2000)
     samples = draw(seed, classes=classes)
     table = uncertainty_scores(samples, bins=bins)
     for row, passes in zip(table.to_dict("records"), samples, strict=True):
@@ -89,7 +89,7 @@ def test_tensors_of_any_precision_are_accepted():
         (np.log(draw(0)), 100, "logits"),
         (draw(0).swapaxes(1, 2), 100, "sum to 1"),
         (np.where(np.arange(40)[:, None, None] == 7, np.nan, draw(0)), 100, "NaN.*row 7"),
-        (draw(0)[0], 100, r"\(N, T, K\)"),
+        (draw(0)[0, 0], 100, r"\(N, T, K\)"),
         (np.ones((3, 4, 1)), 100, "at least 2 classes"),
         (draw(0)[:0], 100, "shape"),
         (draw(0).astype(str), 100, "real numbers"),
@@ -100,6 +100,15 @@ def test_tensors_of_any_precision_are_accepted():
 def test_bad_input_is_refused_with_its_cause(function, samples, bins, message):
     with pytest.raises(ValueError, match=message):
         function(samples, bins=bins)
+
+
+def test_without_passes_only_the_scores_of_the_mean_are_given():
+    samples = draw(0)
+    of_passes, of_means = uncertainty_scores(samples), uncertainty_scores(samples.mean(axis=1))
+    known = ["predicted", "entropy", "doubt"]
+    np.testing.assert_allclose(of_means[known], of_passes[known])
+    assert of_means.drop(columns=known).isna().all(axis=None)
+    assert list(of_means) == list(of_passes)
 
 
 def test_scoring_loads_neither_torch_nor_snakemake():

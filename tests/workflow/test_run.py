@@ -145,7 +145,7 @@ def test_memory_and_time_grow_with_the_data_and_on_a_retry():
 
 def test_jobs_spread_over_the_gpus_and_wait_for_a_seat(tmp_path):
     (tmp_path / "work").mkdir()
-    places = {"device": "auto", "gpus": 2, "jobs_per_gpu": 2}
+    places = {"device": "auto", "gpus": [0, 1], "jobs_per_gpu": 2}
     (tmp_path / "work/places.json").write_text(json.dumps(places))
     script = "from ambiguity.jobs.runner import place; print(place('device'), flush=True); input()"
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True, "cwd": tmp_path}

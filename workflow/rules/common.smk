@@ -31,10 +31,10 @@ except InputError as error:
 for warning in plan.warnings:
     logger.warning(f"warning: {warning}")
 
-gpus = 0 if workflow.remote_exec else machine.local_gpus(plan.config.device)
+gpus = [] if workflow.remote_exec else machine.local_gpus(plan.config.device)
 if workflow.nodes is None and not workflow.remote_exec:  # all jobs share this machine
     if gpus:
-        workflow.register_resource("gpu", gpus * jobs_per_gpu)
+        workflow.register_resource("gpu", len(gpus) * jobs_per_gpu)
     if not {"mem", "mem_mb"} & limits.keys():
         workflow.register_resource("mem_mb", machine.usable_memory())
 
@@ -54,12 +54,16 @@ onstart:
     try:
         machine.check_device(plan.config.device, gpus, workflow.non_local_exec)
         given = [config_file, *(Path(place) for place in plan.places.values() if isabs(place))]
-        folder.check_no_input_is_an_output(given, [*all_outputs(), *dropped])
+        folder.check_no_input_is_an_output(Path.cwd(), given, [*all_outputs(), *dropped])
         folder.claim_for_this_run()
     except InputError as error:
         sys.exit(f"error: {error}")
-    shared = {"gpus": 0 if workflow.non_local_exec else gpus, "jobs_per_gpu": jobs_per_gpu}
-    shared |= {"device": plan.config.device, "folder": str(config_file.absolute().parent)}
+    shared = {
+        "device": "cpu" if plan.config.device == "auto" else plan.config.device,
+        "gpus": [] if workflow.non_local_exec else gpus,
+        "jobs_per_gpu": jobs_per_gpu,
+        "folder": str(config_file.absolute().parent),
+    }
     storage.write_json(PLACES, plan.places | shared)
     folder.tidy(dropped)
     if in_conda:

@@ -10,7 +10,8 @@ rule train:
     input:
         inputs("train"),
     output:
-        paths.MODEL,
+        model=paths.MODEL,
+        held_out=paths.part("train", "held_out"),
     log:
         "logs/train/{key}.log",
     benchmark:
@@ -23,7 +24,10 @@ rule train:
     params:
         spec=spec("train"),
     shell:
-        command("--dataset {input.dataset:q} --weights {input.weights:q} --out {output:q}")
+        command(
+            "--dataset {input.dataset:q} --weights {input.weights:q} "
+            "--out {output.model:q} --held_out {output.held_out:q}"
+        )
 
 
 rule sample:
@@ -55,6 +59,9 @@ rule score:
         predictions=paths.part("score", "predictions"),
         uncertainty=paths.part("score", "uncertainty"),
         rankings=paths.part("score", "rankings"),
+        operating_points=paths.part("score", "operating_points"),
+        subgroups=paths.part("score", "subgroups"),
+        safeguards=paths.SAFEGUARDS,
     log:
         "logs/score/{key}.log",
     benchmark:
@@ -69,10 +76,11 @@ rule score:
     shell:
         command(
             "--samples {input.samples:q} --dataset {input.dataset:q} "
-            "--folds {input.folds:q} --other {input.other:q} "
-            "--other_samples {input.other_samples:q} "
+            "--own_dataset {input.own_dataset:q} --own_samples {input.own_samples:q} "
+            "--own_folds {input.own_folds:q} "
             "--predictions {output.predictions:q} --uncertainty {output.uncertainty:q} "
-            "--rankings {output.rankings:q}"
+            "--rankings {output.rankings:q} --operating_points {output.operating_points:q} "
+            "--subgroups {output.subgroups:q} --safeguards {output.safeguards:q}"
         )
 
 

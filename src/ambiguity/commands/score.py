@@ -6,41 +6,70 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from ambiguity.checks import InputError
+from ambiguity.checks import InputError, listing
 from ambiguity.commands.output import check_output, write_output
-from ambiguity.datasets.sheets import column, read_sheet
+from ambiguity.datasets import given, sheets
 from ambiguity.runs import predictions as scoring
 from ambiguity.uncertainty.condensed import checked_blocks, condense
 from ambiguity.uncertainty.scores import bins_warning, suitable_bins
 
 
 def score(samples: Path, out: Path, labels: Path | None = None, bins: int | None = None) -> None:
-    check_output(out, samples, labels)
-    array = _array(samples)
-    if array.ndim != 3:
-        raise InputError(f"{samples.name} must have the shape (N, T, K), got {array.shape}.")
-    rows, passes, classes = array.shape
+    evaluation = out.with_stem(f"{out.stem}-evaluation")
+    for written in [out, evaluation] if labels else [out]:
+        check_output(written, samples, labels)
+    array, classes = _from_table(samples) if sheets.is_table(samples) else _from_array(samples)
+    rows, passes, _ = array.shape
     bins = suitable_bins(passes) if bins is None else bins
     truth = _labels(labels, rows, classes) if labels else None
-    parts, done = [], 0
+
+    parts = []
+    done = 0
     for block in checked_blocks(array, bins):
         known = None if truth is None else truth[done : done + len(block)]
-        parts.append(scoring.scored(condense(block), range(classes), bins, known))
+        parts.append(scoring.scored(condense(block), classes, bins, known))
         done += len(block)
     table = pd.concat(parts, ignore_index=True).rename_axis("id").reset_index()
-    if warning := bins_warning(bins, passes):
+    if passes > 1 and (warning := bins_warning(bins, passes)):
         print(f"warning: {warning}", file=sys.stderr)
     if truth is not None:
-        table.insert(1, "label", truth)
-        summary, rankings = scoring.summary(table), scoring.rankings(table.assign(group=None))
+        table.insert(1, "label", classes[truth])
+        for note in given.chance_notes(classes.get_indexer(table["predicted"]), truth):
+            print(f"warning: {note}", file=sys.stderr)
+        summary = scoring.summary(table)
+        rankings = scoring.rankings(table.assign(group=None))
         print(", ".join(f"{name} {value:.4g}" for name, value in summary.items()))
         print(rankings.to_string(index=False, float_format="{:.4f}".format))
-        write_output(out.with_stem(f"{out.stem}-evaluation"), rankings.assign(**summary))
+        write_output(evaluation, rankings.assign(**summary))
     write_output(out, table)
     print(out)
 
 
-def _array(path: Path) -> np.ndarray:
+def _from_array(path: Path) -> tuple[np.ndarray, pd.Index]:
+    """Probabilities (N, T, K), and the classes, which are their indices."""
+    array = _mapped(path)
+    if array.ndim not in (2, 3):
+        raise InputError(f"{path.name} must have the shape (N, T, K) or (N, K), got {array.shape}.")
+    return array if array.ndim == 3 else array[:, None], pd.RangeIndex(array.shape[-1])
+
+
+def _from_table(path: Path) -> tuple[np.ndarray, pd.Index]:
+    """A column for each class, called as the class is, with or without `p_` before it."""
+    table = sheets.read_sheet(path).drop(columns=sheets.UNNAMED, errors="ignore")
+    if pd.to_numeric(table.columns.to_series(), errors="coerce").between(0, 1, "neither").any():
+        raise InputError(f"{path.name} needs a header that names each column's class.")
+    if prefixed := [name for name in table if name.startswith("p_")]:
+        table = table[prefixed].rename(columns=lambda name: name.removeprefix("p_"))
+    if words := [repr(name) for name in table if not pd.api.types.is_numeric_dtype(table[name])]:
+        raise InputError(
+            f"{path.name}: these columns hold no probabilities: {listing(words)}. Call those that "
+            "do p_CLASS, or use `ambiguity analyze --probabilities`."
+        )
+    with sheets.naming(path):
+        return given.checked_probabilities(table.to_numpy(float)), pd.Index(table.columns)
+
+
+def _mapped(path: Path) -> np.ndarray:
     """Mapped, so that it may be larger than memory. Pickled objects cannot be."""
     try:
         return np.lib.format.open_memmap(path, mode="r")
@@ -48,22 +77,38 @@ def _array(path: Path) -> np.ndarray:
         raise InputError(f"{path.name} is no whole .npy file of numbers: {error}") from None
 
 
-def _labels(path: Path, rows: int, classes: int) -> np.ndarray:
-    """Class indices from an .npy file, a table's `label` column, or one column of any name."""
-    if path.suffix.lower() == ".npy":
-        given = pd.Series(_array(path).ravel())
-    elif (cells := read_sheet(path, text=["0", "1"], header=False, only=["0", "1"])).shape[1] == 1:
-        named = len(cells) == rows + 1 and pd.isna(pd.to_numeric(cells.iloc[0, 0], errors="coerce"))
-        given = cells.iloc[int(named) :, 0]
-    else:
-        table = read_sheet(path)
-        given = table[column(table, "label", path)]
-    if len(given) != rows:
-        raise InputError(f"{path.name} has {len(given):,} labels for {rows:,} samples.")
-    numbers = pd.to_numeric(given, errors="coerce").astype(float)
-    if not (known := numbers.isin(range(classes))).all():
+def _labels(path: Path, rows: int, classes: pd.Index) -> np.ndarray:
+    """Each row's index among `classes`, from their names or from those indices."""
+    labels = _label_column(path, rows, classes)
+    if len(labels) != rows:
+        raise InputError(f"{path.name} has {len(labels):,} labels for {rows:,} samples.")
+    by_name = classes.astype("str").get_indexer(labels.astype("str"))
+    if (by_name >= 0).all():
+        return by_name
+    numbers = pd.to_numeric(labels, errors="coerce").astype(float)
+    if (is_index := numbers.isin(range(len(classes)))).all():
+        return numbers.to_numpy(int)
+    if not isinstance(classes, pd.RangeIndex):
         raise InputError(
-            f"{path.name}: a label must be its class's index on the samples' last axis, from 0 to "
-            f"{classes - 1}, got {given[~known].iloc[0]}."
+            f"{path.name}: the label {labels[by_name < 0].iloc[0]!r} has no column among the "
+            f"probabilities: {listing(classes)}."
         )
-    return numbers.to_numpy(int)
+    raise InputError(
+        f"{path.name}: a label must be its class's index on the samples' last axis, from 0 to "
+        f"{len(classes) - 1}, got {labels[~is_index].iloc[0]}. For labels that are names, give "
+        "the probabilities as a table whose header names the classes."
+    )
+
+
+def _label_column(path: Path, rows: int, classes: pd.Index) -> pd.Series:
+    """An .npy file, a table's `label` column, or one column with or without a name."""
+    if path.suffix.lower() == ".npy":
+        return pd.Series(_mapped(path).ravel())
+    cells = sheets.read_sheet(path, text=["0", "1"], header=False, only=["0", "1"])
+    if cells.shape[1] > 1:
+        table = sheets.read_sheet(path, text=["label"])
+        return table[sheets.column(table, "label", path)]
+    values = cells.iloc[:, 0]
+    first = values.iloc[0]
+    is_label = first in classes or pd.notna(pd.to_numeric(first, errors="coerce"))
+    return values.iloc[1:] if len(values) == rows + 1 and not is_label else values

@@ -10,6 +10,7 @@ from ambiguity.specs.training import RecipeSpec
 
 ARCHITECTURES = ("mlp", "mnist-cnn", "cifar-cnn")
 INCEPTION = "inception-v1"
+NO_NETWORKS = ("stack", "given")  # each is a `method` of its own in `runs.predictors.kinds`
 
 
 class Backbone(Settings):
@@ -27,10 +28,11 @@ class Backbone(Settings):
 
 
 class Model(Backbone):
-    """A built-in architecture, a pretrained classifier, or the user's own network."""
+    """A built-in model, a pretrained classifier, the user's network, or their probabilities."""
 
     name: Name
-    """`mlp`, `mnist-cnn`, `cifar-cnn`, a pretrained network, or any name beside `factory`."""
+    """`mlp`, `mnist-cnn`, `cifar-cnn`, `stack`, `given`, a pretrained network, or any name beside
+    `factory`."""
     factory: Annotated[str, Field(pattern=r"^[\w.]+:\w+$")] | None = None
     """`module:function` that returns the network; the module lies beside the config."""
     args: dict[str, JsonValue] = {}
@@ -41,8 +43,12 @@ class Model(Backbone):
     """The classes in the order of the logits, where that is not the sorted order."""
 
     @property
+    def is_network(self) -> bool:
+        return bool(self.factory) or self.name not in NO_NETWORKS
+
+    @property
     def is_pretrained(self) -> bool:
-        return not self.factory and self.name not in ARCHITECTURES
+        return not self.factory and self.name not in (*ARCHITECTURES, *NO_NETWORKS)
 
     @property
     def is_trained_here(self) -> bool:
@@ -52,9 +58,11 @@ class Model(Backbone):
     def _is_known(self) -> Self:
         if self.is_pretrained and not (self.weights or "." in self.name or self.name == INCEPTION):
             raise InputError(
-                f"{no_such('model', self.name, [*ARCHITECTURES, INCEPTION])} "
+                f"{no_such('model', self.name, [*ARCHITECTURES, *NO_NETWORKS, INCEPTION])} "
                 "A network of timm's needs its tag, as in resnet50.a1_in1k."
             )
+        if not self.is_network and (self.weights or self.args or self.scaling or self.classes):
+            raise InputError(f"`{self.name}` takes no `weights`, `args`, `scaling` or `classes`.")
         return self
 
 

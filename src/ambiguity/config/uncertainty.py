@@ -1,7 +1,7 @@
 """The uncertainty study."""
 
-from collections.abc import Iterator
-from itertools import compress, product
+from collections.abc import Iterator, Sequence
+from itertools import product
 from typing import Annotated, Literal, NamedTuple, Self
 
 from pydantic import Field, field_validator, model_validator
@@ -21,21 +21,26 @@ class Variant(NamedTuple):
     name: str
     dataset: str
     model: Model
-    method: Method
+    method: str
 
 
 class Uncertainty(Settings):
     """Train, sample and score: a run per data set, model, method, rate, fraction and seed."""
 
     dataset: Some[Name]
+    """The data sets to train on."""
     name: Name | None = None
-    """By default dataset-model-method."""
+    """By default dataset-model-method, or dataset-stack and dataset-given."""
     model: Some[Model] = [Model(name="mlp")]
+    """What predicts: a network, the stack of learners, or the data set's given probabilities."""
     method: Some[Method] = ["dropout"]
+    """How a network's passes come to differ."""
     dropout: Some[Annotated[float, Field(ge=0, lt=1)]] = [0.6]
     """Rates. An ensemble's members train with them, and Bayes by Backprop has none."""
     train_fractions: Some[Annotated[float, Field(gt=0, le=1)]] = [1.0]
+    """Shares of the train split to train on."""
     rare_class: Name | None = None
+    """The class that `class_fractions` thins."""
     class_fractions: Several[Share] = []
     """Shares of `rare_class` to train on. They are not crossed with `train_fractions`."""
     seeds: Some[Seed] = [0]
@@ -45,6 +50,7 @@ class Uncertainty(Settings):
     epochs: Count | None = None
     """An upper bound; training stops early on the validation split."""
     train: Optimiser = Optimiser()
+    """The optimiser's settings, for a network."""
     members: Annotated[int, Field(ge=2, le=1000)] = 5
     """Of an ensemble. Each is one pass."""
     kl_weight: Annotated[float, Field(ge=0)] = 0.1
@@ -52,6 +58,7 @@ class Uncertainty(Settings):
     prior_std: Annotated[float, Field(gt=0)] = 0.1
     """Of Bayes by Backprop's normal prior."""
     passes: Annotated[int, Field(ge=2, le=100_000)] = 100
+    """How often each sample goes through a network."""
     kept_classes: Annotated[int, Field(ge=2)] = 16
     """Each sample's passes are stored for this many leading classes."""
     bins: Annotated[int, Field(ge=1, le=1_000_000)] | None = None
@@ -62,18 +69,32 @@ class Uncertainty(Settings):
     """The highest error among accepted cases, or by true class the share accepted wrongly."""
     score: str | None = None
     """The score to refer by. By default the one that ranks best on validation data."""
+    coverage: Annotated[float, Field(gt=0, lt=1)] = 0.9
+    """The share of rows whose prediction set is to hold the true class."""
+    coverage_by_class: bool = False
+    """Promise that coverage for the rows of each class, and not only over all rows."""
     by: Several[Name] = []
-    """Metadata columns to break the results down by."""
+    """Metadata or feature columns to break the results down by."""
     review: Count = 50
     """How many samples the review list names for each reason; for nights, in each night."""
 
     def variants(self) -> Iterator[Variant]:
-        listed = [len(self.dataset) > 1, len(self.model) > 1, len(self.method) > 1]
-        for dataset, model, method in product(self.dataset, self.model, self.method):
-            parts = [dataset, model.name, method]
-            if self.name:
-                parts = [self.name, *compress(parts, listed)]
-            yield Variant("-".join(parts), dataset, model, method)
+        for dataset, model in product(self.dataset, self.model):
+            methods: Sequence[str] = self.method if model.is_network else [model.name]
+            for method in methods:
+                yield Variant(self._name(dataset, model, method), dataset, model, method)
+
+    def _name(self, dataset: str, model: Model, method: str) -> str:
+        """A study's own name is followed only by the parts of which it lists several."""
+        parts: list[tuple[str, Sequence[object]]] = [
+            (dataset, self.dataset),
+            (model.name, self.model),
+        ]
+        if model.is_network:
+            parts.append((method, self.method))
+        if self.name:
+            return "-".join([self.name, *(part for part, listed in parts if len(listed) > 1)])
+        return "-".join(part for part, _ in parts)
 
     @field_validator("score")
     @classmethod
@@ -95,6 +116,8 @@ class Uncertainty(Settings):
                     f"{model.name} comes trained, so it takes no fractions, no folds, and only the "
                     "method `dropout`. To train on a pretrained network, make it a `backbone`."
                 )
+            if not model.is_network and model.name == "given" and retrains:
+                raise InputError("`given` trains nothing, so it takes no fractions and no folds.")
             if model.factory and "bayes-by-backprop" in self.method:
                 raise InputError("`bayes-by-backprop` needs a built-in architecture.")
         return self

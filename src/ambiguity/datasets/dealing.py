@@ -25,6 +25,14 @@ def units_of(rows: pd.DataFrame) -> pd.Series:
     return rows["group"].astype("str").fillna(alone) if "group" in rows else alone
 
 
+def group_codes(rows: pd.DataFrame) -> np.ndarray | None:
+    """Groups as codes from 0, a row without one being its own; None where no rows share one."""
+    codes, names = pd.factorize(rows["group"])
+    alone = codes < 0
+    codes[alone] = len(names) + np.arange(alone.sum())
+    return codes if codes.max(initial=-1) + 1 < len(codes) else None
+
+
 def shuffled_units(rows: pd.DataFrame, seed: int) -> pd.DataFrame:
     """Each unit's size and stratum, its rarest class, in an order that row order cannot change."""
     counts = rows["label"].value_counts().sort_index().sort_values(kind="stable")

@@ -31,6 +31,7 @@ class Provenance:
     """What the studies must know of how a data set's splits came about."""
 
     given_test: bool = False  # the test set is the user's own or an official one
+    reserved_test: bool = False  # it is given, or the config asks for its share
     leaks: bool = False  # a group lies in several of the given splits
 
     @classmethod
@@ -74,7 +75,12 @@ def assign_splits(rows: pd.DataFrame, shares: Mapping[str, float] | None, seed: 
             )
     elif len(free):
         split[free.index] = deal(free, wanted, seed)
-    return Splits(split, notes, Provenance(given_test="test" in given, leaks=bool(leak)))
+    provenance = Provenance(
+        given_test="test" in given,
+        reserved_test="test" in given or "test" in (shares or {}),
+        leaks=bool(leak),
+    )
+    return Splits(split, notes, provenance)
 
 
 def fold_splits(rows: pd.DataFrame, folds: int, fold: int, seed: int) -> pd.Series:

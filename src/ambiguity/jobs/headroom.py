@@ -6,11 +6,10 @@ from pathlib import Path
 import pandas as pd
 
 from ambiguity import storage
+from ambiguity.datasets.breakdown import as_subgroups
 from ambiguity.jobs.runner import run
 from ambiguity.limit.headroom import Headroom, KnownLimit, errors_by, headroom
 from ambiguity.specs.limit import HeadroomSpec
-
-MOST_NUMBERS = 8  # a column with more is broken down by quartile
 
 
 def main(
@@ -49,17 +48,8 @@ def _subgroups(rows: pd.DataFrame, by: list[str]) -> dict[str, pd.Series]:
     for column in by:
         values = rows.get(f"metadata_{column}", rows.get(column))
         if values is not None:
-            subgroups[column] = _as_names(values)
+            subgroups[column] = as_subgroups(values)
     return subgroups
-
-
-def _as_names(values: pd.Series) -> pd.Series:
-    if not pd.api.types.is_numeric_dtype(values):
-        return values
-    if values.nunique() <= MOST_NUMBERS:
-        return values.map("{:g}".format, na_action="ignore")
-    ranges = pd.qcut(values, q=4, duplicates="drop")
-    return ranges.cat.rename_categories(lambda each: f"{each.left:g} to {each.right:g}")
 
 
 if __name__ == "__main__":

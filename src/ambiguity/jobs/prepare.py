@@ -48,9 +48,10 @@ def _add_splits(source: Source, spec: PrepareSpec) -> None:
         check_choice(f"column of {spec.name} called", spec.split, rows)
         rows["split"] = rows.pop(spec.split)
     shares = spec.split if isinstance(spec.split, dict) else None
-    rows["split"], split_notes = assign_splits(rows, shares, spec.seed)
-    source.rows = rows
-    source.notes += split_notes
+    splits = assign_splits(rows, shares, spec.seed)
+    source.rows = rows.assign(split=splits.names)
+    source.notes += splits.notes
+    source.facts["splits"] = splits.provenance
 
 
 def _counts(data: Dataset, spec: PrepareSpec) -> pd.DataFrame:

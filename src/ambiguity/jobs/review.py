@@ -1,5 +1,6 @@
 """One run's review list, and its examples with their passes and thumbnails."""
 
+from collections.abc import Iterable
 from io import BytesIO
 from pathlib import Path
 
@@ -11,8 +12,9 @@ from ambiguity import storage
 from ambiguity.datasets.dataset import Dataset
 from ambiguity.jobs.runner import run
 from ambiguity.runs import review as choosing
-from ambiguity.runs.samples import read_samples
+from ambiguity.runs.samples import passes_in, read_samples
 from ambiguity.specs.uncertainty import ReviewSpec
+from ambiguity.uncertainty.scores import suitable_bins
 
 THUMBNAIL = (128, 128)
 
@@ -25,27 +27,40 @@ def main(
     review: Path,
     examples: Path,
 ) -> None:
-    data, table = Dataset(dataset), storage.read_table(predictions)
+    data = Dataset(dataset)
+    table = storage.read_table(predictions)
     table.index = pd.Index(data.rows["id"]).get_indexer(table["id"])
     listed = choosing.review_list(table, spec.count)
     storage.write_table(review, listed, {"settings": spec})
 
-    chosen, details = choosing.examples(table, listed), {}
-    classes = storage.read_metadata(samples[0])["classes"]
-    for rows, batch in (pair for file in samples for pair in read_samples(file)):
-        for place in np.flatnonzero(np.isin(rows, chosen.index)):
-            pixels = data.inputs(rows[[place]])[0]
-            details[rows[place]] = {
-                "classes": [classes[index] for index in batch.leading[place]],
-                "passes": batch.passes[place].tolist(),
-                "image": _png(pixels) if data.layout.is_image else None,
-            }
-    chosen = chosen.join(pd.DataFrame.from_dict(details, "index")).assign(bins=spec.bins)
-    names = data.facts.get("class_names", {})  # words for classes that go by a code
+    chosen = choosing.examples(table, listed)
+    bins = spec.bins or suitable_bins(max(map(passes_in, samples)))
+    chosen = chosen.join(_details(data, samples, chosen.index)).assign(bins=bins)
     for column in ("label", "predicted"):
-        chosen[column] = [names.get(name, name) for name in chosen[column]]
-    chosen["classes"] = [[names.get(name, name) for name in row] for row in chosen["classes"]]
+        chosen[column] = _in_words(data, chosen[column])
     storage.write_table(examples, chosen)
+
+
+def _details(data: Dataset, samples: list[Path], wanted: pd.Index) -> pd.DataFrame:
+    """Of each wanted row: its leading classes, their passes, and its picture if it is one."""
+    classes = _in_words(data, storage.read_metadata(samples[0])["classes"])
+    details = {}
+    for file in samples:  # the folds' come last, and so replace those of the run's own model
+        for rows, batch in read_samples(file):
+            for place in np.flatnonzero(np.isin(rows, wanted)):
+                image = _png(data.inputs(rows[[place]])[0]) if data.layout.is_image else None
+                details[rows[place]] = {
+                    "classes": [classes[index] for index in batch.leading[place]],
+                    "passes": batch.passes[place].tolist(),
+                    "image": image,
+                }
+    return pd.DataFrame.from_dict(details, "index")
+
+
+def _in_words(data: Dataset, classes: Iterable[str]) -> list[str]:
+    """Some data sets have words for classes that go by a code."""
+    words = data.facts.get("class_names", {})
+    return [words.get(name, name) for name in classes]
 
 
 def _png(pixels: np.ndarray) -> bytes:

@@ -10,16 +10,12 @@ from functools import cache
 from inspect import signature
 from itertools import product
 from pathlib import Path
-from typing import Any
 
 from filelock import BaseFileLock, FileLock, Timeout
 
 from ambiguity.checks import InputError
-from ambiguity.specs.places import PLACES
 from ambiguity.specs.parsing import parse
-
-
-Spec = dict[str, Any]
+from ambiguity.specs.places import PLACES
 
 
 def run(main: Callable[..., None]) -> None:
@@ -57,16 +53,17 @@ def place(name: str) -> str:
     """The device, or an absolute path. A spec holds neither, so that they rerun nothing."""
     places = json.loads(PLACES.read_bytes())
     if name == "device" and places["gpus"] and places["device"] != "mps":
-        return f"cuda:{_claim_gpu(places['gpus'], places['jobs_per_gpu'])[0]}"
+        gpu, _ = _claim_gpu(tuple(places["gpus"]), places["jobs_per_gpu"])
+        return f"cuda:{gpu}"
     return places[name]
 
 
 @cache  # keeps the lock until the job ends
-def _claim_gpu(gpus: int, seats: int) -> tuple[int, BaseFileLock]:
-    """Take a free seat. All first seats come before any second, which spreads the jobs."""
+def _claim_gpu(gpus: tuple[int, ...], jobs_per_gpu: int) -> tuple[int, BaseFileLock]:
+    """Wait for a GPU with room. Each gets a first job before any gets a second."""
     while True:
-        for seat, gpu in product(range(seats), range(gpus)):
-            lock = FileLock(f"work/locks/gpu{gpu}-{seat}")
+        for turn, gpu in product(range(jobs_per_gpu), gpus):
+            lock = FileLock(f"work/locks/gpu{gpu}-{turn}")
             try:
                 lock.acquire(blocking=False)
             except Timeout:

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from ambiguity.datasets.dataset import Given
 from ambiguity.jobs.runner import place, run
 from ambiguity.runs.predictors.interface import Request, load
 from ambiguity.runs.reading import StoredInputs, with_splits_of
@@ -15,7 +16,8 @@ def main(spec: SampleSpec, model: Path, dataset: Path, out: Path) -> None:
     data = with_splits_of(trained.spec, dataset)
     rows = data.split(*spec.splits)
     predictor = load(trained, place("device"), Path(place("folder")))
-    request = Request(StoredInputs(data, rows, trained.layout), spec.passes, spec.seed)
+    given = data.given and Given(data.given.classes, data.given.probabilities[rows])
+    request = Request(StoredInputs(data, rows, trained.layout), spec.passes, spec.seed, given)
     blocks = predictor.passes(request) if len(rows) else ()
     about = {"settings": spec, "classes": trained.classes, "facts": trained.facts}
     write_samples(out, blocks, rows, spec.kept_classes, about)

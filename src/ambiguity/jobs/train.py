@@ -2,13 +2,16 @@
 
 from pathlib import Path
 
+import numpy as np
+
 from ambiguity.jobs.runner import place, run
 from ambiguity.runs.predictors.interface import Training, fit
 from ambiguity.runs.reading import with_splits_of
+from ambiguity.runs.samples import write_samples
 from ambiguity.specs.training import TrainSpec
 
 
-def main(spec: TrainSpec, dataset: Path, weights: Path | None, out: Path) -> None:
+def main(spec: TrainSpec, dataset: Path, weights: Path | None, out: Path, held_out: Path) -> None:
     training = Training(
         spec=spec,
         data=with_splits_of(spec, dataset),
@@ -19,6 +22,10 @@ def main(spec: TrainSpec, dataset: Path, weights: Path | None, out: Path) -> Non
     )
     fitted = fit(training)
     fitted.trained.save(out)
+    if fitted.held_out:
+        write_samples(held_out, [fitted.held_out.passes], fitted.held_out.rows, None, {})
+    else:
+        write_samples(held_out, [], np.arange(0), None, {})
     for checkpoint in out.parent.glob(".checkpoint*"):
         checkpoint.unlink()
 

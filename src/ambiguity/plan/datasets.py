@@ -24,7 +24,7 @@ def add_datasets(plan: Plan) -> None:
         except InputError as error:
             raise InputError(f"data set {data.name!r}: {error}") from None
     if plan.config.datasets:
-        plan.add_section("data", ["datasets", "notes"], {})
+        plan.add_section("data", ["datasets", "notes"])
 
 
 def add_weights(plan: Plan, network: Backbone) -> str:

@@ -1,6 +1,7 @@
 """The results folder: whose it is, who is using it, and what may be deleted from it."""
 
-from collections.abc import Container, Iterable
+from collections.abc import Container, Iterable, Iterator
+from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
 
@@ -30,7 +31,7 @@ def check_ours(folder: Path) -> None:
 
 
 def claim(folder: Path) -> BaseFileLock:
-    """Mark the folder as ours and take its lock, which ends when this process does."""
+    """Mark the folder as ours and take its lock, which lasts while the result is kept."""
     check_ours(folder)
     if not (folder / MARK).exists():
         storage.write_json(folder / MARK, {})
@@ -45,14 +46,25 @@ def claim(folder: Path) -> BaseFileLock:
     return lock
 
 
-@cache  # keeps the lock
+@contextmanager
+def claimed(folder: Path) -> Iterator[None]:
+    lock = claim(folder)
+    try:
+        yield
+    finally:
+        lock.release()
+
+
+@cache  # keeps the lock, which the system releases however this process ends
 def claim_for_this_run() -> BaseFileLock:
     return claim(Path.cwd())
 
 
-def check_no_input_is_an_output(inputs: Iterable[Path], outputs: Iterable[str]) -> None:
-    """`outputs` are files and folders within the results, which are the current folder."""
-    results = Path.cwd().resolve()
+def check_no_input_is_an_output(
+    folder: Path, inputs: Iterable[Path], outputs: Iterable[str]
+) -> None:
+    """`outputs` are files and folders within the results' `folder`."""
+    results = folder.resolve()
     written = {results / output for output in outputs}
     for given in inputs:
         found = given.resolve()

@@ -58,8 +58,7 @@ class Plan:
         `imports` are the modules that it loads by name, with no import line.
         """
         code = code_digest(f"ambiguity.jobs.{rule}", *imports)
-        fields = spec if isinstance(spec, dict) else asdict(spec)
-        text = json.dumps(fields | {"code": code}, sort_keys=True)
+        text = json.dumps(asdict(spec) | {"code": code}, sort_keys=True)
         self.jobs[rule][key] = Job(inputs or {}, text, megabytes)
 
     def add_rows(self, table: str, rule: str, key: str, *, public: bool = True) -> None:

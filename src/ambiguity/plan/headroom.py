@@ -2,7 +2,7 @@
 
 from ambiguity.plan import paths
 from ambiguity.plan.graph import Plan
-from ambiguity.plan.uncertainty import runs
+from ambiguity.plan.runs import runs
 from ambiguity.specs.limit import ComparedRun, HeadroomSpec
 
 TABLES = ("headroom", "avoidable_errors")

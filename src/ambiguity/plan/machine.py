@@ -1,8 +1,10 @@
 """What the machine that starts a run offers to its jobs."""
 
+import os
 import shutil
 import subprocess
 import sys
+from collections.abc import Iterator
 from importlib.metadata import version
 from pathlib import Path
 
@@ -14,23 +16,33 @@ from ambiguity.checks import InputError
 JOBS_PER_GPU = 2
 MEMORY_SHARE = 0.9
 LENT = Path("work/package")
+CUDA_SCRIPT = "from ambiguity.networks.devices import usable_gpus; print(*usable_gpus())"
+MPS_SCRIPT = "import torch; print(*range(torch.mps.device_count()))"
+OWN_CGROUPS = Path("/proc/self/cgroup")
+CGROUPS = Path("/sys/fs/cgroup")
+MEBIBYTE = 1 << 20  # Slurm's "megabyte"
 
 
 def usable_memory() -> int:
-    """In megabytes."""
-    return round(MEMORY_SHARE * psutil.virtual_memory().total / 1e6)
+    """In megabytes: of the machine, or of the Slurm allocation or cgroup that this run is in."""
+    limits = [psutil.virtual_memory().total, *_slurm_memory(), *_cgroup_memory()]
+    return round(MEMORY_SHARE * min(limits) / 1e6)
 
 
-def local_gpus(device: str) -> int:
-    """How many GPUs the setting `device` gives to jobs on this machine."""
+def local_gpus(device: str) -> list[int]:
+    """The GPUs of this machine that the setting `device` gives to jobs, and that can compute."""
     if device == "cpu" or (device == "auto" and not shutil.which("nvidia-smi")):
-        return 0
+        return []
     # In a process of its own, since planning would hold on to torch's memory for the whole run.
-    count = f"import torch; print(torch.{'mps' if device == 'mps' else 'cuda'}.device_count())"
-    return int(subprocess.check_output([sys.executable, "-c", count]))
+    script = MPS_SCRIPT if device == "mps" else CUDA_SCRIPT
+    trial = subprocess.run([sys.executable, "-P", "-c", script], stdout=subprocess.PIPE, text=True)
+    if trial.returncode:  # a driver that does not fit can end the process
+        print("warning: PyTorch failed while trying the GPUs, so none is used.", file=sys.stderr)
+        return []
+    return [int(index) for index in trial.stdout.split()]
 
 
-def check_device(device: str, gpus: int, on_cluster: bool) -> None:
+def check_device(device: str, gpus: list[int], on_cluster: bool) -> None:
     if on_cluster and device not in ("cpu", "cuda"):
         raise InputError(
             f"device is {device!r}, but a cluster must be told what to reserve. Choose "
@@ -49,3 +61,29 @@ def lend_package() -> None:
     storage.write_bytes(LENT / "ambiguity.dist-info" / "METADATA", about.encode())
     (LENT / "ambiguity").unlink(missing_ok=True)
     (LENT / "ambiguity").symlink_to(Path(__file__).parents[1])
+
+
+def _slurm_memory() -> Iterator[int]:
+    """Bytes, by `--mem` or by `--mem-per-cpu`. Slurm gives 0 for all of a node's memory."""
+    per_node = int(os.environ.get("SLURM_MEM_PER_NODE") or 0)
+    per_cpu = int(os.environ.get("SLURM_MEM_PER_CPU") or 0)
+    cpus = int(os.environ.get("SLURM_CPUS_ON_NODE") or 1)
+    if allocated := per_node or per_cpu * cpus:
+        yield allocated * MEBIBYTE
+
+
+def _cgroup_memory() -> Iterator[int]:
+    """Bytes: the limit of this process's cgroup and of each above it, in version 1 or 2."""
+    lines = OWN_CGROUPS.read_text().splitlines() if OWN_CGROUPS.exists() else []
+    for _, controllers, path in (line.split(":", 2) for line in lines):
+        if not controllers:
+            root, name = CGROUPS, "memory.max"
+        elif "memory" in controllers.split(","):
+            root, name = CGROUPS / "memory", "memory.limit_in_bytes"
+        else:
+            continue
+        own = Path(path.lstrip("/"))
+        for group in [own, *own.parents]:
+            file = root / group / name
+            if file.is_file() and (limit := file.read_text().strip()) != "max":
+                yield int(limit)

@@ -11,16 +11,23 @@ WEIGHTS = "weights/{key}.safetensors"
 DATASET = "datasets/{key}.arrow"
 EMBEDDED = "embeddings/{key}.arrow"
 MODEL = "runs/{key}/model.safetensors"
+SAFEGUARDS = "runs/{key}/safeguards.safetensors"
 TABLE = "tables/{key}.arrow"
 TABLE_CSV = "tables/{key}.csv"
 SECTION = "work/sections/{key}"
 FIGURES_MARK = "figures/.written"
+FINDINGS = "work/findings.html"  # the report's first screen, for a notebook
 REPORT = "report.html"
 
 
 def part(rule: str, name: str) -> str:
     """The table `name` as one job of `rule` writes it."""
     return f"work/{rule}/{{key}}/{name}.arrow"
+
+
+def on(run: str, test_set: str) -> str:
+    """The key of a run's jobs on one test set."""
+    return f"{run}/on-{slug(test_set)}"
 
 
 def slug(name: str) -> str:

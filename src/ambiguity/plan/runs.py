@@ -47,7 +47,7 @@ class Run:
 
     def on(self, test_set: str) -> str:
         """The key of its jobs on one test set."""
-        return f"{self.key}/on-{paths.slug(test_set)}"
+        return paths.on(self.key, test_set)
 
     def keys(self, test_set: str) -> RunKeys:
         return RunKeys(

@@ -14,6 +14,7 @@ from ambiguity.specs.uncertainty import ReviewSpec, RuleSpec, SampleSpec, ScoreS
 from ambiguity.uncertainty.scores import bins_warning
 
 TABLES = ("predictions", "uncertainty", "rankings")
+TABLES_OF_A_RULE = ("operating_points", "subgroups")
 
 
 def add_uncertainty(plan: Plan, folder: Path) -> None:
@@ -31,7 +32,7 @@ def add_uncertainty(plan: Plan, folder: Path) -> None:
             reviewed.add(main.variant.dataset)
             plan.add_rows("review", "review", main.key)
     if shown:
-        plan.add_section("uncertainty", [*TABLES, "review", "examples"], shown)
+        plan.add_section("uncertainty", [*TABLES, *TABLES_OF_A_RULE, "review", "examples"], shown)
 
 
 def _add_run(plan: Plan, run: Run, folder: Path) -> None:
@@ -42,32 +43,43 @@ def _add_run(plan: Plan, run: Run, folder: Path) -> None:
     weights = None if model.is_trained_here else add_weights(plan, model)
     add_training(plan, run.key, training, own, weights)
 
-    # A thinned run has no referral rule, and so no use for validation and calibration rows.
-    splits = ["validation", "calibration", "test"] if run.is_full else ["test"]
-    own_samples = [_add_sampling(plan, run, run.on(own), run.key, own, splits)]
+    own_samples = _add_own_sampling(plan, run)
     fold_samples = []
     for fold in range(study.folds or 0):
         key = f"{run.key}/fold{fold}"
         add_training(plan, key, replace(training, fold=Fold(study.folds or 0, fold)), own)
         fold_samples.append(_add_sampling(plan, run, key, key, own, ["test"]))
-    own_inputs: dict[str, str | list[str]] = {
-        "dataset": plan.dataset(own),
-        "samples": own_samples,
-        "folds": fold_samples,
+    inputs: dict[str, str | list[str]] = {
+        "own_dataset": plan.dataset(own),
+        "own_samples": own_samples,
+        "own_folds": fold_samples,
     }
-
-    _add_scoring(plan, run, own, own_inputs | {"other": [], "other_samples": []})
+    _add_scoring(plan, run, own, inputs | {"samples": own_samples + fold_samples})
     for other in sorted(set(study.test_on) - {own}):
         samples = _add_sampling(plan, run, run.on(other), run.key, other, ["test"])
-        inputs = own_inputs | {"other": plan.dataset(other), "other_samples": samples}
-        _add_scoring(plan, run, other, inputs)
+        _add_scoring(plan, run, other, inputs | {"samples": [samples]})
+
+
+def _add_own_sampling(plan: Plan, run: Run) -> list[str]:
+    """The files with the passes of the run's model on its own data set."""
+    own = run.variant.dataset
+    held_out = []
+    if not run.is_full:  # it has no referral rule, and so no use for other rows
+        splits = ["test"]
+    elif run.kind.predicts_every_row:
+        splits = ["calibration", "test"]
+        held_out = [paths.part("train", "held_out").format(key=run.key)]
+    else:
+        splits = ["validation", "calibration", "test"]
+    return [_add_sampling(plan, run, run.on(own), run.key, own, splits), *held_out]
 
 
 def _add_sampling(
     plan: Plan, run: Run, key: str, model: str, dataset: str, splits: list[str]
 ) -> str:
     """The file that the job writes."""
-    spec = SampleSpec(splits, run.passes, run.study.kept_classes, run.seed)
+    kept_classes = None if run.kind.passes == "own" else run.study.kept_classes
+    spec = SampleSpec(splits, run.passes, kept_classes, run.seed)
     inputs = {"model": paths.MODEL.format(key=model), "dataset": plan.dataset(dataset)}
     imports = [run.kind.passing_module]
     plan.add("sample", key, spec, inputs, megabytes=plan.megabytes[dataset], imports=imports)
@@ -75,19 +87,23 @@ def _add_sampling(
 
 
 def _add_scoring(plan: Plan, run: Run, test_set: str, inputs: Inputs) -> None:
-    rule = RuleSpec(run.study.risk, run.study.score) if run.is_full else None
-    spec = ScoreSpec(run.keys(test_set), run.bins, rule)
+    study = run.study
+    rule = RuleSpec(study.risk, study.score, study.coverage, study.coverage_by_class)
+    spec = ScoreSpec(run.keys(test_set), run.bins, rule if run.is_full else None, study.by)
+    inputs = {**inputs, "dataset": plan.dataset(test_set)}
     plan.add("score", run.on(test_set), spec, inputs, megabytes=plan.megabytes[test_set])
     for table in TABLES:
         plan.add_rows(table, "score", run.on(test_set))
+    if run.is_full and test_set == run.variant.dataset:
+        for table in TABLES_OF_A_RULE:
+            plan.add_rows(table, "score", run.on(test_set))
 
 
 def _add_review(plan: Plan, run: Run) -> None:
     key = run.on(run.variant.dataset)
-    scored = plan.jobs["score"][key].inputs
     inputs = {
         "predictions": paths.part("score", "predictions").format(key=key),
-        "samples": [*scored["samples"], *scored["folds"]],
+        "samples": plan.jobs["score"][key].inputs["samples"],
         "dataset": plan.prepared(run.variant.dataset),
     }
     plan.add("review", run.key, ReviewSpec(run.study.review, run.bins), inputs)
@@ -103,6 +119,7 @@ def _train_spec(plan: Plan, run: Run, folder: Path) -> TrainSpec:
         method=run.variant.method,
         split_seed=plan.config.seed,
         dropout=run.dropout or 0,
+        as_published=model.is_pretrained,
     )
     if model.factory:
         module = model.factory.partition(":")[0]
@@ -115,7 +132,7 @@ def _train_spec(plan: Plan, run: Run, folder: Path) -> TrainSpec:
         seed=run.seed,
         train_fraction=run.train_fraction,
         class_fractions={thinned: run.class_fraction} if thinned else {},
-        recipe=_recipe(plan, run),
+        recipe=_recipe(plan, run) if model.is_network else RecipeSpec(),
         members=study.members if run.kind.passes == "members" else 1,
     )
 

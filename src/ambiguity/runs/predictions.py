@@ -9,6 +9,7 @@ import pandas as pd
 from ambiguity import storage
 from ambiguity.checks import InputError, listing
 from ambiguity.datasets.dataset import Dataset
+from ambiguity.datasets.dealing import group_codes
 from ambiguity.runs.samples import read_samples
 from ambiguity.uncertainty import evaluation
 from ambiguity.uncertainty.condensed import Condensed
@@ -16,10 +17,13 @@ from ambiguity.uncertainty.scores import SCORES, score
 
 
 def scored(
-    samples: Condensed, classes: Sequence[str | int], bins: int, labels: np.ndarray | None = None
+    samples: Condensed,
+    classes: Sequence[str] | pd.Index,
+    bins: int,
+    labels: np.ndarray | None = None,
 ) -> pd.DataFrame:
     """Predicted classes by name and their scores; with `labels`, indices, also how they fared."""
-    columns = score(samples, bins)
+    columns = score(samples, bins, has_passes=samples.passes.shape[2] > 1)
     if labels is not None:
         columns["correct"] = columns["predicted"] == labels
         columns |= evaluation.against_labels(samples.mean, labels)
@@ -28,7 +32,10 @@ def scored(
 
 
 def read_predictions(files: Sequence[Path], data: Dataset, bins: int) -> pd.DataFrame:
-    """A row for each sample in `files`, indexed as in the data set. Classes match by name."""
+    """A row for each sample in `files`, indexed as in the data set. Classes match by name.
+
+    The column `probabilities` holds each row's mean probabilities as an array.
+    """
     classes = storage.read_metadata(files[0])["classes"]
     labels = data.labels(classes)
     if not (labels >= 0).any():
@@ -37,7 +44,9 @@ def read_predictions(files: Sequence[Path], data: Dataset, bins: int) -> pd.Data
             f"({listing(classes)}). Classes are matched by name."
         )
     parts = [
-        scored(samples, classes, bins, labels[rows]).set_axis(rows)
+        scored(samples, classes, bins, labels[rows])
+        .assign(probabilities=list(samples.mean.copy()))
+        .set_axis(rows)
         for file in files
         for rows, samples in read_samples(file)
     ]
@@ -45,6 +54,11 @@ def read_predictions(files: Sequence[Path], data: Dataset, bins: int) -> pd.Data
         raise InputError(f"{data.name} has no labelled row in its test split.")
     table = pd.concat(parts).sort_index()
     return data.rows.loc[table.index, ["id", "group", "label"]].join(table)
+
+
+def probabilities_of(predictions: pd.DataFrame, classes: int) -> np.ndarray:
+    """(N, K), also where there are no rows."""
+    return np.array(predictions["probabilities"].tolist()).reshape(-1, classes)
 
 
 def summary(predictions: pd.DataFrame) -> dict[str, float]:
@@ -65,10 +79,3 @@ def rankings(predictions: pd.DataFrame) -> pd.DataFrame:
     return evaluation.compare_scores(
         scores, predictions["correct"].to_numpy(), group_codes(predictions)
     )
-
-
-def group_codes(predictions: pd.DataFrame) -> np.ndarray | None:
-    """Groups as codes from 0, a row without one being its own; None where no rows share one."""
-    codes, names = pd.factorize(predictions["group"])
-    codes[codes < 0] = len(names) + np.arange((codes < 0).sum())
-    return codes if codes.max(initial=-1) + 1 < len(codes) else None

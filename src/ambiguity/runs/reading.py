@@ -1,12 +1,13 @@
 """A data set as one run sees it."""
 
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from ambiguity.datasets.conversion import converter
 from ambiguity.datasets.dataset import Dataset, Layout
-from ambiguity.datasets.encoding import converter
 from ambiguity.datasets.splits import Provenance, fold_splits
 from ambiguity.specs.training import TrainSpec
 
@@ -28,10 +29,13 @@ class StoredInputs:
     def __init__(self, data: Dataset, rows: np.ndarray, layout: Layout) -> None:
         self._data = data
         self._rows = rows
-        self._convert = converter(data.layout, layout)
+        self._convert = converter(data.layout, layout) if layout.has_features else np.asarray
 
     def __len__(self) -> int:
         return len(self._rows)
 
     def __getitem__(self, rows: Any) -> np.ndarray:
         return self._convert(self._data.inputs(self._rows[rows]))
+
+    def blocks(self) -> Iterator[np.ndarray]:
+        return map(self._convert, self._data.blocks(self._rows))

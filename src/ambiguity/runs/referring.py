@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from ambiguity.checks import InputError
-from ambiguity.runs.predictions import group_codes
+from ambiguity.datasets.dealing import group_codes
 from ambiguity.runs.roles import Roles
 from ambiguity.specs.uncertainty import RuleSpec
 from ambiguity.uncertainty.evaluation import ranking
@@ -16,7 +16,10 @@ from ambiguity.uncertainty.scores import SCORES
 
 @dataclass(frozen=True)
 class Rule:
-    """Accept a case whose score is at most the threshold. Each field is a result column."""
+    """Accept a familiar case whose score is at most the threshold.
+
+    Each field is a column of the `uncertainty` table.
+    """
 
     risk: float | None  # None for a risk by class
     risk_by_class: str | None  # in words
@@ -27,29 +30,24 @@ class Rule:
     calibration_size: int
     calibration_needed: float | None  # the fewest units that could do, where there were fewer
 
-    def doubts(self, predictions: pd.DataFrame) -> pd.Series:
-        return predictions[self.referral_score] > self.threshold
-
-
-@dataclass(frozen=True)
-class Outcome:
-    """What a rule does, overall and to the rarest class. These too are columns of `uncertainty`."""
-
-    referral_test_size: int
-    accepted: float
-    accepted_error: float
-    rarest_class: str
-    rarest_size: int
-    rarest_missed: int
-
 
 def make_rule(roles: Roles, spec: RuleSpec, *, leaks: bool) -> Rule:
     score = spec.score or best_score(roles.choosing)
     rows = roles.calibrating
     if rows[score].isna().any():
-        raise InputError(f"`score: {score}` needs the passes of all classes. Raise `kept_classes`.")
+        raise InputError(
+            f"`score: {score}` needs passes that this run lacks. Choose `doubt` or `entropy`, or "
+            "for `bc_max` raise `kept_classes`."
+        )
     groups = group_codes(rows)
-    found = calibrate(rows[score], rows["correct"], rows["label"], risk=spec.risk, groups=groups)
+    found = calibrate(
+        rows[score],
+        rows["correct"],
+        rows["label"],
+        risk=spec.risk,
+        groups=groups,
+        eligible=is_familiar(rows),
+    )
     return Rule(
         risk=None if isinstance(spec.risk, dict) else spec.risk,
         risk_by_class=_in_words(spec.risk) if isinstance(spec.risk, dict) else None,
@@ -71,16 +69,22 @@ def best_score(predictions: pd.DataFrame) -> str:
     return max(usable, key=lambda name: ranking(predictions[name].to_numpy(), correct).auroc())
 
 
-def outcome(test: pd.DataFrame, rule: Rule, rarest: str) -> Outcome:
-    accepted = test[~rule.doubts(test)]
-    return Outcome(
-        referral_test_size=len(test),
-        accepted=len(accepted) / len(test) if len(test) else np.nan,
-        accepted_error=1 - accepted["correct"].mean() if len(accepted) else np.nan,
-        rarest_class=rarest,
-        rarest_size=int((test["label"] == rarest).sum()),
-        rarest_missed=int(((accepted["label"] == rarest) & ~accepted["correct"]).sum()),
-    )
+def is_familiar(predictions: pd.DataFrame) -> pd.Series:
+    return predictions["unfamiliar_because"] == ""
+
+
+def decided(predictions: pd.DataFrame, rule: Rule | None, *, shifted: bool = False) -> pd.DataFrame:
+    """The predictions with `refer` and `refer_reason`. Without a rule, all are in doubt."""
+    sure = np.zeros(len(predictions), bool)
+    if rule:
+        sure = (predictions[rule.referral_score] <= rule.threshold).to_numpy()
+    applies = {  # in order of precedence
+        "unfamiliar": ~is_familiar(predictions),
+        "shift": np.full(len(predictions), shifted),
+        "doubt": ~sure,
+    }
+    reasons = np.select(list(applies.values()), list(applies), default="")
+    return predictions.assign(refer=reasons != "", refer_reason=reasons)
 
 
 def _in_words(risks: dict[str, float]) -> str:

@@ -27,11 +27,9 @@ def review_list(predictions: pd.DataFrame, count: int) -> pd.DataFrame:
     return pd.concat(lists)[[*named, *clock, "run", "label_probability", *SCORES]]
 
 
-def examples(predictions: pd.DataFrame, review: pd.DataFrame) -> pd.DataFrame:
-    """A few samples of each `kind` that the figures show."""
-    table = predictions.sample(frac=1, random_state=0)  # so that ties favour no class
+def _by_their_passes(table: pd.DataFrame) -> dict[str, pd.DataFrame]:
     contrast = table["variance"] / (table["variance"].max() or 1) - table["bc"]
-    kinds = {
+    return {
         "sure and right": table[table["correct"]].nsmallest(EXAMPLES, "bc"),
         "unsure": table.nlargest(EXAMPLES, "bc"),
         "sure and wrong": table[~table["correct"]].nsmallest(EXAMPLES, "bc"),
@@ -39,6 +37,12 @@ def examples(predictions: pd.DataFrame, review: pd.DataFrame) -> pd.DataFrame:
         "narrow but overlapping": table.loc[[contrast.idxmin()]],
         "third class": table[table["bc_max"] > table["bc"]].head(EXAMPLES),
     }
+
+
+def examples(predictions: pd.DataFrame, review: pd.DataFrame) -> pd.DataFrame:
+    """A few samples of each `kind` that the figures show."""
+    table = predictions.sample(frac=1, random_state=0)  # so that ties favour no class
+    kinds = _by_their_passes(table) if table["bc"].notna().all() else {}
     for reason, rows in review.groupby("reason"):
         kinds[str(reason)] = table.loc[rows.nsmallest(GALLERY, "rank").index]
     columns = ["run", "id", "label", "predicted", *SCORES]

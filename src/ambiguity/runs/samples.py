@@ -1,5 +1,6 @@
 """The samples file: each row's passes for its leading classes, and its moments over all."""
 
+import math
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
@@ -12,39 +13,57 @@ from ambiguity.uncertainty.condensed import BLOCK, Condensed, condense
 
 
 def write_samples(
-    path: Path, blocks: Iterable[np.ndarray], rows: np.ndarray, keep: int, about: dict[str, Any]
+    path: Path,
+    blocks: Iterable[np.ndarray],
+    rows: np.ndarray,
+    keep: int | None,
+    about: dict[str, Any],
 ) -> None:
     """Store blocks (n, T, K) as they come. `rows` are their places in the data set."""
     with storage.batch_writer(path, about) as append:
-        done, waiting = 0, list[Condensed]()
-        for block in blocks:
-            step = max(1, BLOCK // block[0].size)
-            for start in range(0, len(block), step):
-                waiting.append(condense(block[start : start + step], keep))
-                count = sum(len(part.mean) for part in waiting)
-                if count * waiting[0].passes[0].size >= BLOCK or done + count == len(rows):
-                    append(_table(waiting, rows[done : done + count]))
-                    done, waiting = done + count, []
-        if not len(rows):  # a fold can be empty, where there are more folds than groups
+        done = 0
+        for batch in _batches(blocks, keep):
+            count = len(batch.mean)
+            columns = [storage.as_column(array) if array.ndim > 1 else array for array in batch]
+            append(pa.table([rows[done : done + count], *columns], ["row", *Condensed._fields]))
+            done += count
+        if not done:  # a fold can be empty, where there are more folds than groups
             append(pa.table({"row": rows}))
+
+
+def passes_in(path: Path) -> int:
+    """How many passes each row has; 0 if there is no row."""
+    return next((samples.passes.shape[2] for _, samples in read_samples(path)), 0)
 
 
 def read_samples(path: Path) -> Iterator[tuple[np.ndarray, Condensed]]:
     """Batches of rows and their samples. The file is mapped anew, so no page stays resident."""
     for index in range(storage.open_table(path).num_record_batches):
         batch = storage.open_table(path).get_batch(index)
-        leading, passes, mean = (
-            storage.from_column(batch[n]) for n in ("leading", "passes", "mean")
+        leading = storage.from_column(batch["leading"]).copy()
+        samples = Condensed(
+            leading=leading,
+            passes=storage.from_column(batch["passes"]).reshape(*leading.shape, -1),
+            mean=storage.from_column(batch["mean"]),
+            variance=batch["variance"].to_numpy().copy(),
+            pass_entropy=batch["pass_entropy"].to_numpy().copy(),
         )
-        moments = (batch[name].to_numpy() for name in ("variance", "pass_entropy"))
-        passes = passes.reshape(*leading.shape, -1)
-        yield (
-            batch["row"].to_numpy().copy(),
-            Condensed(leading.copy(), passes, mean, *map(np.copy, moments)),
-        )
+        yield batch["row"].to_numpy().copy(), samples
 
 
-def _table(parts: list[Condensed], rows: np.ndarray) -> pa.Table:
-    arrays = map(np.concatenate, zip(*parts, strict=True))
-    columns = [storage.as_column(array) if array.ndim > 1 else array for array in arrays]
-    return pa.table([rows, *columns], ["row", *Condensed._fields])
+def _batches(blocks: Iterable[np.ndarray], keep: int | None) -> Iterator[Condensed]:
+    """Blocks of any size, condensed and regrouped into batches of about `BLOCK` values."""
+    waiting: list[Condensed] = []
+    for block in blocks:
+        step = max(1, BLOCK // math.prod(block.shape[1:]))
+        for start in range(0, len(block), step):
+            waiting.append(condense(block[start : start + step], keep))
+            if sum(part.passes.size for part in waiting) >= BLOCK:
+                yield _joined(waiting)
+                waiting = []
+    if waiting:
+        yield _joined(waiting)
+
+
+def _joined(parts: list[Condensed]) -> Condensed:
+    return Condensed(*(np.concatenate(arrays) for arrays in zip(*parts, strict=True)))

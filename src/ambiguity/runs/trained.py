@@ -20,6 +20,7 @@ class Facts:
     train_size: int = 0
     epochs: int = 0
     trained_on: str = "elsewhere"
+    takes_dropout: bool = True  # a factory of the user's may ignore the rate that is asked for
     folders: list[str] = field(default_factory=list)  # where the user's own module lay
 
 

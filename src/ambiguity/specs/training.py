@@ -48,4 +48,5 @@ class TrainSpec:
     recipe: RecipeSpec = RecipeSpec()
     members: int = 1
     reconstructs: bool = False  # as an autoencoder does
+    as_published: bool = False  # a pretrained network crops and scales as its authors did
     factory_code: str | None = None  # a hash, so that an edit to the user's module retrains

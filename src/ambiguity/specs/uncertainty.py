@@ -7,7 +7,7 @@ from dataclasses import dataclass
 class SampleSpec:
     splits: list[str]
     passes: int  # 0 where the predictor has a number of its own
-    kept_classes: int
+    kept_classes: int | None  # None keeps all
     seed: int
 
 
@@ -34,6 +34,8 @@ class RuleSpec:
 
     risk: float | dict[str, float]
     score: str | None
+    coverage: float
+    coverage_by_class: bool
 
 
 @dataclass(frozen=True)
@@ -41,6 +43,7 @@ class ScoreSpec:
     keys: RunKeys
     bins: int | None  # None where only the data tell how many passes there are
     rule: RuleSpec | None  # a thinned run has none
+    by: list[str]
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,5 @@
 """The `claims` table in the report."""
 
-from typing import Any
-
 import pandas as pd
 
 from ambiguity.report.section import Section, Tables
@@ -9,7 +7,7 @@ from ambiguity.report.section import Section, Tables
 TITLE = "Reproduction"
 
 
-def write(section: Section, tables: Tables, settings: dict[str, Any]) -> None:
+def write(section: Section, tables: Tables, settings: None) -> None:
     claims = tables["claims"]
     judged = claims[claims["verdict"] != "not run"]
     not_run = claims[claims["verdict"] == "not run"]

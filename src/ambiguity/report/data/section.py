@@ -1,14 +1,12 @@
 """What the data sets hold, and what was left out of them or looks wrong."""
 
-from typing import Any
-
 from ambiguity.report.section import Section, Tables
 
 TITLE = "Data"
 SPLITS = ["train", "validation", "calibration", "test"]
 
 
-def write(section: Section, tables: Tables, settings: dict[str, Any]) -> None:
+def write(section: Section, tables: Tables, settings: None) -> None:
     counts = tables["datasets"]
     by_dataset = counts.groupby(["dataset", "kind", "shape", "groups"], sort=False)
     overview = by_dataset[SPLITS].sum().assign(classes=by_dataset.size()).reset_index()

@@ -1,7 +1,5 @@
 """The limit study's part of the report, a data set at a time."""
 
-from typing import Any
-
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
@@ -16,7 +14,7 @@ TITLE = "The accuracy limit"
 MOST_CLASSES = 12  # in the confusion matrix
 
 
-def write(section: Section, tables: Tables, settings: dict[str, Any]) -> None:
+def write(section: Section, tables: Tables, settings: None) -> None:
     section.text(
         "Where classes overlap, even the ideal classifier errs. Its score is estimated here from a "
         "cross-validated stack of learners and its learning curve. The result holds for the given "

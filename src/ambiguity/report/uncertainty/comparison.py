@@ -22,9 +22,10 @@ MEASURES = {
 def runs_table(section: Section, runs: pd.DataFrame, rankings: pd.DataFrame) -> None:
     wide = rankings.pivot(index=["run", "test_set"], columns="score", values=["auroc", "aurc"])
     wide.columns = [f"{measure}_{score}" for measure, score in wide.columns]
-    grouped = runs.join(wide, on=["run", "test_set"]).groupby(SETTING, sort=False)
+    wide = wide.reindex(columns=[name for name in MEASURES if name not in runs])
+    grouped = runs.join(wide, on=["run", "test_set"]).groupby(SETTING, sort=False, dropna=False)
     table = grouped[list(MEASURES)].agg(_with_spread).rename(columns=MEASURES).reset_index()
-    table[SETTING[2:]] = table[SETTING[2:]].map("{:g}".format)
+    table[SETTING[2:]] = table[SETTING[2:]].map("{:g}".format, na_action="ignore")
     section.table(
         table.rename(columns=lambda name: name.replace("_", " ")),
         "Every run; over several seeds, the mean ± the standard deviation. AUROC is the chance "

@@ -24,7 +24,7 @@ def write(
     scores = rankings[
         (rankings["run"] == run.run) & (rankings["test_set"] == run.dataset)
     ].set_index("score")
-    alike = runs[(runs[SETTING] == tests[SETTING].iloc[0]).all(axis=1)]  # but for their seeds
+    alike = runs.merge(tests[SETTING][:1])  # but for their seeds
     section.finding(run.dataset, f"{_accuracy(run, alike['accuracy'])} {_winner(scores)}")
     if pd.notna(getattr(run, "threshold", None)) and run.calibration_size + run.train_size:
         section.finding(run.dataset, _referral(run))
@@ -38,7 +38,7 @@ def write(
         )
     if warning := bins_warning(run.bins, run.passes):
         section.warning(run.dataset, f"{run.name}: {warning}")
-    if scores.loc["bc", "tied"] >= NEARLY_ALL:
+    if "bc" in scores.index and scores.loc["bc", "tied"] >= NEARLY_ALL:
         section.warning(
             run.dataset,
             f"In {run.name}, {scores.loc['bc', 'tied']:.0%} of the BC values tie, so BC cannot "
@@ -70,7 +70,7 @@ def _winner(scores: pd.DataFrame) -> str:
     others = ", ".join(
         f"{SCORES[name].label} {auroc[name]:.3f}"
         for name in ("bc", "variance", "doubt")
-        if name != best
+        if name != best and name in auroc
     )
     return f"Its errors are found best by {SCORES[best].label} (AUROC {auroc[best]:.3f}; {others})."
 

@@ -32,6 +32,10 @@ def write(section: Section, tables: Tables, settings: list[ShownStudy]) -> None:
         section.text(
             f"The figures show the run {study.run}, on {len(main):,} samples of {dataset}."
         )
+        if main["bc"].isna().any():  # given probabilities without passes
+            comparison.curves(section, main, _own(rankings, study.run))
+            examples.review(section, name, _of(tables["review"], study.run), shown)
+            continue
         distributions.accuracy_by_score(section, main)
         comparison.curves(section, main, _own(rankings, study.run))
         examples.contrast(section, name, shown)

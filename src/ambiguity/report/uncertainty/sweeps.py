@@ -12,7 +12,7 @@ from ambiguity.report.uncertainty.distributions import BOXES
 def write(section: Section, predictions: pd.DataFrame) -> None:
     """`predictions` are those of one named study. Seeds are pooled."""
     own = predictions[predictions["test_set"] == predictions["dataset"]]
-    for rate, rows in own.groupby("dropout"):
+    for rate, rows in own.groupby("dropout", dropna=False):
         title = rows["name"].iloc[0] + (
             f", dropout {rate:g}" if own["dropout"].nunique() > 1 else ""
         )

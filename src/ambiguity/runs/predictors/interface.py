@@ -9,7 +9,7 @@ from typing import Any, Protocol
 import numpy as np
 
 from ambiguity.checks import InputError, listing
-from ambiguity.datasets.dataset import Dataset
+from ambiguity.datasets.dataset import Dataset, Given
 from ambiguity.datasets.splits import thin
 from ambiguity.runs.predictors.kinds import KINDS
 from ambiguity.runs.trained import Trained
@@ -49,8 +49,17 @@ class Training:
 
 
 @dataclass(frozen=True)
+class HeldOut:
+    """Passes for train and validation rows, each from a part of the model that never saw it."""
+
+    rows: np.ndarray  # (N,) their places in the data set
+    passes: np.ndarray  # (N, T, K)
+
+
+@dataclass(frozen=True)
 class Fitted:
     trained: Trained
+    held_out: HeldOut | None = None
 
 
 class Inputs(Protocol):
@@ -65,6 +74,8 @@ class Request:
     inputs: Inputs
     passes: int  # unless the predictor has a number of its own
     seed: int
+    given: Given | None = None  # the probabilities that came with the inputs
+    masks: str = "shared"  # as in `sample`; only results of format 1 have their "own"
 
 
 class Predictor(Protocol):

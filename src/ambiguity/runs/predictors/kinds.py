@@ -16,6 +16,9 @@ class Kind:
     passes: Literal["passes", "members", "own"]
     # Its dropout rate: each of those that the study asks for, a fixed one, or none at all.
     dropout: Literal["asked"] | float | None = None
+    # It can predict its own training rows as if they were unseen, and gives those as `held_out`.
+    predicts_every_row: bool = False
+    reads_given: bool = False  # it needs probabilities to come with each input
 
     @property
     def fitting_module(self) -> str:
@@ -31,4 +34,6 @@ KINDS = {
     "dropout": Kind("network_fitting", "network_passes", passes="passes", dropout="asked"),
     "bayes-by-backprop": Kind("network_fitting", "network_passes", passes="passes", dropout=0.0),
     "ensemble": Kind("network_fitting", "network_passes", passes="members", dropout="asked"),
+    "stack": Kind("stack", "stack", passes="own", predicts_every_row=True),
+    "given": Kind("given", "given", passes="own", predicts_every_row=True, reads_given=True),
 }

@@ -9,7 +9,7 @@ from ambiguity.checks import InputError, listing
 from ambiguity.datasets.encoding import Encoded, Encoder
 from ambiguity.networks.devices import resolve
 from ambiguity.networks.examples import Examples
-from ambiguity.networks.factory import BUILT_IN
+from ambiguity.networks.factory import BUILT_IN, takes_dropout
 from ambiguity.networks.pretrained import Pretrained, imagenet_classes, load_weights
 from ambiguity.networks.training import Recipe, cross_entropy, reconstruction_error
 from ambiguity.runs.checkpoints import fit_resumably
@@ -77,14 +77,19 @@ def _taken_over(training: Training, file: Path) -> Trained:
     else:
         check_pictures(data.layout, spec.model.name)
         classes = spec.model.classes or imagenet_classes()
-        network = Pretrained(spec.model.name, weights).with_dropout(spec.dropout)
+        pretrained = Pretrained(spec.model.name, weights, as_published=spec.as_published)
+        network = pretrained.with_dropout(spec.dropout)
     arrays = packed(encoder, [network])
     return Trained(arrays, data.layout, classes, spec, _facts(training), encoder.scaling)
 
 
 def _facts(training: Training) -> Facts:
     """`predict` looks for the user's module as it lay to the results, and then where it was."""
-    if not training.spec.model.factory:
+    model = training.spec.model
+    if not model.factory:
         return Facts(training.data.settings)
-    folders = [os.path.relpath(training.folder), str(training.folder)]
-    return Facts(training.data.settings, folders=folders)
+    return Facts(
+        training.data.settings,
+        takes_dropout=takes_dropout(model.factory, model.args, training.folder),
+        folders=[os.path.relpath(training.folder), str(training.folder)],
+    )

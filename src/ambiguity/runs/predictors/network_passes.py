@@ -29,7 +29,11 @@ class Predictor:
             blocks = ensemble_blocks(self._networks, inputs)
         else:
             blocks = sample_blocks(
-                self._networks[0], inputs, passes=request.passes, seed=request.seed
+                self._networks[0],
+                inputs,
+                passes=request.passes,
+                seed=request.seed,
+                masks=request.masks,
             )
         for block in blocks:
             if block.shape[2] != self._classes:

@@ -26,7 +26,13 @@ def new_network(
     bayesian = spec.method == "bayes-by-backprop"
     with seeded(torch.device("cpu"), 0, *seed):
         return build(
-            asdict(spec.model), shape, classes, spec.dropout, bayesian=bayesian, folder=folder
+            asdict(spec.model),
+            shape,
+            classes,
+            spec.dropout,
+            bayesian=bayesian,
+            folder=folder,
+            as_published=spec.as_published,
         )
 
 

@@ -1,0 +1,225 @@
+"""A short config that suits the user's data: its kind, a model, and the studies that apply."""
+
+import json
+from dataclasses import asdict, dataclass, field, replace
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+from ambiguity.checks import InputError, listing
+from ambiguity.datasets import pixels, sheets
+from ambiguity.datasets.dataset import Source
+from ambiguity.datasets.sleep.cohort import find_cohort, is_nights
+from ambiguity.datasets.sources import arrays, table
+from ambiguity.datasets.splits import LEAST_GROUPS
+from ambiguity.limit.names import MOST_CLASSES
+
+SMALL = 2000  # rows, below which a network's one test split would say too little
+FOLDS = 5
+RISK = 0.05
+BACKBONE = "resnet18.a1_in1k"  # a quarter of ResNet50's time on a CPU
+SIDES = (4, 32)  # pixels: the least and the most that the small CNN gets
+MEASURED_IMAGES = 50
+LONGEST_NAME = 100
+OF_TABLES = {
+    "label",
+    "group",
+    "ignore",
+    "categorical",
+    "probabilities",
+    "logits",
+    "raters",
+    "votes",
+}
+OPTIONS_OF = {"table": OF_TABLES, "sleep": {"channel"}}  # all kinds take `risk` and `by`
+COMMENTS = {
+    "uncertainty": "which predictions to trust",
+    "limit": "how accurate any classifier can get",
+    "layers": "where the classes separate",
+    "features": "or the paper's: fourier, autocorrelation, spectrum",
+    "stages": "what a hypnogram's integers mean: aasm, rk, or a map such as {0: W, 1: N1}",
+    "on_error": "or skip, to go on without the recordings that cannot be read",
+    "backbone": "embeds each image once; resnet50.a1_in1k is slower and better",
+    "size": "pixels a side; for photographs, install `vision` and name a `backbone`",
+    "folds": "so that every sample is tested; `predict` uses one further model",
+    "risk": "error among accepted cases; or by class, as in {rare class: 0.1}",
+    "networks": "also: autoencoder",
+}
+MODEL_COMMENTS = {
+    "stack": "many learners, weighed together; mlp is a dropout network",
+    "given": "your own model's probabilities",
+    "mnist-cnn": "a small CNN; cifar-cnn is slower and better",
+}
+
+
+@dataclass(frozen=True)
+class Options:
+    """Those of `ambiguity analyze`."""
+
+    label: str | None = None
+    group: str | None = None
+    ignore: list[str] = field(default_factory=list)
+    categorical: list[str] = field(default_factory=list)
+    probabilities: str | None = None
+    logits: str | None = None
+    raters: str | None = None
+    votes: str | None = None
+    channel: str | None = None
+    risk: float | dict[str, float] | None = None
+    by: list[str] = field(default_factory=list)
+
+    @property
+    def of_the_dataset(self) -> dict[str, Any]:
+        given = {key: value for key, value in asdict(self).items() if value}
+        return {key: value for key, value in given.items() if key not in ("risk", "by")}
+
+
+@dataclass(frozen=True)
+class Survey:
+    """What a first look at the data shows."""
+
+    dataset: dict[str, Any]  # the keys of its entry, beside `name` and `path`
+    rows: int = SMALL
+    classes: int = 2
+    has_features: bool = True
+    has_given: bool = False
+    are_pixels: bool = False
+    subjects: int | None = None  # of nights
+
+
+@dataclass(frozen=True)
+class Draft:
+    text: str
+    notes: list[str]  # on what it leaves out
+
+
+def draft_config(data: Path, options: Options, *, keeps_mlp: bool = False) -> Draft:
+    """`keeps_mlp` is for a folder whose results are those of a perceptron already."""
+    kind = _kind(data, options)
+    if unused := sorted(options.of_the_dataset.keys() - OPTIONS_OF.get(kind, set())):
+        raise InputError(f"--{unused[0]} does not apply to {data.name}, whose kind is {kind}.")
+    survey = SURVEYS[kind](data, options)
+    data = data.resolve()
+    name = (sheets.table_stem(data) if data.is_file() else data.name)[:LONGEST_NAME] or "data"
+
+    entries = {"datasets": {"name": name, "kind": kind, "path": str(data)} | survey.dataset}
+    notes = []
+    if survey.has_features or survey.has_given:
+        risk = RISK if options.risk is None else options.risk
+        asked = {"risk": risk} | ({"by": options.by} if options.by else {})
+        entries["uncertainty"] = {"dataset": name} | _model(survey, keeps_mlp) | asked
+    if survey.has_features and survey.classes <= MOST_CLASSES:
+        entries["limit"] = {"dataset": name}
+    elif survey.has_features:
+        notes.append(
+            f"The limit study is left out: it takes up to {MOST_CLASSES} classes, and there are "
+            f"{survey.classes:,}."
+        )
+    if survey.has_features and not survey.has_given:
+        entries["layers"] = {"dataset": name, "networks": ["perceptron"]}
+    return Draft(_as_yaml(entries, notes), notes)
+
+
+def _model(survey: Survey, keeps_mlp: bool) -> dict[str, Any]:
+    if survey.has_given:
+        return {"model": "given"}
+    if survey.are_pixels:
+        return {"model": "mnist-cnn", "dropout": 0.3}
+    is_network = keeps_mlp or survey.classes > MOST_CLASSES
+    model: dict[str, Any] = {} if is_network else {"model": "stack"}
+    if survey.subjects is None:
+        needs_folds = is_network and survey.rows < SMALL
+        return model | ({"folds": FOLDS} if needs_folds else {})
+    # The stack's own folds would leave a few subjects too few others to learn from.
+    needs_folds = is_network or survey.subjects < LEAST_GROUPS
+    return model | ({"folds": min(FOLDS, max(2, survey.subjects))} if needs_folds else {})
+
+
+def _kind(data: Path, options: Options) -> str:
+    if not data.exists():
+        raise InputError(f"no file or folder {data}.")
+    names_classes = options.label or options.raters or options.votes
+    if sheets.is_table(data) and data.is_file() and names_classes:
+        return "table"
+    if is_nights(data):
+        return "sleep"
+    if data.is_dir():
+        return "images"
+    if data.suffix.lower() == ".npz":
+        return "arrays"
+    if sheets.is_table(data):
+        columns = listing(sheets.open_sheet(data).names)
+        raise InputError(f"{data.name}: name the column of classes with --label: {columns}.")
+    raise InputError(
+        f"{data.name}: give a table ({listing(sheets.SUFFIXES)}), an .npz file, "
+        "a folder with a folder of images per class, or a folder of EDF files."
+    )
+
+
+def _table(data: Path, options: Options) -> Survey:
+    """It is read as the run will read it, so that a fault is named before a config is written."""
+    keys = options.of_the_dataset
+    source = table.read(table.Settings(**keys), data)
+    # A column to break the results down by stays a feature if it is one, and else is metadata.
+    known = {name.casefold() for name in [*(source.layout.features or []), options.group or ""]}
+    if others := [name for name in options.by if name.casefold() not in known]:
+        columns = sheets.open_sheet(data).names
+        keys["metadata"] = [sheets.column(columns, name, data) for name in others]
+    return replace(_of(source), dataset=keys)
+
+
+def _arrays(data: Path, options: Options) -> Survey:
+    return _of(arrays.read(arrays.Settings(), data))
+
+
+def _of(source: Source) -> Survey:
+    return Survey(
+        dataset={},
+        rows=len(source.rows),
+        classes=source.rows["label"].nunique(),
+        has_features=source.layout.has_features,
+        has_given=source.given is not None,
+    )
+
+
+def _nights(data: Path, options: Options) -> Survey:
+    recordings = find_cohort(data).recordings
+    return Survey(
+        dataset=options.of_the_dataset | {"features": "bands", "stages": None, "on_error": "stop"},
+        has_given=all(recording.probabilities for recording in recordings),
+        subjects=len({recording.subject for recording in recordings}),
+    )
+
+
+def _images(data: Path, options: Options) -> Survey:
+    if not (files := pixels.image_files(data)):
+        raise InputError(f"{data} holds neither images nor EDF files.")
+    side = pixels.typical_side(files[:: max(1, len(files) // MEASURED_IMAGES)])
+    survey = Survey({}, rows=len(files), classes=len({file.parent.name for file in files}))
+    if side > pixels.LARGEST_OWN_SIDE and find_spec("timm"):
+        return replace(survey, dataset={"backbone": BACKBONE})
+    least, most = SIDES
+    return replace(survey, dataset={"size": min(max(side, least), most)}, are_pixels=True)
+
+
+SURVEYS = {"table": _table, "arrays": _arrays, "sleep": _nights, "images": _images}
+
+
+def _as_yaml(entries: dict[str, dict[str, Any]], notes: list[str]) -> str:
+    """Values are written as JSON, which is YAML too, so that the user's names stay text."""
+    lines = []
+    for heading, keys in entries.items():
+        lines += ["", _commented(f"{heading}:", COMMENTS.get(heading))]
+        for index, (key, value) in enumerate(keys.items()):
+            start = "    " if index else "  - "
+            comment = MODEL_COMMENTS[value] if key == "model" else COMMENTS.get(key)
+            lines.append(
+                _commented(f"{start}{key}: {json.dumps(value, ensure_ascii=False)}", comment)
+            )
+    for note in notes:
+        lines += ["", f"# {note}"]
+    return "\n".join(lines) + "\n"
+
+
+def _commented(line: str, comment: str | None) -> str:
+    return f"{line}  # {comment}" if comment else line

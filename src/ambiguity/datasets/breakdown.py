@@ -1,0 +1,53 @@
+"""The columns that a study breaks its results down `by`, and the subgroups that they make."""
+
+from collections.abc import Iterable
+from itertools import pairwise
+
+import numpy as np
+import pandas as pd
+
+from ambiguity.datasets.dataset import Dataset
+
+MOST_NUMBERS = 8  # distinct values, up to which each is a subgroup
+RANGES = 4  # into which more are cut
+
+
+def by_columns(data: Dataset, names: Iterable[str]) -> pd.DataFrame:
+    """Those of the named columns that a data set has, for all its rows, under the names given."""
+    found = {name: _column(data, name) for name in names}
+    present = {name: values for name, values in found.items() if values is not None}
+    return pd.DataFrame(present, index=data.rows.index)
+
+
+def as_subgroups(values: pd.Series) -> pd.Series:
+    """Text as it is, and numbers as labels: themselves if they are few, else their quartile."""
+    if not pd.api.types.is_numeric_dtype(values) or pd.api.types.is_bool_dtype(values):
+        return values
+    if values.nunique() <= MOST_NUMBERS:
+        return values.map("{:.15g}".format, na_action="ignore")
+    ranges, edges = pd.qcut(values, RANGES, duplicates="drop", retbins=True)
+    return ranges.cat.rename_categories([f"{low:g} to {high:g}" for low, high in pairwise(edges)])
+
+
+def _column(data: Dataset, name: str) -> pd.Series | None:
+    """A metadata column, a feature or the group. Letter case counts only to tell two apart."""
+    metadata = {column.removeprefix("metadata_"): column for column in data.metadata}
+    metadata |= {column: column for column in data.metadata}
+    if group := data.settings.get("group"):
+        metadata.setdefault(group, "group")
+    features = data.layout.features or []
+    known = [*metadata, *features]
+    alike = [column for column in known if column.casefold() == name.strip().casefold()]
+    if name not in known and not alike:
+        return None
+    name = name if name in known else alike[0]
+    return data.rows[metadata[name]] if name in metadata else _feature(data, name)
+
+
+def _feature(data: Dataset, name: str) -> pd.Series:
+    place = (data.layout.features or []).index(name)
+    blocks = data.blocks(np.arange(len(data.rows)))
+    values = pd.Series(np.concatenate([block[:, place].copy() for block in blocks]))
+    if name in data.layout.categories:
+        return values.map(dict(enumerate(data.layout.categories[name]))).astype("str")
+    return values
