@@ -118,7 +118,7 @@ def spelling_notes(columns: Mapping[str, Collection[str]]) -> list[str]:
     """Values are kept as they are spelt, so a slip makes a class or category of its own."""
     notes = []
     for name, values in columns.items():
-        groups = near_spellings(pd.Series(values).dropna().unique())
+        groups = near_spellings(values)
         if alike := [" and ".join(map(repr, group)) for group in groups]:
             notes.append(f"In {name!r}, these count as different values: {listing(alike)}.")
     return notes

@@ -153,9 +153,11 @@ def _as_columns(rows: Iterator[Row], width: int) -> tuple[list[pa.ChunkedArray],
             return [pa.chunked_array(column) for column in chunks], np.array(numbers)
         values = pc.utf8_trim_whitespace(pa.array(batch, pa.string()))
         is_empty = pc.binary_length(values).to_numpy() == 0
+        by_column = np.arange(len(batch)).reshape(-1, width).T.ravel()
+        values = values.take(pa.array(by_column, mask=is_empty[by_column]))
+        height = len(batch) // width
         for place, column in enumerate(chunks):
-            places = np.arange(place, len(batch), width)
-            column.append(values.take(pa.array(places, mask=is_empty[places])))
+            column.append(values.slice(place * height, height))
 
 
 def _fitted(cells: list[str], width: int) -> list[str]:

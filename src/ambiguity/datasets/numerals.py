@@ -14,7 +14,7 @@ from ambiguity.datasets.cells import Columns
 NOT_AVAILABLE = ["na", "n/a", "n.a.", "nan", "<na>", "null"]
 BLANKS = [*NOT_AVAILABLE, "none", "missing", "?", ".", "-", "--", "–"]
 # As #N/A, #DIV/0! and #NAME?, in Excel's other languages too; or LibreOffice's Err:502.
-SPREADSHEET_ERROR = r"(?i)^(#N/[ABD]|#NV|#[^ ]{3,12}[!?]|Err:\d{3})$"
+SPREADSHEET_ERROR = r"(?i)^(?:#N/[ABD]|#NV|#[^ ]{3,12}[!?]|Err:\d{3})$"
 STRAY_CELLS = 2  # up to this many words among numbers are slips, not categories
 STRAY_SHARE = 0.05  # and so are words up to this share
 SPACES = r" '’\x{a0}\x{202f}"  # between thousands, under either decimal mark
@@ -61,6 +61,8 @@ def read_numbers(
     numeric = {}
     mixed = {}
     for name, cells in columns.items():
+        if _are_words(cells):
+            continue
         if numerals := _as_numerals(cells):
             numeric[name] = numerals
         elif word := _word_among_numbers(name, cells):
@@ -75,6 +77,18 @@ def read_numbers(
         is_read = mark == "." and numerals.plain is not None
         numbers[name] = numerals.plain if is_read else _parsed(numerals.cells, mark)
     return numbers, mixed
+
+
+def _are_words(cells: pa.ChunkedArray) -> bool:
+    """Whether there are words and no digits, which is quick to see for a column of categories."""
+    if _have_digits(cells[:PROBED_CELLS]):
+        return False
+    distinct = _without_missing(pc.unique(cells)).drop_null()
+    return len(distinct) > 0 and not _have_digits(distinct)
+
+
+def _have_digits(cells: pa.ChunkedArray) -> bool:
+    return bool(pc.any(pc.match_substring_regex(cells, r"\d|^[-+]?(?i:inf)$")).as_py())
 
 
 def _as_numerals(cells: pa.ChunkedArray) -> _Numerals | None:

@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Sequence
 from decimal import Decimal
 
 import pandas as pd
@@ -18,12 +18,12 @@ NUMBER = re.compile(r"[-+]?\d{1,20}([.,]\d{0,2})?")  # short, as a code is
 
 def tidied(values: pd.Series) -> pd.Series:
     """Text with each accent joined to its letter, and null for a spreadsheet's errors."""
-    changes: dict[str, str | None] = {}
-    for value in values.dropna().unique():
-        if re.match(SPREADSHEET_ERROR, value):
-            changes[value] = None
-        elif not unicodedata.is_normalized("NFC", value):
-            changes[value] = unicodedata.normalize("NFC", value)
+    distinct = pd.Series(values.dropna().unique(), dtype="str")
+    accented = distinct[~distinct.str.isascii()]
+    changes: dict[str, str | None] = {
+        value: unicodedata.normalize("NFC", value) for value in accented
+    }
+    changes |= dict.fromkeys(distinct[distinct.str.contains(SPREADSHEET_ERROR)])
     return _changed(values, changes)
 
 
@@ -72,12 +72,13 @@ def means_missing(value: str) -> bool:
     return folded(value) in NOT_AVAILABLE or bool(re.match(SPREADSHEET_ERROR, value))
 
 
-def near_spellings(values: Iterable[str]) -> list[list[str]]:
+def near_spellings(values: Collection[str]) -> list[list[str]]:
     """The groups of values that differ only in case, spaces or a closing mark."""
-    spellings = defaultdict(list)
-    for value in sorted(values):
-        spellings[re.sub(r"[.,]0*$|[\s\0]", "", folded(value))].append(value)
-    return [same for same in spellings.values() if len(same) > 1]
+    distinct = pd.Series(values, dtype="str").dropna().drop_duplicates()
+    plain = distinct.str.normalize("NFKC").str.lower()
+    plain = plain.str.replace(r"[.,]0*$|[\s\x00]", "", regex=True)
+    alike = distinct[plain.duplicated(keep=False)]
+    return sorted(sorted(group) for _, group in alike.groupby(plain))
 
 
 def _meaning(value: str) -> str:
