@@ -1,6 +1,7 @@
 import pytest
 
 from ambiguity import read_night
+from ambiguity.datasets.sleep.cohort import find_cohort
 from tests.sleep.files import write_recording
 
 
@@ -20,3 +21,9 @@ def scored(recording):
         return read_night(recording, path, **options).stages.tolist()
 
     return read
+
+
+@pytest.fixture(scope="session")
+def nights(real_data):
+    cohort = find_cohort(real_data / "sleep/nights")
+    return {each.subject: read_night(each.path, each.hypnogram) for each in cohort.recordings}

@@ -182,3 +182,47 @@ def test_random_scorings_agree_with_a_count_second_by_second(tmp_path, seed):
         most = [s for s in STAGES if (seconds[begin : begin + 30] == s).sum() > 15]
         assert [stage] == (most or ["?"])
     assert_allclose(night.epochs[:, 0], night.onsets, atol=0.05)
+
+
+@pytest.mark.parametrize("pattern", ["%d.%m.%Y %T", "%m/%d/%y %T", "%a %d %b %Y %T", "%F %T"])
+def test_a_scoring_of_another_date_is_refused_with_both(scored, pattern):
+    lines = [f"{after(40 * 86_400 + 30 * i):{pattern}};{NIGHT[i]}" for i in range(10)]
+    with pytest.raises(ValueError, match=r"18.*2024-03-09"):
+        scored("\n".join(["time;stage", *lines]))
+
+
+def test_a_column_of_dates_is_checked_too(scored):
+    text = "\n".join(["date;time;stage", *(f"{after(30 * i):%d/%m/%Y;%T};N2" for i in range(10))])
+    assert scored(text) == ["N2"] * 10
+    with pytest.raises(ValueError, match="dated 09/05/2024"):
+        scored(text.replace("/03/", "/05/"))
+
+
+@pytest.mark.parametrize("length", [5, 20])
+@pytest.mark.parametrize("numbered", [False, True])
+def test_another_length_of_epoch_is_suggested_and_then_read(scored, length, numbered):
+    stages = [NIGHT[(onset + length // 2) // 30] for onset in range(0, 300, length)]
+    lines = ["epoch,stage", *(f"{n},{s}" for n, s in enumerate(stages, 1))] if numbered else stages
+    with pytest.raises(ValueError, match=f"set `epoch_seconds: {length}`"):
+        scored("\n".join(lines))
+    assert scored("\n".join(lines), epoch_seconds=length) == NIGHT
+
+
+def test_an_offset_moves_the_scoring(scored):
+    assert scored("\n".join(NIGHT[3:7]), offset=90) == [*LATE[:7], "?", "?", "?"]
+    assert scored("\n".join(["W", "W", *NIGHT]), offset=-60) == NIGHT
+
+
+@pytest.mark.parametrize("options", [{"offset": "5"}, {"offset": np.nan}, {"epoch_seconds": 0}])
+def test_a_bad_offset_or_length_of_epoch_is_named(recording, options):
+    with pytest.raises(ValueError, match=f"{next(iter(options))} must be a number"):
+        read_night(recording, **options)
+
+
+@pytest.mark.parametrize("clock_times", [False, True])
+def test_end_times_are_not_taken_for_start_times(scored, clock_times):
+    ends = [f"{after(end):%T}" if clock_times else end for end in range(30, 301, 30)]
+    lines = "\n".join(f"{end},{stage}" for end, stage in zip(ends, NIGHT, strict=True))
+    with pytest.raises(ValueError, match="Call the column `end`"):
+        scored(f"time,stage\n{lines}")
+    assert scored(f"end,stage\n{lines}") == NIGHT

@@ -3,8 +3,8 @@ import sys
 
 import pytest
 
-from ambiguity.datasets.sleep.cohort import find_cohort
-from ambiguity.datasets.sleep.subjects import subject_of
+from ambiguity.datasets.sleep.cohort import find_cohort, is_nights
+from ambiguity.datasets.sleep.subjects import guess_subjects, subject_of
 from tests.sleep.files import write_annotations, write_recording
 
 
@@ -140,6 +140,8 @@ def test_a_sheet_gives_pairs_subjects_channels_and_metadata(tmp_path):
         ("recordings,site\na.edf,x", "Did you mean 'recordings'"),
         ("recording,subject_id\na.edf,x", "call it 'subject'"),
         ("recording,site\na.edf,x\na.edf,y", "more than one row names a.edf"),
+        ("recording,offset\na.edf,late", "`offset` must be a number of seconds"),
+        ("recording;offset\na.edf;1.200", "mark between thousands"),
         ("recording,site\na.edf,x\n,y", "a row names no recording"),
     ],
 )
@@ -175,3 +177,82 @@ def test_a_file_with_signals_is_a_scoring_only_beside_its_recording(tmp_path):
     lay_out(tmp_path, ["a.edf", "a_stages.edf", "b_with_annotations.edf"])
     found = {each.name: each.hypnogram for each in find_cohort(tmp_path).recordings}
     assert found == {"a.edf": tmp_path / "a_stages.edf", "b_with_annotations.edf": None}
+
+
+def guessed(stems):
+    return guess_subjects([f"{stem}.edf" for stem in stems.split()])
+
+
+@pytest.mark.parametrize(
+    "stems",
+    [
+        "p3/baseline p3/recovery p4/baseline",
+        "baseline/p3 recovery/p3 baseline/p4",
+        "baseline/anna recovery/anna baseline/ben",
+        "anna/placebo anna/drug ben/drug",
+        "site/p3/0412 site/p3/edf/0519 site/p4/0412",
+        "berlin/p1 paris/P1 paris/p2",
+        "anna/anna_a anna/anna_b ben/ben_a",
+        "anna_baseline Anna_recovery ben_baseline",
+        "2024-03-09_anna 2024-03-10_anna 2024-03-09_ben",
+        "study_01_quiet study_01_loud study_02_quiet",
+        "anna1 anna2 ben1",
+        "S01a S01b S02a",
+        "controls/a controls/a_night2 patients/c",
+    ],
+)
+def test_the_first_two_nights_are_of_one_person_and_the_third_of_another(stems):
+    guess = guessed(stems)
+    first, second, other = guess.subjects.values()
+    assert (first == second != other, guess.doubt) == (True, None)
+
+
+@pytest.mark.parametrize(
+    "stems", ["ucddb018 ucddb022 dynamo01", "patient_1 patient_2 control_1", "anna/x ben/x cy/x"]
+)
+def test_three_people_stay_three(stems):
+    assert len(set(guessed(stems).subjects.values())) == 3
+
+
+@pytest.mark.parametrize(
+    "stems",
+    [
+        "anna/quiet anna/loud ben/quiet ben/loud",
+        "anna/0412 anna/0519 ben/0620",
+        "p3/p3 p3/p4 p4/p4",
+        "osa_1 osa_2 osa_3 osa_4 osa_5 ben_1",
+    ],
+)
+def test_where_names_and_folders_disagree_the_guess_is_in_doubt(stems):
+    assert "may be" in guessed(stems).doubt
+
+
+def test_a_json_list_is_a_scoring_and_a_sidecar_is_not(tmp_path):
+    lay_out(tmp_path, ["a.edf", "b.edf"], ["b.eannot"])
+    (tmp_path / "a.json").write_text(" [0, 1]")
+    (tmp_path / "a_eeg.json").write_text('{"EEG": [1]}')
+    cohort = find_cohort(tmp_path)
+    assert [each.hypnogram.name for each in cohort.recordings] == ["a.json", "b.eannot"]
+    assert cohort.unused == {}
+
+
+def test_a_sheet_gives_offsets_scorers_and_probabilities(tmp_path):
+    sheet = lay_out(tmp_path, ["a.edf", "b.edf"], ["x.txt", "y.txt", "p.csv"]) / "nights.csv"
+    sheet.write_text(
+        "recording;Offset;Epoch seconds;Hypnogram_Ann;hypnogram_date;Probabilities\n"
+        "a.edf;-12,5;20;x.txt;May;p.csv\nb.edf;;;y.txt;;\n"
+    )
+    a, b = find_cohort(sheet).recordings
+    assert (a.offset, a.epoch_seconds, a.probabilities) == (-12.5, 20, tmp_path / "p.csv")
+    assert (a.scorers, a.metadata) == ({"Ann": tmp_path / "x.txt"}, {"hypnogram_date": "May"})
+    assert (b.offset, b.probabilities) == (None, None)
+
+
+def test_nights_are_told_from_other_data(tmp_path):
+    lay_out(tmp_path, ["nights/a.edf"], ["images/cat/a.png", "a.npz"])
+    (tmp_path / "sheet.csv").write_text("Recording,site\nnights/a.edf,x\n")
+    (tmp_path / "table.csv").write_text("recording,label\n17,x\n")
+    found = {
+        path.name for path in [*tmp_path.iterdir(), tmp_path / "nights/a.edf"] if is_nights(path)
+    }
+    assert found == {"nights", "a.edf", "sheet.csv"}

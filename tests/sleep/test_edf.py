@@ -57,6 +57,10 @@ def test_a_derivation_of_unlike_channels_is_refused(tmp_path, reference, cause):
         (["EEG(sec)", "EEG"], None, ["EEG"]),
         (["ECG", "EEG 1", "EEG 2"], None, ["EEG 1"]),
         (["left"], None, ["left"]),
+        (["EEG Fp1-CLE", "EEG C3-CLE", "EEG C4-CLE"], None, ["EEG C4-CLE"]),
+        (["EEG LOC-A2", "EEG C3-A1"], None, ["EEG C3-A1"]),
+        (["FC4-M1", "C3A2"], None, ["C3A2"]),
+        (["EEG ROC-A1", "EEG O1-A2"], None, ["EEG O1-A2"]),
     ],
 )
 def test_names_find_their_channels(labels, channel, expected):
@@ -158,3 +162,34 @@ def test_a_damaged_header_is_read_or_refused_but_never_crashes(recording):
         except ValueError as error:
             outcomes.add(str(error).split(":")[0])
     assert outcomes == {True, str(recording)}
+
+
+@pytest.mark.parametrize("labels", [["EEG LOC-A2", "F4-M1"], ["EEG 1", "EEG 2"], ["ECG"]])
+def test_a_default_that_is_no_central_lead_warns(tmp_path, labels):
+    path = write_recording(tmp_path / "a.edf", [(label, A, 100) for label in labels])
+    with pytest.warns(UserWarning, match=r"a\.edf: no channel is a central EEG lead"):
+        night = read_night(path)
+    assert repr(night.channel) in night.warnings[0]
+    assert read_night(path, channel=night.channel).warnings == ()
+
+
+def test_an_unknown_unit_has_a_note(tmp_path, recording):
+    (note,) = read_night(write_recording(tmp_path / "a.edf", [("EEG", A, 100, ".V")])).notes
+    assert "unknown unit '.V'" in note
+    assert read_night(recording).notes == ()
+
+
+@pytest.mark.parametrize(
+    ("offset", "cause"),
+    [
+        (244, "the duration of a record is 'x'"),
+        (252, "the number of signals is 'x'"),
+        (256 + 2 * 112 + 8, "channel 'EEG' is .*damaged: its physical maximum is 'x'"),
+        (256 + 2 * 216, "the number of samples in a record of channel 'EMG' is 'x'"),
+    ],
+)
+def test_a_damaged_header_s_field_and_channel_are_named(tmp_path, offset, cause):
+    path = write_recording(tmp_path / "a.edf", [("EMG", B, 100), ("EEG", A, 100)])
+    patch(path, offset, b"x\0")
+    with pytest.raises(ValueError, match=cause):
+        read_night(path)

@@ -1,4 +1,5 @@
-from datetime import datetime
+import json
+from datetime import datetime, timedelta
 
 import edfio
 import mne
@@ -36,6 +37,14 @@ TABLES = {
     "no header": rows("", "{o},{d},{s}"),
     "a title and empty rows": rows("Night of 9 March,,\n\nonset,duration,stage", "{o},{d},{s}\n,,"),
     "BIDS events": rows("onset\tduration\ttrial_type", "{o}\t{d}\t{s}\n{o}\tn/a\tarousal"),
+    "ends alone": rows("End time,Stage", "{e},{s}"),
+    "an end an epoch": rows("epoch_end\tstage", "{e}\t{s}", EPOCHS),
+    "ends and durations": rows("stop,duration,stage", "{e},{d},{s}"),
+    "durations alone": rows("stage,duration", "{s},{d}"),
+    "first epochs and durations": rows("epoch,duration,stage", "{n},{d},{s}"),
+    "epochs of 10 s": rows(
+        "epoch,duration,stage", "{o},10,{s}", [(i + 1, 10, NIGHT[i // 3]) for i in range(30)]
+    ),
     "a stage a line": rows("", "{s}", EPOCHS),
     "a line with a header": rows("\ufeffScored by A, B\nStage", '"{s}",\r', EPOCHS),
     "a line with comments": rows("# W, N1, N2\n", "{s}  # epoch {n}", EPOCHS).lower(),
@@ -218,3 +227,95 @@ def test_a_stage_in_another_language_is_not_dropped_as_an_event(scored, pattern)
     with pytest.raises(ValueError, match=r"name no stage: 'Wach'\. Set `stages`"):
         scored(text)
     assert scored(text, stages={"Wach": "W"}) == NIGHT
+
+
+def at(seconds, pattern="%H:%M:%S"):
+    return f"{START + timedelta(seconds=seconds):{pattern}}"
+
+
+def profusion(codes):
+    return f"<a>{''.join(f'<SleepStage>{code}</SleepStage>' for code in codes)}</a>"
+
+
+AASM = [0, 0, 1, 2, 2, 3, 3, 4, 4, 0]
+
+
+@pytest.mark.parametrize("stages", [{4: "REM"}, "aasm"])
+def test_the_user_s_map_holds_in_profusion_xml(scored, stages):
+    assert scored(profusion(AASM), "a.xml", stages=stages) == NIGHT
+
+
+@pytest.mark.parametrize(("name", "stages"), [("a.txt", "rk"), ("a.xml", None)])
+def test_fours_without_fives_suggest_aasm(scored, name, stages):
+    text = profusion(AASM) if name == "a.xml" else "\n".join(map(str, AASM))
+    with pytest.warns(UserWarning, match="no 5s.*`stages: aasm`"):
+        assert "REM" not in scored(text, name, stages=stages)
+    assert "REM" not in scored(text, name, stages=dict(enumerate(["W", "N1", "N2", "N3", "N3"])))
+
+
+def test_a_json_list_is_a_stage_an_epoch(scored):
+    assert scored(json.dumps(NIGHT), "a.json") == NIGHT
+    assert scored(json.dumps([None, *AASM[1:]]), "a.json", stages="aasm") == ["?", *NIGHT[1:]]
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [('{"W": 1}', "must be a list"), ("[" * 100_000, "not well-formed"), ("[]", "no sleep stages")],
+    ids=["an object", "nested", "empty"],
+)
+def test_other_json_is_refused(scored, text, cause):
+    with pytest.raises(ValueError, match=cause):
+        scored(text, "a.json")
+
+
+LUNA = {
+    "six columns": rows(
+        "# a | b\nclass\tinstance\tchannel\tstart\tstop\tmeta", "{s}\t.\t.\t{o}\t{e}\t."
+    ),
+    "spaces and durations": rows("arousal 95.5 +3", "{s}   {o}  +{d}"),
+    "until the next": rows("", "{s}\t{o}\t...", [*RUNS[:-1], (270, 0, "wake")]),
+    "epochs": rows("", "SleepStage {s} e:{n} .", EPOCHS),
+    "epochs of 10 s": "\n".join(f"{s} e:{o // 10 + 1}:10 e:{(o + d) // 10}:10" for o, d, s in RUNS),
+    "clock times": "\n".join(f"{s} {at(o, '%H.%M.%S')} {at(o + d)}" for o, d, s in RUNS),
+    "elapsed": "\n".join(f"{s} 0+00:0{o // 60}:{o % 60:02} +{d}" for o, d, s in RUNS),
+}
+
+
+@pytest.mark.parametrize("form", LUNA)
+def test_luna_s_annot_gives_the_same_night_in_each_of_its_spellings(scored, form):
+    assert scored(LUNA[form], "a.annot") == NIGHT
+
+
+def test_luna_s_eannot_has_a_label_for_lights_on(scored):
+    text = "\n".join(["L", *NIGHT[1:]]).replace("N", "NREM")
+    assert scored(text, "a.eannot") == ["?", *NIGHT[1:]]
+
+
+def test_remlogic_s_other_events_are_no_stages(scored):
+    top = "RemLogic Event Export\nPatient:\tN 1\n\nEvents Included:\nMCAP-A1\nSLEEP-S2\n\n"
+    lines = ["Sleep Stage\tPosition\tTime [hh:mm:ss]\tEvent\tDuration[s]\tLocation"]
+    for onset, _, stage in EPOCHS:
+        lines.append(f"{stage}\tLeft\t{at(onset, '%H.%M.%S')}\tSLEEP-{stage}\t30\tC4-A1")
+        lines.append(f"{stage}\tLeft\t{at(onset + 25, '%H.%M.%S')}\tMCAP-A1\t28\tC4-A1")
+    assert scored(top + "\n".join(lines), "a.txt") == NIGHT
+
+
+def test_a_row_out_of_order_is_not_taken_for_the_next_day(scored):
+    lines = [f"{at(onset)},30,{stage}" for onset, _, stage in EPOCHS]
+    lines.insert(7, f"{at(100)},12,Hypopnea")
+    assert scored("\n".join(["time,duration,event", *lines[:2], *lines[:1:-1]])) == NIGHT
+
+
+def test_a_workbook_s_times_may_be_filled_down_past_midnight(recording, tmp_path):
+    book = openpyxl.Workbook()
+    book.active.append(["time", "stage"])
+    for onset, _, stage in EPOCHS:
+        book.active.append([(86_280 + onset) / 86_400, stage])
+        book.active.cell(book.active.max_row, 1).number_format = "hh:mm:ss"
+    book.save(tmp_path / "a.xlsx")
+    assert read_night(recording, tmp_path / "a.xlsx").stages.tolist() == NIGHT
+
+
+def test_a_duration_on_some_change_points_only_is_refused(scored):
+    with pytest.raises(ValueError, match="row at 90 s has no duration although others have"):
+        scored("onset,duration,stage\n0,60,W\n60,,N1\n90,,N2\n150,,N3")

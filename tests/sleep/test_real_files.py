@@ -29,12 +29,6 @@ def counts(night):
     return [found[stage] for stage in (*STAGES, "?")]
 
 
-@pytest.fixture(scope="module")
-def nights(real_data):
-    cohort = find_cohort(real_data / "sleep/nights")
-    return {r.subject: read_night(r.path, r.hypnogram) for r in cohort.recordings}
-
-
 def test_the_three_nights_have_their_published_stages(nights):
     assert {name: (night.rate, counts(night)) for name, night in nights.items()} == {
         "dynamo01": (100, [2, 7, 95, 37, 26, 0]),

@@ -21,7 +21,7 @@ MOST_MAINS = 1000  # times the power within 0.5–30 Hz
 MOST_IN_ONE_TONE = 0.9  # of that power, within 0.2 Hz
 TONE_BINS = 6
 LEAST_TILT = 1.5  # power density within 1–12 Hz over that within 16–30 Hz; white noise has 1
-MOST_TILT = 5000  # the deepest sleep has some hundreds
+MOST_TILT = 10_000  # the deepest sleep has some hundreds
 MOST_KURTOSIS = 8  # in the typical stretch of 3 s; EEG has about 3, and an ECG over 10
 STRETCHES = 10
 LARGEST = 6  # times the night's median amplitude; deep sleep has up to about 4
@@ -79,12 +79,19 @@ def _by_shape(epochs: np.ndarray, rate: float) -> np.ndarray:
     rules = {FLAT: (highest == lowest).ravel()}
     if rate > 2 * HIGHEST:  # a slower recording lacks the frequencies that the other rules need
         ranges = np.where(highest > lowest, highest - lowest, 1)
-        by_spectrum = _by_spectrum(Spectra(rfft((epochs - lowest) / ranges), rate))
+        centred = (epochs - epochs.mean(axis=1, keepdims=True)) / ranges
+        by_spectrum = _by_spectrum(Spectra(rfft(centred * _taper(epochs.shape[1])), rate))
         rules["mains"] = by_spectrum.pop("mains")  # first, since sampled mains has few values
         rules["saturated"] = at_rail > MOST_AT_RAIL
         rules["partly flat"] = _flat_seconds(epochs) > MOST_FLAT_SECONDS
         rules |= by_spectrum
     return np.select(list(rules.values()), list(rules), default="")
+
+
+def _taper(length: int) -> np.ndarray:
+    """Fades the first and last second, lest the cut at the ends leak into every frequency."""
+    seconds = np.linspace(0, EPOCH, length)
+    return np.sin(np.pi / 2 * np.minimum(seconds, EPOCH - seconds).clip(max=1)) ** 2
 
 
 def _flat_seconds(epochs: np.ndarray) -> np.ndarray:

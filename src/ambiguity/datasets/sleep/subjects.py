@@ -67,13 +67,12 @@ def guess_subjects(names: Sequence[str]) -> Guess:
         person = by_name[name]
         folder = by_folder[name]
         agree = len(people_in[folder]) == len(folders_of[person.casefold()]) == 1
+        ids = [each for each in (person, folder) if PERSON.fullmatch(each)]
         if not (person and folder):
             subjects[name] = person or folder or Path(name).stem
-        elif agree or (PERSON.fullmatch(person) and not PERSON.fullmatch(folder)):
-            subjects[name] = person
-        elif PERSON.fullmatch(folder) and not PERSON.fullmatch(person):
-            subjects[name] = folder
-        elif len(people_in) == 1:  # one folder holds them all
+        elif len(ids) == 1:
+            subjects[name] = ids[0]
+        elif agree or len(people_in) == 1:  # or one folder holds them all
             subjects[name] = person
         elif len(folders_of) == 1:  # one name serves them all
             subjects[name] = folder
@@ -136,8 +135,11 @@ def _joined(people: dict[str, str]) -> tuple[dict[str, str], list[str]]:
 
     Words with which all names begin are the study's, and do not count.
     """
+    breaks = [GAP, r"(?<=\d)(?=[a-z]$)"]  # S07a
+    if not any(re.search(r"[a-z]\d\d", person) for person in people.values()):
+        breaks.append(r"(?<=[a-z]{3})(?=\d$)")  # anna2, unless such numbers count many people
     words = {
-        name: re.split(rf"{GAP}|(?<=\d)(?=[a-z]$)", person)
+        name: re.split("|".join(breaks), person)
         for name, person in people.items()
         if person and not PERSON.fullmatch(person)
     }
