@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --constraint envs/constraints.txt
 
-.PHONY: demo test test-slow lint schema bench
+.PHONY: demo test test-slow test-lowest lint schema bench
 
 demo: | .venv
 	$(BIN)/ambiguity run demo
@@ -13,6 +13,10 @@ test: | .venv
 # Slurm, installs outside the checkout, and the larger faults.
 test-slow: | .venv
 	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 -m slow
+
+# A table, an image folder and a night, on the lowest versions that pyproject.toml admits.
+test-lowest: .venv-lowest/installed
+	OMP_NUM_THREADS=1 .venv-lowest/bin/python -m pytest --numprocesses 2 -m lowest
 
 lint: | .venv
 	$(BIN)/ruff check .
@@ -29,12 +33,22 @@ schema: | .venv
 bench: .venv-peers/installed
 	.venv-peers/bin/python -m benchmarks $(BENCH)
 
-# The peers' own environment also sees .venv's packages, so that both sides run on the same torch.
-.venv-peers/installed: benchmarks/peers.txt | .venv
+# An environment that also sees .venv's packages, and so has the same PyTorch without a second copy.
+define overlay
 	$(BIN)/python -m venv --clear --without-pip $(@D)
 	echo "import site; site.addsitedir('$$(echo "$(CURDIR)"/.venv/lib/*/site-packages)')" \
 		> "$$(echo $(@D)/lib/*/site-packages)/main.pth"
+endef
+
+.venv-peers/installed: benchmarks/peers.txt | .venv
+	$(overlay)
 	$(@D)/bin/python -m pip install --requirement $<
+	touch $@
+
+.venv-lowest/installed: pyproject.toml | .venv
+	$(overlay)
+	sed -n '/^dependencies/,/^]/s/^ *"\(.*\)>=\([0-9.]*\).*/\1==\2/p' $< | grep -v '^torch=' > $(@D)/lowest.txt
+	$(@D)/bin/python -m pip install --requirement $(@D)/lowest.txt
 	touch $@
 
 # Half an environment would pass for a whole one, so a failed or interrupted install is removed.

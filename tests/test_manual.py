@@ -8,13 +8,15 @@ from pathlib import Path
 import pytest
 import yaml
 
-import ambiguity
 from ambiguity.config.reading import read_config
 from ambiguity.config.root import Config, load
 from ambiguity.datasets.sleep.simulate import simulated_files
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+WITH_EXAMPLES = [
+    file for file in sorted(ROOT.glob("src/**/*.py")) if ">>> " in file.read_text("utf-8")
+]
 
 
 def blocks(page, language):
@@ -39,7 +41,8 @@ def test_a_pages_python_examples_run(page, tmp_path, monkeypatch):
     names = {}
     for block in blocks(page, "python"):
         exec(block, names)
-    assert len(names) > 1
+        for call in re.findall(r"^(?:print\()?(.*?)\)?  # gives (.*)$", block, re.M):
+            assert repr(eval(call[0], names)) == call[1]
 
 
 @pytest.mark.parametrize("page", pages_with("yaml"))
@@ -64,10 +67,8 @@ def test_links_lead_to_a_file_and_a_heading(page):
         assert not anchor or anchor in anchors(target)
 
 
-def test_the_docstrings_examples_run():
-    results = [
-        doctest.testmod(import_module(name))
-        for name in {getattr(ambiguity, name).__module__ for name in ambiguity.__all__}
-    ]
-    assert sum(result.attempted for result in results) > 0
-    assert not any(result.failed for result in results)
+@pytest.mark.parametrize("file", WITH_EXAMPLES, ids=lambda file: file.stem)
+def test_the_docstrings_examples_run(file):
+    name = ".".join(file.relative_to(ROOT / "src").with_suffix("").parts)
+    result = doctest.testmod(import_module(name))
+    assert (result.failed, result.attempted > 0) == (0, True)

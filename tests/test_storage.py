@@ -65,3 +65,27 @@ def test_text_that_would_start_a_formula_is_defused_and_numbers_are_not(tmp_path
         cells, numbers = zip(*csv.reader(file), strict=True)
     assert list(cells) == ["'=h", *(f"'{text}" for text in texts[:6]), *texts[6:]]
     assert set(numbers[1:]) == {"-1"}
+
+
+def test_a_signed_number_as_text_is_no_formula():
+    texts = ["-1", "+2.5", "-1e-3", "-1+1", "-1a"]
+    written = storage.csv_bytes(pd.DataFrame({"label": texts})).decode().splitlines()
+    assert [row[0] for row in csv.reader(written[1:])] == [*texts[:3], "'-1+1", "'-1a"]
+
+
+def test_two_writers_of_one_file_do_not_mix_their_bytes(tmp_path):
+    with storage.atomic(tmp_path / "f") as first:
+        first.write_text("first")
+        storage.write_bytes(tmp_path / "f", b"second")
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["first"]
+
+
+def test_only_the_files_that_we_wrote_earlier_are_replaced(tmp_path):
+    record, folder = tmp_path / "record.json", tmp_path / "figures"
+    storage.replace_files(folder, {"old": b"1", "kept": b"1"}, record)
+    (folder / "theirs").write_bytes(b"0")
+    storage.replace_files(folder, {"kept": b"2"}, record)
+    assert {file.name: file.read_bytes() for file in folder.iterdir()} == {
+        "kept": b"2",
+        "theirs": b"0",
+    }

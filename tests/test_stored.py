@@ -44,3 +44,12 @@ def test_a_stored_model_predicts_what_it_did(folder, name, data, tolerance, tmp_
     of_label = [now.loc[row.id, f"p_{row.label}"] for row in then.itertuples()]
     assert np.ptp(of_label) > 0.1
     np.testing.assert_allclose(of_label, then["label_probability"], atol=tolerance)
+
+
+def test_format_1_says_which_checks_were_not_made(tmp_path, capsys):
+    arguments = [STORED / "1/results", STORED / "1/trial.csv", "--out", tmp_path / "now.arrow"]
+    assert main(["predict", *map(str, arguments), "--run", "trial-mlp-ensemble"]) == 0
+    assert (
+        "checks for unfamiliar rows and for a shifted file were not made" in capsys.readouterr().out
+    )
+    assert set(storage.read_table(tmp_path / "now.arrow")["refer_reason"]) <= {"", "doubt"}

@@ -1,5 +1,6 @@
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -7,9 +8,12 @@ import pytest
 import yaml
 from PIL import Image
 
+from ambiguity import read_night, storage
 from ambiguity.cli import main
 from ambiguity.commands import analyze
 from ambiguity.config.root import load
+from ambiguity.datasets.sleep.simulate import simulated_files
+from ambiguity.specs.places import PLACES
 
 
 def patients(size, seed):
@@ -54,9 +58,10 @@ def drafted(tmp_path, monkeypatch):
     return drafted
 
 
-@pytest.mark.slow
+@pytest.mark.lowest
 def test_a_table_goes_from_analyze_to_predict(tmp_path):
-    patients(400, 0).to_csv("trial.csv", index=False)
+    table = patients(420, 0)
+    table.assign(outcome=table["outcome"][:400]).to_csv("trial.csv", index=False)
     run_analyze("trial.csv", "--label", "Outcome", "--group", "patient")
     tested = pd.read_feather("results/tables/predictions.arrow")
     assert sorted(tested["id"].astype(int)) == list(range(1, 401))
@@ -70,7 +75,7 @@ def test_a_table_goes_from_analyze_to_predict(tmp_path):
     assert (pd.read_feather("new.arrow")["predicted"] == new["outcome"]).mean() > 0.9
 
 
-@pytest.mark.slow
+@pytest.mark.lowest
 def test_an_image_folder_goes_from_analyze_to_predict(tmp_path):
     save_images(tmp_path / "scans", 40, 0)
     save_images(tmp_path / "new", 3, 1)
@@ -80,12 +85,64 @@ def test_an_image_folder_goes_from_analyze_to_predict(tmp_path):
     assert list(table["predicted"]) == [name.split("/")[0] for name in table["id"]]
 
 
+@pytest.mark.lowest
+def test_nights_go_from_analyze_to_predict(tmp_path):
+    (tmp_path / "nights").mkdir()
+    for name, seed in {"nights/anna": 0, "nights/bert": 1, "nights/cleo": 2, "new": 3}.items():
+        for end, content in zip(("PSG", "Hypnogram"), simulated_files(seed, 120), strict=True):
+            Path(f"{name}-{end}.edf").write_bytes(content)
+    run_analyze("nights")
+    assert main(["predict", "results", "new-PSG.edf", "--out", "new.arrow"]) == 0
+    scored = read_night("new-PSG.edf", "new-Hypnogram.edf").stages
+    assert (pd.read_feather("new.arrow")["predicted"] == scored).mean() > 0.6
+
+
+def test_vectors_get_the_stack(drafted):
+    table = patients(100, 0)
+    table.to_csv("t.csv", index=False)
+    np.savez("v.npz", x=table["dose"], y=table["outcome"].to_numpy(str))
+    for words in (["t.csv", "--label", "outcome"], ["v.npz"]):
+        (study,) = drafted(*words).uncertainty
+        assert ([model.name for model in study.model], study.folds) == (["stack"], None)
+
+
 @pytest.mark.parametrize(("rows", "folds"), [(100, 5), (3000, None)])
-def test_only_small_data_is_cross_fitted(drafted, rows, folds):
+def test_a_folders_perceptron_is_kept_and_only_small_data_is_cross_fitted(drafted, rows, folds):
     patients(rows, 0).to_csv("t.csv", index=False)
-    np.savez("v.npz", x=np.zeros(rows), y=np.zeros(rows))
-    assert drafted("t.csv", "--label", "outcome").uncertainty[0].folds == folds
-    assert drafted("v.npz").uncertainty[0].folds == folds
+    storage.write_json(Path("results", PLACES), {})
+    storage.write_table(Path("results/tables/uncertainty.arrow"), pd.DataFrame({"model": ["mlp"]}))
+    (study,) = drafted("t.csv", "--label", "outcome").uncertainty
+    assert ([model.name for model in study.model], study.folds) == (["mlp"], folds)
+
+
+def test_only_the_studies_that_the_columns_allow_are_written(drafted):
+    table = patients(100, 0).assign(p_ill=0.75, read_a="ill", read_b="NA")
+
+    def studies(columns, *words):
+        table[columns].to_csv("t.csv", index=False)
+        config = drafted("t.csv", *words)
+        models = [study.model[0].name for study in config.uncertainty]
+        return models, len(config.limit), len(config.layers)
+
+    scored = ["--label", "outcome", "--probabilities", "p_ill"]
+    assert studies(["outcome", "p_ill"], *scored) == (["given"], 0, 0)
+    assert studies(["outcome", "p_ill", "dose"], *scored) == (["given"], 1, 0)
+    assert studies(["read_a", "read_b"], "--raters", "read_*") == ([], 0, 0)
+
+
+def test_a_column_to_break_down_by_stays_a_feature_unless_it_is_ignored(drafted):
+    patients(100, 0).to_csv("t.csv", index=False)
+    words = ["t.csv", "--label", "outcome", "--by", "Site", "--risk", "0.1"]
+    config = drafted(*words)
+    assert (config.uncertainty[0].by, config.uncertainty[0].risk) == (["Site"], 0.1)
+    assert config.datasets[0].metadata == []
+    assert drafted(*words, "--ignore", "site").datasets[0].metadata == ["site"]
+
+
+def test_too_many_classes_leave_the_limit_study_out_with_a_note(drafted, capsys):
+    patients(1000, 0).assign(outcome=[f"c{row % 200}" for row in range(1000)]).to_csv("t.csv")
+    assert not drafted("t.csv", "--label", "outcome").limit
+    assert "The limit study is left out" in capsys.readouterr().out
 
 
 def test_odd_names_stay_text_in_the_config(drafted):
@@ -111,6 +168,8 @@ def test_an_edited_config_is_kept_and_an_untouched_one_follows_the_command(draft
         ("t.csv", "name the column of classes with --label: dose, site"),
         ("t.csv --label outcom", "Did you mean 'outcome'?"),
         ("t.csv --label outcome --channel C4", "--channel does not apply to t.csv"),
+        ("t.csv --label outcome --risk 5", "risk: Input should be less than 1"),
+        ("t.csv --label outcome --by sight", "Did you mean 'site'?"),
         (".", "neither images nor EDF files"),
     ],
 )

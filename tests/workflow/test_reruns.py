@@ -30,8 +30,7 @@ CONFIG = {
         }
     ],
 }
-NO_NEW_ROWS = ("changed: its code", "Nothing to be done")
-MERGES = ("merge", "gather", "claims", "figures claims")  # whatever follows from their parts
+MERGES = ("merge", "claims", "figures claims")  # whatever follows from their parts
 
 
 def run_jobs(*rules, train=1, seed=0):
@@ -125,6 +124,20 @@ CASES = {
         pages("uncertainty"),
         "changed: its code",
     ),
+    "the sampler's code": (
+        code("uncertainty/sampling.py", "\ndef sample(", "\nNEW = 1\n\n\ndef sample("),
+        run_jobs("sample") | SCORING,
+        "changed: its code",
+    ),
+    "one job's spec": (
+        code(
+            "specs/uncertainty.py",
+            "    count: int\n    bins: int | None\n",
+            "    count: int\n    bins: int | None\n    new: int = 1\n",
+        ),
+        run_jobs("review") | pages("uncertainty"),
+        "changed: new",
+    ),
     "comments, reordered keys, and 1 for 1.0": (retyped, set(), "Nothing to be done"),
     "other cores and another device": (
         flags("--cores", "8", "--config", "device=cuda"),
@@ -166,7 +179,8 @@ def test_a_change_reruns_just_what_it_bears_on(moved, change, expected, reason):
     jobs = {line.partition(": ")[0] for line in lines}
 
     assert {job for job in jobs if not job.startswith(MERGES)} == expected, printed
-    assert any(job.startswith(MERGES) for job in jobs) == (reason not in NO_NEW_ROWS)
+    has_new_rows = bool(expected - pages("uncertainty"))
+    assert any(job.startswith(MERGES) for job in jobs) == has_new_rows
     assert reason in printed
 
 
