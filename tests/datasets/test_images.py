@@ -92,6 +92,15 @@ def test_a_table_with_a_missing_file_names_it(tmp_path):
         read(tmp_path / "scans.csv")
 
 
+@pytest.mark.parametrize(
+    ("row", "message"), [(",a", "data row 2 names no file"), ("2.png,", "is empty in every row")]
+)
+def test_a_table_without_files_or_labels_says_so(tmp_path, row, message):
+    (tmp_path / "scans.csv").write_text(f"file,label\n1.png,\n{row}\n")
+    with pytest.raises(ValueError, match=message):
+        read(tmp_path / "scans.csv")
+
+
 def test_a_broken_image_is_named(tmp_path):
     save(tmp_path / "a" / "cut.png", Image.effect_noise((64, 64), 50))
     (tmp_path / "a" / "cut.png").write_bytes((tmp_path / "a" / "cut.png").read_bytes()[:200])

@@ -81,6 +81,11 @@ def test_new_rows_give_their_probabilities_in_the_stored_order(read, tmp_path):
         read_new("age,p_well,p_ill,p_old\n40,0.25,0.25,0.5\n")
 
 
+def test_a_constant_column_alone_gives_a_scored_table_no_features(read):
+    source = read("y,model,p_a\na,xgb,0.9\nb,xgb,0.2\n", label="y", probabilities="p_*")
+    assert (source.layout.has_features, source.notes) == (False, ["Left out as constant: 'model'."])
+
+
 def test_raters_may_skip_and_spell_a_class_as_their_program_did(read):
     source = read("r_a,r_b,r_c\n1.0,1,2\n,2,NA\n2.0,2,#N/A\n", raters="r_*")
     assert (source.ratings.classes, source.ratings.raters) == (["1", "2"], ["a", "b", "c"])

@@ -76,6 +76,7 @@ SAVED_AS = {
     "joined files": CLEAN.replace("\n9", "\n\ufeffID,Dose,age,outcome\n9"),
     "percent": CLEAN.replace("40", "40%").replace("51", "51 %"),
     "dollars": CLEAN.replace("1.5", "$1.5").replace("-", "-$").replace("1234.5", '"$1,234.5"'),
+    "debts": CLEAN.replace("1.5", "$1.5").replace("-2.25", "($2.25)").replace("1234", "$1234"),
     "euros": GERMAN.replace(",5;", ",5 €;").replace(",25", ",25\u00a0€"),
     "german spreadsheet error": CLEAN.replace(",,", ",#WERT!,"),
     "spreadsheet error": CLEAN.replace(",,", ",#DIV/0!,"),

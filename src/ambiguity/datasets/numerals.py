@@ -14,7 +14,9 @@ from ambiguity.datasets.cells import Columns
 NOT_AVAILABLE = ["na", "n/a", "n.a.", "nan", "<na>", "null"]
 BLANKS = [*NOT_AVAILABLE, "none", "missing", "?", ".", "-", "--", "–"]
 # As #N/A, #DIV/0! and #NAME?, in Excel's other languages too; or LibreOffice's Err:502.
-SPREADSHEET_ERROR = r"(?i)^(?:#N/[ABD]|#NV|#[^ ]{3,12}[!?]|Err:\d{3})$"
+SPREADSHEET_ERROR = (
+    r"^#(?i:n/[abd]|nv|div/0!|value!|num!|ref!|name\?|null!)$|^#[¡¿]?[A-Z]{3,9}[!?]$|^Err:\d{3}$"
+)
 STRAY_CELLS = 2  # up to this many words among numbers are slips, not categories
 STRAY_SHARE = 0.05  # and so are words up to this share
 SPACES = r" '’\x{a0}\x{202f}"  # between thousands, under either decimal mark
@@ -123,6 +125,7 @@ def _without_sign(cells: pa.ChunkedArray) -> tuple[pa.ChunkedArray, str]:
     sign = next((letter for letter in first if letter in SIGNS), "")
     if not sign or not pc.all(pc.match_substring(cells, sign)).as_py():
         return cells, ""
+    cells = pc.replace_substring_regex(cells, r"^\((.*)\)$", r"-\1")  # as accountants write a debt
     spaced = rf"[{SPACES}]*{re.escape(sign)}[{SPACES}]*"
     return pc.replace_substring_regex(cells, rf"^([-+−]?){spaced}|{spaced}$", r"\1"), sign
 

@@ -9,6 +9,7 @@ from ambiguity.datasets.dataset import Source
 from ambiguity.datasets.pixels import image_files, typical_side
 from ambiguity.datasets.sheets import column, read_sheet
 from ambiguity.datasets.sources.images import Settings, from_files
+from ambiguity.datasets.wording import counted
 
 METADATA = "HAM10000_metadata.csv"
 SHORTER_SIDE = 450  # pixels, of the official images
@@ -36,7 +37,7 @@ def read(settings: Settings, location: Path) -> Source:
         rows["group"] = table[column(table, settings.group, sheet)]
     if missing := [name for name in rows["id"] if name not in by_id]:
         raise InputError(
-            f"{location} lacks {len(missing):,} images: {listing(missing)}. Are "
+            f"{location} lacks {counted(len(missing), 'image')}: {listing(missing)}. Are "
             "HAM10000_images_part_1 and HAM10000_images_part_2 both unpacked there?"
         )
     source = from_files(rows.join(table), [by_id[name] for name in rows["id"]], settings)

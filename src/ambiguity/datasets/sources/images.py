@@ -93,6 +93,8 @@ def _listed(settings: Settings, location: Path) -> tuple[pd.DataFrame, list[Path
     table = read_sheet(location, text=declared.values())
     named = {key: column(table, name, location) for key, name in declared.items()}
     rows = pd.DataFrame({key: tidied(table[name]) for key, name in named.items()})
+    if rows["label"].isna().all():
+        raise InputError(f"{location.name}: the label {named['label']!r} is empty in every row.")
     file_column = _file_column(table, settings.file, location)
     rows["id"] = table[file_column]
     others = table.drop(columns=[*named.values(), file_column])
@@ -123,6 +125,8 @@ def _file_column(table: pd.DataFrame, name: str | None, path: Path) -> str:
 
 def _named(names: Sequence[str], table: Path) -> list[Path]:
     """The files that a table names, from its own folder, with Windows' separators or without."""
+    if (empty := pd.isna(list(names))).any():
+        raise InputError(f"{table.name}: data row {empty.argmax() + 1} names no file.")
     found = [table.parent / str(name).replace("\\", "/") for name in names]
     if missing := [name for name, file in zip(names, found, strict=True) if not file.is_file()]:
         raise InputError(

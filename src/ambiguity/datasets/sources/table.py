@@ -91,9 +91,7 @@ def read(settings: Settings, location: Path) -> Source:
             )
             notes += given.label_notes(model, rows["label"])
 
-        chosen, reasons = audit.choose_features(frame, roles.others, roles.categorical)
-        if not (chosen or model or rated):
-            raise InputError(audit.no_features(frame[roles.others], reasons))
+        chosen, reasons = _features(frame, roles, are_needed=not (model or rated))
         inputs, layout = features.as_inputs(frame[chosen])
         notes += reasons + audit.spelling_notes(layout.categories)
         notes += audit.row_notes(rows, inputs, chosen)
@@ -159,7 +157,8 @@ def _frame(sheet: Sheet, roles: Roles) -> pd.DataFrame:
         return sheet.frame(text=text, only=wanted)
     except StrayWordsError as error:
         raise InputError(
-            f"{error} If its values are categories, say so with `categorical: [{error.column}]`."
+            f"{error} If its values are categories, say so with `categorical: [{error.column}]` "
+            "in the config, or with --categorical."
         ) from None
 
 
@@ -197,6 +196,18 @@ def _ratings(frame: pd.DataFrame, roles: Roles, rows: pd.DataFrame) -> Ratings |
     if roles.votes:
         return patterns.read_votes(frame, roles.votes, classes)
     return None
+
+
+def _features(
+    frame: pd.DataFrame, roles: Roles, *, are_needed: bool
+) -> tuple[list[str], list[str]]:
+    """The columns that are features, and notes on the others."""
+    chosen, notes = audit.choose_features(frame, roles.others, roles.categorical)
+    if are_needed and not chosen:
+        raise InputError(audit.no_features(frame[roles.others], notes))
+    if not are_needed and chosen and all(frame[name].nunique(dropna=False) == 1 for name in chosen):
+        return [], [*notes, f"Left out as constant: {listing(map(repr, chosen))}."]
+    return chosen, notes
 
 
 def _new_given(settings: Settings, layout: Layout, sheet: Sheet) -> Given | None:
