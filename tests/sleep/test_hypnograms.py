@@ -187,6 +187,10 @@ def test_profusion_xml_has_its_own_codes_and_epoch_length(scored, length, stages
     [
         ("a.txt", "", "no sleep stages"),
         ("a.txt", "W\0\n\0", "not UTF-8"),
+        ("a.annot", "", "no sleep stages"),
+        ("a.annot", "W 0", "3, 4 or 6 cells"),
+        ("a.annot", "W 0 30\nW 23:58:30 +30", "mixes clock times"),
+        ("a.csv", "onset,duration,stage\n0,inf,W", "infinite"),
         ("a.xml", "<a>", "not well-formed"),
         ("a.xml", "<a/>", "neither NSRR"),
         ("a.edf", "W\nW\n", "not an EDF"),

@@ -93,12 +93,13 @@ def test_sleep_edf_is_fetched_once_and_its_long_wake_trimmed(tmp_path, mirror):
     sleep_edf.fetch_night(0, 1, tmp_path / "data")  # which would fail if it asked again
 
 
-def test_a_damaged_file_of_sleep_edf_is_fetched_again(tmp_path, mirror):
-    signals, _ = sleep_edf.night_files(0, 1, tmp_path / "data")
+def test_a_damaged_file_of_sleep_edf_is_fetched_again_for_all_to_read(tmp_path, mirror):
+    signals, hypnogram = sleep_edf.night_files(0, 1, tmp_path / "data")
     signals.parent.mkdir(parents=True)
     signals.write_bytes((mirror / signals.name).read_bytes()[:5000])
     sleep_edf.fetch_night(0, 1, tmp_path / "data")
     assert signals.read_bytes() == (mirror / signals.name).read_bytes()
+    assert hypnogram.stat().st_mode == (tmp_path / "records.csv").stat().st_mode
 
 
 def test_a_night_of_sleep_edf_goes_from_its_plan_to_its_epochs(tmp_path, mirror, monkeypatch):

@@ -11,9 +11,11 @@ import mne
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.metrics import cohen_kappa_score, recall_score
 
 from ambiguity import read_night, storage
 from ambiguity.commands.predict import predict
+from ambiguity.datasets.dataset import Dataset
 from ambiguity.datasets.sleep.features import night_features
 from ambiguity.datasets.sleep.header import read_header
 from ambiguity.datasets.sleep.simulate import simulate_night
@@ -22,7 +24,7 @@ from ambiguity.datasets.sources.kinds import settings_for
 from ambiguity.jobs import simulate_nights
 from ambiguity.plan.whole import make_plan
 from ambiguity.specs.sleep import SimulateNightsSpec
-from tests.sleep.files import START, write_recording
+from tests.sleep.files import START, noise, write_recording
 
 EPOCHS, FLAT, BUDGET = 80, [3, 4], 5
 SHEET = """recording,hypnogram,subject,device,split
@@ -120,6 +122,45 @@ def test_the_worklist_keeps_its_budget_and_lies_over_the_recording(study):
     assert edfio.read_edf(folder / "cy-review.edf").startdatetime == START
 
 
+def test_the_only_finding_has_the_model_s_kappa_and_recalls(study):
+    table = study.table("predictions")
+    (finding,) = storage.read_json(study.out / "work/sections/sleep/section.json")["findings"]
+    assert f"κ {cohen_kappa_score(table['label'], table['predicted']):.2f}" in finding["text"]
+    recall = recall_score(table["label"] == "N2", table["predicted"] == "N2")
+    assert f"N2 {recall:.0%}" in finding["text"]
+
+
+def test_the_test_night_is_summed_up_by_both_hypnograms(study):
+    table = study.table("sleep_statistics").set_index("source")
+    predictions = study.table("predictions")
+    for source_name, column in [("scored", "label"), ("predicted", "predicted")]:
+        asleep = predictions["onset"][predictions[column] != "W"]
+        expected = ["=$cy$.edf", len(asleep) / 2, asleep.min() / 60, len(FLAT) / 2]
+        found = table.loc[source_name, ["recording", "total_sleep", "latency", "unstaged"]]
+        assert found.tolist() == expected
+
+
+def test_the_traces_are_the_eeg_around_the_most_doubtful_epochs(study):
+    traces = storage.read_table(study.out / "work/timelines/nights/traces.arrow")
+    doubtful = study.table("predictions").nlargest(len(traces), "entropy")
+    assert traces["id"].tolist() == doubtful["id"].tolist()
+    assert [stages[0] for stages in traces["leading"]] == doubtful["predicted"].tolist()
+    epochs = read_night(study.folder / "=$cy$.edf").epochs
+    padded = np.pad(epochs, [(1, 1), (0, 0)], constant_values=np.nan)
+    for onset, eeg in zip(traces["onset"], traces["eeg"], strict=True):
+        np.testing.assert_allclose(eeg, padded[int(onset) // 30 :][:3].ravel(), atol=1e-4)
+
+
+def test_no_epoch_of_a_night_without_eeg_is_decided(study, tmp_path):
+    write_recording(tmp_path / "new.edf", [("EEG C4-M1", noise(), 100)])
+    predict(study.out, tmp_path / "new.edf", tmp_path / "out.csv")
+    table = pd.read_csv(tmp_path / "out.csv")
+    found = table[["refer", "refer_reason", "unfamiliar_because"]].to_numpy().tolist()
+    assert found == [[True, "unfamiliar", "no EEG: noise"]] * 10
+    texts = {note.text for note in edfio.read_edf(tmp_path / "out-new-predicted.edf").annotations}
+    assert texts == {"Sleep stage ?", "no EEG: noise"}
+
+
 def test_predict_stages_an_unscored_night_as_the_study_did(study, tmp_path, capsys):
     shutil.copy(study.folder / "=$cy$.edf", tmp_path / "new.edf")
     predict(study.out, tmp_path / "new.edf", tmp_path / "out.csv")
@@ -132,8 +173,10 @@ def test_predict_stages_an_unscored_night_as_the_study_did(study, tmp_path, caps
 
 @pytest.mark.parametrize(("referred", "marked"), [(20, 20), (78, 8)])
 def test_referred_epochs_are_marked_unless_all_are(study, tmp_path, referred, marked):
-    settings = json.loads(planned(study.folder, on_error="skip").jobs["prepare"]["nights"].spec)
-    night = source.read_new(settings_for(source, settings), None, study.folder / "ben.edf")
+    data = Dataset(study.out / "datasets/nights.arrow")
+    night = source.read_new(
+        settings_for(source, data.settings), data.layout, study.folder / "ben.edf"
+    )
     entropy = np.arange(78)  # so the last epoch is the most doubtful
     table = night.rows.assign(predicted="N2", entropy=entropy, refer=entropy >= 78 - referred)
     (file,) = source.write_predictions(night, table, tmp_path / "out.csv")

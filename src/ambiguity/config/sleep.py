@@ -9,6 +9,8 @@ from ambiguity.checks import InputError
 from ambiguity.config.base import Location, Name, Some
 from ambiguity.config.sources import Data
 from ambiguity.datasets.sleep import sleep_edf
+from ambiguity.datasets.sleep.cohort import find_cohort
+from ambiguity.datasets.sleep.members import Recording
 from ambiguity.datasets.sleep.published import FREQUENCIES, LAGS, RATE
 from ambiguity.datasets.sleep.stages import EPOCH, read_codes
 
@@ -74,6 +76,21 @@ class Sleep(Epochs):
     """How long the scorer's epochs are, where a hypnogram does not say; by default 30."""
     offset: Annotated[float, Field(allow_inf_nan=False)] = 0
     """Seconds to add to the hypnograms' times, as for a scoring that begins after its recording."""
+
+    @property
+    def may_have_given(self) -> bool:
+        return any(recording.probabilities for recording in self._listed())
+
+    @property
+    def may_have_ratings(self) -> bool:
+        recordings = self._listed()
+        scorers = {scorer for recording in recordings for scorer in recording.scorers}
+        has_first = any(each.hypnogram or not each.scorers for each in recordings)
+        return len(scorers) > (0 if has_first else 1)
+
+    def _listed(self) -> list[Recording]:
+        """The recordings of a sheet, which alone can name more than a hypnogram for a night."""
+        return find_cohort(self.path).recordings if self.path and self.path.is_file() else []
 
     def location(self, data_dir: Path) -> Path:
         return self.path or data_dir / "sleep" / "nights"

@@ -2,9 +2,6 @@
 
 from datetime import datetime
 from pathlib import Path
-from tempfile import TemporaryDirectory
-
-import pandas as pd
 
 from ambiguity import storage
 from ambiguity.datasets.sleep.hypnogram import hypnogram_edf
@@ -28,16 +25,9 @@ def main(spec: WorklistSpec, review: Path, dataset: Path, out: Path) -> None:
         marks = [(row["onset"], MARK.format_map(row)) for row in rows.to_dict("records")]
         start = datetime.fromisoformat(starts[name])
         files[f"{stems[name]}-review.edf"] = hypnogram_edf([], [], start, marks)
-        files[f"{stems[name]}-review.csv"] = _csv(rows[COLUMNS])
+        files[f"{stems[name]}-review.csv"] = storage.csv_bytes(rows[COLUMNS])
     storage.replace_files(out.parent, files, Path(spec.record))
     storage.write_bytes(out, b"")
-
-
-def _csv(table: pd.DataFrame) -> bytes:
-    with TemporaryDirectory() as folder:
-        file = Path(folder, "table.csv")
-        storage.write_csv(file, table)
-        return file.read_bytes()
 
 
 if __name__ == "__main__":

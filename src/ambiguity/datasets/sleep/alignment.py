@@ -144,6 +144,8 @@ def _misfit(scoring: Scoring, start: datetime, seconds: float) -> str:
         side = "after" if begin > 0 else "before"
         message += f" The scoring begins {abs(begin):.0f} s {side} the recording"
         message += f"{_clocks(scoring.origin.moment, start)}." if scoring.origin else "."
+    if length < 1 and len(scoring.onsets) > 1:
+        return f"{message} If its times are a spreadsheet's numbers of days, format them as times."
     if scoring.assumed_epoch is None:
         return f"{message} Check that they belong together, and that onsets are in seconds."
     rows = length / scoring.assumed_epoch

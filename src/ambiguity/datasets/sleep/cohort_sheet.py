@@ -36,8 +36,8 @@ def lists_recordings(path: Path) -> bool:
 
 
 def read_cohort_sheet(path: Path) -> Cohort:
-    frame = sheets.read_sheet(path, text=ROLES)
-    frame = sheets.read_sheet(path, text=list(frame.columns))  # a site called 007 stays so
+    sheet = sheets.open_sheet(path, expected=ROLES)
+    frame = sheet.frame(text=sheet.names)  # a site called 007 stays so
     sheets.column(frame, "recording", path)
     frame = frame.rename(columns=lambda name: _spelt(name) if _spelt(name) in ROLES else name)
     scorers = [name for name in frame if _names_hypnograms(name, frame[name])]

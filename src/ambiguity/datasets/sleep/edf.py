@@ -11,6 +11,8 @@ from ambiguity.datasets.sleep.header import RANGES, Header, Signal, Timeline, re
 
 MICRO = [b"uv", "µv".encode("latin-1"), "µv".encode(), "μv".encode(), "μv".encode("shift-jis")]
 MICROVOLTS = {b"v": 1e6, b"mv": 1e3, b"nv": 1e-3} | dict.fromkeys(MICRO, 1.0)
+SHORTEST_GAP = 0.01  # seconds
+SHORTEST_UNDECLARED_GAP = 1.0  # in a file that says that it is continuous, stamps may be rough
 
 
 def read_channel(
@@ -97,7 +99,7 @@ def _check_alike(header: Header, first: Signal, second: Signal) -> None:
 def _breaks(header: Header, onsets: np.ndarray) -> list[int]:
     """The records that come after a gap."""
     pauses = np.diff(onsets) - header.record_seconds
-    slack = 0.01 if header.may_have_gaps else 1.0  # s; a continuous file's stamps may be rough
+    slack = SHORTEST_GAP if header.may_have_gaps else SHORTEST_UNDECLARED_GAP
     if header.may_have_gaps and not (pauses > -slack).all():
         raise InputError("is marked as having gaps, but its records' times are missing or overlap.")
     return (np.flatnonzero(pauses > slack) + 1).tolist()

@@ -33,6 +33,8 @@ def read_annot(text: str) -> tuple[list[Event], Origin | None]:
     lines = [line.strip() for line in text.splitlines()]
     rows = [_row(line) for line in lines if line and not line.startswith("#")]
     rows = [row for row in rows if row.start.casefold() != "start"]
+    if not rows:
+        return [], None
     by_clock = {_is_clock(row.start) for row in rows}
     if len(by_clock) > 1:
         raise InputError("mixes clock times with elapsed ones. Luna's WRITE-ANNOTS gives one kind.")

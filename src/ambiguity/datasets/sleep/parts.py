@@ -51,7 +51,7 @@ class Part:
 
     @property
     def scorers(self) -> pd.DataFrame:
-        """A column of stages for each scorer, if the night has more than its hypnogram."""
+        """A column of stages for each of the night's scorers."""
         names = [name for name in self.epochs if name.startswith(SCORER)]
         return self.epochs[names].rename(columns=lambda name: name.removeprefix(SCORER))
 

@@ -55,5 +55,5 @@ def _marks(night: pd.DataFrame) -> list[tuple[float, str]]:
     artefacts = night[night["artefact"] != ""]
     return [
         *((onset, f"Doubtful {rank}") for rank, onset in enumerate(ranked["onset"], start=1)),
-        *zip(artefacts["onset"], artefacts["artefact"].str.capitalize(), strict=True),
+        *zip(artefacts["onset"], artefacts["artefact"], strict=True),
     ]

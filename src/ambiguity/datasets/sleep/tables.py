@@ -18,7 +18,6 @@ from ambiguity.datasets.sleep.scoring import JITTER, Reading, Scoring, from_list
 from ambiguity.datasets.sleep.stages import EPOCH, STAGES, UNSCORED, Codes, is_integer, stage_of
 
 HEADERLESS = {2: ["time", "stage"], 3: ["onset", "duration", "stage"]}
-MOST_COLUMNS = 1000
 SHORTEST_TITLE = 4  # characters; a shorter line is more likely a stage in an unknown code
 
 
@@ -36,9 +35,10 @@ class Times:
 def read_table(path: Path, reading: Reading) -> Scoring:
     """The scoring in a delimited or Excel table, whose columns are known by their names."""
     codes = reading.codes
-    cells = sheets.read_sheet(path, text=map(str, range(MOST_COLUMNS)), header=False)
+    headless = sheets.open_sheet(path, header=False)
+    cells = headless.frame(text=headless.names)
     if cells.shape[1] == 1:
-        return from_list(below_title(cells["0"].tolist(), codes), reading)
+        return from_list(below_title(cells.iloc[:, 0].tolist(), codes), reading)
     frame = _named(path, cells)
     if reading.stage_column:
         name = sheets.column(frame, reading.stage_column, path)
@@ -50,6 +50,8 @@ def read_table(path: Path, reading: Reading) -> Scoring:
     values = frame[name].fillna(UNSCORED).tolist()
     if (times := _row_times(frame, reading)) is None:
         return from_list(values, reading)
+    if np.isinf(times.durations).any():
+        raise InputError("a duration or an end is infinite.")
     events = list(zip(times.onsets, times.durations, values, strict=True))
     are_codes = all(is_integer(value) or value == UNSCORED for value in values)
     if plain_name(name) in columns.EVENTS and not are_codes:

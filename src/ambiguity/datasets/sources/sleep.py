@@ -1,7 +1,7 @@
 """Nights of EEG, a row for each epoch. Each recording has had a job of its own."""
 
 from collections import defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -75,6 +75,13 @@ def read_new(settings: Settings, layout: Layout, path: Path) -> Source:
     Flat epochs get no row. Other artefacts do, and `unfamiliar_because` gives their reason.
     """
     recordings = find_cohort(path).recordings
+    if not layout.given_classes:
+        recordings = [replace(recording, probabilities=None) for recording in recordings]
+    elif lacking := [each.name for each in recordings if not each.probabilities]:
+        raise InputError(
+            "this run judges another stager's probabilities, so it needs a sheet with the columns"
+            f" recording and probabilities. There are none for: {listing(lacking)}."
+        )
     nights = []
     problems = []
     for recording in recordings:
@@ -84,7 +91,6 @@ def read_new(settings: Settings, layout: Layout, path: Path) -> Source:
             problems.append(recording.named(str(error)))
     check_usable(problems, len(recordings), settings.on_error)
     probabilities = [night.probabilities for night in nights if night.probabilities is not None]
-    all_are_given = len(probabilities) == len(nights)
     return Source(
         rows=pd.concat([night.rows for night in nights], ignore_index=True),
         inputs=np.vstack([night.inputs for night in nights]),
@@ -94,7 +100,7 @@ def read_new(settings: Settings, layout: Layout, path: Path) -> Source:
             "starts": {night.name: night.start for night in nights},
             "flat": {night.name: night.flat_onsets for night in nights},
         },
-        given=from_probabilities(np.vstack(probabilities), STAGES) if all_are_given else None,
+        given=from_probabilities(np.vstack(probabilities), STAGES) if probabilities else None,
     )
 
 
