@@ -28,6 +28,7 @@ lint: | .venv
 
 schema: | .venv
 	$(BIN)/python -m ambiguity.config.schema > config/schema.json
+	$(BIN)/python -m ambiguity.config.reference > docs/keys.md
 
 # `make bench BENCH="sampling:mnist separability"` runs a part.
 bench: .venv-peers/installed

@@ -16,7 +16,7 @@ dependencies:
   - pillow >=11
   - pooch >=1.8
   - pyarrow >=24
-  - pydantic >=2.9
+  - pydantic >=2.11
   - pytorch >=2.9
   - pyyaml >=6
   - safetensors >=0.6.1

@@ -9,7 +9,9 @@ import pytest
 import yaml
 
 from ambiguity.config.reading import read_config
+from ambiguity.config.reference import reference
 from ambiguity.config.root import Config, load
+from ambiguity.config.schema import schema
 from ambiguity.datasets.sleep.simulate import simulated_files
 
 ROOT = Path(__file__).parents[1]
@@ -41,8 +43,8 @@ def test_a_pages_python_examples_run(page, tmp_path, monkeypatch):
     names = {}
     for block in blocks(page, "python"):
         exec(block, names)
-        for call in re.findall(r"^(?:print\()?(.*?)\)?  # gives (.*)$", block, re.M):
-            assert repr(eval(call[0], names)) == call[1]
+        for expression, value in re.findall(r"^(.*?)  # gives (.*)$", block, re.M):
+            assert repr(eval(expression, names)) == value
 
 
 @pytest.mark.parametrize("page", pages_with("yaml"))
@@ -57,6 +59,14 @@ def test_a_pages_configs_are_valid(page, tmp_path):
 @pytest.mark.parametrize("file", sorted(ROOT.glob("config/*.yaml")), ids=lambda file: file.stem)
 def test_the_shipped_configs_are_valid(file):
     assert load(read_config(file), file).uncertainty
+
+
+def test_the_reference_of_keys_is_current_and_explains_every_key():
+    page = (ROOT / "docs/keys.md").read_text("utf-8")
+    assert page == reference(), "make schema"
+    assert not re.findall(r"^\| (`\w+`) .*\|\s*\|$", page, re.M)
+    keys = {key for model in schema()["$defs"].values() for key in model.get("properties", ())}
+    assert keys <= set(re.findall(r"^\| `(\w+)`", page, re.M))
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)

@@ -1,7 +1,10 @@
 """The only place where result files are written: atomically, and with their format's version."""
 
+from __future__ import annotations
+
 import json
 import os
+import re
 import sys
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -11,11 +14,10 @@ from functools import cache
 from importlib.metadata import version
 from io import BytesIO
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 from uuid import uuid4
 
 import numpy as np
-import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv
@@ -23,6 +25,9 @@ from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save
 
 from ambiguity.checks import InputError
+
+if TYPE_CHECKING:  # a job that only merges tables starts in half the time without it
+    import pandas as pd
 
 FORMAT_VERSION = 2
 LIBRARIES = ("ambiguity", "torch", "numpy", "scipy", "pandas", "pyarrow", "scikit-learn")
@@ -125,18 +130,20 @@ def csv_bytes(table: pd.DataFrame) -> bytes:
 
 def _without_formulas(table: pa.Table) -> pa.Table:
     """Text that would start a formula, in a cell or a heading, gets a leading apostrophe."""
+    names = [
+        name if re.match(NUMBER, name) else re.sub(FORMULA, r"'\1", name)
+        for name in table.column_names
+    ]
+    return pa.Table.from_arrays([_as_plain_text(column) for column in table.columns], names)
 
-    def defused(column: Any) -> Any:
-        if pa.types.is_dictionary(column.type):
-            column = column.cast(column.type.value_type)
-        is_text = pa.types.is_string(column.type) or pa.types.is_large_string(column.type)
-        if not is_text:
-            return column
-        quoted = pc.replace_substring_regex(column, FORMULA, r"'\1")
-        return pc.if_else(pc.match_substring_regex(column, NUMBER), column, quoted)
 
-    names = defused(pa.array(table.column_names, pa.string())).to_pylist()
-    return pa.table([defused(column) for column in table.columns], names)
+def _as_plain_text(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    if pa.types.is_dictionary(column.type):
+        column = column.cast(column.type.value_type)
+    if not (pa.types.is_string(column.type) or pa.types.is_large_string(column.type)):
+        return column
+    quoted = pc.replace_substring_regex(column, FORMULA, r"'\1")
+    return pc.if_else(pc.match_substring_regex(column, NUMBER), column, quoted)
 
 
 def open_table(path: Path) -> pa.RecordBatchFileReader:

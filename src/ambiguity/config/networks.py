@@ -72,11 +72,14 @@ class Optimiser(Settings):
     learning_rate: Annotated[float, Field(gt=0)] = 3e-3
     """The schedule's peak."""
     batch_size: Count | None = None
+    """By default 32 under 4,000 rows, 128 under 200,000, and 1,024 from there on."""
     weight_decay: Annotated[float, Field(ge=0)] = 0.01
+    """As in AdamW. Bayes by Backprop has its prior instead."""
     augment: Several[Literal["flip", "shift"]] | None = None
     """For images. By default CIFAR-10 is flipped, and nothing else is augmented."""
     patience: Count | None = None
-    """Stop after this many epochs without a lower validation loss."""
+    """Stop after this many epochs without a lower validation loss. By default a third of `epochs`,
+    and at least 5."""
     precision: Literal["auto", "float32", "bfloat16"] = "auto"
     """`auto` trains convolutions in bfloat16 where the hardware has it."""
 

@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-import pooch
+from platformdirs import user_cache_path
 from pydantic import AfterValidator, Field, ValidationError, model_validator
 
 from ambiguity.checks import InputError, no_such
@@ -37,15 +37,21 @@ class Config(Settings):
     seed: Seed = 0
     """Fixes the splits, the subsets and the synthetic data."""
     device: Literal["auto", "cpu", "cuda", "mps"] = "auto"
+    """Where networks run. `auto` takes the GPUs that work, and otherwise the CPU."""
     data_dir: Annotated[Path, AfterValidator(beside_config)] = Field(
-        default_factory=lambda: pooch.os_cache("ambiguity")
+        default_factory=lambda: user_cache_path("ambiguity")
     )
     """Public sets are found here or downloaded to here. By default the user's cache."""
     datasets: list[Annotated[AnyData, Field(discriminator="kind")]] = []
+    """The data, each entry with a `name` and a `kind`."""
     uncertainty: Entries[Uncertainty] = []
+    """Studies of which predictions to trust."""
     layers: Several[Layers] = []
+    """Studies of where in a network the classes separate."""
     limit: Several[Limit] = []
+    """Studies of how accurate any classifier can get."""
     synthetic: Several[Synthetic] = []
+    """Experiments on data whose limit is known exactly."""
 
     def dataset(self, name: str) -> Data:
         return next(data for data in self.datasets if data.name == name)
@@ -114,10 +120,13 @@ def _explained(problem: Any, given: Any) -> str:
     place = ""
     for step in problem["loc"]:  # pydantic also lists the types that it tried
         if isinstance(given, list) and isinstance(step, int):
-            place, given = f"{place}[{step}]", given[step]
+            place += f"[{step}]"
+            given = given[step]
         elif isinstance(given, dict) and step in given:
-            place, given = f"{place}.{step}", given[step]
-    context, kind = problem.get("ctx", {}), problem["type"]
+            place += f".{step}"
+            given = given[step]
+    context = problem.get("ctx", {})
+    kind = problem["type"]
     if kind == "value_error":
         words = str(context["error"])
     elif kind == "missing":
@@ -129,6 +138,6 @@ def _explained(problem: Any, given: Any) -> str:
     elif kind == "literal_error":
         words = no_such("choice", problem["input"], re.findall(r"'(.*?)'", context["expected"]))
     else:
-        hint = " Put quotes around text." * (kind == "string_type")
+        hint = " Put quotes around text." if kind == "string_type" else ""
         words = f"{problem['msg']}, got {problem['input']!r:.80}.{hint}"
     return f"{place.lstrip('.')}: {words}" if place else words

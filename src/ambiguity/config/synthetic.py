@@ -12,6 +12,7 @@ class Experiment(Settings):
     """What every kind of synthetic data takes."""
 
     kind: str
+    """`gaussian`, `transforms` or `dsc`."""
     size: Annotated[int, Field(ge=LEAST_SIZE, le=1_000_000)] = 10_000
     """Vectors in each sample, of which 80% train and 20% test."""
     classifiers: Some[Classifier] = list(CLASSIFIERS)

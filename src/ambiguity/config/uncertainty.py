@@ -36,7 +36,7 @@ class Uncertainty(Settings):
     method: Some[Method] = ["dropout"]
     """How a network's passes come to differ."""
     dropout: Some[Annotated[float, Field(ge=0, lt=1)]] = [0.6]
-    """Rates. An ensemble's members train with them, and Bayes by Backprop has none."""
+    """Dropout rates. An ensemble's members train with them, and Bayes by Backprop has none."""
     train_fractions: Some[Annotated[float, Field(gt=0, le=1)]] = [1.0]
     """Shares of the train split to train on."""
     rare_class: Name | None = None
@@ -48,21 +48,21 @@ class Uncertainty(Settings):
     folds: Annotated[int, Field(ge=2, le=1000)] | None = None
     """Cross-fit by group, so that every sample has a prediction."""
     epochs: Count | None = None
-    """An upper bound; training stops early on the validation split."""
+    """An upper bound, as training stops early. By default 12, or up to 300 to make 1,000 steps."""
     train: Optimiser = Optimiser()
     """The optimiser's settings, for a network."""
     members: Annotated[int, Field(ge=2, le=1000)] = 5
-    """Of an ensemble. Each is one pass."""
+    """How many networks an ensemble has. Each gives one pass."""
     kl_weight: Annotated[float, Field(ge=0)] = 0.1
-    """Of Bayes by Backprop. 1 is the exact bound, under which small sets do not learn."""
+    """The weight of the prior in Bayes by Backprop. At 1, the exact bound, small sets fail."""
     prior_std: Annotated[float, Field(gt=0)] = 0.1
-    """Of Bayes by Backprop's normal prior."""
+    """The standard deviation of the normal prior in Bayes by Backprop."""
     passes: Annotated[int, Field(ge=2, le=100_000)] = 100
     """How often each sample goes through a network."""
     kept_classes: Annotated[int, Field(ge=2)] = 16
-    """Each sample's passes are stored for this many leading classes."""
+    """A network's passes are stored for this many leading classes. With more, `bc_max` is null."""
     bins: Annotated[int, Field(ge=1, le=1_000_000)] | None = None
-    """By default as many as passes, up to 100."""
+    """Of the histograms behind BC. By default as many as passes, up to 100."""
     test_on: Several[Name] = []
     """Further data sets whose test splits the same runs are scored on."""
     risk: Risk | Annotated[dict[Name, Risk], Field(min_length=1)] = 0.05

@@ -1,6 +1,7 @@
 """What every job does: read its command line, take a device, and give a failure's cause."""
 
 import argparse
+import gc
 import json
 import sys
 import time
@@ -23,6 +24,7 @@ def run(main: Callable[..., None]) -> None:
 
     Each further parameter is an option that takes its paths: a list, or one path or none.
     """
+    gc.freeze()  # of what the imports made nothing is garbage, so never search it, nor at exit
     spec, *files = signature(main).parameters.values()
     parser = argparse.ArgumentParser()
     parser.add_argument("spec", type=json.loads)
