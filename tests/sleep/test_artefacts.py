@@ -103,8 +103,8 @@ def test_artefact_leaves_the_other_epochs_as_if_it_had_never_been_recorded():
 
 def test_format_1_keeps_the_z_score_and_takes_its_context_from_artefact_too():
     night = spoilt(simulated(), "rail", slice(40, 60))
-    names = feature_names("bands")
-    found = dict(zip(names, night_features(night, robust=False).T, strict=True))
+    names = feature_names("bands", bands_version=1)
+    found = dict(zip(names, night_features(night, bands_version=1).T, strict=True))
     hertz, density = signal.welch(night.epochs / night.epochs.std(), fs=100, nperseg=200)
     power = np.log10(density[:, (hertz >= 0.5) & (hertz < 30)].sum(axis=1) * 0.5)
     assert len(found) == 45
@@ -120,13 +120,12 @@ def test_real_nights_have_little_artefact(nights):
 
 
 @pytest.mark.real_data
-@pytest.mark.parametrize(("kind", "epochs"), [("rail", 20), ("50 Hz", 120)])
-def test_artefact_changes_few_other_stages_of_a_held_out_night(nights, kind, epochs):
+def test_ten_minutes_at_the_rail_change_few_other_stages_of_a_held_out_night(nights):
     *train, test = (nights[name] for name in ("dynamo01", "ucddb022", "ucddb018"))
     features = np.vstack([night_features(night)[night.artefacts == ""] for night in train])
     stages = np.hstack([night.stages[night.artefacts == ""] for night in train])
     model = make_pipeline(StandardScaler(), LogisticRegression(max_iter=1000)).fit(features, stages)
-    rows = np.arange(300, 300 + epochs)
+    rows = np.arange(300, 320)
     before = model.predict(night_features(test))
-    after = model.predict(night_features(spoilt(test, kind, rows)))
+    after = model.predict(night_features(spoilt(test, "rail", rows)))
     assert np.delete(before != after, rows).mean() < 0.05

@@ -120,9 +120,10 @@ def test_a_model_of_format_1_gets_the_features_that_it_was_trained_on():
     stored = json.loads(planned("a.edf").jobs["prepare"]["nights"].spec)["entry"]
     layout = prepared("a.edf")[0].layout
     now = source.read_new(settings_for(source, stored), layout, Path("a.edf"))
-    del stored["robust"]
+    del stored["bands_version"]
     then = source.read_new(settings_for(source, stored), layout, Path("a.edf"))
-    assert_allclose(then.inputs, night_features(night, robust=False))
+    assert_allclose(then.inputs, night_features(night, bands_version=1))
+    assert len(then.layout.features) == then.inputs.shape[1] == 45
     assert_allclose(now.inputs, night_features(night))
     assert then.rows["unfamiliar_because"][3:7].tolist() == ["", *["no EEG: saturated"] * 2, ""]
 

@@ -88,7 +88,7 @@ def _confusions(table: pd.DataFrame, parts: dict[str, Part]) -> pd.DataFrame:
     subjects = table["recording"].map({name: part.spec.subject for name, part in parts.items()})
     pairs = table[["label", "predicted"]].assign(subject=subjects)
     counts = pairs.value_counts(sort=False).reset_index(name="epochs")
-    return counts.assign(by_subject=table["group"].notna().all())
+    return counts.assign(method=table["method"].iloc[0], by_subject=table["group"].notna().all())
 
 
 def _traces(

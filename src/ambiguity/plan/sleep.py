@@ -5,7 +5,7 @@ from typing import Any
 
 from ambiguity.checks import InputError, listing
 from ambiguity.config.sleep import Nights, SimulatedSleep, Sleep, SleepEdf
-from ambiguity.datasets.sleep import sleep_edf
+from ambiguity.datasets.sleep import bands, sleep_edf
 from ambiguity.datasets.sleep.cohort import find_cohort
 from ambiguity.datasets.sleep.members import Cohort, Recording, check_usable
 from ambiguity.datasets.sleep.simulate import simulated_cohort
@@ -42,7 +42,7 @@ def add_recordings(plan: Plan, data: Nights, settings: dict[str, Any]) -> tuple[
         plan.warnings.append(f"{data.name} is Sleep-EDF, as {location} is absent.")
         data = data.as_sleep_edf()
         settings |= data.spec("backbone", "optional")
-    settings["robust"] = _features(data).robust
+    settings["bands_version"] = bands.VERSION
     if isinstance(data, SleepEdf):
         keys = _add_sleep_edf(plan, data)
     elif isinstance(data, SimulatedSleep):
@@ -161,7 +161,10 @@ def _placed(plan: Plan, data: Nights, recording: Recording) -> NightPlaces:
 
 def _features(data: Nights) -> Features:
     return Features(
-        features=data.features, frequencies=data.frequencies, lags=data.lags, robust=True
+        features=data.features,
+        frequencies=data.frequencies,
+        lags=data.lags,
+        bands_version=bands.VERSION,
     )
 
 

@@ -10,7 +10,7 @@ class Features:
     features: str
     frequencies: list[float]
     lags: list[int]
-    robust: bool = False  # `bands` leaves artefact out of its scale and context; not in format 1
+    bands_version: int = 1  # what results of format 1 have, which do not name it
 
 
 @dataclass(frozen=True)

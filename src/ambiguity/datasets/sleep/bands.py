@@ -19,7 +19,10 @@ LOWEST, HIGHEST = 0.5, 30  # Hz; what lies outside differs more by device than b
 RATE = 64  # Hz, at which every recording is measured
 WINDOW = 2 * RATE  # samples: a spindle or a slow wave fills most of one
 REACHES = {"1 min": 60, "5 min": 300}  # seconds to either side
+MUSCLE = (30, 45)  # Hz, between the EEG's own rhythms and the mains
+MUSCLE_RATE = 96  # Hz
 TINY = 1e-12
+VERSION = 2  # version 1 is z-scored, takes its context from artefact too, and lacks `muscle`
 
 MEASURES = [
     *(f"{band} share" for band in BANDS),
@@ -28,12 +31,27 @@ MEASURES = [
 ]
 LOGARITHMS = {*MEASURES} - {"spectral entropy", "mobility", "zero crossings", "skewness"}
 NAMES = MEASURES + [f"{name} ±{reach}" for reach in REACHES for name in MEASURES]
+MUSCLE_NAMES = ["muscle", *(f"muscle ±{reach}" for reach in REACHES)]
 
 
 def measures(transforms: np.ndarray) -> np.ndarray:
     """(E, 15) from the epochs' Fourier transforms at 256 Hz, in the order of MEASURES."""
     epochs = band_passed(transforms * (RATE / published.RATE))
     return np.column_stack([*_spectral(epochs), *_temporal(epochs)])
+
+
+def muscle(transforms: np.ndarray) -> np.ndarray:
+    """(E, 1) log10 of the power within 30–45 Hz over that below. It falls in REM, as muscles relax.
+
+    Devices filter this band differently, so only its changes within a night mean anything.
+    """
+    low, high = (hertz * EPOCH for hertz in MUSCLE)
+    kept = transforms[:, :high] * (MUSCLE_RATE / published.RATE)
+    kept[:, :low] = 0
+    # The filter rings where the epoch is cut, so the first and the last second are left out.
+    fast = irfft(kept, MUSCLE_RATE * EPOCH)[:, MUSCLE_RATE:-MUSCLE_RATE]
+    slow = band_passed(transforms * (RATE / published.RATE))
+    return np.log10((fast.var(axis=1) + TINY) / (slow.var(axis=1) + TINY))[:, None]
 
 
 def band_passed(transforms: np.ndarray) -> np.ndarray:

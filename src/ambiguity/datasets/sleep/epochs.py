@@ -36,7 +36,7 @@ def epoch_inputs(night: Night, wanted: Features) -> np.ndarray:
         wanted.features,
         frequencies=wanted.frequencies,
         lags=wanted.lags,
-        robust=wanted.robust,
+        bands_version=wanted.bands_version,
     )
 
 

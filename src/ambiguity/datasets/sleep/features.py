@@ -23,14 +23,20 @@ LENGTH = RATE * EPOCH
 SPECTRUM_BINS = 784  # as many as MNIST has pixels
 BLOCK = 64  # epochs at a time
 
+Describer = Callable[[np.ndarray], np.ndarray]  # from a block of transforms to its features
+
 
 def feature_names(
-    kind: str, *, frequencies: Sequence[float] = FREQUENCIES, lags: Sequence[int] = LAGS
+    kind: str,
+    *,
+    frequencies: Sequence[float] = FREQUENCIES,
+    lags: Sequence[int] = LAGS,
+    bands_version: int = bands.VERSION,
 ) -> list[str]:
     """A name for each column of `night_features`."""
     check_choice("features", kind, FEATURES)
     if kind == "bands":
-        return bands.NAMES
+        return bands.NAMES if bands_version == 1 else bands.NAMES + bands.MUSCLE_NAMES
     if kind == "autocorrelation":
         return [f"lag {lag}" for lag in lags]
     bins = _bins(frequencies) if kind == "fourier" else range(SPECTRUM_BINS)
@@ -43,13 +49,13 @@ def night_features(
     *,
     frequencies: Sequence[float] = FREQUENCIES,
     lags: Sequence[int] = LAGS,
-    robust: bool = True,
+    bands_version: int = bands.VERSION,
 ) -> np.ndarray:
     """(E, D) float32, with NaN for flat epochs.
 
     The paper's features are those of the night z-scored over its epochs that are not flat. `bands`
     is scaled by the median amplitude of the epochs that are no artefact, and takes its context from
-    them alone. Without `robust` it is z-scored too, as models of format 1 expect.
+    them alone. An earlier `bands_version` gives what stored models were trained on.
 
     Stages play no part, so a night gives the same features with and without its scoring.
     `spectrum` is not yet scaled to [0, 1], which `scaling: range` does in training.
@@ -59,19 +65,12 @@ def night_features(
     live = np.flatnonzero(~night.flat)
     if not len(live):
         raise InputError(f"channel {night.channel!r} is flat in every epoch.")
-    blocks = np.split(live, range(BLOCK, len(live), BLOCK))
-    mean = night.epochs.mean(axis=1)[live].mean()
-    trusted = np.ones(len(live), bool)
-    if kind == "bands" and robust:
-        if (is_eeg := night.artefacts[live] == "").any():
-            trusted = is_eeg
-        scale = np.median(amplitudes(night.epochs)[live][trusted]) or 1.0
+    if kind == "bands" and bands_version > 1:
+        values = _robust_bands(night, live)
     else:
-        squares = sum(np.square(night.epochs[block] - mean).sum() for block in blocks)
-        scale = np.sqrt(squares / (len(live) * night.epochs.shape[1]))
-    values = np.vstack([describe(_transform(night.epochs[block], mean, scale)) for block in blocks])
-    if kind == "bands":
-        values = bands.with_context(values, night.onsets[live], trusted)
+        values = _described(night, live, _deviation(night, live), describe)
+        if kind == "bands":
+            values = bands.with_context(values, night.onsets[live], np.ones(len(live), bool))
     features = np.full((len(night.epochs), values.shape[1]), np.nan, dtype=np.float32)
     features[live] = values
     return features
@@ -92,10 +91,39 @@ def spectrogram(night: Night) -> np.ndarray:
     return (10 * np.log10(density / np.sum(taper**2))).astype(np.float32)
 
 
+def _robust_bands(night: Night, live: np.ndarray) -> np.ndarray:
+    def describe(transforms: np.ndarray) -> np.ndarray:
+        return np.hstack([bands.measures(transforms), bands.muscle(transforms)])
+
+    is_eeg = night.artefacts[live] == ""
+    trusted = is_eeg if is_eeg.any() else np.ones(len(live), bool)
+    scale = np.median(amplitudes(night.epochs)[live][trusted]) or 1.0
+    measures, muscle = np.hsplit(_described(night, live, scale, describe), [len(bands.MEASURES)])
+    muscle -= np.median(muscle[trusted])
+    onsets = night.onsets[live]
+    return np.hstack([bands.with_context(each, onsets, trusted) for each in (measures, muscle)])
+
+
+def _described(night: Night, live: np.ndarray, scale: float, describe: Describer) -> np.ndarray:
+    mean = night.epochs.mean(axis=1)[live].mean()
+    transforms = (_transform(night.epochs[block], mean, scale) for block in _blocks(live))
+    return np.vstack([describe(block) for block in transforms])
+
+
+def _deviation(night: Night, live: np.ndarray) -> float:
+    """The standard deviation of all samples, without a copy of the whole night."""
+    mean = night.epochs.mean(axis=1)[live].mean()
+    squares = sum(np.square(night.epochs[block] - mean).sum() for block in _blocks(live))
+    return np.sqrt(squares / (len(live) * night.epochs.shape[1]))
+
+
+def _blocks(rows: np.ndarray) -> list[np.ndarray]:
+    return np.split(rows, range(BLOCK, len(rows), BLOCK))
+
+
 def _describer(
     kind: str, rate: float, frequencies: Sequence[float], lags: Sequence[int]
-) -> Callable[[np.ndarray], np.ndarray]:
-    """The function from a block of transforms to its features."""
+) -> Describer:
     if kind == "autocorrelation":
         if not len(lags) or max(check_count("each lag", lag) for lag in lags) > LENGTH // 2:
             raise InputError(f"lags must be one or more from 1 to {LENGTH // 2}, got {lags!r}.")

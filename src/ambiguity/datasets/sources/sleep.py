@@ -204,5 +204,10 @@ def _ratings(kept: dict[Part, np.ndarray]) -> Ratings | None:
 
 
 def _layout(settings: Settings) -> Layout:
-    names = feature_names(settings.features, frequencies=settings.frequencies, lags=settings.lags)
+    names = feature_names(
+        settings.features,
+        frequencies=settings.frequencies,
+        lags=settings.lags,
+        bands_version=settings.bands_version,
+    )
     return Layout([len(names)], "float32", list(names))

@@ -22,8 +22,11 @@ def write(section: Section, title: str, confusions: pd.DataFrame) -> None:
     counts = _matrix(confusions)
     recalls = pd.Series(_shares(counts).diagonal(), index=STAGES).dropna()
     subjects = counted(confusions["subject"].nunique(), "subject")
-    whose = "whom it was not trained on"
-    if not confusions["by_subject"].iloc[0]:
+    if confusions["method"].iloc[0] == "given":
+        whose = "(who must not be among those it was trained on)"
+    elif confusions["by_subject"].iloc[0]:
+        whose = "whom it was not trained on"
+    else:
         whose = "whose other epochs it was trained on, which flatters it"
     by_stage = ", ".join(f"{stage} {recall:.0%}" for stage, recall in recalls.items())
     section.finding(

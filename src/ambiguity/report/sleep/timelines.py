@@ -20,7 +20,7 @@ SCORES = {
 }
 READING = (
     "From the top: the spectrogram, the scorer's stages, the model's, and {}, {}. Red dots are "
-    "epochs on which the two hypnograms differ. Purple bands are flat or another artefact, and get "
+    "epochs on which the two hypnograms differ. Pink bands are flat or another artefact, and get "
     "no stage. Other blanks are unscored, or not among the test epochs."
 )
 
