@@ -14,7 +14,9 @@ from ambiguity.datasets.sleep.hypnogram import hypnogram_edf
 from ambiguity.datasets.sleep.simulate import START, simulate_night
 from benchmarks.measure import Row, measure
 
-EPOCHS, CHANNELS, RATE = 960, 12, 200
+EPOCHS = 960
+CHANNELS = 12
+RATE = 200
 CHANNEL = "EEG 0"
 
 
@@ -26,7 +28,8 @@ def write_files(folder: Path) -> tuple[Path, Path]:
         )
         for n in range(CHANNELS)
     ]
-    recording, hypnogram = folder / "night.edf", folder / "night-Hypnogram.edf"
+    recording = folder / "night.edf"
+    hypnogram = folder / "night-Hypnogram.edf"
     edfio.Edf(signals, starttime=START.time()).write(recording)
     stages, _ = simulate_night(EPOCHS, seed=0)
     hypnogram.write_bytes(hypnogram_edf(30 * np.arange(EPOCHS), stages, START))

@@ -10,6 +10,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 from ambiguity import read_night, storage
+from ambiguity.datasets.dataset import Layout
 from ambiguity.datasets.sleep.features import night_features
 from ambiguity.datasets.sleep.simulate import simulate_night
 from ambiguity.datasets.sleep.stages import STAGES
@@ -164,3 +165,11 @@ def test_further_scorers_are_raters_and_give_the_label_only_without_a_hypnogram(
         "bo": ["REM"] * EPOCHS,
         "cy": ["REM"] * 19 + ["skipped"],
     }
+
+
+@pytest.mark.parametrize(("version", "channel"), [(1, "EEG Fp1-CLE"), (2, "EEG C3-CLE")])
+def test_a_stored_model_keeps_the_default_channel_that_it_was_trained_on(version, channel):
+    signals = [(label, EEG.ravel(), 100) for label in ("EEG Fp1-CLE", "EEG C3-CLE")]
+    settings = source.Settings(features="bands", frequencies=[], lags=[], bands_version=version)
+    new = source.read_new(settings, Layout([0], "float32"), write_recording(Path("a.edf"), signals))
+    assert new.notes == [f"a.edf: channel {channel}, 100 Hz."]

@@ -217,7 +217,7 @@ def test_the_paper_s_entries_take_sleep_edf_only_where_there_are_no_other_nights
     plan = planned(tmp_path, **data)
     assert len(plan.jobs["sleep_edf"]) == len(plan.jobs["recording"]) == 76
     settings = json.loads(plan.jobs["prepare"]["nights"].spec)
-    assert [settings[key] for key in ("kind", "features")] == ["sleep-edf", "fourier"]
+    assert [settings["entry"][key] for key in ("kind", "features")] == ["sleep-edf", "fourier"]
     assert "nights is Sleep-EDF" in plan.warnings[0]
     (tmp_path / "data/sleep/nights").mkdir(parents=True)
     write_night(tmp_path / "data/sleep/nights", "a", 0)

@@ -99,6 +99,13 @@ def choice_warnings(labels: Sequence[str], channel: str | Sequence[str] | None) 
     ]
 
 
+def default_of_format_1(labels: Sequence[str]) -> str | None:
+    """The label that format 1 took for want of a usual one, and so trained its models on."""
+    if any(_find(labels, name) for name in USUAL):
+        return None
+    return next((label for label in labels if label.upper().startswith("EEG")), None)
+
+
 def _default(labels: Sequence[str]) -> list[str]:
     for name in USUAL:
         if found := _find(labels, name):

@@ -14,14 +14,12 @@ from ambiguity.datasets.given import from_probabilities, label_notes
 from ambiguity.datasets.ratings import from_choices
 from ambiguity.datasets.sleep.artefacts import FLAT
 from ambiguity.datasets.sleep.cohort import find_cohort
-from ambiguity.datasets.sleep.epochs import artefact_counts, epoch_inputs, epoch_rows
+from ambiguity.datasets.sleep.epochs import artefact_counts
 from ambiguity.datasets.sleep.features import feature_names
-from ambiguity.datasets.sleep.members import Recording, check_usable
-from ambiguity.datasets.sleep.night import unscored_night
+from ambiguity.datasets.sleep.members import check_usable
+from ambiguity.datasets.sleep.new_night import read_new_night
 from ambiguity.datasets.sleep.parts import COLUMNS, Part
 from ambiguity.datasets.sleep.predicted import write_predictions
-from ambiguity.datasets.sleep.probabilities import read_probabilities
-from ambiguity.datasets.sleep.recordings import read_recording
 from ambiguity.datasets.sleep.stages import STAGES
 from ambiguity.specs.sleep import Features
 
@@ -86,7 +84,7 @@ def read_new(settings: Settings, layout: Layout, path: Path) -> Source:
     problems = []
     for recording in recordings:
         try:
-            nights.append(_new_night(recording, settings))
+            nights.append(read_new_night(recording, settings.channel, settings))
         except (InputError, OSError) as error:
             problems.append(recording.named(str(error)))
     check_usable(problems, len(recordings), settings.on_error)
@@ -101,43 +99,6 @@ def read_new(settings: Settings, layout: Layout, path: Path) -> Source:
             "flat": {night.name: night.flat_onsets for night in nights},
         },
         given=from_probabilities(np.vstack(probabilities), STAGES) if probabilities else None,
-    )
-
-
-@dataclass(frozen=True)
-class _NewNight:
-    name: str
-    start: str
-    rows: pd.DataFrame
-    inputs: np.ndarray
-    probabilities: np.ndarray | None
-    flat_onsets: list[float]
-    notes: list[str]
-
-
-def _new_night(recording: Recording, settings: Settings) -> _NewNight:
-    night = unscored_night(read_recording(recording.path, recording.channel or settings.channel))
-    live = ~night.flat
-    rows = epoch_rows(night, recording.name)[live].drop(columns="label")
-    reasons = rows.pop("artefact")
-    rows["unfamiliar_because"] = reasons.where(reasons == "", "no EEG: " + reasons)
-    probabilities = None
-    if recording.probabilities:
-        probabilities = read_probabilities(recording.probabilities, night.onsets)[live]
-    facts = [f"channel {night.channel}, {night.rate:g} Hz"]
-    if night.flat.any():
-        facts.append(f"{night.flat.sum():,} flat epochs get no row")
-    if counts := artefact_counts(night.artefacts):
-        facts.append(f"epochs that are no EEG are referred ({counts})")
-    notes = [f"{'; '.join(facts)}.", *night.warnings, *night.notes]
-    return _NewNight(
-        name=recording.name,
-        start=night.start.isoformat(),
-        rows=rows,
-        inputs=epoch_inputs(night, settings)[live],
-        probabilities=probabilities,
-        flat_onsets=night.onsets[night.flat].tolist(),
-        notes=[f"{recording.name}: {note}" for note in notes],
     )
 
 

@@ -13,7 +13,7 @@ def write(section: Section, title: str, traces: pd.DataFrame) -> None:
     for each, epoch in zip(axes.flat, traces.itertuples(), strict=True):
         seconds = np.linspace(-EPOCH, 2 * EPOCH, len(epoch.eeg), endpoint=False)
         each.axvspan(0, EPOCH, color=SKY, alpha=0.2, linewidth=0)
-        each.plot(seconds, epoch.eeg, color=GREY, linewidth=0.35, rasterized=True)
+        each.plot(seconds, epoch.eeg, color=GREY, linewidth=0.35)
         each.set_ylabel(f"EEG ({short(epoch.unit, 8) or 'no unit'})")
         where = f"{short(epoch.recording, 50)} at {epoch.clock}, scored {epoch.label}"
         leading = zip(epoch.leading, epoch.probabilities, strict=True)
