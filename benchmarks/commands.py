@@ -18,11 +18,11 @@ print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
 """
 
 
-def measure_python(*arguments: object) -> Measured:
+def measure_python(*arguments: object, environment: dict | None = None) -> Measured:
     """The memory is all that the largest process held, libraries included."""
     command = [sys.executable, "-c", LAUNCHER, sys.executable, *map(str, arguments)]
     start = time.perf_counter()
-    process = subprocess.run(command, capture_output=True, text=True)
+    process = subprocess.run(command, capture_output=True, text=True, env=environment)
     if process.returncode:
         raise RuntimeError(process.stderr)
     return Measured(None, time.perf_counter() - start, int(process.stdout) / 1024)
