@@ -55,7 +55,7 @@ def _rows(content: bytes, separator: str, *, strict: bool) -> Iterator[Row]:
     lines_done = 0
     try:
         for cells in reader:
-            is_filled = bool("".join(cells).strip())
+            is_filled = any(map(str.strip, cells))
             if is_filled or len(cells) > 1 or separator == ONE_COLUMN:
                 number += 1
             if is_filled:
