@@ -1,10 +1,8 @@
 """`sample` beside the fastest peer, one deterministic pass, and the peak of the machine."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from copy import deepcopy
-from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
 
 import numpy as np
 import torch
@@ -13,115 +11,159 @@ from torch.fx.experimental.optimization import fuse
 from torch.utils.flop_counter import FlopCounterMode
 
 import ambiguity
-from ambiguity.networks.architectures import made_bayesian
-from benchmarks import networks
+from benchmarks import networks, samplers
 from benchmarks.measure import Measured, Row, measure
-from benchmarks.samplers import LOOP, Peer, Sampler, agreement, installed, probabilities
+from benchmarks.samplers import PASSES, Peer, Sizes, agreement, fastest, one_pass, steadily
 
-PASSES = 100
-TRIAL_PASSES = 25  # of a loop, while the fastest peer is sought
+MNIST = (1, 28, 28)
+CIFAR = (3, 32, 32)
+IMAGENET = (3, 224, 224)
+ON_GPU = Sizes(rows=10_000, peer_rows=10_000, batches=(1000, 10_000), tiled_batches=(20, 100))
+MNIST_SIZES = Sizes(rows=10_000, peer_rows=1024, batches=(64, 256), tiled_batches=(1, 4))
+BAYES_SIZES = Sizes(rows=1024, peer_rows=256, batches=(16, 64, 256))
+AGREEMENT_ROWS = 8
+AGREEMENT_SEEDS = 5
 PEAK_SIDE = 2048
 
 
-@dataclass(frozen=True)
-class Sizes:
-    rows: int
-    peer_rows: int  # a peer's batches are independent, so its time on these is scaled to `rows`
-    batches: Sequence[int]  # tried for a loop of passes, and for the deterministic pass
-    tiled_batches: Sequence[int]  # tried where all passes share a batch
-
-
-ON_GPU = Sizes(10_000, 10_000, (1000, 10_000), (20, 100))
-
-
 def rows(device: str) -> Iterator[Row]:
-    for part in (mnist, cifar, bayes, resnet):
+    for part in (mnist, cifar, bayes, resnet, shared, passes, hub):
         yield from part(device)
 
 
 def mnist(device: str) -> Iterator[Row]:
-    sizes = Sizes(10_000, 1024, (64, 256), (1, 4)) if device == "cpu" else ON_GPU
-    targets = {"peers": "6×", "loop": "6×"}
-    yield from compare("mnist-cnn", networks.mnist_cnn, (1, 28, 28), sizes, device, targets)
+    case = Case("mnist-cnn", networks.mnist_cnn, MNIST, MNIST_SIZES, device)
+    yield case.beside(samplers.installed(), target="6×")
+    yield case.beside([samplers.LOOP], target="6×")
+    yield from case.share_of_peak()
 
 
 def cifar(device: str) -> Iterator[Row]:
-    sizes = Sizes(5000, 128, (16, 64), (1,)) if device == "cpu" else ON_GPU
-    targets = {"peers": "40×", "loop": "90×"}
-    yield from compare("cifar-cnn", networks.cifar_cnn, (3, 32, 32), sizes, device, targets)
-
-
-def resnet(device: str) -> Iterator[Row]:
-    sizes = Sizes(256, 4, (1, 4), (1,)) if device == "cpu" else Sizes(2048, 256, (64, 256), (2,))
-    make = networks.resnet50_with_head
-    yield from compare("ResNet50 with a head", make, (3, 224, 224), sizes, device, {"peers": "40×"})
+    sizes = Sizes(rows=5000, peer_rows=128, batches=(16, 64), tiled_batches=(1,))
+    on_gpu = Sizes(rows=200_000, peer_rows=10_000, batches=(1000,), tiled_batches=(20,))
+    case = Case("cifar-cnn", networks.cifar_cnn, CIFAR, sizes, device, on_gpu=on_gpu)
+    yield case.beside(samplers.installed(), target="40×")
+    yield case.beside([samplers.LOOP], target="90×")
+    yield case.in_tuned_passes(target="1.3 passes")
+    yield from case.share_of_peak()
 
 
 def bayes(device: str) -> Iterator[Row]:
-    def make() -> nn.Sequential:
-        return made_bayesian(networks.mnist_cnn())
-
-    sizes = Sizes(1024, 256, (16, 64, 256), ()) if device == "cpu" else ON_GPU
-    yield from compare("Bayes by Backprop", make, (1, 28, 28), sizes, device, {"loop": "3×"})
+    case = Case("Bayes by Backprop", networks.bayesian_cnn, MNIST, BAYES_SIZES, device)
+    yield case.beside([samplers.LOOP], target="3×")
 
 
-def compare(name, make, shape, sizes: Sizes, device: str, targets: dict[str, str]) -> Iterator[Row]:
-    """`targets` are the ratios to reach on a CPU, beside the fastest peer and a plain loop."""
+def resnet(device: str) -> Iterator[Row]:
+    case = resnet_case(device)
+    yield case.beside(samplers.installed(), target="40×")
+    yield from case.share_of_peak()
+
+
+def shared(device: str) -> Iterator[Row]:
+    """With `masks="shared"`."""
+    sizes = Sizes(rows=10_000, peer_rows=10_000, batches=())
+    case = Case("mlp", networks.mlp, (784,), sizes, device, masks="shared")
+    own = steadily(partial(ambiguity.sample, case.model, case.inputs, passes=PASSES))
+    yield case.row('masks="own"', own, "2×", *case.shared_agreement(samplers.LOOP))
+
+    case = Case("mnist-cnn", networks.mnist_cnn, MNIST, MNIST_SIZES, device, masks="shared")
+    yield case.beside(samplers.installed(), target="10×")
+
+    name = "Bayes by Backprop"
+    case = Case(name, networks.bayesian_cnn, MNIST, BAYES_SIZES, device, masks="shared")
+    yield case.beside([samplers.LOOP], target="5×", reference=samplers.WEIGHTS_LOOP)
+    yield case.beside([samplers.WEIGHTS_LOOP], target="", reference=samplers.WEIGHTS_LOOP)
+
+
+def passes(device: str) -> Iterator[Row]:
+    """What a model whose dropout is in its head costs, and how much of that is checking it."""
+    case = resnet_case(device)
+    yield case.in_tuned_passes(target="1.15 passes")
+    single = steadily(partial(ambiguity.sample, case.model, case.inputs[:1], passes=PASSES))
+    yield Row("Sampling, ResNet50 with a head, N = 1", single)
+
+
+def hub(device: str) -> Iterator[Row]:
+    """With `dropout=0.2`, on trained models that `torch.fx` cannot trace."""
+    times = 1 if device == "cpu" else 100
     torch.manual_seed(0)
-    model, inputs = make().to(device).eval(), torch.randn(sizes.rows, *shape, device=device)
-    ours = steadily(partial(ambiguity.sample, model, inputs, passes=PASSES))
-    work, on_cpu = f"Sampling, {name}, N = {sizes.rows:,}", device == "cpu"
-    for beside, target in targets.items():
-        peers = installed() if beside == "peers" else [LOOP]
-        peer, theirs = fastest(peers, model, inputs[: sizes.peer_rows], sizes)
-        theirs = replace(theirs, seconds=theirs.seconds * sizes.rows / sizes.peer_rows)
-        words, agrees = agreement(ours.result[: sizes.peer_rows], theirs.result)
-        yield Row(work, ours, peer, theirs, target * on_cpu, words, agrees)
-    if "peers" not in targets:
-        return
+    tokens = torch.randint(1000, 30_000, (128 * times, 64), device=device)
+    yield added_dropout("DistilBERT, 64 tokens", networks.distilbert(), tokens, batches=(8, 32))
+    images = torch.randn(40 * times, *IMAGENET, device=device)
+    yield added_dropout("ViT-Base", networks.vit(), images, batches=(4, 8))
 
-    once, each_pass = operations(model, inputs[:1])
-    if once > PASSES * each_pass:
-        theirs = deterministic(model, inputs, sizes.batches)
-        cost = f"costs {ours.seconds / theirs.seconds:.2f} passes"
-        yield Row(work, ours, "one tuned deterministic pass", theirs, "1.3 passes" * on_cpu, cost)
-    if on_cpu:
-        rate, most = sizes.rows * (once + PASSES * each_pass) / ours.seconds, peak()
+
+def added_dropout(name: str, model: nn.Module, inputs: Tensor, batches: Sequence[int]) -> Row:
+    model.to(inputs.device)
+    on_cpu = inputs.is_cpu
+    theirs = one_pass(lambda batch: model(batch).logits, inputs, batches if on_cpu else (64, 256))
+    ours = steadily(partial(ambiguity.sample, model, inputs, passes=PASSES, dropout=0.2))
+    work = f"Sampling with added dropout, {name}, N = {len(inputs):,}"
+    target = "1.2 passes" if on_cpu else ""
+    return Row(work, ours, "one plain pass", theirs, target, in_passes(ours, theirs))
+
+
+def resnet_case(device: str) -> "Case":
+    sizes = Sizes(rows=256, peer_rows=4, batches=(1, 4), tiled_batches=(1,))
+    on_gpu = Sizes(rows=16_384, peer_rows=256, batches=(64, 256), tiled_batches=(2,))
+    make = networks.resnet50_with_head
+    return Case("ResNet50 with a head", make, IMAGENET, sizes, device, on_gpu=on_gpu)
+
+
+class Case:
+    """A network and random inputs, with our time on them. Targets hold for a CPU."""
+
+    def __init__(self, name, make, shape, sizes, device, *, masks="own", on_gpu=ON_GPU) -> None:
+        torch.manual_seed(0)
+        self.on_cpu = device == "cpu"
+        self.sizes = sizes if self.on_cpu else on_gpu
+        self.model = make().to(device).eval()
+        self.inputs = torch.randn(self.sizes.rows, *shape, device=device)
+        self.shares = masks == "shared"
+        self.sample = partial(ambiguity.sample, self.model, passes=PASSES, masks=masks)
+        self.ours = steadily(partial(self.sample, self.inputs))
+        doing = "Sampling with shared masks" if self.shares else "Sampling"
+        self.work = f"{doing}, {name}, N = {self.sizes.rows:,}"
+
+    def row(self, name: str, theirs: Measured, target: str, words: str, agrees: bool = True) -> Row:
+        return Row(self.work, self.ours, name, theirs, target if self.on_cpu else "", words, agrees)
+
+    def beside(self, peers: list[Peer], target: str, reference: Peer = samplers.LOOP) -> Row:
+        """`reference` has the distribution that shared passes must have."""
+        name, theirs = fastest(peers, self.model, self.inputs, self.sizes)
+        if self.shares:
+            return self.row(name, theirs, target, *self.shared_agreement(reference))
+        ours = self.ours.result[: self.sizes.peer_rows]
+        return self.row(name, theirs, target, *agreement(ours, theirs.result))
+
+    def shared_agreement(self, reference: Peer) -> tuple[str, bool]:
+        """Rows that share their noise err together, so it takes more passes rather than rows."""
+        few = self.inputs[:AGREEMENT_ROWS]
+        ours = np.hstack([self.sample(few, seed=seed) for seed in range(AGREEMENT_SEEDS)])
+        sampler = reference.sampler(self.model, AGREEMENT_SEEDS * PASSES)
+        theirs = samplers.probabilities(sampler, few, batch=AGREEMENT_ROWS)
+        return agreement(ours, theirs, independent_rows=1)
+
+    def in_tuned_passes(self, target: str) -> Row:
+        """Normalisation folded into the convolutions, channels last, and the best batch size."""
+        tuned = fuse(deepcopy(self.model)).to(memory_format=torch.channels_last)
+        theirs = one_pass(tuned, self.inputs, self.sizes.batches)
+        return self.row(
+            "one tuned deterministic pass", theirs, target, in_passes(self.ours, theirs)
+        )
+
+    def share_of_peak(self) -> Iterator[Row]:
+        if not self.on_cpu:
+            return
+        once, each_pass = operations(self.model, self.inputs[:1])
+        rate = self.sizes.rows * (once + PASSES * each_pass) / self.ours.seconds
+        most = peak()
         share = f"{rate / 1e9:.0f} of {most / 1e9:.0f} GFLOP/s: {rate / most:.0%} of the peak"
-        yield Row(work, ours, agreement=share)
+        yield Row(self.work, self.ours, agreement=share)
 
 
-def fastest(
-    peers: list[Peer], model: nn.Module, inputs: Tensor, sizes: Sizes
-) -> tuple[str, Measured]:
-    """Try each peer on one batch of each size, and time the fastest of those on `inputs`."""
-    trials = {}
-    for peer in peers:
-        passes = PASSES if peer.tiled else TRIAL_PASSES
-        sampler = peer.sampler(model, passes)
-        for batch in sizes.tiled_batches if peer.tiled else sizes.batches:
-            trials[peer, batch] = trial(sampler, inputs, batch) / passes
-    peer, batch = min(trials, key=trials.get)
-    run = partial(probabilities, peer.sampler(model, PASSES), inputs, batch)
-    return f"{peer.name}, batches of {batch:,}", steadily(run)
-
-
-def deterministic(model: nn.Module, inputs: Tensor, batches: Sequence[int]) -> Measured:
-    """Normalisation folded into the convolutions, channels last, and the best batch size."""
-    tuned = fuse(deepcopy(model).eval()).to(memory_format=torch.channels_last)
-    batch = min(batches, key=partial(trial, tuned, inputs))
-    return steadily(partial(probabilities, tuned, inputs, batch))
-
-
-def trial(sampler: Sampler, inputs: Tensor, batch: int) -> float:
-    """Seconds a row, in one batch."""
-    return steadily(partial(probabilities, sampler, inputs[:batch], batch)).seconds / batch
-
-
-def steadily(call: Callable[[], Any]) -> Measured:
-    """Repeat a call that is short enough for warming up and noise to count."""
-    first = measure(call, repeats=1)
-    return first if first.seconds > 2 else measure(call)
+def in_passes(ours: Measured, one: Measured) -> str:
+    return f"costs {ours.seconds / one.seconds:.2f} passes"
 
 
 @torch.no_grad()

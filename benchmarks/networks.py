@@ -1,6 +1,15 @@
-"""The paper's architectures as a user would write them."""
+"""The paper's architectures as a user would write them, and two models of the hub."""
 
 from torch import nn
+
+from ambiguity.networks.architectures import made_bayesian
+
+
+def mlp() -> nn.Sequential:
+    return nn.Sequential(
+        *(nn.Linear(784, 256), nn.ReLU(), nn.Dropout(0.6)),
+        *(nn.Linear(256, 128), nn.ReLU(), nn.Dropout(0.6), nn.Linear(128, 10)),
+    )
 
 
 def mnist_cnn() -> nn.Sequential:
@@ -9,6 +18,10 @@ def mnist_cnn() -> nn.Sequential:
         *(nn.Conv2d(16, 32, 3), nn.ReLU(), nn.MaxPool2d(2), nn.Dropout(0.6)),
         *(nn.Flatten(), nn.Linear(800, 128), nn.ReLU(), nn.Dropout(0.6), nn.Linear(128, 10)),
     )
+
+
+def bayesian_cnn() -> nn.Sequential:
+    return made_bayesian(mnist_cnn())
 
 
 def cifar_cnn() -> nn.Sequential:
@@ -33,3 +46,16 @@ def resnet50_with_head() -> nn.Sequential:
         *(backbone, nn.Linear(2048, 512), nn.ReLU(), nn.Dropout(0.6)),
         *(nn.Linear(512, 64), nn.ReLU(), nn.Dropout(0.6), nn.Linear(64, 7)),
     )
+
+
+def distilbert() -> nn.Module:
+    from transformers import AutoModelForSequenceClassification
+
+    name = "distilbert/distilbert-base-uncased-finetuned-sst-2-english"
+    return AutoModelForSequenceClassification.from_pretrained(name)
+
+
+def vit() -> nn.Module:
+    from transformers import AutoModelForImageClassification
+
+    return AutoModelForImageClassification.from_pretrained("google/vit-base-patch16-224")
