@@ -3,6 +3,7 @@ import pytest
 import torch
 from scipy import stats
 from torch import nn
+from torch.nn import functional as F
 
 from ambiguity import sample
 from ambiguity.checks import InputError
@@ -38,6 +39,15 @@ def test_the_block_size_changes_only_the_rounding(name, monkeypatch):
 def test_a_rows_passes_have_the_plain_loops_distribution(name):
     model, inputs = make(name, rows=2)
     assert_same_distribution(shared(model, inputs, passes=200), plain_loop(model, inputs, 200))
+
+
+def test_noise_that_seldom_acts_is_shared_too():
+    model, inputs = make("residual", rows=1)
+    model.wiring = lambda m, x: m.b(m.drop(F.dropout1d(m.a(x)[:, None], 0.02).flatten(1)))
+    samples = shared(model, inputs.expand(20, -1), passes=200)
+    assert (samples == samples[0]).all()
+    silenced = np.isclose(samples[0], model.b.bias.softmax(0).detach()).all(1)
+    assert 0 < silenced.sum() < 15
 
 
 def test_the_seed_chooses_the_networks_and_more_passes_only_add_some():

@@ -33,7 +33,7 @@ def test_a_thinned_network_is_the_whole_one_under_the_masks_of_its_pass(name):
     inputs = torch.randn(3, *shape)
     first = [type(layer) for layer in model].index(nn.Dropout)
     cached = (model[:first](inputs),)
-    logits = thinned_networks(list(model), cached, passes=5, seed=7)(5, cached)
+    logits = thinned_networks(list(model), cached, passes=5, seed=7, most_bytes=10**8)(5, cached)
     for index in range(5):
         for row in range(3):
             with FixedNoise(seed=7, index=index):
@@ -57,4 +57,4 @@ def test_sample_does_not_compute_the_dropped_units(monkeypatch):
     ],
 )
 def test_other_layers_are_left_to_the_general_way(layers):
-    assert thinned_networks(layers, (torch.ones(2, 4),), passes=2, seed=0) is None
+    assert thinned_networks(layers, (torch.ones(2, 4),), passes=2, seed=0, most_bytes=10**8) is None

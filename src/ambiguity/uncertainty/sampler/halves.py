@@ -34,6 +34,7 @@ class Halves:
     cached: Cached  # for the trial's rows
     trunk_bytes: int  # of its largest tensor, for one row
     tail_bytes: int
+    is_cut: bool = True  # or is the tail the whole model, which may branch on its rows?
     by_rows: bool = True  # is all that is cached a tensor with one row for each of the inputs'?
     tiles: bool = False  # may several passes share one batch?
     reuses: bool = False  # does the tail leave its inputs as they are?
@@ -66,6 +67,7 @@ def halve(caller: Caller, trial: Trial, noise: Noise) -> Halves:
         cached=trial.rows,
         trunk_bytes=1,
         tail_bytes=trial.row_bytes,
+        is_cut=False,
     )
 
 

@@ -14,14 +14,16 @@ from torch import Tensor
 
 from ambiguity.checks import InputError
 from ambiguity.networks.noise import Noise
-from ambiguity.uncertainty.sampler.feed import Batch, Feed, copied
-from ambiguity.uncertainty.sampler.fixed import fixed_pass
+from ambiguity.uncertainty.sampler.feed import Batch, Feed, copied, logits_of
+from ambiguity.uncertainty.sampler.fixed import FixedNoise, fixed_pass
 from ambiguity.uncertainty.sampler.halves import Halves, close, halve
 from ambiguity.uncertainty.sampler.passes import Passes
+from ambiguity.uncertainty.sampler.probe import Probe
 from ambiguity.uncertainty.sampler.thinned import thinned_networks
 from ambiguity.uncertainty.sampler.trial import Trial
 
 TRIAL_PASSES = 2
+MOST_BYTES = 256 << 20  # that are kept of all passes, as networks or as noise
 
 Way = Callable[[int, Batch], Tensor]  # from a number of passes and a block to logits (T, rows, K)
 
@@ -68,8 +70,15 @@ def _defined_logits(halves: Halves, seed: int, passes: int, rows: Batch) -> Tens
 
 def _ways(halves: Halves, passes: int, seed: int) -> Iterator[Way]:
     """Those that run rows together, the fastest first."""
-    if halves.by_rows and (thinned := thinned_networks(halves.layers, halves.cached, passes, seed)):
-        yield thinned
+    if halves.is_cut and halves.by_rows:
+        first_row = tuple(tensor[:1] for tensor in halves.cached)
+        with FixedNoise(seed, 0) as noise:
+            draws_otherwise = Probe(first_row[0].device, halves.passes, first_row, 1).random
+        if not draws_otherwise:
+            if thinned := thinned_networks(halves.layers, halves.cached, passes, seed, MOST_BYTES):
+                yield thinned
+            if passes * sum(draw.nbytes for draw in noise.draws) <= MOST_BYTES:
+                yield _Repeated(halves, seed)
     yield partial(_vectorised, halves, seed)
 
 
@@ -93,6 +102,33 @@ def _passes_of_row(halves: Halves, seed: int, passes: int, *row: Tensor) -> Tens
 def _row_by_row(halves: Halves, seed: int, passes: int, block: Batch) -> Tensor:
     rows = zip(*block, strict=True)
     return torch.stack([_passes_of_row(halves, seed, passes, *row) for row in rows], dim=1)
+
+
+class _Repeated:
+    """Draws each pass's noise once, for one row, and applies it to every block."""
+
+    def __init__(self, halves: Halves, seed: int) -> None:
+        self._halves = halves
+        self._seed = seed
+        self._row_shapes: list[torch.Size] = []
+        self._noises: list[FixedNoise] = []
+
+    def __call__(self, passes: int, cached: Batch) -> Tensor:
+        row_shapes = [tensor.shape[1:] for tensor in cached]
+        if row_shapes != self._row_shapes or passes != len(self._noises):
+            self._row_shapes = row_shapes
+            self._noises = [FixedNoise(self._seed, index) for index in range(passes)]
+            self._logits(tuple(tensor[:1] for tensor in cached))
+        return self._logits(cached)
+
+    def _logits(self, cached: Batch) -> Tensor:
+        logits = []
+        for noise in self._noises:
+            inputs = cached if self._halves.reuses else copied(cached)
+            with noise:
+                output = self._halves.tail(*inputs)
+            logits.append(logits_of(output).reshape(len(cached[0]), -1))
+        return torch.stack(logits)
 
 
 def _vectorised(halves: Halves, seed: int, passes: int, block: Batch) -> Tensor:

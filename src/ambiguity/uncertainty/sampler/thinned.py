@@ -5,7 +5,7 @@ its rows and columns, and a convolution becomes a sparse matrix.
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import dropwhile, pairwise
 from typing import Any
 
@@ -18,7 +18,6 @@ from ambiguity.uncertainty.sampler.fixed import FixedNoise
 ACTIVATIONS = (nn.ReLU, nn.LeakyReLU, nn.ELU, nn.GELU, nn.SiLU, nn.Softplus, nn.Tanh, nn.Sigmoid)
 WEIGHTED = (nn.Linear, nn.Conv2d)
 MOST_CONNECTIONS = 1 << 22  # of one layer, before thinning
-MOST_BYTES = 256 << 20  # of all passes' networks
 
 Step = Callable[[Tensor], Tensor]
 
@@ -76,12 +75,16 @@ class Selection:
 
 
 def thinned_networks(
-    modules: Sequence[nn.Module], cached: tuple[Tensor, ...], passes: int, seed: int
+    modules: Sequence[nn.Module],
+    cached: tuple[Tensor, ...],
+    passes: int,
+    seed: int,
+    most_bytes: int,
 ) -> Callable[[int, tuple[Tensor, ...]], Tensor] | None:
     """From a number of passes and the first dropout's input to logits (T, rows, K).
 
-    None where `modules`, the last layers of the model, are not suited to it. A GPU is better at
-    the dense products.
+    None where `modules`, the last layers of the model, are not suited to it, or where the networks
+    would take more than `most_bytes`. A GPU is better at the dense products.
     """
     tail = list(dropwhile(lambda module: type(module) is not nn.Dropout, modules))
     if len(cached) != 1 or not cached[0].is_cpu or not _is_plain(tail):
@@ -90,7 +93,7 @@ def thinned_networks(
     if layers is None:
         return None
     first = _thin(layers, FixedNoise(seed, 0))
-    if passes * _bytes(first) > MOST_BYTES:
+    if passes * _bytes(first) > most_bytes:
         return None
     networks = [first, *(_thin(layers, FixedNoise(seed, index)) for index in range(1, passes))]
 
@@ -184,7 +187,10 @@ def _thin(layers: Sequence[Layer], noise: FixedNoise) -> list[Step]:
             wanted = layer.windows[wanted].T.flatten()
         elif place not in kept:
             steps.append(layer.module.forward)
-    return [Selection(wanted), *reversed(steps)]
+    first, *rest = reversed(steps)
+    if isinstance(first, Sparse):  # which can pick its inputs from all units just as well
+        return [replace(first, sources=wanted.int().index_select(0, first.sources)), *rest]
+    return [Selection(wanted), first, *rest]
 
 
 def _weighted(layer: Layer, given: Tensor, wanted: Tensor, scale: float) -> Dense | Sparse:

@@ -42,7 +42,7 @@ def try_model(feed: Feed, within: AbstractContextManager[Any] | None = None) -> 
     return Trial(
         rows,
         logits,
-        random=probe.random or noise.has_drawn,
+        random=probe.random or bool(noise.draws),
         ends_in_sigmoid=squashed is not None and torch.equal(squashed.flatten(), logits.flatten()),
         row_bytes=probe.row_bytes(feed.model, len(logits)),
     )
