@@ -72,11 +72,13 @@ def test_copies_of_a_sample_get_independent_masks():
     assert len(np.unique(first_class[0])) > 390
 
 
-def test_the_part_before_the_first_dropout_sees_each_row_once():
+@pytest.mark.parametrize("inplace", [False, True])
+def test_the_part_before_the_first_dropout_sees_each_row_once(inplace):
     model, seen = cifar_cnn(), []
+    model[-5].inplace = inplace
     model[0].register_forward_hook(lambda _, __, output: seen.append(len(output)))
     sample(model, torch.randn(100, 3, 32, 32), passes=50)
-    assert sum(seen) < 100 + 50  # the rest are trial runs on a few rows
+    assert sum(seen) <= 100 + 8  # the rest are trial runs on two rows
 
 
 @pytest.mark.parametrize("name", ["residual", "untraceable"])
@@ -176,6 +178,8 @@ def test_a_model_whose_samples_would_mean_nothing_is_refused(layers, message):
     [
         (np.ones((0, 6)), {}, "at least one row"),
         (np.full((2, 6), np.nan), {}, "inputs must be finite"),
+        (torch.tensor([[0.0], [np.inf]]), {}, "inputs must be finite.*row 1"),
+        (np.ones((2, 6)), {"batch_size": 0}, "batch_size must be"),
         (np.ones((2, 6)), {"passes": 0}, "passes must be"),
         (np.ones((2, 6)), {"seed": 0.5}, "seed must be"),
     ],

@@ -57,7 +57,7 @@ def added_dropout(
         groups = (range(passes)[start : start + step] for start in range(0, passes, step))
         return torch.cat([runner.logits(block, group) for group in groups])
 
-    way = Passes(run, trial.row_bytes, passes * input_bytes, fits_cache=shared, padded=shared)
+    way = Passes(run, trial.row_bytes, passes * input_bytes, fits_cache=True, padded=shared)
     return way, trial.logits.shape[1]
 
 

@@ -81,16 +81,16 @@ class Feed:
 
     def peek(self, size: int) -> Batch:
         """A copy of up to `size` next rows of one shape; an empty tuple after the last."""
-        pieces: list[list[np.ndarray]] = []
+        pieces: list[list[Tensor]] = []
         start = self._start
         while size and (columns := self._batch(len(pieces))):
-            piece = [np.asarray(column[start : start + size]) for column in columns]
+            piece = [self._tensor(column[start : start + size]) for column in columns]
             if pieces and _row_shapes(piece) != _row_shapes(pieces[0]):
                 break
             pieces.append(piece)
             size -= len(piece[0])
             start = 0
-        block = tuple(self._tensor(np.concatenate(parts)) for parts in zip(*pieces, strict=True))
+        block = tuple(torch.cat(parts).contiguous() for parts in zip(*pieces, strict=True))
         self._warn_of_padding(block)
         return block
 
@@ -107,8 +107,9 @@ class Feed:
             self._waiting.append(columns)
         return self._waiting[place]
 
-    def _tensor(self, rows: np.ndarray) -> Tensor:
-        tensor = torch.from_numpy(np.ascontiguousarray(rows)).to(self.device)
+    def _tensor(self, rows: Any) -> Tensor:
+        tensor = rows if isinstance(rows, Tensor) else torch.from_numpy(np.array(rows, order="C"))
+        tensor = tensor.to(self.device)
         is_mask = tensor.dtype == torch.bool and len(self.inputs.columns) > 1
         is_index = tensor.dtype == torch.int64 or (self.embeds and not tensor.is_floating_point())
         if self.keeps_integers and (is_mask or is_index):
@@ -128,7 +129,7 @@ class Feed:
             self._padding = None
 
 
-def _row_shapes(columns: Sequence[np.ndarray]) -> list[tuple[int, ...]]:
+def _row_shapes(columns: Sequence[Tensor]) -> list[torch.Size]:
     return [column.shape[1:] for column in columns]
 
 

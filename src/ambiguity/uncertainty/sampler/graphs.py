@@ -9,7 +9,7 @@ from torch import fx, nn
 from torch.nn import functional as F
 
 from ambiguity.networks.seeding import other_state, torch_state
-from ambiguity.uncertainty.sampler.feed import Batch, Caller
+from ambiguity.uncertainty.sampler.feed import Batch, Caller, copied
 
 
 def trace(caller: Caller, device: torch.device) -> fx.GraphModule:
@@ -33,7 +33,7 @@ def cut(
 
     The cut follows program order, so that operations in place keep their order too.
     """
-    values = _run_until_random(traced, rows)
+    values, overwritten = _run_until_random(traced, copied(rows))
     early = list(values)
     late = [node for node in traced.graph.nodes if node not in values]
     crossing = [node for node in early if any(user not in values for user in node.users)]
@@ -50,11 +50,11 @@ def cut(
     copies = {node: tail.placeholder(f"cached_{index}") for index, node in enumerate(cached)}
     for node in weights + late:
         copies[node] = tail.node_copy(node, copies.__getitem__)
-    return (
-        fx.GraphModule(traced, trunk).forward,
-        fx.GraphModule(traced, tail).forward,
-        tuple(values[node] for node in cached),
-    )
+
+    run_trunk = fx.GraphModule(traced, trunk).forward
+    run_tail = fx.GraphModule(traced, tail).forward
+    made = run_trunk(copied(rows)) if overwritten else tuple(values[node] for node in cached)
+    return run_trunk, run_tail, made
 
 
 def last_layers(traced: fx.GraphModule) -> list[nn.Module]:
@@ -101,18 +101,19 @@ def _as_layer(traced: fx.GraphModule, node: fx.Node) -> nn.Module | None:
     return None
 
 
-def _run_until_random(traced: fx.GraphModule, rows: Batch) -> dict[fx.Node, Any]:
-    """The value of each node before the first that draws. No list of random layers is complete."""
+def _run_until_random(traced: fx.GraphModule, rows: Batch) -> tuple[dict[fx.Node, Any], bool]:
+    """The value of each node before the first that draws, and whether that one overwrote some.
+
+    It is found by running the graph, so that no list of random layers can be incomplete.
+    """
     device = rows[0].device
     interpreter = fx.Interpreter(traced)
     interpreter.args_iter = iter([rows])
     before = _generator_states(device)
     for node in traced.graph.nodes:
-        inputs = {each: interpreter.env[each] for each in node.all_input_nodes}
-        intact = {each: x.clone() for each, x in inputs.items() if isinstance(x, torch.Tensor)}
         value = interpreter.run_node(node)
         if before != _generator_states(device):
-            return interpreter.env | intact  # the node may have drawn in place
+            return interpreter.env, any(value is interpreter.env[n] for n in node.all_input_nodes)
         interpreter.env[node] = value
     raise fx.proxy.TraceError("the graph draws from no global generator")
 

@@ -6,8 +6,7 @@ from dataclasses import dataclass, field
 from inspect import Parameter, signature
 from typing import Any, Protocol
 
-import numpy as np
-from torch import nn
+from torch import Tensor, nn
 from torch.utils import data
 
 from ambiguity.arrays import as_numbers
@@ -148,13 +147,22 @@ def _check_filled(filled: Sequence[str], parameters: Parameters) -> None:
         raise InputError(f"inputs lacks what the model's `forward` needs: {listing(missing)}.")
 
 
-def _checked(parts: Mapping[str, Any]) -> list[np.ndarray]:
+def _checked(parts: Mapping[str, Any]) -> list[Rows]:
     """Each part as finite numbers, with as many rows as the others."""
-    columns = {name: as_numbers(name, values) for name, values in parts.items()}
+    columns = {name: _as_numbers(name, values) for name, values in parts.items()}
     for name, column in columns.items():
         if column.ndim == 0 or len(column) == 0:
-            raise InputError(f"{name} must have at least one row, got shape {column.shape}.")
+            raise InputError(f"{name} must have at least one row, got shape {tuple(column.shape)}.")
     if len({len(column) for column in columns.values()}) != 1:
         counts = listing(f"{len(column)} in {name}" for name, column in columns.items())
         raise InputError(f"inputs must have parts of equally many rows, got {counts or 'none'}.")
     return list(columns.values())
+
+
+def _as_numbers(name: str, values: Any) -> Any:
+    """A sound tensor stays where it is, rather than travel from a GPU to the host and back."""
+    if isinstance(values, Tensor) and values.is_floating_point() and values.numel():
+        values = values.detach()
+        if all(extreme.isfinite() for extreme in values.aminmax()):
+            return values
+    return as_numbers(name, values)
