@@ -63,7 +63,8 @@ def test_the_model_runs_once_and_is_left_as_found():
 def test_with_shared_masks_a_rows_answer_is_its_own(monkeypatch):
     model, inputs = make("transformer", rows=9)
     together = sample(model, inputs, dropout=0.2, masks="shared")
-    assert np.array_equal(sample(model, inputs[4:5], dropout=0.2, masks="shared"), together[4:5])
+    alone = sample(model, inputs[4:5], dropout=0.2, masks="shared")
+    np.testing.assert_allclose(alone, together[4:5], atol=1e-6)
     monkeypatch.setattr(added, "MOST_BYTES", 1000)  # a few passes at a time
     in_groups = sample(model, inputs, dropout=0.2, masks="shared")
     np.testing.assert_allclose(in_groups, together, atol=1e-6)

@@ -150,6 +150,12 @@ def test_inputs_of_any_type_give_the_same_samples(convert):
     )
 
 
+def test_a_model_that_squeezes_takes_a_single_row():
+    model, inputs = make("residual", rows=1)
+    model.wiring = lambda m, x: m.b(m.drop(m.a(x).squeeze()))
+    assert sample(model, inputs, passes=5).shape == (1, 5, 3)
+
+
 def test_token_indices_stay_integers():
     model = nn.Sequential(nn.Embedding(9, 4), nn.Flatten(), nn.Dropout(), nn.Linear(8, 2))
     tokens = torch.tensor([[1, 2], [8, 0]])

@@ -16,7 +16,12 @@ def own_masks(feed: Feed, trial: Trial, passes: int, seed: int) -> Passes:
         noise.start(seed)
 
     def run(block: Batch, at_once: int) -> Tensor:
-        return halves.passes(halves.trunk(block), passes, at_once).view(passes, len(block[0]), -1)
+        cached = halves.trunk(block)
+        if at_once > 1 and any(
+            a.dim() != b.dim() for a, b in zip(cached, halves.cached, strict=True)
+        ):
+            at_once = 1  # the model's `squeeze` took the axis of a single row
+        return halves.passes(cached, passes, at_once).view(passes, len(block[0]), -1)
 
     return Passes(
         run, halves.trunk_bytes, halves.tail_bytes, tiles=halves.tiles, fits_cache=halves.tiles
