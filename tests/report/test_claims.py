@@ -1,16 +1,21 @@
 """The verdicts follow the tables, and only those that a claim is about."""
 
 from itertools import product
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
 
+from ambiguity.config.reading import read_config
+from ambiguity.config.root import load
 from ambiguity.report.claims.accuracies import THREE_CLASSIFIERS
 from ambiguity.report.claims.dsc import judge_dsc
 from ambiguity.report.claims.predictions import TRAIN_FRACTIONS
 from ambiguity.report.claims.uncertainty import judge
 
+CAUSES = Path(__file__).parents[2] / "config" / "causes.yaml"
+PAPER = CAUSES.with_name("paper.yaml")
 MODELS = {"mnist": "mnist-cnn", "cifar10": "cifar-cnn", "imagenet": "resnet50.a1_in1k"}
 FULL = {"method": "dropout", "dropout": 0.6, "train_fraction": 1, "class_fraction": 1}
 
@@ -177,3 +182,18 @@ def test_a2_asks_for_a_nearly_straight_rise_from_zero_to_one(curve, verdict):
     rows = rows.assign(gdv=-rows["separation"], rms_correlation=curve(rows["correlation"]))
     found = pd.DataFrame(judge_dsc(rows)).set_index("claim")
     assert found["verdict"]["A2"] == verdict
+
+
+def test_the_config_of_causes_has_no_run_that_a_verdict_could_take_for_the_papers():
+    """Its only verdict is A8's, on the first copy of MNIST."""
+    causes, paper = (load(read_config(file), file) for file in (CAUSES, PAPER))
+    assert causes.datasets[0] == paper.datasets[0]
+    unimportant = {"networks", "mds_points"}
+    first = causes.layers[0].model_dump(exclude=unimportant)
+    assert first == paper.layers[0].model_dump(exclude=unimportant)
+    for study in causes.layers:
+        assert study.networks == (["perceptron"] if "mnist" in study.dataset else ["autoencoder"])
+    for study in causes.uncertainty:
+        assert set(study.train_fractions) < set(TRAIN_FRACTIONS)
+        if "dropout" in study.method:
+            assert 1 not in [*study.train_fractions, *study.class_fractions]
