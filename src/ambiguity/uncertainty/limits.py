@@ -54,7 +54,8 @@ def limits(
 def never(happens: np.ndarray, folds: np.ndarray) -> np.ndarray:
     """The columns in which a thing never `happens`; none if it often turns up in a new column."""
     in_fold = np.array([happens[folds == fold].any(axis=0) for fold in np.unique(folds)])
-    return ~in_fold.any(axis=0) & _rare(happens[:, in_fold.sum(axis=0) == 1])
+    folds_with_it = in_fold.sum(axis=0)
+    return (folds_with_it == 0) & _rare(happens[:, folds_with_it == 1])
 
 
 def _rare(alarms: np.ndarray) -> bool:

@@ -13,8 +13,8 @@ from ambiguity.uncertainty.columns import Column, written
 from ambiguity.uncertainty.limits import limits, never
 from ambiguity.uncertainty.rates import effective_rows
 
-NEW_LEVELS = 0.005  # the share of clean rows that may be flagged for a category, in all columns
-RARE_ROWS = 4  # a category with about so few rows hints at others that have none yet
+NEW_LEVELS = 0.006  # the share of clean rows that may be flagged for a category, in all columns
+RARE_ROWS = 3  # a category with about so few rows hints at others that have none yet
 MOST_NAMED = 3  # columns in one row's reason
 
 
@@ -118,7 +118,7 @@ def _expected_surprises(column: np.ndarray, folds: np.ndarray, worth: float) -> 
     np.add.at(counts, (levels, folds[present]), 1)
     in_one_fold = counts[np.count_nonzero(counts, axis=1) == 1].sum() / len(column)
     rarest = worth * counts.sum(axis=1).min() / len(column) if len(counts) > 1 else 0
-    hidden = RARE_ROWS / (RARE_ROWS + rarest)  # up to one row
+    hidden = 1 / (1 + (rarest / RARE_ROWS) ** 2)  # up to one row
     return float(in_one_fold + hidden / worth)
 
 

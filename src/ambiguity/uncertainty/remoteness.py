@@ -50,7 +50,7 @@ class Remoteness:
 
     def is_far(self, values: np.ndarray) -> np.ndarray:
         distances = self.neighbours.distances(self.scaling.points(values), near_enough=self.far[0])
-        return (distances > self.far).any(axis=1)
+        return np.any(distances > self.far, axis=1)
 
     def leading_columns(self, values: np.ndarray) -> list[np.ndarray]:
         """For each row, the one or two columns that do most to set it apart."""
