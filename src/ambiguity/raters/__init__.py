@@ -1,0 +1,1 @@
+"""How far do people agree, and how does a model compare with them?"""
