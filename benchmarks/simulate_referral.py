@@ -11,11 +11,16 @@ from collections.abc import Callable, Iterator
 from importlib.util import find_spec
 
 import numpy as np
+import pandas as pd
 from scipy.stats import binomtest
 
 from ambiguity.uncertainty.referral import calibrate, referral_threshold
+from benchmarks.suite.markdown import markdown
 
-RISK, LEVEL = 0.05, 0.95
+RISK = 0.05
+LEVEL = 0.95
+MAPIE_EVERY = 10  # it is slower, and gets one set in so many
+SIGNIFICANT = 0.001  # of a row's count of broken promises, given that there are many rows
 RANKS = (np.arange(100_000) + 0.5) / 100_000  # stands for the population
 
 Curve = Callable[[np.ndarray], np.ndarray]  # of a case's rank by doubt, from 0 to 1
@@ -40,12 +45,15 @@ class World:
     """A chance of error and a score for every rank."""
 
     def __init__(self, error: Curve, score: Curve = SCORES["none"]) -> None:
-        self.error, self.score = error, score
-        self.scores, self.errors = score(RANKS), np.append(0, np.cumsum(error(RANKS)))
+        self.error = error
+        self.score = score
+        self.scores = score(RANKS)
+        self.errors = np.append(0, np.cumsum(error(RANKS)))  # among so many of the first
 
     def draw(self, rng: np.random.Generator, size: int, groups: int = 0) -> tuple:
         """Scores, correctness and groups. A group's errors are 0.1 to 1.9 times the mean's."""
-        rank, group = rng.random(size), np.arange(size) % max(groups, 1)
+        rank = rng.random(size)
+        group = np.arange(size) % max(groups, 1)
         factor = 0.1 + 1.8 * rng.beta(0.5, 0.5, groups)[group] if groups else 1
         return self.score(rank), rng.random(size) >= factor * self.error(rank), group
 
@@ -60,7 +68,10 @@ def mapie_threshold(scores: np.ndarray, correct: np.ndarray) -> float:
     from mapie.risk_control import BinaryClassificationController
 
     controller = BinaryClassificationController(
-        lambda doubt: np.column_stack([doubt, 1 - doubt]), "precision", 1 - RISK, LEVEL
+        predict_function=lambda doubt: np.column_stack([doubt, 1 - doubt]),
+        risk="precision",
+        target_level=1 - RISK,
+        confidence_level=LEVEL,
     )
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # it warns when nothing is safe
@@ -73,10 +84,11 @@ def independent(trials: int) -> Iterator[tuple[list, list[Outcome], list[Outcome
     for errors in ERRORS:
         for ties in SCORES:
             for size in (200, 1000, 5000):
-                world, rng = World(ERRORS[errors], SCORES[ties]), np.random.default_rng(0)
+                world = World(ERRORS[errors], SCORES[ties])
+                rng = np.random.default_rng(0)
                 sets = [world.draw(rng, size)[:2] for _ in range(trials)]
                 ours = [world.judge(referral_threshold(*cases, risk=RISK)) for cases in sets]
-                some = sets[: trials // 10] if find_spec("mapie") else []  # it is slower
+                some = sets[: trials // MAPIE_EVERY] if find_spec("mapie") else []
                 theirs = [world.judge(mapie_threshold(*cases)) for cases in some]
                 yield [errors, ties, size], ours, theirs
 
@@ -84,8 +96,10 @@ def independent(trials: int) -> Iterator[tuple[list, list[Outcome], list[Outcome
 def grouped(trials: int) -> Iterator[tuple[list, list[Outcome], list[Outcome]]]:
     for errors in ("rising to 40%", "1%, then 50%", "5.05% everywhere"):
         for groups, each in [(12, 500), (150, 40), (500, 12), (2000, 3)]:
-            world, rng = World(ERRORS[errors]), np.random.default_rng(0)
-            ours, naive = [], []
+            world = World(ERRORS[errors])
+            rng = np.random.default_rng(0)
+            ours = []
+            naive = []
             for _ in range(trials):
                 scores, correct, group = world.draw(rng, groups * each, groups)
                 ours += [world.judge(referral_threshold(scores, correct, risk=RISK, groups=group))]
@@ -97,10 +111,13 @@ def by_class(trials: int) -> Iterator[tuple[list, list[Outcome], list[Outcome]]]
     """One class in ten is rare and often mistaken; the others are always right."""
     world = World(lambda rank: 0.5 * rank)
     for size, groups in [(1000, 0), (5000, 0), (5000, 500)]:
-        rng, ours, overall = np.random.default_rng(0), [], []
+        rng = np.random.default_rng(0)
+        ours = []
+        overall = []
         for _ in range(trials):
             scores, correct, group = world.draw(rng, size, groups)
-            rare, group = rng.random(size) < 0.1, group if groups else None
+            rare = rng.random(size) < 0.1
+            group = group if groups else None
             for outcomes, risk in [(ours, {"True": RISK}), (overall, RISK)]:
                 rule = calibrate(scores, correct | ~rare, rare, risk=risk, groups=group)
                 outcomes += [world.judge(rule.threshold if rule.promised else -np.inf, of_all=True)]
@@ -114,18 +131,20 @@ def summary(outcomes: list[Outcome]) -> list[str]:
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--trials", type=int, default=1000)
-    trials, held = parser.parse_args().trials, True
+    trials = parser.parse_args().trials
+    held = True
     for study, keys, peer in [
         (independent, ["True error", "Ties", "Cases"], "MAPIE"),
         (grouped, ["True error", "Groups", "Cases each"], "Groups ignored"),
         (by_class, ["Risk on", "Cases", "Groups"], "Overall risk"),
     ]:
         names = [*keys, "Broken", "Accepted", f"{peer}: broken", f"{peer}: accepted"]
-        print("\n|", " | ".join(names), "|\n" + "|---" * len(names) + "|")
+        rows = []
         for values, ours, theirs in study(trials):
-            print("|", " | ".join(map(str, values + summary(ours) + summary(theirs))), "|")
+            rows.append(values + summary(ours) + summary(theirs))
             broken = sum(exceeded for exceeded, _ in ours)
-            held &= binomtest(broken, trials, 1 - LEVEL, alternative="greater").pvalue > 0.001
+            held &= binomtest(broken, trials, 1 - LEVEL, alternative="greater").pvalue > SIGNIFICANT
+        print(markdown(pd.DataFrame(rows, columns=names)))
     return 0 if held else 1
 
 
