@@ -176,3 +176,18 @@ def test_the_distance_is_mahalanobis_to_the_third_nearest_row():
     fitted = neighbours.Neighbours.fit(train, rng)
     assert fitted.distances(new)[:, 0] == pytest.approx(expected)
     assert np.array_equal(fitted.distances(new, near_enough=0.7)[:, 0] > 0.7, expected > 0.7)
+
+
+def test_one_group_shows_nothing_of_what_is_usual_in_another():
+    check = Familiarity.fit(people(200), groups=np.zeros(200), **LAYOUT)
+    assert not check.is_made
+    assert flagged(check, 2 * people(200)) == 0
+
+
+def test_of_an_embedding_only_the_direction_counts():
+    rng = np.random.default_rng(0)
+    usual = np.abs(rng.normal(size=(600, 3)) @ rng.normal(size=(3, 80)))
+    check = Familiarity.from_arrays(Familiarity.fit(usual[:400], embedded=True).to_arrays())
+    assert check.is_made
+    assert flagged(check, 0.1 * usual[400:]) < 0.015
+    assert flagged(check, 0.1 * rng.random((50, 80))) == 1

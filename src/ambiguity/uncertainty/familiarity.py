@@ -32,6 +32,7 @@ class Familiarity:
     ranges: Ranges | None = None  # of each column
     whole: Remoteness | None = None  # of all columns, or pixels, together
     look: Remoteness | None = None  # of an image's brightness, contrast and detail
+    direction: Remoteness | None = None  # of an embedding
 
     @classmethod
     def fit(
@@ -42,21 +43,27 @@ class Familiarity:
         categories: Categories | None = None,
         groups: np.ndarray | None = None,
         by_column: bool = True,
+        embedded: bool = False,
         seed: int = 0,
     ) -> "Familiarity":
         """Learn what is usual from at most `columns.most_rows` unscaled training rows.
 
         They are images (N, C, H, W), or vectors (N, D) with NaN for a gap and an index in each
         column that `categories` lists. Without `by_column`, and for images, only the distance from
-        the training rows is checked.
+        the training rows is checked. The same goes for `embedded` images, of which only the
+        direction counts. Too few rows, or a single group, give no check: see `is_made`.
         """
         inputs = gathered(inputs, thinned)
         values = flat(inputs)
         columns = columns_of(values.shape[1], names, categories)
-        if len(values) < FEWEST_ROWS or not columns:
+        one_group = groups is not None and len(np.unique(groups)) == 1
+        if len(values) < FEWEST_ROWS or one_group or not columns:
             return cls(columns, named=False)
         rng = np.random.default_rng(seed)
         units = _shuffled_units(len(values), groups, rng)
+        if embedded:
+            direction = Remoteness.fit(_directions(values), columns, units, rng, alike=True)
+            return cls(columns, named=False, direction=direction)
         is_image = inputs.ndim == 4
         whole = Remoteness.fit(values, columns, units, rng, alike=is_image)
         if is_image:
@@ -69,6 +76,11 @@ class Familiarity:
         folds = units % RANGE_FOLDS
         ranges = Ranges.fit(values.astype(float), columns, folds, units if grouped else None)
         return cls(columns, named=names is not None, ranges=ranges, whole=whole)
+
+    @property
+    def is_made(self) -> bool:
+        """False where training showed too little of what is usual, so that every row passes."""
+        return self.whole is not None or self.direction is not None
 
     def reasons(self, inputs: np.ndarray) -> np.ndarray:
         """(N,) texts: empty for a familiar row, and otherwise why it is not."""
@@ -87,6 +99,8 @@ class Familiarity:
             arrays |= self.whole.to_arrays("whole")
         if self.look is not None:
             arrays |= self.look.to_arrays("look")
+        if self.direction is not None:
+            arrays |= self.direction.to_arrays("direction")
         return arrays
 
     @classmethod
@@ -104,6 +118,7 @@ class Familiarity:
             ranges=Ranges(**ranges) if ranges else None,
             whole=Remoteness.from_arrays("whole", arrays),
             look=Remoteness.from_arrays("look", arrays),
+            direction=Remoteness.from_arrays("direction", arrays),
         )
 
     def _block_reasons(self, inputs: np.ndarray) -> np.ndarray:
@@ -114,6 +129,8 @@ class Familiarity:
         if self.look is not None:
             far = self.look.is_far(looks_in_ratios(inputs))
             reasons[far] = f"{FAR} in colour, brightness, contrast or detail"
+        if self.direction is not None:
+            reasons[self.direction.is_far(_directions(values))] = FAR
         if self.whole is not None:
             rows = np.flatnonzero(reasons == "")
             rows = rows[self.whole.is_far(values[rows])]
@@ -127,9 +144,15 @@ class Familiarity:
         return reasons
 
 
+def _directions(embeddings: np.ndarray) -> np.ndarray:
+    """A network often answers weakly to what it does not know, which puts it near the mean."""
+    lengths = np.linalg.norm(embeddings.astype(float), axis=1, keepdims=True)
+    return embeddings / np.where(lengths > 0, lengths, 1)
+
+
 def _shuffled_units(rows: int, groups: np.ndarray | None, rng: np.random.Generator) -> np.ndarray:
-    """A code for each row's group, in random order. With a single group, each row is its own."""
-    if groups is None or len(np.unique(groups)) < 2:
+    """A code for each row's group, in random order. Without groups, each row is its own."""
+    if groups is None:
         return rng.permutation(rows)
     names, codes = np.unique(groups, return_inverse=True)
     return rng.permutation(len(names))[codes]

@@ -15,6 +15,7 @@ MOST_AXES = 64
 NEAREST = 3  # a row's distance is to the last of these, so that one stray row vouches for nothing
 FIRST_ANCHORS = 200  # are searched before the others
 LEAST_VARIANCE = 0.02  # added along each axis, as a share of a standardised column's
+FEWEST_STRAYS = 5  # rows off a column's median, for the column to count
 MOST_LEVELS = 20  # of a category; the rarer ones count as one
 POWER_STEPS = 2  # that sharpen the random search for the axes of wide rows
 FARTHEST = 1e6  # in standard deviations, so that squares stay finite
@@ -35,7 +36,11 @@ class Scaling:
         """Columns that are `alike`, as pixels are, share one spread."""
         varied = np.fmin.reduce(values) < np.fmax.reduce(values)
         is_number = np.array([column.levels is None for column in columns], dtype=bool)
-        numeric = np.flatnonzero(is_number if alike and varied.any() else is_number & varied)
+        numeric = np.flatnonzero(is_number & varied)
+        if alike and len(numeric):
+            numeric = np.arange(values.shape[1])  # also a border that was always black
+        else:
+            numeric = numeric[_has_spread(values[:, numeric])]
         numbers = values[:, numeric].astype(float)
         spread = np.nanstd(numbers, axis=0)
         if alike and len(numeric):
@@ -107,6 +112,12 @@ class Neighbours:
         along = step @ self.axes
         rest = step - along @ self.axes.T
         return step * ((along / self.spreads**2) @ self.axes.T + rest / self.rest_spread**2)
+
+
+def _has_spread(numbers: np.ndarray) -> np.ndarray:
+    """A column in which only a few rows stray from the median shows no spread to measure by."""
+    strays = np.abs(numbers - np.nanmedian(numbers, axis=0)) > 0
+    return strays.sum(axis=0) >= FEWEST_STRAYS
 
 
 def _distance_to_nearest(points: np.ndarray, anchors: np.ndarray) -> np.ndarray:
