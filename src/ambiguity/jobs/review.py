@@ -11,6 +11,7 @@ from PIL import Image
 from ambiguity import storage
 from ambiguity.datasets.dataset import Dataset
 from ambiguity.jobs.runner import run
+from ambiguity.raters.comparison import unanimous_class
 from ambiguity.runs import review as choosing
 from ambiguity.runs.samples import passes_in, read_samples
 from ambiguity.specs.uncertainty import ReviewSpec
@@ -30,7 +31,7 @@ def main(
     data = Dataset(dataset)
     table = storage.read_table(predictions)
     table.index = pd.Index(data.rows["id"]).get_indexer(table["id"])
-    listed = choosing.review_list(table, spec.count)
+    listed = choosing.review_list(table, spec.count, _unanimous(data))
     storage.write_table(review, listed, {"settings": spec})
 
     chosen = choosing.examples(table, listed)
@@ -39,6 +40,15 @@ def main(
     for column in ("label", "predicted"):
         chosen[column] = _in_words(data, chosen[column])
     storage.write_table(examples, chosen)
+
+
+def _unanimous(data: Dataset) -> pd.Series | None:
+    """The class that all raters gave each row, or null. None for a data set without raters."""
+    if data.ratings is None:
+        return None
+    codes = unanimous_class(data.ratings.votes)
+    classes = np.array(data.ratings.classes, dtype=object)
+    return pd.Series(classes[codes], dtype="str").where(codes >= 0)
 
 
 def _details(data: Dataset, samples: list[Path], wanted: pd.Index) -> pd.DataFrame:

@@ -6,25 +6,52 @@ from ambiguity.uncertainty.scores import SCORES
 
 EXAMPLES = 4  # of each kind
 GALLERY = 12  # of each reason
+CONFIDENT = 0.75  # the probability from which a model's prediction counts against unanimous raters
 
 
-def review_list(predictions: pd.DataFrame, count: int) -> pd.DataFrame:
+def review_list(
+    predictions: pd.DataFrame, count: int, unanimous: pd.Series | None = None
+) -> pd.DataFrame:
     """The `count` most ambiguous samples and likeliest label errors; of each night, for nights.
 
     `ambiguous` is ranked by entropy, which has no ties. `disagrees` is ranked by how far the
     predicted class's probability lies above the label's.
+
+    With several raters, `unanimous` is the class that all of them gave a sample, or null. The list
+    then opens with `disagrees`, and that with the samples where a confident model contradicts them.
     """
     lead = 1 - predictions["doubt"] - predictions["label_probability"]
-    orders = {"ambiguous": predictions["entropy"], "disagrees": lead[~predictions["correct"]]}
-    nightly = ["recording", "onset"] if {"recording", "onset"} <= set(predictions) else []
+    ambiguous = _falling(predictions["entropy"])
+    disagrees = _falling(lead[~predictions["correct"]])
+    orders = {"ambiguous": ambiguous, "disagrees": disagrees}
+    if unanimous is not None:
+        predictions = predictions.assign(unanimous=unanimous)
+        first = _against_all_raters(predictions)
+        orders = {"disagrees": first.append(disagrees).unique(), "ambiguous": ambiguous}
+
+    is_nightly = {"recording", "onset"} <= set(predictions)
     lists = []
     for reason, order in orders.items():
-        ranked = predictions.loc[order.sort_values(ascending=False, kind="stable").index]
-        rank = ranked.groupby(nightly[0] if nightly else "dataset").cumcount() + 1
+        ranked = predictions.loc[order]
+        rank = ranked.groupby("recording" if is_nightly else "dataset").cumcount() + 1
         lists.append(ranked.assign(reason=reason, rank=rank)[rank <= count])
-    named = ["dataset", "id", "group", "label", "predicted", "reason", "rank", *nightly]
-    clock = ["clock"] if nightly and "clock" in predictions else []
-    return pd.concat(lists)[[*named, *clock, "run", "label_probability", *SCORES]]
+    columns = ["dataset", "id", "group", "label", "predicted", "reason", "rank"]
+    if is_nightly:
+        columns += [name for name in ("recording", "onset", "clock") if name in predictions]
+    if unanimous is not None:
+        columns.append("unanimous")
+    return pd.concat(lists)[[*columns, "run", "label_probability", *SCORES]]
+
+
+def _falling(values: pd.Series) -> pd.Index:
+    return values.sort_values(ascending=False, kind="stable").index
+
+
+def _against_all_raters(predictions: pd.DataFrame) -> pd.Index:
+    confidence = 1 - predictions["doubt"]
+    unanimous = predictions["unanimous"]
+    contradicts = unanimous.notna() & (unanimous != predictions["predicted"])
+    return _falling(confidence[contradicts & (confidence >= CONFIDENT)])
 
 
 def _by_their_passes(table: pd.DataFrame) -> dict[str, pd.DataFrame]:

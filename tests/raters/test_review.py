@@ -1,0 +1,25 @@
+import pandas as pd
+
+from ambiguity.runs.review import review_list
+from ambiguity.uncertainty.scores import SCORES
+
+
+def test_a_confident_model_against_unanimous_raters_opens_the_list():
+    confidence = pd.Series([0.99, 0.6, 0.8, 0.9, 0.95, 0.85])
+    label = pd.Series(["a", "a", "a", "a", "b", "b"])
+    unanimous = pd.Series([None, "a", "a", "a", "b", "a"], dtype="str")
+    correct = label == "b"
+    predictions = pd.DataFrame(dict.fromkeys(SCORES, 1 - confidence)).assign(
+        dataset="reads",
+        run="reads-given",
+        id=range(6),
+        group=None,
+        label=label,
+        predicted="b",
+        correct=correct,
+        label_probability=confidence.where(correct, 1 - confidence),
+    )
+    listed = review_list(predictions, 5, unanimous)
+    assert listed["id"].tolist()[:5] == [3, 5, 2, 0, 1]
+    assert listed["reason"].tolist() == ["disagrees"] * 5 + ["ambiguous"] * 5
+    assert review_list(predictions, 5).query("reason == 'disagrees'")["id"].tolist() == [0, 3, 2, 1]
