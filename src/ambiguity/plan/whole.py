@@ -11,6 +11,7 @@ from ambiguity.plan.datasets import add_datasets
 from ambiguity.plan.graph import Plan
 from ambiguity.plan.layers import add_layers
 from ambiguity.plan.limit import add_limit
+from ambiguity.plan.raters import add_raters
 from ambiguity.plan.sleep import add_sleep
 from ambiguity.plan.synthetic import add_synthetic
 from ambiguity.plan.uncertainty import add_uncertainty
@@ -22,6 +23,7 @@ def make_plan(given: Mapping[str, Any], file: Path) -> Plan:
     plan = Plan(load(given, file))
     add_datasets(plan)
     add_uncertainty(plan, file.absolute().parent)
+    add_raters(plan)
     add_limit(plan)
     add_layers(plan)
     add_sleep(plan)

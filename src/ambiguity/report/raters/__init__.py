@@ -1,0 +1,1 @@
+"""The raters study in the report."""
