@@ -1,8 +1,8 @@
 """python -m benchmarks.human_labels RESULTS LABELS: the review list against people's judgements.
 
 RESULTS is the folder of `ambiguity run benchmarks/human_labels.yaml`. LABELS holds
-cifar10h-counts.npy (Peterson et al. 2019), and mnist_mturk.json and cifar10_mturk.json (Northcutt
-et al. 2021). It needs cleanlab, which `make bench` installs.
+mnist_mturk.json and cifar10_mturk.json (Northcutt et al. 2021). It needs cleanlab, which
+`make bench` installs.
 """
 
 import argparse
@@ -12,15 +12,14 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 from cleanlab.rank import get_label_quality_scores
-from scipy import stats
 
 from ambiguity import storage
 from ambiguity.datasets.dataset import Dataset
 from ambiguity.plan import paths
 from ambiguity.runs.review import review_list
 from ambiguity.runs.samples import read_samples
-from ambiguity.uncertainty.scores import SCORES
 
+DATASETS = ("mnist", "cifar10")
 TOP = 100  # 1% of either test set
 MAJORITY = 3  # of the five people who checked each label
 
@@ -28,7 +27,7 @@ MAJORITY = 3  # of the five people who checked each label
 def full_run(results, name):
     """Predictions, indexed by their place in the official test set."""
     table = storage.read_table(results / "tables" / "predictions.arrow")
-    table = table.query("dataset == @name and method == 'dropout'")
+    table = table.query("dataset == @name and test_set == @name and method == 'dropout'")
     table = table.query("train_fraction == 1 and class_fraction == 1")
     return table.set_index(table["id"].str.removeprefix("test-").astype(int)).sort_index()
 
@@ -58,15 +57,10 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("results", type=Path)
     parser.add_argument("labels", type=Path)
-    results, labels = vars(parser.parse_args()).values()
-    disagreement = stats.entropy(np.load(labels / "cifar10h-counts.npy"), axis=1)
-    scores = full_run(results, "cifar10")[list(SCORES)]
-    print("Rank correlation with the entropy of people's votes on CIFAR-10:")
-    print(scores.corrwith(pd.Series(disagreement), method="spearman").round(3).to_string())
-    print(f"\nConfirmed label errors among the first {TOP}:")
-    print(
-        pd.DataFrame({name: label_errors(results, labels, name) for name in ("mnist", "cifar10")})
-    )
+    arguments = parser.parse_args()
+    found = {name: label_errors(arguments.results, arguments.labels, name) for name in DATASETS}
+    print(f"Confirmed label errors among the first {TOP}:")
+    print(pd.DataFrame(found))
 
 
 if __name__ == "__main__":

@@ -1,0 +1,36 @@
+"""python -m benchmarks.cifar10h DATA LABELS: CIFAR-10's test images with people's votes.
+
+DATA holds `cifar10/`, and LABELS holds cifar10h-counts.npy (Peterson et al. 2019). This writes
+data/cifar10h.npz, which human_labels.yaml reads.
+"""
+
+import argparse
+from pathlib import Path
+
+import numpy as np
+
+from ambiguity.datasets.sources import cifar10
+
+OUT = Path(__file__).parents[1] / "data" / "cifar10h.npz"
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path)
+    parser.add_argument("labels", type=Path)
+    arguments = parser.parse_args()
+    source = cifar10.read(cifar10.Settings(), arguments.data / "cifar10")
+    test = (source.rows["split"] == "test").to_numpy()
+    OUT.parent.mkdir(exist_ok=True)
+    np.savez(
+        OUT,
+        x=np.concatenate(list(source.blocks()))[test],
+        y=source.rows["label"].to_numpy(str)[test],
+        part=source.rows["split"].to_numpy(str)[test],
+        votes=np.load(arguments.labels / "cifar10h-counts.npy"),
+        classes=cifar10.CLASSES,
+    )
+
+
+if __name__ == "__main__":
+    main()
