@@ -70,6 +70,12 @@ def test_a_few_rows_are_not_referred_for_shift_and_not_called_safe(results, new,
     assert "too few to tell" in capsys.readouterr().err
 
 
+def test_a_run_without_features_says_that_it_checks_no_row(clinic, old, new, capsys):
+    bare = clinic.study(old[["p_ill", "outcome"]], {"model": "given"})
+    assert "unfamiliar" not in set(bare.predict(new[["p_ill"]])["refer_reason"])
+    assert "unfamiliar rows was not made" in capsys.readouterr().err
+
+
 def test_a_further_test_set_gets_the_same_checks(clinic, old):
     young = clinic.patients(8000, seed=2).query("age < 30")
     results = clinic.study(old, GIVEN | {"test_on": "other"}, other=young)

@@ -44,6 +44,11 @@ def notes(run: FinishedRun, applied: Applied) -> list[str]:
             "file were not made, and there are no prediction sets. Run their config again to get "
             "them."
         )
+    if run.safeguards and not run.safeguards.checks_rows:
+        found.append(
+            "The check for unfamiliar rows was not made: the run has no features, or too few "
+            "training rows or groups to show what is usual."
+        )
     if applied.shift and applied.shift.verdict is Verdict.TOO_FEW:
         found.append("The new data are too few to tell whether they are like the old.")
     unfamiliar = applied.table[applied.table["refer_reason"] == "unfamiliar"]

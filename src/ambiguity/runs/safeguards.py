@@ -31,6 +31,11 @@ class Safeguards:
     reference: Reference  # the old rows, for the check of a whole file
     cutoffs: np.ndarray | None  # (K,) of the prediction sets; None without rows to calibrate them
 
+    @property
+    def checks_rows(self) -> bool:
+        """Whether any row can be found unfamiliar."""
+        return self.familiarity is not None and self.familiarity.is_made
+
     def sets(self, probabilities: np.ndarray) -> pd.Series:
         """Each row's prediction set, as a JSON list of classes."""
         if self.cutoffs is None:
@@ -70,14 +75,13 @@ def fit_familiarity(data: Dataset) -> Familiarity | None:
     rows = _training_rows(data)
     if not len(rows):
         return None
-    # A single value of an embedding or of an epoch's features means nothing to a reader.
-    is_derived = "embedding" in data.settings or "recording" in data.rows
     return Familiarity.fit(
         data.blocks(rows),
         names=data.layout.features,
         categories=data.layout.categories,
         groups=group_codes(data.rows.iloc[rows]),
-        by_column=not is_derived,
+        by_column="recording" not in data.rows,  # an epoch's single feature tells a reader nothing
+        embedded="embedding" in data.settings,
     )
 
 
