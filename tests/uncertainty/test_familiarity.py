@@ -82,6 +82,29 @@ def test_a_gap_is_familiar_where_training_had_some():
     assert flagged(Familiarity.fit(inputs, **LAYOUT), new) < 0.05
 
 
+def test_a_gap_is_unfamiliar_beside_a_category_that_never_had_one():
+    inputs = people(1000)
+    inputs[inputs[:, 4] != 1, 2] = np.nan  # only Graz records the cost
+    new = np.array([[170, 70, np.nan, 0, 0], [170, 70, np.nan, 0, 1], [170, 70, 400, 0, 1]])
+    assert Familiarity.fit(inputs, **LAYOUT).reasons(new).tolist() == [
+        "",
+        "cost is missing; training always had it where city is “Graz”",
+        "",
+    ]
+
+
+def test_gaps_that_are_merely_rarer_beside_a_category_are_familiar():
+    rng = np.random.default_rng(0)
+    flags = rng.integers(2, size=(1200, 30))
+    answers = rng.normal(size=flags.shape)
+    answers[rng.random(flags.shape) < np.where(flags, 0.005, 0.5)] = np.nan
+    inputs = np.hstack([flags, answers])
+    names = [str(index) for index in range(60)]
+    categories = {name: ["no", "yes"] for name in names[:30]}
+    check = Familiarity.fit(inputs[:200], names=names, categories=categories)
+    assert flagged(check, inputs[200:]) < 0.015
+
+
 def test_a_column_of_ever_new_categories_flags_nothing_and_spoils_no_other():
     rng = np.random.default_rng(0)
     inputs = np.column_stack([rng.integers(2000, size=2000), rng.integers(2, size=2000)])

@@ -49,6 +49,12 @@ def gathered(inputs: Inputs, reduce: Callable[[np.ndarray], np.ndarray]) -> np.n
     return np.concatenate([reduce(block) for block in inputs])
 
 
+def commonest_levels(column: np.ndarray, most: int) -> np.ndarray:
+    """The indices of a column's `most` commonest categories, from the commonest down."""
+    seen, counts = np.unique(column[~np.isnan(column)], return_counts=True)
+    return seen[np.argsort(-counts, kind="stable")[:most]]
+
+
 def flat(inputs: np.ndarray) -> np.ndarray:
     return inputs.reshape(len(inputs), math.prod(inputs.shape[1:]))
 

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ambiguity.uncertainty.columns import Column
+from ambiguity.uncertainty.columns import Column, commonest_levels
 
 MOST_AXES = 64
 NEAREST = 3  # a row's distance is to the last of these, so that one stray row vouches for nothing
@@ -47,9 +47,7 @@ class Scaling:
             spread[:] = np.sqrt(np.mean(spread**2))
         levels = []
         for index in np.flatnonzero(~is_number & varied):
-            column = values[:, index]
-            seen, counts = np.unique(column[~np.isnan(column)], return_counts=True)
-            levels += [(index, level) for level in seen[np.argsort(-counts)[:MOST_LEVELS]]]
+            levels += [(index, level) for level in commonest_levels(values[:, index], MOST_LEVELS)]
         pairs = np.array(levels, dtype=np.int64).reshape(-1, 2)
         gaps = np.flatnonzero(np.isnan(values).any(axis=0))
         return cls(numeric, np.nanmean(numbers, axis=0), spread, pairs, gaps)
@@ -105,9 +103,8 @@ class Neighbours:
     def contributions(self, points: np.ndarray) -> np.ndarray:
         """(N, P): each coordinate's part in the squared distance from the nearest training row."""
         centred = points - self.centre
-        nearest = _squared_distances(centred @ self.axes / self.spreads, self.anchors).argmin(
-            axis=1
-        )
+        scaled = centred @ self.axes / self.spreads
+        nearest = _squared_distances(scaled, self.anchors).argmin(axis=1)
         step = centred - (self.anchors[nearest] * self.spreads) @ self.axes.T
         along = step @ self.axes
         rest = step - along @ self.axes.T

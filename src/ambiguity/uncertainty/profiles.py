@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.special import chdtri
 
-from ambiguity.uncertainty.columns import Column, written
+from ambiguity.uncertainty.columns import Column, commonest_levels, written
 
 CUTS = 30  # at most, in a column of numbers; and the categories that are told apart
 OTHER = CUTS  # the bin of numbers above the last cut, and of all other categories
@@ -151,12 +151,11 @@ def _median(values: np.ndarray) -> float:
 
 
 def _cuts(values: np.ndarray, column: Column, numeric_cuts: Sequence[float] | None) -> np.ndarray:
-    present = values[~np.isnan(values)]
     if column.levels is not None:
-        seen, counts = np.unique(present, return_counts=True)
-        return np.sort(seen[np.argsort(-counts, kind="stable")[:CUTS]])
+        return np.sort(commonest_levels(values, CUTS))
     if numeric_cuts is not None:
         return np.array(numeric_cuts)
+    present = values[~np.isnan(values)]
     if not len(present):
         return present
     # A cut lies halfway to the next value, so that rounding moves no common value across it.

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ambiguity.uncertainty.columns import Column, written
+from ambiguity.uncertainty.gaps import breaches, complete_beside
 from ambiguity.uncertainty.limits import limits, never
 from ambiguity.uncertainty.rates import effective_rows
 
@@ -27,6 +28,7 @@ class Ranges:
     tiny: np.ndarray  # (D,): and so is one nearer to 0 than this, unless it is 0
     complete: np.ndarray  # (D,): whether a gap is unfamiliar
     empty: np.ndarray  # (D,): whether anything but a gap is
+    complete_beside: np.ndarray  # (R, 3): columns whose gap is unfamiliar only beside a category
     levels: np.ndarray  # (L, 2): column and index of the categories seen, where others are rare
 
     @classmethod
@@ -39,6 +41,7 @@ class Ranges:
     ) -> "Ranges":
         gaps = np.isnan(values)
         numeric = np.array([column.levels is None for column in columns], dtype=bool)
+        categorical = np.flatnonzero(~numeric)
         ranged = numeric & ~gaps.all(axis=0)
         worth = np.array([_worth(column, groups) for column in values.T])
         floor = np.full(len(columns), -np.inf)
@@ -55,7 +58,8 @@ class Ranges:
             tiny=tiny,
             complete=never(gaps, folds),
             empty=never(~gaps, folds),
-            levels=_closed_levels(values, np.flatnonzero(~numeric), folds, worth),
+            complete_beside=complete_beside(values, categorical, folds, groups),
+            levels=_closed_levels(values, categorical, folds, worth),
         )
 
     def reasons(self, values: np.ndarray, columns: Sequence[Column]) -> np.ndarray:
@@ -63,21 +67,27 @@ class Ranges:
         odd = (values < self.floor) | (values > self.ceiling)
         odd |= (values != 0) & (np.abs(values) < self.tiny)
         odd |= np.where(gaps, self.complete, self.empty)
+        odd[:, self.complete_beside[:, 0]] |= breaches(values, self.complete_beside)
         for index in np.unique(self.levels[:, 0]):
             seen = self.levels[self.levels[:, 0] == index, 1]
             odd[:, index] |= ~gaps[:, index] & ~np.isin(values[:, index], seen)
         reasons = np.full(len(values), "", dtype=object)
         for row in np.flatnonzero(odd.any(axis=1)):
             indices = np.flatnonzero(odd[row])
-            named = [self._reason(i, columns[i], values[row, i]) for i in indices[:MOST_NAMED]]
+            named = [self._reason(i, columns, values[row, i]) for i in indices[:MOST_NAMED]]
             if len(indices) > MOST_NAMED:
                 named.append(f"And {len(indices) - MOST_NAMED:,} more")
             reasons[row] = ". ".join(named)
         return reasons
 
-    def _reason(self, index: int, column: Column, value: float) -> str:
+    def _reason(self, index: int, columns: Sequence[Column], value: float) -> str:
+        column = columns[index]
         if np.isnan(value):
-            return f"{column.name} is missing; training always had it"
+            missing = f"{column.name} is missing; training always had it"
+            for gapped, other, level in self.complete_beside:
+                if gapped == index:
+                    return f"{missing} where {columns[other].name} is {columns[other].level(level)}"
+            return missing
         if column.levels is not None:
             return f"{column.name} is {column.level(int(value))}, which training never had"
         stated = f"{column.name} is {written(value)}"
