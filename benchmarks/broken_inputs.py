@@ -1,14 +1,15 @@
-"""python -m benchmarks.broken_inputs DATA [tables] [images] [clean]: what do the checks catch?
+"""python -m benchmarks.broken_inputs DATA [PART ...]: what do the checks on new rows catch?
 
 DATA holds `tables/` (CSV files with the class in `label`), `mnist/`, `cifar10/` and `ham10000/`.
 Each data set is split 60:20:20 into training, calibration and test rows. The test rows are then
 broken, and go through the whole rule: unfamiliar rows, shift, and a threshold on doubt.
+The parts are `tables`, `images`, `embeddings` (which needs the `vision` extra) and `clean`.
 """
 
 import argparse
 import gzip
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -27,7 +28,10 @@ from benchmarks.suite.markdown import markdown
 RISKS = (0.05, 0.1, 0.15, 0.2, 0.3, 0.4, 0.5)  # the first that accepts anything is taken
 MOST_ROWS = 10_000
 MOST_IMAGES = 5000
+MOST_EMBEDDED = 1500
+BACKBONE = "resnet18.a1_in1k"
 SIDE = 32
+EMBEDDED_SIDE = 224
 GROUPED = "sleep-edf-features"
 FILE_SIZES = (10, 30, 100, 300, 1000)
 TRAINING_SIZES = (50, 100, 300)
@@ -42,6 +46,7 @@ class Data:
     names: list[str] | None = None
     categories: dict[str, list[str]] | None = None
     groups: np.ndarray | None = None
+    embedded: bool = False
 
     def split(self, seed: int) -> list[np.ndarray]:
         """Training, calibration and test rows, by group if there are groups."""
@@ -60,6 +65,7 @@ class Data:
             names=self.names,
             categories=self.categories,
             groups=self.groups_of(rows),
+            embedded=self.embedded,
         )
 
 
@@ -110,6 +116,8 @@ def boosted_trees(data: Data):
     trees = HistGradientBoostingClassifier(max_iter=40, l2_regularization=1, random_state=0)
     if data.names is not None:
         return trees.set_params(categorical_features=[n in data.categories for n in data.names])
+    if data.embedded:
+        return make_pipeline(PCA(30, random_state=0), trees)
     flatten = FunctionTransformer(lambda images: images.reshape(len(images), -1) / np.float32(255))
     return make_pipeline(flatten, PCA(30, random_state=0), trees)
 
@@ -189,43 +197,71 @@ def idx_file(path: Path, header: int) -> np.ndarray:
     return np.frombuffer(gzip.decompress(path.read_bytes()), np.uint8, offset=header)
 
 
-def images(folder: Path) -> list[Data]:
+def digits(folder: Path) -> Data:
     pixels = idx_file(folder / "mnist" / "train-images-idx3-ubyte.gz", header=16)
     labels = idx_file(folder / "mnist" / "train-labels-idx1-ubyte.gz", header=8)
-    digits = Data("MNIST", pixels.reshape(-1, 1, 28, 28)[:MOST_IMAGES], labels[:MOST_IMAGES])
+    return Data("MNIST", pixels.reshape(-1, 1, 28, 28)[:MOST_IMAGES], labels[:MOST_IMAGES])
+
+
+def objects(folder: Path) -> Data:
     records = np.fromfile(next(folder.glob("cifar10/*/data_batch_1.bin")), np.uint8)
     records = records.reshape(-1, 1 + 3 * SIDE * SIDE)[:MOST_IMAGES]
-    objects = Data("CIFAR-10", records[:, 1:].reshape(-1, 3, SIDE, SIDE), records[:, 0])
+    return Data("CIFAR-10", records[:, 1:].reshape(-1, 3, SIDE, SIDE), records[:, 0])
+
+
+def lesions(folder: Path, count: int, side: int) -> Data:
     sheet = pd.read_csv(next(folder.glob("ham10000/*metadata*")))
-    sheet = sheet.drop_duplicates("lesion_id").sample(MOST_IMAGES, random_state=0)
+    sheet = sheet.drop_duplicates("lesion_id").sample(count, random_state=0)
     paths = {path.stem: path for path in (folder / "ham10000").rglob("*.jpg")}
-    small = [np.array(Image.open(paths[name]).resize((SIDE, SIDE))) for name in sheet["image_id"]]
-    lesions = Data("HAM10000", np.array(small).transpose(0, 3, 1, 2), sheet["dx"].to_numpy(str))
-    return [digits, objects, lesions]
+    pixels = [np.array(Image.open(paths[name]).resize((side, side))) for name in sheet["image_id"]]
+    return Data("HAM10000", np.array(pixels).transpose(0, 3, 1, 2), sheet["dx"].to_numpy(str))
+
+
+def broken_images(
+    data: Data, other: Data | None, embed: Callable[[np.ndarray], np.ndarray] | None = None
+) -> Iterator[dict]:
+    """Every answer counts as wrong for noise, a blank image or one of the `other` data set."""
+    seen = replace(data, inputs=embed(data.inputs), embedded=True) if embed else data
+    rule = Rule(seen, seed=0)
+    inputs = data.inputs[rule.test]
+    labels = data.labels[rule.test]
+    no_class = np.full(len(labels), None)
+    noise = np.random.default_rng(0).integers(256, size=inputs.shape, dtype=np.uint8)
+    broken = {
+        "none": (inputs, labels),
+        "inverted": (255 - inputs, labels),
+        "noise": (noise, no_class),
+        "blank": (np.zeros_like(inputs), no_class),
+    }
+    if other:
+        broken[other.name] = (other.inputs[: len(labels)], no_class)
+    for fault, (images, truth) in broken.items():
+        counts = rule.apply(embed(images) if embed else images, truth, groups=None)
+        yield {"data": data.name, "fault": f"{data.name}: {fault}"} | counts
 
 
 def on_images(folder: Path) -> pd.DataFrame:
-    files = []
-    digits, objects, lesions = images(folder)
-    for data in (digits, objects, lesions):
-        rule = Rule(data, seed=0)
-        inputs = data.inputs[rule.test]
-        labels = data.labels[rule.test]
-        no_class = np.full(len(labels), None)
-        noise = np.random.default_rng(0).integers(256, size=inputs.shape, dtype=np.uint8)
-        broken = {
-            "none": (inputs, labels),
-            "inverted": (255 - inputs, labels),
-            "noise": (noise, no_class),
-            "blank": (np.zeros_like(inputs), no_class),
-        }
-        if data is not digits:
-            other = lesions if data is objects else objects
-            broken[other.name] = (other.inputs[: len(labels)], no_class)
-        for fault, file in broken.items():
-            counts = rule.apply(*file, groups=None)
-            files.append({"data": data.name, "fault": f"{data.name}: {fault}"} | counts)
-    return pd.DataFrame(files)
+    skin = lesions(folder, MOST_IMAGES, SIDE)
+    things = objects(folder)
+    pairs = [(digits(folder), None), (things, skin), (skin, things)]
+    return pd.DataFrame([file for data, other in pairs for file in broken_images(data, other)])
+
+
+def on_embeddings(folder: Path) -> pd.DataFrame:
+    """As `analyze` treats a folder of images."""
+    import torch
+
+    from ambiguity.networks.pretrained import Pretrained, download_weights
+
+    network = Pretrained(BACKBONE, download_weights(BACKBONE), as_published=True).headless().eval()
+
+    @torch.no_grad()
+    def embed(images: np.ndarray) -> np.ndarray:
+        blocks = torch.tensor(images).split(16)
+        return torch.cat([network(block / 255) for block in blocks]).numpy()
+
+    skin = lesions(folder, MOST_EMBEDDED, EMBEDDED_SIDE)
+    return pd.DataFrame(broken_images(skin, objects(folder), embed))
 
 
 def summary(files: pd.DataFrame) -> pd.DataFrame:
@@ -277,7 +313,7 @@ def clean_files(data: Data, seed: int) -> Iterator[Verdict]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
-    parser.add_argument("parts", nargs="*", default=["tables", "images", "clean"])
+    parser.add_argument("parts", nargs="*", default=["tables", "images", "embeddings", "clean"])
     parser.add_argument("--seeds", type=int, default=3, help="splits of each table")
     arguments = parser.parse_args()
     if "tables" in arguments.parts:
@@ -289,6 +325,8 @@ def main() -> None:
         print("Errors referred without the check for shift:", referred.unstack(), sep="\n")
     if "images" in arguments.parts:
         print(markdown(summary(on_images(arguments.data))))
+    if "embeddings" in arguments.parts:
+        print(markdown(summary(on_embeddings(arguments.data))))
     if "clean" in arguments.parts:
         print(markdown(on_clean_rows(arguments.data)))
 
