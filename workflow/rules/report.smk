@@ -55,12 +55,34 @@ rule figures:
         command("--tables {input.tables:q} --out {output:q}")
 
 
+rule excerpts:
+    """Cut out the EEG that the report's review list shows."""
+    input:
+        inputs("excerpts"),
+    output:
+        paths.part("excerpts", "excerpts"),
+    log:
+        "logs/excerpts/{key}.log",
+    benchmark:
+        "benchmarks/excerpts/{key}.tsv"
+    localrule: True
+    conda:
+        ENVIRONMENT
+    resources:
+        **needs(memory=1000),
+    params:
+        spec=spec("excerpts"),
+    shell:
+        command("--review {input.review:q} --nights {input.nights:q} --out {output:q}")
+
+
 rule page:
-    """Put the sections on one page."""
+    """Answer the reader's questions, and put the evidence and the sections on one page."""
     input:
         inputs("page"),
     output:
         page=paths.REPORT,
+        findings=paths.FINDINGS,
         figures=paths.FIGURES_MARK,
     log:
         "logs/page/page.log",
@@ -74,4 +96,8 @@ rule page:
     params:
         spec=spec("page"),
     shell:
-        command("--sections {input.sections:q} --out {output.page:q} --figures {output.figures:q}")
+        command(
+            "--sections {input.sections:q} --tables {input.tables:q} "
+            "--predictions {input.predictions:q} --datasets {input.datasets:q} "
+            "--out {output.page:q} --findings {output.findings:q} --figures {output.figures:q}"
+        )

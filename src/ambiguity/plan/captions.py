@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from ambiguity import storage
+from ambiguity.report.blocks import read_section
 
 
 @dataclass(frozen=True)
@@ -13,5 +13,5 @@ class Captions:
     folder: str
 
     def of(self, figure: str) -> str:
-        blocks = storage.read_json(Path(self.folder, "section.json"))["blocks"]
-        return next(" ".join(b["text"].split()) for b in blocks if b.get("name") == figure)
+        blocks = read_section(Path(self.folder)).blocks
+        return next(" ".join(block.text.split()) for block in blocks if block.name == figure)

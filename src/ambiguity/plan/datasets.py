@@ -23,8 +23,6 @@ def add_datasets(plan: Plan) -> None:
             _add_dataset(plan, data)
         except InputError as error:
             raise InputError(f"data set {data.name!r}: {error}") from None
-    if plan.config.datasets:
-        plan.add_section("data", ["datasets", "notes"])
 
 
 def add_weights(plan: Plan, network: Backbone) -> str:

@@ -11,7 +11,7 @@ from ambiguity.checks import InputError
 
 PACKAGE_ROOT = Path(__file__).parents[2]
 SPECS = "ambiguity.specs"  # data only: a job sees a change to its own spec in its JSON
-ASSETS = (".html", ".css")  # count for a module that lies beside them and names them
+ASSETS = (".html", ".css", ".js")  # count for a module that lies beside them and names them
 
 
 def digest(parts: Iterable[object]) -> str:

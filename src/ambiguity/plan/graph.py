@@ -66,10 +66,17 @@ class Plan:
         parts = self.tables.setdefault(table, Table(rule, public)).parts
         parts.append(paths.part(rule, table).format(key=key))
 
-    def add_section(self, name: str, tables: Sequence[str], settings: Any = None) -> None:
-        """Have `ambiguity.report.NAME.section.write` draw on those of `tables` that have rows."""
+    def add_section(
+        self, name: str, tables: Sequence[str], settings: Any = None, *, about: Sequence[str] = ()
+    ) -> None:
+        """Have `ambiguity.report.NAME.section.write` draw on those of `tables` that have rows.
+
+        It also gets the rows of `datasets` for the data sets that it is `about`, and no others.
+        """
         self.sections[name] = self.table_files(tables)
-        inputs = {"tables": self.sections[name]}
+        counts = paths.part("prepare", "datasets")
+        own = [counts.format(key=paths.slug(dataset)) for dataset in dict.fromkeys(about)]
+        inputs = {"tables": self.sections[name] + own}
         module = f"ambiguity.report.{name}.section"
         self.add("figures", name, FiguresSpec(name, settings), inputs, imports=[module])
 

@@ -15,7 +15,8 @@ def add_layers(plan: Plan) -> None:
         for network in study.networks:
             _add_network(plan, study, network)
     if plan.config.layers:
-        plan.add_section("layers", ["layers", "planes"])
+        datasets = [study.dataset for study in plan.config.layers]
+        plan.add_section("layers", ["layers", "planes"], about=datasets)
 
 
 def _add_network(plan: Plan, study: Layers, network: str) -> None:

@@ -22,4 +22,4 @@ def add_limit(plan: Plan) -> None:
         plan.add_rows("limit_notes", "estimate", key, public=False)
     add_headroom(plan)
     if plan.config.limit:
-        plan.add_section("limit", [*TABLES, "limit_notes"])
+        plan.add_section("limit", TABLES)

@@ -32,7 +32,8 @@ def add_uncertainty(plan: Plan, folder: Path) -> None:
             reviewed.add(main.variant.dataset)
             plan.add_rows("review", "review", main.key)
     if shown:
-        plan.add_section("uncertainty", [*TABLES, *TABLES_OF_A_RULE, "review", "examples"], shown)
+        tables = [*TABLES, *TABLES_OF_A_RULE, "review", "examples"]
+        plan.add_section("uncertainty", tables, shown, about=sorted(reviewed))
 
 
 def _add_run(plan: Plan, run: Run, folder: Path) -> None:

@@ -5,17 +5,17 @@ from pathlib import Path
 from typing import Any
 
 from ambiguity.config.root import load
-from ambiguity.plan import paths
 from ambiguity.plan.claims import add_claims
 from ambiguity.plan.datasets import add_datasets
 from ambiguity.plan.graph import Plan
 from ambiguity.plan.layers import add_layers
 from ambiguity.plan.limit import add_limit
 from ambiguity.plan.raters import add_raters
+from ambiguity.plan.report import add_page
 from ambiguity.plan.sleep import add_sleep
 from ambiguity.plan.synthetic import add_synthetic
 from ambiguity.plan.uncertainty import add_uncertainty
-from ambiguity.specs.tables import MergeSpec, PageSpec
+from ambiguity.specs.tables import MergeSpec
 
 
 def make_plan(given: Mapping[str, Any], file: Path) -> Plan:
@@ -33,7 +33,5 @@ def make_plan(given: Mapping[str, Any], file: Path) -> Plan:
     for rule, names in plan.merges().items():
         parts = [part for name in names for part in plan.tables[name].parts]
         plan.add("merge", rule, MergeSpec(names), {"parts": parts}, megabytes=len(parts))
-    sections = [paths.SECTION.format(key=name) for name in plan.sections]
-    shown = PageSpec(plan.config.spec("device", "data_dir"))
-    plan.add("page", "", shown, {"sections": sections})
+    add_page(plan)
     return plan

@@ -1,4 +1,6 @@
-"""Figures, findings and the page. Reads result tables, never a model.
+"""The report. It reads result tables, never a model.
 
-Each folder is a section: its `section` module has a `TITLE` and `write(section, tables, settings)`.
+`answers` is the first screen and `evidence` what follows it, for each data set; `page` sets both
+as HTML. Each other folder is a section of figures, with a job of its own: its `section` module has
+a `TITLE` and `write(section, tables, settings)`.
 """

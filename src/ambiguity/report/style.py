@@ -1,4 +1,4 @@
-"""One look for all figures, in the colour-blind-safe palette of Okabe and Ito."""
+"""One look for all figures, and all that a module which draws one needs for it."""
 
 from collections.abc import Sequence
 
@@ -7,12 +7,14 @@ import numpy as np
 from cycler import cycler
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import FuncFormatter, NullFormatter
+from matplotlib.ticker import FuncFormatter
 
-BLUE, ORANGE, GREEN, RED, PURPLE, SKY, GREY, YELLOW = PALETTE = (
-    *("#0072B2", "#E69F00", "#009E73", "#D55E00"),
-    *("#CC79A7", "#56B4E9", "#555555", "#F0E442"),
-)
+from ambiguity.report.palette import PALETTE
+
+__all__ = [
+    *("BLUE", "GREEN", "GREY", "ORANGE", "PALETTE", "PURPLE", "RED", "SKY"),
+    *("boxes", "log_x", "panels", "short"),
+]
 
 mpl.rcParams.update(
     {
@@ -34,7 +36,8 @@ def panels(
     rows: int = 1, columns: int = 1, size: tuple[float, float] = (3.6, 2.8), **shared: bool
 ) -> tuple[Figure, np.ndarray]:
     """A figure and its (rows, columns) axes, each of `size` inches."""
-    figure = Figure((columns * size[0], rows * size[1]), layout="constrained")
+    width, height = size
+    figure = Figure(figsize=(columns * width, rows * height), layout="constrained")
     return figure, figure.subplots(rows, columns, squeeze=False, **shared)  # type: ignore[call-overload]
 
 
@@ -42,7 +45,7 @@ def log_x(axes: Axes) -> None:
     """A logarithmic x axis with plain numbers, as mathematical text is switched off."""
     axes.set_xscale("log")
     axes.xaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:,.10g}"))
-    axes.xaxis.set_minor_formatter(NullFormatter())
+    axes.minorticks_off()
 
 
 def boxes(
@@ -73,9 +76,3 @@ def boxes(
                     "markeredgecolor": "black",
                 },
             )
-
-
-def short(name: object, most: int = 22) -> str:
-    """A user's name, cut to fit a label."""
-    text = str(name)
-    return text if len(text) <= most else f"{text[: most - 1]}…"

@@ -15,16 +15,16 @@ def signed(gdv: float) -> str:
 
 
 def figure(section: Section, layers: pd.DataFrame) -> None:
-    dataset, seeds = layers["dataset"].iloc[0], layers["seed"].nunique()
-    drawing, axes = panels(size=(6.4, 3.1))
-    each = axes[0, 0]
+    dataset = layers["dataset"].iloc[0]
+    seeds = layers["seed"].nunique()
+    drawing, ((each,),) = panels(size=(6.4, 3.1))
     for network, rows in layers.groupby("network", sort=False):
         _line(each, rows, "gdv", label=network, marker="o", markersize=4)
     _line(each, layers, "gdv_shuffled", label="shuffled labels", color=GREY, linestyle="--")
-    each.set(xlabel="Layer (0 is the input)", ylabel="GDV", title=short(dataset, 60))
+    each.set(xlabel="Layer (0 is the input)", ylabel="GDV", title=short(dataset, most=60))
     each.xaxis.set_major_locator(MaxNLocator(integer=True))
     drawing.legend(loc="outside right center")
-    spread = f" Lines are means over {seeds} seeds, and bands their range." * (seeds > 1)
+    spread = f" Lines are means over {seeds} seeds, and bands their range." if seeds > 1 else ""
     section.figure(
         f"{dataset} gdv by depth",
         drawing,

@@ -1,6 +1,7 @@
 """One network's layers as scatter plots, like Fig. 7 of Metzner et al."""
 
-from itertools import product
+import math
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -8,48 +9,63 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 
+from ambiguity.datasets.wording import counted
 from ambiguity.report.layers.depth import signed
 from ambiguity.report.section import Section
-from ambiguity.report.style import PALETTE, panels, short
+from ambiguity.report.style import panels, short
 
 Look = dict[str, Any]
 
 COLUMNS = 4
 IN_VIEW = 0.98  # the share of points that the frame is fitted to
 FARTHEST = 3  # the frame's reach, at most, in that of the nearer three quarters of the points
-COLOURS = (*PALETTE, "black", "#882255")  # ten, for ten digits
-LOOKS = [Look(marker=shape, color=colour) for shape, colour in product("o^", COLOURS)]
+MARKERS = "o^"  # of the commonest classes that share a colour; any further ones are "others"
+PANEL_LETTERS = 28  # of the legend, that fit below one panel
+HANDLE_LETTERS = 8  # the room of a legend's marker and padding
 OTHERS = Look(marker="s", color="#CCCCCC")
 
 
-def figure(section: Section, rows: pd.DataFrame) -> None:
+def figure(section: Section, rows: pd.DataFrame, colours: Mapping[str, str]) -> None:
     """`rows` has a position for each sample and layer, with that layer's width, GDV and stress."""
     dataset, network, seed = rows.iloc[0][["dataset", "network", "seed"]]
-    layers, counts = rows.groupby("layer"), rows["label"].value_counts()
-    named = sorted(counts.index[: len(LOOKS)], key=lambda name: (len(name), name))
-    looks = dict(zip(named, LOOKS, strict=False))
-    drawing, axes = panels(-(-len(layers) // COLUMNS), min(len(layers), COLUMNS), size=(2.7, 3.5))
+    layers = rows.groupby("layer")
+    looks = _looks(rows["label"], colours)
+    columns = min(len(layers), COLUMNS)
+    drawing, axes = panels(math.ceil(len(layers) / columns), columns, size=(2.7, 3.5))
     for each, (_, layer) in zip(axes.flat, layers, strict=False):
         _scatter(each, layer, looks)
     for each in axes.flat[len(layers) :]:
         each.remove()
-    legend = {short(name): look for name, look in looks.items()}
-    entries = [*legend.items()] + [("all others", OTHERS)] * (len(counts) > len(looks))
+    entries = [(short(name), look) for name, look in looks.items()]
+    if rows["label"].nunique() > len(looks):
+        entries.append(("all others", OTHERS))
+    entry_letters = HANDLE_LETTERS + max(len(name) for name, _ in entries)
     drawing.legend(
         [Line2D([], [], linestyle="", **look) for _, look in entries],
         [name for name, _ in entries],
         loc="outside lower center",
-        ncols=max(1, 28 * axes.shape[1] // (8 + max(len(name) for name, _ in entries))),
+        ncols=max(1, PANEL_LETTERS * columns // entry_letters),
     )
-    drawing.suptitle(f"{short(dataset, 40)}: {network}")
+    samples = counted(len(rows) // len(layers), "test sample")
+    drawing.suptitle(f"{short(dataset, most=40)}: {network}")
     section.figure(
         f"{dataset} {network} mds",
         drawing,
-        f"{len(rows) // len(layers):,} test samples in each layer of the {network} with seed "
+        f"{samples} in each layer of the {network} with seed "
         f"{seed}, placed by metric MDS and turned to match the layer before. Large marks are the "
         "classes' medians, and outliers are drawn on the frame. Stress is the typical error of a "
         "distance: at 0.35 it is 35%, and classes that overlap in the picture may still lie apart.",
     )
+
+
+def _looks(labels: pd.Series, colours: Mapping[str, str]) -> dict[str, Look]:
+    """For as many classes as can be told apart, in the order of `colours`."""
+    free = {colour: list(MARKERS) for colour in colours.values()}
+    looks = {}
+    for name in labels.value_counts().index:
+        if markers := free[colours[name]]:
+            looks[name] = Look(marker=markers.pop(0), color=colours[name])
+    return {name: looks[name] for name in colours if name in looks}
 
 
 def _scatter(axes: Axes, layer: pd.DataFrame, looks: dict[str, Look]) -> None:
@@ -57,12 +73,14 @@ def _scatter(axes: Axes, layer: pd.DataFrame, looks: dict[str, Look]) -> None:
     reach = _reach(plane.abs().max(axis=1))
     size = np.clip(8000 / len(layer), 2, 16)
     for name in layer["label"].value_counts().index:  # the rarest on top
-        points, look = plane[layer["label"] == name].clip(-reach, reach), looks.get(name, OTHERS)
+        points = plane[layer["label"] == name].clip(-reach, reach)
+        look = looks.get(name, OTHERS)
         axes.scatter(points["x"], points["y"], s=size, alpha=0.6, lw=0, rasterized=True, **look)
         if name in looks:
             x, y = points.median()
             axes.scatter(x, y, s=55, edgecolor="black", zorder=3, **look)
-    about, limits = layer.iloc[0], (-1.03 * reach, 1.03 * reach)
+    about = layer.iloc[0]
+    limits = (-1.03 * reach, 1.03 * reach)  # so that the marks on the frame show whole
     gdv = f"GDV {signed(about['gdv'])}, " if pd.notna(about["gdv"]) else ""
     title = f"Layer {about['layer']}, {about['width']:,} wide\n{gdv}stress {about['stress']:.2f}"
     axes.set(xlim=limits, ylim=limits, aspect="equal", title=title)

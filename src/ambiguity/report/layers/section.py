@@ -3,6 +3,7 @@
 import pandas as pd
 
 from ambiguity.report.layers import depth, planes
+from ambiguity.report.palette import class_colours
 from ambiguity.report.section import Section, Tables
 
 TITLE = "Where the classes separate"
@@ -24,8 +25,10 @@ def write(section: Section, tables: Tables, settings: None) -> None:
             section.finding(dataset, _finding(layers))
             depth.figure(section, layers)
         drawn = tables["planes"][tables["planes"]["dataset"] == dataset]
+        counts = tables["datasets"]
+        colours = class_colours(counts["label"][counts["dataset"] == dataset])
         for _, rows in drawn.groupby("network", sort=False):
-            planes.figure(section, rows.merge(layers))
+            planes.figure(section, rows.merge(layers), colours)
         depth.table(section, layers)
 
 
@@ -34,6 +37,6 @@ def _finding(layers: pd.DataFrame) -> str:
     deepest = means.groupby("network", sort=False).last()
     ends = " and ".join(f"{depth.signed(gdv)} in the {name}" for name, gdv in deepest.items())
     return (
-        f"Class separation (GDV: 0 is none, lower is clearer) is {depth.signed(means.iloc[0])} in "
-        f"the input. In the deepest layer measured, it is {ends}."
+        "Inside a network, the classes' separation (0 is none, and lower is clearer) goes from "
+        f"{depth.signed(means.iloc[0])} at the input to {ends}, in the deepest layer measured."
     )

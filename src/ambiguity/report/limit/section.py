@@ -1,17 +1,21 @@
-"""The limit study's part of the report, a data set at a time."""
+"""The limit study's figures, a data set at a time."""
+
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
-from ambiguity.datasets.dataset import in_natural_order
-from ambiguity.report.limit import findings
-from ambiguity.report.limit.findings import WORDS
+from ambiguity.datasets.wording import counted
+from ambiguity.report.overlaps import most_confused, shares_at_the_limit
 from ambiguity.report.section import Section, Tables
 from ambiguity.report.style import BLUE, GREY, SKY, log_x, panels, short
 
 TITLE = "The accuracy limit"
+WORDS = {"accuracy": "accuracy", "balanced_accuracy": "balanced accuracy", "auroc": "AUROC"}
 MOST_CLASSES = 12  # in the confusion matrix
+LEAST_WRITTEN = 0.005  # a smaller share would read 0%
+LONGEST_UPRIGHT = 3  # letters of a class's name below the matrix
 
 
 def write(section: Section, tables: Tables, settings: None) -> None:
@@ -29,46 +33,45 @@ def write(section: Section, tables: Tables, settings: None) -> None:
 def _dataset(section: Section, name: str, tables: Tables) -> None:
     limits = tables["limit"].sort_values("leading", ascending=False, kind="stable")
     leading = next(limits.itertuples())
-    curve, confusion = (
-        tables[table][tables[table]["metric"] == leading.metric]
-        for table in ("limit_curve", "limit_confusion")
-    )
-    classes = in_natural_order(confusion["label"].unique())
-    shares = confusion.pivot(index="label", columns="predicted", values="share")
-    shares = shares.loc[classes, classes]
-    findings.write(section, limits, shares, curve["train_size"].max())
-    for note in tables["limit_notes"]["note"]:
-        section.warning(name, note)
-
     section.heading(name)
+    _table(section, limits, leading)
+    _curve(section, tables, leading)
+    shares = shares_at_the_limit(tables["limit_confusion"], leading.metric)
+    _confusion(section, name, shares, leading.metric)
+
+
+def _table(section: Section, limits: pd.DataFrame, leading: Any) -> None:
     columns = {"estimate": "limit", "reached": "reached by the stack", "chance": "guessing"}
     table = limits[["metric", "estimate", "low", "high", "reached", "chance"]]
-    section.table(
-        table.assign(metric=table["metric"].map(WORDS)).rename(columns=columns),
+    caption = (
         "Low is a score that the stack reaches, allowing for chance. High allows for slow gains "
-        f"from ever more data. From {leading.rows:,} rows"
-        + "; the setting `rows` lets it use more" * (leading.rows < leading.labelled_rows)
-        + ".",
+        f"from ever more data. From {counted(leading.rows, 'row')}."
     )
-    figure, axes = panels(1, 2, size=(4.2, 3.0))
-    _classifiers(axes[0, 0], tables["classifiers"], leading.metric)
-    axes[0, 1].plot(curve["train_size"], curve["score"], "o-", label="stack of learners")
-    log_x(axes[0, 1])
-    axes[0, 1].set(xlabel="Training rows", xticks=curve["train_size"], title="Learning curve")
-    for each in axes.flat:
+    if leading.rows < leading.labelled_rows:
+        caption += " The setting `rows` lets it use more."
+    section.table(table.assign(metric=table["metric"].map(WORDS)).rename(columns=columns), caption)
+
+
+def _curve(section: Section, tables: Tables, leading: Any) -> None:
+    curve = tables["limit_curve"][tables["limit_curve"]["metric"] == leading.metric]
+    figure, ((left, right),) = panels(columns=2, size=(4.2, 3.0))
+    _classifiers(left, tables["classifiers"], leading.metric)
+    right.plot(curve["train_size"], curve["score"], "o-", label="stack of learners")
+    log_x(right)
+    right.set(xlabel="Training rows", xticks=curve["train_size"], title="Learning curve")
+    for each in (left, right):
         each.set_ylabel(WORDS[leading.metric].capitalize())
         each.axhspan(leading.low, leading.high, color=SKY, alpha=0.25, lw=0, label="interval")
         each.axhline(leading.estimate, color="black", linestyle="--", label="estimated limit")
-    figure.legend(*axes[0, 1].get_legend_handles_labels(), loc="outside lower center", ncols=3)
+    figure.legend(*right.get_legend_handles_labels(), loc="outside lower center", ncols=3)
     unit = "group" if tables["classifiers"]["group"].notna().any() else "fold"
     section.figure(
-        f"{name} classifiers and curve",
+        f"{leading.dataset} classifiers and curve",
         figure,
         f"Left: the paper's classifiers, with a dot for each held-out {unit} and a bar for all "
         "rows together, which can lie above the limit by chance. Right: a curve that still rises "
         "at its end promises gains from more data.",
     )
-    _confusion(section, name, shares, leading.metric)
 
 
 def _classifiers(axes: Axes, scores: pd.DataFrame, metric: str) -> None:
@@ -86,20 +89,19 @@ def _classifiers(axes: Axes, scores: pd.DataFrame, metric: str) -> None:
 def _confusion(section: Section, name: str, shares: pd.DataFrame, metric: str) -> None:
     caption = f"The share of each class that goes to each, at the limit of {WORDS[metric]}."
     if len(shares) > MOST_CLASSES:
-        ranked = findings.confused_pairs(shares)[["label", "predicted"]].to_numpy().ravel()
-        shown = shares.index.isin(pd.unique(ranked)[:MOST_CLASSES])
+        shown = most_confused(shares, MOST_CLASSES)
         caption += f" These are the {MOST_CLASSES} most confused of {len(shares):,} classes."
         shares = shares.loc[shown, shown]
-    names = [short(label, 16) for label in shares.index]
+    names = [short(label, most=16) for label in shares.index]
     side = 1.9 + 0.33 * len(names) + 0.06 * max(map(len, names))
-    figure, axes = panels(size=(side, side - 0.2))
-    each, errors = axes[0, 0], shares.to_numpy() * (1 - np.eye(len(names)))
-    darkest = max(errors.max(), 0.05)
-    each.imshow(errors, cmap="Oranges", vmin=0, vmax=1.6 * darkest)
+    figure, ((each,),) = panels(size=(side, side - 0.2))
+    errors = np.where(np.eye(len(names), dtype=bool), 0, shares)
+    # The scale ends well above the largest error, so that black text stays readable.
+    each.imshow(errors, cmap="Oranges", vmin=0, vmax=1.6 * max(errors.max(), 0.05))
     for (row, column), share in np.ndenumerate(shares):
-        if share >= 0.005:
+        if share >= LEAST_WRITTEN:
             each.text(column, row, f"{share:.0%}", ha="center", va="center", fontsize=8)
-    tilt = {"rotation": 45, "ha": "right"} if max(map(len, names)) > 3 else {}
+    tilt = {"rotation": 45, "ha": "right"} if max(map(len, names)) > LONGEST_UPRIGHT else {}
     each.set_xticks(range(len(names)), names, **tilt)
     each.set_yticks(range(len(names)), names)
     each.set(xlabel="Assigned class", ylabel="True class")

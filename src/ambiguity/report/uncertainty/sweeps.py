@@ -13,9 +13,9 @@ def write(section: Section, predictions: pd.DataFrame) -> None:
     """`predictions` are those of one named study. Seeds are pooled."""
     own = predictions[predictions["test_set"] == predictions["dataset"]]
     for rate, rows in own.groupby("dropout", dropna=False):
-        title = rows["name"].iloc[0] + (
-            f", dropout {rate:g}" if own["dropout"].nunique() > 1 else ""
-        )
+        title = rows["name"].iloc[0]
+        if own["dropout"].nunique() > 1:
+            title += f", dropout {rate:g}"
         whole_classes = rows[rows["class_fraction"] == 1]
         if whole_classes["train_fraction"].nunique() > 1:
             _sweep(section, title, whole_classes, "train_fraction", "Share of the train set")
@@ -36,7 +36,7 @@ def _sweep(section: Section, title: str, rows: pd.DataFrame, column: str, label:
     for place, group in enumerate(groups.values()):
         each.text(place, 1.04, f"{group['correct'].mean():.2f}", ha="center")
     each.set_xticks(places, [f"{fraction:g}" for fraction in groups])
-    each.set(xlabel=label, ylabel="BC", ylim=(-0.03, 1.13), title=short(title, 70))
+    each.set(xlabel=label, ylabel="BC", ylim=(-0.03, 1.13), title=short(title, most=70))
     patches = [Patch(color=GREEN, label="right answers"), Patch(color=RED, label="errors")]
     figure.legend(handles=patches, loc="outside right center")
     reading = "Errors should keep a higher BC than right answers."

@@ -1,1 +1,0 @@
-"""The data sets in the report."""

@@ -1,0 +1,1 @@
+"""What the first screen rests on, as tables of a bounded size."""

@@ -1,0 +1,154 @@
+"""All that the result tables say of one data set, gathered for the page."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import pandas as pd
+
+from ambiguity.datasets.wording import counted
+from ambiguity.report.records import (
+    Agreement,
+    Headroom,
+    Limit,
+    Point,
+    Rule,
+    Run,
+    Subgroup,
+    first_record,
+    records,
+)
+from ambiguity.uncertainty.scores import SCORES
+
+# A run whose other settings are these differs from another only in its seed.
+SETTING = ["name", "test_set", "dropout", "train_fraction", "class_fraction"]
+SPLITS = ["train", "validation", "calibration", "test"]
+# The columns of `predictions` that the page reads. A run without a rule lacks the last three.
+PREDICTED = ["id", "label", "predicted", "correct", *SCORES]
+PREDICTED += ["unfamiliar_because", "refer_reason", "prediction_set"]
+
+
+@dataclass(frozen=True)
+class Tested:
+    """A run on one test set. A run that was trained on a part of the data has no rule."""
+
+    run: Run
+    rule: Rule | None
+
+
+@dataclass(frozen=True)
+class Model:
+    """The run that stands for a data set."""
+
+    run: Run
+    rule: Rule | None
+    predictions: pd.DataFrame
+    points: list[Point] = field(default_factory=list)
+    subgroups: list[Subgroup] = field(default_factory=list)
+    headroom: Headroom | None = None
+    avoidable_errors: pd.DataFrame = field(default_factory=pd.DataFrame)
+    agreement: Agreement | None = None  # with a rater
+    over_seeds: list[float] = field(default_factory=list)  # its accuracy
+
+
+@dataclass(frozen=True)
+class Studied:
+    name: str
+    sizes: pd.Series  # of each class, in natural order
+    groups: int = 0
+    is_sleep: bool = False
+    model: Model | None = None
+    others: list[Tested] = field(default_factory=list)  # further studies, and further test sets
+    limits: dict[str, Limit] = field(default_factory=dict)  # by metric
+    limit_confusion: pd.DataFrame = field(default_factory=pd.DataFrame)
+    limit_notes: list[str] = field(default_factory=list)
+    raters: Agreement | None = None
+    notes: list[str] = field(default_factory=list)
+
+    @property
+    def leading_limit(self) -> Limit | None:
+        """Of balanced accuracy where the classes differ in size, and otherwise of accuracy."""
+        return next((limit for limit in self.limits.values() if limit.leading), None)
+
+    @property
+    def case(self) -> str:
+        """What a row is called."""
+        return "epoch" if self.is_sleep else "case"
+
+    @property
+    def group(self) -> str:
+        return "subject" if self.is_sleep else "group"
+
+    def cases(self, count: int) -> str:
+        return counted(count, self.case)
+
+
+class Results:
+    """The tables by name. One that no study wrote has no rows."""
+
+    def __init__(self, tables: Mapping[str, pd.DataFrame]) -> None:
+        self._tables = tables
+
+    def rows(self, table: str, **wanted: Any) -> pd.DataFrame:
+        rows = self._tables.get(table, pd.DataFrame(columns=list(wanted)))
+        for column, value in wanted.items():
+            rows = rows[rows[column] == value]
+        return rows
+
+    def values(self, table: str, column: str, **wanted: Any) -> list[Any]:
+        return list(self.rows(table, **wanted).get(column, []))
+
+
+def gather(
+    results: Results, name: str, runs: Sequence[str], predictions: pd.DataFrame | None
+) -> Studied:
+    """`runs` stand for the data set's named studies, and `predictions` are the first one's."""
+    counts = results.rows("datasets", dataset=name).set_index("label")
+    tested = [each for run in runs for each in _tested(results, run)]
+    own = next((each for each in tested if each.run.test_set == name), None)
+    limits = records(Limit, results.rows("limit", dataset=name))
+    return Studied(
+        name=name,
+        sizes=counts[SPLITS].sum(axis=1),
+        groups=int(counts["groups"].max()) if len(counts) else 0,
+        is_sleep=bool(counts["kind"].str.contains("sleep").any()),
+        model=_model(results, own, predictions) if own and predictions is not None else None,
+        others=[each for each in tested if each is not own],
+        limits={limit.metric: limit for limit in limits},
+        limit_confusion=results.rows("limit_confusion", dataset=name),
+        limit_notes=results.values("limit_notes", "note", dataset=name),
+        raters=_agreement(results.rows("raters", dataset=name, kind="all")),
+        notes=results.values("notes", "note", dataset=name),
+    )
+
+
+def _tested(results: Results, run: str) -> list[Tested]:
+    rows = results.rows("uncertainty", run=run)
+    runs = records(Run, rows)
+    if "threshold" not in rows or rows["threshold"].isna().any():
+        return [Tested(each, rule=None) for each in runs]
+    return [Tested(each, rule) for each, rule in zip(runs, records(Rule, rows), strict=True)]
+
+
+def _model(results: Results, own: Tested, predictions: pd.DataFrame) -> Model:
+    run = own.run
+    setting = results.rows("uncertainty", run=run.run, test_set=run.dataset)[SETTING]
+    return Model(
+        run=run,
+        rule=own.rule,
+        predictions=predictions,
+        points=records(Point, results.rows("operating_points", run=run.run)),
+        subgroups=records(Subgroup, results.rows("subgroups", run=run.run)),
+        headroom=first_record(Headroom, _measured(results.rows("headroom", run=run.run))),
+        avoidable_errors=results.rows("avoidable_errors", run=run.run),
+        agreement=_agreement(results.rows("raters", dataset=run.dataset, rater=run.run)),
+        over_seeds=list(results.rows("uncertainty").merge(setting)["accuracy"]),
+    )
+
+
+def _agreement(rows: pd.DataFrame) -> Agreement | None:
+    return first_record(Agreement, _measured(rows))
+
+
+def _measured(rows: pd.DataFrame) -> pd.DataFrame:
+    return rows[rows["size"] > 0] if len(rows) else rows
