@@ -12,6 +12,7 @@ class Limit(Settings):
     """How accurate any classifier can get on a data set. It cross-validates over all splits."""
 
     dataset: Name
+    """The name of the data set."""
     classifiers: Some[Classifier] = list(CLASSIFIERS)
     """The paper's classifiers to score beside the estimate, which does not depend on them."""
     priors: Priors = "train"

@@ -19,7 +19,9 @@ class Data(Settings):
     megabytes: ClassVar[float] = 1  # of its inputs, where no file of the user's tells
 
     name: Name
+    """What the studies and the results call this data set."""
     kind: str
+    """The source that reads it."""
     split: dict[Split, Share] | Name | None = None
     """Shares by split (the unnamed ones divide the rest), or the column that names each row's."""
     optional: bool = False
@@ -60,16 +62,22 @@ class Bundled(Data):
 
 
 class Mnist(Data):
+    """Handwritten digits, downloaded to `data_dir`, with their official test set."""
+
     megabytes = 55
     kind: Literal["mnist"]
 
 
 class Cifar10(Data):
+    """Small photographs, downloaded to `data_dir`, with their official test set."""
+
     megabytes = 185
     kind: Literal["cifar10"]
 
 
 class Arrays(Data):
+    """Vectors, images or a model's probabilities, as NumPy arrays."""
+
     kind: Literal["arrays"]
     path: Location
     """An .npz file with x and y, and optionally groups, probabilities, votes and classes."""
@@ -104,24 +112,36 @@ class Pictures(Data):
 
 
 class Images(Pictures):
+    """Your own image files."""
+
     kind: Literal["images"]
     path: Location
     """A folder with a folder per class, or a table of files and labels."""
     file: Name | None = None
     """The table's column of file names, which start at the table's folder."""
     label: Name = "label"
+    """The table's column of classes."""
     group: Name | None = None
+    """The table's column whose equal values stay on one side of every split."""
 
 
 class Ham10000(Pictures):
+    """Photographs of skin lesions, which you download yourself."""
+
     kind: Literal["ham10000"]
     path: Location | None = None
+    """The folder of the download; by default `ham10000` in `data_dir`."""
     group: Literal["lesion_id"] | None = "lesion_id"
     """Null splits by image, which puts pictures of one lesion on both sides."""
 
 
 class ImageNet(Pictures):
+    """ImageNet's validation images, which you download yourself."""
+
     kind: Literal["imagenet"]
     path: Location | None = None
+    """The folder of the download; by default `imagenet` in `data_dir`."""
     size: Side | None = 256
+    """The side in pixels that images get, before the network's own preprocessing."""
     crop: bool = True
+    """Cut out the central square, rather than stretch the image to one."""

@@ -1,4 +1,4 @@
-"""One look for all figures, and all that a module which draws one needs for it."""
+"""One look for all figures."""
 
 from collections.abc import Sequence
 
@@ -10,11 +10,6 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter
 
 from ambiguity.report.palette import PALETTE
-
-__all__ = [
-    *("BLUE", "GREEN", "GREY", "ORANGE", "PALETTE", "PURPLE", "RED", "SKY"),
-    *("boxes", "log_x", "panels", "short"),
-]
 
 mpl.rcParams.update(
     {
@@ -32,12 +27,17 @@ mpl.rcParams.update(
 )
 
 
+def blank(width: float, height: float) -> Figure:
+    """A figure of so many inches, without axes."""
+    return Figure(figsize=(width, height), layout="constrained")
+
+
 def panels(
     rows: int = 1, columns: int = 1, size: tuple[float, float] = (3.6, 2.8), **shared: bool
 ) -> tuple[Figure, np.ndarray]:
     """A figure and its (rows, columns) axes, each of `size` inches."""
     width, height = size
-    figure = Figure(figsize=(columns * width, rows * height), layout="constrained")
+    figure = blank(columns * width, rows * height)
     return figure, figure.subplots(rows, columns, squeeze=False, **shared)  # type: ignore[call-overload]
 
 

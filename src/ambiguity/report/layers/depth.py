@@ -6,8 +6,10 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
+from ambiguity.report.palette import GREY
 from ambiguity.report.section import Section
-from ambiguity.report.style import GREY, panels, short
+from ambiguity.report.style import panels
+from ambiguity.report.words import short
 
 
 def signed(gdv: float) -> str:

@@ -12,7 +12,8 @@ from matplotlib.lines import Line2D
 from ambiguity.datasets.wording import counted
 from ambiguity.report.layers.depth import signed
 from ambiguity.report.section import Section
-from ambiguity.report.style import panels, short
+from ambiguity.report.style import panels
+from ambiguity.report.words import short
 
 Look = dict[str, Any]
 

@@ -8,8 +8,10 @@ from matplotlib.axes import Axes
 
 from ambiguity.datasets.wording import counted
 from ambiguity.report.overlaps import most_confused, shares_at_the_limit
+from ambiguity.report.palette import BLUE, GREY, SKY
 from ambiguity.report.section import Section, Tables
-from ambiguity.report.style import BLUE, GREY, SKY, log_x, panels, short
+from ambiguity.report.style import log_x, panels
+from ambiguity.report.words import short
 
 TITLE = "The accuracy limit"
 WORDS = {"accuracy": "accuracy", "balanced_accuracy": "balanced accuracy", "auroc": "AUROC"}

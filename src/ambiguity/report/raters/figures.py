@@ -5,9 +5,11 @@ import pandas as pd
 from matplotlib.ticker import PercentFormatter
 
 from ambiguity.datasets.dataset import in_natural_order
+from ambiguity.report.palette import BLUE, GREY, ORANGE
 from ambiguity.report.raters.findings import study_of
 from ambiguity.report.section import Section
-from ambiguity.report.style import BLUE, GREY, ORANGE, panels, short
+from ambiguity.report.style import panels
+from ambiguity.report.words import short
 
 MOST_OF_A_KIND = 15  # raters, or runs, in the figure of agreement
 MOST_CLASSES = 12

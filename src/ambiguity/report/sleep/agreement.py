@@ -6,7 +6,8 @@ import pandas as pd
 from ambiguity.datasets.sleep.stages import STAGES
 from ambiguity.datasets.wording import counted
 from ambiguity.report.section import Section
-from ambiguity.report.style import panels, short
+from ambiguity.report.style import panels
+from ambiguity.report.words import short
 
 STATISTICS = {
     "total_sleep": "total sleep",

@@ -6,8 +6,10 @@ import numpy as np
 import pandas as pd
 
 from ambiguity.datasets.sleep.bands import LOGARITHMS
+from ambiguity.report.palette import BLUE, GREEN, GREY, ORANGE, RED
 from ambiguity.report.section import Section
-from ambiguity.report.style import BLUE, GREEN, GREY, ORANGE, RED, panels, short
+from ambiguity.report.style import panels
+from ambiguity.report.words import short
 
 COLOURS = {"W": ORANGE, "N1": GREEN, "N2": BLUE, "N3": GREY, "REM": RED}
 UNITS = {

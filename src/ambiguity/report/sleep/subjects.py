@@ -7,8 +7,10 @@ import pandas as pd
 from matplotlib.ticker import MaxNLocator
 
 from ambiguity.datasets.sleep.stages import STAGES
+from ambiguity.report.palette import BLUE, GREY
 from ambiguity.report.section import Section
-from ambiguity.report.style import BLUE, GREY, panels, short
+from ambiguity.report.style import panels
+from ambiguity.report.words import short
 
 METRICS = {"accuracy": "accuracy", "kappa": "Cohen's κ", "macro_f1": "macro-F1"}
 

@@ -10,8 +10,10 @@ from ambiguity.datasets.sleep.bands import HIGHEST
 from ambiguity.datasets.sleep.clock import DAY
 from ambiguity.datasets.sleep.epochs import artefact_counts
 from ambiguity.datasets.sleep.stages import EPOCH
+from ambiguity.report.palette import BLUE, GREY, PURPLE, RED
 from ambiguity.report.section import Section
-from ambiguity.report.style import BLUE, GREY, PURPLE, RED, short
+from ambiguity.report.style import blank
+from ambiguity.report.words import short
 
 DEPTHS = {"N3": 0, "N2": 1, "N1": 2, "REM": 3, "W": 4}
 SCORES = {
@@ -46,7 +48,7 @@ def _night(night: pd.DataFrame, title: str, score: str) -> Figure:
     night = _with_gaps(night)
     start = dates.date2num(pd.Timestamp(night["start"].iloc[0]))
     edges = start + np.append(night["onset"], night["onset"].iloc[-1] + EPOCH) / DAY
-    figure = Figure(figsize=(10, 4.8), layout="constrained")
+    figure = blank(width=10, height=4.8)
     spectrum, scored, predicted, doubt = figure.subplots(
         nrows=4, sharex=True, height_ratios=[1.5, 1, 1, 0.8]
     )

@@ -4,8 +4,10 @@ import numpy as np
 import pandas as pd
 
 from ambiguity.datasets.sleep.stages import EPOCH
+from ambiguity.report.palette import GREY, SKY
 from ambiguity.report.section import Section
-from ambiguity.report.style import GREY, SKY, panels, short
+from ambiguity.report.style import panels
+from ambiguity.report.words import short
 
 
 def write(section: Section, title: str, traces: pd.DataFrame) -> None:

@@ -4,7 +4,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from ambiguity.report.style import BLUE, GREEN, ORANGE, RED
+from ambiguity.report.palette import BLUE, GREEN, ORANGE, RED
 
 TOPIC = "Synthetic data"
 COLOURS = {

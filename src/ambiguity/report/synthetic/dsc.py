@@ -12,8 +12,9 @@ from matplotlib.ticker import MaxNLocator
 
 from ambiguity.limit.dsc import make_dsc
 from ambiguity.limit.names import REPAIRS
+from ambiguity.report.palette import BLUE, GREY, ORANGE
 from ambiguity.report.section import Section
-from ambiguity.report.style import BLUE, GREY, ORANGE, panels
+from ambiguity.report.style import panels
 from ambiguity.report.synthetic import curves
 from ambiguity.report.synthetic.planes import CLASS_COLOURS
 from ambiguity.specs.synthetic import Grid

@@ -8,8 +8,9 @@ from matplotlib.axes import Axes
 from matplotlib.colors import LinearSegmentedColormap, ListedColormap
 
 from ambiguity.limit.gaussian import Plane, example_pair, plane, transformed_samples
+from ambiguity.report.palette import PURPLE, SKY
 from ambiguity.report.section import Section
-from ambiguity.report.style import PURPLE, SKY, panels
+from ambiguity.report.style import panels
 from ambiguity.report.synthetic import curves
 
 CLASS_COLOURS = (SKY, PURPLE)

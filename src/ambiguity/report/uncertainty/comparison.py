@@ -1,13 +1,16 @@
 """Runs beside each other, and scores beside each other."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.ticker import PercentFormatter
 
+from ambiguity.report.palette import GREY
 from ambiguity.report.section import Section
 from ambiguity.report.studied import SETTING
-from ambiguity.report.style import GREY, panels
+from ambiguity.report.style import panels
 from ambiguity.uncertainty.evaluation import ranking, reliability
 from ambiguity.uncertainty.scores import SCORES
 
@@ -76,7 +79,7 @@ def _risk_coverage(axes: Axes, main: pd.DataFrame, scores: list[str], run: pd.Se
     for name in scores:
         coverage, risk = ranking(main[name].to_numpy(), correct).risk_coverage()
         steps = np.unique(np.linspace(0, len(risk) - 1, MOST_STEPS).astype(int))
-        look = {"linewidth": 0.8, "alpha": 0.7}
+        look: dict[str, Any] = {"linewidth": 0.8, "alpha": 0.7}
         if name == chosen:
             look = {"linewidth": 2.2, "zorder": 3}
         label = f"{SCORES[name].label} (the rule's)" if name == chosen else None

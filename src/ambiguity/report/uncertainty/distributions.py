@@ -9,8 +9,10 @@ from matplotlib.axes import Axes
 
 from ambiguity.datasets.breakdown import as_subgroups
 from ambiguity.datasets.dataset import in_natural_order
+from ambiguity.report.palette import BLUE
 from ambiguity.report.section import Section
-from ambiguity.report.style import BLUE, boxes, panels, short
+from ambiguity.report.style import boxes, panels
+from ambiguity.report.words import short
 
 BARS = 5
 MOST_BOXES = 20

@@ -10,8 +10,10 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 from PIL import Image
 
+from ambiguity.report.palette import PALETTE
 from ambiguity.report.section import Section
-from ambiguity.report.style import PALETTE, panels, short
+from ambiguity.report.style import panels
+from ambiguity.report.words import short
 from ambiguity.uncertainty.overlap import histograms, overlap
 
 Colours = Mapping[str, str]  # by class

@@ -4,9 +4,11 @@ import numpy as np
 import pandas as pd
 from matplotlib.patches import Patch
 
+from ambiguity.report.palette import GREEN, RED
 from ambiguity.report.section import Section
-from ambiguity.report.style import GREEN, RED, boxes, panels, short
+from ambiguity.report.style import boxes, panels
 from ambiguity.report.uncertainty.distributions import BOXES
+from ambiguity.report.words import short
 
 
 def write(section: Section, predictions: pd.DataFrame) -> None:
