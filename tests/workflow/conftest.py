@@ -1,3 +1,5 @@
+import os
+import shutil
 import subprocess
 import sys
 from dataclasses import dataclass
@@ -5,6 +7,7 @@ from pathlib import Path
 
 import pytest
 import yaml
+from selenium import webdriver
 
 from ambiguity import storage
 
@@ -52,6 +55,23 @@ def new_project(tmp_path_factory):
 @pytest.fixture
 def project(new_project):
     return new_project()
+
+
+@pytest.fixture(scope="module")
+def browser():
+    if not (shutil.which("chromium") and shutil.which("chromedriver")):
+        pytest.skip("needs Chromium and its driver")
+    options = webdriver.ChromeOptions()
+    options.binary_location = shutil.which("chromium")
+    flags = ["headless", "disable-gpu", "disable-quic", "no-first-run", "disable-sync"]
+    flags += ["disable-background-networking", "disable-component-update", "window-size=1300,900"]
+    if os.geteuid() == 0:
+        flags.append("no-sandbox")
+    for flag in flags:
+        options.add_argument(f"--{flag}")
+    service = webdriver.ChromeService(shutil.which("chromedriver"))
+    with webdriver.Chrome(options, service) as chromium:
+        yield chromium
 
 
 @pytest.fixture(scope="session")

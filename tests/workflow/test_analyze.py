@@ -66,7 +66,7 @@ def test_a_table_goes_from_analyze_to_predict(tmp_path):
     tested = pd.read_feather("results/tables/predictions.arrow")
     assert sorted(tested["id"].astype(int)) == list(range(1, 401))
     first_screen = (tmp_path / "results/report.html").read_text().partition("</section>")[0]
-    for words in ("commonest class", "decided automatically", "any model", "ore data"):
+    for words in ("largest class", "decided automatically", "Best possible", "more data"):
         assert words in first_screen
 
     new = patients(100, 1)

@@ -82,7 +82,7 @@ def _accuracy_scale(data: Studied) -> Scale:
     commonest = data.sizes.max() / data.sizes.sum()
     if data.model:
         commonest = data.model.run.commonest_share
-    marks = [Mark("Guessing the commonest class", commonest, "guess")]
+    marks = [Mark("Guessing the largest class", commonest, "guess")]
     if data.model:
         marks.append(Mark("This model", data.model.run.accuracy, "model"))
     others = [each.run for each in data.others if each.run.test_set == data.name]

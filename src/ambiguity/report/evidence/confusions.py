@@ -47,8 +47,8 @@ def confusions(data: Studied) -> Confusions | None:
     if at_limit is not None:
         shown = at_limit.reindex(index=classes, columns=classes, fill_value=0).to_numpy()
         rows = [[Cell(share) for share in row] for row in shown.tolist()]
-        matrices.append(Matrix("The best possible, as estimated", rows))
-        caption += f" {overlap_in_words(at_limit)}"
+        matrices.append(Matrix("Best possible", rows))
+        caption += f" The best possible is an estimate. {overlap_in_words(at_limit)}"
     return Confusions(classes, matrices, caption)
 
 

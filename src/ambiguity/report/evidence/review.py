@@ -61,11 +61,13 @@ def review(
     predicted = predictions.set_index("id").loc[shown["id"]].reset_index()
     values = _values(data, rows, has_traces=not excerpts.empty)
     columns = [*_answers(predicted, data.facts.get("class_names", {})).items()]
+    if "unanimous" in shown and shown["unanimous"].notna().any():
+        columns.append(("All raters say", _cells(shown["unanimous"])))
     columns += [(short(name, LONGEST_NAME), _cells(cells)) for name, cells in values[:MOST_VALUES]]
     traces = {row.id: pictures.trace(row.eeg, row.unit) for row in excerpts.itertuples()}
     entries = [
         Entry(
-            reason=REASONS.get(row.reason, row.reason.capitalize()),
+            reason=REASONS[row.reason],
             cells=[cells[place] for _, cells in columns],
             picture=pictures.data_uri(data.inputs(rows[[place]])[0])
             if data.layout.is_image

@@ -75,8 +75,8 @@ def _text(data: Studied, rule: Rule) -> str:
     )
     if rule.accepts_any:
         words += (
-            f" The rule decides {data.case}s whose `{rule.referral_score}` "
-            f"({SCORES[rule.referral_score].label}) is at most {rule.threshold:.3g}."
+            f" The rule ranks {data.case}s by {SCORES[rule.referral_score].label}, and decides "
+            f"those whose `{rule.referral_score}` is at most {rule.threshold:.3g}."
         )
     if rule.unfamiliar:
         words += (

@@ -1,7 +1,6 @@
-"""The first screen's sentences and the claims' rules, on tables that are made up to test them."""
+"""The rules of the synthetic studies' claims, on tables that are made up to test them."""
 
 from itertools import product
-from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -9,50 +8,6 @@ import pytest
 
 from ambiguity.limit.names import CLASSIFIERS
 from ambiguity.report.claims.synthetic import judge
-from ambiguity.report.limit import findings
-
-LIMIT = {"dataset": "d", "metric": "accuracy", "estimate": 0.8, "low": 0.78, "high": 0.83}
-LIMIT |= {
-    "chance": 0.4,
-    "gain": 0.0,
-    "rows": 500,
-    "labelled_rows": 500,
-    "groups": 0,
-    "reached": 0.8,
-}
-CONFUSED = [[0.97, 0.03, 0], [0, 0.9, 0.1], [0, 0.3, 0.7]]
-
-
-def said(shares=CONFUSED, **changes):
-    words = []
-    section = SimpleNamespace()
-    section.finding = section.warning = lambda _, text: words.append(text)
-    names = pd.Index(["a", "b", "c"])
-    matrix = pd.DataFrame(shares, names.rename("label"), names.rename("predicted"))
-    findings.write(section, pd.DataFrame([LIMIT | changes]), matrix, 400)
-    return " ".join(words)
-
-
-@pytest.mark.parametrize(
-    ("changes", "present", "absent"),
-    [
-        ({}, "unlikely to help", "too little data"),
-        ({"gain": 0.02}, "is likely to help: doubling the training rows to 400", "unlikely"),
-        ({"low": 0.39, "reached": 0.4, "high": 0.43}, "No learner clearly beats", "overlap"),
-        ({"low": 0.39, "groups": 3}, "500 rows of 3 groups leave it", "No learner"),
-        ({"low": 0.6, "labelled_rows": 9000}, "Raise the limit study's `rows`", "groups"),
-        ({"low": 0.6}, "too little data to tell the limit", "No learner"),
-        (
-            {},
-            "30% of “c” is taken for “b”, and 10% the other way. Next come “a” and “b”.",
-            "hardly",
-        ),
-        ({"shares": np.eye(3)}, "hardly overlap", "“a”"),
-    ],
-)
-def test_the_first_screen_says_what_the_figures_support(changes, present, absent):
-    assert present in said(**changes)
-    assert absent not in said(**changes)
 
 
 def as_published():

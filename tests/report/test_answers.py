@@ -1,0 +1,232 @@
+"""The first screen says what the figures support, on results that are made up to test it."""
+
+import math
+from dataclasses import replace
+
+import pandas as pd
+import pytest
+
+from ambiguity.report.answers.automation import automation
+from ambiguity.report.answers.quality import quality
+from ambiguity.report.answers.steps import next_steps
+from ambiguity.report.records import Headroom, Limit, Point, Rule, Run, Subgroup
+from ambiguity.report.studied import Model, Studied
+from ambiguity.report.studied import Tested as OnAnotherSet
+from ambiguity.report.words import percent
+
+RUN = Run(
+    run="d-mlp/seed0",
+    name="d-mlp",
+    dataset="d",
+    test_set="d",
+    method="dropout",
+    test_size=1000,
+    accuracy=0.871,
+    balanced_accuracy=0.871,
+    commonest_share=0.5,
+)
+RULE = Rule(
+    risk=0.05,
+    referral_score="doubt",
+    threshold=0.3,
+    promised=True,
+    calibration_unit="case",
+    calibration_size=400,
+    referral_test_size=1000,
+    accepted=0.6,
+    accepted_error=0.03,
+    coverage=0.9,
+)
+LIMIT = Limit(
+    metric="accuracy",
+    estimate=0.93,
+    low=0.91,
+    high=0.96,
+    reached=0.921,
+    chance=0.5,
+    gain=0.0,
+    more_data="unlikely",
+    leading=True,
+    rows=1000,
+    labelled_rows=1000,
+    groups=0,
+)
+HEADROOM = Headroom(
+    size=1000,
+    accuracy=0.871,
+    reached=0.921,
+    limit=0.93,
+    avoided=0.05,
+    avoided_low=0.03,
+    headroom=0.059,
+    headroom_high=0.08,
+)
+AT_THE_LIMIT = pd.DataFrame(
+    [("a", "a", 0.96), ("a", "b", 0.04), ("b", "a", 0.1), ("b", "b", 0.9)],
+    columns=["label", "predicted", "share"],
+).assign(metric="accuracy")
+AVOIDABLE = pd.DataFrame(
+    {"column": "label", "value": ["a", "b"], "errors": [29, 100], "stack_errors": [20, 59]}
+)
+
+
+def predictions(*kinds):
+    """Each kind is so many rows with one label, correctness and doubt."""
+    rows = [kind for count, *kind in kinds for _ in range(count)]
+    return pd.DataFrame(rows, columns=["label", "correct", "doubt"]).assign(unfamiliar_because="")
+
+
+BALANCED = predictions((471, "a", True, 0.1), (29, "a", False, 0.4), (500, "b", True, 0.2))
+
+
+def studied(run=None, rule=None, limit=None, headroom=None, **changes):
+    model = Model(
+        run=replace(RUN, **run or {}),
+        rule=replace(RULE, **rule or {}),
+        predictions=BALANCED,
+        headroom=replace(HEADROOM, **headroom or {}),
+        avoidable_errors=AVOIDABLE,
+    )
+    return Studied(
+        name="d",
+        sizes=pd.Series({"a": 500, "b": 500}),
+        model=replace(model, **changes),
+        limits={"accuracy": replace(LIMIT, **limit or {})},
+        limit_confusion=AT_THE_LIMIT,
+    )
+
+
+def words(answer):
+    return " ".join([answer.headline, *answer.details, *answer.warnings])
+
+
+def test_headroom_is_one_sentence():
+    assert (
+        "Of this model's 12.9 points of error, our best model avoids 5.0; we estimate that about "
+        "7.0 lie in the data."
+    ) in quality(studied()).details
+
+
+def test_a_score_a_little_above_the_limit_is_explained_and_no_warning():
+    answer = quality(studied(run={"accuracy": 0.94}, headroom={"headroom": -0.01}))
+    assert "above our estimate of the best possible, 93.0%" in answer.headline
+    assert "That can be luck" in words(answer)
+    assert not answer.warnings
+
+
+def test_a_given_model_far_above_the_limit_is_suspected_of_having_seen_the_rows():
+    run = {"accuracy": 0.999, "method": "given"}
+    answer = quality(studied(run=run, headroom={"headroom": -0.07, "headroom_high": -0.05}))
+    assert "Check that it was not trained on these cases" in answer.warnings[0]
+
+
+@pytest.mark.parametrize(
+    ("changes", "present"),
+    [
+        ({"groups": 3}, "1,000 cases of 3 groups leave it anywhere from 60% to 96%"),
+        ({"labelled_rows": 9000}, "Raise the limit study's `rows`"),
+    ],
+)
+def test_too_little_data_gives_a_range_and_no_limit(changes, present):
+    answer = quality(studied(limit={"more_data": "needed", "low": 0.6} | changes))
+    assert "93.0%" not in answer.headline
+    assert present in answer.warnings[0]
+
+
+@pytest.mark.parametrize(
+    ("changes", "action", "verdict", "reason"),
+    [
+        ({}, "Try a better model", "yes", "gains 5.0 points, most in “b”"),
+        ({"headroom": {"avoided_low": -0.01}}, "Try a better model", "perhaps", "5.9 points below"),
+        ({"headroom": {"avoided": 0, "headroom": 0.01}}, "Try a better model", "no", "within 2"),
+        ({}, "Collect more data", "no", "no clear gain"),
+        (
+            {"limit": {"more_data": "likely", "gain": 0.02}},
+            "Collect more data",
+            "yes",
+            "2.0 points",
+        ),
+        ({"rule": {"more_needed": 300}}, "Collect more data", "yes", "into a promise"),
+        ({}, "Measure other features", "perhaps", "10% of “b” is taken for “a”, and 4% the other"),
+        ({"limit": {"high": 0.94}}, "Measure other features", "yes", "Even at best"),
+        ({"limit": {"estimate": 0.955}}, "Measure other features", "no", "4.5% of errors"),
+        ({"limit": {"low": 0.49}}, "Measure other features", "yes", "no learner clearly beats"),
+        ({}, "Check the labels", "no", "disputes no label"),
+        (
+            {"predictions": predictions((6, "a", False, 0.05), (18, "b", False, 0.4))},
+            "Check the labels",
+            "yes",
+            "6 labels, 25% of its errors",
+        ),
+    ],
+)
+def test_each_step_follows_from_its_rule(changes, action, verdict, reason):
+    steps = next_steps(studied(**changes))
+    (step,) = (each for each in steps.steps if each.action == action)
+    assert step.verdict == verdict
+    assert reason in step.reason
+    if verdict != "perhaps":
+        assert (action.lower() in steps.headline.lower()) == (verdict == "yes")
+
+
+def test_a_rare_class_that_is_mostly_what_is_missed_leads():
+    rows = predictions((940, "well", True, 0.1), (35, "sick", True, 0.1), (25, "sick", False, 0.1))
+    answer = automation(studied(predictions=rows))
+    assert answer.headline.startswith("25 of the 60 “sick” cases would be missed")
+    assert '`risk: {"sick": 0.05}`' in answer.details[0]
+    assert automation(studied()).headline == "60% of cases can be decided automatically."
+
+
+def test_where_nothing_is_promised_it_says_what_could_be():
+    points = [
+        Point(risk=0.05, promised=True, threshold=-math.inf),
+        Point(risk=0.05, promised=False, threshold=0.15, accepted=0.47),
+        Point(risk=0.1, promised=True, threshold=0.2, accepted=0.55),
+        Point(risk=0.2, promised=True, threshold=0.4, accepted=1),
+    ]
+    said = words(
+        automation(studied(rule={"threshold": -math.inf, "more_needed": 1234}, points=points))
+    )
+    assert "Without a promise, an estimated 47% of cases" in said
+    assert "The smallest risk that could be promised is 10%, for 55% of cases" in said
+    assert "About 1,200 more labelled cases" in said
+    assert "We promise" not in said
+
+
+def test_a_promise_by_group_says_so_and_warns_where_cases_fare_worse():
+    rule = {"calibration_unit": "group", "accepted_error": 0.22, "accepted_error_by_group": 0.02}
+    answer = automation(studied(rule=rule))
+    assert "each group counts the same" in words(answer)
+    assert answer.warnings[0].startswith("Large groups are harder")
+
+
+def test_only_a_subgroup_that_is_clearly_above_the_risk_is_warned_of():
+    def site(value, low):
+        counts = {"size": 100, "accuracy": 0.8, "accepted": 1, "missed": 20}
+        return Subgroup(
+            column="site", value=value, accepted_error=0.2, accepted_error_low=low, **counts
+        )
+
+    (warning,) = automation(studied(subgroups=[site("north", 0.12), site("south", 0.04)])).warnings
+    assert warning.endswith("are wrong for site “north” (20%).")
+
+
+def test_a_lucky_calibration_draw_is_named():
+    (warning,) = automation(studied(rule={"empty_draws": 0.67})).warnings
+    assert "nothing could be promised 67% of the time" in warning
+
+
+def test_a_shifted_test_set_loses_the_promise():
+    rule = replace(RULE, shift="shifted", shift_differences="weight is higher", accepted=0)
+    other = OnAnotherSet(replace(RUN, test_set="abroad"), rule)
+    (warning,) = automation(replace(studied(), others=[other])).warnings
+    assert "no promise holds and all go to a person: weight is higher" in warning
+
+
+def test_rounding_never_says_all_or_none():
+    assert [percent(share) for share in (0, 1e-4, 0.9999, 1)] == [
+        "0%",
+        "under 0.1%",
+        "over 99.9%",
+        "100%",
+    ]

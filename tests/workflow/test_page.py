@@ -1,0 +1,155 @@
+"""The report in Chromium: its controls, and how it reads without them."""
+
+import re
+
+import numpy as np
+import pandas as pd
+import pytest
+from selenium.webdriver import Keys
+from selenium.webdriver.common.by import By
+from selenium.webdriver.support.select import Select
+
+MARKUP = "</script><img src=x onerror=alert(1)>"
+CLASSES = ["病気", MARKUP]
+COLUMN = "<b>dose"
+COLUMNS = {"label": "outcome", "probabilities": "p_*"}
+CONFIG = {
+    "datasets": [{"name": "a <i>trial", "kind": "table", "path": "scored.csv"} | COLUMNS],
+    "uncertainty": [{"dataset": "a <i>trial", "model": "given", "by": ["site"]}],
+}
+
+
+@pytest.fixture(scope="module")
+def study(new_project):
+    rng = np.random.default_rng(0)
+    dose = rng.normal(0, 4, 1500).round(2)
+    chance = 1 / (1 + np.exp(-dose))
+    table = {
+        COLUMN: dose,
+        "site": rng.choice(["north", "south"], len(dose)),
+        "outcome": np.where(rng.random(len(dose)) < chance, *CLASSES),
+        f"p_{CLASSES[0]}": chance,
+        f"p_{CLASSES[1]}": 1 - chance,
+    }
+    project = new_project()
+    pd.DataFrame(table).to_csv(project.folder / "scored.csv", index=False)
+    project.run(CONFIG)
+    return project
+
+
+@pytest.fixture
+def page(study, browser):
+    browser.get((study.out / "report.html").as_uri())
+    return browser
+
+
+def find(page, selector):
+    return page.find_element(By.CSS_SELECTOR, selector)
+
+
+def shown(page, selector):
+    """The text of those that a reader can see."""
+    script = """return [...document.querySelectorAll(arguments[0])]
+        .filter(each => each.checkVisibility()).map(each => each.innerText.trim())"""
+    return page.execute_script(script, selector)
+
+
+def test_the_first_screen_answers_the_three_questions_and_the_methods_are_folded(page):
+    questions = shown(page, "#findings h3")
+    assert [question.split()[:2] for question in questions] == [
+        ["How", "good"],
+        ["What", "can"],
+        ["What", "to"],
+    ]
+    assert find(page, "#findings .steps").rect["y"] < 700
+    assert not shown(page, "#uncertainty img")
+    page.find_element(By.LINK_TEXT, "Which predictions to trust").send_keys(Keys.ENTER)
+    page.execute_async_script("requestAnimationFrame(() => setTimeout(arguments[0]))")
+    assert shown(page, "#uncertainty img")
+
+
+def test_the_arrow_keys_move_the_risk_and_each_stop_counts_what_its_threshold_misses(page, study):
+    predictions = study.table("predictions")
+    familiar = predictions[predictions["unfamiliar_because"] == ""]
+    score = study.table("uncertainty")["referral_score"][0]
+    estimates = study.table("operating_points").query("not promised").sort_values("risk")
+    assert find(page, ".risks output").text == "5%"
+
+    slider = find(page, ".risks input")
+    slider.send_keys(Keys.HOME)
+    for point in estimates.itertuples():
+        missed = (~familiar["correct"] & (familiar[score] <= point.threshold)).sum()
+        assert find(page, ".risks output").text == f"{100 * point.risk:g}%"
+        (of_all_cases,) = shown(page, ".stop tbody tr:first-child td:last-child")
+        assert of_all_cases.endswith(f" {missed} missed")
+        slider.send_keys(Keys.ARROW_RIGHT)
+
+
+def test_the_confusion_matrix_counts_the_predictions(page, study):
+    predictions = study.table("predictions")
+    names = [name.rstrip("…") for name in shown(page, ".matrix tbody th")]
+    order = [next(label for label in CLASSES if label.startswith(name)) for name in names]
+    expected = pd.crosstab(predictions["label"], predictions["predicted"]).loc[order, order]
+    assert shown(page, ".matrix small") == [str(count) for count in expected.to_numpy().ravel()]
+
+
+def test_the_review_list_has_each_rows_own_values_and_sorts_them_as_numbers(page, study):
+    def doses():
+        return [float(text) for text in shown(page, f'.review td[data-name="{COLUMN}"]')]
+
+    rows = [int(text) - 1 for text in shown(page, '.review td[data-name="Id"]')]
+    source = pd.read_csv(study.folder / "scored.csv")[COLUMN][rows]
+    assert doses() == list(source)
+
+    header = page.find_element(By.XPATH, f"//button[text()='{COLUMN}']")
+    header.send_keys(Keys.ENTER)
+    assert doses() == sorted(source)
+    header.send_keys(Keys.ENTER)
+    assert doses() == sorted(source, reverse=True)
+
+
+def test_the_review_list_filters_by_reason_and_by_words(page, study):
+    sites = pd.read_csv(study.folder / "scored.csv")["site"]
+    listed = study.table("review").query("reason == 'ambiguous'")["id"]
+    expected = [name for name in listed if sites[int(name) - 1] == "south"]
+
+    Select(find(page, ".review select")).select_by_visible_text("Hard to tell")
+    find(page, ".review input").send_keys("SOUTH")
+    assert shown(page, '.review td[data-name="Id"]') == expected
+    assert find(page, ".review output").text == f"{len(expected)} of 100 shown"
+
+
+def test_users_text_stays_text_and_the_page_asks_for_nothing(page, study):
+    assert MARKUP in shown(page, '.review td[data-name="Label"]')
+    assert shown(page, "#findings h2")[0].startswith("a <i>trial")
+    assert page.execute_script("return document.scripts.length") == 1
+    assert not page.find_elements(By.CSS_SELECTOR, "img:not([src^='data:']), link, [href^='http']")
+    assert not page.get_log("browser")
+    assert not re.search(r"\b1 (rows|cases|labels|errors)", find(page, "main").text)
+
+
+def test_without_scripts_the_controls_are_gone_and_the_rule_still_shows(page):
+    page.execute_cdp_cmd("Emulation.setScriptExecutionDisabled", {"value": True})
+    page.refresh()
+    page.execute_cdp_cmd("Emulation.setScriptExecutionDisabled", {"value": False})
+    assert not shown(page, ".control")
+    assert shown(page, ".stop thead th")[:2] == ["At a risk of 5%", "The rule in use, promised"]
+    assert len(shown(page, ".review tbody tr")) == 100
+
+
+def test_print_unfolds_the_methods_and_drops_the_controls(page):
+    page.execute_cdp_cmd("Emulation.setEmulatedMedia", {"media": "print"})
+    figures = shown(page, "#uncertainty img")
+    controls = shown(page, ".control")
+    page.execute_cdp_cmd("Emulation.setEmulatedMedia", {"media": ""})
+    assert figures
+    assert not controls
+
+
+def test_a_phone_needs_no_sideways_scrolling(page):
+    phone = {"width": 375, "height": 700, "deviceScaleFactor": 2, "mobile": True}
+    page.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", phone)
+    page.execute_script("document.querySelectorAll('details').forEach(each => each.open = true)")
+    width = page.execute_script("return document.documentElement.scrollWidth")
+    page.execute_cdp_cmd("Emulation.clearDeviceMetricsOverride", {})
+    assert width == 375
