@@ -101,10 +101,10 @@ METHODS: dict[str, Method] = {
 }
 
 
-def splits(labels: np.ndarray) -> Iterator[Split]:
+def splits(labels: np.ndarray, most: int = FIFTHS) -> Iterator[Split]:
     count = math.ceil(ENOUGH_NEW_CASES / (len(labels) / FIFTHS))
     fifths = StratifiedKFold(FIFTHS, shuffle=True, random_state=0).split(labels, labels)
-    for known, new in list(fifths)[:count]:
+    for known, new in list(fifths)[: min(count, most)]:
         train, calibration = train_test_split(
             known, test_size=CALIBRATION_SHARE, stratify=labels[known], random_state=0
         )
@@ -136,10 +136,12 @@ def measured(method: str, table: pd.DataFrame, labels: np.ndarray, split: Split)
     return figures
 
 
-def results(folder: Path, name: str, method: str) -> pd.DataFrame:
+def results(folder: Path, name: str, method: str, most_splits: int) -> pd.DataFrame:
     table, names = read_table(folder, name)
     labels, _ = pd.factorize(names, sort=True)
-    figures = pd.DataFrame(measured(method, table, labels, split) for split in splits(labels))
+    figures = pd.DataFrame(
+        measured(method, table, labels, split) for split in splits(labels, most_splits)
+    )
     return figures.assign(table=name, rows=len(labels), method=method)
 
 
@@ -148,6 +150,7 @@ def main() -> None:
     parser.add_argument("folder", type=Path, help="with a file NAME.csv for each table")
     parser.add_argument("--tables", nargs="+", default=TABLES)
     parser.add_argument("--methods", nargs="+", default=list(METHODS), choices=list(METHODS))
+    parser.add_argument("--splits", type=int, default=FIFTHS, help="of a table, at the most")
     parser.add_argument("--cache", type=Path, help="a folder whose results are not measured again")
     arguments = parser.parse_args()
     parts = []
@@ -157,7 +160,7 @@ def main() -> None:
             if cached and cached.exists():
                 parts.append(pd.read_csv(cached))
                 continue
-            parts.append(results(arguments.folder, name, method))
+            parts.append(results(arguments.folder, name, method, arguments.splits))
             if cached:
                 parts[-1].to_csv(cached, index=False)
     means = pd.concat(parts).groupby(["table", "rows", "method"], sort=False).mean()

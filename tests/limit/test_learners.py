@@ -6,10 +6,14 @@ import numpy as np
 import pytest
 from scipy import stats
 from scipy.special import log_softmax, softmax
+from sklearn.ensemble import HistGradientBoostingClassifier
+from sklearn.tree import ExtraTreeClassifier
 
+from ambiguity.limit.encoding import fit_encoding
 from ambiguity.limit.mixtures import fit_mixtures
-from ambiguity.limit.screening import _z_scores, relevant_columns
+from ambiguity.limit.screening import _z_scores, column_evidence, relevant_columns
 from ambiguity.limit.stack import stacked
+from ambiguity.limit.trees import boosted_arrays, fit_forest
 from ambiguity.limit.views import Seen, focused, tamed
 
 
@@ -24,14 +28,14 @@ from ambiguity.limit.views import Seen, focused, tamed
 )
 def test_screening_finds_the_columns_that_matter_and_few_others(rule, expected):
     points = np.random.default_rng(0).uniform(-1, 1, (1000, 16))
-    found = relevant_columns(points, rule(points.T).astype(int), 32)
+    found = relevant_columns(column_evidence(points, rule(points.T).astype(int)), 32)
     assert set(expected) <= set(found)
     assert len(found) <= len(expected) + 1
 
 
 def test_screening_splits_a_column_that_is_mostly_at_its_highest_value():
     points = np.random.default_rng(0).random((2000, 10)) < 0.95
-    assert 3 in relevant_columns(points, points[:, 3].astype(int), 1)
+    assert 3 in relevant_columns(column_evidence(points, points[:, 3].astype(int)), 1)
 
 
 def test_the_screening_statistic_is_scipys_g_test():
@@ -51,6 +55,34 @@ def test_an_outlier_does_not_flatten_its_column(view):
     assert np.array_equal(
         reduce(lambda rows, step: step(rows), seen.steps, points[:5]), seen.points[:5]
     )
+
+
+@pytest.mark.parametrize("classes", [2, 3])
+def test_boosted_trees_as_arrays_predict_as_scikit_learn_does(classes):
+    points = np.random.default_rng(0).normal(size=(400, 3)).round(1)
+    labels = np.digitize(points[:, 0] * points[:, 1], [0, 0.5][: classes - 1])
+    model = HistGradientBoostingClassifier(max_iter=6).fit(points[:300], labels[:300])
+    for rounds, expected in enumerate(model.staged_predict_proba(points), start=1):
+        found = softmax(boosted_arrays(model, rounds).logits(points), axis=1)
+        assert found == pytest.approx(expected, abs=1e-6)
+
+
+def test_a_random_tree_as_arrays_predicts_as_scikit_learn_does():
+    points = np.random.default_rng(0).normal(size=(400, 3)).astype(np.float32)
+    labels = np.arange(300) % 3
+    forest = fit_forest(points[:300], labels, trees=1, leaf_rows=3, tried=2, seed=5)
+    tree = ExtraTreeClassifier(min_samples_leaf=3, max_features=2, random_state=5)
+    expected = tree.fit(points[:300], labels).predict_proba(points) + 1 / 3
+    assert np.exp(forest.logits(points)) == pytest.approx(expected, abs=1e-6)
+
+
+def test_rates_are_smoothed_shares_and_give_no_rare_categorys_label_away():
+    sites = np.repeat([0.0, 1, np.nan, 7], [30, 20, 10, 1])[:, None]
+    labels = (sites[:, 0] > 0).astype(int)
+    (rates,) = fit_encoding(sites, [0], labels).rates
+    prior = 40 / 61
+    expected = [(30 + 10 * prior) / 40, 10 * prior / 30, (10 + 10 * prior) / 20, prior, prior]
+    assert rates(np.array([[0], [1], [np.nan], [7], [99]]))[:, 0] == pytest.approx(expected)
 
 
 def test_mixtures_recover_the_true_posterior():

@@ -23,7 +23,7 @@ def patients(rows, seed):
 
 @pytest.fixture(scope="module")
 def fitted():
-    features, labels, _ = patients(600, seed=0)
+    features, labels, _ = patients(1200, seed=0)
     features[:3, 0] = [1e30, -1e300, np.inf]
     return fit_stack(features, labels, classes=3, categorical=[2])
 
@@ -36,7 +36,7 @@ def test_the_mean_of_the_passes_is_the_true_posterior_despite_gaps_and_outliers(
     assert passes.sum(axis=2) == pytest.approx(1)
     assert not passes[:, :, 2].any()  # a class without rows
     assert np.abs(passes[:, :, 1].mean(axis=1) - chance).mean() < 0.05
-    assert np.abs(out_of_fold[:, :, 1].mean(axis=1) - patients(600, seed=0)[2]).mean() < 0.05
+    assert np.abs(out_of_fold[:, :, 1].mean(axis=1) - patients(1200, seed=0)[2]).mean() < 0.05
 
 
 def test_members_differ_on_new_rows_and_out_of_fold(fitted):

@@ -9,9 +9,11 @@ from pandas.api import types
 
 from ambiguity.arrays import as_points
 from ambiguity.checks import InputError
-from ambiguity.limit.fitted.steps import LARGEST, MISSING, Encoding
+from ambiguity.limit.fitted.steps import LARGEST, MISSING, Encoding, Rates
 
 MOST_FLAGS = 64  # of a column; its rarer categories raise no flag, like those never seen
+LEAST_RATED_ROWS = 10  # a rarer category's rate would give its own rows' labels away
+MOST_RATED_CLASSES = 3  # the commonest
 NUMBERS = ("integer", "floating", "mixed-integer-float", "decimal")  # as pandas calls them
 
 
@@ -43,25 +45,53 @@ def as_features(features: Any) -> tuple[np.ndarray, list[int]]:
     return values, categorical
 
 
-def fit_encoding(features: np.ndarray, categorical: Sequence[int]) -> Encoding:
-    """A missing number becomes its column's median. A missing category is one of its own."""
+def fit_encoding(
+    features: np.ndarray, categorical: Sequence[int], labels: np.ndarray | None = None
+) -> Encoding:
+    """A missing number becomes its column's median. A missing category is one of its own.
+
+    With `labels`, a column of more than two categories also gets the classes' rates in them.
+    """
     numeric = np.setdiff1d(np.arange(features.shape[1]), categorical)
     has_gaps = np.isnan(features).any(axis=0)
-    flags = [(column, value) for column in categorical for value in _commonest(features[:, column])]
+    flagged = {column: _flagged(features[:, column]) for column in categorical}
+    flags = [(column, category) for column in categorical for category in flagged[column]]
     flagged_columns, flagged_categories = np.array(flags, np.int64).reshape(-1, 2).T
+    rates = []
+    if labels is not None:
+        rates = [_rates(features, column, labels) for column in flagged if len(flagged[column]) > 1]
     return Encoding(
         numeric=numeric,
         fill=np.array([_median(features[:, column]) for column in numeric]),
         gaps=numeric[has_gaps[numeric]],
+        rates=tuple(rates),
         flagged_columns=flagged_columns,
         flagged_categories=flagged_categories,
     )
 
 
+def compact_columns(encoding: Encoding, width: int) -> np.ndarray:
+    """Of the `width` encoded columns, all but the flags that rates can stand in for."""
+    rated = np.isin(encoding.flagged_columns, [own.column for own in encoding.rates])
+    first_flag = width - len(rated)
+    return np.delete(np.arange(width), first_flag + np.flatnonzero(rated))
+
+
 def encoded_width(features: np.ndarray, categorical: Sequence[int]) -> int:
     """About how many columns the encoding makes of these features."""
-    flags = sum(len(_commonest(features[:, column])) for column in categorical)
-    return features.shape[1] - len(categorical) + flags
+    return features.shape[1] + sum(len(_flagged(features[:, column])) for column in categorical)
+
+
+def _rates(features: np.ndarray, column: int, labels: np.ndarray) -> Rates:
+    priors = np.bincount(labels) / len(labels)
+    rated = np.argsort(-priors, kind="stable")[: np.clip(len(priors) - 1, 1, MOST_RATED_CLASSES)]
+    values = np.nan_to_num(features[:, column], nan=MISSING)
+    categories, members, sizes = np.unique(values, return_inverse=True, return_counts=True)
+    counts = np.column_stack([np.bincount(members, weights=labels == label) for label in rated])
+    # Each rate is drawn towards the prior, as if by that many more rows.
+    rates = (counts + LEAST_RATED_ROWS * priors[rated]) / (sizes[:, None] + LEAST_RATED_ROWS)
+    common = sizes >= LEAST_RATED_ROWS
+    return Rates(np.array(column), categories[common], np.vstack([rates[common], priors[rated]]))
 
 
 def _median(values: np.ndarray) -> float:
@@ -69,6 +99,8 @@ def _median(values: np.ndarray) -> float:
     return float(np.median(present.clip(-LARGEST, LARGEST))) if len(present) else 0.0
 
 
-def _commonest(values: np.ndarray) -> np.ndarray:
+def _flagged(values: np.ndarray) -> np.ndarray:
+    """The commonest categories. Of two, the rarer one says it all."""
     categories, counts = np.unique(np.nan_to_num(values, nan=MISSING), return_counts=True)
-    return np.sort(categories[np.argsort(-counts, kind="stable")[:MOST_FLAGS]])
+    by_count = categories[np.argsort(-counts, kind="stable")]
+    return by_count[1:] if len(by_count) == 2 else np.sort(by_count[:MOST_FLAGS])

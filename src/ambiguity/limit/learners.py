@@ -4,19 +4,20 @@ None is tuned on its own: the stack weighs every level by its out-of-fold predic
 are set aside for validation, and nothing is tuned on a group that it was trained on.
 """
 
+import math
 from dataclasses import replace
 
 import numpy as np
 
-from ambiguity.limit.encoding import fit_encoding
+from ambiguity.limit.encoding import compact_columns, fit_encoding
 from ambiguity.limit.fitted.committee import Committee, View
-from ambiguity.limit.fitted.learners import Learner, Network
+from ambiguity.limit.fitted.learners import Network
 from ambiguity.limit.fitted.steps import Selection
 from ambiguity.limit.folds import Folded
 from ambiguity.limit.mixtures import fit_mixtures
 from ambiguity.limit.perceptrons import PerceptronSettings, fit_networks
 from ambiguity.limit.regressions import fit_kernels, fit_linear
-from ambiguity.limit.screening import relevant_columns
+from ambiguity.limit.screening import best_columns, column_evidence, relevant_columns
 from ambiguity.limit.tasks import Examples
 from ambiguity.limit.trees import fit_boosted, fit_forest
 from ambiguity.limit.views import Seen, focused, narrowed, tamed
@@ -24,13 +25,30 @@ from ambiguity.limit.views import Seen, focused, narrowed, tamed
 MOST_BROAD = 128  # principal components stand in for more columns than this
 MOST_FOCUSED = 32
 MIXTURE_WIDTH = 32
+MOST_BOOSTED_COLUMNS = 128
+BROAD_LANDMARKS = 1000
+FOCUSED_LANDMARKS = 400
+DEEP_TREES = 48
+DEEP_LEAVES = 10_000  # at most in a tree, which bounds the size of a stored stack
+SMOOTH_TREES = 24
 MOST_BOOSTED_CLASSES = 20  # boosting grows a tree for each class in each round
 MOST_MIXTURE_CLASSES = 200
+DEEP_TRIED_PER_ROOT = 1.5  # a cut of a deep tree tries this many times √columns
+SMOOTH_LEAF_PER_ROOT = 0.04  # a leaf of a smooth tree holds this many times √rows
+
+# The networks are kept after several lengths of training, as learners from smooth to detailed.
+STAGES = (1, 3, 9, 27)  # multiples of the first stage's steps
+STEPS_PER_ROOT = 0.6  # the first stage takes this many times √rows
+LEAST_STEPS = 20
+BATCHES_AN_EPOCH = 40
+BATCH_ROWS = (32, 512)
+SPARSITY = 0.2  # over √rows, which is how the slope of a useless input's weights falls
 
 
 def fit_committees(data: Folded, fraction: float = 1.0, device: str = "cpu") -> list[Committee]:
     """For each fold, the learners fitted on a share of the rows outside it."""
-    committees, examples = [], []
+    committees = []
+    examples = []
     for fold in data.folds:
         committee, own_examples = _without_networks(data, data.training_rows(fold, fraction))
         committees.append(committee)
@@ -56,28 +74,56 @@ def _without_networks(data: Folded, rows: np.ndarray) -> tuple[Committee, list[E
     seed = data.seed % 2**32  # scikit-learn takes no larger one
     classes = len(data.classes)
     _, labels = np.unique(data.labels[rows], return_inverse=True)
-    encoding = fit_encoding(data.features[rows], data.categorical)
+    encoding = fit_encoding(data.features[rows], data.categorical, labels)
     encoded = Seen(encoding(data.features[rows]))
-    columns = relevant_columns(encoded.points, labels, MOST_FOCUSED)
+    compact = encoded.then(Selection(compact_columns(encoding, encoded.points.shape[1])))
+    evidence = column_evidence(compact.points, labels)
     broad = narrowed(tamed(encoded), MOST_BROAD)
-    focus = focused(encoded, columns)
+    focus = focused(compact, relevant_columns(evidence, MOST_FOCUSED))
 
-    views = []
-    for seen in (broad, focus):
-        learners: list[Learner] = [fit_linear(seen.points, labels)]
-        learners += fit_kernels(seen.points, labels, seed)
-        views.append(View(seen.steps, tuple(learners)))
+    views = [
+        _regressions(broad, labels, BROAD_LANDMARKS, seed),
+        _regressions(focus, labels, FOCUSED_LANDMARKS, seed),
+        _deep_forest(tamed(compact), labels, seed),
+        _smooth_forest(focus, labels, seed),
+    ]
     if classes <= MOST_MIXTURE_CLASSES:
         for seen in (narrowed(broad, MIXTURE_WIDTH), focus):
             views.append(View(seen.steps, tuple(fit_mixtures(seen.points, labels, seed))))
-    views.append(View(focus.steps, (fit_forest(focus.points, labels, seed),)))
     if classes <= MOST_BOOSTED_CLASSES:
-        plain = encoded.then(Selection(columns))
-        views.append(View(plain.steps, tuple(fit_boosted(plain.points, labels, seed))))
+        seen = compact.then(Selection(best_columns(evidence, MOST_BOOSTED_COLUMNS)))
+        views.append(View(seen.steps, tuple(fit_boosted(seen.points, labels, seed))))
 
     counts = np.bincount(data.labels[rows], minlength=classes)
     examples = [Examples(seen.points, labels) for seen in (broad, focus)]
     return Committee(encoding, tuple(views), counts), examples
+
+
+def _regressions(seen: Seen, labels: np.ndarray, landmarks: int, seed: int) -> View:
+    kernels = fit_kernels(seen.points, labels, landmarks, seed)
+    return View(seen.steps, (fit_linear(seen.points, labels), *kernels))
+
+
+def _deep_forest(seen: Seen, labels: np.ndarray, seed: int) -> View:
+    """Grown to single rows, for labels that near neighbours share."""
+    rows, width = seen.points.shape
+    leaf_rows = math.ceil(rows / DEEP_LEAVES)
+    tried = round(DEEP_TRIED_PER_ROOT * width**0.5)
+    forest = fit_forest(
+        seen.points, labels, trees=DEEP_TREES, leaf_rows=leaf_rows, tried=tried, seed=seed
+    )
+    return View(seen.steps, (forest,))
+
+
+def _smooth_forest(seen: Seen, labels: np.ndarray, seed: int) -> View:
+    """With leaves that average noisy labels: of 4 rows among 10,000, and of 12 among 100,000."""
+    rows, width = seen.points.shape
+    leaf_rows = max(2, round(SMOOTH_LEAF_PER_ROOT * rows**0.5))
+    tried = math.ceil(width / 2)
+    forest = fit_forest(
+        seen.points, labels, trees=SMOOTH_TREES, leaf_rows=leaf_rows, tried=tried, seed=seed
+    )
+    return View(seen.steps, (forest,))
 
 
 def _with_networks(committee: Committee, networks: list[list[Network]]) -> Committee:
@@ -88,14 +134,14 @@ def _with_networks(committee: Committee, networks: list[list[Network]]) -> Commi
 
 
 def _network_settings(rows: int) -> PerceptronSettings:
-    steps = max(20, round(rows**0.5 * 0.6))
+    steps = max(LEAST_STEPS, round(STEPS_PER_ROOT * rows**0.5))
     return PerceptronSettings(
         hidden=(48, 48),
         smooth=True,
         gain=3.0,
-        steps=(steps, 3 * steps, 9 * steps, 27 * steps),
-        batch=int(np.clip(rows // 40, 32, 512)),
+        steps=tuple(stage * steps for stage in STAGES),
+        batch=int(np.clip(rows // BATCHES_AN_EPOCH, *BATCH_ROWS)),
         rate=0.03,
         decay=0.03,
-        sparsity=0.2 / rows**0.5,
+        sparsity=SPARSITY / rows**0.5,
     )

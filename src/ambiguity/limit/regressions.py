@@ -6,10 +6,9 @@ from sklearn.utils import gen_batches
 from ambiguity.limit.fitted.learners import Kernel, Network, bumps, squared_distances
 
 LEAST_RIDGE = 1e-6
-LANDMARKS = 300
-NEAR = 0.02  # the quantile of the distances between landmarks that counts as near
+KERNEL_RIDGES = (0.03, 1.0)  # for clean labels, and for noisy ones
 LEAST_WIDTH = 1e-3
-LEAST_EIGENVALUE = 1e-5  # of the largest; below it, float32 holds only rounding
+ROUNDING = 1e-5  # of the mean on a diagonal; added to it, so that float32 sums stay solvable
 LEAST_ODDS = 0.05  # a class's probability over its prior
 BLOCK_ROWS = 4096
 
@@ -27,28 +26,24 @@ def fit_linear(points: np.ndarray, labels: np.ndarray) -> Network:
     return Network((weights,), (biases,))
 
 
-def fit_kernels(points: np.ndarray, labels: np.ndarray, seed: int) -> list[Kernel]:
-    """Kernel ridge regression of the class indicators on random landmarks, wide and narrow."""
-    landmarks = points[np.random.default_rng(seed).permutation(len(points))[:LANDMARKS]]
-    apart = squared_distances(landmarks, landmarks)
-    wide = apart.mean() + LEAST_WIDTH
-    narrow = (np.quantile(apart, NEAR, axis=1).mean() + LEAST_WIDTH) / 2
-    return [_kernel(points, labels, landmarks, np.array(width)) for width in (wide, narrow)]
-
-
-def _kernel(
-    points: np.ndarray, labels: np.ndarray, landmarks: np.ndarray, width: np.ndarray
-) -> Kernel:
+def fit_kernels(points: np.ndarray, labels: np.ndarray, count: int, seed: int) -> list[Kernel]:
+    """Kernel ridge regression of the class indicators on `count` random landmarks, by ridge."""
+    landmarks = points[np.random.default_rng(seed).permutation(len(points))[:count]]
+    width = np.array(np.sqrt(squared_distances(landmarks, landmarks)).mean() + LEAST_WIDTH)
+    among_landmarks = bumps(landmarks, landmarks, width)
+    centre = among_landmarks.mean(axis=0)
     priors = np.bincount(labels) / len(labels)
-    values, vectors = np.linalg.eigh(bumps(landmarks, landmarks, width).astype(np.float64))
-    kept = values > LEAST_EIGENVALUE * values[-1]
-    whiten = (vectors[:, kept] / np.sqrt(values[kept])).astype(np.float32)
-    gram = np.eye(whiten.shape[1])  # the ridge
-    sums = np.zeros((whiten.shape[1], len(priors)))
+    gram = np.zeros(among_landmarks.shape)
+    sums = np.zeros((len(landmarks), len(priors)))
     for rows in gen_batches(len(points), BLOCK_ROWS):
-        basis = bumps(points[rows], landmarks, width) @ whiten
+        basis = bumps(points[rows], landmarks, width) - centre
         indicators = labels[rows, None] == np.arange(len(priors))
         gram += basis.T @ basis
         sums += basis.T @ (indicators - priors).astype(np.float32)
-    weights = (whiten @ np.linalg.solve(gram, sums)).astype(np.float32)
-    return Kernel(landmarks, width, weights, priors, floor=LEAST_ODDS * priors)
+    gram += (ROUNDING * gram.diagonal().mean() + LEAST_RIDGE) * np.eye(len(gram))
+    kernels = []
+    for ridge in KERNEL_RIDGES:
+        weights = np.linalg.solve(gram + ridge * among_landmarks, sums).astype(np.float32)
+        biases = priors - centre @ weights
+        kernels.append(Kernel(landmarks, width, weights, biases, floor=LEAST_ODDS * priors))
+    return kernels

@@ -32,7 +32,13 @@ class Seen:
 def tamed(seen: Seen) -> Seen:
     """Every column standardised, with outliers pulled in."""
     seen = seen.then(_taming(seen.points))
-    return seen.then(_scaling(seen.points))
+    scaling = _scaling(seen.points)
+    # A rare flag's standard score would outweigh all else, so two values are put 2 apart.
+    lowest = seen.points.min(axis=0)
+    highest = seen.points.max(axis=0)
+    is_flag = ((seen.points == lowest) | (seen.points == highest)).all(axis=0) & (lowest < highest)
+    spread = np.where(is_flag, (highest - lowest) / 2, scaling.spread)
+    return seen.then(Scaling(scaling.mean, spread))
 
 
 def focused(seen: Seen, columns: np.ndarray) -> Seen:
@@ -79,7 +85,9 @@ def _taming(points: np.ndarray) -> Taming:
 
 def _normal_scores(points: np.ndarray) -> NormalScores:
     levels = (np.arange(QUANTILES) + 0.5) / QUANTILES
-    columns, all_knots, all_scores = [], [], []
+    columns = []
+    all_knots = []
+    all_scores = []
     for column, values in enumerate(points.T):
         knots, tied = np.unique(np.quantile(values, levels), return_inverse=True)
         if len(knots) > LEAST_KNOTS and _kurtosis(values) > HEAVY_KURTOSIS:

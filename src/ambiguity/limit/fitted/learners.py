@@ -7,6 +7,7 @@ import numpy as np
 from ambiguity.limit.fitted.trees import Boosted, Forest
 
 LEAST_EXPONENT = -30.0  # keeps out subnormal numbers, which are slow
+TIP = 0.01  # of a bump's width
 
 
 @dataclass(frozen=True)
@@ -54,16 +55,16 @@ def relative(logs: np.ndarray) -> np.ndarray:
 
 @dataclass(frozen=True)
 class Kernel:
-    """Each class's probability as its prior plus a weighted sum of bumps around landmarks."""
+    """Each class's probability as a weighted sum of bumps around landmarks."""
 
     landmarks: np.ndarray  # (M, D)
-    width: np.ndarray  # a squared distance
+    width: np.ndarray  # the distance at which a bump has fallen to 1/e
     weights: np.ndarray  # (M, K)
-    priors: np.ndarray
+    biases: np.ndarray  # (K,)
     floor: np.ndarray  # (K,), as a sum of bumps can fall below 0
 
     def logits(self, points: np.ndarray) -> np.ndarray:
-        fitted = bumps(points, self.landmarks, self.width) @ self.weights + self.priors
+        fitted = bumps(points, self.landmarks, self.width) @ self.weights + self.biases
         return np.log(np.maximum(fitted, self.floor))
 
 
@@ -76,10 +77,12 @@ def squared_distances(points: np.ndarray, others: np.ndarray) -> np.ndarray:
 
 
 def bumps(points: np.ndarray, landmarks: np.ndarray, width: np.ndarray) -> np.ndarray:
-    """The Gaussian kernel (N, M)."""
-    exponents = squared_distances(points, landmarks)
-    exponents /= -width
-    return np.exp(np.maximum(exponents, LEAST_EXPONENT, out=exponents), out=exponents)
+    """The Laplace kernel (N, M), with its tip rounded, where a root would magnify rounding."""
+    values = squared_distances(points, landmarks)
+    values += (TIP * width) ** 2
+    np.sqrt(values, out=values)
+    values /= -width
+    return np.exp(np.maximum(values, LEAST_EXPONENT, out=values), out=values)
 
 
 Learner = Network | Mixture | Kernel | Forest | Boosted

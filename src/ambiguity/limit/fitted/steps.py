@@ -12,21 +12,37 @@ FARTHEST_SCALED = 1e4
 
 
 @dataclass(frozen=True)
+class Rates:
+    """How common some classes are in each category of one column."""
+
+    column: np.ndarray  # one number
+    categories: np.ndarray  # (C,), sorted
+    rates: np.ndarray  # (C + 1, classes); the last row is for any other category
+
+    def __call__(self, features: np.ndarray) -> np.ndarray:
+        values = np.nan_to_num(features[:, self.column], nan=MISSING)
+        places = np.searchsorted(self.categories, values)
+        return self.rates[np.where(np.isin(values, self.categories), places, -1)]
+
+
+@dataclass(frozen=True)
 class Encoding:
-    """Numbers with their gaps filled, then a flag for each gap, then one for each category."""
+    """Numbers with their gaps filled, a flag for each gap, rates, and flags for categories."""
 
     numeric: np.ndarray  # columns
     fill: np.ndarray  # for each of them
     gaps: np.ndarray  # the numeric columns that had missing values in training
+    rates: tuple[Rates, ...]
     flagged_columns: np.ndarray  # a flag is 1 where its column holds its category
     flagged_categories: np.ndarray
 
     def __call__(self, features: np.ndarray) -> np.ndarray:
         numbers = features[:, self.numeric].astype(np.float64)
         numbers = np.where(np.isnan(numbers), self.fill, numbers.clip(-LARGEST, LARGEST))
-        categories = np.nan_to_num(features[:, self.flagged_columns], nan=MISSING)
         is_missing = np.isnan(features[:, self.gaps])
-        return np.hstack([numbers, is_missing, categories == self.flagged_categories])
+        rates = [own(features) for own in self.rates]
+        categories = np.nan_to_num(features[:, self.flagged_columns], nan=MISSING)
+        return np.hstack([numbers, is_missing, *rates, categories == self.flagged_categories])
 
 
 @dataclass(frozen=True)
