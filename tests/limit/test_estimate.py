@@ -2,15 +2,17 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy import stats
+from scipy.special import expit
 
 from ambiguity import accuracy_limit
 from ambiguity.limit.classifiers import cross_validated
-from ambiguity.limit.curve import doubling_gains
+from ambiguity.limit.curve import apparent_gains, last_gain, more_data
+from ambiguity.limit.encoding import as_features
 from ambiguity.limit.estimate import limit_of, stacks_by_fraction
 from ambiguity.limit.folds import make_folds
 from ambiguity.limit.study import limit_study
 
-ROWS = 600
+ROWS = 1200
 
 
 @pytest.fixture(scope="module")
@@ -65,8 +67,8 @@ def test_the_curve_ends_at_the_score_reached_and_each_group_is_scored(trial):
     _, study = trial
     last = study.curve.groupby("metric", sort=False).last()
     assert last.score.tolist() == study.limits.reached.tolist()
-    assert study.curve.train_size.unique().tolist() == [60, 120, 240, 480]
-    assert len(study.classifiers) == 4 * 50
+    assert study.curve.train_size.unique().tolist() == [120, 240, 480, 960]
+    assert len(study.classifiers) == 4 * 100
     assert study.classifiers.groupby("classifier").accuracy.mean().min() > 0.8
 
 
@@ -134,7 +136,42 @@ def test_the_estimate_and_the_gain_follow_the_learning_curve(accuracies, estimat
     limit = limit_of("accuracy", data, fitted)
     assert limit.estimate == pytest.approx(estimate, abs=1e-3)
     assert 0.5 <= limit.low <= limit.estimate < limit.high <= 1
-    assert doubling_gains("accuracy", fitted)[1] == pytest.approx(gain, abs=1e-3)
+    assert apparent_gains("accuracy", fitted)[1] == pytest.approx(gain, abs=1e-3)
+
+
+@pytest.mark.parametrize(("error_of_half", "verdict"), [(0.5, "unlikely"), (1.2, "likely")])
+def test_stacks_that_merely_disagree_gain_nothing_and_a_real_gain_is_found(error_of_half, verdict):
+    random = np.random.default_rng(0)
+    logits = random.normal(size=20_000)
+    data = make_folds(logits, random.random(20_000) < expit(logits))
+    guesses = {0.5: random.normal(logits, error_of_half), 1.0: random.normal(logits, 0.5)}
+    fitted = {share: expit(np.c_[-guess, guess]) for share, guess in guesses.items()}
+    half, whole = (expit(np.sign(guess) * logits).mean() for guess in guesses.values())
+    gain = last_gain("accuracy", data, fitted)
+    assert gain == pytest.approx(whole - half, abs=0.004)
+    assert more_data(gain, data, fitted, low=0.65, high=0.7, chance=0.5) == verdict
+
+
+def test_a_data_frame_of_any_column_types_becomes_numbers_and_categories():
+    table = pd.DataFrame(
+        {
+            "count": pd.array([1, None, 3], dtype="Int64"),
+            "mixed": [1.5, None, pd.NA],
+            "text": ["b", None, "a"],
+            "stage": pd.Categorical([2, 1, 2]),
+            "day": pd.to_datetime(["2020-01-02", None, "2020-01-01"]),
+        }
+    )
+    values, categorical = as_features(table)
+    gap = np.nan
+    expected = [[1, 1.5, 1, 1, 86_400], [gap, gap, gap, 0, gap], [3, gap, 0, 1, 0]]
+    assert np.array_equal(values, expected, equal_nan=True)
+    assert categorical == [2, 3]
+
+
+def test_too_many_classes_are_refused_before_any_fitting():
+    with pytest.raises(ValueError, match="1,000 classes"):
+        accuracy_limit(np.arange(5000), np.arange(5000) % 1000)
 
 
 def test_a_perfect_score_on_few_rows_is_no_certainty():

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from ambiguity.checks import InputError, check_choice
-from ambiguity.limit.curve import FRACTIONS, Stacks, doubling_gains, learning_curve
+from ambiguity.limit.curve import FRACTIONS, Stacks, apparent_gains, learning_curve
 from ambiguity.limit.folds import Folded, make_folds
 from ambiguity.limit.learners import fit_committees, held_out_evidence
 from ambiguity.limit.metrics import (
@@ -22,9 +22,9 @@ from ambiguity.limit.metrics import (
 from ambiguity.limit.stack import stacked
 
 # The gap to the limit is taken to shrink as N^−rate: for the estimate as fast as for a model of
-# the right form, and for the upper end as slowly as for a smoother in about a dozen dimensions.
+# the right form, and for the upper end as slowly as for a smoother in four dimensions.
 FAST_RATE = 1.0
-SLOW_RATE = 0.25
+SLOW_RATE = 0.5
 # Each fold trains on the others' test rows, which can double the variance of the mean over folds.
 SHARED_ROWS = 2**0.5
 
@@ -88,7 +88,7 @@ def stacks_by_fraction(
 def limit_of(metric: str, data: Folded, fitted: Stacks) -> AccuracyLimit:
     reached, _ = score(metric, fitted[1.0], data.indicators)
     by_chance = chance_margin(metric, data, fitted[1.0])
-    earlier, last = doubling_gains(metric, fitted)
+    earlier, last = apparent_gains(metric, fitted)
     # A leap in one doubling is a pattern being found, and says nothing of what is left.
     estimate = reached + min(earlier, last) / (2**FAST_RATE - 1)
     high = reached + last / (2**SLOW_RATE - 1) + by_chance

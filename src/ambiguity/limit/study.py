@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from ambiguity.limit.classifiers import cross_validated
-from ambiguity.limit.curve import FRACTIONS, Stacks, doubling_gains, more_data
+from ambiguity.limit.curve import FRACTIONS, Stacks, last_gain, more_data
 from ambiguity.limit.estimate import AccuracyLimit, chance_margin, limit_of, stacks_by_fraction
 from ambiguity.limit.folds import Folded, make_folds
 from ambiguity.limit.metrics import chance_level, decisions, metrics_for
@@ -65,7 +65,7 @@ def _limit_row(metric: str, data: Folded, fitted: Stacks, limit: AccuracyLimit) 
     counts = np.bincount(data.labels)
     leading = "balanced_accuracy" if counts.max() >= IMBALANCED * counts.min() else "accuracy"
     chance = chance_level(metric, data.priors)
-    _, gain = doubling_gains(metric, fitted)
+    gain = last_gain(metric, data, fitted)
     return {
         "metric": metric,
         "estimate": limit.estimate,
@@ -75,7 +75,7 @@ def _limit_row(metric: str, data: Folded, fitted: Stacks, limit: AccuracyLimit) 
         "margin": chance_margin(metric, data, fitted[1.0]),
         "chance": chance,
         "gain": gain,
-        "more_data": more_data(gain, limit.low, limit.high, chance),
+        "more_data": more_data(gain, data, fitted, low=limit.low, high=limit.high, chance=chance),
         "leading": metric == leading,  # the metric to go by
     }
 
