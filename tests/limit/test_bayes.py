@@ -2,6 +2,8 @@ import numpy as np
 import pytest
 from scipy import stats
 from scipy.special import logsumexp, softmax
+from sklearn.discriminant_analysis import QuadraticDiscriminantAnalysis
+from sklearn.mixture import GaussianMixture
 from sklearn.naive_bayes import BernoulliNB
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
@@ -58,18 +60,23 @@ def test_naive_bayes_counts_two_valued_features_and_so_favours_no_class_for_its_
     assert found == pytest.approx(expected, abs=1e-4)
 
 
-@pytest.mark.parametrize(("rows", "width"), [(2000, 3), (12, 20)])
-def test_gaussian_bayes_gives_the_posterior_of_scipys_normals(rows, width):
-    points, labels = two_classes(rows, width, 0.3)
-    classes = [points[labels == k] for k in (0, 1)]
-    ridge = min(1, (2 * width / rows) ** 2) * np.diag(np.mean([c.var(axis=0) for c in classes], 0))
-    fresh = np.random.default_rng(1).normal(size=(50, width))
-    logs = [
-        stats.multivariate_normal(c.mean(axis=0), np.cov(c.T, bias=True) + ridge).logpdf(fresh)
-        for c in classes
-    ]
-    model = GaussianBayes().fit(points, labels)
-    assert model.predict_proba(fresh) == pytest.approx(softmax(np.transpose(logs), axis=1))
+def test_gaussian_bayes_with_many_rows_is_scikit_learns_quadratic_discriminant():
+    points, labels = two_classes(20_000, 3, 0.3)
+    fresh = np.random.default_rng(1).normal(size=(50, 3))
+    expected = QuadraticDiscriminantAnalysis().fit(points, labels).predict_proba(fresh)
+    found = GaussianBayes().fit(points, labels).predict_proba(fresh)
+    assert found == pytest.approx(expected, abs=1e-3)
+
+
+def test_gaussian_bayes_with_fewer_rows_than_features_is_scikit_learns_regularised_mixture():
+    """Its ridge is then a whole variance within classes, which is made 1 here."""
+    points, labels = two_classes(12, 20, 0.3)
+    points /= np.sqrt(np.mean([points[labels == k].var(axis=0) for k in (0, 1)], axis=0))
+    fresh = np.random.default_rng(1).normal(size=(50, 20))
+    normals = [GaussianMixture(reg_covar=1).fit(points[labels == k]) for k in (0, 1)]
+    logs = np.transpose([normal.score_samples(fresh) for normal in normals])
+    found = GaussianBayes().fit(points, labels).predict_proba(fresh)
+    assert found == pytest.approx(softmax(logs, axis=1))
 
 
 @pytest.mark.parametrize("model", MODELS, ids=repr)

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 import torch
-from scipy.special import log_softmax
+from scipy.special import log_softmax, poch
 
 from ambiguity.limit import perceptrons
 from ambiguity.limit.perceptrons import PerceptronSettings, fit_networks, perceptron_logits
@@ -49,14 +49,16 @@ def test_training_follows_torchs_own_layers_and_adamw():
     flat = torch.nn.utils.parameters_to_vector
     torch.nn.utils.vector_to_parameters(flat(start), network.parameters())
     optimiser = torch.optim.AdamW(network.parameters(), settings.rate, (0.9, 0.99))
-    average = 0
-    for step in range(1, 11):
+    visited = []
+    for _ in range(10):
         optimiser.zero_grad()
         logits = network(torch.from_numpy(task.train))
         torch.nn.functional.cross_entropy(logits, torch.from_numpy(task.labels)).backward()
         optimiser.step()
-        average += (flat(network.parameters()).detach() - average) * 8 / (step + 7)
-    torch.nn.utils.vector_to_parameters(average, network.parameters())
+        visited.append(flat(network.parameters()).detach().numpy())
+    # Polynomial-decay averaging in closed form: step t weighs t (t + 1) … (t + 6).
+    average = np.average(visited, axis=0, weights=poch(np.arange(1, 11), 7))
+    torch.nn.utils.vector_to_parameters(torch.from_numpy(average).float(), network.parameters())
     expected = network(torch.from_numpy(task.test)).log_softmax(dim=1).detach().numpy()
     # Ours has its epsilon under the root, which tells where a gradient is nearly 0.
     assert perceptron_logits([task], 2, settings)[0][0] == pytest.approx(expected, abs=1e-3)
