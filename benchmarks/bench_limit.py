@@ -56,9 +56,11 @@ def density_rows() -> Iterator[Row]:
     labels = np.arange(10_000) % 2
     for name, draw in [("normal", random.standard_normal), ("Cauchy", random.standard_cauchy)]:
         task, _ = split(draw((10_000, 5)) + 0.5 * labels[:, None], labels)
-        ours, theirs = measure(partial(binned, task)), measure(partial(summed, task), repeats=1)
+        ours = measure(partial(binned, task))
+        theirs = measure(partial(summed, task), repeats=1)
         same = np.mean(ours.result == theirs.result)
-        work, agreement = f"Naive Bayes, 8,000 × 5, {name}", f"{same:.2%} of predictions"
+        work = f"Naive Bayes, 8,000 × 5, {name}"
+        agreement = f"{same:.2%} of predictions"
         yield Row(work, ours, "scipy gaussian_kde", theirs, "20×", agreement, same >= 0.999)
 
 

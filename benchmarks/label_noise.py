@@ -6,7 +6,6 @@ If a share ρ of the labels is redrawn uniformly from K classes, a limit L becom
 
 import argparse
 from collections.abc import Iterator
-from dataclasses import asdict
 from pathlib import Path
 
 import numpy as np
@@ -19,7 +18,8 @@ from ambiguity.networks.pretrained import Pretrained, download_weights
 from benchmarks.suite.markdown import markdown
 
 SHARES = (0.0, 0.1, 0.3, 0.6)
-BACKBONE, SIDE = "resnet18.a1_in1k", 96  # pixels; a fifth of the time that 224 take
+BACKBONE = "resnet18.a1_in1k"
+SIDE = 96  # pixels; a fifth of the time that 224 take
 
 
 def sample(source, location: Path, rows: int) -> tuple[np.ndarray, np.ndarray]:
@@ -37,13 +37,17 @@ def embedded(images: np.ndarray) -> np.ndarray:
 
 
 def estimates(features: np.ndarray, labels: np.ndarray) -> Iterator[dict]:
-    random, classes = np.random.default_rng(0), labels.max() + 1
-    turn, redrawn = random.permutation(len(labels)), random.integers(classes, size=len(labels))
+    random = np.random.default_rng(0)
+    classes = labels.max() + 1
+    turn = random.permutation(len(labels))
+    redrawn = random.integers(classes, size=len(labels))
     for share in SHARES:
         found = accuracy_limit(features, np.where(turn < share * len(labels), redrawn, labels))
         if share == 0:
             clean = found.estimate
-        yield {"redrawn": share, "implied": (1 - share) * clean + share / classes} | asdict(found)
+        implied = (1 - share) * clean + share / classes
+        figures = {key: getattr(found, key) for key in ("estimate", "low", "high")}
+        yield {"redrawn": share, "implied": implied} | figures
 
 
 def main() -> None:

@@ -15,6 +15,10 @@ from ambiguity.limit.names import PRIORS
 
 BLOCK_ROWS = 16_384
 FARTHEST = 1e100  # standard deviations; squares stay finite
+NO_SPREAD = 1e-12  # of a standardised feature; less is rounding
+DIRECTIONS_PER_FEATURE = 4  # of the random expansion
+LEAST_DIRECTIONS = 20
+BANDWIDTHS_APART = 8  # the values of a two-valued feature, so that their kernels do not meet
 
 
 class _BayesRule(ClassifierMixin, BaseEstimator):
@@ -30,7 +34,8 @@ class _BayesRule(ClassifierMixin, BaseEstimator):
         weights = counts if self.priors == "train" else np.ones(len(counts))
         self.log_priors_ = np.log(weights / weights.sum())
         self.varying_ = np.ptp(X, axis=0) > 0  # a constant feature favours no class
-        self.mean_, self.scale_ = X.mean(axis=0)[self.varying_], X.std(axis=0)[self.varying_]
+        self.mean_ = X.mean(axis=0)[self.varying_]
+        self.scale_ = X.std(axis=0)[self.varying_]
         self._fit_classes([self._standardise(X[codes == code]) for code in range(len(counts))])
         return self
 
@@ -76,7 +81,8 @@ class NaiveBayes(_BayesRule):
         if self.expand:
             width = len(self.mean_)
             random = check_random_state(self.random_state)
-            self.projection_ = random.normal(size=(max(20, 4 * width), width))
+            directions = max(LEAST_DIRECTIONS, DIRECTIONS_PER_FEATURE * width)
+            self.projection_ = random.normal(size=(directions, width))
         by_feature = zip(*map(self._marginals, classes), strict=True)
         self.densities_ = [_densities(by_class) for by_class in by_feature]
 
@@ -98,14 +104,15 @@ def _densities(by_class: tuple[np.ndarray, ...]) -> list[Density]:
     pooled = np.concatenate(by_class)
     low, high = pooled.min(), pooled.max()
     if low < high and ((pooled == low) | (pooled == high)).all():
-        return [binned_density(np.r_[values, low, high], (high - low) / 8) for values in by_class]
+        bandwidth = (high - low) / BANDWIDTHS_APART
+        return [binned_density(np.append(values, [low, high]), bandwidth) for values in by_class]
     return [binned_density(values, _bandwidth(values)) for values in by_class]
 
 
 def _bandwidth(values: np.ndarray) -> float:
     """Scott's. Where a class holds one value only, the whole feature's spread of 1 stands in."""
     spread = values.std(ddof=1) if len(values) > 1 else 0.0
-    return scott_bandwidth(spread if spread > 1e-12 else 1.0, len(values))
+    return scott_bandwidth(spread if spread > NO_SPREAD else 1.0, len(values))
 
 
 class GaussianBayes(_BayesRule):
@@ -124,7 +131,7 @@ class GaussianBayes(_BayesRule):
         within = np.average(
             [points.var(axis=0) for points in classes], axis=0, weights=list(map(len, classes))
         )
-        self.unit_ = np.sqrt(np.maximum(within, 1e-12))
+        self.unit_ = np.sqrt(np.maximum(within, NO_SPREAD))
         self.shapes_ = [
             _principal_axes((points - mean) / self.unit_)
             for points, mean in zip(classes, self.means_, strict=True)
@@ -136,7 +143,8 @@ class GaussianBayes(_BayesRule):
             offsets = (points - mean) / self.unit_
             squares = np.square(offsets @ axes.T)
             cost = squares @ (1 / variances) + np.log(variances).sum()
-            if unseen := len(mean) - len(axes):  # directions that so few rows cannot span
+            unseen = len(mean) - len(axes)  # directions that so few rows cannot span
+            if unseen:
                 rest = np.square(offsets).sum(axis=1) - squares.sum(axis=1)
                 cost += rest / ridge + unseen * np.log(ridge)
             columns.append(-cost / 2)

@@ -51,9 +51,8 @@ def predictions(
 
 
 def _paper_settings(rows: int) -> PerceptronSettings:
-    return PerceptronSettings(
-        steps=(int(np.clip(EPOCHS * rows // PerceptronSettings.batch, *STEPS)),)
-    )
+    steps = int(np.clip(EPOCHS * rows // PerceptronSettings.batch, *STEPS))
+    return PerceptronSettings(steps=(steps,))
 
 
 def cross_validated(
@@ -88,11 +87,12 @@ def _held_out_scores(data: Folded, classifier: str, predicted: np.ndarray) -> pd
     The `pooled_` ones are over all rows. A mean over groups is no substitute: in a group of one
     class, balanced accuracy is plain accuracy.
     """
-    parts, names = data.groups, data.group_names
-    if names is None or len(names) > MOST_LISTED_GROUPS:
-        parts, names = data.fold, None
+    by_group = data.group_names is not None and len(data.group_names) <= MOST_LISTED_GROUPS
+    parts = data.groups if by_group else data.fold
+    names = data.group_names if by_group else None
     _, first, sizes = np.unique(parts, return_index=True, return_counts=True)
     keys = {"classifier": classifier, "fold": data.fold[first], "group": names}
-    own, whole = (agreement_scores(data.labels, predicted, p) for p in (parts, 0 * parts))
+    own = agreement_scores(data.labels, predicted, parts)
+    whole = agreement_scores(data.labels, predicted, parts=np.zeros_like(parts))
     pooled = {f"pooled_{name}": whole[name].item() for name in ("accuracy", "balanced_accuracy")}
     return pd.DataFrame(keys | {"size": sizes} | own | pooled)

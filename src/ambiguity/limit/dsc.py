@@ -51,7 +51,8 @@ def make_dsc(
     # Separate streams, so that the classes and their limit do not depend on the size.
     parameters, rows, fresh = np.random.default_rng(check_count("seed", seed, least=0)).spawn(3)
     means = np.zeros(dimensions), parameters.uniform(0, separation, dimensions)
-    normals, repaired = [], []
+    normals = []
+    repaired = []
     for mean in means:
         variances, axes = np.linalg.eigh(_matrix(dimensions, correlation, parameters))
         repaired.append(variances[0] < -LEAST_VARIANCE)
@@ -59,7 +60,8 @@ def make_dsc(
             variances = np.abs(variances)
         normals.append(Normal(mean, np.maximum(variances, LEAST_VARIANCE), axes))
     pair = normals[0], normals[1]
-    return DSC(*draw_labelled(pair, size, rows), exact_limit(pair, fresh), float(np.mean(repaired)))
+    features, labels = draw_labelled(pair, size, rows)
+    return DSC(features, labels, limit=exact_limit(pair, fresh), repaired=float(np.mean(repaired)))
 
 
 def rms_correlation(features: np.ndarray, labels: np.ndarray) -> float:
@@ -69,14 +71,15 @@ def rms_correlation(features: np.ndarray, labels: np.ndarray) -> float:
     """
     if features.shape[1] == 1:
         return float("nan")
-    pairs = np.triu_indices(features.shape[1], 1)
+    pairs = np.triu_indices(features.shape[1], k=1)
     within = [np.cov(features[labels == label].T)[pairs] for label in np.unique(labels)]
     return float(np.sqrt(np.mean(np.square(within))))
 
 
 def _matrix(dimensions: int, correlation: float, random: np.random.Generator) -> np.ndarray:
-    low, high = max(0, correlation - 1), min(1, correlation)
-    upper = np.triu(random.uniform(low, high, (dimensions, dimensions)), 1)
+    low = max(0, correlation - 1)
+    high = min(1, correlation)
+    upper = np.triu(random.uniform(low, high, size=(dimensions, dimensions)), k=1)
     return upper + upper.T + np.eye(dimensions)
 
 

@@ -106,7 +106,16 @@ def deal_folds(
         members = np.arange(rows)
         names = None
         fold = _deal_rows(codes, random)
-    return Folded(features, tuple(categorical), codes, classes, members, names, fold, seed)
+    return Folded(
+        features=features,
+        categorical=tuple(categorical),
+        labels=codes,
+        classes=classes,
+        groups=members,
+        group_names=names,
+        fold=fold,
+        seed=seed,
+    )
 
 
 def _counts(groups: np.ndarray, labels: np.ndarray) -> sparse.csr_array:
@@ -123,15 +132,15 @@ def _check_classes(counts: sparse.csr_array, classes: np.ndarray) -> None:
             f"{MOST_CLASSES}. Merge classes, or check that the labels are no measurements or ids."
         )
     sizes = counts.sum(axis=0)
-    if (small := sizes < FOLDS).any():
-        found = listing(
-            f"{n} has {s:.0f}" for n, s in zip(classes[small], sizes[small], strict=True)
-        )
+    small = np.flatnonzero(sizes < FOLDS)
+    if len(small):
+        found = listing(f"{classes[code]} has {sizes[code]:.0f}" for code in small)
         raise InputError(
             f"labels hold a class too small to split: each needs at least {FOLDS} rows, "
             f"but class {found}. Drop or merge such classes."
         )
-    if (confined := (counts > 0).sum(axis=0) < 2).any():
+    confined = (counts > 0).sum(axis=0) < 2
+    if confined.any():
         raise InputError(
             "groups leave a class too small to split: each must occur in at least 2 groups, "
             f"but class {listing(classes[confined])} occurs in one group only."

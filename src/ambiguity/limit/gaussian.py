@@ -10,6 +10,9 @@ from ambiguity.checks import check_choice
 from ambiguity.limit.normals import Normal, Pair, draw_labelled
 
 MARGIN = 5.0  # standard deviations of grid around the means
+# The cells of an integral over x₁ divide π, and so lie symmetric about each turn of sin and cos.
+CELLS_PER_PI = 1000
+CELLS_A_SIDE = 10 * CELLS_PER_PI
 TRANSFORMS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
     "none": np.positive,
     "sin": np.sin,
@@ -45,11 +48,12 @@ class Plane:
 
 def example_pair(distance: float, correlation: float = 0.6) -> Pair:
     """Unit variances and means `distance` apart along x₁. Only class 1 is correlated."""
-    first, second = (
-        Normal(np.array([shift, 0]), *np.linalg.eigh([[1, rho], [rho, 1]]))
-        for shift, rho in [(-distance / 2, 0), (distance / 2, correlation)]
-    )
-    return first, second
+    return _unit_normal(-distance / 2, correlation=0.0), _unit_normal(distance / 2, correlation)
+
+
+def _unit_normal(shift: float, correlation: float) -> Normal:
+    variances, axes = np.linalg.eigh([[1, correlation], [correlation, 1]])
+    return Normal(mean=np.array([shift, 0]), variances=variances, axes=axes)
 
 
 def plane(pair: Pair, points: int = 400) -> Plane:
@@ -74,8 +78,9 @@ def transformed_limit(transform: str, distance: float = 1.0) -> float:
     each class's mass is summed over them before the larger is taken.
     """
     check_choice("transform", transform, TRANSFORMS)
-    edges = np.pi / 1000 * np.arange(-10_000, 10_001)  # symmetric about each turn of sin and cos
+    edges = np.pi / CELLS_PER_PI * np.arange(-CELLS_A_SIDE, CELLS_A_SIDE + 1)
     values = TRANSFORMS[transform]((edges[:-1] + edges[1:]) / 2)
-    _, merged = np.unique(values.round(9), return_inverse=True)
-    masses = [np.bincount(merged, np.diff(ndtr(edges + side * distance / 2))) for side in (-1, 1)]
+    _, merged = np.unique(values.round(decimals=9), return_inverse=True)
+    means = (-distance / 2, distance / 2)
+    masses = [np.bincount(merged, weights=np.diff(ndtr(edges - mean))) for mean in means]
     return float(np.maximum(*masses).sum() / 2)

@@ -27,7 +27,7 @@ class Density:
 
 
 def scott_bandwidth(spread: float, count: int) -> float:
-    return spread * count**-0.2
+    return spread * count ** (-1 / 5)
 
 
 def binned_density(values: np.ndarray, bandwidth: float) -> Density:
@@ -38,7 +38,8 @@ def binned_density(values: np.ndarray, bandwidth: float) -> Density:
     left = position.astype(np.intp)
     share = position - left
     bins = left.max() + 2
-    counts = np.bincount(left, 1 - share, bins) + np.bincount(left + 1, share, bins)
+    counts = np.bincount(left, weights=1 - share, minlength=bins)
+    counts += np.bincount(left + 1, weights=share, minlength=bins)
     # Not by FFT, whose rounding noise would swamp the tails.
     sums = np.convolve(counts, np.exp(_log_kernel(np.arange(-REACH, REACH + 1))))
     # In a gap that no kernel reaches, the nearest value alone decides.

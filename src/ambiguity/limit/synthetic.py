@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from functools import partial
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -40,12 +41,20 @@ def dsc_cell(
     A repeat's random numbers depend on `seed` and its number alone. Cells thus share them, which
     makes curves across cells smooth, and no cell depends on which others are run.
     """
-    cell = {"dimensions": dimensions, "separation": separation, "correlation": correlation}
+    cell: dict[str, Any] = {
+        "dimensions": dimensions,
+        "separation": separation,
+        "correlation": correlation,
+    }
+    cell |= {"repair": repair, "size": size}
     draw = partial(make_dsc, dimensions, separation, correlation)
     values = check_count("size", size, least=LEAST_SIZE) * check_count("dimensions", dimensions)
-    test, tables = slice(round(TRAIN_SHARE * size), None), []
-    for block in gen_batches(check_count("repeats", repeats), max(1, VALUES_AT_ONCE // values)):
-        facts, samples = [], []
+    repeats_at_once = max(1, VALUES_AT_ONCE // values)
+    test = slice(round(TRAIN_SHARE * size), None)
+    tables = []
+    for block in gen_batches(check_count("repeats", repeats), repeats_at_once):
+        facts = []
+        samples = []
         for repeat in range(block.start, block.stop):
             own_seed = int(np.random.SeedSequence([seed, repeat]).generate_state(1)[0])
             data = draw(size=size, seed=own_seed, repair=repair)
@@ -57,9 +66,10 @@ def dsc_cell(
             }
             for other in REPAIRS:
                 same = other == repair or not data.repaired
+                # The classes and their limit do not depend on the size, so the least will do.
                 twin = data if same else draw(size=2, seed=own_seed, repair=other)
                 measured[f"limit_{other}"] = twin.limit
-            facts.append(cell | {"repair": repair, "size": size, "repeat": repeat} | measured)
+            facts.append(cell | {"repeat": repeat} | measured)
             samples.append((data.features, data.labels))
         tables.append(_accuracies(facts, samples, classifiers, seed + block.start, device))
     return pd.concat(tables, ignore_index=True)
@@ -92,8 +102,11 @@ def transform_sweep(
 ) -> pd.DataFrame:
     """Columns: transform, size, limit, classifier, accuracy."""
     features, labels = transformed_samples(check_count("size", size, least=LEAST_SIZE), seed)
-    facts = [{"transform": t, "size": size, "limit": transformed_limit(t)} for t in features]
-    return _accuracies(facts, [(f, labels) for f in features.values()], classifiers, seed)
+    facts = [
+        {"transform": name, "size": size, "limit": transformed_limit(name)} for name in features
+    ]
+    samples = [(transformed, labels) for transformed in features.values()]
+    return _accuracies(facts, samples, classifiers, seed)
 
 
 def split(features: np.ndarray, labels: np.ndarray) -> tuple[Task, np.ndarray]:
