@@ -10,7 +10,8 @@ from ambiguity.specs.training import RecipeSpec
 
 ARCHITECTURES = ("mlp", "mnist-cnn", "cifar-cnn")
 INCEPTION = "inception-v1"
-NO_NETWORKS = ("stack", "given")  # each is a `method` of its own in `runs.predictors.kinds`
+# Each is a `method` of its own in `runs.predictors.kinds`.
+NO_NETWORKS = ("stack", "given")
 
 
 class Backbone(Settings):

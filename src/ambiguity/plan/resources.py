@@ -26,7 +26,10 @@ def threads(megabytes: float, of_rule: float, cores: int | None) -> int:
 
 @dataclass(frozen=True)
 class Cost:
-    """What a rule takes for each megabyte of a job's data. Each retry doubles the result."""
+    """What a rule takes for each megabyte of a job's data. Each retry doubles the result.
+
+    A retry keeps its threads, since the tables depend on them.
+    """
 
     memory: float
     minutes: float
