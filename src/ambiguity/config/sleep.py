@@ -25,11 +25,11 @@ class Epochs(Data):
     features: Literal["bands", "fourier", "autocorrelation", "spectrum"] = "bands"
     """Band powers with their context in time, or one of the paper's three sets."""
     frequencies: Some[Annotated[float, Field(gt=0, lt=RATE / 2)]] = list(FREQUENCIES)
-    """Of `fourier`, in Hz."""
+    """Of `fourier`, in Hz. Each must be under half the recording's rate."""
     lags: Some[Annotated[int, Field(ge=1, le=RATE * EPOCH // 2)]] = list(LAGS)
     """Of `autocorrelation`, in samples at 256 Hz."""
     group: Literal["subject"] | None = "subject"
-    """Null splits by epoch, which puts one night on both sides."""
+    """Null splits by epoch, which puts one night in several splits and flatters every result."""
     trim_wake: Minutes | None = None
     """Keep only this many minutes before the first sleep and after the last."""
     on_error: Literal["stop", "skip"] = "stop"
@@ -115,7 +115,11 @@ class Sleep(Epochs):
 
 
 class SimulatedSleep(Epochs):
-    """Nights of two hours, of noise with each stage's rhythms. They show nothing about sleep."""
+    """Nights of two hours, of noise with each stage's rhythms. They show nothing about sleep.
+
+    The data set's name must hold the word "simulated". Its EDF files go to `simulated/` among the
+    results.
+    """
 
     kind: Literal["simulated-sleep"]
     nights: Annotated[int, Field(ge=2, le=1000)] = 3

@@ -62,14 +62,14 @@ class Bundled(Data):
 
 
 class Mnist(Data):
-    """Handwritten digits, downloaded to `data_dir`, with their official test set."""
+    """Handwritten digits with their official test set, downloaded to `data_dir` and verified."""
 
     megabytes = 55
     kind: Literal["mnist"]
 
 
 class Cifar10(Data):
-    """Small photographs, downloaded to `data_dir`, with their official test set."""
+    """Small photographs with their official test set, downloaded to `data_dir` and verified."""
 
     megabytes = 185
     kind: Literal["cifar10"]

@@ -24,7 +24,7 @@ class Table(Data):
     ignore: Several[Name] = []
     """Columns to leave out."""
     metadata: Several[Name] = []
-    """Columns that are no features, but are copied to the results."""
+    """Columns that are no features, but are copied to the results and can serve as `by`."""
     categorical: Several[Name] = []
     """Columns that are categories, even though their values look like numbers."""
     probabilities: Name | None = None

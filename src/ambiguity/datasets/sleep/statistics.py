@@ -19,7 +19,8 @@ class SleepStatistics:
     total_sleep: float
     efficiency: float  # total sleep in percent of the time in bed
     latency: float  # from the first epoch to the first sleep
-    rem_latency: float  # from the first sleep to the first REM, as the AASM defines it
+    # From the first sleep to the first REM, as the AASM defines it: YASA's Lat_REM less its SOL.
+    rem_latency: float
     waso: float  # wake between the first sleep and the last
     W: float
     N1: float
