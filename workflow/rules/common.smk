@@ -52,7 +52,7 @@ wildcard_constraints:
 onstart:
     dropped = folder.dropped_tables(plan.tables)
     try:
-        machine.check_device(plan.config.device, gpus, workflow.non_local_exec)
+        machine.check_device(plan.config.device, gpus, on_cluster=workflow.non_local_exec)
         given = [config_file, *(Path(place) for place in plan.places.values() if isabs(place))]
         folder.check_no_input_is_an_output(Path.cwd(), given, [*all_outputs(), *dropped])
         folder.claim_for_this_run()

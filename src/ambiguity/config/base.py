@@ -33,8 +33,9 @@ class Settings(BaseModel):
     @model_validator(mode="before")
     @classmethod
     def _knows_every_key(cls, given: Any) -> Any:
-        for key in given if isinstance(given, dict) else ():
-            check_choice("key", key, cls.model_fields)
+        if isinstance(given, dict):
+            for key in given:
+                check_choice("key", key, cls.model_fields)
         return given
 
     def spec(self, *without: str) -> dict[str, Any]:
@@ -43,7 +44,8 @@ class Settings(BaseModel):
 
 
 def beside_config(path: Path, info: ValidationInfo) -> Path:
-    return ((info.context or {}).get("folder", Path.cwd()) / path.expanduser()).resolve()
+    folder = (info.context or {}).get("folder", Path.cwd())
+    return (folder / path.expanduser()).resolve()
 
 
 def _existing(path: Path, info: ValidationInfo) -> Path:
@@ -67,9 +69,9 @@ Location = Annotated[
     AfterValidator(_existing),
     PlainSerializer(lambda path: path.name, when_used="json"),
 ]
-Entries = Annotated[list[T], BeforeValidator(_listed)]  # or just one
-Several = Annotated[Entries[T], AfterValidator(_distinct)]
-Some = Annotated[Several[T], Field(min_length=1)]
+Entries = Annotated[list[T], BeforeValidator(_listed)]  # a list, or one value in its place
+Several = Annotated[Entries[T], AfterValidator(_distinct)]  # and without repeats
+Some = Annotated[Several[T], Field(min_length=1)]  # and not empty
 Name = Annotated[str, Field(min_length=1, max_length=200)]
 Count = Annotated[int, Field(ge=1)]
 Seed = Annotated[int, Field(ge=0, lt=2**32)]

@@ -63,8 +63,10 @@ class Config(Settings):
             return [name for name in listed if name not in names]
 
         uncertainty = [
-            s.model_copy(update={"dataset": others(s.dataset), "test_on": others(s.test_on)})
-            for s in self.uncertainty
+            study.model_copy(
+                update={"dataset": others(study.dataset), "test_on": others(study.test_on)}
+            )
+            for study in self.uncertainty
         ]
         return self.model_copy(
             update={
@@ -83,14 +85,14 @@ class Config(Settings):
             )
         names = [data.name for data in self.datasets]
         _check_unique("datasets", names)
-        _check_unique(
-            "uncertainty", [v.name for study in self.uncertainty for v in study.variants()]
-        )
+        variants = [variant for study in self.uncertainty for variant in study.variants()]
+        _check_unique("uncertainty", [variant.name for variant in variants])
         used = {
-            f"uncertainty[{i}]": [*s.dataset, *s.test_on] for i, s in enumerate(self.uncertainty)
+            f"uncertainty[{index}]": [*study.dataset, *study.test_on]
+            for index, study in enumerate(self.uncertainty)
         }
-        used |= {f"layers[{i}]": [study.dataset] for i, study in enumerate(self.layers)}
-        used |= {f"limit[{i}]": [study.dataset] for i, study in enumerate(self.limit)}
+        used |= {f"layers[{index}]": [study.dataset] for index, study in enumerate(self.layers)}
+        used |= {f"limit[{index}]": [study.dataset] for index, study in enumerate(self.limit)}
         for place, wanted in used.items():
             for name in wanted:
                 if name not in names:

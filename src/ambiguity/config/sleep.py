@@ -86,7 +86,8 @@ class Sleep(Epochs):
         recordings = self._listed()
         scorers = {scorer for recording in recordings for scorer in recording.scorers}
         has_first = any(each.hypnogram or not each.scorers for each in recordings)
-        return len(scorers) > (0 if has_first else 1)
+        count = len(scorers) + 1 if has_first else len(scorers)
+        return count > 1
 
     def _listed(self) -> list[Recording]:
         """The recordings of a sheet, which alone can name more than a hypnogram for a night."""

@@ -109,7 +109,8 @@ class Uncertainty(Settings):
             raise InputError("`class_fractions` needs `rare_class`, the class to thin.")
         if "dropout" in self.method and 0 in self.dropout:
             raise InputError("the method `dropout` needs rates above 0, or every pass is the same.")
-        retrains = self.folds or {*self.train_fractions, *self.class_fractions} != {1}
+        is_thinned = {*self.train_fractions, *self.class_fractions} != {1}
+        retrains = self.folds or is_thinned
         for model in self.model:
             if not model.is_trained_here and (retrains or self.method != ["dropout"]):
                 raise InputError(

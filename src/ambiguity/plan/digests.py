@@ -12,10 +12,12 @@ from ambiguity.checks import InputError
 PACKAGE_ROOT = Path(__file__).parents[2]
 SPECS = "ambiguity.specs"  # data only: a job sees a change to its own spec in its JSON
 ASSETS = (".html", ".css", ".js")  # count for a module that lies beside them and names them
+DIGEST_DIGITS = 16
 
 
 def digest(parts: Iterable[object]) -> str:
-    return hashlib.sha256("\0".join(map(str, parts)).encode(errors="replace")).hexdigest()[:16]
+    joined = "\0".join(map(str, parts)).encode(errors="replace")
+    return hashlib.sha256(joined).hexdigest()[:DIGEST_DIGITS]
 
 
 @cache
@@ -42,18 +44,24 @@ def files_digest(files: Iterable[Path]) -> tuple[str, float]:
     """Of names, sizes and times, so that even an older replacement shows; and the megabytes."""
     stats = {path: path.stat() for path in files}
     # The folders in which the files differ may be their classes or splits. The rest may move.
-    shared = len(Path(commonpath({path.parent for path in stats} or {Path()})).parts)
-    entries = sorted((path.parts[shared:], s.st_size, s.st_mtime_ns) for path, s in stats.items())
-    return digest(entries), sum(s.st_size for s in stats.values()) / 1e6
+    folders = {path.parent for path in stats} or {Path()}
+    shared = len(Path(commonpath(folders)).parts)
+    entries = [
+        (path.parts[shared:], stat.st_size, stat.st_mtime_ns) for path, stat in stats.items()
+    ]
+    megabytes = sum(stat.st_size for stat in stats.values()) / 1e6
+    return digest(sorted(entries)), megabytes
 
 
 @cache
 def _parsed(path: Path, root: Path) -> tuple[str, list[str]]:
+    """The digest of one module, and the names that it imports."""
     try:
         tree = ast.parse(path.read_bytes())
     except SyntaxError as error:
         raise InputError(f"{path}, line {error.lineno}: {error.msg}.") from None
-    assets, imports = [], list[str]()
+    assets = []
+    imports: list[str] = []
     for node in ast.walk(tree):
         if isinstance(body := getattr(node, "body", None), list):
             body[:] = [statement for statement in body if not _is_docstring(statement)]
@@ -75,7 +83,9 @@ def _imported(node: ast.AST, within: tuple[str, ...]) -> Iterator[str]:
     if isinstance(node, ast.Import):
         yield from (alias.name for alias in node.names)
     elif isinstance(node, ast.ImportFrom):
-        parts = [*within[: -node.level], *([node.module] if node.module else [])]
+        parts = list(within[: -node.level]) if node.level else []  # a level is a leading dot
+        if node.module:
+            parts.append(node.module)
         if parts != ["ambiguity"]:  # whose public names, listed for type checkers, lead everywhere
             yield ".".join(parts)
         yield from (".".join([*parts, alias.name]) for alias in node.names)

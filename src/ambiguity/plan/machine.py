@@ -15,7 +15,7 @@ from ambiguity.checks import InputError
 
 JOBS_PER_GPU = 2
 MEMORY_SHARE = 0.9
-LENT = Path("work/package")
+LENT = Path("work/package")  # where jobs in a conda environment find this package
 CUDA_SCRIPT = "from ambiguity.networks.devices import usable_gpus; print(*usable_gpus())"
 MPS_SCRIPT = "import torch; print(*range(torch.mps.device_count()))"
 OWN_CGROUPS = Path("/proc/self/cgroup")
@@ -42,7 +42,7 @@ def local_gpus(device: str) -> list[int]:
     return [int(index) for index in trial.stdout.split()]
 
 
-def check_device(device: str, gpus: list[int], on_cluster: bool) -> None:
+def check_device(device: str, gpus: list[int], *, on_cluster: bool) -> None:
     if on_cluster and device not in ("cpu", "cuda"):
         raise InputError(
             f"device is {device!r}, but a cluster must be told what to reserve. Choose "
@@ -77,9 +77,11 @@ def _cgroup_memory() -> Iterator[int]:
     lines = OWN_CGROUPS.read_text().splitlines() if OWN_CGROUPS.exists() else []
     for _, controllers, path in (line.split(":", 2) for line in lines):
         if not controllers:
-            root, name = CGROUPS, "memory.max"
+            root = CGROUPS
+            name = "memory.max"
         elif "memory" in controllers.split(","):
-            root, name = CGROUPS / "memory", "memory.limit_in_bytes"
+            root = CGROUPS / "memory"
+            name = "memory.limit_in_bytes"
         else:
             continue
         own = Path(path.lstrip("/"))

@@ -5,6 +5,8 @@ import re
 from ambiguity.plan.digests import digest
 
 KEY = r"[A-Za-z0-9_.+/-]+"
+LONGEST_SLUG = 60  # characters
+SLUG_DIGITS = 8  # of the digest that tells apart names which had to be changed
 
 FETCHED = "work/fetched/{key}.json"
 WEIGHTS = "weights/{key}.safetensors"
@@ -32,10 +34,11 @@ def on(run: str, test_set: str) -> str:
 
 def slug(name: str) -> str:
     """A user's name as one safe part of a path. Different names stay different."""
-    safe = re.sub(r"^[.-]|[^A-Za-z0-9_.-]", "_", name)[:60]
-    return safe if safe == name else f"{safe}-{digest([name])[:8]}"
+    safe = re.sub(r"^[.-]|[^A-Za-z0-9_.-]", "_", name)[:LONGEST_SLUG]
+    return safe if safe == name else f"{safe}-{digest([name])[:SLUG_DIGITS]}"
 
 
 def branch(**values: float) -> str:
     """Grid values as one part of a path, in which 1 and 1.0 are the same."""
+    # Adding 0.0 turns -0.0 into 0.0.
     return "-".join(f"{name}{value + 0.0:.12g}" for name, value in values.items())

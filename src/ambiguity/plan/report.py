@@ -11,7 +11,7 @@ TABLES = (
     *("uncertainty", "operating_points", "subgroups", "review", "excerpts"),
     *("limit", "limit_confusion", "limit_notes", "headroom", "avoidable_errors"),
 )
-METHODS = ["uncertainty", "limit", "layers", "synthetic"]  # sections
+METHODS = ["uncertainty", "limit", "layers", "synthetic"]  # the sections that may be folded
 
 
 def add_page(plan: Plan) -> None:
@@ -34,7 +34,8 @@ def add_page(plan: Plan) -> None:
         "predictions": predictions,
         "datasets": datasets,
     }
-    folded = [] if "claims" in plan.sections else METHODS  # who reproduces a paper came for them
+    reproduces_a_paper = "claims" in plan.sections  # then the methods are what the reader came for
+    folded = [] if reproduces_a_paper else METHODS
     spec = PageSpec(plan.config.spec("device", "data_dir"), shown, folded)
     plan.add("page", "", spec, inputs)
 

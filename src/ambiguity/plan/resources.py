@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 MOST_THREADS = 8  # beyond which one small network gains little
 CLUSTER_THREADS = 4
+ROUNDING = 0.25  # a share of the cores that is this close to a whole number is rounded up
 LEAST_MEGABYTES = 5  # of data; below that, threads wait for each other more than they work
 STREAMED_MEGABYTES = 4000  # of data; a job holds no more than that at once
 LIBRARIES_MB = 1500
@@ -21,7 +22,8 @@ def threads(megabytes: float, of_rule: float, cores: int | None) -> int:
         return 1
     if cores is None:
         return CLUSTER_THREADS
-    return min(max(1, int(cores * megabytes / of_rule + 0.25)), MOST_THREADS)
+    share = int(cores * megabytes / of_rule + ROUNDING)
+    return min(max(1, share), MOST_THREADS)
 
 
 @dataclass(frozen=True)
@@ -37,7 +39,8 @@ class Cost:
 
     def mem_mb(self, megabytes: float, attempt: int) -> int:
         data = self.memory * min(megabytes, STREAMED_MEGABYTES)
-        return round(LIBRARIES_MB + CUDA_MB * self.on_gpu + data) * 2 ** (attempt - 1)
+        cuda = CUDA_MB if self.on_gpu else 0
+        return round(LIBRARIES_MB + cuda + data) * 2 ** (attempt - 1)
 
     def runtime(self, megabytes: float, attempt: int) -> int:
         return round(START_MINUTES + self.minutes * megabytes) * 2 ** (attempt - 1)

@@ -69,6 +69,7 @@ def runs(study: Uncertainty, variant: Variant) -> Iterator[Run]:
     """The two sweeps share their full run. The run with the most training data comes first."""
     kind = KINDS[variant.method]
     rates = sorted(study.dropout) if kind.dropout == "asked" else [kind.dropout]
+    # Each is a train fraction and a class fraction.
     thinnings = {(fraction, 1.0) for fraction in study.train_fractions}
     thinnings |= {(1.0, fraction) for fraction in study.class_fractions}
     grid = product(sorted(thinnings, reverse=True), rates, sorted(study.seeds))

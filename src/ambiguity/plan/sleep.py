@@ -28,6 +28,7 @@ SIMULATED = "simulated/{key}"
 SLEEP_EDF = "work/sleep_edf/{key}.json"
 WORKLISTS = "worklists/{key}"
 WORKLISTS_MARK = f"{WORKLISTS}/.written"
+# Of one night's features, by their kind.
 NIGHT_MEGABYTES = {"spectrum": 3.0, "bands": 0.2, "fourier": 0.03, "autocorrelation": 0.03}
 OF_TEST_NIGHTS = ["timelines", "confusions", "traces"]  # tables that only figures read
 

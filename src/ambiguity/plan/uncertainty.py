@@ -46,10 +46,11 @@ def _add_run(plan: Plan, run: Run, folder: Path) -> None:
 
     own_samples = _add_own_sampling(plan, run)
     fold_samples = []
-    for fold in range(study.folds or 0):
+    folds = study.folds or 0
+    for fold in range(folds):
         key = f"{run.key}/fold{fold}"
-        add_training(plan, key, replace(training, fold=Fold(study.folds or 0, fold)), own)
-        fold_samples.append(_add_sampling(plan, run, key, key, own, ["test"]))
+        add_training(plan, key, replace(training, fold=Fold(folds, fold)), own)
+        fold_samples.append(_add_sampling(plan, run, key, model=key, dataset=own, splits=["test"]))
     inputs: dict[str, str | list[str]] = {
         "own_dataset": plan.dataset(own),
         "own_samples": own_samples,
@@ -57,7 +58,8 @@ def _add_run(plan: Plan, run: Run, folder: Path) -> None:
     }
     _add_scoring(plan, run, own, inputs | {"samples": own_samples + fold_samples})
     for other in sorted(set(study.test_on) - {own}):
-        samples = _add_sampling(plan, run, run.on(other), run.key, other, ["test"])
+        key = run.on(other)
+        samples = _add_sampling(plan, run, key, model=run.key, dataset=other, splits=["test"])
         _add_scoring(plan, run, other, inputs | {"samples": [samples]})
 
 
@@ -72,13 +74,14 @@ def _add_own_sampling(plan: Plan, run: Run) -> list[str]:
         held_out = [paths.part("train", "held_out").format(key=run.key)]
     else:
         splits = ["validation", "calibration", "test"]
-    return [_add_sampling(plan, run, run.on(own), run.key, own, splits), *held_out]
+    samples = _add_sampling(plan, run, run.on(own), model=run.key, dataset=own, splits=splits)
+    return [samples, *held_out]
 
 
 def _add_sampling(
-    plan: Plan, run: Run, key: str, model: str, dataset: str, splits: list[str]
+    plan: Plan, run: Run, key: str, *, model: str, dataset: str, splits: list[str]
 ) -> str:
-    """The file that the job writes."""
+    """The file that the job writes. `model` is the key of the job that trains it."""
     kept_classes = None if run.kind.passes == "own" else run.study.kept_classes
     spec = SampleSpec(splits, run.passes, kept_classes, run.seed)
     inputs = {"model": paths.MODEL.format(key=model), "dataset": plan.dataset(dataset)}
