@@ -11,6 +11,7 @@ from pathlib import Path
 from ambiguity.checks import InputError
 
 PASS_FLAGS_ON = ("run", "analyze")  # to Snakemake
+INTERRUPTED = 130  # the exit code of a process that Ctrl-C has ended
 OTHER_FLAGS = (
     "Any other flag goes to Snakemake, such as -n (say what would run, and why), --cores N, "
     "--config KEY=VALUE, --profile workstation or --profile slurm."
@@ -107,20 +108,26 @@ def main(argv: Sequence[str] | None = None) -> int:
     elif flags:
         parser().error(f"unrecognized arguments: {' '.join(flags)}")
     try:
-        return getattr(import_module(f"ambiguity.commands.{command}"), command)(**arguments) or 0
+        module = import_module(f"ambiguity.commands.{command}")
+        getattr(module, command)(**arguments)
     except (InputError, OSError) as error:
         print(f"error: {error}", file=sys.stderr)
         return 1
     except KeyboardInterrupt:
-        return 130
+        return INTERRUPTED
+    return 0
 
 
 def _take_config(flags: list[str]) -> str:
-    """It comes first, or its name tells it from a flag's value, such as the 2 of `--cores 2`."""
+    """Remove the config from `flags`, and return it.
+
+    It comes first, or its name tells it from a flag's value, such as the 2 of `--cores 2`.
+    """
     if flags and not flags[0].startswith("-"):
         return flags.pop(0)
-    for index, (before, word) in enumerate(pairwise(flags), 1):
+    for index, (before, word) in enumerate(pairwise(flags), start=1):
         is_config = word in ("demo", "paper") or word.endswith((".yaml", ".yml", ".json"))
-        if is_config and not before.endswith(("profile", "--configfile")) and "=" not in word:
+        is_a_flags_value = before.endswith(("profile", "--configfile")) or "=" in word
+        if is_config and not is_a_flags_value:
             return flags.pop(index)
     return "demo"

@@ -83,17 +83,17 @@ def read_json(path: Path) -> dict[str, Any]:
 def batch_writer(path: Path, metadata: Metadata) -> Iterator[Callable[[pa.Table], None]]:
     """A function that appends to an Arrow file, whose schema is that of the first table."""
     with atomic(path) as partial, pa.OSFile(str(partial), "wb") as sink:
-        writers: list[pa.RecordBatchFileWriter] = []
+        writer: pa.RecordBatchFileWriter = None  # until the first table gives it a schema
 
         def append(table: pa.Table) -> None:
-            if not writers:
-                writers.append(
-                    pa.ipc.new_file(sink, table.schema.with_metadata({_KEY: _stamp(metadata)}))
-                )
-            writers[0].write_table(table)
+            nonlocal writer
+            if writer is None:
+                schema = table.schema.with_metadata({_KEY: _stamp(metadata)})
+                writer = pa.ipc.new_file(sink, schema)
+            writer.write_table(table)
 
         yield append
-        writers[0].close()
+        writer.close()
 
 
 def write_table(
@@ -112,7 +112,10 @@ def concatenated(parts: Sequence[Path]) -> pa.Table:
             types[field.name].add(field.type)
     mixed = {name for name, found in types.items() if not _unifiable(found)}
     for index, table in enumerate(tables):
-        fields = [f.with_type(pa.large_string()) if f.name in mixed else f for f in table.schema]
+        fields = [
+            field.with_type(pa.large_string()) if field.name in mixed else field
+            for field in table.schema
+        ]
         tables[index] = table.cast(pa.schema(fields))
     return pa.concat_tables(tables, promote_options="permissive")
 
@@ -173,7 +176,8 @@ def read_tensors(path: Path) -> tuple[dict[str, np.ndarray], dict[str, Any]]:
     try:
         with safe_open(path, "np") as file:
             metadata = _checked(path, (file.metadata() or {}).get(_KEY))
-            return {name: file.get_tensor(name) for name in file.offset_keys()}, metadata
+            tensors = {name: file.get_tensor(name) for name in file.offset_keys()}
+            return tensors, metadata
     except SafetensorError as error:
         raise InputError(f"{path}: not a whole safetensors file: {error}") from None
 
@@ -197,7 +201,8 @@ def as_arrow(table: pd.DataFrame | pa.Table) -> pa.Table:
 
 def as_column(array: np.ndarray) -> pa.FixedSizeListArray:
     """An array (N, ...) as a column with a flat row in each cell."""
-    return pa.FixedSizeListArray.from_arrays(pa.array(array.ravel()), int(np.prod(array.shape[1:])))
+    width = int(np.prod(array.shape[1:]))
+    return pa.FixedSizeListArray.from_arrays(pa.array(array.ravel()), width)
 
 
 def from_column(column: pa.FixedSizeListArray) -> np.ndarray:

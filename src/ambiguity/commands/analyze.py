@@ -28,7 +28,7 @@ def write_config(data: Path, out: Path, options: Options) -> Path:
     if not data.exists():
         raise InputError(f"no file or folder {data}.")
     folder.check_ours(out)
-    folder.check_no_input_is_an_output(out, [data], [])
+    folder.check_no_input_is_an_output(out, [data], outputs=[])
     if _is_edited(config):
         print(f"{config} is edited, so it runs as it is. Delete it to start anew.", flush=True)
         return config

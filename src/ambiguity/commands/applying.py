@@ -76,7 +76,9 @@ def _read(
     """The reader, what it read, and the inputs in blocks as the model takes them."""
     if not path.exists():
         raise InputError(f"no file or folder {path}.")
-    settings: dict[str, Any] = run.trained.facts.source | ({"channel": channel} if channel else {})
+    settings: dict[str, Any] = dict(run.trained.facts.source)
+    if channel:
+        settings["channel"] = channel
     embedding = settings.get("embedding")
     layout = Layout(**embedding["layout"]) if embedding else run.trained.layout
     if not KINDS[run.trained.spec.method].reads_given:
@@ -130,7 +132,7 @@ def _predicted(
             inputs=block,
             passes=run.passes,
             seed=run.seed if run.masks == "shared" else run.seed + index,
-            given=given and Given(given.classes, given.probabilities[places]),
+            given=Given(given.classes, given.probabilities[places]) if given else None,
             masks=run.masks,
         )
         table = pd.concat([_rows(run, samples) for samples in predictor.passes(request)])

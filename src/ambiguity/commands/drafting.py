@@ -19,7 +19,8 @@ FOLDS = 5
 RISK = 0.05
 BACKBONE = "resnet18.a1_in1k"  # a quarter of ResNet50's time on a CPU
 SIDES = (4, 32)  # pixels: the least and the most that the small CNN gets
-MEASURED_IMAGES = 50
+MEASURED_IMAGES = 50  # about how many are opened to find their typical size
+CNN_DROPOUT = 0.3
 LONGEST_NAME = 100
 OF_TABLES = {
     "label",
@@ -105,9 +106,11 @@ def draft_config(data: Path, options: Options, *, keeps_mlp: bool = False) -> Dr
     entries = {"datasets": {"name": name, "kind": kind, "path": str(data)} | survey.dataset}
     notes = []
     if survey.has_features or survey.has_given:
-        risk = RISK if options.risk is None else options.risk
-        asked = {"risk": risk} | ({"by": options.by} if options.by else {})
-        entries["uncertainty"] = {"dataset": name} | _model(survey, keeps_mlp) | asked
+        study = {"dataset": name} | _model(survey, keeps_mlp=keeps_mlp)
+        study["risk"] = RISK if options.risk is None else options.risk
+        if options.by:
+            study["by"] = options.by
+        entries["uncertainty"] = study
     if survey.has_features and survey.classes <= MOST_CLASSES:
         entries["limit"] = {"dataset": name}
     elif survey.has_features:
@@ -120,19 +123,21 @@ def draft_config(data: Path, options: Options, *, keeps_mlp: bool = False) -> Dr
     return Draft(_as_yaml(entries, notes), notes)
 
 
-def _model(survey: Survey, keeps_mlp: bool) -> dict[str, Any]:
+def _model(survey: Survey, *, keeps_mlp: bool) -> dict[str, Any]:
+    """The keys that choose the model. Without `model`, a study has the perceptron."""
     if survey.has_given:
         return {"model": "given"}
     if survey.are_pixels:
-        return {"model": "mnist-cnn", "dropout": 0.3}
+        return {"model": "mnist-cnn", "dropout": CNN_DROPOUT}
     is_network = keeps_mlp or survey.classes > MOST_CLASSES
     model: dict[str, Any] = {} if is_network else {"model": "stack"}
     if survey.subjects is None:
-        needs_folds = is_network and survey.rows < SMALL
-        return model | ({"folds": FOLDS} if needs_folds else {})
+        if is_network and survey.rows < SMALL:
+            model["folds"] = FOLDS
     # The stack's own folds would leave a few subjects too few others to learn from.
-    needs_folds = is_network or survey.subjects < LEAST_GROUPS
-    return model | ({"folds": min(FOLDS, max(2, survey.subjects))} if needs_folds else {})
+    elif is_network or survey.subjects < LEAST_GROUPS:
+        model["folds"] = min(FOLDS, max(2, survey.subjects))
+    return model
 
 
 def _kind(data: Path, options: Options) -> str:
@@ -165,14 +170,14 @@ def _table(data: Path, options: Options) -> Survey:
     if others := [name for name in options.by if name.casefold() not in known]:
         columns = sheets.open_sheet(data).names
         keys["metadata"] = [sheets.column(columns, name, data) for name in others]
-    return replace(_of(source), dataset=keys)
+    return replace(_surveyed(source), dataset=keys)
 
 
 def _arrays(data: Path, options: Options) -> Survey:
-    return _of(arrays.read(arrays.Settings(), data))
+    return _surveyed(arrays.read(arrays.Settings(), data))
 
 
-def _of(source: Source) -> Survey:
+def _surveyed(source: Source) -> Survey:
     return Survey(
         dataset={},
         rows=len(source.rows),
@@ -194,8 +199,9 @@ def _nights(data: Path, options: Options) -> Survey:
 def _images(data: Path, options: Options) -> Survey:
     if not (files := pixels.image_files(data)):
         raise InputError(f"{data} holds neither images nor EDF files.")
-    side = pixels.typical_side(files[:: max(1, len(files) // MEASURED_IMAGES)])
-    survey = Survey({}, rows=len(files), classes=len({file.parent.name for file in files}))
+    step = max(1, len(files) // MEASURED_IMAGES)
+    side = pixels.typical_side(files[::step])
+    survey = Survey(dataset={}, rows=len(files), classes=len({file.parent.name for file in files}))
     if side > pixels.LARGEST_OWN_SIDE and find_spec("timm"):
         return replace(survey, dataset={"backbone": BACKBONE})
     least, most = SIDES

@@ -13,6 +13,7 @@ from ambiguity.runs.safeguards import Safeguards
 from ambiguity.runs.trained import Trained
 from ambiguity.specs.parsing import parse
 
+# How the key of the run ended when `analyze` still trained a perceptron.
 FORMER_BRANCH = "/dropout0.6-train1-class1-seed0"
 
 

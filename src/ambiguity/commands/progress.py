@@ -32,20 +32,24 @@ class Job:
 
 
 class Progress(LogHandlerBase):
-    writes_to_stream = has_filter = has_formatter = True
-    writes_to_file = needs_rulegraph = False
+    writes_to_stream = True
+    writes_to_file = False
+    has_filter = True
+    has_formatter = True
+    needs_rulegraph = False
 
     def __post_init__(self) -> None:
         self.jobs: dict[int, Job] = {}  # those that have started, and not succeeded
-        self.done = self.total = 0
+        self.done = 0
+        self.total = 0
         self.results: Path | None = None  # None for --dag and the like, which run nothing
         self.troubled = False  # by an error outside the jobs
 
     def emit(self, record: Any) -> None:
-        event, words = getattr(record, "event", None), record.getMessage()
-        if self.common_settings.verbose or (
-            event == LogEvent.SHELLCMD and self.common_settings.printshellcmds
-        ):
+        event = getattr(record, "event", None)
+        words = record.getMessage()
+        is_wanted_command = event == LogEvent.SHELLCMD and self.common_settings.printshellcmds
+        if self.common_settings.verbose or is_wanted_command:
             self.say(DefaultFormatter().format(record))
         match event:
             case LogEvent.WORKFLOW_STARTED:
@@ -59,7 +63,8 @@ class Progress(LogHandlerBase):
             case LogEvent.JOB_ERROR if record.jobid in self.jobs:
                 self.fail(self.jobs[record.jobid], record)
             case _ if record.levelno >= logging.WARNING:
-                self.troubled |= record.levelno > logging.WARNING and not self.jobs
+                if record.levelno > logging.WARNING and not self.jobs:
+                    self.troubled = True
                 if event != LogEvent.GROUP_ERROR and not ECHOES.search(words):
                     self.say(words)
             case _ if words.startswith(("Nothing to be done", "Creating conda")):
@@ -85,7 +90,8 @@ class Progress(LogHandlerBase):
     def finish(self, job: Job, now: float) -> None:
         self.done += 1
         took = timedelta(seconds=round(now - job.started))
-        self.say(f"[{self.done:>{len(str(self.total))}}/{self.total}] {took}  {job.name}")
+        width = len(str(self.total))
+        self.say(f"[{self.done:>{width}}/{self.total}] {took}  {job.name}")
 
     def fail(self, job: Job, record: Any) -> None:
         logs = [Path(self.results or "", log) for log in record.log]  # its own, then the cluster's
@@ -94,7 +100,8 @@ class Progress(LogHandlerBase):
         self.say(f"failed: {job.name}")
 
     def close(self) -> None:
-        results, self.results = self.results, None  # logging closes its handlers again at exit
+        results = self.results
+        self.results = None  # logging closes its handlers again at exit
         if not results or self.common_settings.dryrun:
             return
         failed = [job for job in self.jobs.values() if job.cause]
@@ -107,7 +114,8 @@ class Progress(LogHandlerBase):
             )
         elif not self.troubled:
             targets = set(get_argument_parser().parse_args().targets) - {"all", "report.html"}
-            if (goal := results / ("tables" if targets else "report.html")).exists():
+            goal = results / ("tables" if targets else "report.html")
+            if goal.exists():
                 print(goal, flush=True)
 
     def say(self, words: str) -> None:

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 LAST_LINES = 20
+# A text as Python's `repr` writes it.
 QUOTED = r"""('(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*")"""
 SPEC_KEYS = {"code": "its code", "factory_code": "the model's code", "fingerprint": "its files"}
 REASONS = {  # by how Snakemake begins them, the most telling first
@@ -34,7 +35,8 @@ def reason_to_run(reason: str) -> str:
 def _differing(before: dict[str, Any], now: dict[str, Any]) -> Iterator[str]:
     """The innermost keys whose values differ."""
     for key in before | now:
-        old, new = before.get(key), now.get(key)
+        old = before.get(key)
+        new = now.get(key)
         if isinstance(old, dict) and isinstance(new, dict):
             yield from _differing(old, new)
         elif old != new:

@@ -48,13 +48,15 @@ def snakemake_command(
         )
 
     command = [sys.executable, "-m", "snakemake", "--configfile", str(config.absolute())]
-    command += ["--config", *given.config] if given.config else []
+    if given.config:
+        command += ["--config", *given.config]
     command += [f"--profile={_profile(name)}" for name in given.profile]
     if not any(flag.startswith(SETS_CORES) for flag in flags):
         command += ["--cores=all"]
     # As flags, since Snakemake would prefer a `profiles/default` in the user's folder.
     defaults = read_config(PROFILES / "default" / "config.yaml")
-    command += [f"--{key}" if on is True else f"--{key}={on}" for key, on in defaults.items()]
+    for key, value in defaults.items():
+        command.append(f"--{key}" if value is True else f"--{key}={value}")
     command += ["--workflow-profile=none", "--logger=ambiguity", f"--directory={out}"]
     return [*command, f"--snakefile={WORKFLOW / 'Snakefile'}", *others]
 

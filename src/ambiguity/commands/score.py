@@ -16,8 +16,9 @@ from ambiguity.uncertainty.scores import bins_warning, suitable_bins
 
 def score(samples: Path, out: Path, labels: Path | None = None, bins: int | None = None) -> None:
     evaluation = out.with_stem(f"{out.stem}-evaluation")
-    for written in [out, evaluation] if labels else [out]:
-        check_output(written, samples, labels)
+    check_output(out, samples, labels)
+    if labels:
+        check_output(evaluation, samples, labels)
     array, classes = _from_table(samples) if sheets.is_table(samples) else _from_array(samples)
     rows, passes, _ = array.shape
     bins = suitable_bins(passes) if bins is None else bins
@@ -50,13 +51,16 @@ def _from_array(path: Path) -> tuple[np.ndarray, pd.Index]:
     array = _mapped(path)
     if array.ndim not in (2, 3):
         raise InputError(f"{path.name} must have the shape (N, T, K) or (N, K), got {array.shape}.")
-    return array if array.ndim == 3 else array[:, None], pd.RangeIndex(array.shape[-1])
+    if array.ndim == 2:
+        array = array[:, None]  # a single pass
+    return array, pd.RangeIndex(array.shape[-1])
 
 
 def _from_table(path: Path) -> tuple[np.ndarray, pd.Index]:
     """A column for each class, called as the class is, with or without `p_` before it."""
     table = sheets.read_sheet(path).drop(columns=sheets.UNNAMED, errors="ignore")
-    if pd.to_numeric(table.columns.to_series(), errors="coerce").between(0, 1, "neither").any():
+    headings = pd.to_numeric(table.columns.to_series(), errors="coerce")
+    if headings.between(0, 1, inclusive="neither").any():  # they are a first row of probabilities
         raise InputError(f"{path.name} needs a header that names each column's class.")
     if prefixed := [name for name in table if name.startswith("p_")]:
         table = table[prefixed].rename(columns=lambda name: name.removeprefix("p_"))
@@ -86,7 +90,8 @@ def _labels(path: Path, rows: int, classes: pd.Index) -> np.ndarray:
     if (by_name >= 0).all():
         return by_name
     numbers = pd.to_numeric(labels, errors="coerce").astype(float)
-    if (is_index := numbers.isin(range(len(classes)))).all():
+    is_index = numbers.isin(range(len(classes)))
+    if is_index.all():
         return numbers.to_numpy(int)
     if not isinstance(classes, pd.RangeIndex):
         raise InputError(
@@ -104,11 +109,13 @@ def _label_column(path: Path, rows: int, classes: pd.Index) -> pd.Series:
     """An .npy file, a table's `label` column, or one column with or without a name."""
     if path.suffix.lower() == ".npy":
         return pd.Series(_mapped(path).ravel())
-    cells = sheets.read_sheet(path, text=["0", "1"], header=False, only=["0", "1"])
+    first_two = ["0", "1"]  # without a header, columns go by their places
+    cells = sheets.read_sheet(path, text=first_two, header=False, only=first_two)
     if cells.shape[1] > 1:
         table = sheets.read_sheet(path, text=["label"])
         return table[sheets.column(table, "label", path)]
     values = cells.iloc[:, 0]
     first = values.iloc[0]
     is_label = first in classes or pd.notna(pd.to_numeric(first, errors="coerce"))
-    return values.iloc[1:] if len(values) == rows + 1 and not is_label else values
+    has_header = len(values) == rows + 1 and not is_label
+    return values.iloc[1:] if has_header else values

@@ -94,6 +94,7 @@ def _splittable(rows: pd.DataFrame, warnings: list[str]) -> pd.DataFrame:
 
 
 def _groups(rows: pd.DataFrame) -> pd.Series:
+    """A row without a group is a group of its own."""
     return rows["group"].fillna("row " + rows["id"])
 
 

@@ -88,9 +88,9 @@ def _read(
     night, scorers = _scored(spec, files, recorded)
     scored = night.stages != UNSCORED
     if not scored.any():
-        raise InputError(
-            "has no scored epoch" + ("." if files.hypnogram else ", and no hypnogram.")
-        )
+        if files.hypnogram:
+            raise InputError("has no scored epoch.")
+        raise InputError("has no scored epoch, and no hypnogram.")
     # Features come before trimming, which a night without a scoring lacks.
     arrays = {"input": epoch_inputs(night, spec.features), "spectrogram": spectrogram(night)}
     if files.probabilities:
@@ -128,11 +128,9 @@ def _scored(
     hypnograms: dict[str, Path | None] = dict(files.scorers)
     if files.hypnogram or not files.scorers:
         hypnograms = {FIRST_SCORER: files.hypnogram} | hypnograms
-    night = scored_night(recorded, next(iter(hypnograms.values())), reading)
-    nights = [night]
-    nights += [
-        scored_night(recorded, path, reading, like=night) for path in list(hypnograms.values())[1:]
-    ]
+    first, *others = hypnograms.values()
+    night = scored_night(recorded, first, reading)
+    nights = [night, *(scored_night(recorded, path, reading, like=night) for path in others)]
     stages = pd.DataFrame(dict(zip(hypnograms, (each.stages for each in nights), strict=True)))
     stages = stages.astype("str").mask(stages == UNSCORED)
     warnings = dict.fromkeys(warning for each in nights for warning in each.warnings)

@@ -18,6 +18,7 @@ from ambiguity.specs.uncertainty import ReviewSpec
 from ambiguity.uncertainty.scores import suitable_bins
 
 THUMBNAIL = (128, 128)
+RGB_CHANNELS = 3
 
 
 def main(
@@ -64,7 +65,7 @@ def _details(data: Dataset, samples: list[Path], wanted: pd.Index) -> pd.DataFra
                     "passes": batch.passes[place].tolist(),
                     "image": image,
                 }
-    return pd.DataFrame.from_dict(details, "index")
+    return pd.DataFrame.from_dict(details, orient="index")
 
 
 def _in_words(data: Dataset, classes: Iterable[str]) -> list[str]:
@@ -75,11 +76,15 @@ def _in_words(data: Dataset, classes: Iterable[str]) -> list[str]:
 
 def _png(pixels: np.ndarray) -> bytes:
     """An input (C, H, W) as a picture, stretched to full contrast unless it is 8-bit RGB."""
-    if len(pixels) != 3 or pixels.dtype != np.uint8:
-        shown = (pixels if len(pixels) == 3 else pixels[:1].repeat(3, axis=0)).astype(float)
-        pixels = (255 * (shown - shown.min()) / (np.ptp(shown) or 1)).astype(np.uint8)
-    image, file = Image.fromarray(pixels.transpose(1, 2, 0)), BytesIO()
+    is_rgb = len(pixels) == RGB_CHANNELS
+    if not is_rgb:
+        pixels = pixels[:1].repeat(RGB_CHANNELS, axis=0)
+    if not is_rgb or pixels.dtype != np.uint8:
+        values = pixels.astype(float)
+        pixels = (255 * (values - values.min()) / (np.ptp(values) or 1)).astype(np.uint8)
+    image = Image.fromarray(pixels.transpose(1, 2, 0))
     image.thumbnail(THUMBNAIL)
+    file = BytesIO()
     image.save(file, "png")
     return file.getvalue()
 

@@ -18,13 +18,16 @@ from ambiguity.checks import InputError
 from ambiguity.specs.parsing import parse
 from ambiguity.specs.places import PLACES
 
+INTERRUPTED = 130  # the exit code of a process that Ctrl-C has ended
+POLL_SECONDS = 0.2  # between two looks for a GPU with room
+
 
 def run(main: Callable[..., None]) -> None:
     """Call `main(spec, **files)`, with the spec as the type that `main` declares for it.
 
     Each further parameter is an option that takes its paths: a list, or one path or none.
     """
-    gc.freeze()  # of what the imports made nothing is garbage, so never search it, nor at exit
+    gc.freeze()  # saves the time to search for garbage among all that the imports made
     spec, *files = signature(main).parameters.values()
     parser = argparse.ArgumentParser()
     parser.add_argument("spec", type=json.loads)
@@ -40,7 +43,7 @@ def run(main: Callable[..., None]) -> None:
     except (InputError, OSError) as error:
         sys.exit(f"error: {error}")
     except KeyboardInterrupt:
-        sys.exit(130)
+        sys.exit(INTERRUPTED)
 
 
 def by_table(files: list[Path]) -> dict[str, list[Path]]:
@@ -71,4 +74,4 @@ def _claim_gpu(gpus: tuple[int, ...], jobs_per_gpu: int) -> tuple[int, BaseFileL
             except Timeout:
                 continue
             return gpu, lock
-        time.sleep(0.2)
+        time.sleep(POLL_SECONDS)

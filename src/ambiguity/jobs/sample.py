@@ -16,7 +16,7 @@ def main(spec: SampleSpec, model: Path, dataset: Path, out: Path) -> None:
     data = with_splits_of(trained.spec, dataset)
     rows = data.split(*spec.splits)
     predictor = load(trained, place("device"), Path(place("folder")))
-    given = data.given and Given(data.given.classes, data.given.probabilities[rows])
+    given = Given(data.given.classes, data.given.probabilities[rows]) if data.given else None
     request = Request(StoredInputs(data, rows, trained.layout), spec.passes, spec.seed, given)
     blocks = predictor.passes(request) if len(rows) else ()
     about = {"settings": spec, "classes": trained.classes, "facts": trained.facts}

@@ -67,7 +67,7 @@ def main(
     by = by_columns(test_set, spec.by)
     if spec.rule is None:
         scored = Scored(reported)
-        storage.write_tensors(safeguards, {}, {})
+        storage.write_tensors(safeguards, tensors={}, metadata={})  # Snakemake expects the file
     else:
         found = calibrated(data, classes, own, out_of_fold, spec.rule)
         found.safeguards.save(safeguards)
@@ -77,7 +77,7 @@ def main(
             scored = _on_other_data(found, spec.rule, elsewhere, test_set, _rarest(data))
 
     table = scored.predictions.drop(columns="probabilities")
-    table.insert(3, "split", test_set.rows["split"])
+    table.insert(table.columns.get_loc("label") + 1, "split", test_set.rows["split"])
     facts = parse(Facts, about["facts"])
     row = {
         "train_size": facts.train_size,
@@ -103,7 +103,8 @@ def main(
 
 
 def _on_its_own_data(found: Calibrated, spec: RuleSpec, data: Dataset, by: pd.DataFrame) -> Scored:
-    roles, rule = found.roles, found.rule
+    roles = found.roles
+    rule = found.rule
     leaks = Provenance.of(data.facts).leaks
     table = found.decide(roles.reported)
     outcome = outcomes.outcome(found.decide(roles.judging), _rarest(data))
@@ -111,7 +112,10 @@ def _on_its_own_data(found: Calibrated, spec: RuleSpec, data: Dataset, by: pd.Da
     columns = {name: as_subgroups(values[table.index]) for name, values in by.items()}
     return Scored(
         predictions=table,
-        of_the_rule=_of(found, spec) | asdict(outcome) | asdict(prospects) | {"leaks": leaks},
+        of_the_rule=_rule_columns(found, spec)
+        | asdict(outcome)
+        | asdict(prospects)
+        | {"leaks": leaks},
         operating_points=outcomes.operating_points(roles, rule, spec.risk, leaks=leaks),
         subgroups=outcomes.subgroups(table, {"label": table["label"]} | columns),
     )
@@ -131,10 +135,11 @@ def _on_other_data(
         "accepted_ignoring_shift": regardless.accepted,
         "accepted_error_ignoring_shift": regardless.accepted_error,
     }
-    return Scored(table, _of(found, spec) | asdict(outcomes.outcome(table, rarest)) | of_the_shift)
+    outcome = outcomes.outcome(table, rarest)
+    return Scored(table, _rule_columns(found, spec) | asdict(outcome) | of_the_shift)
 
 
-def _of(found: Calibrated, spec: RuleSpec) -> dict[str, Any]:
+def _rule_columns(found: Calibrated, spec: RuleSpec) -> dict[str, Any]:
     sets = {"coverage": spec.coverage, "coverage_by_class": spec.coverage_by_class}
     return asdict(found.rule) | sets
 

@@ -58,7 +58,8 @@ def _shown(count: int, kind: str) -> np.ndarray:
     if kind == "bands" or count <= MOST_SHOWN:
         return np.arange(min(count, MOST_SHOWN))
     starts = np.linspace(0, count, MOST_SHOWN, endpoint=False).astype(int)
-    return starts + count // MOST_SHOWN // 2
+    part_size = count // MOST_SHOWN
+    return starts + part_size // 2
 
 
 if __name__ == "__main__":

@@ -42,16 +42,12 @@ def main(
     storage.write_table(statistics, summed.astype(STATISTICS))
 
     table = storage.read_table(predictions[0])
+    about = {"dataset": spec.dataset, "name": table["name"].iloc[0], "run": table["run"].iloc[0]}
     for path, shown in [
         (timelines, _timelines(table, parts)),
         (confusions, _confusions(table, parts)),
         (traces, _traces(table, parts, samples, Dataset(dataset))),
     ]:
-        about = {
-            "dataset": spec.dataset,
-            "name": table["name"].iloc[0],
-            "run": table["run"].iloc[0],
-        }
         storage.write_table(path, shown.assign(**about))
 
 

@@ -23,9 +23,9 @@ def main(spec: TrainSpec, dataset: Path, weights: Path | None, out: Path, held_o
     fitted = fit(training)
     fitted.trained.save(out)
     if fitted.held_out:
-        write_samples(held_out, [fitted.held_out.passes], fitted.held_out.rows, None, {})
-    else:
-        write_samples(held_out, [], np.arange(0), None, {})
+        write_samples(held_out, [fitted.held_out.passes], fitted.held_out.rows, keep=None, about={})
+    else:  # the rule has this output for every kind of predictor
+        write_samples(held_out, blocks=[], rows=np.arange(0), keep=None, about={})
     for checkpoint in out.parent.glob(".checkpoint*"):
         checkpoint.unlink()
 
