@@ -7,7 +7,6 @@ import numpy as np
 import torch
 from scipy.linalg import orthogonal_procrustes
 from scipy.optimize import minimize
-from sklearn.utils.extmath import randomized_svd
 from threadpoolctl import threadpool_limits
 
 from ambiguity.arrays import as_points
@@ -18,7 +17,9 @@ from ambiguity.separability.distances import Tile, distance_tiles, with_float64
 MOST_POINTS = 30_000  # their distances take 1.8 GB
 MOST_STEPS = 500
 TOLERANCE = 2e-7  # the least gain in squared stress that is worth another step
-POWER_ITERATIONS = 7  # of the randomised SVD: as many as scikit-learn takes for wide data
+# The randomised SVD has scikit-learn's settings for wide data, but not its second of imports.
+SKETCHED_AXES = 12
+POWER_ITERATIONS = 7
 SHORTEST = 1e-20  # stands in for a distance of 0, by which the gradient would divide
 CORE = 0.95  # the share of points, nearest the middle, by which pictures are aligned
 
@@ -97,12 +98,14 @@ def _normalised(points: np.ndarray) -> tuple[np.ndarray, float]:
 
 def _classical(centred: np.ndarray, seed: int) -> np.ndarray:
     """For Euclidean distances, classical scaling is the first two principal components."""
-    generator = np.random.RandomState(np.random.MT19937(seed))
-    axes, lengths, _ = randomized_svd(
-        centred, n_components=2, n_iter=POWER_ITERATIONS, random_state=generator
-    )
+    with torch.random.fork_rng(devices=[]):
+        torch.default_generator.manual_seed(int(np.random.default_rng(seed).integers(2**63)))
+        axes, lengths, _ = torch.svd_lowrank(
+            torch.from_numpy(centred), q=min(SKETCHED_AXES, *centred.shape), niter=POWER_ITERATIONS
+        )
+    components = (axes * lengths)[:, :2].numpy()
     plane = np.zeros((len(centred), 2))
-    plane[:, : len(lengths)] = axes * lengths  # a single feature gives a single axis
+    plane[:, : components.shape[1]] = components  # a single feature gives a single axis
     return plane
 
 
