@@ -148,6 +148,7 @@ def test_too_little_data_gives_a_range_and_no_limit(changes, present):
         ),
         ({"rule": {"more_needed": 300}}, "Collect more data", "yes", "into a promise"),
         ({}, "Measure other features", "perhaps", "10% of “b” is taken for “a”, and 4% the other"),
+        ({"limit": {"more_data": "needed"}}, "Measure other features", "unknown", "too uncertain"),
         ({"limit": {"high": 0.94}}, "Measure other features", "yes", "Even at best"),
         ({"limit": {"estimate": 0.955}}, "Measure other features", "no", "4.5% of errors"),
         ({"limit": {"low": 0.49}}, "Measure other features", "yes", "no learner clearly beats"),
@@ -191,6 +192,12 @@ def test_where_nothing_is_promised_it_says_what_could_be():
     assert "The smallest risk that could be promised is 10%, for 55% of cases" in said
     assert "About 1,200 more labelled cases" in said
     assert "We promise" not in said
+
+
+def test_too_few_groups_are_named_as_the_reason_for_no_promise():
+    few = {"calibration_unit": "group", "calibration_size": 12, "calibration_needed": 69}
+    answer = automation(studied(rule={"threshold": -math.inf} | few))
+    assert "the check has only 12 groups, and takes at least 69" in answer.details[0]
 
 
 def test_a_promise_by_group_says_so_and_warns_where_cases_fare_worse():

@@ -7,6 +7,7 @@ from typing import Any
 import pandas as pd
 
 from ambiguity.datasets.wording import counted
+from ambiguity.report.overlaps import shares_at_the_limit
 from ambiguity.report.records import (
     Agreement,
     Headroom,
@@ -71,6 +72,18 @@ class Studied:
         return next((limit for limit in self.limits.values() if limit.leading), None)
 
     @property
+    def is_limit_uncertain(self) -> bool:
+        return self.leading_limit is not None and self.leading_limit.more_data == "needed"
+
+    @property
+    def shares_at_the_limit(self) -> pd.DataFrame | None:
+        """A model names the likeliest class, so its match is the limit of plain accuracy."""
+        if not self.leading_limit:
+            return None
+        metric = "accuracy" if self.model else self.leading_limit.metric
+        return shares_at_the_limit(self.limit_confusion, metric)
+
+    @property
     def case(self) -> str:
         """What a row is called."""
         return "epoch" if self.is_sleep else "case"
@@ -78,6 +91,10 @@ class Studied:
     @property
     def group(self) -> str:
         return "subject" if self.is_sleep else "group"
+
+    def unit(self, rule: Rule) -> str:
+        """What the rule's promise counts."""
+        return self.group if rule.has_groups else self.case
 
     def cases(self, count: int) -> str:
         return counted(count, self.case)

@@ -121,10 +121,12 @@ def _none_promised(data: Studied, model: Model, rule: Rule) -> str:
 
 
 def _of_no_rule(data: Studied, model: Model, rule: Rule) -> list[str]:
-    if rule.risk is not None and not _estimate(model, rule):
-        details = ["Even the model's surest answers are wrong too often, or are too few."]
-    else:
-        details = [f"There is no promise because {_lack(data, rule)}."]
+    is_too_often_wrong = rule.risk is not None and not _estimate(model, rule)
+    details = []
+    if rule.leaks or rule.calibration_needed or not is_too_often_wrong:
+        details.append(f"There is no promise because {_lack(data, rule)}.")
+    if is_too_often_wrong:
+        details.append("Even the model's surest answers are wrong too often for that risk.")
     if promise := _smallest(model, promised=True):
         details.append(
             f"The smallest risk that could be promised is {exact_percent(promise.risk)}, for "
@@ -162,9 +164,10 @@ def _lack(data: Studied, rule: Rule) -> str:
     """Why there is no promise."""
     if rule.leaks:
         return f"the same {data.group}s both train the model and check it"
+    unit = data.unit(rule)
     if not rule.calibration_size:
-        return f"no {data.case}s could be set aside to check the rule"
-    units = counted(rule.calibration_size, data.group if rule.has_groups else data.case)
+        return f"there are too few {unit}s to set some aside and check the rule"
+    units = counted(rule.calibration_size, unit)
     if rule.calibration_needed is None:
         return f"the check on {units} shows no threshold to be safe"
     return f"the check has only {units}, and takes at least {rule.calibration_needed:,.0f}"
@@ -173,8 +176,7 @@ def _lack(data: Studied, rule: Rule) -> str:
 def _more(data: Studied, rule: Rule) -> list[str]:
     if not rule.more_needed:
         return []
-    unit = data.group if rule.has_groups else data.case
-    more = counted(roughly(rule.more_needed), f"more labelled {unit}")
+    more = counted(roughly(rule.more_needed), f"more labelled {data.unit(rule)}")
     return [f"About {more} would make it a promise."]
 
 

@@ -60,8 +60,7 @@ def _luck(data: Studied, rule: Rule) -> str | None:
     if opposite < LUCK:
         return None
     outcome = "nothing could be promised" if rule.accepts_any else "there would be a promise"
-    unit = data.group if rule.has_groups else data.case
     return (
-        f"Luck matters here: with other {unit}s drawn to check the rule, {outcome} "
+        f"Luck matters here: with other {data.unit(rule)}s drawn to check the rule, {outcome} "
         f"{whole_percent(opposite)} of the time."
     )

@@ -163,11 +163,14 @@ def _slight_excess(data: Studied, model: Model) -> str | None:
     for metric, score in scores.items():
         limit = data.limits.get(metric)
         if limit and score > limit.estimate + ROUNDING and not is_far_above_the_limit(data):
-            return (
-                f"Its {percent(score)} exceeds the estimated limit of {percent(limit.estimate)}. "
+            meaning = (
                 f"That can be luck with the tested {data.case}s, or the estimate is a little low: "
                 "read it as a model that is about at the limit."
             )
+            if data.is_limit_uncertain:
+                meaning = "With so little data, that estimate can well be too low."
+            estimate = percent(limit.estimate)
+            return f"Its {percent(score)} exceeds the estimated limit of {estimate}. {meaning}"
     return None
 
 

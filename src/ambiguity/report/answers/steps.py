@@ -5,7 +5,7 @@ from typing import Literal
 
 from ambiguity.datasets.wording import counted
 from ambiguity.report.answers.quality import is_far_above_the_limit
-from ambiguity.report.overlaps import overlap_in_words, shares_at_the_limit
+from ambiguity.report.overlaps import overlap_in_words
 from ambiguity.report.records import Headroom
 from ambiguity.report.studied import Model, Studied
 from ambiguity.report.words import exact_percent, joined, percent, points, quoted, whole_percent
@@ -19,6 +19,7 @@ SURE = 0.9
 FEWEST_SUSPECTS = 5
 SUSPECT_ERRORS = 0.2  # of all errors
 DISPUTED = 0.2  # of pairs of raters
+UNCERTAIN = "The limit is too uncertain to tell."
 NO_LIMIT = "This takes a limit study, which needs features."
 
 
@@ -75,8 +76,8 @@ def _judge_model(data: Studied, model: Model, headroom: Headroom | None) -> tupl
         )
     if headroom.headroom >= ROOM:
         return "perhaps", f"This one is about {points(headroom.headroom)} points below the limit."
-    if data.leading_limit and data.leading_limit.more_data == "needed":
-        return "unknown", "The limit is too uncertain to tell."
+    if data.is_limit_uncertain:
+        return "unknown", UNCERTAIN
     return "no", f"This one is within {100 * ROOM:g} points of the estimated limit."
 
 
@@ -132,12 +133,14 @@ def _judge_features(data: Studied, risk: float) -> tuple[Verdict, str]:
     if is_far_above_the_limit(data):
         return "unknown", "The estimate does not do justice to what the model sees."
     if limit.low <= limit.chance:
-        verdict: Verdict = "perhaps" if limit.more_data == "needed" else "yes"
+        verdict: Verdict = "perhaps" if data.is_limit_uncertain else "yes"
         return verdict, "With these, no learner clearly beats guessing."
     if 1 - limit.estimate <= risk:
         return "no", f"These leave only about {percent(1 - limit.estimate)} of errors."
-    overlap = overlap_in_words(shares_at_the_limit(data.limit_confusion, limit.metric))
-    return "yes" if 1 - limit.high > risk else "perhaps", overlap
+    overlap = overlap_in_words(data.shares_at_the_limit)
+    if 1 - limit.high > risk:
+        return "yes", overlap
+    return ("unknown", UNCERTAIN) if data.is_limit_uncertain else ("perhaps", overlap)
 
 
 def _labels(data: Studied, model: Model) -> Step:

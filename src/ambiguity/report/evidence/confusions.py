@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import pandas as pd
 
 from ambiguity.datasets.dataset import in_natural_order
-from ambiguity.report.overlaps import most_confused, overlap_in_words, shares_at_the_limit
+from ambiguity.report.overlaps import most_confused, overlap_in_words
 from ambiguity.report.studied import Studied
 
 MOST_CLASSES = 12
@@ -31,7 +31,7 @@ class Confusions:
 
 
 def confusions(data: Studied) -> Confusions | None:
-    at_limit = _at_the_limit(data)
+    at_limit = data.shares_at_the_limit
     caption = "Each row is a true class, and shows where its members go. Colour marks the errors."
     matrices = []
     if data.model:
@@ -48,16 +48,11 @@ def confusions(data: Studied) -> Confusions | None:
         shown = at_limit.reindex(index=classes, columns=classes, fill_value=0).to_numpy()
         rows = [[Cell(share) for share in row] for row in shown.tolist()]
         matrices.append(Matrix("Best possible", rows))
-        caption += f" The best possible is an estimate. {overlap_in_words(at_limit)}"
+        if data.is_limit_uncertain:
+            caption += " With so little data, the best possible is only a rough estimate."
+        else:
+            caption += f" The best possible is an estimate. {overlap_in_words(at_limit)}"
     return Confusions(classes, matrices, caption)
-
-
-def _at_the_limit(data: Studied) -> pd.DataFrame | None:
-    """A model names the likeliest class, so its match is the limit of plain accuracy."""
-    if not data.leading_limit:
-        return None
-    metric = "accuracy" if data.model else data.leading_limit.metric
-    return shares_at_the_limit(data.limit_confusion, metric)
 
 
 def _most_confused_by_the_model(counts: pd.Series) -> list[str]:

@@ -105,7 +105,7 @@ def _cells(each: Subgroup) -> list[str]:
 
 def _avoidable(model: Model, column: str) -> dict[str, str]:
     """By value, the errors of both on the rows that the limit study predicted too."""
-    if model.avoidable_errors.empty:
+    if model.avoidable_errors.empty or model.run.method == "stack":  # which is our best model
         return {}
     rows = model.avoidable_errors[model.avoidable_errors["column"] == column]
     return {row.value: f"{row.errors:,} → {row.stack_errors:,}" for row in rows.itertuples()}

@@ -18,12 +18,16 @@ def write(section: Section, tables: Tables, settings: None) -> None:
     for dataset, layers in tables["layers"].groupby("dataset", sort=False):
         section.heading(dataset)
         if left_out := layers["left_out"].iloc[0]:
-            note = f"GDV leaves out the classes with fewer than two test samples: {left_out}."
-            section.warning(dataset, note)
-            section.text(note)
+            section.text(
+                f"GDV leaves out the classes with fewer than two test samples: {left_out}."
+            )
         if layers["gdv"].notna().all():
             section.finding(dataset, _finding(layers))
             depth.figure(section, layers)
+        else:
+            section.warning(
+                dataset, "Too few classes have test samples to measure their separation."
+            )
         drawn = tables["planes"][tables["planes"]["dataset"] == dataset]
         counts = tables["datasets"]
         colours = class_colours(counts["label"][counts["dataset"] == dataset])
