@@ -1,30 +1,36 @@
-"""The batched perceptrons, the binned density estimates, and accuracy_limit's time and growth."""
+"""The batched perceptrons, the binned density estimates, and what the limit and the stack cost."""
 
 import warnings
 from collections.abc import Iterator
 from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import numpy as np
+import pandas as pd
 from scipy.stats import gaussian_kde
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.neural_network import MLPClassifier
 
-from ambiguity import accuracy_limit, make_dsc
+from ambiguity import Results, accuracy_limit, make_dsc
 from ambiguity.limit.bayes import NaiveBayes
 from ambiguity.limit.classifiers import EPOCHS, predictions
 from ambiguity.limit.perceptrons import PerceptronSettings
 from ambiguity.limit.synthetic import split
 from ambiguity.limit.views import standardised
+from benchmarks.commands import measure_run
 from benchmarks.measure import Row, measure
 
 MODELS = 20
 
 
 def rows(device: str) -> Iterator[Row]:
+    """`million` takes minutes, and runs only when it is named."""
     yield from perceptron_rows(device)
     if device == "cpu":
         yield from density_rows()
         yield from estimate_rows()
+        yield from stack(device)
 
 
 def perceptron_rows(device: str) -> Iterator[Row]:
@@ -92,3 +98,28 @@ def estimate_rows() -> Iterator[Row]:
             agreement=f"{found.estimate:.3f}, exact {data.limit:.3f}",
             agrees=found.low <= data.limit <= found.high,
         )
+
+
+def stack(device: str) -> Iterator[Row]:
+    yield stack_row(10_000, device, target="under 60 s")
+
+
+def million(device: str) -> Iterator[Row]:
+    yield stack_row(1_000_000, device, target="under 4 GB")
+
+
+def stack_row(size: int, device: str, *, target: str) -> Row:
+    """A whole run of `model: stack`, from the file to the report."""
+    data = make_dsc(20, 0.3, 0.15, size=size)
+    table = pd.DataFrame(data.features).add_prefix("x").assign(label=data.labels)
+    config = {
+        "device": device,
+        "datasets": [{"name": "dsc", "kind": "table", "path": "dsc.parquet", "label": "label"}],
+        "uncertainty": [{"dataset": "dsc", "model": "stack"}],
+    }
+    with TemporaryDirectory() as folder:
+        table.to_parquet(Path(folder, "dsc.parquet"))
+        ours = measure_run(config, Path(folder))
+        accuracy = Results(folder).table("uncertainty")["accuracy"].item()
+    agreement = f"accuracy {accuracy:.3f}, limit {data.limit:.3f}"
+    return Row(f"A run of the stack, {size:,} × 20", ours, target=target, agreement=agreement)
