@@ -1,7 +1,7 @@
 """How good predicted probabilities are, and how sure that figure is."""
 
 import numpy as np
-from scipy import stats
+from scipy.special import ndtri, stdtrit  # scipy.stats takes half a second to import
 
 METRICS = ("accuracy", "balanced_accuracy", "auroc")
 LEVEL = 0.95  # of the intervals
@@ -57,12 +57,13 @@ def margin(influence: np.ndarray, groups: np.ndarray, level: float) -> float:
     totals = np.bincount(groups, weights=influence)
     count = len(totals)
     variance = max(totals @ totals * count / (count - 1), influence @ influence)
-    return float(stats.t.ppf((1 + level) / 2, count - 1) * np.sqrt(variance))
+    quantile_of_t = stdtrit(count - 1, (1 + level) / 2)
+    return float(quantile_of_t * np.sqrt(variance))
 
 
 def unseen_share(rows: float) -> float:
     """The share of rows that can hide behind none seen in this many, by Wilson's interval."""
-    squared = stats.norm.ppf((1 + LEVEL) / 2) ** 2
+    squared = ndtri((1 + LEVEL) / 2) ** 2
     return squared / (rows + squared)
 
 
