@@ -16,4 +16,4 @@ rule claims:
     params:
         spec=spec("claims"),
     shell:
-        command("--tables {input.tables:q} --out {output:q}")
+        command("claims", "--tables {input.tables:q} --out {output:q}")

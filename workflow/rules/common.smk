@@ -106,8 +106,8 @@ def needs(memory=5, minutes=0.05, gpu=False, megabytes=None):
     return wanted | {"gpu": 1} if on_gpu else wanted
 
 
-def command(options, module="{rule}"):
-    """Run the rule's module. What it prints goes to the terminal and to its log."""
+def command(module, options):
+    """Run a module of ambiguity.jobs. What it prints goes to the terminal and to its log."""
     start = f"python -P -m ambiguity.jobs.{module} {{params.spec:q}} --lock work/locks/{{log:q}}"
     return f"{start} {options} 2>&1 | tee {{log:q}}"
 

@@ -16,7 +16,7 @@ rule fetch:
     params:
         spec=spec("fetch"),
     shell:
-        command("--out {output:q}")
+        command("fetch", "--out {output:q}")
 
 
 rule weights:
@@ -37,7 +37,7 @@ rule weights:
     params:
         spec=spec("weights"),
     shell:
-        command("--out {output:q}")
+        command("weights", "--out {output:q}")
 
 
 rule prepare:
@@ -61,8 +61,9 @@ rule prepare:
         spec=spec("prepare"),
     shell:
         command(
+            "prepare",
             "--parts {input.parts:q} --weights {input.weights:q} --out {output.dataset:q} "
-            "--datasets {output.datasets:q} --notes {output.notes:q}"
+            "--datasets {output.datasets:q} --notes {output.notes:q}",
         )
 
 
@@ -84,4 +85,4 @@ rule embed:
     params:
         spec=spec("embed"),
     shell:
-        command("--dataset {input.dataset:q} --weights {input.weights:q} --out {output:q}")
+        command("embed", "--dataset {input.dataset:q} --weights {input.weights:q} --out {output:q}")

@@ -23,7 +23,7 @@ rule gdv:
     params:
         spec=spec("gdv"),
     shell:
-        command("--model {input.model:q} --dataset {input.dataset:q} --out {output:q}")
+        command("gdv", "--model {input.model:q} --dataset {input.dataset:q} --out {output:q}")
 
 
 rule mds:
@@ -44,4 +44,4 @@ rule mds:
     params:
         spec=spec("mds"),
     shell:
-        command("--model {input.model:q} --dataset {input.dataset:q} --out {output:q}")
+        command("mds", "--model {input.model:q} --dataset {input.dataset:q} --out {output:q}")

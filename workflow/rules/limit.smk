@@ -28,9 +28,10 @@ rule estimate:
         spec=spec("estimate"),
     shell:
         command(
+            "estimate",
             "--dataset {input.dataset:q} --limit {output.limit:q} "
             "--classifiers {output.classifiers:q} --confusion {output.confusion:q} "
-            "--curve {output.curve:q} --predictions {output.predictions:q} --notes {output.notes:q}"
+            "--curve {output.curve:q} --predictions {output.predictions:q} --notes {output.notes:q}",
         )
 
 
@@ -53,7 +54,8 @@ rule headroom:
         spec=spec("headroom"),
     shell:
         command(
+            "headroom",
             "--predictions {input.predictions:q} --limit {input.limit:q} "
             "--limit_predictions {input.limit_predictions:q} "
-            "--summary {output.summary:q} --avoidable {output.avoidable:q}"
+            "--summary {output.summary:q} --avoidable {output.avoidable:q}",
         )

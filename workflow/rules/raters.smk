@@ -26,7 +26,8 @@ rule compare_raters:
         spec=spec("compare_raters"),
     shell:
         command(
+            "compare_raters",
             "--dataset {input.dataset:q} --predictions {input.predictions:q} "
             "--raters {output.raters:q} --confusion {output.confusion:q} "
-            "--scores {output.scores:q} --consensus {output.consensus:q}"
+            "--scores {output.scores:q} --consensus {output.consensus:q}",
         )

@@ -24,7 +24,7 @@ for source, names in plan.merges().items():
         params:
             spec=merge.spec,
         shell:
-            command("--parts {input.parts:q} --out {output.tables:q}", module="merge")
+            command("merge", "--parts {input.parts:q} --out {output.tables:q}")
 
 
 rule figures:
@@ -52,7 +52,7 @@ rule figures:
         spec=spec("figures"),
         captions=lambda wildcards: Captions(paths.SECTION.format(key=wildcards.key)),
     shell:
-        command("--tables {input.tables:q} --out {output:q}")
+        command("figures", "--tables {input.tables:q} --out {output:q}")
 
 
 rule excerpts:
@@ -73,7 +73,7 @@ rule excerpts:
     params:
         spec=spec("excerpts"),
     shell:
-        command("--review {input.review:q} --nights {input.nights:q} --out {output:q}")
+        command("excerpts", "--review {input.review:q} --nights {input.nights:q} --out {output:q}")
 
 
 rule page:
@@ -97,7 +97,8 @@ rule page:
         spec=spec("page"),
     shell:
         command(
+            "page",
             "--sections {input.sections:q} --tables {input.tables:q} "
             "--predictions {input.predictions:q} --datasets {input.datasets:q} "
-            "--out {output.page:q} --findings {output.findings:q} --figures {output.figures:q}"
+            "--out {output.page:q} --findings {output.findings:q} --figures {output.figures:q}",
         )

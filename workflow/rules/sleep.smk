@@ -27,7 +27,7 @@ rule sleep_edf:
     params:
         spec=spec("sleep_edf"),
     shell:
-        command("--out {output:q}")
+        command("sleep_edf", "--out {output:q}")
 
 
 rule simulate_nights:
@@ -48,7 +48,7 @@ rule simulate_nights:
     params:
         spec=spec("simulate_nights"),
     shell:
-        command("--out {output:q}")
+        command("simulate_nights", "--out {output:q}")
 
 
 rule recording:
@@ -69,7 +69,7 @@ rule recording:
     params:
         spec=spec("recording"),
     shell:
-        command("--out {output.epochs:q} --recordings {output.recordings:q}")
+        command("recording", "--out {output.epochs:q} --recordings {output.recordings:q}")
 
 
 rule stage_features:
@@ -90,7 +90,7 @@ rule stage_features:
     params:
         spec=spec("stage_features"),
     shell:
-        command("--dataset {input.dataset:q} --out {output:q}")
+        command("stage_features", "--dataset {input.dataset:q} --out {output:q}")
 
 
 rule timelines:
@@ -115,10 +115,11 @@ rule timelines:
         spec=spec("timelines"),
     shell:
         command(
+            "timelines",
             "--predictions {input.predictions:q} --samples {input.samples:q} "
             "--dataset {input.dataset:q} --nights {input.nights:q} "
             "--timelines {output.timelines:q} --confusions {output.confusions:q} "
-            "--traces {output.traces:q} --statistics {output.statistics:q}"
+            "--traces {output.traces:q} --statistics {output.statistics:q}",
         )
 
 
@@ -140,4 +141,6 @@ rule worklist:
     params:
         spec=spec("worklist"),
     shell:
-        command("--review {input.review:q} --dataset {input.dataset:q} --out {output:q}")
+        command(
+            "worklist", "--review {input.review:q} --dataset {input.dataset:q} --out {output:q}"
+        )

@@ -20,7 +20,7 @@ rule gaussian:
     params:
         spec=spec("gaussian"),
     shell:
-        command("--out {output:q}")
+        command("gaussian", "--out {output:q}")
 
 
 rule transforms:
@@ -38,7 +38,7 @@ rule transforms:
     params:
         spec=spec("transforms"),
     shell:
-        command("--out {output:q}")
+        command("transforms", "--out {output:q}")
 
 
 rule dsc:
@@ -56,4 +56,4 @@ rule dsc:
     params:
         spec=spec("dsc"),
     shell:
-        command("--out {output:q}")
+        command("dsc", "--out {output:q}")

@@ -25,8 +25,9 @@ rule train:
         spec=spec("train"),
     shell:
         command(
+            "train",
             "--dataset {input.dataset:q} --weights {input.weights:q} "
-            "--out {output.model:q} --held_out {output.held_out:q}"
+            "--out {output.model:q} --held_out {output.held_out:q}",
         )
 
 
@@ -48,7 +49,7 @@ rule sample:
     params:
         spec=spec("sample"),
     shell:
-        command("--model {input.model:q} --dataset {input.dataset:q} --out {output:q}")
+        command("sample", "--model {input.model:q} --dataset {input.dataset:q} --out {output:q}")
 
 
 rule score:
@@ -75,12 +76,13 @@ rule score:
         spec=spec("score"),
     shell:
         command(
+            "score",
             "--samples {input.samples:q} --dataset {input.dataset:q} "
             "--own_dataset {input.own_dataset:q} --own_samples {input.own_samples:q} "
             "--own_folds {input.own_folds:q} "
             "--predictions {output.predictions:q} --uncertainty {output.uncertainty:q} "
             "--rankings {output.rankings:q} --operating_points {output.operating_points:q} "
-            "--subgroups {output.subgroups:q} --safeguards {output.safeguards:q}"
+            "--subgroups {output.subgroups:q} --safeguards {output.safeguards:q}",
         )
 
 
@@ -104,6 +106,7 @@ rule review:
         spec=spec("review"),
     shell:
         command(
+            "review",
             "--predictions {input.predictions:q} --samples {input.samples:q} "
-            "--dataset {input.dataset:q} --review {output.review:q} --examples {output.examples:q}"
+            "--dataset {input.dataset:q} --review {output.review:q} --examples {output.examples:q}",
         )
