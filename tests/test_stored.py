@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from ambiguity import storage
+from ambiguity import Results, storage
 from ambiguity.cli import main
 from ambiguity.datasets.dataset import Dataset
 
@@ -44,6 +44,26 @@ def test_a_stored_model_predicts_what_it_did(folder, name, data, tolerance, tmp_
     of_label = [now.loc[row.id, f"p_{row.label}"] for row in then.itertuples()]
     assert np.ptp(of_label) > 0.1
     np.testing.assert_allclose(of_label, then["label_probability"], atol=tolerance)
+
+
+@pytest.mark.parametrize("folder", VERSIONS[1:], ids=lambda folder: folder.name)
+@pytest.mark.parametrize(
+    ("name", "data"),
+    [
+        ("trial-stack", "trial.csv"),
+        ("trial-mlp-dropout", "trial.csv"),
+        ("scored-given", "scored.csv"),
+    ],
+)
+def test_a_stored_rule_decides_as_it_did(folder, name, data):
+    results = Results(folder / "results")
+    held_out = "name == @name and split in ['calibration', 'test']"
+    then = results.table("predictions").query(held_out).set_index("id")
+    now = results.predict(folder / data, run=name).set_index("id").loc[then.index]
+    assert then["predicted"].nunique() == 3
+    np.testing.assert_allclose(now["doubt"], then["doubt"], atol=1e-5)
+    for column in ("predicted", "refer", "unfamiliar_because", "prediction_set"):
+        assert list(now[column]) == list(then[column])
 
 
 def test_format_1_says_which_checks_were_not_made(tmp_path, capsys):

@@ -136,7 +136,7 @@ def _judge_features(data: Studied, risk: float) -> tuple[Verdict, str]:
         verdict: Verdict = "perhaps" if data.is_limit_uncertain else "yes"
         return verdict, "With these, no learner clearly beats guessing."
     if 1 - limit.estimate <= risk:
-        return "no", f"These leave only about {percent(1 - limit.estimate)} of errors."
+        return "no", f"With these, the best possible model errs on at most {exact_percent(risk)}."
     overlap = overlap_in_words(data.shares_at_the_limit)
     if 1 - limit.high > risk:
         return "yes", overlap

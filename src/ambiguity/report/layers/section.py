@@ -41,6 +41,6 @@ def _finding(layers: pd.DataFrame) -> str:
     deepest = means.groupby("network", sort=False).last()
     ends = " and ".join(f"{depth.signed(gdv)} in the {name}" for name, gdv in deepest.items())
     return (
-        "Inside a network, the classes' separation (0 is none, and lower is clearer) goes from "
-        f"{depth.signed(means.iloc[0])} at the input to {ends}, in the deepest layer measured."
+        "Does a neural network pull the classes apart? On a scale where 0 is fully mixed and −1 is "
+        f"far apart, they go from {depth.signed(means.iloc[0])} in the data to {ends}."
     )
