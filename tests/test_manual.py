@@ -26,7 +26,8 @@ def blocks(page, language):
 
 
 def pages_with(language):
-    return [pytest.param(page, id=page.stem) for page in PAGES if blocks(page, language)]
+    pages = [page for page in PAGES if page.stem != "tutorial"]  # which has a test of its own
+    return [pytest.param(page, id=page.stem) for page in pages if blocks(page, language)]
 
 
 def anchors(page):
