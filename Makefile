@@ -7,7 +7,9 @@ INSTALL := $(BIN)/python -m pip install --constraint envs/constraints.txt
 demo: | .venv
 	$(BIN)/ambiguity run demo
 
+# The tests start hundreds of jobs, which would each compile the package where no bytecode is kept.
 test: | .venv
+	$(BIN)/python -m compileall -q src
 	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses auto --maxprocesses 8 --dist loadfile
 
 # Slurm, installs outside the checkout, and the larger faults.

@@ -96,7 +96,7 @@ def test_without_two_classes_to_compare_the_report_still_draws_the_points(study,
     planes = planes_of(study)
     planes = planes.query("network == 'perceptron'").assign(x=0.0, y=0.0)
     section = Section("", tmp_path)
-    write(section, {"layers": layers, "planes": planes}, {})
+    write(section, {"layers": layers, "planes": planes, "datasets": study.table("datasets")}, None)
     section.save()
     findings = storage.read_json(tmp_path / "section.json")["findings"]
     assert [finding["kind"] for finding in findings] == ["warning"]

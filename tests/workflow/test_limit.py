@@ -76,11 +76,10 @@ def test_the_first_screen_has_the_limit_the_overlap_and_what_was_left_out(finish
     assert "<ill" not in page
     first = html.unescape(page.split("</section>")[0])
     estimate = finished.table("limit").estimate[1]
-    assert (
-        f"balanced accuracy that any model can reach from these features is about {estimate:.1%}"
-        in first
-    )
-    assert "of the 900 rows, no proof" in first
+    balanced = first.split("if rare classes count as much as common ones")[1]
+    assert f"{estimate:.1%}" in balanced
+    assert "50.0%" in balanced  # guessing, among the two classes that are left
+    assert "of the 900 cases, and no proof" in first
     assert "of “<ill $x$>”" in first or "for “<ill $x$>”" in first
     assert "in one group only: odd." in first
 

@@ -106,7 +106,7 @@ CASES = {
     "one more night": (
         add_night,
         {"recording nights/night3-PSG.edf", "prepare nights", "stage_features nights"}
-        | pages("data", "sleep"),
+        | pages("sleep"),
         "no result yet",
     ),
     "a value removed": (
@@ -116,7 +116,7 @@ CASES = {
     ),
     "a source replaced by an older file": (
         older_table,
-        {"prepare trial"} | run_jobs(*BRANCH) | SCORING | pages("data"),
+        {"prepare trial"} | run_jobs(*BRANCH) | SCORING,
         "changed: its files",
     ),
     "a figure's code": (

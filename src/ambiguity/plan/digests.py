@@ -60,6 +60,7 @@ def _parsed(path: Path, root: Path) -> tuple[str, list[str]]:
         tree = ast.parse(path.read_bytes())
     except SyntaxError as error:
         raise InputError(f"{path}, line {error.lineno}: {error.msg}.") from None
+    within = path.relative_to(root).parts
     assets = []
     imports: list[str] = []
     for node in ast.walk(tree):
@@ -71,7 +72,8 @@ def _parsed(path: Path, root: Path) -> tuple[str, list[str]]:
                 for asset in path.parent.iterdir()
                 if asset.name == node.value
             ]
-        imports += _imported(node, path.relative_to(root).parts)
+        if isinstance(node, ast.Import | ast.ImportFrom):
+            imports += _imported(node, within)
     return digest([ast.dump(tree), *assets]), imports
 
 
@@ -79,10 +81,10 @@ def _is_docstring(node: ast.AST) -> bool:
     return isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant)
 
 
-def _imported(node: ast.AST, within: tuple[str, ...]) -> Iterator[str]:
+def _imported(node: ast.Import | ast.ImportFrom, within: tuple[str, ...]) -> Iterator[str]:
     if isinstance(node, ast.Import):
         yield from (alias.name for alias in node.names)
-    elif isinstance(node, ast.ImportFrom):
+    else:
         parts = list(within[: -node.level]) if node.level else []  # a level is a leading dot
         if node.module:
             parts.append(node.module)

@@ -99,10 +99,12 @@ def _accuracy_scale(data: Studied) -> Scale:
 
 
 def _balanced_scale(data: Studied) -> Scale:
-    marks = [Mark("Guessing", 1 / (data.sizes > 0).sum(), "guess")]
+    limit = data.limits.get("balanced_accuracy")
+    chance = limit.chance if limit else 1 / (data.sizes > 0).sum()  # a limit may leave classes out
+    marks = [Mark("Guessing", chance, "guess")]
     if data.model:
         marks.append(Mark("This model", data.model.run.balanced_accuracy, "model"))
-    if limit := data.limits.get("balanced_accuracy"):
+    if limit:
         marks.append(_limit_mark(limit))
     return Scale("Right answers, if rare classes count as much as common ones", marks)
 
