@@ -150,7 +150,7 @@ def test_too_little_data_gives_a_range_and_no_limit(changes, present):
         ({}, "Measure other features", "perhaps", "10% of “b” is taken for “a”, and 4% the other"),
         ({"limit": {"more_data": "needed"}}, "Measure other features", "unknown", "too uncertain"),
         ({"limit": {"high": 0.94}}, "Measure other features", "yes", "Even at best"),
-        ({"limit": {"estimate": 0.955}}, "Measure other features", "no", "4.5% of errors"),
+        ({"limit": {"estimate": 0.955}}, "Measure other features", "no", "errs on at most 5%"),
         ({"limit": {"low": 0.49}}, "Measure other features", "yes", "no learner clearly beats"),
         ({}, "Check the labels", "no", "disputes no label"),
         (

@@ -8,7 +8,7 @@ from ambiguity.report.answers.quality import is_far_above_the_limit
 from ambiguity.report.overlaps import overlap_in_words
 from ambiguity.report.records import Headroom
 from ambiguity.report.studied import Model, Studied
-from ambiguity.report.words import exact_percent, joined, percent, points, quoted, whole_percent
+from ambiguity.report.words import exact_percent, joined, points, quoted, whole_percent
 
 Verdict = Literal["yes", "perhaps", "no", "unknown"]
 
