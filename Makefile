@@ -16,9 +16,12 @@ test: | .venv
 test-slow: | .venv
 	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 -m slow
 
-# A table, an image folder and a night, on the lowest versions that pyproject.toml admits.
+# A table, an image folder and a night, on the lowest versions that pyproject.toml admits. Plugins
+# are named, as pytest would also find those of the newer versions that this environment hides.
 test-lowest: .venv-lowest/installed
-	OMP_NUM_THREADS=1 .venv-lowest/bin/python -m pytest --numprocesses 2 -m lowest
+	OMP_NUM_THREADS=1 PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 \
+		.venv-lowest/bin/python -m pytest -p xdist --numprocesses 2 -m lowest \
+		tests/workflow/test_analyze.py
 
 lint: | .venv
 	$(BIN)/ruff check .
