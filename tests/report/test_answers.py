@@ -237,3 +237,21 @@ def test_rounding_never_says_all_or_none():
         "over 99.9%",
         "100%",
     ]
+
+
+@pytest.mark.parametrize(
+    ("rule", "is_warned"),
+    [
+        ({"accepted_error": 0.057}, True),
+        ({"accepted_error": 0.05}, False),
+        ({"accepted_error": 0.057, "promised": False}, False),
+        ({"calibration_unit": "group", "accepted_error_by_group": 0.06}, True),
+        (
+            {"calibration_unit": "group", "accepted_error": 0.06, "accepted_error_by_group": 0.04},
+            False,
+        ),
+    ],
+)
+def test_more_errors_than_promised_are_warned_of(rule, is_warned):
+    warnings = " ".join(automation(studied(rule=rule)).warnings)
+    assert ("more errors than the promised 5%" in warnings) == is_warned

@@ -11,8 +11,26 @@ MOST_SUBGROUPS = 3
 
 def warnings(data: Studied, model: Model, rule: Rule, named_class: str | None) -> list[str]:
     """`named_class` is one whose misses the headline tells of already."""
-    found = [_subgroups(model, rule, named_class), _weights(data, rule), _luck(data, rule)]
+    found = [
+        _above_the_promise(model, rule),
+        _subgroups(model, rule, named_class),
+        _weights(data, rule),
+        _luck(data, rule),
+    ]
     return [warning for warning in found if warning]
+
+
+def _above_the_promise(model: Model, rule: Rule) -> str | None:
+    error = rule.accepted_error_by_group if rule.has_groups else rule.accepted_error
+    if not rule.promised or rule.risk is None or error is None or error <= rule.risk:
+        return None
+    causes = "chance"
+    if model.run.method == "stack":
+        causes += ", and from testing the model in parts, each a little weaker than the whole"
+    return (
+        f"The test found more errors than the promised {exact_percent(rule.risk)}. A small excess "
+        f"can come from {causes}. After a large one, do not rely on the promise."
+    )
 
 
 def _subgroups(model: Model, rule: Rule, named_class: str | None) -> str | None:
