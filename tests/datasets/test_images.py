@@ -1,3 +1,6 @@
+import struct
+import zlib
+
 import numpy as np
 import pytest
 from PIL import Image
@@ -152,3 +155,102 @@ def test_new_scans_get_the_grey_levels_of_the_model(tmp_path):
     assert read_new(None) == (8, 1)  # as results without a window have it
     with pytest.raises(ValueError, match="not within 0 to 1023"):
         read_new([0, 1023])
+
+
+UPRIGHT = np.linspace(0, 255, 48).round().astype(np.uint8).reshape(6, 8)
+STORED = {  # by the TIFF specification's words on where the first row and column lie
+    1: UPRIGHT,
+    2: UPRIGHT[:, ::-1],
+    3: UPRIGHT[::-1, ::-1],
+    4: UPRIGHT[::-1],
+    5: UPRIGHT.T,
+    6: UPRIGHT[:, ::-1].T,
+    7: UPRIGHT[::-1, ::-1].T,
+    8: UPRIGHT[::-1].T,
+}
+
+
+def read_bytes(folder, name, content):
+    (folder / "a").mkdir(exist_ok=True)
+    (folder / "a" / name).write_bytes(content)
+    return read(folder)[1]
+
+
+@pytest.mark.parametrize("orientation", STORED)
+@pytest.mark.parametrize("mode", ["L", "P", "RGB", "RGBA", "I;16"])
+@pytest.mark.parametrize("form", ["raw", "tiff_lzw", "png"])
+def test_every_orientation_is_undone_once(tmp_path, orientation, mode, form):
+    stored = STORED[orientation]
+    is_deep = mode == "I;16"
+    image = Image.fromarray(stored * np.uint16(257) if is_deep else stored).convert(mode)
+    exif = Image.Exif()
+    exif[0x0112] = orientation
+    name = "1.png" if form == "png" else "1.tif"
+    save(tmp_path / "a" / name, image, exif=exif, compression=form)
+    np.testing.assert_array_equal(read(tmp_path)[1][0, 0], UPRIGHT)
+
+
+def white_is_zero_tiff(values, order):
+    height, width = values.shape
+    tags = {256: width, 257: height, 258: 8 * values.itemsize, 259: 1, 262: 0, 273: 134, 277: 1}
+    tags |= {278: height, 279: values.nbytes, 339: 3 if values.dtype.kind == "f" else 1}
+    entries = [struct.pack(f"{order}HHIH2x", tag, 3, 1, value) for tag, value in tags.items()]
+    header = (b"II" if order == "<" else b"MM") + struct.pack(f"{order}HIH", 42, 8, len(tags))
+    pixels = values.astype(values.dtype.newbyteorder(order)).tobytes()
+    return header + b"".join(entries) + bytes(4) + pixels
+
+
+@pytest.mark.parametrize("order", "<>")
+@pytest.mark.parametrize(("kind", "black"), [("u1", 255), ("u2", 4095), ("u2", 65535), ("f4", 1)])
+def test_a_tiff_whose_zero_is_white_is_no_negative(tmp_path, order, kind, black):
+    shown = UPRIGHT / 255 * black
+    shown = (shown if kind == "f4" else shown.round()).astype(kind)
+    save(tmp_path / "a" / "plain.tif", Image.fromarray(shown))
+    pixels = read_bytes(tmp_path, "1.tif", white_is_zero_tiff(black - shown, order))
+    np.testing.assert_array_equal(pixels[:, 0], [UPRIGHT, UPRIGHT])
+
+
+def grey_and_alpha_png(grey, alpha):
+    def chunk(body):
+        return struct.pack(">I", len(body) - 4) + body + struct.pack(">I", zlib.crc32(body))
+
+    rows = b"".join(b"\0" + row.tobytes() for row in np.dstack([grey, alpha]).astype(">u2"))
+    header = struct.pack(">IIBBBBB", *grey.shape[::-1], 16, 4, 0, 0, 0)
+    chunks = [b"IHDR" + header, b"IDAT" + zlib.compress(rows), b"IEND"]
+    return b"\x89PNG\r\n\x1a\n" + b"".join(map(chunk, chunks))
+
+
+@pytest.mark.parametrize("form", ["alpha", "one transparent value"])
+def test_a_scan_with_transparency_keeps_its_grey_levels_and_lies_on_white(tmp_path, form):
+    grey = np.array(scan(0, 4095))
+    grey[0, 1] = 60_000  # unseen, so it must not widen the range
+    if form == "alpha":
+        pixels = read_bytes(tmp_path, "1.png", grey_and_alpha_png(grey, 65535 * (grey < 4096)))
+    else:
+        save(tmp_path / "a" / "1.png", Image.fromarray(grey), transparency=60_000)
+        pixels = read(tmp_path)[1]
+    assert pixels.ravel().tolist() == [0, 255, *range(2, 256)]
+
+
+def exif_with(*entries):
+    entries = [(274, 3, 1, b"\6"), *entries]
+    packed = b"".join(struct.pack("<HHI4s", *entry) for entry in entries)
+    return b"Exif\0\0II*\0" + struct.pack("<IH", 8, len(entries)) + packed + bytes(4)
+
+
+@pytest.mark.parametrize("suffix", ["jpg", "png", "webp"])
+@pytest.mark.parametrize(
+    ("exif", "stored"),
+    [
+        (exif_with((282, 2, 3, b"72")), STORED[6]),
+        (exif_with((271, 11, 1, b"\0\0\x80?")), STORED[6]),
+        (exif_with((296, 2, 2, b"2")), STORED[6]),
+        (exif_with((34665, 2, 3, b"no")), STORED[6]),
+        (b"Exif\0\0no tags at all", UPRIGHT),
+        (b"Exif\0\0II*\0", UPRIGHT),
+    ],
+    ids=["resolution", "maker", "unit", "pointer", "no tags", "cut short"],
+)
+def test_mistyped_exif_tags_are_passed_over(tmp_path, suffix, exif, stored):
+    save(tmp_path / "a" / f"1.{suffix}", Image.fromarray(stored), exif=exif, quality=100)
+    np.testing.assert_allclose(read(tmp_path)[1][0, 0], UPRIGHT.astype(float), atol=4)

@@ -1,6 +1,7 @@
 """Image files as 8-bit arrays of one shape, decoded in parallel."""
 
 import os
+import struct
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -9,7 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-from PIL import Image, ImageOps
+from PIL import ExifTags, Image, ImageFile, ImageOps, TiffImagePlugin, UnidentifiedImageError
 
 from ambiguity.checks import InputError
 from ambiguity.datasets.dataset import Layout
@@ -26,11 +27,36 @@ WINDOW_MARGIN = 0.25  # of its width: new values within this of the window are c
 DIM = 0.25  # the share of the window below which new files are pointed out
 RESULTS_MARK = ".snakemake"
 GREY = ("1", "L", "LA", "I", "I;16", "I;16L", "I;16B", "F")
+TURNS = {  # what each EXIF orientation asks of a viewer
+    2: Image.Transpose.FLIP_LEFT_RIGHT,
+    3: Image.Transpose.ROTATE_180,
+    4: Image.Transpose.FLIP_TOP_BOTTOM,
+    5: Image.Transpose.TRANSPOSE,
+    6: Image.Transpose.ROTATE_270,
+    7: Image.Transpose.TRANSVERSE,
+    8: Image.Transpose.ROTATE_90,
+}
+WHITE_IS_ZERO = 0  # a TIFF's photometric interpretation
+
+# Pillow opens such a 16-bit TIFF only if it is little-endian, and ImageJ writes big-endian ones.
+TiffImagePlugin.OPEN_INFO.setdefault((b"MM", WHITE_IS_ZERO, (1,), 1, (16,), ()), ("I;16B", "I;16B"))
 
 
 class Header(NamedTuple):
     size: tuple[int, int]
     mode: str
+
+
+class Scan(NamedTuple):
+    """A grey image of more than 8 bits, which Pillow would clip at 255."""
+
+    values: np.ndarray  # (H, W), as stored
+    alpha: np.ndarray | None = None  # (H, W) of 8 bits
+    white_is_zero: bool = False
+
+    @property
+    def visible(self) -> np.ndarray:
+        return self.values if self.alpha is None else self.values[self.alpha > 0]
 
 
 def image_files(folder: Path) -> list[Path]:
@@ -92,7 +118,7 @@ def decoded(files: Sequence[Path], layout: Layout, *, crop: bool) -> Iterator[np
 
 def _header(file: Path) -> Header:
     with _opened(file) as image:
-        return Header(image.size, image.mode)
+        return Header(image.size, "LA" if _is_deep_with_alpha(image) else image.mode)
 
 
 def _window(files: Sequence[Path]) -> list[int] | None:
@@ -102,10 +128,10 @@ def _window(files: Sequence[Path]) -> list[int] | None:
     for file in files:
         if file.suffix.lower() in MAY_BE_DEEP:
             with _opened(file) as image:
-                if image.mode.startswith("I"):
-                    pixels = np.asarray(image)
-                    ends += [int(pixels.min()), int(pixels.max())]
-                    widened = widened and not (pixels % WIDENING).any()
+                scan = None if image.mode == "F" else _scan(image)
+            if scan is not None and (pixels := scan.visible).size:
+                ends += [int(pixels.min()), int(pixels.max())]
+                widened = widened and not (pixels % WIDENING).any()
     if not ends:
         return None
     lowest = min(ends)
@@ -119,7 +145,7 @@ def _window(files: Sequence[Path]) -> list[int] | None:
 
 def _upright_shape(file: Path) -> list[int]:
     with _opened(file) as image:
-        return list(ImageOps.exif_transpose(image).size[::-1])
+        return list(_upright(image, image).size[::-1])
 
 
 def _decode(file: Path, layout: Layout, crop: bool) -> np.ndarray:
@@ -127,7 +153,9 @@ def _decode(file: Path, layout: Layout, crop: bool) -> np.ndarray:
     least_side = 2 * max(width, height)
     with _opened(file) as opened:
         opened.draft(mode=None, size=(least_side, least_side))  # a large JPEG decodes faster so
-        image = _eight_bit(ImageOps.exif_transpose(opened), layout.window or FULL_WINDOW)
+        scan = _scan(opened)
+        image = opened if scan is None else _eight_bit(scan, layout.window or FULL_WINDOW)
+        image = _upright(image, opened)
         if image.has_transparency_data:  # shown on white, as a viewer does
             image = Image.alpha_composite(
                 Image.new("RGBA", image.size, "white"), image.convert("RGBA")
@@ -137,26 +165,63 @@ def _decode(file: Path, layout: Layout, crop: bool) -> np.ndarray:
     return np.asarray(image).reshape(height, width, channels).transpose(2, 0, 1)
 
 
-def _eight_bit(image: Image.Image, window: Sequence[int]) -> Image.Image:
-    """Pillow would clip deeper pixels at 255, and turn a 16-bit scan white."""
+def _upright(image: Image.Image, opened: Image.Image) -> Image.Image:
+    """`image`, turned as the file `opened` asks.
+
+    `ImageOps.exif_transpose` would also write the tags anew, and fail on any that is mistyped.
+    """
+    opened.load()  # which turns a TIFF, and takes its orientation away
+    try:
+        turn = TURNS.get(opened.getexif().get(ExifTags.Base.Orientation, 1))
+    except (SyntaxError, ValueError, struct.error):  # a viewer passes over unreadable tags too
+        turn = None
+    return image if turn is None else image.transpose(turn)
+
+
+def _is_deep_with_alpha(image: ImageFile.ImageFile) -> bool:
+    return image.format == "PNG" and any(tile.args == "LA;16B" for tile in image.tile)
+
+
+def _scan(image: ImageFile.ImageFile) -> Scan | None:
+    """None for an image that Pillow gives as a viewer shows it."""
+    if _is_deep_with_alpha(image):  # Pillow drops the lower bytes, unless it takes all for colours
+        image.tile = [tile._replace(args="RGBA") for tile in image.tile]
+        pixels = np.asarray(image)  # (H, W, 4): two bytes of grey, then two of alpha
+        return Scan(pixels.view(">u2")[..., 0], alpha=pixels[..., 2])
     if not image.mode.startswith(("I", "F")):
-        return image
-    pixels = np.asarray(image)
-    black, white = (0, 1) if image.mode == "F" else window
-    is_own_window = image.mode != "F" and window != FULL_WINDOW
-    margin = WINDOW_MARGIN * (white - black) if is_own_window else 0
-    if not black - margin <= pixels.min() <= pixels.max() <= white + margin:
+        return None
+    values = np.asarray(image)
+    if "transparency" in image.info:
+        return Scan(values, alpha=(values != image.info["transparency"]) * np.uint8(255))
+    photometric = getattr(image, "tag_v2", {}).get(ExifTags.Base.PhotometricInterpretation)
+    return Scan(values, white_is_zero=photometric == WHITE_IS_ZERO)
+
+
+def _eight_bit(scan: Scan, window: Sequence[int]) -> Image.Image:
+    is_float = scan.values.dtype.kind == "f"
+    low, high = (0, 1) if is_float else window
+    is_own_window = not is_float and window != FULL_WINDOW
+    margin = WINDOW_MARGIN * (high - low) if is_own_window else 0
+    pixels = scan.visible
+    if pixels.size and not low - margin <= pixels.min() <= pixels.max() <= high + margin:
         raise InputError(
-            f"its pixels run from {pixels.min()} to {pixels.max()}, not within {black} to {white}"
+            f"its pixels run from {pixels.min()} to {pixels.max()}, not within {low} to {high}"
         )
-    grey = (pixels.clip(black, white) - black) * (255 / (white - black))
-    return Image.fromarray(np.round(grey).astype(np.uint8))
+    grey = np.round((scan.values.clip(low, high) - low) * (255 / (high - low))).astype(np.uint8)
+    if scan.white_is_zero:  # within the window, as a 12-bit scan's black is 4,095
+        grey = 255 - grey
+    return Image.fromarray(grey if scan.alpha is None else np.dstack([grey, scan.alpha]))
 
 
 @contextmanager
-def _opened(file: Path) -> Iterator[Image.Image]:
+def _opened(file: Path) -> Iterator[ImageFile.ImageFile]:
     try:
-        with Image.open(file) as image:
+        # Given a path, Pillow maps an uncompressed TIFF into memory with its turned width.
+        with file.open("rb") as stream, Image.open(stream) as image:
             yield image
+    except UnidentifiedImageError:
+        raise InputError(
+            f"{file} cannot be read as an image: it is damaged, or of an unknown format."
+        ) from None
     except (OSError, ValueError, SyntaxError, Image.DecompressionBombError) as error:
         raise InputError(f"{file} cannot be read as an image: {error}") from None
