@@ -11,13 +11,13 @@ dependencies:
   - matplotlib-base >=3.10
   - mne-base >=1.11
   - numpy >=2.0
-  - openpyxl >=3.1
   - pandas >=3.0
   - pillow >=11
   - pooch >=1.8
   - pyarrow >=24
   - pydantic >=2.11
   - pytorch >=2.9
+  - python-calamine >=0.9.1
   - pyyaml >=6
   - safetensors >=0.6.1
   - scikit-learn >=1.7

@@ -49,10 +49,30 @@ def test_the_order_of_classes_matters_only_where_it_is_wrong():
     right = given.from_probabilities(exact, ["2", "10", "9"])
     assert right.classes == ["2", "9", "10"]
     assert given.label_notes(right, labels) == []
-    (note,) = given.label_notes(given.from_probabilities(exact, ["9", "2", "10"]), labels)
-    assert "worse than chance" in note
+    for order in (["9", "2", "10"], ["10", "2", "9"]):  # the second is no worse than chance
+        with pytest.raises(InputError, match=r"another order.*would be on 100.0%"):
+            given.label_notes(given.from_probabilities(exact, order), labels)
     with pytest.raises(InputError, match="no column of probabilities for the class '3'"):
         given.label_notes(right, labels.replace("2", "3"))
+
+
+def test_a_rare_class_is_refused_when_flipped_and_not_when_merely_overrated():
+    rng = np.random.default_rng(0)
+    labels = (rng.random(5000) < 0.02).astype(int)
+    overrated = given.with_complement(0.3 - 0.2 * labels[:, None] + rng.random((5000, 1)) / 10)
+    given.check_order(overrated, labels, ["0", "1"])
+    flipped = given.with_complement(0.05 + 0.2 * labels[:, None] + rng.random((5000, 1)) / 10)
+    with pytest.raises(InputError, match="those for '1' fit '0'"):
+        given.check_order(flipped, labels, ["0", "1"])
+
+
+@pytest.mark.parametrize(("rows", "classes"), [(12, 2), (200, 2), (60, 10), (500, 50)])
+def test_a_model_that_guesses_is_not_refused_for_its_order(rows, classes):
+    rng = np.random.default_rng(0)
+    for _ in range(50):
+        guesses = rng.dirichlet(np.full(classes, 0.3), rows)
+        names = list(map(str, range(classes)))
+        assert given.check_order(guesses, rng.integers(classes, size=rows), names) is None
 
 
 def test_a_model_that_guesses_is_not_called_worse_than_chance():

@@ -1,5 +1,7 @@
 import gzip
+from datetime import date
 from pathlib import Path
+from zipfile import ZipFile
 
 import numpy as np
 import openpyxl
@@ -159,11 +161,10 @@ def test_rows_keep_their_place_across_batches(read, monkeypatch):
     assert read(content) == {"a": list(range(450)), "b": [f"x{row}" for row in range(450)]}
 
 
-def test_a_column_with_many_words_among_its_numbers_is_text_and_says_so(tmp_path):
+def test_a_column_with_many_words_among_its_numbers_is_text(tmp_path):
     (tmp_path / "t.csv").write_text("rooms,sex\n" + "1,f\n2,NA\n3+,m\n" * 5)
     frame = read_sheet(tmp_path / "t.csv")
     assert values(frame[:3]) == {"rooms": ["1", "2", "3+"], "sex": ["f", "NA", "m"]}
-    assert frame.attrs["mixed"] == {"rooms": "3+"}
 
 
 @pytest.mark.parametrize(
@@ -193,9 +194,11 @@ def test_quotes_protect_separators_and_other_marks_mean_nothing(read):
     assert read(content) == {"a": ['x, "y"\nz', "#1", '5" disk'], "b": ["'p", "q'", "r;s"]}
 
 
-def test_numbers_with_a_unit_are_text_and_say_so(tmp_path):
-    (tmp_path / "t.csv").write_text("dose,share,code\n1.5 mg,4%,P1\n2 g,$10,P2\n")
-    assert read_sheet(tmp_path / "t.csv").attrs["mixed"] == {"dose": "1.5 mg", "share": "4%"}
+def test_numbers_with_a_unit_are_text_unless_they_are_features(read):
+    assert read("span,share\n1 min,4%\n2 min,$10\n") == {
+        "span": ["1 min", "2 min"],
+        "share": ["4%", "$10"],
+    }
 
 
 def test_a_row_may_be_very_long(read):
@@ -232,6 +235,38 @@ def test_excel_is_read_past_titles_margins_and_notes(tmp_path):
     assert values(read_sheet(path, text=TEXT)) == EXPECTED
     with pytest.raises(ValueError, match="any of the sheets data, codebook"):
         read_sheet(path)
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [(b"</fills>", b"<fill/></fills>"), (b"<sheetView ", b'<sheetView odd="1" ')],
+)
+def test_a_workbooks_styles_play_no_part(tmp_path, old, new):
+    plain = workbook(tmp_path / "plain.xlsx", data=[["a", "b"], [1, date(2020, 1, 2)]])
+    with ZipFile(plain) as source, ZipFile(tmp_path / "odd.xlsx", "w") as odd:
+        for name in source.namelist():
+            odd.writestr(name, source.read(name).replace(old, new))
+    assert values(read_sheet(tmp_path / "odd.xlsx")) == {"a": [1], "b": ["2020-01-02"]}
+
+
+def test_a_merged_cell_counts_in_each_cell_of_the_data_and_a_title_once(tmp_path):
+    book = openpyxl.Workbook()
+    for row in [["Trial"], ["a", "b", "c"], ["x", 1, 2], [None, 3], ["y", 4, 5]]:
+        book.active.append(row)
+    for span in ("A1:C1", "A3:A4", "B4:C4"):
+        book.active.merge_cells(span)
+    book.save(tmp_path / "t.xlsx")
+    expected = {"a": ["x", "x", "y"], "b": [1, 3, 4], "c": [2, 3, 5]}
+    assert values(read_sheet(tmp_path / "t.xlsx")) == expected
+
+
+@pytest.mark.parametrize("corner", ["XFD1048576", "Z1000000"])
+def test_a_stray_value_in_a_far_cell_is_refused(tmp_path, corner):
+    book = openpyxl.Workbook()
+    book.active["A1"] = book.active[corner] = "a"
+    book.save(tmp_path / "t.xlsx")
+    with pytest.raises(ValueError, match=r"^t\.xlsx: .*cells"):
+        read_sheet(tmp_path / "t.xlsx")
 
 
 def test_a_workbook_is_refused_by_its_unpacked_size(tmp_path, monkeypatch):

@@ -5,6 +5,7 @@ import pytest
 from ambiguity.config.table import Table
 from ambiguity.datasets.conversion import converter
 from ambiguity.datasets.dataset import Layout
+from ambiguity.datasets.frames import parquet_bytes
 from ambiguity.datasets.sources import table
 from ambiguity.datasets.sources.kinds import settings_for
 
@@ -70,7 +71,6 @@ def test_declared_columns_are_no_features_and_metadata_cannot_shadow_a_key(read,
         ("patient", [f"P{row // 5}" for row in range(N)], "may be the `group`"),
         ("remark", [f"seen on day {row % 250}" for row in range(N)], "free text: 'remark'"),
         ("nothing", None, "Left out as empty: 'nothing'"),
-        ("level", [f"{row} mg" for row in range(N)], "such as '0 mg', so it is left out"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
@@ -114,12 +114,127 @@ def test_duplicates_are_counted_with_their_conflicts(read, trial):
     assert note.startswith("7 rows are duplicates of another in every feature, 2 of them with a")
 
 
-def test_spellings_that_nearly_match_are_pointed_out(read, trial):
-    trial.loc[0, "Outcome"], trial.loc[1, "site"] = "Ill", "north."
-    assert read(trial).notes == [
-        "In 'Outcome', these count as different values: 'Ill' and 'ill'.",
-        "In 'site', these count as different values: 'north' and 'north.'.",
+def test_spellings_that_nearly_match_are_one_class_group_or_category(read, trial):
+    trial["ward"] = [f"W{row % 30}" for row in range(N)]
+    clean = read(trial, group="ward")
+    trial.loc[N - 1, "Outcome"] = "Ill "
+    trial.loc[trial["site"].eq("north").idxmax(), "site"] = "NORTH."
+    trial.loc[0, "ward"] = "w 0"
+    source = read(trial, group="ward")
+    pd.testing.assert_frame_equal(source.rows, clean.rows)
+    np.testing.assert_array_equal(source.inputs, clean.inputs)
+    assert source.notes == [
+        "In 'Outcome', we read 'Ill' as 'ill'.",
+        "In 'ward', we read 'w 0' as 'W0'.",
+        "In 'site', we read 'NORTH.' as 'north'.",
     ]
+
+
+@pytest.mark.parametrize(
+    "values", [["A", "a", "b"], ["AA", "Aa", "aa"], ["007", "7", "7.5"], ["1 2", "12", "x"]]
+)
+def test_spellings_that_may_mean_different_things_stay_apart(read, trial, values):
+    source = read(trial.assign(Outcome=values * (N // 3)))
+    assert source.rows["label"][:3].tolist() == values
+
+
+def as_frame(source):
+    return pd.DataFrame(source.inputs, columns=source.layout.features)
+
+
+@pytest.mark.parametrize("suffix", ["csv", "parquet"])
+@pytest.mark.parametrize(
+    ("cells", "numbers"),
+    [
+        (["12 mg", "1.5mg", "3 MG", None], [12, 1.5, 3, np.nan]),
+        (["1 year", "20 years", "NA"], [1, 20, np.nan]),
+        (["22.5 kg/m2", "31 kg/m2"], [22.5, 31]),
+        (["<0.01", "0.01", "0.25", "> 90", "≤2", ">=3"], [0.005, 0.01, 0.25, 90.5, 2, 3]),
+        (["<5 ng/ml", "5 ng/ml"], [4.5, 5]),
+        (["1.5", "?", "2.5", " "], [1.5, np.nan, 2.5, np.nan]),
+    ],
+)
+def test_numbers_with_a_unit_or_a_bound_are_numbers(trial, tmp_path, suffix, cells, numbers):
+    path = tmp_path / f"t.{suffix}"
+    getattr(trial.assign(level=cells * (N // len(cells))), f"to_{suffix}")(path, index=False)
+    source = table.read(table.Settings(label="Outcome"), path)
+    assert "level" not in source.layout.categories
+    np.testing.assert_allclose(as_frame(source)["level"][: len(cells)], numbers)
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        ["<=50K", ">50K"],
+        ["<18", "18-65", ">65"],
+        ["1st", "2nd", "3rd"],
+        [f"{row}{'ABC'[row % 3]}" for row in range(30)],
+        [f"V{row}" for row in range(5)] + [str(row) for row in range(145)],
+    ],
+)
+def test_brackets_and_codes_stay_categories(read, trial, cells):
+    source = read(trial.assign(level=cells * (N // len(cells))))
+    assert source.layout.categories["level"] == sorted(cells)
+
+
+@pytest.mark.parametrize(
+    ("cells", "cause"),
+    [
+        ([f"{row} {'mg' if row % 2 else 'g'}" for row in range(N)], "in g, mg, but not all in one"),
+        ([f"{row}{' mg' if row % 2 else ''}" for row in range(N)], "in mg, but not all in one"),
+        ([row if row % 3 else "not done" for row in range(N)], "also 'not done'"),
+        ([row + 0.5 if row % 5 else f"about {row}" for row in range(N)], "also 'about 0'"),
+    ],
+)
+def test_a_quantity_that_is_unclear_is_refused_with_the_settings(read, trial, cells, cause):
+    with pytest.raises(ValueError, match=rf"{cause}.*--categorical.*--ignore"):
+        read(trial.assign(level=cells))
+
+
+def test_new_rows_may_lack_the_unit_but_not_have_another(read, trial, tmp_path):
+    layout = read(trial[["Outcome"]].assign(level=[f"{row**2} mg" for row in range(N)])).layout
+
+    def read_new(cell):
+        (tmp_path / "new.csv").write_text(f"level,note\n{cell},x\n")
+        found = table.read_new(table.Settings(), layout, tmp_path / "new.csv")
+        return converter(found.layout, layout)(found.inputs).item()
+
+    assert [read_new(cell) for cell in ("12 mg", "12", "<1 mg")] == [12, 12, 0.5]
+    with pytest.raises(ValueError, match="'level' has the unit g, and training had mg"):
+        read_new("12 g")
+
+
+@pytest.mark.parametrize("given", [{}, {"ignore": "id"}])
+def test_a_column_called_id_is_the_id(read, trial, tmp_path, given):
+    ids = [f"{row:04}" for row in range(N, 0, -1)]
+    source = read(trial.assign(ID=ids), **given)
+    assert (source.rows["id"].tolist(), source.notes) == (ids, [])
+    trial[:3].assign(Id=[9, 9, 4]).to_csv(new := tmp_path / "new.csv", index=False)
+    assert table.read_new(table.Settings(), source.layout, new).rows["id"].tolist() == list("994")
+
+
+def test_an_id_that_repeats_is_kept_beside_the_row_numbers(read, trial):
+    source = read(trial.assign(id=np.arange(N) // 2))
+    assert source.rows["metadata_id"].tolist() == [row // 2 for row in range(N)]
+
+
+@pytest.mark.parametrize("index", [pd.RangeIndex(900, 0, -3), pd.Index(np.arange(N) ** 2)])
+def test_a_named_index_is_a_column(trial, tmp_path, index):
+    indexed = trial.set_index(index.rename("id"))
+    indexed.to_parquet(tmp_path / "file.parquet")
+    (tmp_path / "frame.parquet").write_bytes(parquet_bytes(indexed))
+    for name in ("file.parquet", "frame.parquet"):
+        source = table.read(table.Settings(label="Outcome"), tmp_path / name)
+        assert source.rows["id"].tolist() == list(map(str, index))
+
+
+def test_merged_cells_keep_their_group_and_their_remains_in_text_are_refused(read, trial, tmp_path):
+    visits = trial.assign(patient=np.arange(N) // 3, visit=np.arange(N) % 3)
+    visits.set_index(["patient", "visit"]).to_excel(path := tmp_path / "t.xlsx")
+    source = table.read(table.Settings(label="Outcome", group="patient"), path)
+    assert source.rows["group"].tolist() == [str(row // 3) for row in range(N)]
+    with pytest.raises(ValueError, match="fill the column down"):
+        read(pd.read_excel(path, engine="openpyxl", keep_default_na=False), group="patient")
 
 
 @pytest.mark.parametrize(
@@ -169,13 +284,21 @@ def test_new_rows_keep_their_ids_and_say_what_the_model_cannot_use(read, trial, 
         read_new("dose,age,site,smokes\n1,old,north,True\n")
 
 
-def test_a_spreadsheet_error_is_no_class_and_na_is_one_with_a_warning(read, trial):
+def test_a_spreadsheet_error_is_no_class_nor_is_na_unless_the_label_is_declared(read, trial):
     trial.loc[0, "Outcome"] = "#N/A"
     trial.loc[1, "Outcome"] = "NA"
     source = read(trial)
-    assert source.rows["label"][:2].fillna("").tolist() == ["", "NA"]
+    assert source.rows["label"][:2].isna().all()
     (note,) = source.notes
-    assert note.startswith("'NA' counts as a class, but may mean that the label is missing.")
+    assert note.startswith("In 'Outcome', we read 'NA' as no label.")
+    assert read(trial, categorical="outcome").rows["label"][:2].fillna("").tolist() == ["", "NA"]
+
+
+@pytest.mark.parametrize("classes", [["NA", "ill"], ["EU", "NA", "AS"]])
+def test_na_is_a_class_where_it_can_hardly_be_a_gap(read, trial, classes):
+    assert set(read(trial.assign(Outcome=classes * (N // len(classes)))).rows["label"]) == {
+        *classes
+    }
 
 
 @pytest.mark.parametrize(

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Sequence
 
 import numpy as np
 import pandas as pd
@@ -10,14 +10,14 @@ from pandas.api.types import is_numeric_dtype
 
 from ambiguity.checks import InputError, listing
 from ambiguity.datasets.cells import UNNAMED
-from ambiguity.datasets.spellings import means_missing, near_spellings
+from ambiguity.datasets.numerals import FEW
 from ambiguity.datasets.wording import counted
 
-FEW = 20  # distinct values, up to which a column is plainly a category
 MOST_CATEGORIES = 200  # each becomes an input of the model
 MOST_NUMBERED_CLASSES = 1000
 MOST_SINGLES = 0.2  # the share of numbered classes that may have one row each
 ROW_NUMBER_GAPS = 0.2  # the share of numbers that may be skipped in a column that counts rows
+MOST_NAMED = 0.9  # the share of rows with a group, up to which the others may continue it
 LEAK_ROWS = 20_000  # a leak is sought in this many
 LEAK_ERRORS = 0.05  # a column that errs this share as often as guessing gives the label away
 LEAST_GUESSING_ERRORS = 10  # with fewer, any column could seem to be a leak
@@ -52,11 +52,6 @@ def why_no_classes(labels: pd.Series) -> str:
 def class_notes(classes: Sequence[str]) -> list[str]:
     """Classes that may not be meant as such."""
     notes = []
-    if missing := [repr(name) for name in sorted(classes) if means_missing(name) or name == "?"]:
-        notes.append(
-            f"{listing(missing)} counts as a class, but may mean that the label is missing. "
-            "If it does, empty those cells."
-        )
     if combined := [repr(name) for name in _combinations(sorted(classes))]:
         notes.append(
             f"The label looks like several labels a sample, as in {listing(combined[:3])}. Each "
@@ -72,7 +67,6 @@ def choose_features(
 ) -> tuple[list[str], list[str]]:
     """Those of the columns `names` that a model can use, and notes on the others."""
     features = []
-    notes = []
     left_out = defaultdict(list)
     for name in names:
         values = frame[name]
@@ -83,17 +77,11 @@ def choose_features(
             )
         is_declared = name in categorical and values.notna().any()
         reason = "" if is_declared else _why_no_feature(name, values)
-        if word := frame.attrs.get("mixed", {}).get(name):
-            notes.append(
-                f"The column {name!r} looks like numbers but has values such as {word!r}, so it is "
-                f"{'left out' if reason else 'read as categories'}. If it is a quantity, mend it."
-            )
-        elif reason:
+        if reason:
             left_out[reason].append(repr(name))
-        if not reason:
+        else:
             features.append(name)
-    notes += [f"Left out {reason}: {listing(names)}." for reason, names in left_out.items()]
-    return features, notes
+    return features, [f"Left out {reason}: {listing(names)}." for reason, names in left_out.items()]
 
 
 def no_features(left_out: pd.DataFrame, reasons: Sequence[str]) -> str:
@@ -114,14 +102,14 @@ def not_numbers(name: str, values: pd.Series) -> str:
     return f"column {name!r} must hold numbers, got {found}."
 
 
-def spelling_notes(columns: Mapping[str, Collection[str]]) -> list[str]:
-    """Values are kept as they are spelt, so a slip makes a class or category of its own."""
-    notes = []
-    for name, values in columns.items():
-        groups = near_spellings(values)
-        if alike := [" and ".join(map(repr, group)) for group in groups]:
-            notes.append(f"In {name!r}, these count as different values: {listing(alike)}.")
-    return notes
+def check_groups(groups: pd.Series, name: str) -> None:
+    """Refuse a group that is named in its first row only, as merged cells are saved to text."""
+    named = groups.dropna()
+    if pd.notna(groups.iloc[0]) and named.is_unique and len(named) <= MOST_NAMED * len(groups):
+        raise InputError(
+            f"the group {name!r} is empty in many rows, and no two rows share one. If an empty "
+            "cell belongs to the group above it, fill the column down."
+        )
 
 
 def row_notes(rows: pd.DataFrame, inputs: np.ndarray, features: list[str]) -> list[str]:

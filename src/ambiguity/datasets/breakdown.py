@@ -9,6 +9,7 @@ import pandas as pd
 from ambiguity.datasets.dataset import Dataset
 
 MOST_NUMBERS = 8  # distinct values, up to which each is a subgroup
+NOT_RECORDED = "not recorded"
 RANGES = 4  # into which more are cut
 
 
@@ -20,7 +21,16 @@ def by_columns(data: Dataset, names: Iterable[str]) -> pd.DataFrame:
 
 
 def as_subgroups(values: pd.Series) -> pd.Series:
-    """Text as it is, and numbers as labels: themselves if they are few, else their quartile."""
+    """Text as it is, numbers as themselves if few and else as quartiles, and gaps as one more."""
+    named = _named(values)
+    if not named.isna().any():
+        return named
+    named = named.astype("category").cat.rename_categories(str)
+    known = dict.fromkeys([*named.cat.categories, NOT_RECORDED])
+    return named.cat.set_categories(list(known)).fillna(NOT_RECORDED)
+
+
+def _named(values: pd.Series) -> pd.Series:
     if not pd.api.types.is_numeric_dtype(values) or pd.api.types.is_bool_dtype(values):
         return values
     if values.nunique() <= MOST_NUMBERS:

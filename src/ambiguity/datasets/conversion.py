@@ -8,6 +8,7 @@ import pandas as pd
 
 from ambiguity.checks import InputError, listing
 from ambiguity.datasets.dataset import Layout
+from ambiguity.datasets.numerals import SIGNS
 from ambiguity.datasets.spellings import known_spellings
 
 WHITE = 255  # in 8 bits
@@ -92,6 +93,11 @@ def _by_name(given: Layout, wanted: Layout) -> Convert:
         raise InputError(
             f"These features are numbers in one data set, text in the other: {listing(unlike)}."
         )
+    for name in names.intersection(list(given.units)):
+        unit = given.units[name]
+        usual = wanted.units.get(name, unit if unit in SIGNS else "no unit")
+        if unit != usual:
+            raise InputError(f"The column {name!r} has the unit {unit}, and training had {usual}.")
     recoding = {
         names.get_loc(name): _codes(given.categories[name], categories)
         for name, categories in wanted.categories.items()

@@ -34,6 +34,7 @@ class Layout:
     dtype: str
     features: list[str] | None = None  # a name per value of a vector
     categories: dict[str, list[str]] = field(default_factory=dict)  # such a feature holds an index
+    units: dict[str, str] = field(default_factory=dict)  # that a table's numbers came with
     # The classes of the probabilities that come with each input, if any do.
     given_classes: list[str] | None = field(default=None, compare=False)
     # Of a table: each numeric feature's smallest and largest absolute value but 0.

@@ -8,19 +8,13 @@ from ambiguity.checks import InputError, listing
 from ambiguity.datasets import audit
 from ambiguity.datasets.dataset import Layout
 from ambiguity.datasets.sheets import Sheet, column
-from ambiguity.datasets.spellings import as_flag, respelt, tidied
+from ambiguity.datasets.spellings import as_flag, respelt
 from ambiguity.datasets.wording import counted
 
 
 def as_inputs(frame: pd.DataFrame) -> tuple[np.ndarray, Layout]:
     """Numbers stay as they are, and text becomes the index of its category."""
-    return _as_inputs(
-        {
-            name: values if is_numeric_dtype(values) else tidied(values)
-            for name, values in frame.items()
-        },
-        len(frame),
-    )
+    return _as_inputs(dict(frame.items()), len(frame), frame.attrs["units"])
 
 
 def as_new_inputs(sheet: Sheet, trained: Layout) -> tuple[np.ndarray, Layout, list[str]]:
@@ -30,6 +24,7 @@ def as_new_inputs(sheet: Sheet, trained: Layout) -> tuple[np.ndarray, Layout, li
         text=[found[name] for name in trained.categories],
         only=found.values(),
         magnitudes={found[name]: known for name, known in trained.magnitudes.items()},
+        measured=found.values(),
     )
     columns = {}
     notes = []
@@ -46,12 +41,16 @@ def as_new_inputs(sheet: Sheet, trained: Layout) -> tuple[np.ndarray, Layout, li
         elif not is_numeric_dtype(values):
             values = _flags_as_numbers(name, values, trained)
         columns[name] = values
-    return *_as_inputs(columns, len(sheet)), notes
+    units = {name: frame.attrs["units"].get(heading) for name, heading in found.items()}
+    return *_as_inputs(columns, len(sheet), units), notes
 
 
-def _as_inputs(columns: dict[str, pd.Series], rows: int) -> tuple[np.ndarray, Layout]:
+def _as_inputs(
+    columns: dict[str, pd.Series], rows: int, units: dict[str, str]
+) -> tuple[np.ndarray, Layout]:
     inputs = np.empty((rows, len(columns)))
     layout = Layout([len(columns)], "float64", list(columns))
+    layout.units = {name: units[name] for name in columns if units.get(name)}
     for place, (name, values) in enumerate(columns.items()):
         if is_numeric_dtype(values):
             numbers = values.to_numpy(float)

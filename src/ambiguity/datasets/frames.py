@@ -10,7 +10,9 @@ from ambiguity.checks import InputError, listing
 
 
 def parquet_bytes(frame: pd.DataFrame) -> bytes:
-    """Its index is left out. Categories stay categories, even where they are numbers."""
+    """An index with a name is a column. Categories stay so, even where they are numbers."""
+    if levels := [name for name in frame.index.names if name is not None and name not in frame]:
+        frame = frame.reset_index(levels)
     names = [str(name) for name in frame.columns]
     if repeated := [repr(name) for name, count in Counter(names).items() if count > 1]:
         raise InputError(f"more than one column is called {listing(repeated)}. Rename them.")
@@ -25,7 +27,7 @@ def parquet_bytes(frame: pd.DataFrame) -> bytes:
 def _typed(values: pd.Series) -> pd.Series:
     values = values.reset_index(drop=True).infer_objects()
     if isinstance(values.dtype, pd.CategoricalDtype):
-        return values.cat.rename_categories(_category_name).astype("str")
+        return values.cat.rename_categories(_category_name)
     if values.dtype == object and infer_dtype(values, skipna=True).startswith("mixed"):
         return values.astype("str")
     return values

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
+from scipy.optimize import linear_sum_assignment
 from scipy.special import expit, softmax
 
 from ambiguity.checks import InputError, listing
@@ -16,7 +17,8 @@ from ambiguity.datasets.wording import counted
 SLACK = 0.01  # of a row's sum, however finely it is written: half precision errs by less
 MOST_SLACK = 0.25  # however coarsely it is rounded
 ROUNDED_TO = (1, 2, 3, 4)  # decimals
-CLEARLY_WORSE = 3  # standard errors below chance
+CLEARLY = 3  # standard errors
+MUCH_BETTER = 0.1  # in accuracy, or in the mean of the classes' recalls
 
 
 def from_probabilities(values: np.ndarray, classes: Sequence[str]) -> Given:
@@ -104,6 +106,39 @@ def check_classes(classes: Sequence[str], labels: pd.Series) -> None:
         )
 
 
+def check_order(probabilities: np.ndarray, labels: np.ndarray, classes: Sequence[str]) -> None:
+    """Refuse probabilities (N, K) that fit the labels far better in another order of classes.
+
+    Each class is matched with the column that its rows raise most. A model that only leans to one
+    class raises no column more for one class than for another, and so is not refused.
+    """
+    present, codes = np.unique(labels[labels >= 0], return_inverse=True)
+    values = probabilities[labels >= 0][:, present]
+    by_class = pd.DataFrame(values).groupby(codes)
+    _, order = linear_sum_assignment(by_class.mean(), maximize=True)
+    moved = np.flatnonzero(order != np.arange(len(order)))
+    if not len(moved):
+        return
+
+    places = np.arange(len(values))
+    gains = pd.Series(values[places, order[codes]] - values[places, codes]).groupby(codes)
+    standard_error = np.sqrt((gains.var().fillna(1) / gains.size()).iloc[moved].sum())
+    luck = np.sqrt(2 * len(moved) * np.log(len(order)))  # of the best among so many orders
+    given, reordered = (
+        pd.Series(values[:, columns].argmax(axis=1) == codes) for columns in (slice(None), order)
+    )
+    better = reordered.astype(float) - given
+    is_much_better = max(better.mean(), better.groupby(codes).mean().mean()) >= MUCH_BETTER
+    if is_much_better and gains.mean().sum() > (CLEARLY + luck) * standard_error:
+        names = np.array(classes, object)[present]
+        swaps = [f"those for {names[order[code]]!r} fit {names[code]!r}" for code in moved]
+        raise InputError(
+            f"the probabilities seem to be in another order of classes: {listing(swaps)}. They are "
+            f"right on {given.mean():.1%} of the rows, and would be on {reordered.mean():.1%}. "
+            "Correct the order or the names of their columns, or `classes` where that gives it."
+        )
+
+
 def chance_notes(predicted: np.ndarray, labels: np.ndarray) -> list[str]:
     """A note if the model is right less often than its own answers would be in a random order.
 
@@ -119,19 +154,21 @@ def chance_notes(predicted: np.ndarray, labels: np.ndarray) -> list[str]:
     chance = pairs / len(labels) ** 2
     accuracy = np.mean(predicted == labels)
     standard_error = np.sqrt(chance * (1 - chance) / len(labels))
-    if accuracy >= chance - CLEARLY_WORSE * standard_error:
+    if accuracy >= chance - CLEARLY * standard_error:
         return []
     return [
         f"The model does worse than chance: it is right on {accuracy:.1%} of the rows, and "
-        f"guessing would be on {chance:.1%}. Check the classes' order."
+        f"guessing would be on {chance:.1%}."
     ]
 
 
 def label_notes(given: Given, labels: pd.Series) -> list[str]:
-    """Hold a model against the labels: refuse a class that it lacks, and note if it is poor."""
+    """Hold a model against the labels: refuse a missing class or a wrong order."""
     check_classes(given.classes, labels)
-    predicted = given.probabilities.mean(axis=1).argmax(axis=1)
-    notes = chance_notes(predicted, pd.Index(given.classes).get_indexer(labels))
+    mean = given.probabilities.mean(axis=1)
+    codes = pd.Index(given.classes).get_indexer(labels)
+    check_order(mean, codes, given.classes)
+    notes = chance_notes(mean.argmax(axis=1), codes)
     if unused := in_natural_order(set(given.classes) - set(labels.dropna().unique())):
         notes.append(f"The model has classes that no row is labelled as: {listing(unused)}.")
     return notes

@@ -11,7 +11,7 @@ from pandas.api.types import is_numeric_dtype
 from ambiguity.checks import InputError, listing
 from ambiguity.datasets import audit, given, ratings
 from ambiguity.datasets.dataset import Given, Ratings
-from ambiguity.datasets.spellings import as_flag, known_spellings, respelt, tidied
+from ambiguity.datasets.spellings import as_flag, in_one_spelling, known_spellings, respelt
 
 Matches = Mapping[str, str]  # columns, by what `*` stands for in them
 
@@ -57,7 +57,7 @@ def read_raters(frame: pd.DataFrame, matches: Matches, classes: Sequence[str]) -
     chosen = {}
     # pandas writes 1.0 for 1 in a column with gaps, so the fullest column comes first.
     for rater in sorted(matches, key=lambda rater: (-frame[matches[rater]].count(), rater)):
-        choices = respelt(tidied(frame[matches[rater]]), known)
+        choices = respelt(in_one_spelling(frame[matches[rater]], rater)[0], known)
         known += sorted(set(choices.dropna().unique()) - set(known))
         chosen[rater] = choices
     if reason := audit.why_no_classes(pd.concat(chosen.values())):

@@ -16,6 +16,7 @@ from ambiguity.datasets.cells import (
     NO_DATA,
     UNNAMED,
     Cells,
+    Columns,
     folded,
     read_cells,
     refuse_repeated_names,
@@ -53,23 +54,29 @@ class Sheet:
         text: Iterable[str] = (),
         only: Iterable[str] | None = None,
         magnitudes: Mapping[str, Sequence[float]] | None = None,
+        measured: Iterable[str] = (),
     ) -> pd.DataFrame:
-        """As `read_sheet` describes. `magnitudes` are those of `read_numbers`."""
+        """As `read_sheet` describes. The last two arguments are those of `read_numbers`.
+
+        `frame.attrs["units"]` has the units that the numbers of some columns came with.
+        """
         chosen = self.names if only is None else _among(only, self.names)
         columns = {name: self.cells.columns[name] for name in chosen}
         texts = set(_among(text, self.names))
-        mixed: dict[str, str] = {}
+        measured = set(measured)
         with naming(self.path):
-            if _suffix(self.path) in TYPED:  # these state their types, so nothing is inferred
+            unread = [name for name in columns if name not in texts]
+            if _suffix(self.path) in TYPED:  # these state their types, and only text can mislead
+                unread = [name for name in unread if name in measured and _is_text(columns[name])]
                 columns = {name: _plain(name, columns[name], name in texts) for name in columns}
-            else:
-                others = {name: columns[name] for name in columns if name not in texts}
-                numbers, mixed = read_numbers(
-                    others, likely_mark=self.likely_mark, magnitudes=magnitudes
-                )
-                columns |= numbers
-        frame = pa.table(columns).to_pandas(use_threads=False, split_blocks=True)
-        frame.attrs["mixed"] = mixed
+            numbers, units = read_numbers(
+                {name: columns[name] for name in unread},
+                likely_mark=self.likely_mark,
+                magnitudes=magnitudes,
+                measured=measured,
+            )
+        frame = pa.table(columns | numbers).to_pandas(use_threads=False, split_blocks=True)
+        frame.attrs["units"] = units
         return frame
 
 
@@ -96,8 +103,7 @@ def read_sheet(
     `column`, and absent ones are ignored. Without a `header`, columns are "0", "1" and so on.
     With `only`, columns that it does not name are left out unread.
 
-    A stray word among numbers is refused. A column with more words than that is text, and where
-    most of it is numbers, bare or with a unit, `frame.attrs["mixed"]` maps its name to one word.
+    A stray word among numbers is refused. A column with more words than that is text.
     """
     text = [text] if isinstance(text, str) else list(text)
     only = None if only is None else list(only)
@@ -113,7 +119,7 @@ def open_sheet(path: Path, *, header: bool = True, expected: Sequence[str] = ())
         if not is_table(path):
             raise InputError(f"a table's name must end in one of {listing(SUFFIXES)}.")
         if _suffix(path) in TYPED:
-            return Sheet(path, _typed_cells(path))
+            return Sheet(path, _typed_cells(path), likely_mark=".")
         likely_mark: str | None
         if _suffix(path) in EXCEL:
             rows = workbook_rows(path, expected)
@@ -181,8 +187,24 @@ def _typed_cells(path: Path) -> Cells:
         raise InputError(NO_DATA)
     names = [UNNAMED if name == "__index_level_0__" else name for name in table.column_names]
     refuse_repeated_names(names)
-    columns = dict(zip(names, table.columns, strict=True))
+    columns = _counting_index(table) | dict(zip(names, table.columns, strict=True))
     return Cells(columns, row_numbers=np.arange(table.num_rows) + 1, notes=[])
+
+
+def _counting_index(table: pa.Table) -> Columns:
+    """pandas keeps an index that counts in the file's metadata. With a name, it is a column."""
+    for index in (table.schema.pandas_metadata or {}).get("index_columns", []):
+        if isinstance(index, dict) and index["name"] is not None:
+            values = range(index["start"], index["stop"], index["step"])
+            if len(values) == table.num_rows:  # else the rows have changed since pandas wrote it
+                return {str(index["name"]): pa.chunked_array([np.array(values)])}
+    return {}
+
+
+def _is_text(values: pa.ChunkedArray) -> bool:
+    """And not declared as categories, or made of digits alone, as codes are."""
+    is_string = pa.types.is_string(values.type) or pa.types.is_large_string(values.type)
+    return is_string and not pc.all(pc.utf8_is_decimal(values)).as_py()
 
 
 def _plain(name: str, values: pa.ChunkedArray, as_text: bool) -> pa.ChunkedArray:
@@ -195,7 +217,7 @@ def _plain(name: str, values: pa.ChunkedArray, as_text: bool) -> pa.ChunkedArray
         if pa.types.is_decimal(values.type) or pa.types.is_null(values.type):
             return values.cast(pa.float64())
     try:
-        words = values.cast(pa.string())
+        words = pc.utf8_trim_whitespace(values.cast(pa.string()))
     except pa.ArrowException:
         raise InputError(f"column {name!r} must hold numbers or text, got {values.type}.") from None
     return pc.if_else(pc.equal(words, ""), None, words)

@@ -3,17 +3,23 @@
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from decimal import Decimal
 
 import pandas as pd
 
+from ambiguity.checks import listing
 from ambiguity.datasets.cells import folded
 from ambiguity.datasets.numerals import NOT_AVAILABLE, SPREADSHEET_ERROR
 
 TRUE = ("true", "t", "yes", "y", "1", "wahr", "vrai", "verdadero")
 FALSE = ("false", "f", "no", "n", "0", "falsch", "faux", "falso")
 NUMBER = re.compile(r"[-+]?\d{1,20}([.,]\d{0,2})?")  # short, as a code is
+# A letter, or genotypes such as Aa and AaBb.
+CASE_COUNTS = re.compile(r"[^\W\d]|(([^\W\d])/?\2)+", re.IGNORECASE)
+# Spaces, unless they part two numbers; and a closing mark, as in "north." and "1.0".
+SLIPS = re.compile(r"(?<!\d)[\s\x00]+|[\s\x00]+(?!\d)|(?<=\w)[.,]0{0,2}$")
+SHORT_CODE = re.compile("[A-Z]{2}")
 
 
 def tidied(values: pd.Series) -> pd.Series:
@@ -25,6 +31,35 @@ def tidied(values: pd.Series) -> pd.Series:
     }
     changes |= dict.fromkeys(distinct[distinct.str.contains(SPREADSHEET_ERROR)])
     return _changed(values, changes)
+
+
+def in_one_spelling(values: pd.Series, name: str) -> tuple[pd.Series, list[str]]:
+    """Values that differ only in case, spaces or a closing mark, as the commonest of them."""
+    values = tidied(values)
+    counts = values.value_counts().sort_index().sort_values(ascending=False, kind="stable")
+    usual: dict[str, str] = {}
+    changes: dict[str, str | None] = {}
+    for value in counts.index.tolist():
+        plain = SLIPS.sub("", unicodedata.normalize("NFKC", value))
+        key = plain if CASE_COUNTS.fullmatch(plain) else plain.casefold()
+        if (spelling := usual.setdefault(key, value.strip())) != value:
+            changes[value] = spelling
+    read = [f"{old!r} as {new!r}" for old, new in changes.items()]
+    return _changed(values, changes), [f"In {name!r}, we read {listing(read)}."] if read else []
+
+
+def without_placeholders(labels: pd.Series, name: str) -> tuple[pd.Series, list[str]]:
+    """Null for "NA" and the like, unless that is one of two classes, or a code as "EU" is."""
+    classes = labels.dropna().unique().tolist()
+    others = [each for each in classes if not (means_missing(each) or each == "?")]
+    placeholders = sorted(set(classes) - set(others))
+    if not placeholders or len(others) < 2 or all(map(SHORT_CODE.fullmatch, classes)):
+        return labels, []
+    note = (
+        f"In {name!r}, we read {listing(map(repr, placeholders))} as no label. If it is a class, "
+        "list that column under `categorical`."
+    )
+    return labels.mask(labels.isin(placeholders)), [note]
 
 
 def respelt(values: pd.Series, known: Sequence[str]) -> pd.Series:
@@ -72,20 +107,11 @@ def means_missing(value: str) -> bool:
     return folded(value) in NOT_AVAILABLE or bool(re.match(SPREADSHEET_ERROR, value))
 
 
-def near_spellings(values: Collection[str]) -> list[list[str]]:
-    """The groups of values that differ only in case, spaces or a closing mark."""
-    distinct = pd.Series(values, dtype="str").dropna().drop_duplicates()
-    plain = distinct.str.normalize("NFKC").str.lower()
-    plain = plain.str.replace(r"[.,]0*$|[\s\x00]", "", regex=True)
-    alike = distinct[plain.duplicated(keep=False)]
-    return sorted(sorted(group) for _, group in alike.groupby(plain))
-
-
 def _meaning(value: str) -> str:
     plain = folded(value).replace("−", "-")
     if NUMBER.fullmatch(plain):
         return f"{Decimal(plain.replace(',', '.')).normalize():f}"
-    return re.sub(r"[\s_]+", " ", plain)
+    return SLIPS.sub("", plain.replace("_", " "))
 
 
 def _changed(values: pd.Series, changes: dict[str, str | None]) -> pd.Series:

@@ -1,40 +1,36 @@
 """The rows of the one table in an Excel workbook."""
 
-import warnings
-import zlib
 from collections.abc import Iterator, Sequence
-from datetime import datetime, time
 from pathlib import Path
 from typing import Any
 from zipfile import BadZipFile, ZipFile
 
+from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
+
 from ambiguity.checks import InputError, listing
 from ambiguity.datasets.cells import Row, count_titles, folded, top_rows, used_places
 
-MOST_WORKBOOK_BYTES = 250_000_000  # unpacked: some 5 million cells, and a minute's reading
-# openpyxl has no error of its own for a damaged file. XML's errors are SyntaxErrors.
-DAMAGED = (BadZipFile, zlib.error, KeyError, SyntaxError, ValueError, OSError)
+MOST_WORKBOOK_BYTES = 250_000_000  # unpacked: some 5 million cells
+MOST_CELLS = 20_000_000  # from a sheet's first value to its last, since the empty ones cost too
+ADVICE = "Save the table as 'CSV UTF-8'."
 
 
 def workbook_rows(path: Path, expected: Sequence[str]) -> Iterator[Row]:
     """Among several tables, it is the one whose header has most of the `expected` names."""
-    import openpyxl
-
     try:
         _refuse_large(path)
-        with path.open("rb") as file, warnings.catch_warnings():
-            warnings.simplefilter("ignore", UserWarning)  # about styles that openpyxl drops
-            book = openpyxl.load_workbook(file, read_only=True, data_only=True)
-            shown = [sheet for sheet in book.worksheets if sheet.sheet_state == "visible"]
-            tops = {sheet.title: top_rows(_rows(sheet)) for sheet in shown}
-            rows = list(_rows(book[_choose_sheet(tops, expected)]))
-    except InputError:
-        raise
-    except DAMAGED as error:
-        raise InputError(f"not an Excel workbook, or a damaged one: {error}") from None
+        with CalamineWorkbook.from_path(path) as book:
+            sheets = {
+                each.name: _rows(book.get_sheet_by_name(each.name))
+                for each in book.sheets_metadata
+                if (each.typ, each.visible) == (SheetTypeEnum.WorkSheet, SheetVisibleEnum.Visible)
+            }
+    except (BadZipFile, CalamineError) as error:
+        raise InputError(f"not an Excel workbook, or one that cannot be read: {error}") from None
+    rows = sheets[_choose_sheet({name: top_rows(sheets[name]) for name in sheets}, expected)]
     places = used_places(rows)
     for number, cells in rows:
-        yield Row(number, [cells[place] if place < len(cells) else "" for place in places])
+        yield Row(number, [cells[place] for place in places])
 
 
 def _refuse_large(workbook: Path) -> None:
@@ -43,25 +39,31 @@ def _refuse_large(workbook: Path) -> None:
     if size > MOST_WORKBOOK_BYTES:
         raise InputError(
             f"the workbook unpacks to {size / 1e6:,.0f} MB; the most is "
-            f"{MOST_WORKBOOK_BYTES / 1e6:,.0f} MB. Save the table as 'CSV UTF-8'."
+            f"{MOST_WORKBOOK_BYTES / 1e6:,.0f} MB. {ADVICE}"
         )
 
 
-def _rows(sheet: Any) -> Iterator[Row]:
-    sheet.reset_dimensions()  # some programs state them wrongly, and rows would be lost
-    for number, values in enumerate(sheet.iter_rows(values_only=True), 1):
-        cells = [_spelt(value) for value in values]
-        if any(cells):
-            yield Row(number, cells)
+def _rows(sheet: Any) -> list[Row]:
+    """A merged cell counts in each of its rows. In a row of data, it does in each column too."""
+    if sheet.total_height * sheet.total_width > MOST_CELLS:
+        raise InputError(f"the sheet {sheet.name!r} spans over {MOST_CELLS:,} cells. {ADVICE}")
+    grid = sheet.to_python(skip_empty_area=False)
+    for (top, left), (bottom, right) in sheet.merged_cell_ranges:
+        if top < len(grid) and left < len(grid[top]):
+            value = grid[top][left]
+            is_data = any(isinstance(cell, int | float) for cell in grid[top])
+            for row in grid[top : bottom + 1]:
+                span = slice(left, right + 1 if is_data else left + 1)
+                row[span] = [value] * len(row[span])
+    rows = (Row(number, list(map(_spelt, values))) for number, values in enumerate(grid, 1))
+    return [row for row in rows if any(row.cells)]
 
 
 def _spelt(value: Any) -> str:
     """A cell's value as Excel would write it to a CSV file, with dates in ISO order."""
     if isinstance(value, bool):
         return str(value).upper()
-    if isinstance(value, datetime) and value.time() == time():
-        return str(value.date())
-    return "" if value is None else str(value).strip()
+    return str(value).removesuffix(".0") if isinstance(value, float) else str(value).strip()
 
 
 def _choose_sheet(tops: dict[str, list[Row]], expected: Sequence[str]) -> str:

@@ -21,7 +21,7 @@ from ambiguity.datasets.dataset import (
     metadata_name,
 )
 from ambiguity.datasets.sheets import naming
-from ambiguity.datasets.spellings import known_spellings
+from ambiguity.datasets.spellings import in_one_spelling, known_spellings
 
 COLUMNS = {"y": "label", "groups": "group", "ids": "id"}
 BY_CLASS = ("probabilities", "logits", "votes")  # their last axis follows `classes`
@@ -49,6 +49,9 @@ def read(settings: Settings, location: Path) -> Source:
         source = _source(arrays, settings.split)
         if "y" in arrays:
             _refuse_continuous(arrays["y"])
+        for key in source.rows.filter(["group"] if "classes" in arrays else ["label", "group"]):
+            source.rows[key], notes = in_one_spelling(source.rows[key], key)
+            source.notes += notes
         if not by_class:
             return source
 
@@ -59,9 +62,8 @@ def read(settings: Settings, location: Path) -> Source:
         if "votes" in by_class:
             source.ratings = _ratings(by_class["votes"], classes)
             if "label" not in rows:
-                rows["label"], source.notes = ratings.majority(
-                    source.ratings, rows["id"], settings.seed
-                )
+                rows["label"], notes = ratings.majority(source.ratings, rows["id"], settings.seed)
+                source.notes += notes
         source.given = _given(by_class, classes)
         if source.given:
             source.notes += given.label_notes(source.given, rows["label"])

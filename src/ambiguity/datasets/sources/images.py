@@ -11,7 +11,7 @@ from ambiguity.datasets import audit
 from ambiguity.datasets.dataset import Layout, Source, metadata_name
 from ambiguity.datasets.pixels import SUFFIXES, choose_layout, decoded, depth_notes, image_files
 from ambiguity.datasets.sheets import column, read_sheet
-from ambiguity.datasets.spellings import tidied
+from ambiguity.datasets.spellings import in_one_spelling, tidied
 from ambiguity.datasets.splits import SPELLINGS
 
 
@@ -34,11 +34,12 @@ def files(settings: Settings, location: Path) -> list[Path]:
 
 def read(settings: Settings, location: Path) -> Source:
     rows, found = _listed(settings, location)
+    notes = []
+    for key in rows.filter(["label", "group"]):
+        rows[key], respellings = in_one_spelling(rows[key].astype("str"), key)
+        notes += respellings
     source = from_files(rows, found, settings)
-    source.notes += audit.class_notes(rows["label"].dropna().unique().tolist())
-    source.notes += audit.spelling_notes(
-        {key: rows[key] for key in rows.filter(["label", "group"])}
-    )
+    source.notes += notes + audit.class_notes(rows["label"].dropna().unique().tolist())
     return source
 
 

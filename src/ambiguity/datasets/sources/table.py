@@ -5,14 +5,15 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from pandas.api.types import is_numeric_dtype
 
 from ambiguity.checks import InputError, listing
 from ambiguity.datasets import audit, features, given, patterns, ratings
 from ambiguity.datasets.cells import folded
 from ambiguity.datasets.dataset import Given, Layout, Ratings, Source, metadata_name
-from ambiguity.datasets.numerals import StrayWordsError
+from ambiguity.datasets.numerals import FEW, UnclearNumbersError
 from ambiguity.datasets.sheets import SUFFIXES, Sheet, column, is_table, naming, open_sheet
-from ambiguity.datasets.spellings import tidied
+from ambiguity.datasets.spellings import in_one_spelling, means_missing, without_placeholders
 
 DATA_ROW = "data_row"
 
@@ -79,10 +80,6 @@ def read(settings: Settings, location: Path) -> Source:
             raise InputError(f"the label {roles.keys.get('label', 'majority')!r} {reason}")
         classes = rows["label"].dropna().unique().tolist()
         notes += audit.class_notes(classes)
-        named = {name: rows[key] for key, name in roles.keys.items() if key in ("label", "group")}
-        if rated and roles.raters:
-            named[str(settings.raters)] = pd.Series(rated.classes)
-        notes += audit.spelling_notes(named)
 
         model = None
         if roles.scored:
@@ -93,8 +90,7 @@ def read(settings: Settings, location: Path) -> Source:
 
         chosen, reasons = _features(frame, roles, are_needed=not (model or rated))
         inputs, layout = features.as_inputs(frame[chosen])
-        notes += reasons + audit.spelling_notes(layout.categories)
-        notes += audit.row_notes(rows, inputs, chosen)
+        notes += reasons + audit.row_notes(rows, inputs, chosen)
     return Source(rows, inputs, layout, notes, given=model, ratings=rated)
 
 
@@ -108,8 +104,9 @@ def read_new(settings: Settings, layout: Layout, path: Path) -> Source:
             raise InputError(f"the file lacks columns that the model needs: {listing(missing)}.")
         ids = pd.Series(sheet.cells.row_numbers).astype("str")
         if settings.id and folded(settings.id) in present:
-            name = column(sheet.names, settings.id, path)
-            ids = _whole_ids(sheet.frame(text=[name], only=[name])[name], sheet)
+            ids = _whole_ids(_text(sheet, column(sheet.names, settings.id, path)), sheet)
+        elif called_id := _called_id(sheet):
+            ids = _text(sheet, called_id)
         inputs, found, notes = features.as_new_inputs(sheet, layout)
         model = _new_given(settings, layout, sheet)
     return Source(pd.DataFrame({"id": ids}), inputs, found, sheet.cells.notes + notes, given=model)
@@ -126,6 +123,12 @@ def _roles(settings: Settings, sheet: Sheet) -> Roles:
         raise InputError(f"{keys['label']!r} cannot be more than the label.")
     ignored = [found(name) for name in settings.ignore]
     metadata = [found(name) for name in settings.metadata]
+    if "id" not in keys and (name := _called_id(sheet)) and name != keys.get("label"):
+        ids = _text(sheet, name)
+        if ids.is_unique and ids.notna().all():
+            keys = {"id": name} | keys
+        elif name not in metadata and name not in keys.values() and ids.nunique() > FEW:
+            metadata.append(name)  # it is no feature, and results can still be joined by it
     categorical = [found(name) for name in settings.categorical]
 
     declared = {*keys.values(), *ignored, *metadata}
@@ -141,6 +144,14 @@ def _roles(settings: Settings, sheet: Sheet) -> Roles:
     return Roles(keys, ignored, metadata, categorical, scored, raters, votes, others)
 
 
+def _called_id(sheet: Sheet) -> str | None:
+    return next((name for name in sheet.names if folded(name) == "id"), None)
+
+
+def _text(sheet: Sheet, name: str) -> pd.Series:
+    return sheet.frame(text=[name], only=[name])[name]
+
+
 def _matches(pattern: str | None, names: list[str]) -> dict[str, str]:
     if pattern is None:
         return {}
@@ -154,24 +165,32 @@ def _frame(sheet: Sheet, roles: Roles) -> pd.DataFrame:
     needed = {*text, *roles.metadata}
     wanted = [name for name in sheet.names if name in needed or name not in roles.ignored]
     try:
-        return sheet.frame(text=text, only=wanted)
-    except StrayWordsError as error:
+        return sheet.frame(text=text, only=wanted, measured=roles.others)
+    except UnclearNumbersError as error:
         raise InputError(
             f"{error} If its values are categories, say so with `categorical: [{error.column}]` "
-            "in the config, or with --categorical."
+            "in the config, or with --categorical. To leave it out, use --ignore."
         ) from None
 
 
 def _rows(frame: pd.DataFrame, roles: Roles, sheet: Sheet) -> tuple[pd.DataFrame, list[str]]:
     rows = frame[list(roles.keys.values())].set_axis(list(roles.keys), axis="columns")
     notes = list(sheet.cells.notes)
-    for key in ("label", "group"):
-        if key in rows:
-            rows[key] = tidied(rows[key])
+    for key in rows.filter(["label", "group"]):
+        rows[key], respellings = in_one_spelling(rows[key], roles.keys[key])
+        notes += respellings
+    if "group" in rows:
+        audit.check_groups(rows["group"], roles.keys["group"])
+    has_a_column = any(map(means_missing, [*roles.scored, *roles.votes]))
+    if "label" in rows and roles.keys["label"] not in roles.categorical and not has_a_column:
+        rows["label"], placeholders = without_placeholders(rows["label"], roles.keys["label"])
+        notes += placeholders
     for name in roles.metadata:
         rows[metadata_name(name, roles.keys)] = frame[name]
     if "id" in rows:
         rows["id"] = _whole_ids(frame[roles.keys["id"]], sheet)
+        if twice := sorted(set(rows["id"][rows["id"].duplicated()])):
+            raise InputError(f"these ids are not unique: {listing(twice)}.")
         return rows, notes
     # Ids decide the splits, which an empty row must not change.
     rows["id"] = pd.Series(np.arange(len(sheet)) + 1).astype("str")
@@ -201,8 +220,13 @@ def _ratings(frame: pd.DataFrame, roles: Roles, rows: pd.DataFrame) -> Ratings |
 def _features(
     frame: pd.DataFrame, roles: Roles, *, are_needed: bool
 ) -> tuple[list[str], list[str]]:
-    """The columns that are features, and notes on the others."""
+    """The columns that are features, and notes. Their text gets one spelling, within `frame`."""
+    respellings = {}
+    for name in roles.others:
+        if not is_numeric_dtype(frame[name]):
+            frame[name], respellings[name] = in_one_spelling(frame[name], name)
     chosen, notes = audit.choose_features(frame, roles.others, roles.categorical)
+    notes += [note for name in chosen for note in respellings.get(name, [])]
     if are_needed and not chosen:
         raise InputError(audit.no_features(frame[roles.others], notes))
     if not are_needed and chosen and all(frame[name].nunique(dropna=False) == 1 for name in chosen):
