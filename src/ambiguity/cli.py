@@ -2,13 +2,15 @@
 
 import argparse
 import sys
+from collections import defaultdict
 from collections.abc import Sequence
 from importlib import import_module
 from importlib.metadata import metadata, version
+from io import TextIOWrapper
 from itertools import pairwise
 from pathlib import Path
 
-from ambiguity.checks import InputError
+from ambiguity.checks import InputError, listing
 
 PASS_FLAGS_ON = ("run", "analyze")  # to Snakemake
 INTERRUPTED = 130  # the exit code of a process that Ctrl-C has ended
@@ -19,6 +21,7 @@ OTHER_FLAGS = (
 ANALYZE_OPTIONS = {
     "label": ("COL", "the column of the classes"),
     "group": ("COL", "rows that share it are never split up"),
+    "id": ("COL", "the column that names each row; by default the one called id"),
     "probabilities": ("PATTERN", "your own model's columns, such as 'p_*', where * is the class"),
     "logits": ("PATTERN", "likewise, if your model gave logits"),
     "raters": ("PATTERN", "a column of classes for each rater, such as 'reader_*'"),
@@ -30,6 +33,7 @@ ANALYZE_COLUMNS = {
     "categorical": "a column of categories that look like numbers",
     "by": "a column to break the results down by",
 }
+REPEATABLE = {*ANALYZE_COLUMNS, "config", "profile", "cores"}
 
 
 def parser() -> argparse.ArgumentParser:
@@ -98,7 +102,10 @@ def parser() -> argparse.ArgumentParser:
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    known, flags = parser().parse_known_args(argv)
+    if isinstance(sys.stdout, TextIOWrapper):  # a terminal may lack the letters of a user's names
+        sys.stdout.reconfigure(errors="backslashreplace")
+    words = sys.argv[1:] if argv is None else list(argv)
+    known, flags = parser().parse_known_args(words)
     arguments = vars(known)
     command = arguments.pop("command")
     if command == "run":
@@ -108,6 +115,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     elif flags:
         parser().error(f"unrecognized arguments: {' '.join(flags)}")
     try:
+        _refuse_repeats(words)
         module = import_module(f"ambiguity.commands.{command}")
         getattr(module, command)(**arguments)
     except (InputError, OSError) as error:
@@ -116,6 +124,17 @@ def main(argv: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         return INTERRUPTED
     return 0
+
+
+def _refuse_repeats(words: list[str]) -> None:
+    """Of a flag that is given twice, argparse and Snakemake keep the last value without a word."""
+    values = defaultdict(set)
+    for word, following in pairwise([*words, ""]):
+        flag, equals, value = word.partition("=")
+        if flag.startswith("--") and flag.removeprefix("--") not in REPEATABLE:
+            values[flag].add(value if equals else following)
+    if repeated := [flag for flag, given in values.items() if len(given) > 1]:
+        raise InputError(f"{listing(repeated)} is given more than once. Give it once.")
 
 
 def _take_config(flags: list[str]) -> str:

@@ -13,7 +13,6 @@ from ambiguity.cli import main
 from ambiguity.commands import analyze
 from ambiguity.config.root import load
 from ambiguity.datasets.sleep.simulate import simulated_files
-from ambiguity.specs.places import PLACES
 
 
 def patients(size, seed):
@@ -106,13 +105,13 @@ def test_vectors_get_the_stack(drafted):
         assert ([model.name for model in study.model], study.folds) == (["stack"], None)
 
 
-@pytest.mark.parametrize(("rows", "folds"), [(100, 5), (3000, None)])
-def test_a_folders_perceptron_is_kept_and_only_small_data_is_cross_fitted(drafted, rows, folds):
-    patients(rows, 0).to_csv("t.csv", index=False)
-    storage.write_json(Path("results", PLACES), {})
-    storage.write_table(Path("results/tables/uncertainty.arrow"), pd.DataFrame({"model": ["mlp"]}))
-    (study,) = drafted("t.csv", "--label", "outcome").uncertainty
+@pytest.mark.parametrize(("rows", "folds"), [(1000, 5), (3000, None)])
+def test_many_classes_get_a_perceptron_and_leave_no_trace_in_the_folder(drafted, rows, folds):
+    patients(rows, 0).assign(town=[f"c{row % 200}" for row in range(rows)]).to_csv("t.csv")
+    (study,) = drafted("t.csv", "--label", "town").uncertainty
     assert ([model.name for model in study.model], study.folds) == (["mlp"], folds)
+    storage.write_table(Path("results/tables/uncertainty.arrow"), pd.DataFrame({"model": ["mlp"]}))
+    assert drafted("t.csv", "--label", "outcome").uncertainty[0].model[0].name == "stack"
 
 
 def test_only_the_studies_that_the_columns_allow_are_written(drafted):
@@ -162,6 +161,25 @@ def test_an_edited_config_is_kept_and_an_untouched_one_follows_the_command(draft
 
 
 @pytest.mark.parametrize(
+    ("words", "named"),
+    [
+        ("other.csv --label outcome", "the data other.csv"),
+        ("t.csv --label site --risk 0.01", "--label site, --risk 0.01"),
+        ("t.csv --label Outcome --ignore dose --by site", "--ignore dose, --by site"),
+    ],
+)
+def test_an_option_that_contradicts_an_edited_config_is_refused(drafted, capsys, words, named):
+    for name in ("t.csv", "other.csv"):
+        patients(20, 0).to_csv(name, index=False)
+    drafted("t.csv", "--label", "outcome")
+    file = Path("results/config.yaml")
+    file.write_text(edited := file.read_text() + "# my note\n")
+    assert main(["analyze", *words.split()]) == 1
+    assert f"does not agree with {named}." in capsys.readouterr().err
+    assert file.read_text() == edited
+
+
+@pytest.mark.parametrize(
     ("words", "message"),
     [
         ("gone.csv", "no file or folder gone.csv"),
@@ -170,11 +188,15 @@ def test_an_edited_config_is_kept_and_an_untouched_one_follows_the_command(draft
         ("t.csv --label outcome --channel C4", "--channel does not apply to t.csv"),
         ("t.csv --label outcome --risk 5", "risk: Input should be less than 1"),
         ("t.csv --label outcome --by sight", "Did you mean 'site'?"),
+        ("t.csv --label outcome --label site", "--label is given more than once"),
+        ("t.csv --label outcome --probabilities=a --probabilities b", "--probabilities is given"),
+        ("t.csv --label outcome --id site", "ids are not unique: a, b"),
+        ("t.csv --label ward", "one class only"),
         (".", "neither images nor EDF files"),
     ],
 )
 def test_a_wrong_command_is_explained_and_writes_nothing(tmp_path, capsys, words, message):
-    patients(20, 0).to_csv("t.csv", index=False)
+    patients(20, 0).assign(ward="east").to_csv("t.csv", index=False)
     assert main(["analyze", *words.split()]) == 1
     assert message in capsys.readouterr().err
     assert not (tmp_path / "results").exists()

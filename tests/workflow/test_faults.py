@@ -94,6 +94,8 @@ def test_a_run_survives_one_fault_after_another(new_study, undisturbed):
         printed = run.communicate()[0]
         assert run.returncode
         assert "Traceback" not in printed
+        assert "Interrupted." in printed
+        assert "killed" not in printed
         assert printed.endswith("The same command runs the rest.\n")
 
     with stalled(project) as (run, job):
@@ -163,3 +165,13 @@ def test_a_branch_that_diverges_fails_with_its_cause_and_stops_no_other(project)
     assert "failed:\nerror: Training diverged in epoch 1" in ending
     assert len(project.table("dsc")) == 1
     assert not (project.out / TABLE).exists()
+
+
+def test_one_class_fails_where_it_is_read(project):
+    (project.folder / "t.csv").write_text("dose,outcome\n" + "1.5,ill\n2.5,ill\n" * 20)
+    data = {"name": "t", "kind": "table", "path": "t.csv", "label": "outcome"}
+    studies = {"uncertainty": {"dataset": "t", "model": "stack"}, "limit": {"dataset": "t"}}
+    project.configure({"datasets": [data]} | studies)
+    printed = project.attempt().stdout
+    assert "prepare t failed:\nerror: t has one class only" in printed
+    assert "and 1 failed" in printed

@@ -7,12 +7,13 @@ from typing import Any, NoReturn
 import yaml
 
 from ambiguity import storage
-from ambiguity.checks import InputError
-from ambiguity.commands.drafting import Options, draft_config
+from ambiguity.checks import InputError, listing
+from ambiguity.commands.drafting import OF_THE_STUDY, Options, draft_config
 from ambiguity.commands.run import run
 from ambiguity.config.reading import read_config
 from ambiguity.config.root import load
-from ambiguity.plan import folder, paths
+from ambiguity.datasets.cells import folded
+from ambiguity.plan import folder
 from ambiguity.plan.digests import digest
 
 HEADING = "# Written by `ambiguity analyze` ({}). Once you edit this file, it is kept as it is.\n"
@@ -29,10 +30,11 @@ def write_config(data: Path, out: Path, options: Options) -> Path:
         raise InputError(f"no file or folder {data}.")
     folder.check_ours(out)
     folder.check_no_input_is_an_output(out, [data], outputs=[])
-    if _is_edited(config):
+    if is_edited(config):
+        check_agreement(config, data, options)
         print(f"{config} is edited, so it runs as it is. Delete it to start anew.", flush=True)
         return config
-    draft = draft_config(data, options, keeps_mlp=_holds_a_perceptron(out))
+    draft = draft_config(data, options)
     load(yaml.safe_load(draft.text), config)  # a bad option is refused before it is written
     with folder.claimed(out):
         storage.write_bytes(config, (HEADING.format(digest([draft.text])) + draft.text).encode())
@@ -41,18 +43,36 @@ def write_config(data: Path, out: Path, options: Options) -> Path:
     return config
 
 
-def _is_edited(config: Path) -> bool:
+def is_edited(config: Path) -> bool:
     if not config.exists():
         return False
     heading, _, body = config.read_text("utf-8", errors="replace").partition("\n")
     return f"{heading}\n" != HEADING.format(digest([body]))
 
 
-def _holds_a_perceptron(out: Path) -> bool:
-    """Whether the folder's model is `mlp`, by its results or else by its unedited config."""
-    table = out / paths.TABLE.format(key="uncertainty")
-    if table.exists():
-        return bool((storage.read_table(table)["model"] == "mlp").all())
-    config = out / "config.yaml"
-    studies = read_config(config).get("uncertainty", []) if config.exists() else []
-    return any("model" not in study for study in studies)
+def check_agreement(file: Path, data: Path, options: Options) -> None:
+    """Refuse a command that asks for something else than the edited config holds."""
+    config = load(read_config(file), file)
+    entries = [each for each in config.datasets if each.location(config.data_dir) == data.resolve()]
+    conflicts = [] if entries else [f"the data {data}"]
+    names = {entry.name for entry in entries}
+    studies = [study for study in config.uncertainty if names.intersection(study.dataset)]
+    for key, asked in options.given.items():
+        parts = studies if key in OF_THE_STUDY else entries
+        if entries and not any(_holds(dict(part).get(key), asked) for part in parts):
+            conflicts.append(f"--{key} {listing(asked) if isinstance(asked, list) else asked}")
+    if conflicts:
+        raise InputError(
+            f"{file} is edited, and does not agree with {listing(conflicts)}. Make the two agree, "
+            "delete that file to start anew, or choose another --out."
+        )
+
+
+def _holds(setting: Any, asked: Any) -> bool:
+    """A list holds what it includes. As with columns, letter case does not count."""
+    if isinstance(setting, list):
+        wanted = asked if isinstance(asked, list) else [asked]
+        return {*map(folded, wanted)} <= {*map(folded, setting)}
+    if isinstance(setting, str) and isinstance(asked, str):
+        return folded(setting) == folded(asked)
+    return setting == asked

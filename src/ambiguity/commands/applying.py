@@ -1,5 +1,6 @@
 """A finished run's model, safeguards and referral rule, applied to new data."""
 
+import sys
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -8,12 +9,14 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from tqdm import tqdm
 
 from ambiguity.checks import InputError, listing
 from ambiguity.commands.finished import FinishedRun
 from ambiguity.datasets.conversion import converter
-from ambiguity.datasets.dataset import KEYS, Given, Layout, Source, metadata_name
+from ambiguity.datasets.dataset import KEYS, Dataset, Given, Layout, Source, metadata_name
 from ambiguity.datasets.sources.kinds import settings_for, source_of
+from ambiguity.plan import paths
 from ambiguity.runs.predictions import scored
 from ambiguity.runs.predictors.interface import Request, load
 from ambiguity.runs.predictors.kinds import KINDS
@@ -24,6 +27,7 @@ from ambiguity.uncertainty.scores import SCORES
 from ambiguity.uncertainty.shift import Shift
 
 BECAUSE = "unfamiliar_because"
+LARGE_BYTES = 20_000_000  # of a file that takes some seconds to read
 
 
 @dataclass(frozen=True)
@@ -35,8 +39,15 @@ class Applied:
 
 
 def apply(
-    run: FinishedRun, path: Path, *, channel: str | None = None, ignore_shift: bool = False
+    run: FinishedRun,
+    path: Path,
+    *,
+    channel: str | None = None,
+    ignore_shift: bool = False,
+    progress: bool = False,
 ) -> Applied:
+    if progress and path.is_file() and path.stat().st_size > LARGE_BYTES:
+        print(f"Reading {path.name}.", file=sys.stderr, flush=True)
     reader, source, blocks = _read(run, path, channel)
     rows = source.rows.reset_index(drop=True)
     # A reader may itself know that a row is not to be decided, as of an epoch that is no EEG.
@@ -46,9 +57,11 @@ def apply(
 
     parts = []
     compared_inputs = []
-    for places, block, part in _predicted(run, blocks, source.given):
-        parts.append(part)
-        compared_inputs.append(block[np.isin(places, compared)])
+    with tqdm(total=len(rows), unit="row", delay=2, mininterval=2, disable=not progress) as bar:
+        for places, block, part in _predicted(run, blocks, source.given):
+            parts.append(part)
+            compared_inputs.append(block[np.isin(places, compared)])
+            bar.update(len(block))
     table = pd.concat(parts, ignore_index=True)
     because = marks.where(marks != "", table.pop(BECAUSE))
 
@@ -98,9 +111,18 @@ def _read(
             layout,
             resolve("auto"),
             as_published=embedding.get("as_published", False),
+            precision=embedding.get("precision") or _precision_used(run.results, settings["name"]),
         )
         blocks = embedder(blocks)
     return reader, source, blocks
+
+
+def _precision_used(results: Path, dataset: str) -> str:
+    """Before format 3 the machine chose it. Embeddings in bfloat16 have their lower bits clear."""
+    file = results / paths.EMBEDDED.format(key=paths.slug(dataset))
+    if file.exists() and not (Dataset(file).inputs(np.arange(1)).view(np.uint32) & 0xFFFF).any():
+        return "bfloat16"
+    return "float32"
 
 
 def _reader(kind: str, name: str, layout: Layout, path: Path) -> ModuleType:

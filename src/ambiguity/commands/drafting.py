@@ -25,6 +25,7 @@ LONGEST_NAME = 100
 OF_TABLES = {
     "label",
     "group",
+    "id",
     "ignore",
     "categorical",
     "probabilities",
@@ -32,7 +33,8 @@ OF_TABLES = {
     "raters",
     "votes",
 }
-OPTIONS_OF = {"table": OF_TABLES, "sleep": {"channel"}}  # all kinds take `risk` and `by`
+OPTIONS_OF = {"table": OF_TABLES, "sleep": {"channel"}}
+OF_THE_STUDY = ("risk", "by")  # which all kinds take
 COMMENTS = {
     "uncertainty": "which predictions to trust",
     "limit": "how accurate any classifier can get",
@@ -59,6 +61,7 @@ class Options:
 
     label: str | None = None
     group: str | None = None
+    id: str | None = None
     ignore: list[str] = field(default_factory=list)
     categorical: list[str] = field(default_factory=list)
     probabilities: str | None = None
@@ -70,9 +73,12 @@ class Options:
     by: list[str] = field(default_factory=list)
 
     @property
+    def given(self) -> dict[str, Any]:
+        return {key: value for key, value in asdict(self).items() if value not in (None, [], "")}
+
+    @property
     def of_the_dataset(self) -> dict[str, Any]:
-        given = {key: value for key, value in asdict(self).items() if value}
-        return {key: value for key, value in given.items() if key not in ("risk", "by")}
+        return {key: value for key, value in self.given.items() if key not in OF_THE_STUDY}
 
 
 @dataclass(frozen=True)
@@ -94,19 +100,20 @@ class Draft:
     notes: list[str]  # on what it leaves out
 
 
-def draft_config(data: Path, options: Options, *, keeps_mlp: bool = False) -> Draft:
-    """`keeps_mlp` is for a folder whose results are those of a perceptron already."""
+def draft_config(data: Path, options: Options) -> Draft:
     kind = _kind(data, options)
     if unused := sorted(options.of_the_dataset.keys() - OPTIONS_OF.get(kind, set())):
         raise InputError(f"--{unused[0]} does not apply to {data.name}, whose kind is {kind}.")
     survey = SURVEYS[kind](data, options)
+    if survey.classes < 2 and survey.has_features:
+        raise InputError(f"{data.name} has one class only, and there must be two to tell apart.")
     data = data.resolve()
     name = (sheets.table_stem(data) if data.is_file() else data.name)[:LONGEST_NAME] or "data"
 
     entries = {"datasets": {"name": name, "kind": kind, "path": str(data)} | survey.dataset}
     notes = []
     if survey.has_features or survey.has_given:
-        study = {"dataset": name} | _model(survey, keeps_mlp=keeps_mlp)
+        study = {"dataset": name} | _model(survey)
         study["risk"] = RISK if options.risk is None else options.risk
         if options.by:
             study["by"] = options.by
@@ -123,13 +130,13 @@ def draft_config(data: Path, options: Options, *, keeps_mlp: bool = False) -> Dr
     return Draft(_as_yaml(entries, notes), notes)
 
 
-def _model(survey: Survey, *, keeps_mlp: bool) -> dict[str, Any]:
+def _model(survey: Survey) -> dict[str, Any]:
     """The keys that choose the model. Without `model`, a study has the perceptron."""
     if survey.has_given:
         return {"model": "given"}
     if survey.are_pixels:
         return {"model": "mnist-cnn", "dropout": CNN_DROPOUT}
-    is_network = keeps_mlp or survey.classes > MOST_CLASSES
+    is_network = survey.classes > MOST_CLASSES
     model: dict[str, Any] = {} if is_network else {"model": "stack"}
     if survey.subjects is None:
         if is_network and survey.rows < SMALL:

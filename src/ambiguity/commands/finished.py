@@ -12,9 +12,7 @@ from ambiguity.runs.referring import Rule
 from ambiguity.runs.safeguards import Safeguards
 from ambiguity.runs.trained import Trained
 from ambiguity.specs.parsing import parse
-
-# How the key of the run ended when `analyze` still trained a perceptron.
-FORMER_BRANCH = "/dropout0.6-train1-class1-seed0"
+from ambiguity.specs.places import PLACES
 
 
 @dataclass(frozen=True)
@@ -28,7 +26,7 @@ class FinishedRun:
     bins: int
     seed: int
     masks: str
-    files: list[Path]  # that it was read from
+    files: list[Path]  # that it was read from, and that its last run read
 
     def factory_folder(self) -> Path | None:
         """Where the user's own module lies now: as it lay to the results, where it was, or here."""
@@ -63,8 +61,13 @@ def open_run(results: Path, wanted: str | None) -> FinishedRun:
         bins=int(row["bins"]),
         seed=int(row["seed"]),
         masks="own" if is_of_format_1 else "shared",
-        files=[table, model, guards],
+        files=[table, model, guards, *_inputs(results)],
     )
+
+
+def _inputs(results: Path) -> list[Path]:
+    places = storage.read_json(results / PLACES) if (results / PLACES).exists() else {}
+    return [results / place for place in places.values() if isinstance(place, str)]
 
 
 def _chosen(runs: pd.DataFrame, wanted: str | None, results: Path) -> pd.Series:
@@ -79,11 +82,6 @@ def _chosen(runs: pd.DataFrame, wanted: str | None, results: Path) -> pd.Series:
     found = runs[(runs["run"] == wanted) | (runs["name"] == wanted)]
     if len(found):
         return found.iloc[0]
-    # Scripts may still ask for what `analyze` called its run when that was a perceptron.
-    for _, run in runs[runs["method"] == "stack"].iterrows():
-        former_name = f"{run['dataset']}-mlp-dropout"
-        if wanted in (former_name, paths.slug(former_name) + FORMER_BRANCH):
-            return run
     raise InputError(no_such("run", wanted, [*names, *runs["run"]]))
 
 

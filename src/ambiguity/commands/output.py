@@ -1,5 +1,7 @@
 """The table that a command writes where the user asks for it."""
 
+import re
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 import pandas as pd
@@ -8,20 +10,42 @@ from ambiguity import storage
 from ambiguity.checks import InputError, no_such
 
 WRITERS = {".csv": storage.write_csv, ".arrow": storage.write_table}
+LONGEST_HEADER = 1_000_000  # bytes
 
 
-def check_output(out: Path, *inputs: Path | None) -> None:
-    """Before any work: is the format known, and would nothing that is read be overwritten?"""
+def check_output(out: Path, columns: Sequence[str], inputs: Iterable[Path | None]) -> None:
+    """Before any work: is the format known, and would nothing be lost?
+
+    No command knows every run that has read a file. So the only table that it replaces is one of
+    its own, which begins with the first of `columns`, and has the others too.
+    """
     if out.suffix.lower() not in WRITERS:
         raise InputError(f"--out: {no_such('format', out.suffix, WRITERS)}")
-    if any(given and _is_same(given, out) for given in inputs):
-        raise InputError(f"--out would overwrite the input {out}.")
+    check_no_input(out, inputs)
+    found = _columns(out) if out.is_file() else []
+    if found and not (found[0] == columns[0] and set(columns) <= set(found)):
+        raise InputError(
+            f"--out would overwrite {out}, which this command did not write. Choose another name, "
+            "or delete that file."
+        )
 
 
-def _is_same(given: Path, out: Path) -> bool:
+def check_no_input(out: Path, inputs: Iterable[Path | None]) -> None:
     """By the file system, which knows of links, and of names that differ only in letter case."""
-    return given.exists() and out.exists() and given.samefile(out)
+    if out.exists() and any(given and given.exists() and given.samefile(out) for given in inputs):
+        raise InputError(f"--out would overwrite the input {out}.")
 
 
 def write_output(out: Path, table: pd.DataFrame) -> None:
     WRITERS[out.suffix.lower()](out, table)
+
+
+def _columns(file: Path) -> list[str]:
+    """As the writers spell them. A file without a second line holds no table, and has none."""
+    try:
+        return storage.open_table(file).schema.names
+    except InputError:
+        with file.open("rb") as content:
+            lines = re.split(r"[\r\n]+", content.read(LONGEST_HEADER).decode("latin-1").strip())
+    is_table = len(lines) > 1 or "\0" in lines[0] or file.stat().st_size > LONGEST_HEADER
+    return lines[0].strip('"').split('","') if is_table else []

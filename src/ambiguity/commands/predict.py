@@ -21,8 +21,8 @@ def predict(
     ignore_shift: bool = False,
 ) -> None:
     finished = open_run(results, run)
-    check_output(out, new_data, *finished.files)
-    applied = apply(finished, new_data, channel=channel, ignore_shift=ignore_shift)
+    check_output(out, ["id", "predicted", "refer"], [new_data, *finished.files])
+    applied = apply(finished, new_data, channel=channel, ignore_shift=ignore_shift, progress=True)
     write_output(out, applied.table)
     extras = []
     if hasattr(applied.reader, "write_predictions"):

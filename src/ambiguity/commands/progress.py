@@ -2,11 +2,13 @@
 
 import logging
 import re
+import signal
 import sys
 from collections import Counter
 from dataclasses import dataclass
 from datetime import timedelta
 from importlib.util import find_spec
+from io import TextIOWrapper
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +20,7 @@ from snakemake_interface_logger_plugins.common import LogEvent
 from ambiguity.commands.reasons import cause_of_failure, reason_to_run
 
 MOST_CAUSES = 10
+FAILURES = (LogEvent.JOB_ERROR, LogEvent.GROUP_ERROR)
 # Snakemake's several ways of saying that a job failed, which `close` says once.
 ECHOES = re.compile(
     "returned non-zero exit status|died with <Signals|Exiting because a job|At least one job did"
@@ -44,6 +47,16 @@ class Progress(LogHandlerBase):
         self.total = 0
         self.results: Path | None = None  # None for --dag and the like, which run nothing
         self.troubled = False  # by an error outside the jobs
+        self.interrupted = False
+        if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
+            signal.signal(signal.SIGINT, self.interrupt)
+        if isinstance(sys.stdout, TextIOWrapper):
+            sys.stdout.reconfigure(errors="backslashreplace")
+
+    def interrupt(self, *_: object) -> None:
+        """Ctrl-C reaches the jobs too, and Snakemake may then take them for failed."""
+        self.interrupted = True
+        raise KeyboardInterrupt
 
     def emit(self, record: Any) -> None:
         event = getattr(record, "event", None)
@@ -60,12 +73,12 @@ class Progress(LogHandlerBase):
                 self.start(record)
             case LogEvent.JOB_FINISHED if record.job_id in self.jobs:
                 self.finish(self.jobs.pop(record.job_id), record.created)
-            case LogEvent.JOB_ERROR if record.jobid in self.jobs:
+            case LogEvent.JOB_ERROR if record.jobid in self.jobs and not self.interrupted:
                 self.fail(self.jobs[record.jobid], record)
             case _ if record.levelno >= logging.WARNING:
                 if record.levelno > logging.WARNING and not self.jobs:
                     self.troubled = True
-                if event != LogEvent.GROUP_ERROR and not ECHOES.search(words):
+                if event not in FAILURES and not ECHOES.search(words):
                     self.say(words)
             case _ if words.startswith(("Nothing to be done", "Creating conda")):
                 self.say(words)
@@ -103,6 +116,10 @@ class Progress(LogHandlerBase):
         results = self.results
         self.results = None  # logging closes its handlers again at exit
         if not results or self.common_settings.dryrun:
+            return
+        if self.interrupted:
+            done = f"{self.done} of {self.total} jobs are done"
+            self.say(f"\nInterrupted. {done}. The same command runs the rest.")
             return
         failed = [job for job in self.jobs.values() if job.cause]
         for job in failed[:MOST_CAUSES]:

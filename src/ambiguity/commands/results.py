@@ -14,7 +14,7 @@ import pandas as pd
 from ambiguity import storage
 from ambiguity.checks import InputError, check_choice, check_count
 from ambiguity.commands import predict
-from ambiguity.commands.analyze import write_config
+from ambiguity.commands.analyze import check_agreement, is_edited, write_config
 from ambiguity.commands.applying import apply
 from ambiguity.commands.drafting import Options, draft_config
 from ambiguity.commands.finished import open_run
@@ -87,6 +87,7 @@ def analyze(
     out: Location = "results",
     label: str | None = None,
     group: str | None = None,
+    id: str | None = None,
     ignore: str | Sequence[str] = (),
     categorical: str | Sequence[str] = (),
     probabilities: str | None = None,
@@ -109,6 +110,7 @@ def analyze(
     options = Options(
         label=_name(label),
         group=_name(group),
+        id=_name(id),
         ignore=_names(ignore),
         categorical=_names(categorical),
         probabilities=probabilities,
@@ -129,6 +131,8 @@ def _kept(frame: pd.DataFrame, out: Path, options: Options) -> Path:
     """The frame as a file among the results. An equal one is left alone, so that nothing reruns."""
     content = parquet_bytes(frame)
     path = out / FRAME
+    if is_edited(config := out / "config.yaml"):
+        check_agreement(config, path, options)
     if path.exists() and path.read_bytes() == content:
         return path
     with TemporaryDirectory() as scratch:  # a frame that cannot be used replaces no earlier one

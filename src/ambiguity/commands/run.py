@@ -42,6 +42,8 @@ def snakemake_command(
     parser.add_argument("--config", "-C", nargs="+", action="extend", default=[])
     parser.add_argument("--profile", action="append", default=[])
     given, others = parser.parse_known_args(flags)
+    if any(flag.startswith("--configfile") for flag in others):
+        raise InputError("--configfile would replace the config. Give that to `ambiguity run`.")
     if data_dir:  # the spaces keep Snakemake from stripping the quotes
         given.config.append(
             f"data_dir= {json.dumps(str(data_dir.absolute()), ensure_ascii=False)} "

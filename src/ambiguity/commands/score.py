@@ -11,29 +11,37 @@ from ambiguity.commands.output import check_output, write_output
 from ambiguity.datasets import given, sheets
 from ambiguity.runs import predictions as scoring
 from ambiguity.uncertainty.condensed import checked_blocks, condense
-from ambiguity.uncertainty.scores import bins_warning, suitable_bins
+from ambiguity.uncertainty.scores import SCORES, bins_warning, suitable_bins
+
+MOST_CHECKED = 10_000_000  # probabilities, in the check of their order
 
 
 def score(samples: Path, out: Path, labels: Path | None = None, bins: int | None = None) -> None:
     evaluation = out.with_stem(f"{out.stem}-evaluation")
-    check_output(out, samples, labels)
+    check_output(out, ["id", "predicted", *SCORES], [samples, labels])
     if labels:
-        check_output(evaluation, samples, labels)
+        check_output(evaluation, ["score", "auroc", "aurc"], [samples, labels])
     array, classes = _from_table(samples) if sheets.is_table(samples) else _from_array(samples)
     rows, passes, _ = array.shape
     bins = suitable_bins(passes) if bins is None else bins
     truth = _labels(labels, rows, classes) if labels else None
 
     parts = []
+    some_means = []
+    step = 1 + rows * len(classes) // MOST_CHECKED
     done = 0
     for block in checked_blocks(array, bins):
         known = None if truth is None else truth[done : done + len(block)]
-        parts.append(scoring.scored(condense(block), classes, bins, known))
+        condensed = condense(block)
+        parts.append(scoring.scored(condensed, classes, bins, known))
+        some_means.append(condensed.mean[-done % step :: step])
         done += len(block)
     table = pd.concat(parts, ignore_index=True).rename_axis("id").reset_index()
     if passes > 1 and (warning := bins_warning(bins, passes)):
         print(f"warning: {warning}", file=sys.stderr)
     if truth is not None:
+        with sheets.naming(samples):
+            given.check_order(np.concatenate(some_means), truth[::step], classes.tolist())
         table.insert(1, "label", classes[truth])
         for note in given.chance_notes(classes.get_indexer(table["predicted"]), truth):
             print(f"warning: {note}", file=sys.stderr)

@@ -56,6 +56,17 @@ class Config(Settings):
     def dataset(self, name: str) -> Data:
         return next(data for data in self.datasets if data.name == name)
 
+    def is_learnt(self, name: str) -> bool:
+        """Whether a study fits a model to this data set."""
+        fitted = [
+            variant.dataset
+            for study in self.uncertainty
+            for variant in study.variants()
+            if variant.model.is_trained_here and variant.method != "given"
+        ]
+        others = [study.dataset for study in self.limit] + [study.dataset for study in self.layers]
+        return name in fitted + others
+
     def without(self, names: Collection[str]) -> Self:
         """This config less some data sets, and less what the studies do with them."""
 

@@ -20,7 +20,7 @@ class Table(Data):
     group: Name | None = None
     """The column of patients, sites or the like, whose rows stay on one side of every split."""
     id: Name | None = None
-    """The column that names each row. By default rows are numbered from 1."""
+    """The column that names each row. By default one called `id`, or else the row numbers."""
     ignore: Several[Name] = []
     """Columns to leave out."""
     metadata: Several[Name] = []

@@ -31,6 +31,8 @@ def main(
         settings["size"] = about["side"]
     reader = source_of(spec.kind)
     source = reader.read(settings_for(reader, settings), parts or Path(place(spec.place)))
+    if spec.is_learnt and source.rows["label"].nunique() < 2:
+        raise InputError(f"{spec.name} has one class only, and there must be two to tell apart.")
     _add_splits(source, spec)
     write_dataset(out, source, settings | {"fingerprint": spec.fingerprint})
 

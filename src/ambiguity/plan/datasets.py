@@ -86,6 +86,7 @@ def _add_dataset(plan: Plan, data: Data) -> None:
         split=entry["split"],
         seed=plan.config.seed,
         backbone=data.backbone.name if data.backbone else None,
+        is_learnt=plan.config.is_learnt(data.name),
         entry=entry,
     )
     plan.add("prepare", key, spec, inputs, megabytes=megabytes, imports=[source.__name__])

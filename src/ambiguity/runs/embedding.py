@@ -10,7 +10,6 @@ from ambiguity import storage
 from ambiguity.checks import InputError
 from ambiguity.datasets.dataset import Layout
 from ambiguity.datasets.encoding import Encoder
-from ambiguity.networks.devices import gains_from_bfloat16
 from ambiguity.networks.pretrained import Pretrained
 
 CPU_BATCH = 16  # images
@@ -25,7 +24,7 @@ def check_pictures(layout: Layout, name: str) -> None:
 
 
 class Embedder:
-    """Runs in bfloat16 where the hardware has it, which keeps two to three digits."""
+    """In float32, machines agree to about six digits. In bfloat16 they would to two or three."""
 
     def __init__(
         self,
@@ -35,6 +34,7 @@ class Embedder:
         device: torch.device,
         *,
         as_published: bool = False,
+        precision: str = "float32",
     ) -> None:
         check_pictures(images, name)
         arrays, _ = storage.read_tensors(weights)
@@ -43,6 +43,7 @@ class Embedder:
         self._network = network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
         self._encoder = Encoder(images, "unit")
         self._device = device
+        self._is_mixed = precision == "bfloat16"
         width = self._embed(np.zeros((1, *images.shape), images.dtype)).shape[1]
         self.layout = Layout([width], "float32")
 
@@ -60,6 +61,8 @@ class Embedder:
             raise InputError(
                 "A backbone needs pixels as 8-bit integers, or as numbers from 0 to 1."
             )
-        mixed = gains_from_bfloat16(self._device)
-        with torch.autocast(self._device.type, dtype=torch.bfloat16, enabled=mixed):
+        with (
+            torch.autocast(self._device.type, dtype=torch.bfloat16, enabled=self._is_mixed),
+            torch.backends.cudnn.flags(enabled=True, allow_tf32=False),  # which keeps three digits
+        ):
             return self._network(scaled).float().flatten(1).numpy(force=True)

@@ -28,6 +28,7 @@ class PrepareSpec:
     split: str | dict[str, float] | None  # a column, or shares
     seed: int
     backbone: str | None
+    is_learnt: bool  # whether a study fits a model to it, which takes two classes
     entry: dict[str, Any]  # in the config; it is parsed as the source's own `Settings`
 
 
@@ -36,3 +37,4 @@ class EmbedSpec:
     name: str  # of the backbone
     weights: str  # its file within the results
     as_published: bool = False  # whether images are cropped and sized as the backbone's card says
+    precision: str = "float32"

@@ -1,0 +1,61 @@
+"""`ambiguity predict` loses nothing, and says what it has to in any terminal."""
+
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+from ambiguity.cli import main
+
+
+@pytest.fixture(autouse=True)
+def _beside_stored_results(tmp_path, monkeypatch):
+    shutil.copytree(Path(__file__).parent / "stored" / "2", tmp_path, dirs_exist_ok=True)
+    monkeypatch.chdir(tmp_path)
+    pd.read_csv("trial.csv")[:5].assign(ID=[50, 40, 30, 20, 10]).to_csv("new.csv", index=False)
+
+
+def predict(out):
+    return main(["predict", "results", "new.csv", "--run", "trial-stack", "--out", str(out)])
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "new.csv",
+        "trial.csv",
+        "scored.csv",
+        "link.csv",
+        "results/datasets/trial.arrow",
+        "results/tables/predictions.arrow",
+    ],
+)
+def test_no_file_that_a_run_read_or_made_is_written_over(name, capsys):
+    Path("link.csv").symlink_to("trial.csv")
+    before = Path(name).read_bytes()
+    assert predict(name) == 1
+    assert "--out would overwrite" in capsys.readouterr().err
+    assert Path(name).read_bytes() == before
+
+
+@pytest.mark.parametrize("name", ["decisions.csv", "results/tables/decisions.arrow"])
+def test_an_empty_file_and_an_earlier_output_are_replaced(name):
+    Path(name).touch()
+    assert [predict(name), predict(name)] == [0, 0]
+
+
+def test_the_files_own_ids_name_the_decisions():
+    predict("out.csv")
+    assert pd.read_csv("out.csv")["id"].tolist() == [50, 40, 30, 20, 10]
+
+
+def test_a_letter_that_the_terminal_lacks_is_escaped():
+    pd.read_csv("new.csv").assign(site="Zürich").to_csv("new.csv", index=False)
+    command = [sys.executable, "-m", "ambiguity", "predict", "results", "new.csv"]
+    command += ["--run", "trial-stack", "--out", "out.csv"]
+    printed = subprocess.check_output(command, env=os.environ | {"PYTHONIOENCODING": "ascii"})
+    assert b"Z\\xfcrich" in printed
