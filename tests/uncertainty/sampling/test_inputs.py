@@ -4,7 +4,16 @@ import numpy as np
 import pytest
 import torch
 from torch import nn
-from torch.utils.data import DataLoader, IterableDataset, StackDataset, TensorDataset
+from torch.utils.data import (
+    BatchSampler,
+    DataLoader,
+    DistributedSampler,
+    IterableDataset,
+    RandomSampler,
+    SequentialSampler,
+    StackDataset,
+    TensorDataset,
+)
 
 from ambiguity import sample
 from ambiguity.checks import InputError
@@ -45,6 +54,8 @@ MASK = (torch.arange(5) < 1 + torch.arange(70)[:, None] % 5).long()
 IDS = torch.randint(1, 20, (70, 5), generator=torch.Generator().manual_seed(0)) * MASK
 LABELS = torch.arange(70) % 3
 NAMED = {"attention_mask": MASK, "ids": IDS}
+ROWS = TensorDataset(IDS, MASK)
+IN_BATCHES = BatchSampler(SequentialSampler(ROWS), 9, drop_last=False)
 FORMS = {
     "dict": NAMED,
     "dict with labels": NAMED | {"labels": LABELS, "label": ["text"] * 70},
@@ -55,6 +66,15 @@ FORMS = {
     "data set of dicts and labels": StackDataset(StackDataset(**NAMED), LABELS),
     "loader": DataLoader(TensorDataset(IDS, MASK), batch_size=9),
     "stream": Stream(),
+    "batch sampler": DataLoader(ROWS, batch_sampler=IN_BATCHES),
+    "batch sampler as sampler": DataLoader(ROWS, batch_size=None, sampler=IN_BATCHES),
+    "ready batches": DataLoader([ROWS[:50], ROWS[50:]], batch_size=None),
+    "listed batches": DataLoader(ROWS, batch_sampler=list(IN_BATCHES)),
+    "range": DataLoader(ROWS, batch_size=9, sampler=range(70)),
+    "list": DataLoader(ROWS, batch_size=9, sampler=list(range(70))),
+    "one replica": DataLoader(ROWS, 9, sampler=DistributedSampler(ROWS, 1, 0, shuffle=False)),
+    "nothing to drop": DataLoader(ROWS, batch_size=7, drop_last=True),
+    "no workers to mix": DataLoader(ROWS, batch_size=9, in_order=False),
 }
 
 
@@ -130,10 +150,42 @@ def test_progress_counts_the_rows_only_when_asked(capsys):
     assert "70/70" in capsys.readouterr().err
 
 
-def test_a_loader_that_drops_rows_is_a_warning():
-    loader = DataLoader(TensorDataset(IDS, MASK), batch_size=8, drop_last=True)
-    with pytest.warns(UserWarning, match="drop_last"):
-        assert len(sample(Reader(), loader, passes=2)) == 64
+class Backwards(SequentialSampler):
+    def __iter__(self):
+        return reversed(range(len(self)))
+
+
+@pytest.mark.filterwarnings("ignore:This DataLoader will create")  # on a machine with one core
+@pytest.mark.parametrize(
+    ("rows", "options", "message"),
+    [
+        (ROWS, {"sampler": DistributedSampler(ROWS, 1, 0)}, "DistributedSampler is not known"),
+        (ROWS, {"sampler": DistributedSampler(ROWS, 3, 1, shuffle=False)}, "DistributedSampler"),
+        (ROWS, {"batch_sampler": BatchSampler(RandomSampler(ROWS), 9, False)}, "RandomSampler"),
+        (
+            ROWS,
+            {"batch_size": None, "sampler": BatchSampler(RandomSampler(ROWS), 9, False)},
+            "RandomSampler",
+        ),
+        (ROWS, {"sampler": Backwards(ROWS)}, "Backwards"),
+        (ROWS, {"sampler": [0, 2, 1]}, "list is not known"),
+        (ROWS, {"batch_sampler": [[2, 3], [0, 1]]}, "list is not known"),
+        (ROWS, {"num_workers": 2, "in_order": False}, "in_order=True"),
+        (Stream(), {"num_workers": 2}, "num_workers=0"),
+        (ROWS, {"batch_size": 8, "drop_last": True}, "drop_last=False"),
+        (ROWS, {"batch_sampler": BatchSampler(range(70), 8, True)}, "drop_last=False"),
+        (Stream(), {"batch_size": 8, "drop_last": True}, "drop_last=False"),
+    ],
+)
+def test_a_loader_that_may_mix_or_lose_rows_is_refused(rows, options, message):
+    with pytest.raises(InputError, match=message):
+        sample(Reader(), DataLoader(rows, **options), passes=2)
+
+
+def test_rising_indices_choose_rows():
+    loader = DataLoader(ROWS, batch_size=4, sampler=np.arange(5, 70, 3))
+    expected = sample(Reader(), ROWS[5::3], passes=2)
+    assert np.array_equal(sample(Reader(), loader, passes=2), expected)
 
 
 @pytest.mark.parametrize(

@@ -1,11 +1,12 @@
 """Whatever `sample` is given, as columns of rows: one for each parameter of the model."""
 
-import warnings
 from collections.abc import Iterable, Iterator, Mapping, Sequence, Sized
 from dataclasses import dataclass, field
 from inspect import Parameter, signature
+from itertools import pairwise
 from typing import Any, Protocol
 
+import numpy as np
 from torch import Tensor, nn
 from torch.utils import data
 
@@ -14,7 +15,6 @@ from ambiguity.checks import InputError, listing, no_such
 
 LABELS = ("label", "labels")
 DATASET_BATCH = 32  # rows read at a time
-SHUFFLERS = (data.RandomSampler, data.SubsetRandomSampler, data.WeightedRandomSampler)
 
 
 class Rows(Protocol):
@@ -84,20 +84,59 @@ def _holds_rows(items: tuple[Any, ...], parameters: Parameters) -> bool:
 
 
 def _from_loader(loader: data.DataLoader, parameters: Parameters) -> Inputs:
-    sampler = getattr(loader.batch_sampler, "sampler", loader.sampler)
-    if isinstance(sampler, SHUFFLERS):
-        raise InputError(
-            "inputs is a DataLoader that shuffles, so the samples could not be matched to their "
-            "rows. Make it with shuffle=False, or pass its `dataset`."
-        )
-    if loader.drop_last:
-        warnings.warn("inputs has drop_last=True, so its last rows may be left out.", stacklevel=4)
+    rows = _rows_in_order(loader)
     batches = (_from_batch(batch, parameters) for batch in loader)
     first = next(batches, None)
     if first is None:
         raise InputError("inputs must have at least one row, but gives no batch.")
-    later_rows = len(sampler) - len(first.columns[0]) if isinstance(sampler, Sized) else None
+    later_rows = None if rows is None else rows - len(first.columns[0])
     return Inputs(first.columns, first.keywords, _columns(batches, first.keywords), later_rows)
+
+
+def _rows_in_order(loader: data.DataLoader) -> int | None:
+    """How many rows it gives, if that is known. It must be known to keep them all in order."""
+    is_stream = isinstance(loader.dataset, data.IterableDataset)
+    if loader.num_workers > 1 and (is_stream or not loader.in_order):
+        remedy = "num_workers=0" if is_stream else "in_order=True"
+        raise InputError(
+            "inputs is a DataLoader whose workers mix their batches, so the samples could not be "
+            f"matched to their rows. Make it with {remedy}, or pass its `dataset`."
+        )
+    sampler = loader.sampler if loader.batch_sampler is None else loader.batch_sampler
+    indices: Any = sampler
+    whole_batch = 1  # the rows must be a multiple of this
+    if type(sampler) is data.BatchSampler:
+        whole_batch = sampler.batch_size if sampler.drop_last else 1
+        indices = sampler.sampler
+    if is_stream:
+        count = len(loader.dataset) if isinstance(loader.dataset, Sized) else None
+    else:
+        count = _count_rising(indices)
+    if whole_batch > 1 and (count is None or count % whole_batch):
+        raise InputError(
+            "inputs is a DataLoader with drop_last=True, so its last rows would get no samples. "
+            "Make it with drop_last=False, or pass its `dataset`."
+        )
+    # Otherwise an item may be a whole batch, and a stream's length is only its own estimate.
+    return None if is_stream or (loader.batch_sampler is None and indices is sampler) else count
+
+
+def _count_rising(sampler: Any) -> int:
+    """Only exact types are trusted, since a subclass may draw another order each time."""
+    if type(sampler) is data.SequentialSampler:
+        return len(sampler)
+    if type(sampler) is data.DistributedSampler:
+        if not sampler.shuffle and sampler.num_replicas == 1:
+            return len(sampler)
+    elif type(sampler) in (range, list, tuple, np.ndarray, Tensor):
+        indices = [index for batch in sampler for index in np.ravel(batch).tolist()]
+        if all(earlier < later for earlier, later in pairwise(indices)):
+            return len(indices)
+    raise InputError(
+        f"inputs is a DataLoader whose {type(sampler).__name__} is not known to keep the rows in "
+        "order, so the samples could not be matched to them. Make it with shuffle=False and no "
+        "sampler, or pass its `dataset`."
+    )
 
 
 def _columns(batches: Iterable[Inputs], keywords: Sequence[str]) -> Iterator[Sequence[Rows]]:
