@@ -1,7 +1,8 @@
 """The ways in which sleep tools have put a stage on the wrong epoch."""
 
 import time
-from datetime import datetime, timedelta
+from datetime import UTC, datetime, timedelta
+from zoneinfo import ZoneInfo
 
 import numpy as np
 import pytest
@@ -226,3 +227,74 @@ def test_end_times_are_not_taken_for_start_times(scored, clock_times):
     with pytest.raises(ValueError, match="Call the column `end`"):
         scored(f"time,stage\n{lines}")
     assert scored(f"end,stage\n{lines}") == NIGHT
+
+
+LONG_NIGHT = np.repeat(
+    ["W", "N1", "N2", "N3", "N2", "REM", "N2", "W"], [50, 50, 90, 70, 70, 70, 80, 120]
+)
+CHANGES = {
+    "spring in Berlin": (datetime(2024, 3, 31, 0, 10), "Europe/Berlin"),
+    "spring in London": (datetime(2024, 3, 30, 23, 10), "Europe/London"),
+    "spring in New York": (datetime(2024, 3, 10, 0, 10), "America/New_York"),
+    "autumn in Berlin": (datetime(2024, 10, 27, 0, 40), "Europe/Berlin"),
+    "autumn in New York": (datetime(2024, 11, 2, 23, 40), "America/New_York"),
+}
+
+
+def read_by_clock(folder, start, zone, header, pattern="%T", *, keep=None, dated=True):
+    """Five hours whose last is wake, scored by the wall clock of `zone`."""
+    zero = start.replace(tzinfo=ZoneInfo(zone)).astimezone(UTC)
+    firsts = np.flatnonzero(np.append(True, LONG_NIGHT[1:] != LONG_NIGHT[:-1]))
+    firsts = (firsts if header.startswith("start") else np.arange(600)).tolist()
+
+    def wall(epoch):
+        return f"{(zero + timedelta(seconds=30 * epoch)).astimezone(ZoneInfo(zone)):{pattern}}"
+
+    lines = [header]
+    for first, last in zip(firsts, [*firsts[1:], 600], strict=True):
+        cells = {"onset": wall(first), "start": wall(first), "end": wall(last)}
+        cells |= {"duration": str(30 * (last - first)), "stage": LONG_NIGHT[first]}
+        if keep is None or keep(first):
+            lines.append(",".join(cells[name] for name in header.split(",")))
+    (folder / "h.csv").write_text("\n".join(lines))
+    signal = [("EEG", clock(18_000, 1), 1)]
+    recording = write_recording(folder / "a.edf", signal, start=start, dated=dated)
+    return read_night(recording, folder / "h.csv").stages.tolist()
+
+
+@pytest.mark.parametrize("change", CHANGES)
+@pytest.mark.parametrize(("pattern", "dated"), [("%T", True), ("%T", False), ("%F %T", True)])
+@pytest.mark.parametrize(
+    "header", ["onset,stage", "onset,end,stage", "start,duration,stage", "start,end,stage"]
+)
+def test_stages_keep_their_epochs_when_the_clocks_change(tmp_path, change, header, pattern, dated):
+    stages = read_by_clock(tmp_path, *CHANGES[change], header, pattern, dated=dated)
+    assert stages == LONG_NIGHT.tolist()
+
+
+@pytest.mark.parametrize("change", CHANGES)
+def test_change_points_across_a_change_of_the_clocks_need_their_offsets(tmp_path, change):
+    for dated in (True, False):
+        with pytest.raises(ValueError, match=r"the clocks .* offset from UTC"):
+            read_by_clock(tmp_path, *CHANGES[change], "start,stage", dated=dated)
+    stages = read_by_clock(tmp_path, *CHANGES[change], "start,stage", "%FT%T%z")
+    assert stages == LONG_NIGHT.tolist()
+
+
+def test_an_unscored_hour_is_no_change_of_the_clocks_unless_it_may_be(tmp_path):
+    def read(start, last):
+        def keep(epoch):
+            return epoch < 220 or 340 <= epoch < last
+
+        return read_by_clock(tmp_path, start, "Asia/Tokyo", "onset,stage", keep=keep)
+
+    expected = [*LONG_NIGHT[:220], *["?"] * 120, *LONG_NIGHT[340:]]
+    assert read(datetime(2024, 3, 31, 0, 10), 600) == expected
+    assert read(datetime(2024, 6, 12, 0, 10), 500) == expected[:500] + ["?"] * 100
+    with pytest.raises(ValueError, match="hour from 02:00, which the clocks may have skipped"):
+        read(datetime(2024, 3, 31, 0, 10), 500)
+
+
+def test_two_swapped_rows_are_no_change_of_the_clocks(scored):
+    lines = [f"{after(30 * i):%T},{NIGHT[i]}" for i in [0, 1, 2, 3, 5, 4, 6, 7, 8, 9]]
+    assert scored("\n".join(["onset,stage", *lines])) == NIGHT

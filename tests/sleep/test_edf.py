@@ -7,6 +7,8 @@ from numpy.testing import assert_allclose
 
 from ambiguity import read_night
 from ambiguity.datasets.sleep.channels import choose
+from ambiguity.datasets.sleep.night import unscored_night
+from ambiguity.datasets.sleep.recordings import read_recording
 from tests.sleep.files import START, clock, noise, patch, write_gapped, write_recording
 from tests.sleep.files import write_annotations as write_scoring
 
@@ -164,13 +166,20 @@ def test_a_damaged_header_is_read_or_refused_but_never_crashes(recording):
     assert outcomes == {True, str(recording)}
 
 
-@pytest.mark.parametrize("labels", [["EEG LOC-A2", "F4-M1"], ["EEG 1", "EEG 2"], ["ECG"]])
-def test_a_default_that_is_no_central_lead_warns(tmp_path, labels):
+@pytest.mark.parametrize("labels", [["O1-M2", "F4-M1"], ["EEG 1", "EEG 2"], ["ECG"]])
+def test_without_a_central_lead_a_doubtful_channel_must_be_named(tmp_path, labels):
     path = write_recording(tmp_path / "a.edf", [(label, A, 100) for label in labels])
-    with pytest.warns(UserWarning, match=r"a\.edf: no channel is a central EEG lead"):
-        night = read_night(path)
-    assert repr(night.channel) in night.warnings[0]
-    assert read_night(path, channel=night.channel).warnings == ()
+    with pytest.raises(ValueError, match=r"a\.edf: no channel is a central .* Set `channel`"):
+        read_night(path)
+    assert read_night(path, channel=labels[-1]).channel == labels[-1]
+    to_be_staged = unscored_night(read_recording(path, None))
+    assert to_be_staged.channel == labels[0]
+    assert "Set `channel`" in to_be_staged.warnings[0]
+
+
+def test_the_only_eeg_lead_needs_no_name(tmp_path):
+    path = write_recording(tmp_path / "a.edf", [("EEG LOC-A2", B, 100), ("F4-M1", A, 100)])
+    assert read_night(path).channel == "F4-M1"
 
 
 def test_an_unknown_unit_has_a_note(tmp_path, recording):

@@ -37,6 +37,7 @@ TABLES = {
     "no header": rows("", "{o},{d},{s}"),
     "a title and empty rows": rows("Night of 9 March,,\n\nonset,duration,stage", "{o},{d},{s}\n,,"),
     "BIDS events": rows("onset\tduration\ttrial_type", "{o}\t{d}\t{s}\n{o}\tn/a\tarousal"),
+    "markers of one sample": rows("onset\tduration\ttrial_type", "{o}\t0.004\t{s}"),
     "ends alone": rows("End time,Stage", "{e},{s}"),
     "an end an epoch": rows("epoch_end\tstage", "{e}\t{s}", EPOCHS),
     "ends and durations": rows("stop,duration,stage", "{e},{d},{s}"),
@@ -249,12 +250,14 @@ def test_the_user_s_map_holds_in_profusion_xml(scored, stages):
     assert scored(profusion(AASM), "a.xml", stages=stages) == NIGHT
 
 
-@pytest.mark.parametrize(("name", "stages"), [("a.txt", "rk"), ("a.xml", None)])
-def test_fours_without_fives_suggest_aasm(scored, name, stages):
+@pytest.mark.parametrize(("name", "stages"), [("a.txt", "rk"), ("a.eannot", "rk"), ("a.xml", None)])
+def test_fours_without_fives_are_refused_until_the_user_says_what_they_are(scored, name, stages):
     text = profusion(AASM) if name == "a.xml" else "\n".join(map(str, AASM))
-    with pytest.warns(UserWarning, match="no 5s.*`stages: aasm`"):
-        assert "REM" not in scored(text, name, stages=stages)
-    assert "REM" not in scored(text, name, stages=dict(enumerate(["W", "N1", "N2", "N3", "N3"])))
+    with pytest.raises(ValueError, match=r"no 5s.*`stages: aasm`.*4: N3, 5: REM"):
+        scored(text, name, stages=stages)
+    assert scored(text, name, stages="aasm") == NIGHT
+    spelt_out = dict(enumerate(["W", "N1", "N2", "N3", "N3", "REM"]))
+    assert scored(text, name, stages=spelt_out) == [*NIGHT[:7], "N3", "N3", "W"]
 
 
 def test_a_json_list_is_a_stage_an_epoch(scored):

@@ -1,11 +1,12 @@
 """Recordings that mne reads."""
 
-from datetime import UTC
+from datetime import UTC, timedelta
 
 import mne
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
+from scipy.io import savemat
 
 from ambiguity import read_night
 from ambiguity.datasets.sleep.cohort import find_cohort
@@ -58,10 +59,93 @@ def test_brainvision_s_comments_are_stages_and_its_triggers_are_not(tmp_path):
     assert_allclose(night.epochs.ravel(), A, atol=1e-4)
 
 
-def test_a_recording_that_was_paused_warns(tmp_path):
-    path = write_brainvision(tmp_path / "a.vhdr", ["New Segment,,9001,1,0,20240310001000000000"])
-    with pytest.warns(UserWarning, match="joined from pieces, first at 90 s"):
-        read_night(path)
+def write_eeglab(path, events):
+    """`events` holds a type, a latency that counts samples from 1, and a duration in samples."""
+    fields = [("type", object), ("latency", object), ("duration", object)]
+    content = {"nbchan": 1.0, "trials": 1.0, "pnts": float(len(A)), "srate": 100.0, "xmin": 0.0}
+    content |= {"data": A[None].astype("f4"), "event": np.array(events, fields)}
+    savemat(path, content | {"chanlocs": np.array([("C3",)], [("labels", object)])})
+    return path
+
+
+@pytest.mark.parametrize("changes_only", [False, True])
+@pytest.mark.parametrize("name", ["a.vhdr", "a.set"])
+def test_markers_of_one_sample_are_stages(tmp_path, name, changes_only):
+    marks = [
+        (stage, 3000 * i + 1, 1)
+        for i, stage in enumerate(NIGHT)
+        if not (changes_only and i and stage == NIGHT[i - 1])
+    ]
+    if name == "a.set":
+        path = write_eeglab(tmp_path / name, [*marks, ("S  2", 50, 1)])
+    else:
+        path = write_brainvision(tmp_path / name, [f"Comment,{s},{at},1,0" for s, at, _ in marks])
+    assert read_night(path).stages.tolist() == NIGHT
+
+
+def write_paused(folder, form, *, told=True, stages=()):
+    """The recording stops after three epochs, for 610 s."""
+    marks = [(stage, 3000 * i + 1, 3000) for i, stage in enumerate(stages)]
+    if form == "set":
+        boundary = ("boundary", 9000.5, 61_000 if told else np.nan)
+        return write_eeglab(folder / "a.set", [("boundary", 0.5, 700), boundary, *marks])
+    if form == "lay":
+        np.round(A).astype("<i2").tofile(folder / "a.dat")
+        (folder / "a.lay").write_text(
+            "[FileInfo]\nFile=a.dat\nFileType=Interleaved\nSamplingRate=100\nHeaderLength=0\n"
+            "Calibration=1\nWaveformCount=1\nDataType=0\n[Patient]\nSex=m\nHand=r\n"
+            "BirthDate=01/01/80\nTestDate=03/09/2024\nTestTime=23:58:00\n[ChannelMap]\nC3=1\n"
+            "[SampleTimes]\n0=86280.000\n9000=86980.000\n"
+        )
+        return folder / "a.lay"
+    stamp = f",{START + timedelta(seconds=700):%Y%m%d%H%M%S%f}" if told else ""
+    markers = [f"Comment,{stage},{at},{length},0" for stage, at, length in marks]
+    return write_brainvision(folder / "a.vhdr", [f"New Segment,,9001,1,0{stamp}", *markers])
+
+
+ELAPSED = [0, 30, 60, *range(700, 910, 30)]
+CLOCK_TIMES = [f"{START + timedelta(seconds=onset):%T}" for onset in ELAPSED]
+
+
+def write_scoring(folder, onsets):
+    lines = [f"{onset},{stage}" for onset, stage in zip(onsets, NIGHT, strict=False)]
+    (folder / "h.csv").write_text("\n".join(["onset,stage", *lines]))
+    return folder / "h.csv"
+
+
+@pytest.mark.parametrize(
+    ("form", "onsets"),
+    [
+        *((form, ELAPSED) for form in ("vhdr", "set", "lay")),
+        *((form, range(0, 300, 30)) for form in ("vhdr", "set", "lay")),
+        *((form, CLOCK_TIMES) for form in ("vhdr", "lay")),
+        *((form, None) for form in ("vhdr", "set")),
+    ],
+)
+def test_a_pause_keeps_its_length_and_each_stage_its_samples(tmp_path, form, onsets):
+    path = write_paused(tmp_path, form, stages=() if onsets else NIGHT)
+    night = read_night(path, onsets and write_scoring(tmp_path, onsets))
+    assert (night.onsets.tolist(), night.stages.tolist()) == (ELAPSED, NIGHT)
+    assert_allclose(night.epochs.ravel(), A, atol=0.51)
+
+
+def test_seconds_that_may_or_may_not_count_a_pause_are_refused(tmp_path):
+    path = write_paused(tmp_path, "vhdr")
+    with pytest.raises(ValueError, match=r"pauses for 610 s, first at 90 s.*clock times"):
+        read_night(path, write_scoring(tmp_path, range(0, 180, 30)))
+    before = read_night(path, write_scoring(tmp_path, [0, 30, 60]))
+    assert before.stages.tolist() == NIGHT[:3] + ["?"] * 7
+
+
+@pytest.mark.parametrize(("form", "onsets"), [("vhdr", CLOCK_TIMES), ("set", ELAPSED)])
+def test_a_pause_of_unknown_length_is_refused_only_where_it_matters(tmp_path, form, onsets):
+    path = write_paused(tmp_path, form, told=False, stages=NIGHT)
+    with pytest.raises(ValueError, match="joined at 90 s, and does not tell how long"):
+        read_night(path, write_scoring(tmp_path, onsets))
+    for scoring in (None, write_scoring(tmp_path, range(0, 300, 30))):
+        night = read_night(path, scoring)
+        assert night.stages.tolist() == NIGHT
+        assert "pause of unknown length" in night.notes[0]
 
 
 @pytest.mark.parametrize("name", ["a.fif", "a.vhdr", "a.set", "a.gdf", "a.cnt"])

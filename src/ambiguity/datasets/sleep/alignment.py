@@ -6,8 +6,15 @@ from datetime import datetime, time, timedelta
 import numpy as np
 
 from ambiguity.checks import InputError
-from ambiguity.datasets.sleep.clock import DAY
+from ambiguity.datasets.sleep.clock import (
+    CHANGE_HOURS,
+    DAY,
+    GIVE_OFFSETS,
+    HOUR,
+    is_skipped_somewhere,
+)
 from ambiguity.datasets.sleep.header import NO_DATE
+from ambiguity.datasets.sleep.recordings import Recorded
 from ambiguity.datasets.sleep.scoring import JITTER, Scoring
 from ambiguity.datasets.sleep.stages import EPOCH, STAGES, UNSCORED
 
@@ -19,21 +26,52 @@ USUAL_EPOCHS = (1, 2, 4, 5, 10, 15, 20, 30, 60)  # seconds
 
 def align(scoring: Scoring, start: datetime, seconds: float, offset: float = 0.0) -> Scoring:
     """The scoring in seconds after `start`. Refuses one that does not fit `seconds` of signal."""
-    shift = _shift(scoring, start, seconds)
-    _check_date(scoring, start, shift)
-    onsets = scoring.onsets + shift + offset
-    ends = scoring.ends + shift + offset
+    scoring = _without_skipped_hour(_placed(scoring, start, seconds, offset), start, seconds)
+    onsets = scoring.onsets
+    ends = scoring.ends
     open_ended = np.isinf(ends)
-    aligned = replace(
-        scoring,
-        onsets=onsets,
-        ends=np.where(open_ended, onsets, ends),
-        timed=scoring.timed or offset != 0,
-    )
+    aligned = replace(scoring, ends=np.where(open_ended, onsets, ends))
     if not _fits(aligned, seconds):
         raise InputError(_misfit(aligned, start, seconds))
     _refuse_end_times(aligned, seconds)
     return replace(aligned, ends=np.where(open_ended, np.maximum(onsets, seconds), ends))
+
+
+def counts_pauses(scoring: Scoring, recorded: Recorded, offset: float) -> bool:
+    """Whether a scoring's time runs on in the pauses that the recording's samples leave out.
+
+    A clock's does. Seconds may count either way, so where the scoring ends must tell.
+    """
+    if not recorded.joins:
+        return True
+    paused = sum(recorded.joins.values())  # NaN if the file does not tell some pause's length
+    elapsed = recorded.channel.seconds
+    sampled = elapsed - np.nansum(list(recorded.joins.values()))
+    scoring = _placed(scoring, recorded.start, elapsed, offset)
+    if paused > 0 and scoring.origin and scoring.origin.follows_clock:
+        return True
+    end = scoring.ends.max()
+    first = min(recorded.joins)
+    if end <= first + JITTER or paused < EPOCH / 2:  # either way, each epoch has the same stage
+        return False
+    slack = SLACK if np.isnan(paused) else float(np.clip(paused / 2, EPOCH, SLACK))
+    ends_with_samples = abs(end - sampled) < slack
+    ends_with_clock = abs(end - sampled - paused) < slack
+    if ends_with_samples and not ends_with_clock:
+        return False
+    outlasts_samples = (scoring.onsets[-1] if np.isinf(end) else end) >= sampled + slack
+    if paused > 0 and (scoring.origin or outlasts_samples or ends_with_clock > ends_with_samples):
+        return True
+    if np.isnan(paused):
+        raise InputError(
+            f"the recording is joined at {first:g} s, and does not tell how long its pauses were,"
+            " so the later stages cannot be placed. Give a stage for every epoch of its"
+            f" {_length(sampled)} of samples, or save each piece as a recording of its own."
+        )
+    raise InputError(
+        f"the recording pauses for {paused:g} s, first at {first:g} s, and the scoring's seconds"
+        " may count that time or leave it out. Give the scoring clock times."
+    )
 
 
 def grid_offset(scoring: Scoring, begin: float, end: float) -> float:
@@ -73,6 +111,56 @@ def _covered(scoring: Scoring, stage: str, onsets: np.ndarray) -> np.ndarray:
     times = np.column_stack([begins, ends]).ravel()
     totals = np.column_stack([total_at_begins, total_at_ends]).ravel()
     return np.interp(onsets + EPOCH, times, totals) - np.interp(onsets, times, totals)
+
+
+def _placed(scoring: Scoring, start: datetime, seconds: float, offset: float) -> Scoring:
+    shift = _shift(scoring, start, seconds)
+    _check_date(scoring, start, shift)
+    origin = scoring.origin
+    if origin and origin.moment == datetime.combine(NO_DATE, time()) != start and not shift:
+        origin = replace(origin, follows_clock=False)  # elapsed time, spelt as hh:mm:ss
+    return replace(
+        scoring,
+        onsets=scoring.onsets + shift + offset,
+        ends=scoring.ends + shift + offset,
+        origin=origin,
+        timed=scoring.timed or offset != 0,
+    )
+
+
+def _without_skipped_hour(scoring: Scoring, start: datetime, seconds: float) -> Scoring:
+    """In spring the clocks skip an hour, in which no row begins. No file names its time zone."""
+    if not (scoring.origin and scoring.origin.follows_clock):
+        return scoring
+    onsets = scoring.onsets
+    end = scoring.ends.max()
+    if abs(end - seconds) <= SLACK or onsets[0] > seconds + HOUR:  # it fits, or is another night's
+        return scoring
+    is_an_hour_long = abs(end - HOUR - seconds) <= SLACK
+    ends_unseen = np.isinf(end) and onsets[-1] > seconds - JITTER  # a last change, after the end
+    follows_hole = np.append(False, abs(onsets[1:] - scoring.ends[:-1] - HOUR) < JITTER)
+    before = np.append(0, onsets[:-1])
+    suspects = []
+    for row in np.flatnonzero(onsets - before > HOUR):
+        hour = (start + timedelta(seconds=before[row] + HOUR)).replace(
+            minute=0, second=0, microsecond=0
+        )
+        is_passed_over = (hour - start).total_seconds() + HOUR <= onsets[row] + JITTER
+        if is_passed_over and hour.hour in CHANGE_HOURS:
+            signs = int(follows_hole[row]) + int(is_an_hour_long or ends_unseen)
+            # A date may have been shifted to hide it, so both signs together outweigh it.
+            if signs == 2 or (signs if start.date() == NO_DATE else is_skipped_somewhere(hour)):
+                suspects.append((row, hour))
+    if not suspects:
+        return scoring
+    row, hour = suspects[0]
+    if len(suspects) > 1 or not (is_an_hour_long or (follows_hole[row] and end > seconds)):
+        raise InputError(
+            f"no row of the scoring begins in the hour from {hour:%H:%M}, which the clocks may have"
+            f" skipped that night. {GIVE_OFFSETS}"
+        )
+    ends = scoring.ends - HOUR * (scoring.ends > onsets[row] - JITTER)
+    return replace(scoring, onsets=onsets - HOUR * (onsets >= onsets[row]), ends=ends)
 
 
 def _shift(scoring: Scoring, start: datetime, seconds: float) -> float:

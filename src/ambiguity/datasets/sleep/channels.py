@@ -83,20 +83,27 @@ def choose(labels: Sequence[str], channel: str | Sequence[str] | None) -> list[s
     raise InputError(no_such("channel", " or ".join(names), labels))
 
 
-def choice_warnings(labels: Sequence[str], channel: str | Sequence[str] | None) -> list[str]:
-    """A warning if no `channel` is named, and the one that is chosen then is no central lead."""
+class Fallback(NamedTuple):
+    """That no central lead could be chosen, in words."""
+
+    message: str
+    is_doubtful: bool  # there are several other leads, or the only channel is no EEG
+
+
+def fallback(labels: Sequence[str], channel: str | Sequence[str] | None) -> Fallback | None:
+    """None if a `channel` is named, or the one that is chosen without it is a usual one."""
     if channel is not None:
-        return []
+        return None
     chosen = _default(labels)[0]
     name = _electrodes(chosen)
-    is_usual = name in map(_electrodes, USUAL) or _lead(chosen) in CENTRAL
-    names_a_place = SCALP.match(name) or NO_EEG.search(name)
-    if is_usual or (len(labels) == 1 and not names_a_place):
-        return []
-    return [
-        f"no channel is a central EEG lead (C3, C4 or Cz), so {chosen!r} is read."
-        f" Set `channel` to confirm or change that. The channels are: {listing(labels)}."
-    ]
+    if name in map(_electrodes, USUAL) or _lead(chosen) in CENTRAL:
+        return None
+    cause = "no channel is a central EEG lead (C3, C4 or Cz)"
+    if len(_leads(labels)) > 1 or NO_EEG.search(name):
+        return Fallback(f"{cause}. Set `channel` to one of: {listing(labels)}.", is_doubtful=True)
+    if SCALP.match(name):
+        return Fallback(f"{cause}, so {chosen!r} is read.", is_doubtful=False)
+    return None
 
 
 def default_of_format_1(labels: Sequence[str]) -> str | None:
@@ -111,14 +118,18 @@ def _default(labels: Sequence[str]) -> list[str]:
         if found := _find(labels, name):
             return found
     central = [label for lead in CENTRAL for label in labels if _lead(label) == lead]
-    eeg = [label for label in labels if not NO_EEG.search(_electrodes(label))]
-    marked = [label for label in eeg if label.upper().startswith("EEG")]
-    on_scalp = [label for label in eeg if SCALP.match(_electrodes(label))]
-    if candidates := central or marked or on_scalp:
+    if candidates := central or _leads(labels):
         return [candidates[0]]
     if len(labels) == 1:
         return [labels[0]]
     raise InputError(f"no channel is marked as EEG. Set `channel` to one of: {listing(labels)}.")
+
+
+def _leads(labels: Sequence[str]) -> list[str]:
+    """The labels that are marked as EEG, or else those that name a place on the scalp."""
+    eeg = [label for label in labels if not NO_EEG.search(_electrodes(label))]
+    marked = [label for label in eeg if label.upper().startswith("EEG")]
+    return marked or [label for label in eeg if SCALP.match(_electrodes(label))]
 
 
 def _lead(label: str) -> str:

@@ -4,14 +4,20 @@ import re
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import date, datetime, time, timedelta
+from zoneinfo import ZoneInfo, available_timezones
 
 import numpy as np
 
 from ambiguity.checks import InputError
 from ambiguity.datasets.sleep.header import NO_DATE
 
-DAY = 86_400  # seconds
-LONGEST_STEP = 18 * 3600  # from one row to the next: a day awake
+HOUR = 3600  # seconds
+DAY = 24 * HOUR
+CHANGE_HOURS = (23, 0, 1, 2, 3)  # those that some country skips in spring or repeats in autumn
+GIVE_OFFSETS = (
+    "Give onsets in seconds, or times with their offset from UTC, as in 2024-03-31T03:00:00+02:00."
+)
+LONGEST_STEP = 18 * HOUR  # from one row to the next: a day awake
 SECONDS = r"([0-5]\d(?:[.,]\d+)?)\s?(?:([ap])\.?m\.?)?"
 CLOCK = re.compile(rf"(?<![\d:])(\d{{1,2}}):([0-5]\d):{SECONDS}", re.IGNORECASE)
 # Only at the end of a cell, since a date may have dots too.
@@ -42,6 +48,7 @@ class Origin:
 
     moment: datetime  # on NO_DATE if the date is absent or unclear
     unclear_date: UnclearDate | None = None
+    follows_clock: bool = False  # True if the rows' times jump when the clocks change
 
 
 def find_clock(text: str) -> re.Match[str] | None:
@@ -50,18 +57,26 @@ def find_clock(text: str) -> re.Match[str] | None:
 
 def read_clock_times(texts: list[str]) -> tuple[np.ndarray, Origin]:
     """Seconds after the first of `texts`, and that first time."""
-    if UTC.search(texts[0]):
+    if UTC.search(texts[0]) and UTC.search(texts[-1]):  # else it is London's night in spring
         raise InputError(
             f"{texts[0]!r} is in UTC, but a recording's clock is local and names no zone."
             " Give local times, or seconds from the start of the recording."
         )
     if moments := _iso_moments(texts):
         elapsed = np.array([(moment - moments[0]).total_seconds() for moment in moments])
-        return elapsed, Origin(moments[0].replace(tzinfo=None))
+        return elapsed, Origin(moments[0].replace(tzinfo=None), follows_clock=not moments[0].tzinfo)
     seconds = np.array([time_of_day(text) for text in texts])
     first = datetime.combine(NO_DATE, time()) + timedelta(seconds=seconds[0] % DAY)
     clock = find_clock(texts[0])
-    return _elapsed(seconds), Origin(first, read_date(texts[0][: clock.start()]) if clock else None)
+    day = read_date(texts[0][: clock.start()]) if clock else None
+    return _elapsed(seconds), Origin(first, day, follows_clock=True)
+
+
+def is_skipped_somewhere(moment: datetime) -> bool:
+    """Whether any country's clocks spring over this local time."""
+    local = (moment.replace(tzinfo=ZoneInfo(name)) for name in available_timezones())
+    # In a skipped hour, the two folds have the offsets from before and after the change.
+    return any(each.replace(fold=1).timestamp() < each.timestamp() for each in local)
 
 
 def read_date(text: str) -> UnclearDate | None:
@@ -86,7 +101,7 @@ def time_of_day(text: str) -> float:
     hours = int(hour)
     if half:
         hours = hours % 12 + (12 if half.lower() == "p" else 0)
-    return 3600 * hours + 60 * int(minute) + float(second.replace(",", "."))
+    return HOUR * hours + 60 * int(minute) + float(second.replace(",", "."))
 
 
 def _iso_moments(texts: list[str]) -> list[datetime]:

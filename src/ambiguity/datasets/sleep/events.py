@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ambiguity.datasets.sleep.scoring import Event
+from ambiguity.datasets.sleep.scoring import Event, as_instants
 from ambiguity.datasets.sleep.stages import EPOCH, Codes, is_integer, stage_of
 
 CALLED_A_STAGE = re.compile(r"(sleep[ _]?)?stage[ _:-]*\S{1,4}", re.IGNORECASE)
@@ -16,6 +16,7 @@ NEAR = 1  # seconds within which an event and a stage begin together
 
 def stage_events(events: Sequence[Event], codes: Codes) -> list[Event]:
     """The stages, and what may be a stage in an unknown code, so that it can be refused."""
+    events = as_instants(events)
     known = {text for text in {event[2] for event in events} if stage_of(text, codes)}
     durations = [duration for _, duration, text in events if text in known]
     are_change_points = bool(durations) and not any(durations)

@@ -79,7 +79,7 @@ def _read(path: Path, reading: Reading) -> Scoring:
     if suffix == ".json":
         return from_list(_json_list(text), reading)
     if suffix in (".annot", ".eannot"):
-        reading = replace(reading, stages=LUNA_CODES | reading.codes)
+        reading = replace(reading, own_codes=LUNA_CODES | reading.codes)
     if suffix == ".annot":
         events, origin = read_annot(text)
         return _among_events(events, reading, origin)

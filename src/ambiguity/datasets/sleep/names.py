@@ -6,8 +6,9 @@ from pathlib import Path
 
 from ambiguity.datasets.sleep.header import SUFFIXES
 
-# Those formats of EEG that `mne.io.read_raw` tells by their name. It unpickles none of them.
-MNE_SUFFIXES = (".fif", ".fif.gz", ".vhdr", ".ahdr", ".set", ".gdf", ".cnt", ".cdt", ".eeg", ".lay")
+# Those formats of EEG that `mne.io.read_raw` tells by their name and reads with no further package.
+# It unpickles none of them.
+MNE_SUFFIXES = (".fif", ".fif.gz", ".vhdr", ".ahdr", ".set", ".gdf", ".cnt", ".eeg", ".lay")
 RECORDING_SUFFIXES = SUFFIXES + MNE_SUFFIXES
 # Of several forms of one night's scoring, the first here is read: it says most about time.
 FORMS = (

@@ -6,14 +6,13 @@ from datetime import datetime
 from functools import cached_property
 from os import PathLike
 from pathlib import Path
-from warnings import warn
 
 import numpy as np
 
 from ambiguity.checks import InputError
-from ambiguity.datasets.sleep.alignment import align, grid_offset, stages_at
+from ambiguity.datasets.sleep.alignment import align, counts_pauses, grid_offset, stages_at
 from ambiguity.datasets.sleep.artefacts import find_artefacts
-from ambiguity.datasets.sleep.channels import MICROVOLT, Channel
+from ambiguity.datasets.sleep.channels import MICROVOLT, Channel, Piece
 from ambiguity.datasets.sleep.events import stage_events
 from ambiguity.datasets.sleep.hypnogram import read_hypnogram
 from ambiguity.datasets.sleep.recordings import Recorded, read_recording
@@ -33,7 +32,7 @@ class Night:
         start: The local clock time of the first sample, with no time zone. A date that the file
             withholds is 1 January 1985.
         channel: The label that was read, or "A minus B" for a derivation.
-        warnings: Reasons to doubt that the right channel or stages were read.
+        warnings: Reasons to doubt that the right channel was read. `read_night` refuses instead.
         notes: What else there is to know about the files, such as an unknown unit.
     """
 
@@ -75,7 +74,7 @@ def read_night(
             as BIDS events, a JSON list, or a stage a line. Without it, the recording's own
             annotations are used, if any.
         channel: A label, a derivation such as "C4-M1", or a list of these, of which the first
-            that the file has is read. By default a central lead, or else the first EEG channel.
+            that the file has is read. By default a central lead, or else the only EEG channel.
         stages: What the file's codes mean: a map such as {0: "W", 1: "N1"}, or one of "aasm",
             "rk", "ucd" and "dynamo". Names in AASM or R&K spelling need none.
         stage_column: The column to read, in a table with the stages of several scorers.
@@ -87,9 +86,6 @@ def read_night(
     Raises:
         ValueError: With the file and the cause, also when the scoring does not fit the recording.
 
-    Warns:
-        UserWarning: For each of the night's `warnings`.
-
     Times are taken at their word: a scoring of another night of the same length goes unnoticed
     unless both files give a date.
     """
@@ -98,34 +94,54 @@ def read_night(
     )
     recorded = read_recording(_path("recording", recording), channel)
     scored_in = None if hypnogram is None else _path("hypnogram", hypnogram)
-    night = scored_night(recorded, scored_in, reading)
-    for warning in night.warnings:
-        warn(f"{recorded.path}: {warning}", stacklevel=2)
-    return night
+    return scored_night(recorded, scored_in, reading)
 
 
 def scored_night(
     recorded: Recorded, hypnogram: Path | None, reading: Reading, like: Night | None = None
 ) -> Night:
     """The epochs follow the scorer's grid, or are those of `like`, another scorer's night."""
+    if recorded.fallback and recorded.fallback.is_doubtful:
+        raise InputError(f"{recorded.path}: {recorded.fallback.message}")
     scoring = read_hypnogram(hypnogram, reading) if hypnogram else None
     try:
         if scoring is None and (events := stage_events(recorded.annotations, reading.codes)):
             scoring = from_stages(events, reading)
         if scoring is None:
             return _cut(recorded, None)
-        scoring = align(scoring, recorded.start, recorded.channel.seconds, reading.offset)
-        night = like or _cut(recorded, scoring)
-        stages = np.where(night.flat, UNSCORED, stages_at(scoring, night.onsets))
+        # The recording is laid out in the scorer's time, which may stand still in its pauses.
+        pieces = recorded.channel.pieces
+        begins = np.array([piece.onset for piece in pieces])
+        lags = np.zeros(len(pieces))
+        if recorded.joins and not (hypnogram and counts_pauses(scoring, recorded, reading.offset)):
+            lags = np.cumsum([0, *(pause for pause in recorded.joins.values() if pause > 0)])
+        as_scored = [
+            Piece(each.onset - lag, each.samples) for each, lag in zip(pieces, lags, strict=True)
+        ]
+        channel = replace(recorded.channel, pieces=as_scored)
+        scoring = align(scoring, recorded.start, channel.seconds, reading.offset)
+        night = like or _cut(replace(recorded, channel=channel), scoring)
+        if like is None:
+            night = replace(night, onsets=_moved(night.onsets, begins - lags, lags))
+        stages = stages_at(scoring, _moved(night.onsets, begins, -lags))
     except InputError as error:
         files = f"{hypnogram} with {recorded.path}" if hypnogram else recorded.path
         raise InputError(f"{files}: {error}") from None
-    return replace(night, stages=stages, warnings=(*recorded.warnings, *scoring.warnings))
+    return replace(night, stages=np.where(night.flat, UNSCORED, stages))
 
 
 def unscored_night(recorded: Recorded) -> Night:
-    """The night as if nobody had scored it, whatever its annotations say."""
-    return scored_night(replace(recorded, annotations=[]), None, Reading())
+    """The night as if nobody had scored it, whatever its annotations say.
+
+    A doubtful channel is read all the same, since a stored model may have been trained on it.
+    """
+    night = scored_night(replace(recorded, annotations=[], fallback=None), None, Reading())
+    return replace(night, warnings=_fallback_notes(recorded))
+
+
+def _moved(onsets: np.ndarray, begins: np.ndarray, shifts: np.ndarray) -> np.ndarray:
+    """Each epoch's onset, plus the shift of the piece that holds its middle."""
+    return (onsets + shifts[np.searchsorted(begins, onsets + EPOCH / 2) - 1]).round(6)
 
 
 def _cut(recorded: Recorded, scoring: Scoring | None) -> Night:
@@ -155,9 +171,12 @@ def _cut(recorded: Recorded, scoring: Scoring | None) -> Night:
         stages=np.full(len(onsets), UNSCORED, dtype="U3"),
         start=recorded.start,
         channel=channel.name,
-        warnings=tuple(recorded.warnings),
-        notes=_unit_notes(channel),
+        notes=_fallback_notes(recorded) + _unit_notes(channel) + _join_notes(recorded),
     )
+
+
+def _fallback_notes(recorded: Recorded) -> tuple[str, ...]:
+    return (recorded.fallback.message,) if recorded.fallback else ()
 
 
 def _unit_notes(channel: Channel) -> tuple[str, ...]:
@@ -165,6 +184,16 @@ def _unit_notes(channel: Channel) -> tuple[str, ...]:
         return ()
     unit = f"the unknown unit {channel.unit!r}" if channel.unit else "no unit"
     return (f"channel {channel.name!r} has {unit}, so its values are as stored, and not in µV.",)
+
+
+def _join_notes(recorded: Recorded) -> tuple[str, ...]:
+    untold = [onset for onset, pause in recorded.joins.items() if np.isnan(pause)]
+    if not untold:
+        return ()
+    return (
+        f"the recording is joined at {untold[0]:g} s after a pause of unknown length, which later"
+        " onsets and clock times leave out.",
+    )
 
 
 def _too_short(channel: Channel) -> str:

@@ -1,14 +1,15 @@
 """A scoring: stages over stretches of time, whatever kind of file they came from."""
 
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from datetime import timedelta
 from numbers import Real
 
 import numpy as np
 
 from ambiguity.checks import InputError
-from ambiguity.datasets.sleep.clock import Origin
+from ambiguity.datasets.sleep.clock import CHANGE_HOURS, DAY, GIVE_OFFSETS, HOUR, Origin
 from ambiguity.datasets.sleep.stages import (
     EPOCH,
     UNSCORED,
@@ -23,10 +24,7 @@ from ambiguity.datasets.sleep.stages import (
 # Onset and duration in seconds, and text. A duration of 0 is none; an infinite one has no end.
 Event = tuple[float, float, str]
 JITTER = 0.5  # seconds by which rounding may move a row
-AASM_SUSPECTED = (
-    "the scoring has 4s, which are read as N3, but no 5s and no REM. If 4 means REM here, set"
-    " `stages: aasm`; to confirm N3, give `stages` as a map without 5."
-)
+INSTANT = 0.1  # seconds; many formats give a marker the length of one sample
 
 
 @dataclass(frozen=True)
@@ -37,6 +35,7 @@ class Reading:
     stage_column: str | None = None
     epoch_seconds: float | None = None
     offset: float = 0.0
+    own_codes: Codes | None = None  # a reader's: `stages`, joined with the codes of its format
 
     def __post_init__(self) -> None:
         read_codes(self.stages)
@@ -48,7 +47,7 @@ class Reading:
 
     @property
     def codes(self) -> Codes:
-        return read_codes(self.stages)
+        return self.own_codes or read_codes(self.stages)
 
     @property
     def row_seconds(self) -> float:
@@ -65,7 +64,6 @@ class Scoring:
     timed: bool = True  # False for a bare list, which only its length ties to the recording
     assumed_epoch: float | None = None  # seconds, where rows are counted and the file has no times
     may_be_ends: bool = False  # True if the file does not say that its times are those of starts
-    warnings: list[str] = field(default_factory=list)
 
 
 def from_list(values: Sequence[str], reading: Reading) -> Scoring:
@@ -75,11 +73,22 @@ def from_list(values: Sequence[str], reading: Reading) -> Scoring:
     return replace(from_stages(events, reading), timed=False, assumed_epoch=length)
 
 
+def as_instants(events: Sequence[Event]) -> list[Event]:
+    """Markers of one sample become events without a duration."""
+    return [
+        (onset, 0.0 if 0 < length <= INSTANT else length, text) for onset, length, text in events
+    ]
+
+
 def from_stages(events: Sequence[Event], reading: Reading, origin: Origin | None = None) -> Scoring:
     """Events that must all be stages."""
+    events = as_instants(events)
+    if origin and origin.follows_clock and len(events) > 1:
+        events = _with_repeated_hour(events, origin)
     ordered = sorted(events, key=lambda event: event[0])
     texts = [text for _, _, text in ordered]
     stages = _translate(texts, reading.codes)
+    _refuse_doubtful_fours(texts, stages, reading)
     onsets, durations = np.array([event[:2] for event in ordered], dtype=float).T
     if not (np.isfinite(onsets).all() and (durations >= 0).all()):
         raise InputError("onsets must be finite, and durations not negative.")
@@ -87,8 +96,7 @@ def from_stages(events: Sequence[Event], reading: Reading, origin: Origin | None
         ends = _stated_ends(onsets, durations, stages, reading.row_seconds)
     else:
         ends = _implied_ends(onsets, stages, reading.row_seconds)
-    warnings = [AASM_SUSPECTED] if _seems_aasm(texts, stages, reading.codes) else []
-    return Scoring(onsets, ends, stages, origin, warnings=warnings)
+    return Scoring(onsets, ends, stages, origin)
 
 
 def _is_number(value: object) -> bool:
@@ -104,10 +112,44 @@ def _translate(values: Sequence[str], codes: Codes) -> np.ndarray:
     return np.array([meanings[value] for value in values], dtype="U3")
 
 
-def _seems_aasm(texts: Sequence[str], stages: np.ndarray, codes: Codes) -> bool:
-    """Whether codes that are read as R&K's give stage 4 but no REM, as few nights do."""
-    read_as_rk = codes.get("4") == "N3" and codes.get("5") == "REM"
-    return read_as_rk and "REM" not in stages and "4" in map(code, set(texts))
+def _refuse_doubtful_fours(texts: Sequence[str], stages: np.ndarray, reading: Reading) -> None:
+    """Codes that are read as R&K's may give stage 4 but no REM, as few nights do."""
+    if isinstance(reading.stages, Mapping) and "4" in read_codes(reading.stages):
+        return  # the user has said what 4 means
+    read_as_rk = reading.codes.get("4") == "N3" and reading.codes.get("5") == "REM"
+    if read_as_rk and "REM" not in stages and "4" in map(code, set(texts)):
+        raise InputError(
+            "has 4s but no 5s, so 4 may be REM, or deep sleep in a night without REM. For REM, set"
+            " `stages: aasm`. For deep sleep, set"
+            " `stages: {0: W, 1: N1, 2: N2, 3: N3, 4: N3, 5: REM, 6: '?', 9: '?'}`."
+        )
+
+
+def _with_repeated_hour(events: list[Event], origin: Origin) -> list[Event]:
+    """In autumn the clocks go back, which only the order of the file's rows shows."""
+    onsets, durations = np.array([event[:2] for event in events], dtype=float).T
+    steps = np.diff(onsets)
+    if (steps < 0).sum() > 1 or not (steps > 0).any():  # the rows are in no order of time
+        return events
+    lengths = np.where(durations > 0, durations, min(np.median(steps[steps > 0]), EPOCH))
+    for row in np.flatnonzero((steps <= 0) & (steps > -HOUR)):
+        before, after = (origin.moment + timedelta(seconds=onset) for onset in onsets[row:][:2])
+        if before.hour != after.hour or after.hour not in CHANGE_HOURS:
+            continue
+        length = steps[row] + HOUR
+        # A duration that is taken from the clock time of the row's end goes round the day.
+        if np.isclose(lengths[row], [length, steps[row] + DAY], rtol=0, atol=JITTER).any():
+            turning = (onsets[row], length if durations[row] else 0.0, events[row][2])
+            later = [(onset + HOUR, lasts, text) for onset, lasts, text in events[row + 1 :]]
+            return [*events[:row], turning, *later]
+        order = np.argsort(onsets)
+        is_seamless = np.allclose(np.diff(onsets[order]), lengths[order][:-1], rtol=0, atol=JITTER)
+        if steps[row] < 0 and not is_seamless:
+            raise InputError(
+                f"its times step back from {before:%H:%M:%S} to {after:%H:%M:%S}. If a row is out"
+                f" of order, sort the rows. Or did the clocks go back that night? {GIVE_OFFSETS}"
+            )
+    return events
 
 
 def _stated_ends(

@@ -20,7 +20,7 @@ def read_xml(path: Path, reading: Reading) -> Scoring:
     if listed := [(stage.text or "").strip() for stage in root.iter("SleepStage")]:
         length = _seconds(root, "EpochLength", reading.row_seconds)
         events = [(index * length, length, value) for index, value in enumerate(listed)]
-        return from_stages(events, replace(reading, stages=_profusion_codes(listed, reading)))
+        return from_stages(events, replace(reading, own_codes=_profusion_codes(listed, reading)))
     if root.tag != "PSGAnnotation":
         raise InputError("is neither NSRR XML (<PSGAnnotation>) nor Profusion XML (<SleepStage>).")
     return from_stages(_nsrr_events(root, reading.codes), reading)
