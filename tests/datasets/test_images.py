@@ -3,7 +3,7 @@ import zlib
 
 import numpy as np
 import pytest
-from PIL import Image
+from PIL import Image, TiffImagePlugin
 
 from ambiguity.config.sources import Images
 from ambiguity.datasets.dataset import Layout
@@ -82,11 +82,12 @@ def test_a_table_names_files_labels_groups_and_metadata(tmp_path):
     assert pixels[:, 0, 0, 0].tolist() == [2, 1]
 
 
-def test_classes_that_differ_only_in_letter_case_are_pointed_out(tmp_path):
+def test_classes_that_differ_only_in_letter_case_are_one(tmp_path):
     save(tmp_path / "train" / "cat" / "1.png")
     save(tmp_path / "test" / "Cat" / "2.png")
     source = images.read(images.Settings(), tmp_path)
-    assert source.notes == ["In 'label', these count as different values: 'Cat' and 'cat'."]
+    assert source.notes == ["In 'label', we read 'cat' as 'Cat'."]
+    assert source.rows["label"].tolist() == ["Cat", "Cat"]
 
 
 def test_a_table_with_a_missing_file_names_it(tmp_path):
@@ -243,14 +244,28 @@ def exif_with(*entries):
     ("exif", "stored"),
     [
         (exif_with((282, 2, 3, b"72")), STORED[6]),
+        (exif_with((282, 1, 1, b"H"), (296, 3, 1, b"\2")), STORED[6]),
         (exif_with((271, 11, 1, b"\0\0\x80?")), STORED[6]),
         (exif_with((296, 2, 2, b"2")), STORED[6]),
         (exif_with((34665, 2, 3, b"no")), STORED[6]),
         (b"Exif\0\0no tags at all", UPRIGHT),
         (b"Exif\0\0II*\0", UPRIGHT),
     ],
-    ids=["resolution", "maker", "unit", "pointer", "no tags", "cut short"],
+    ids=["resolution", "resolution in a byte", "maker", "unit", "pointer", "no tags", "cut short"],
 )
 def test_mistyped_exif_tags_are_passed_over(tmp_path, suffix, exif, stored):
     save(tmp_path / "a" / f"1.{suffix}", Image.fromarray(stored), exif=exif, quality=100)
     np.testing.assert_allclose(read(tmp_path)[1][0, 0], UPRIGHT.astype(float), atol=4)
+
+
+def test_a_tiff_s_mistyped_xmp_tag_is_passed_over(tmp_path):
+    tags = TiffImagePlugin.ImageFileDirectory_v2()
+    tags.tagtype[700] = 3  # a number, where bytes belong
+    tags[700] = 7
+    save(tmp_path / "a" / "1.tif", Image.fromarray(UPRIGHT), tiffinfo=tags)
+    np.testing.assert_array_equal(read(tmp_path)[1][0, 0], UPRIGHT)
+
+
+def test_a_file_that_is_no_image_is_named(tmp_path):
+    with pytest.raises(ValueError, match=r"1\.jpg cannot be read as an image: it is damaged"):
+        read_bytes(tmp_path, "1.jpg", b"no image")

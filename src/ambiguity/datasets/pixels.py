@@ -4,13 +4,21 @@ import os
 import struct
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple
+from typing import BinaryIO, NamedTuple
 
 import numpy as np
-from PIL import ExifTags, Image, ImageFile, ImageOps, TiffImagePlugin, UnidentifiedImageError
+from PIL import (
+    ExifTags,
+    Image,
+    ImageFile,
+    ImageOps,
+    JpegImagePlugin,
+    TiffImagePlugin,
+    UnidentifiedImageError,
+)
 
 from ambiguity.checks import InputError
 from ambiguity.datasets.dataset import Layout
@@ -213,11 +221,30 @@ def _eight_bit(scan: Scan, window: Sequence[int]) -> Image.Image:
     return Image.fromarray(grey if scan.alpha is None else np.dstack([grey, scan.alpha]))
 
 
+class _JpegWithoutResolution(JpegImagePlugin.JpegImageFile):
+    """Pillow takes a JPEG for no image if its EXIF resolution is a single byte or digit."""
+
+    def _read_dpi_from_exif(self) -> None:
+        pass
+
+
+def _open(stream: BinaryIO) -> ImageFile.ImageFile:
+    try:
+        return Image.open(stream)
+    except UnidentifiedImageError:
+        stream.seek(0)
+        with suppress(SyntaxError):
+            return _JpegWithoutResolution(stream)
+        raise
+
+
 @contextmanager
 def _opened(file: Path) -> Iterator[ImageFile.ImageFile]:
     try:
         # Given a path, Pillow maps an uncompressed TIFF into memory with its turned width.
-        with file.open("rb") as stream, Image.open(stream) as image:
+        with file.open("rb") as stream, _open(stream) as image:
+            if not isinstance(image.info.get("xmp", b""), bytes):  # mistyped; loading would fail
+                del image.info["xmp"]
             yield image
     except UnidentifiedImageError:
         raise InputError(
