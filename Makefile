@@ -32,8 +32,8 @@ lint: | .venv
 	$(BIN)/lint-imports
 
 schema: | .venv
-	$(BIN)/python -m ambiguity.config.schema > config/schema.json
-	$(BIN)/python -m ambiguity.config.reference > docs/keys.md
+	$(BIN)/python -m ambiguity.reference schema > config/schema.json
+	$(BIN)/python -m ambiguity.reference keys > docs/keys.md
 
 # `make bench BENCH="sampling:mnist separability"` runs a part.
 bench: .venv-peers/installed

@@ -1,4 +1,4 @@
-from ambiguity.specs.places import PLACES
+from ambiguity.workflow.runner import PLACES
 
 
 # Unless --directory names another. A cluster's job may start within the results.

@@ -12,10 +12,10 @@ import torch
 from pyarrow import csv
 from torch import nn
 
-from ambiguity.networks.architectures import mlp
-from ambiguity.runs.predictions import scored
-from ambiguity.runs.samples import read_samples, write_samples
-from ambiguity.uncertainty.sampling import sample_blocks
+from ambiguity.decisions.predictions import scored
+from ambiguity.methods.networks.architectures import mlp
+from ambiguity.methods.sampling.sample import sample_blocks
+from ambiguity.models.samples import read_samples, write_samples
 from benchmarks.commands import measure_run
 from benchmarks.measure import Row, measure
 

@@ -15,9 +15,9 @@ from sklearn.neural_network import MLPClassifier
 from ambiguity import Results, accuracy_limit, make_dsc
 from ambiguity.limit.bayes import NaiveBayes
 from ambiguity.limit.classifiers import EPOCHS, predictions
-from ambiguity.limit.perceptrons import PerceptronSettings
-from ambiguity.limit.synthetic import split
-from ambiguity.limit.views import standardised
+from ambiguity.methods.stack.perceptrons import PerceptronSettings
+from ambiguity.methods.stack.views import standardised
+from ambiguity.papers.experiments import split
 from benchmarks.commands import measure_run
 from benchmarks.measure import Row, measure
 

@@ -8,8 +8,8 @@ import numpy as np
 from scipy.spatial.distance import cdist, pdist
 from sklearn.manifold import MDS
 
-from ambiguity.separability.gdv import gdv
-from ambiguity.separability.mds import mds
+from ambiguity.layers.gdv import gdv
+from ambiguity.layers.mds import mds
 from benchmarks.measure import Row, measure
 
 

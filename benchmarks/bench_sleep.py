@@ -9,9 +9,9 @@ import mne
 import numpy as np
 
 from ambiguity import read_night
-from ambiguity.datasets.sleep.features import FREQUENCIES, night_features
-from ambiguity.datasets.sleep.hypnogram import hypnogram_edf
-from ambiguity.datasets.sleep.simulate import START, simulate_night
+from ambiguity.sleep.features import FREQUENCIES, night_features
+from ambiguity.sleep.scorings.hypnogram import hypnogram_edf
+from ambiguity.sleep.simulate import START, simulate_night
 from benchmarks.measure import Row, measure
 
 EPOCHS = 960

@@ -9,7 +9,7 @@ from tempfile import TemporaryDirectory
 import pandas as pd
 import pooch
 
-from ambiguity.datasets.sources import mnist
+from ambiguity.datasets import public
 from benchmarks.commands import measure_python, measure_run
 from benchmarks.measure import Row
 
@@ -31,7 +31,7 @@ def whole(device: str) -> Iterator[Row]:
 
 def compare(device, train_fractions, class_fractions, *, epochs, passes, target="") -> Row:
     data_dir = Path(os.environ.get("AMBIGUITY_TEST_DATA") or pooch.os_cache("ambiguity")).resolve()
-    mnist.fetch({}, data_dir / "mnist")  # so that no download is timed
+    public.fetch_mnist({}, data_dir / "mnist")  # so that no download is timed
     study = {
         "dataset": "mnist",
         "model": "mnist-cnn",

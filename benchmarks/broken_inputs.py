@@ -20,9 +20,10 @@ from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 
-from ambiguity.uncertainty.familiarity import Familiarity
-from ambiguity.uncertainty.referral import calibrate
-from ambiguity.uncertainty.shift import Reference, Verdict
+from ambiguity.methods.referral.cases import Risk
+from ambiguity.methods.referral.threshold import calibrate
+from ambiguity.methods.shift.batches import Reference, Verdict
+from ambiguity.methods.shift.familiarity import Familiarity
 from benchmarks.suite.markdown import markdown
 
 RISKS = (0.05, 0.1, 0.15, 0.2, 0.3, 0.4, 0.5)  # the first that accepts anything is taken
@@ -91,8 +92,8 @@ class Rule:
         cases = (1 - probabilities.max(axis=1), self.model.predict(inputs) == labels, labels)
         familiar = self.familiarity.reasons(inputs) == ""
         for risk in RISKS:
-            self.threshold = calibrate(*cases, risk=risk, eligible=familiar).threshold
-            self.unchecked_threshold = calibrate(*cases, risk=risk).threshold
+            self.threshold = calibrate(*cases, risk=Risk.of(risk), eligible=familiar).threshold
+            self.unchecked_threshold = calibrate(*cases, risk=Risk.of(risk)).threshold
             if self.threshold > -np.inf:
                 break
 
@@ -251,7 +252,7 @@ def on_embeddings(folder: Path) -> pd.DataFrame:
     """As `analyze` treats a folder of images."""
     import torch
 
-    from ambiguity.networks.pretrained import Pretrained, download_weights
+    from ambiguity.methods.networks.pretrained import Pretrained, download_weights
 
     network = Pretrained(BACKBONE, download_weights(BACKBONE), as_published=True).headless().eval()
 

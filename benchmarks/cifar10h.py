@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-from ambiguity.datasets.sources import cifar10
+from ambiguity.datasets import public
 
 OUT = Path(__file__).parents[1] / "data" / "cifar10h.npz"
 
@@ -19,7 +19,7 @@ def main():
     parser.add_argument("data", type=Path)
     parser.add_argument("labels", type=Path)
     arguments = parser.parse_args()
-    source = cifar10.read(cifar10.Settings(), arguments.data / "cifar10")
+    source = public.read_cifar(public.Settings("cifar10"), arguments.data / "cifar10")
     test = (source.rows["split"] == "test").to_numpy()
     OUT.parent.mkdir(exist_ok=True)
     np.savez(
@@ -28,7 +28,7 @@ def main():
         y=source.rows["label"].to_numpy(str)[test],
         part=source.rows["split"].to_numpy(str)[test],
         votes=np.load(arguments.labels / "cifar10h-counts.npy"),
-        classes=cifar10.CLASSES,
+        classes=public.CIFAR_CLASSES,
     )
 
 

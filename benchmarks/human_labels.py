@@ -15,9 +15,9 @@ from cleanlab.rank import get_label_quality_scores
 
 from ambiguity import storage
 from ambiguity.datasets.dataset import Dataset
-from ambiguity.plan import paths
-from ambiguity.runs.review import review_list
-from ambiguity.runs.samples import read_samples
+from ambiguity.decisions.review import review_list
+from ambiguity.models.samples import read_samples
+from ambiguity.workflow import paths
 
 DATASETS = ("mnist", "cifar10")
 TOP = 100  # 1% of either test set

@@ -13,8 +13,8 @@ import pandas as pd
 import torch
 
 from ambiguity import accuracy_limit
-from ambiguity.datasets.sources import cifar10, mnist
-from ambiguity.networks.pretrained import Pretrained, download_weights
+from ambiguity.datasets.kinds import reader_of
+from ambiguity.methods.networks.pretrained import Pretrained, download_weights
 from benchmarks.suite.markdown import markdown
 
 SHARES = (0.0, 0.1, 0.3, 0.6)
@@ -22,9 +22,10 @@ BACKBONE = "resnet18.a1_in1k"
 SIDE = 96  # pixels; a fifth of the time that 224 take
 
 
-def sample(source, location: Path, rows: int) -> tuple[np.ndarray, np.ndarray]:
+def sample(kind: str, location: Path, rows: int) -> tuple[np.ndarray, np.ndarray]:
     """The first images of the train set, from 0 to 1, and their labels as codes."""
-    data = source.read({}, location)
+    reader = reader_of(kind)
+    data = reader.read(reader.parsed({"kind": kind}), location)
     images = np.concatenate(data.inputs)[:rows].astype(np.float32) / 255
     return images, pd.factorize(data.rows["label"][:rows], sort=True)[0]
 
@@ -55,8 +56,8 @@ def main() -> None:
     parser.add_argument("data_dir", type=Path)
     parser.add_argument("--rows", type=int, default=5000)
     arguments = parser.parse_args()
-    digits, numbers = sample(mnist, arguments.data_dir / "mnist", arguments.rows)
-    photos, labels = sample(cifar10, arguments.data_dir / "cifar10", arguments.rows)
+    digits, numbers = sample("mnist", arguments.data_dir / "mnist", arguments.rows)
+    photos, labels = sample("cifar10", arguments.data_dir / "cifar10", arguments.rows)
     sets = {
         "MNIST, pixels": (digits, numbers),
         "MNIST, embedded": (embedded(digits), numbers),

@@ -2,7 +2,7 @@
 
 from torch import nn
 
-from ambiguity.networks.architectures import made_bayesian
+from ambiguity.methods.networks.architectures import made_bayesian
 
 
 def mlp() -> nn.Sequential:

@@ -11,7 +11,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from ambiguity.networks.bayesian import drawing_weights
+from ambiguity.methods.networks.bayesian import drawing_weights
 from benchmarks.measure import Measured, measure
 
 PASSES = 100

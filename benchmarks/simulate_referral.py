@@ -14,7 +14,8 @@ import numpy as np
 import pandas as pd
 from scipy.stats import binomtest
 
-from ambiguity.uncertainty.referral import calibrate, referral_threshold
+from ambiguity.methods.referral.cases import Risk
+from ambiguity.methods.referral.threshold import calibrate, referral_threshold
 from benchmarks.suite.markdown import markdown
 
 RISK = 0.05
@@ -119,7 +120,7 @@ def by_class(trials: int) -> Iterator[tuple[list, list[Outcome], list[Outcome]]]
             rare = rng.random(size) < 0.1
             group = group if groups else None
             for outcomes, risk in [(ours, {"True": RISK}), (overall, RISK)]:
-                rule = calibrate(scores, correct | ~rare, rare, risk=risk, groups=group)
+                rule = calibrate(scores, correct | ~rare, rare, risk=Risk.of(risk), groups=group)
                 outcomes += [world.judge(rule.threshold if rule.promised else -np.inf, of_all=True)]
         yield ["rare class", size, groups or "none"], ours, overall
 

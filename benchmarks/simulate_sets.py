@@ -11,7 +11,7 @@ import pandas as pd
 from scipy.special import softmax
 from sklearn.base import BaseEstimator, ClassifierMixin
 
-from ambiguity.uncertainty.sets import prediction_sets
+from ambiguity.methods.referral.sets import prediction_sets
 from benchmarks.suite.markdown import markdown
 
 COVERAGE = 0.9

@@ -27,9 +27,9 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 from ambiguity import referral_threshold
-from ambiguity.limit.encoding import as_features
-from ambiguity.limit.model import fit_stack
-from ambiguity.uncertainty.evaluation import ranking
+from ambiguity.methods.scoring.evaluation import ranking
+from ambiguity.methods.stack.model import fit_stack
+from ambiguity.methods.stack.views import as_features
 from benchmarks.suite.markdown import markdown
 from benchmarks.tables import TABLES, read_table
 

@@ -13,11 +13,11 @@ import numpy as np
 from sklearn.metrics import accuracy_score, cohen_kappa_score, recall_score
 
 from ambiguity import Night, read_night
-from ambiguity.datasets.sleep.cohort import find_cohort
-from ambiguity.datasets.sleep.features import night_features
-from ambiguity.datasets.sleep.probabilities import read_probabilities
-from ambiguity.datasets.sleep.stages import STAGES, UNSCORED
-from ambiguity.limit.model import Stack, fit_stack
+from ambiguity.methods.stack.model import Stack, fit_stack
+from ambiguity.sleep.cohorts.cohort import find_cohort
+from ambiguity.sleep.features import night_features
+from ambiguity.sleep.scorings.probabilities import read_probabilities
+from ambiguity.sleep.stages import STAGES, UNSCORED
 
 FEATURES = {
     "bands": {"kind": "bands"},

@@ -3,7 +3,7 @@ from pathlib import Path
 import pytest
 import yaml
 
-from ambiguity.config.root import load
+from ambiguity.studies import load
 
 DIGITS = "datasets: [{name: d, kind: digits}]\n"
 

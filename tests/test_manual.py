@@ -8,11 +8,10 @@ from pathlib import Path
 import pytest
 import yaml
 
-from ambiguity.config.reading import read_config
-from ambiguity.config.reference import reference
-from ambiguity.config.root import Config, load
-from ambiguity.config.schema import schema
-from ambiguity.datasets.sleep.simulate import simulated_files
+from ambiguity.reference import reference, schema
+from ambiguity.sleep.simulate import simulated_files
+from ambiguity.studies import Config, load
+from ambiguity.workflow.reading import read_config
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]

@@ -1,11 +1,9 @@
-import json
-
 import pytest
 
-from ambiguity.config.reading import read_config
-from ambiguity.plan import paths
-from ambiguity.plan.digests import files_digest
-from ambiguity.plan.whole import make_plan
+from ambiguity.studies import make_plan
+from ambiguity.workflow import paths
+from ambiguity.workflow.digests import files_digest
+from ambiguity.workflow.reading import read_config
 
 
 @pytest.fixture
@@ -33,12 +31,12 @@ def test_data_sets_models_methods_rates_and_seeds_are_crossed(planned):
 def test_a_further_test_set_trains_nothing(planned):
     plan = planned(test_on="b")
     assert plan.jobs["train"] == planned().jobs["train"]
-    assert len(plan.jobs["score"]) == 2
+    assert len(plan.jobs["score"]) == len(plan.jobs["score_elsewhere"]) == 1
 
 
 def test_an_ensembles_bins_suit_its_members_and_others_get_a_warning(planned):
     plan = planned(method="ensemble")
-    assert [json.loads(job.spec)["bins"] for job in plan.jobs["score"].values()] == [5]
+    assert [job.spec["bins"] for job in plan.jobs["score"].values()] == [5]
     assert not plan.warnings
     assert "100 bins for 5 passes" in planned(method="ensemble", bins=100).warnings[0]
 

@@ -10,10 +10,15 @@ import numpy as np
 import pandas as pd
 from sklearn.utils.parallel import Parallel, delayed
 
-from ambiguity.limit.curve import WORTHWHILE_GAIN, last_gain, more_data
-from ambiguity.limit.estimate import limit_of, stacks_by_fraction
-from ambiguity.limit.folds import make_folds
+from ambiguity.limit.estimate import (
+    WORTHWHILE_GAIN,
+    last_gain,
+    limit_of,
+    more_data,
+    stacks_by_fraction,
+)
 from ambiguity.limit.metrics import score
+from ambiguity.methods.stack.folds import make_folds
 from benchmarks.suite.bounds import nearest_neighbour_limit, spanning_tree_limit
 from benchmarks.suite.held_out import HELD_OUT
 from benchmarks.suite.markdown import markdown

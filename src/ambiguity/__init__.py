@@ -9,15 +9,15 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from ambiguity.commands.results import Results, analyze
-    from ambiguity.datasets.sleep.night import Night, read_night
-    from ambiguity.limit.dsc import make_dsc
+    from ambiguity.layers.gdv import gdv
+    from ambiguity.layers.mds import mds
     from ambiguity.limit.estimate import AccuracyLimit, accuracy_limit
-    from ambiguity.separability.gdv import gdv
-    from ambiguity.separability.mds import mds
-    from ambiguity.uncertainty.referral import referral_threshold
-    from ambiguity.uncertainty.sampling import sample
-    from ambiguity.uncertainty.scores import bc_uncertainty, uncertainty_scores
-    from ambiguity.uncertainty.sets import prediction_sets
+    from ambiguity.methods.referral.sets import prediction_sets
+    from ambiguity.methods.referral.threshold import referral_threshold
+    from ambiguity.methods.sampling.sample import sample
+    from ambiguity.methods.scoring.scores import bc_uncertainty, uncertainty_scores
+    from ambiguity.papers.dsc import make_dsc
+    from ambiguity.sleep.night import Night, read_night
 
 __all__ = [
     "AccuracyLimit",
@@ -38,19 +38,19 @@ __all__ = [
 
 _MODULES = {
     "AccuracyLimit": "limit.estimate",
-    "Night": "datasets.sleep.night",
+    "Night": "sleep.night",
     "Results": "commands.results",
     "accuracy_limit": "limit.estimate",
     "analyze": "commands.results",
-    "bc_uncertainty": "uncertainty.scores",
-    "gdv": "separability.gdv",
-    "make_dsc": "limit.dsc",
-    "mds": "separability.mds",
-    "prediction_sets": "uncertainty.sets",
-    "read_night": "datasets.sleep.night",
-    "referral_threshold": "uncertainty.referral",
-    "sample": "uncertainty.sampling",
-    "uncertainty_scores": "uncertainty.scores",
+    "bc_uncertainty": "methods.scoring.scores",
+    "gdv": "layers.gdv",
+    "make_dsc": "papers.dsc",
+    "mds": "layers.mds",
+    "prediction_sets": "methods.referral.sets",
+    "read_night": "sleep.night",
+    "referral_threshold": "methods.referral.threshold",
+    "sample": "methods.sampling.sample",
+    "uncertainty_scores": "methods.scoring.scores",
 }
 
 

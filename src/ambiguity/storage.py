@@ -14,13 +14,14 @@ from functools import cache
 from importlib.metadata import version
 from io import BytesIO
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 from uuid import uuid4
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv
+from pydantic import TypeAdapter
 from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save
 
@@ -29,7 +30,7 @@ from ambiguity.checks import InputError
 if TYPE_CHECKING:  # a job that only merges tables starts in half the time without it
     import pandas as pd
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 LIBRARIES = ("ambiguity", "torch", "numpy", "scipy", "pandas", "pyarrow", "scikit-learn")
 FORMULA = r"^([\t\r]|\s*[=+\-@])"  # how a cell starts that a spreadsheet would evaluate
 NUMBER = r"^[-+](\d+\.?\d*|\.\d+)([eE][-+]?\d+)?$"  # starts like a formula, but is none
@@ -37,6 +38,8 @@ PARTIAL = ".partial"
 _KEY = "ambiguity"
 
 Metadata = Mapping[str, Any]
+
+T = TypeVar("T")
 
 
 @contextmanager
@@ -239,3 +242,8 @@ def _checked(path: Path, stamp: str | bytes | None) -> dict[str, Any]:
             f"to {FORMAT_VERSION}. Upgrade ambiguity to open it."
         )
     return metadata
+
+
+def parse(kind: type[T], given: Any) -> T:
+    """JSON as a `kind`. Further keys are ignored, and defaults fill in what older files lack."""
+    return TypeAdapter(kind).validate_python(given)

@@ -1,5 +1,5 @@
 """Snakemake finds `--logger ambiguity` by this package's name."""
 
-from ambiguity.commands.progress import Progress as LogHandler
+from ambiguity.workflow.progress import Progress as LogHandler
 
 __all__ = ["LogHandler"]

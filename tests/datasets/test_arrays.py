@@ -6,15 +6,15 @@ from zipfile import ZipFile
 import numpy as np
 import pytest
 
-from ambiguity.config.sources import Arrays
-from ambiguity.datasets.sources import arrays, cifar10
+from ambiguity.datasets import npz, public
+from ambiguity.datasets.config import Arrays
 
 
 @pytest.fixture
 def read(tmp_path):
     def read(**content):
         np.savez(tmp_path / "data.npz", **content)
-        return arrays.read(arrays.Settings(), tmp_path / "data.npz")
+        return npz.read(npz.Settings(), tmp_path / "data.npz")
 
     return read
 
@@ -61,7 +61,7 @@ def test_a_file_that_no_memory_holds_is_refused(read, tmp_path, monkeypatch):
     with ZipFile(tmp_path / "huge.npz", "w") as archive:
         archive.writestr("x.npy", header.getvalue())
     with pytest.raises(ValueError, match=r"huge\.npz states an array that no memory holds"):
-        arrays.read(arrays.Settings(), tmp_path / "huge.npz")
+        npz.read(npz.Settings(), tmp_path / "huge.npz")
     monkeypatch.setattr("psutil.virtual_memory", lambda: SimpleNamespace(total=1000))
     with pytest.raises(ValueError, match="is read whole, but unpacks to"):
         read(x=np.zeros(1000))
@@ -94,16 +94,18 @@ def test_new_passes_come_in_the_stored_order_of_classes(read, tmp_path):
     layout = replace(source.layout, given_classes=source.given.classes)
     passes = np.stack([SAID, SAID[::-1], SAID], axis=1)
     np.savez(tmp_path / "new.npz", x=np.eye(2), probabilities=passes, classes=["Dog", "Cat"])
-    found = arrays.read_new(arrays.Settings(), layout, tmp_path / "new.npz")
+    found = npz.read_new(npz.Settings(), layout, tmp_path / "new.npz")
     np.testing.assert_allclose(found.given.probabilities, passes[:, :, ::-1])
     np.savez(tmp_path / "new.npz", x=np.eye(2), probabilities=passes)
     with pytest.raises(ValueError, match="`classes` must name these"):
-        arrays.read_new(arrays.Settings(), layout, tmp_path / "new.npz")
+        npz.read_new(npz.Settings(), layout, tmp_path / "new.npz")
 
 
 @pytest.mark.real_data
 def test_cifar10h_has_a_majority_that_is_nearly_always_the_label(read, real_data):
     votes = np.load(real_data / "human-labels" / "cifar10h-counts.npy")
-    source = read(votes=votes, classes=cifar10.CLASSES)
-    labels = cifar10.read(cifar10.Settings(), real_data / "cifar10").rows["label"][50_000:]
+    source = read(votes=votes, classes=public.CIFAR_CLASSES)
+    labels = public.read_cifar(public.Settings("cifar10"), real_data / "cifar10").rows["label"][
+        50_000:
+    ]
     assert np.mean(source.rows["label"].to_numpy() == labels.to_numpy()) > 0.99

@@ -1,7 +1,7 @@
 import pytest
 
 from ambiguity.checks import InputError
-from ambiguity.config.reading import read_config
+from ambiguity.workflow.reading import read_config
 
 DOUBLING = "a0: &a0 [x]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}]\n" for n in range(40))
 MERGING = "a0: &a0 {x: 1}\n" + "".join(

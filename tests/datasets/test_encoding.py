@@ -6,7 +6,7 @@ from sklearn.preprocessing import StandardScaler
 from ambiguity.datasets import dataset
 from ambiguity.datasets.conversion import converter
 from ambiguity.datasets.dataset import Dataset, Layout, Source, write_dataset
-from ambiguity.datasets.encoding import Encoder
+from ambiguity.models.encoding import Encoder
 
 NAN = np.nan
 TABLE = Layout([2], "float64", ["dose", "site"], {"site": ["a", "b", "c"]})
@@ -22,17 +22,17 @@ def test_standardising_in_blocks_is_scikit_learns_even_at_a_large_offset():
 def test_images_are_standardised_by_channel():
     images = np.random.default_rng(0).integers(256, size=(20, 3, 4, 4), dtype=np.uint8)
     mean, std = (f(images, axis=(0, 2, 3), keepdims=True) for f in (np.mean, np.std))
-    encoded = Encoder(Layout([3, 4, 4], "uint8")).fit_transform(images)
+    encoded = Encoder(Layout([3, 4, 4], "uint8")).fit([images]).transform(images)
     np.testing.assert_allclose(encoded, (images - mean) / std, atol=1e-5)
 
 
 def test_a_feature_that_was_constant_in_training_stays_zero():
-    encoder = Encoder(Layout([1], "float64")).fit(np.full((7, 1), 0.1))
+    encoder = Encoder(Layout([1], "float64")).fit([np.full((7, 1), 0.1)])
     assert encoder.transform(np.array([[0.1], [50.0]])).tolist() == [[0], [0]]
 
 
 def test_gaps_and_categories_become_flags_of_what_training_saw():
-    encoder = Encoder(TABLE).fit(np.array([[1, 0], [3, 1], [NAN, 1]]))
+    encoder = Encoder(TABLE).fit([np.array([[1, 0], [3, 1], [NAN, 1]])])
     encoded = encoder.transform(np.array([[3, 0], [NAN, 1], [4, 2]]))
     assert encoded.tolist() == [[1, 0, 1, 0], [0, 1, 0, 1], [2, 0, 0, 0]]
 

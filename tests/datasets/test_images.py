@@ -5,10 +5,9 @@ import numpy as np
 import pytest
 from PIL import Image, TiffImagePlugin
 
-from ambiguity.config.sources import Images
+from ambiguity.datasets.config import Images
 from ambiguity.datasets.dataset import Layout
-from ambiguity.datasets.sources import images
-from ambiguity.datasets.sources.kinds import settings_for
+from ambiguity.datasets.images import files
 
 
 def save(path, image=None, **options):
@@ -18,7 +17,7 @@ def save(path, image=None, **options):
 
 def read(path, **settings):
     spec = Images(name="scans", kind="images", path=path, **settings).spec()
-    source = images.read(settings_for(images, spec), path)
+    source = files.read(files.READER.parsed(spec), path)
     return source.rows, np.concatenate(list(source.blocks()))
 
 
@@ -85,7 +84,7 @@ def test_a_table_names_files_labels_groups_and_metadata(tmp_path):
 def test_classes_that_differ_only_in_letter_case_are_one(tmp_path):
     save(tmp_path / "train" / "cat" / "1.png")
     save(tmp_path / "test" / "Cat" / "2.png")
-    source = images.read(images.Settings(), tmp_path)
+    source = files.read(files.Settings(), tmp_path)
     assert source.notes == ["In 'label', we read 'cat' as 'Cat'."]
     assert source.rows["label"].tolist() == ["Cat", "Cat"]
 
@@ -149,7 +148,7 @@ def test_new_scans_get_the_grey_levels_of_the_model(tmp_path):
 
     def read_new(window):
         layout = Layout([1, 16, 16], "uint8", window=window)
-        source = images.read_new(images.Settings(), layout, tmp_path / "new.png")
+        source = files.read_new(files.Settings(), layout, tmp_path / "new.png")
         return next(source.blocks()).max(), len(source.notes)
 
     assert read_new([0, 4095]) == (127, 0)

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from ambiguity.checks import InputError
-from ambiguity.config.table import Table
-from ambiguity.datasets.sources import table
+from ambiguity.datasets.config import Table
+from ambiguity.datasets.tables import table
 
 SCORED = "outcome,p_well,p_ill\nill,0.25,0.75\nwell,0.875,0.125\n"
 ILL_AND_WELL = [[[0.75, 0.25]], [[0.125, 0.875]]]

@@ -6,10 +6,9 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 import numpy as np
 import pytest
 
-from ambiguity.config.sources import Ham10000, ImageNet
-from ambiguity.datasets import downloads
-from ambiguity.datasets.sources import cifar10, ham10000, imagenet, mnist
-from ambiguity.datasets.sources.kinds import settings_for
+from ambiguity.datasets import downloads, public
+from ambiguity.datasets.config import Ham10000, ImageNet
+from ambiguity.datasets.images import collections
 
 CONTENT = b"pixels" * 1000
 SUMS = {"set.bin": f"md5:{hashlib.md5(CONTENT).hexdigest()}"}
@@ -71,16 +70,16 @@ def test_only_a_file_that_is_not_whole_is_fetched(server, tmp_path, present, ask
     assert (tmp_path / "set.bin").read_bytes() == CONTENT
 
 
-@pytest.mark.parametrize("source", [ham10000, imagenet])
+@pytest.mark.parametrize("source", [collections.HAM10000, collections.IMAGENET])
 def test_a_set_behind_a_licence_says_where_to_get_it_and_where_to_put_it(source, tmp_path):
     with pytest.raises(ValueError, match="accept its terms at https://") as error:
-        source.files(source.Settings(), tmp_path)
+        source.files(source.settings(), tmp_path)
     assert str(tmp_path) in str(error.value)
 
 
 @pytest.mark.real_data
 def test_mnist_has_its_published_counts_and_mean(real_data):
-    source = mnist.read(mnist.Settings(), real_data / "mnist")
+    source = public.read_mnist(public.Settings("mnist"), real_data / "mnist")
     test = source.rows[source.rows["split"] == "test"]
     assert (len(source.rows), len(test)) == (70_000, 10_000)
     assert "".join(test["label"][:10]) == "7210414959"
@@ -89,7 +88,7 @@ def test_mnist_has_its_published_counts_and_mean(real_data):
 
 @pytest.mark.real_data
 def test_cifar10_has_its_published_counts_and_channel_means(real_data):
-    source = cifar10.read(cifar10.Settings(), real_data / "cifar10")
+    source = public.read_cifar(public.Settings("cifar10"), real_data / "cifar10")
     assert set(source.rows.value_counts(["split", "label"])) == {5000, 1000}
     assert list(source.rows["label"][50_000:50_004]) == ["cat", "ship", "ship", "airplane"]
     means = np.mean([batch.mean(axis=(0, 2, 3)) for batch in source.inputs[:5]], axis=0)
@@ -99,7 +98,7 @@ def test_cifar10_has_its_published_counts_and_channel_means(real_data):
 @pytest.mark.real_data
 def test_ham10000_is_grouped_by_lesion_and_keeps_how_each_was_confirmed(real_data):
     settings = Ham10000(name="skin", kind="ham10000", size=32, colour=True).spec()
-    rows = ham10000.read(settings_for(ham10000, settings), real_data / "ham10000").rows
+    rows = collections.read_ham(collections.HAM10000.parsed(settings), real_data / "ham10000").rows
     assert (len(rows), rows["group"].nunique()) == (10_015, 7_470)
     assert rows["label"].value_counts()["nv"] == 6_705
     assert set(rows["dx_type"]) == {"histo", "follow_up", "consensus", "confocal"}
@@ -107,8 +106,8 @@ def test_ham10000_is_grouped_by_lesion_and_keeps_how_each_was_confirmed(real_dat
 
 @pytest.mark.real_data
 def test_imagenet_is_all_test_set(real_data):
-    settings = settings_for(imagenet, ImageNet(name="net", kind="imagenet").spec())
-    source = imagenet.read(settings, real_data / "imagenet")
+    settings = collections.IMAGENET.parsed(ImageNet(name="net", kind="imagenet").spec())
+    source = collections.read_imagenet(settings, real_data / "imagenet")
     assert set(source.rows["split"]) == {"test"}
     assert source.facts["class_names"]["n01440764"] == "tench"
     assert next(source.blocks()).shape[1:] == (3, 256, 256)

@@ -10,8 +10,8 @@ import pyarrow as pa
 import pytest
 from pyarrow import feather, parquet
 
-from ambiguity.datasets import cells, workbooks
-from ambiguity.datasets.sheets import UNNAMED, column, is_table, read_sheet, table_stem
+from ambiguity.datasets.tables import cells, workbooks
+from ambiguity.datasets.tables.sheets import UNNAMED, column, is_table, read_sheet, table_stem
 
 CLEAN = "id,dose,age,outcome\n007,1.5,40,NA\n8,-2.25,51,1.0\n9,1234.5,,ill\n"
 EXPECTED = {

@@ -2,12 +2,11 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from ambiguity.config.table import Table
+from ambiguity.datasets.config import Table
 from ambiguity.datasets.conversion import converter
 from ambiguity.datasets.dataset import Layout
-from ambiguity.datasets.frames import parquet_bytes
-from ambiguity.datasets.sources import table
-from ambiguity.datasets.sources.kinds import settings_for
+from ambiguity.datasets.tables import table
+from ambiguity.datasets.tables.sheets import parquet_bytes
 
 N = 300
 
@@ -31,7 +30,7 @@ def read(tmp_path):
     def read(frame, **given):
         frame.to_csv(path := tmp_path / "trial.csv", index=False)
         settings = Table(name="trial", kind="table", path=path, **{"label": "outcome"} | given)
-        return table.read(settings_for(table, settings.spec()), path)
+        return table.read(table.READER.parsed(settings.spec()), path)
 
     return read
 

@@ -6,7 +6,7 @@ import random
 import pytest
 
 from ambiguity.checks import InputError
-from ambiguity.datasets import text
+from ambiguity.datasets.tables import text
 
 WESTERN = ["µV", "±", "1\u00a0234", "é", "€5", "°C", "“x”", "ÉÈ", "W", "12"]
 OTHER = ["ж", "−1", "Zu\u0308rich", "东京", "😀"]

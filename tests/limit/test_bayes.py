@@ -7,8 +7,7 @@ from sklearn.mixture import GaussianMixture
 from sklearn.naive_bayes import BernoulliNB
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from ambiguity.limit.bayes import GaussianBayes, NaiveBayes
-from ambiguity.limit.kde import binned_density
+from ambiguity.limit.bayes import GaussianBayes, NaiveBayes, binned_density
 
 MODELS = [NaiveBayes(), NaiveBayes(expand=True), GaussianBayes()]
 

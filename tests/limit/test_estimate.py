@@ -6,11 +6,16 @@ from scipy.special import expit
 
 from ambiguity import accuracy_limit
 from ambiguity.limit.classifiers import cross_validated
-from ambiguity.limit.curve import apparent_gains, last_gain, more_data
-from ambiguity.limit.encoding import as_features
-from ambiguity.limit.estimate import limit_of, stacks_by_fraction
-from ambiguity.limit.folds import make_folds
+from ambiguity.limit.estimate import (
+    apparent_gains,
+    last_gain,
+    limit_of,
+    more_data,
+    stacks_by_fraction,
+)
 from ambiguity.limit.study import limit_study
+from ambiguity.methods.stack.folds import make_folds
+from ambiguity.methods.stack.views import as_features
 
 ROWS = 1200
 

@@ -2,8 +2,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from ambiguity.limit import folds
-from ambiguity.limit.folds import make_folds
+from ambiguity.methods.stack import folds
+from ambiguity.methods.stack.folds import make_folds
 
 
 def test_rows_are_dealt_evenly_by_class():

@@ -4,10 +4,10 @@ import pytest
 from scipy import stats
 
 from ambiguity import storage
-from ambiguity.jobs import headroom as job
+from ambiguity.limit import headroom as job
 from ambiguity.limit.headroom import KnownLimit, headroom
-from ambiguity.plan.whole import make_plan
-from ambiguity.specs.limit import ComparedRun, HeadroomSpec
+from ambiguity.limit.specs import ComparedRun, HeadroomSpec
+from ambiguity.studies import make_plan
 
 KNOWN = KnownLimit(reached=0.8, estimate=0.85, high=0.92, margin=0.02)
 
@@ -45,7 +45,7 @@ def test_the_job_compares_the_rows_that_both_predicted_by_class_and_column(tmp_p
         storage.write_table(tmp_path / name, table)
     spec = HeadroomSpec("d", [ComparedRun("first", ["age", "absent"]), ComparedRun("other", [])])
     files = [tmp_path / name for name in [*tables, "summary", "avoidable"]]
-    job.main(spec, files[:2], *files[2:])
+    job.compare_runs(spec, files[:2], *files[2:])
     summary = storage.read_table(tmp_path / "summary")
     assert summary["size"].tolist() == [4, 0]
     assert summary.loc[0, ["accuracy", "reached", "limit"]].tolist() == pytest.approx(

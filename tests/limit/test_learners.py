@@ -9,12 +9,11 @@ from scipy.special import log_softmax, softmax
 from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.tree import ExtraTreeClassifier
 
-from ambiguity.limit.encoding import fit_encoding
-from ambiguity.limit.mixtures import fit_mixtures
-from ambiguity.limit.screening import _z_scores, column_evidence, relevant_columns
-from ambiguity.limit.stack import stacked
-from ambiguity.limit.trees import boosted_arrays, fit_forest
-from ambiguity.limit.views import Seen, focused, tamed
+from ambiguity.methods.stack.mixtures import fit_mixtures
+from ambiguity.methods.stack.pooling import stacked
+from ambiguity.methods.stack.screening import _z_scores, column_evidence, relevant_columns
+from ambiguity.methods.stack.trees import boosted_arrays, fit_forest
+from ambiguity.methods.stack.views import Seen, fit_encoding, focused, tamed
 
 
 @pytest.mark.parametrize(

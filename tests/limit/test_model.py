@@ -7,8 +7,7 @@ import numpy as np
 import pytest
 from scipy.special import expit
 
-from ambiguity.limit.model import Stack, fit_stack
-from ambiguity.limit.names import PASSES
+from ambiguity.methods.stack.model import PASSES, Stack, fit_stack
 
 
 def patients(rows, seed):

@@ -9,10 +9,9 @@ import pytest
 from scipy import stats
 
 from ambiguity import make_dsc
-from ambiguity.limit.dsc import rms_correlation
-from ambiguity.limit.gaussian import example_pair, plane, transformed_limit
-from ambiguity.limit.normals import exact_limit
-from ambiguity.limit.synthetic import dsc_cell, gaussian_sweep, transform_sweep
+from ambiguity.papers.dsc import rms_correlation
+from ambiguity.papers.experiments import dsc_cell, gaussian_sweep, transform_sweep
+from ambiguity.papers.normals import exact_limit, example_pair, plane, transformed_limit
 
 
 def accuracies(table, key):

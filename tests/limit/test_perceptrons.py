@@ -3,9 +3,9 @@ import pytest
 import torch
 from scipy.special import log_softmax, poch
 
-from ambiguity.limit import perceptrons
-from ambiguity.limit.perceptrons import PerceptronSettings, fit_networks, perceptron_logits
-from ambiguity.limit.tasks import Task
+from ambiguity.methods.stack import perceptrons
+from ambiguity.methods.stack.perceptrons import PerceptronSettings, fit_networks, perceptron_logits
+from ambiguity.methods.stack.views import Task
 
 
 def exclusive_or(rows, width, seed=0):

@@ -3,7 +3,7 @@ from copy import deepcopy
 import torch
 from torch import nn
 
-from ambiguity.networks.adamw import AdamW
+from ambiguity.methods.networks.adamw import AdamW
 
 
 def test_steps_are_those_of_torchs_optimiser_also_with_frozen_and_unused_weights():

@@ -3,8 +3,8 @@ import torch
 from torch import distributions, nn
 from torch.nn import functional as F
 
-from ambiguity.networks.architectures import made_bayesian, mnist_cnn
-from ambiguity.networks.bayesian import Bayesian, Gaussian, kl_divergence
+from ambiguity.methods.networks.architectures import made_bayesian, mnist_cnn
+from ambiguity.methods.networks.bayesian import Bayesian, Gaussian, kl_divergence
 
 
 @pytest.mark.parametrize("prior_std", [0.1, 2.0])

@@ -2,7 +2,7 @@ import pytest
 import torch
 
 from ambiguity.checks import InputError
-from ambiguity.networks.devices import resolve, usable_gpus
+from ambiguity.methods.networks.devices import resolve, usable_gpus
 
 TOO_OLD = "CUDA error: no kernel image is available for execution on the device"
 

@@ -3,7 +3,7 @@ import pytest
 from torch import nn
 
 from ambiguity import sample
-from ambiguity.networks.factory import build, takes_dropout
+from ambiguity.methods.networks.factory import build, takes_dropout
 
 
 def widths(network):

@@ -7,7 +7,7 @@ from torch import nn
 
 from ambiguity import sample
 from ambiguity.checks import InputError
-from ambiguity.networks.pretrained import (
+from ambiguity.methods.networks.pretrained import (
     Pretrained,
     download_weights,
     image_side,

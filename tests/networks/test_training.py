@@ -7,13 +7,11 @@ from scipy import stats
 from sklearn.datasets import load_digits
 from sklearn.linear_model import LogisticRegression
 
-from ambiguity.networks import examples as examples_module
-from ambiguity.networks.examples import Examples, augmented
-from ambiguity.networks.factory import build
-from ambiguity.networks.noise import BulkNoise
-from ambiguity.networks.seeding import seeded
-from ambiguity.networks.training import Recipe, fit
-from ambiguity.runs import checkpoints
+from ambiguity.methods.networks import training as examples_module
+from ambiguity.methods.networks.factory import build
+from ambiguity.methods.networks.noise import BulkNoise, seeded
+from ambiguity.methods.networks.training import Examples, Recipe, augmented, train_network
+from ambiguity.models import network_fitting
 
 CPU = torch.device("cpu")
 DIGITS = load_digits()
@@ -49,7 +47,7 @@ def test_networks_learn_digits_about_as_well_as_logistic_regression(name, bayesi
     flat = X.reshape(len(X), -1)
     peer = LogisticRegression(max_iter=500).fit(flat[:1000], Y[:1000]).score(flat[1400:], Y[1400:])
     model = network(name, bayesian=bayesian)
-    fit(model, *splits(device=device), Recipe(epochs=15, learning_rate=0.01), seed=0)
+    train_network(model, *splits(device=device), Recipe(epochs=15, learning_rate=0.01), seed=0)
     assert accuracy(model) > peer - 0.03
 
 
@@ -57,7 +55,7 @@ def test_networks_learn_digits_about_as_well_as_logistic_regression(name, bayesi
 def test_without_noise_cuda_trains_the_weights_that_the_cpu_does():
     models = {device: network(dropout=0) for device in ("cpu", "cuda")}
     for device, model in models.items():
-        fit(model, *splits(200, device), Recipe(epochs=2), seed=0)
+        train_network(model, *splits(200, device), Recipe(epochs=2), seed=0)
     outputs = [model.cpu()(torch.tensor(X)) for model in models.values()]
     torch.testing.assert_close(*outputs, atol=1e-3, rtol=0)
 
@@ -71,17 +69,17 @@ def test_a_resumed_training_equals_an_undisturbed_one(name, device):
     def keep(epoch, epochs, loss, state):
         states.append({key: value.cpu().clone() for key, value in state.items()})
 
-    fit(whole, *splits(100, device), recipe, seed=3, after_epoch=keep)
-    assert fit(resumed, *splits(100, device), recipe, seed=3, resume=states[1]) == 4
+    train_network(whole, *splits(100, device), recipe, seed=3, after_epoch=keep)
+    assert train_network(resumed, *splits(100, device), recipe, seed=3, resume=states[1]) == 4
     assert same_weights(whole, resumed)
 
 
 def test_a_checkpoint_counts_only_for_the_job_that_wrote_it(tmp_path, monkeypatch, capsys):
-    monkeypatch.setattr(checkpoints, "SAVE_SECONDS", -1)
+    monkeypatch.setattr(network_fitting, "SAVE_SECONDS", -1)
 
     def train(identity):
         model, options = network(), {"seed": 0, "checkpoint": tmp_path / "state"}
-        checkpoints.fit_resumably(model, *splits(64), Recipe(2), identity=identity, **options)
+        network_fitting.fit_resumably(model, *splits(64), Recipe(2), identity=identity, **options)
         return model, "resuming after epoch 2" in capsys.readouterr().out
 
     models, resumed = zip(*map(train, ["a", "a", "b"]), strict=True)
@@ -97,7 +95,7 @@ def test_training_stops_early_and_keeps_its_best_weights():
         seen.append((loss, deepcopy(model)))
 
     recipe = Recipe(epochs=100, patience=3, learning_rate=0.02)
-    epochs = fit(model, *splits(100, labels=noise), recipe, seed=0, after_epoch=keep)
+    epochs = train_network(model, *splits(100, labels=noise), recipe, seed=0, after_epoch=keep)
     best = int(np.argmin([loss for loss, _ in seen]))
     assert epochs == best + 1 + 3 < 100
     assert same_weights(model, seen[best][1])
@@ -105,20 +103,20 @@ def test_training_stops_early_and_keeps_its_best_weights():
 
 def test_diverging_is_an_error():
     with pytest.raises(ValueError, match=r"diverged in epoch \d.*lower `learning_rate`"):
-        fit(network(), *splits(200), Recipe(epochs=5, learning_rate=1e20), seed=0)
+        train_network(network(), *splits(200), Recipe(epochs=5, learning_rate=1e20), seed=0)
 
 
 def test_training_leaves_the_callers_random_state_alone():
     before = torch.get_rng_state()
-    fit(network(), *splits(64), Recipe(epochs=1), seed=0)
+    train_network(network(), *splits(64), Recipe(epochs=1), seed=0)
     assert torch.equal(before, torch.get_rng_state())
 
 
 def test_data_that_does_not_fit_in_memory_trains_the_same_model(monkeypatch):
     resident, streamed = network(), network()
-    fit(resident, *splits(100), Recipe(epochs=2), seed=0)
+    train_network(resident, *splits(100), Recipe(epochs=2), seed=0)
     monkeypatch.setattr(examples_module, "RESIDENT_BYTES", 0)
-    fit(streamed, *splits(100), Recipe(epochs=2), seed=0)
+    train_network(streamed, *splits(100), Recipe(epochs=2), seed=0)
     assert same_weights(resident, streamed)
 
 

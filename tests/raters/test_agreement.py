@@ -6,7 +6,7 @@ from scipy import stats
 from sklearn.metrics import cohen_kappa_score
 from statsmodels.stats.inter_rater import fleiss_kappa
 
-from ambiguity.raters import agreement, comparison
+from ambiguity.methods import agreement
 
 
 def panel(items=200, raters=4, skipped=0.0, seed=0):
@@ -62,7 +62,7 @@ def test_an_interval_is_student_s_over_items_or_over_equal_groups():
 
 
 def standing(choices, votes, groups=None):
-    return comparison.compare(choices, choices == votes.argmax(axis=1), votes, groups).standing
+    return agreement.compare(choices, choices == votes.argmax(axis=1), votes, groups).standing
 
 
 def test_the_truth_is_above_the_people_and_a_guess_below():
@@ -82,9 +82,9 @@ def test_one_more_rater_like_the_others_is_at_their_level_nineteen_times_in_twen
 
 def test_accuracy_is_split_by_whether_the_raters_were_unanimous():
     votes = np.array([[3, 0], [0, 2], [2, 1], [1, 1]])
-    found = comparison.compare(np.array([0, 1, 1, 0]), np.array([1, 1, 0, 1]) == 1, votes)
+    found = agreement.compare(np.array([0, 1, 1, 0]), np.array([1, 1, 0, 1]) == 1, votes)
     assert (found.unanimous_size, found.unanimous_accuracy, found.disputed_accuracy) == (2, 1, 0.5)
-    assert comparison.unanimous_class(np.array([[1, 0], [0, 0], [0, 2]])).tolist() == [-1, -1, 1]
+    assert agreement.unanimous_class(np.array([[1, 0], [0, 0], [0, 2]])).tolist() == [-1, -1, 1]
 
 
 def test_the_correlation_is_spearman_s_with_the_entropy_of_the_votes():
@@ -92,8 +92,8 @@ def test_the_correlation_is_spearman_s_with_the_entropy_of_the_votes():
     entropy = stats.entropy(votes, axis=1).round(9)
     score = entropy + np.random.default_rng(0).normal(size=200)
     expected = stats.spearmanr(score, entropy).statistic
-    assert comparison.doubt_correlation(score, votes) == pytest.approx(expected)
-    assert np.isnan(comparison.doubt_correlation(0 * score, votes))
+    assert agreement.doubt_correlation(score, votes) == pytest.approx(expected)
+    assert np.isnan(agreement.doubt_correlation(0 * score, votes))
 
 
 def test_nothing_shared_or_one_class_gives_no_kappa():

@@ -1,7 +1,7 @@
 import pandas as pd
 
-from ambiguity.runs.review import review_list
-from ambiguity.uncertainty.scores import SCORES
+from ambiguity.decisions.review import review_list
+from ambiguity.methods.scoring.scores import SCORES
 
 
 def test_a_confident_model_against_unanimous_raters_opens_the_list():

@@ -1,20 +1,31 @@
 """The first screen says what the figures support, on results that are made up to test it."""
 
 import math
-from dataclasses import replace
+from dataclasses import fields, replace
 
 import pandas as pd
 import pytest
 
-from ambiguity.report.answers.automation import automation
-from ambiguity.report.answers.quality import quality
-from ambiguity.report.answers.steps import next_steps
-from ambiguity.report.records import Headroom, Limit, Point, Rule, Run, Subgroup
+from ambiguity.decisions import outcomes
+from ambiguity.decisions.outcomes import JudgedAtHome, JudgedElsewhere, Performance, Subgroup
+from ambiguity.figures.words import percent
+from ambiguity.limit.findings import FoundLimit
+from ambiguity.limit.headroom import Headroom
+from ambiguity.methods.referral.cases import Risk
+from ambiguity.methods.referral.operating import Point
+from ambiguity.report.automation import automation
+from ambiguity.report.quality import quality
+from ambiguity.report.steps import next_steps
 from ambiguity.report.studied import Model, Studied
-from ambiguity.report.studied import Tested as OnAnotherSet
-from ambiguity.report.words import percent
 
-RUN = Run(
+
+def made(kind, **values):
+    """With None for whatever plays no part."""
+    return kind(**{each.name: values.get(each.name) for each in fields(kind)})
+
+
+RUN = made(
+    Performance,
     run="d-mlp/seed0",
     name="d-mlp",
     dataset="d",
@@ -25,8 +36,9 @@ RUN = Run(
     balanced_accuracy=0.871,
     commonest_share=0.5,
 )
-RULE = Rule(
-    risk=0.05,
+RULE = made(
+    JudgedAtHome,
+    risk=Risk.of(0.05),
     referral_score="doubt",
     threshold=0.3,
     promised=True,
@@ -37,7 +49,8 @@ RULE = Rule(
     accepted_error=0.03,
     coverage=0.9,
 )
-LIMIT = Limit(
+LIMIT = made(
+    FoundLimit,
     metric="accuracy",
     estimate=0.93,
     low=0.91,
@@ -51,7 +64,8 @@ LIMIT = Limit(
     labelled_rows=1000,
     groups=0,
 )
-HEADROOM = Headroom(
+HEADROOM = made(
+    Headroom,
     size=1000,
     accuracy=0.871,
     reached=0.921,
@@ -180,10 +194,10 @@ def test_a_rare_class_that_is_mostly_what_is_missed_leads():
 
 def test_where_nothing_is_promised_it_says_what_could_be():
     points = [
-        Point(risk=0.05, promised=True, threshold=-math.inf),
-        Point(risk=0.05, promised=False, threshold=0.15, accepted=0.47),
-        Point(risk=0.1, promised=True, threshold=0.2, accepted=0.55),
-        Point(risk=0.2, promised=True, threshold=0.4, accepted=1),
+        made(Point, risk=0.05, promised=True, threshold=-math.inf, accepted=0),
+        made(Point, risk=0.05, promised=False, threshold=0.15, accepted=0.47),
+        made(Point, risk=0.1, promised=True, threshold=0.2, accepted=0.55),
+        made(Point, risk=0.2, promised=True, threshold=0.4, accepted=1),
     ]
     said = words(
         automation(studied(rule={"threshold": -math.inf, "more_needed": 1234}, points=points))
@@ -210,8 +224,13 @@ def test_a_promise_by_group_says_so_and_warns_where_cases_fare_worse():
 def test_only_a_subgroup_that_is_clearly_above_the_risk_is_warned_of():
     def site(value, low):
         counts = {"size": 100, "accuracy": 0.8, "accepted": 1, "missed": 20}
-        return Subgroup(
-            column="site", value=value, accepted_error=0.2, accepted_error_low=low, **counts
+        return made(
+            Subgroup,
+            column="site",
+            value=value,
+            accepted_error=0.2,
+            accepted_error_low=low,
+            **counts,
         )
 
     (warning,) = automation(studied(subgroups=[site("north", 0.12), site("south", 0.04)])).warnings
@@ -224,8 +243,10 @@ def test_a_lucky_calibration_draw_is_named():
 
 
 def test_a_shifted_test_set_loses_the_promise():
-    rule = replace(RULE, shift="shifted", shift_differences="weight is higher", accepted=0)
-    other = OnAnotherSet(replace(RUN, test_set="abroad"), rule)
+    rule = made(
+        JudgedElsewhere, **vars(RULE), shift="shifted", shift_differences="weight is higher"
+    )
+    other = outcomes.Tested(replace(RUN, test_set="abroad"), rule)
     (warning,) = automation(replace(studied(), others=[other])).warnings
     assert "no promise holds and all go to a person: weight is higher" in warning
 

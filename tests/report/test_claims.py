@@ -7,12 +7,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from ambiguity.config.reading import read_config
-from ambiguity.config.root import load
-from ambiguity.report.claims.accuracies import THREE_CLASSIFIERS
-from ambiguity.report.claims.dsc import judge_dsc
-from ambiguity.report.claims.predictions import TRAIN_FRACTIONS
-from ambiguity.report.claims.uncertainty import judge
+from ambiguity.papers.claims.bhattacharyya import TRAIN_FRACTIONS, judge
+from ambiguity.papers.claims.known_limits import THREE_CLASSIFIERS, judge_dsc
+from ambiguity.studies import load
+from ambiguity.workflow.reading import read_config
 
 CAUSES = Path(__file__).parents[2] / "config" / "causes.yaml"
 PAPER = CAUSES.with_name("paper.yaml")

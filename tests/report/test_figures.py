@@ -3,11 +3,11 @@
 import pytest
 from matplotlib import font_manager
 
-from ambiguity.report import fonts
-from ambiguity.report.blocks import read_section
-from ambiguity.report.palette import class_colours
-from ambiguity.report.section import Section
-from ambiguity.report.style import panels
+from ambiguity.figures import section as fonts
+from ambiguity.figures.blocks import read_section
+from ambiguity.figures.palette import class_colours
+from ambiguity.figures.section import Section
+from ambiguity.figures.style import panels
 
 ONLY_IN_STIX = "\N{MATHEMATICAL FRAKTUR CAPITAL A}"  # STIX comes with matplotlib
 IN_NO_FONT = "\U0010fffd"

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 from ambiguity.limit.names import CLASSIFIERS
-from ambiguity.report.claims.synthetic import judge
+from ambiguity.papers.claims.known_limits import judge
 
 
 def as_published():

@@ -6,7 +6,7 @@ import pytest
 import torch
 
 from ambiguity import gdv
-from ambiguity.separability import distances
+from ambiguity.layers import distances
 from benchmarks.bench_separability import clusters, scipy_gdv
 
 POINTS, LABELS = clusters(300, 120)  # wide enough for float32 tiles

@@ -6,8 +6,8 @@ from sklearn.manifold import smacof
 from sklearn.metrics import pairwise_distances
 
 from ambiguity import mds
-from ambiguity.separability import distances
-from ambiguity.separability.mds import align, stress
+from ambiguity.layers import distances
+from ambiguity.layers.mds import align, stress
 from benchmarks.bench_separability import clusters, scipy_stress
 
 POINTS = clusters(200, 16)[0].astype(float)

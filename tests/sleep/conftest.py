@@ -1,7 +1,7 @@
 import pytest
 
 from ambiguity import read_night
-from ambiguity.datasets.sleep.cohort import find_cohort
+from ambiguity.sleep.cohorts.cohort import find_cohort
 from tests.sleep.files import write_recording
 
 

@@ -9,7 +9,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 from ambiguity import read_night
-from ambiguity.datasets.sleep.stages import STAGES
+from ambiguity.sleep.stages import STAGES
 from tests.sleep.files import (
     NIGHT,
     START,

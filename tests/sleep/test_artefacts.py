@@ -11,9 +11,9 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from ambiguity import Night
-from ambiguity.datasets.sleep.artefacts import amplitudes
-from ambiguity.datasets.sleep.features import feature_names, night_features
-from ambiguity.datasets.sleep.simulate import simulate_night
+from ambiguity.sleep.artefacts import amplitudes
+from ambiguity.sleep.features import feature_names, night_features
+from ambiguity.sleep.simulate import simulate_night
 from tests.sleep.files import START
 
 

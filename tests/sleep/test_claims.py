@@ -3,7 +3,7 @@
 import pandas as pd
 import pytest
 
-from ambiguity.report.claims.sleep import judge
+from ambiguity.papers.claims.real_data import judge
 
 FEATURES = ["fourier", "autocorrelation", "spectrum"]
 PERCEPTRON, AUTOENCODER = [-0.035, -0.096, -0.122, -0.181], [-0.035, -0.037, -0.041, -0.036]

@@ -3,9 +3,13 @@ import sys
 
 import pytest
 
-from ambiguity.datasets.sleep.cohort import find_cohort, is_nights
-from ambiguity.datasets.sleep.subjects import guess_subjects, subject_of
+from ambiguity.sleep.cohorts.cohort import find_cohort, is_nights
+from ambiguity.sleep.cohorts.subjects import guess_subjects
 from tests.sleep.files import write_annotations, write_recording
+
+
+def subject_of(name):
+    return guess_subjects([name]).subjects[name]
 
 
 def lay_out(folder, recordings, others=()):

@@ -11,16 +11,14 @@ from numpy.testing import assert_allclose
 
 from ambiguity import read_night, storage
 from ambiguity.datasets.dataset import Layout
-from ambiguity.datasets.sleep.features import night_features
-from ambiguity.datasets.sleep.simulate import simulate_night
-from ambiguity.datasets.sleep.stages import STAGES
-from ambiguity.datasets.sources import sleep as source
-from ambiguity.datasets.sources.kinds import settings_for
-from ambiguity.jobs import recording
-from ambiguity.jobs.runner import PLACES
-from ambiguity.plan.whole import make_plan
-from ambiguity.specs.parsing import parse
-from ambiguity.specs.sleep import RecordingSpec
+from ambiguity.sleep import recording, source
+from ambiguity.sleep.features import night_features
+from ambiguity.sleep.simulate import simulate_night
+from ambiguity.sleep.specs import RecordingSpec
+from ambiguity.sleep.stages import STAGES
+from ambiguity.storage import parse
+from ambiguity.studies import make_plan
+from ambiguity.workflow.runner import PLACES
 from tests.sleep.files import noise, write_recording
 
 EPOCHS = 20
@@ -43,7 +41,7 @@ def planned(path, **keys):
 
 
 def settings_of(plan):
-    return settings_for(source, json.loads(plan.jobs["prepare"]["nights"].spec)["entry"])
+    return source.READER.parsed(plan.jobs["prepare"]["nights"].spec["entry"])
 
 
 def prepared(path, **keys):
@@ -54,9 +52,7 @@ def prepared(path, **keys):
     rows = []
     for number, job in enumerate(plan.jobs["recording"].values()):
         parts.append(Path(f"work/epochs{number}.arrow"))
-        recording.main(
-            parse(RecordingSpec, json.loads(job.spec)), parts[-1], Path("work/row.arrow")
-        )
+        recording.cut_recording(parse(RecordingSpec, job.spec), parts[-1], Path("work/row.arrow"))
         rows.append(storage.read_table(Path("work/row.arrow")))
     return source.read(settings_of(plan), parts), pd.concat(rows).set_index("recording")
 
@@ -120,9 +116,9 @@ def test_a_model_of_format_1_gets_the_features_that_it_was_trained_on():
     night = read_night("a.edf")
     stored = json.loads(planned("a.edf").jobs["prepare"]["nights"].spec)["entry"]
     layout = prepared("a.edf")[0].layout
-    now = source.read_new(settings_for(source, stored), layout, Path("a.edf"))
+    now = source.read_new(source.READER.parsed(stored), layout, Path("a.edf"))
     del stored["bands_version"]
-    then = source.read_new(settings_for(source, stored), layout, Path("a.edf"))
+    then = source.read_new(source.READER.parsed(stored), layout, Path("a.edf"))
     assert_allclose(then.inputs, night_features(night, bands_version=1))
     assert len(then.layout.features) == then.inputs.shape[1] == 45
     assert_allclose(now.inputs, night_features(night))

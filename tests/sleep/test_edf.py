@@ -6,9 +6,9 @@ import pytest
 from numpy.testing import assert_allclose
 
 from ambiguity import read_night
-from ambiguity.datasets.sleep.channels import choose
-from ambiguity.datasets.sleep.night import unscored_night
-from ambiguity.datasets.sleep.recordings import read_recording
+from ambiguity.sleep.night import unscored_night
+from ambiguity.sleep.signals.channels import choose
+from ambiguity.sleep.signals.recordings import read_recording
 from tests.sleep.files import START, clock, noise, patch, write_gapped, write_recording
 from tests.sleep.files import write_annotations as write_scoring
 

@@ -6,7 +6,7 @@ from numpy.testing import assert_allclose
 from scipy import signal, stats
 
 from ambiguity import Night
-from ambiguity.datasets.sleep.features import FEATURES, feature_names, night_features
+from ambiguity.sleep.features import FEATURES, feature_names, night_features
 from tests.sleep.files import START, clock, noise
 
 

@@ -7,9 +7,9 @@ import openpyxl
 import pytest
 
 from ambiguity import read_night
-from ambiguity.datasets.sleep import hypnogram
-from ambiguity.datasets.sleep.hypnogram import hypnogram_edf
-from ambiguity.datasets.sleep.stages import stage_of
+from ambiguity.sleep.scorings import hypnogram
+from ambiguity.sleep.scorings.hypnogram import hypnogram_edf
+from ambiguity.sleep.stages import stage_of
 from tests.sleep.files import NIGHT, START, epoch_events, write_annotations, write_recording
 
 RK = [0, 0, 1, 2, 2, 3, 4, 5, 5, 0]

@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose
 from scipy.io import savemat
 
 from ambiguity import read_night
-from ambiguity.datasets.sleep.cohort import find_cohort
+from ambiguity.sleep.cohorts.cohort import find_cohort
 from tests.sleep.files import NIGHT, START, noise, write_recording
 
 A, B = noise(seed=1), noise(seed=2)

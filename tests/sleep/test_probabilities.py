@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 
-from ambiguity.datasets.sleep.probabilities import read_probabilities
+from ambiguity.sleep.scorings.probabilities import read_probabilities
 
 VALUES = np.random.default_rng(0).dirichlet(np.ones(5), size=10)
 ONSETS = 30.0 * np.arange(10)

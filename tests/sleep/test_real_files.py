@@ -13,12 +13,12 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from ambiguity import read_night
-from ambiguity.datasets.sleep.channels import numbered
-from ambiguity.datasets.sleep.cohort import find_cohort
-from ambiguity.datasets.sleep.edf import read_channel
-from ambiguity.datasets.sleep.features import night_features
-from ambiguity.datasets.sleep.header import read_header, read_timeline
-from ambiguity.datasets.sleep.stages import STAGES
+from ambiguity.sleep.cohorts.cohort import find_cohort
+from ambiguity.sleep.features import night_features
+from ambiguity.sleep.signals.channels import numbered
+from ambiguity.sleep.signals.header import read_header, read_timeline
+from ambiguity.sleep.signals.recordings import read_channel
+from ambiguity.sleep.stages import STAGES
 from tests.sleep.files import START, noise, write_recording
 
 pytestmark = pytest.mark.real_data

@@ -17,16 +17,15 @@ from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 
 from ambiguity import read_night, storage
 from ambiguity.datasets.downloads import RETRIES
-from ambiguity.datasets.sleep import sleep_edf
-from ambiguity.datasets.sleep.epochs import around_sleep
-from ambiguity.datasets.sleep.features import night_features
-from ambiguity.datasets.sleep.simulate import simulate_night, simulated_files
-from ambiguity.jobs import recording
-from ambiguity.jobs import sleep_edf as fetch
-from ambiguity.jobs.runner import PLACES
-from ambiguity.plan.whole import make_plan
-from ambiguity.specs.parsing import parse
-from ambiguity.specs.sleep import RecordingSpec, SleepEdfSpec
+from ambiguity.sleep import recording, sleep_edf
+from ambiguity.sleep import sleep_edf as fetch
+from ambiguity.sleep.epochs import around_sleep
+from ambiguity.sleep.features import night_features
+from ambiguity.sleep.simulate import simulate_night, simulated_files
+from ambiguity.sleep.specs import RecordingSpec, SleepEdfSpec
+from ambiguity.storage import parse
+from ambiguity.studies import make_plan
+from ambiguity.workflow.runner import PLACES
 from tests.sleep.files import clock, write_annotations, write_recording
 
 
@@ -109,10 +108,10 @@ def test_a_night_of_sleep_edf_goes_from_its_plan_to_its_epochs(tmp_path, mirror,
     monkeypatch.chdir(tmp_path)
     storage.write_json(PLACES, plan.places)
     (fetching,), (reading,) = (plan.jobs[rule].values() for rule in ("sleep_edf", "recording"))
-    fetch.main(parse(SleepEdfSpec, json.loads(fetching.spec)), tmp_path / "fetched.json")
+    fetch.fetch(parse(SleepEdfSpec, json.loads(fetching.spec)), tmp_path / "fetched.json")
     shutil.rmtree(mirror)
     spec = parse(RecordingSpec, json.loads(reading.spec))
-    recording.main(spec, tmp_path / "epochs.arrow", tmp_path / "row.arrow")
+    recording.cut_recording(spec, tmp_path / "epochs.arrow", tmp_path / "row.arrow")
     row = storage.read_table(tmp_path / "row.arrow").iloc[0]
     expected = {"subject": "SC400", "channel": "EEG Fpz-Cz", "used": 140, "trimmed": 160}
     assert row[list(expected)].to_dict() == expected

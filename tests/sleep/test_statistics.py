@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 from sklearn.metrics import cohen_kappa_score, confusion_matrix
 
-from ambiguity.datasets.sleep.stages import STAGES
-from ambiguity.datasets.sleep.statistics import sleep_statistics
-from ambiguity.report.sleep.agreement import kappa
+from ambiguity.sleep.section import kappa
+from ambiguity.sleep.stages import STAGES
+from ambiguity.sleep.timelines import sleep_statistics
 
 
 def summed(*stretches, onsets=None):

@@ -3,7 +3,7 @@ import pytest
 from scipy import stats
 from sklearn import metrics
 
-from ambiguity.uncertainty import evaluation
+from ambiguity.methods.scoring import evaluation
 
 
 def tied_scores(seed, size=400):

@@ -3,8 +3,8 @@ import pytest
 from scipy.stats import binom, binomtest
 
 from ambiguity import referral_threshold
-from ambiguity.uncertainty import operating, rates
-from ambiguity.uncertainty.cases import Cases
+from ambiguity.methods.referral import operating, rates
+from ambiguity.methods.referral.cases import Cases, Risk
 from benchmarks.simulate_referral import ERRORS, World
 
 
@@ -31,14 +31,14 @@ def test_each_risk_has_the_threshold_that_could_be_promised_and_a_wider_estimate
 
 def test_a_few_lucky_cases_are_no_estimate():
     cases = Cases.of(range(100), [1] * 10 + [0, 1] * 45)
-    assert operating.estimated_threshold(cases, 0.05) == -np.inf
+    assert operating.estimated_threshold(cases, Risk.of(0.05)) == -np.inf
 
 
 def test_an_estimate_by_class_lets_that_share_of_the_class_through():
     labels = ["rare", "common"] * 100
     cases = Cases.of(range(200), [0, 1] * 100, labels)
-    assert operating.estimated_threshold(cases, {"rare": 0.1}) == 19
-    assert operating.estimated_threshold(cases, {"absent": 0.1}) == -np.inf
+    assert operating.estimated_threshold(cases, Risk.of({"rare": 0.1})) == 19
+    assert operating.estimated_threshold(cases, Risk.of({"absent": 0.1})) == -np.inf
 
 
 def chance_of_a_promise(size, error):
@@ -48,27 +48,29 @@ def chance_of_a_promise(size, error):
 
 def test_the_share_of_empty_draws_is_that_of_a_failed_binomial_test():
     expected = 1 - chance_of_a_promise(400, 0.03)
-    assert operating.empty_share(one_score(1000, 30), 0.05, 400) == pytest.approx(expected, abs=0.1)
+    assert operating.empty_share(one_score(1000, 30), Risk.of(0.05), 400) == pytest.approx(
+        expected, abs=0.1
+    )
 
 
 def test_the_cases_needed_give_a_promise_about_four_times_in_five():
-    needed = operating.units_needed(one_score(1000, 30), 0.05, 100)
+    needed = operating.units_needed(one_score(1000, 30), Risk.of(0.05), 100)
     assert chance_of_a_promise(needed, 0.03) > 0.72
     assert chance_of_a_promise(needed // 2, 0.03) < 0.72
-    assert operating.units_needed(one_score(1000, 60), 0.05) is None
+    assert operating.units_needed(one_score(1000, 60), Risk.of(0.05)) is None
 
 
 def test_groups_are_redrawn_whole_and_each_copy_counts():
     groups = np.arange(30) // 3
     flawless = Cases.of(np.zeros(30), np.ones(30), groups=groups)
-    assert operating.empty_share(flawless, 0.05, 68) == 1  # it takes 69 groups
-    assert operating.empty_share(flawless, 0.05, 69) == 0
+    assert operating.empty_share(flawless, Risk.of(0.05), 68) == 1  # it takes 69 groups
+    assert operating.empty_share(flawless, Risk.of(0.05), 69) == 0
 
 
 def test_no_cases_give_no_threshold():
     none = Cases.of([], [])
     assert (operating.operating_points(none, none)["threshold"] == -np.inf).all()
-    assert operating.units_needed(none, 0.05) is None
+    assert operating.units_needed(none, Risk.of(0.05)) is None
 
 
 @pytest.mark.parametrize("errors", [0, 1, 17, 50])

@@ -7,8 +7,8 @@ import torch
 from scipy import integrate, stats
 
 from ambiguity import bc_uncertainty, uncertainty_scores
-from ambiguity.uncertainty import condensed, scores
-from ambiguity.uncertainty.overlap import histograms
+from ambiguity.methods.scoring import condensed, scores
+from ambiguity.methods.scoring.scores import histograms
 
 
 def draw(seed, rows=40, passes=30, classes=5):

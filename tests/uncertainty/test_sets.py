@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from ambiguity.checks import InputError
-from ambiguity.uncertainty.sets import prediction_sets, set_cutoffs
+from ambiguity.methods.referral.sets import prediction_sets, set_cutoffs
 from benchmarks.simulate_sets import draw
 
 

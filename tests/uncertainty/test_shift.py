@@ -4,7 +4,7 @@ from safetensors import numpy as safetensors
 from scipy.special import expit
 from scipy.stats import ks_2samp
 
-from ambiguity.uncertainty.shift import Reference, Verdict
+from ambiguity.methods.shift.batches import Reference, Verdict
 
 CITIES = [f"city {index}" for index in range(20)]
 LAYOUT = {

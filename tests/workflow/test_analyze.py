@@ -11,8 +11,8 @@ from PIL import Image
 from ambiguity import read_night, storage
 from ambiguity.cli import main
 from ambiguity.commands import analyze
-from ambiguity.config.root import load
-from ambiguity.datasets.sleep.simulate import simulated_files
+from ambiguity.sleep.simulate import simulated_files
+from ambiguity.studies import load
 
 
 def patients(size, seed):

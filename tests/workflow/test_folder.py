@@ -9,7 +9,7 @@ import pytest
 from ambiguity import storage
 from ambiguity.cli import main
 from ambiguity.commands import analyze
-from ambiguity.plan import folder
+from ambiguity.workflow import folder
 
 TABLE = "dose,outcome\n" + "".join(f"{row % 7}.5,{'ab'[row % 2]}\n" for row in range(40))
 DATA_ONLY = {"datasets": [{"name": "t", "kind": "table", "path": "t.csv", "label": "outcome"}]}

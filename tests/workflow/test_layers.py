@@ -1,5 +1,3 @@
-import json
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -8,13 +6,12 @@ from scipy.spatial.distance import pdist
 from sklearn.datasets import load_digits
 
 from ambiguity import storage
-from ambiguity.networks.architectures import mnist_cnn
-from ambiguity.plan.whole import make_plan
-from ambiguity.report.claims.layers import judge
-from ambiguity.report.layers.section import write
-from ambiguity.report.section import Section
-from ambiguity.runs.layers import stratified
-from ambiguity.separability.layers import layer_ends, outputs
+from ambiguity.figures.section import Section
+from ambiguity.layers.activations import layer_ends, outputs, stratified
+from ambiguity.layers.section import write
+from ambiguity.methods.networks.architectures import mnist_cnn
+from ambiguity.papers.claims.real_data import _judge_layers
+from ambiguity.studies import make_plan
 from benchmarks.bench_separability import scipy_gdv
 
 NETWORKS = {"perceptron": [64, 24, 8], "autoencoder": [64, 24, 8], "mnist-cnn": [64, 256, 128, 128]}
@@ -119,8 +116,8 @@ def plan_of(tmp_path, *layers):
 def test_seeds_add_networks_and_a_picture_size_retrains_none(tmp_path):
     study = {"dataset": "d", "networks": ["perceptron"], "seeds": [2, 1]}
     plan, other = plan_of(tmp_path, study), plan_of(tmp_path, study | {"mds_points": 50})
-    assert [json.loads(job.spec)["seed"] for job in plan.jobs["train"].values()] == [1, 2]
-    assert [json.loads(job.spec)["keys"]["seed"] for job in plan.jobs["mds"].values()] == [1]
+    assert [job.spec["seed"] for job in plan.jobs["train"].values()] == [1, 2]
+    assert [job.spec["keys"]["seed"] for job in plan.jobs["mds"].values()] == [1]
     assert (plan.jobs["train"], plan.jobs["gdv"]) == (other.jobs["train"], other.jobs["gdv"])
     with pytest.raises(ValueError, match="two entries name perceptron for 'd'"):
         plan_of(tmp_path, study, {"dataset": "d"})
@@ -141,7 +138,7 @@ def test_a_claim_is_judged_only_on_the_papers_data_and_network(change, kind, ver
     layers = {"dataset": "d", "network": "perceptron", "layer": range(4), "points": 10_000}
     layers |= {"width": [784, 128, 64, 16], "gdv": [-0.0612, -0.16, -0.26, -0.31]} | change
     datasets = pd.DataFrame({"dataset": ["d"], "kind": kind, "backbone": None})
-    verdicts = judge({"datasets": datasets, "layers": pd.DataFrame(layers)})
+    verdicts = _judge_layers({"datasets": datasets, "layers": pd.DataFrame(layers)})
     assert [(v["claim"], v["verdict"]) for v in verdicts] == [("A8", verdict), ("A9", "not run")]
 
 

@@ -9,7 +9,7 @@ import pytest
 from scipy import stats
 from sklearn.metrics import balanced_accuracy_score
 
-from ambiguity.plan.whole import make_plan
+from ambiguity.studies import make_plan
 
 PATIENTS, VISITS = 150, 6
 CONFIG = {

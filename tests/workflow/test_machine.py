@@ -4,7 +4,7 @@ import subprocess
 import psutil
 import pytest
 
-from ambiguity.plan import machine
+from ambiguity.workflow import machine
 
 
 @pytest.fixture

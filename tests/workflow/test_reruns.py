@@ -10,7 +10,7 @@ import pandas as pd
 import pytest
 import yaml
 
-from ambiguity.datasets.sleep.simulate import simulated_files
+from ambiguity.sleep.simulate import simulated_files
 
 CONFIG = {
     "datasets": [
@@ -80,7 +80,7 @@ def retyped(project):
     text = yaml.safe_dump(CONFIG, sort_keys=True).replace("- 1.0\n", "- 1\n")
     assert text.count("- 1\n") == 2
     project.configure(f"# A comment.\n{text}")
-    code("jobs/score.py", '"""Score', '# A comment.\n"""Now score')(project)
+    code("decisions/scoring.py", '"""The jobs', '# A comment.\n"""Now the jobs')(project)
 
 
 SCORING = run_jobs("score", "review") | pages("uncertainty")
@@ -120,18 +120,18 @@ CASES = {
         "changed: its files",
     ),
     "a figure's code": (
-        code("report/uncertainty/section.py", 'TITLE = "', 'TITLE = "Now: '),
+        code("decisions/section.py", 'TITLE = "', 'TITLE = "Now: '),
         pages("uncertainty"),
         "changed: its code",
     ),
     "the sampler's code": (
-        code("uncertainty/sampling.py", "\ndef sample(", "\nNEW = 1\n\n\ndef sample("),
+        code("methods/sampling/sample.py", "\ndef sample(", "\nNEW = 1\n\n\ndef sample("),
         run_jobs("sample") | SCORING,
         "changed: its code",
     ),
     "one job's spec": (
         code(
-            "specs/uncertainty.py",
+            "decisions/specs.py",
             "    count: int\n    bins: int | None\n",
             "    count: int\n    bins: int | None\n    new: int = 1\n",
         ),

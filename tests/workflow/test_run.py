@@ -12,11 +12,11 @@ import yaml
 from snakemake.cli import parse_args, parse_config
 
 from ambiguity import cli
-from ambiguity.commands.reasons import cause_of_failure
-from ambiguity.config.reading import read_config
-from ambiguity.config.schema import schema
-from ambiguity.plan import resources
-from ambiguity.plan.digests import code_digest
+from ambiguity.reference import schema
+from ambiguity.workflow import machine
+from ambiguity.workflow.digests import code_digest
+from ambiguity.workflow.progress import cause_of_failure
+from ambiguity.workflow.reading import read_config
 
 DIGITS = {"datasets": [{"name": "d", "kind": "digits"}], "uncertainty": [{"dataset": "d"}]}
 
@@ -134,11 +134,11 @@ def test_a_traceback_is_shown_by_its_end(tmp_path):
     ],
 )
 def test_jobs_share_the_cores_by_the_size_of_their_data(megabytes, cores, threads):
-    assert [resources.threads(size, sum(megabytes), cores) for size in megabytes] == threads
+    assert [machine.threads(size, sum(megabytes), cores) for size in megabytes] == threads
 
 
 def test_memory_and_time_grow_with_the_data_and_on_a_retry():
-    cost = resources.Cost(memory=5, minutes=1, on_gpu=False)
+    cost = machine.Cost(memory=5, minutes=1, on_gpu=False)
     for amount in (cost.mem_mb, cost.runtime):
         assert amount(1, 1) < amount(100, 1) == amount(100, 2) / 2 == amount(100, 3) / 4
 

@@ -1,6 +1,5 @@
 """Nights of EEG, from a sheet of recordings to the report, the worklists and `predict`."""
 
-import json
 import shutil
 import subprocess
 import sys
@@ -16,14 +15,12 @@ from sklearn.metrics import cohen_kappa_score, recall_score
 from ambiguity import read_night, storage
 from ambiguity.commands.predict import predict
 from ambiguity.datasets.dataset import Dataset
-from ambiguity.datasets.sleep.features import night_features
-from ambiguity.datasets.sleep.header import read_header
-from ambiguity.datasets.sleep.simulate import simulate_night
-from ambiguity.datasets.sources import sleep as source
-from ambiguity.datasets.sources.kinds import settings_for
-from ambiguity.jobs import simulate_nights
-from ambiguity.plan.whole import make_plan
-from ambiguity.specs.sleep import SimulateNightsSpec
+from ambiguity.sleep import simulate, source
+from ambiguity.sleep.features import night_features
+from ambiguity.sleep.signals.header import read_header
+from ambiguity.sleep.simulate import simulate_night
+from ambiguity.sleep.specs import SimulateNightsSpec
+from ambiguity.studies import make_plan
 from tests.sleep.files import START, noise, write_recording
 
 EPOCHS, FLAT, BUDGET = 80, [3, 4], 5
@@ -175,7 +172,7 @@ def test_predict_stages_an_unscored_night_as_the_study_did(study, tmp_path, caps
 def test_referred_epochs_are_marked_unless_all_are(study, tmp_path, referred, marked):
     data = Dataset(study.out / "datasets/nights.arrow")
     night = source.read_new(
-        settings_for(source, data.settings), data.layout, study.folder / "ben.edf"
+        source.READER.parsed(data.settings), data.layout, study.folder / "ben.edf"
     )
     entropy = np.arange(78)  # so the last epoch is the most doubtful
     table = night.rows.assign(predicted="N2", entropy=entropy, refer=entropy >= 78 - referred)
@@ -216,7 +213,7 @@ def test_the_paper_s_entries_take_sleep_edf_only_where_there_are_no_other_nights
     data = {"path": None, "otherwise": "sleep-edf", "features": "fourier"}
     plan = planned(tmp_path, **data)
     assert len(plan.jobs["sleep_edf"]) == len(plan.jobs["recording"]) == 76
-    settings = json.loads(plan.jobs["prepare"]["nights"].spec)
+    settings = plan.jobs["prepare"]["nights"].spec
     assert [settings["entry"][key] for key in ("kind", "features")] == ["sleep-edf", "fourier"]
     assert "nights is Sleep-EDF" in plan.warnings[0]
     (tmp_path / "data/sleep/nights").mkdir(parents=True)
@@ -238,7 +235,7 @@ def test_a_further_test_cohort_is_drawn_but_gets_no_worklist(tmp_path):
 
 
 def test_simulated_nights_say_so_in_their_names_and_headers(tmp_path):
-    simulate_nights.main(SimulateNightsSpec(nights=2, seed=0), tmp_path)
+    simulate.write_nights(SimulateNightsSpec(nights=2, seed=0), tmp_path)
     files = sorted(tmp_path.glob("simulated-*-PSG.edf"))
     assert [read_header(file).is_simulated for file in files] == [True, True]
     assert files[0].read_bytes() != files[1].read_bytes()

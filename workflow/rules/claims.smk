@@ -14,6 +14,6 @@ rule claims:
     resources:
         **needs(),
     params:
-        spec=spec("claims"),
+        spec=spec("claims", "papers.claims.judging:judge_claims"),
     shell:
-        command("claims", "--tables {input.tables:q} --out {output:q}")
+        command("--tables {input.tables:q} --out {output:q}")

@@ -10,11 +10,11 @@ from snakemake.settings.types import DeploymentMethod
 
 from ambiguity import storage
 from ambiguity.checks import InputError, check_count
-from ambiguity.config.reading import read_config
-from ambiguity.plan import folder, machine, paths, resources
-from ambiguity.plan.captions import Captions
-from ambiguity.plan.whole import make_plan
-from ambiguity.specs.places import PLACES
+from ambiguity.figures.blocks import Captions
+from ambiguity.studies import make_plan
+from ambiguity.workflow import folder, machine, paths, progress
+from ambiguity.workflow.reading import read_config
+from ambiguity.workflow.runner import PLACES
 
 ROOT = Path(workflow.basedir)
 ENVIRONMENT = str(ROOT / "envs" / "ambiguity.yaml")
@@ -28,6 +28,7 @@ try:
     jobs_per_gpu = check_count("jobs_per_gpu", limits.get("jobs_per_gpu", machine.JOBS_PER_GPU))
 except InputError as error:
     sys.exit(f"error: {error}")
+progress.RULES_WITH_JOBS.update(plan.jobs)
 for warning in plan.warnings:
     logger.warning(f"warning: {warning}")
 
@@ -78,8 +79,9 @@ def inputs(rule):
     return unpack(lambda wildcards: dict(job(rule, wildcards).inputs))
 
 
-def spec(rule):
-    return lambda wildcards: job(rule, wildcards).spec
+def spec(rule, function):
+    """The settings of the job, which is `module:function` in the package, and a hash of its code."""
+    return lambda wildcards: job(rule, wildcards).param(function)
 
 
 @cache
@@ -89,13 +91,13 @@ def megabytes_of(rule):
 
 def share_of_cores(wildcards, rulename):
     cores = None if workflow.non_local_exec or workflow.remote_exec else workflow.cores
-    return resources.threads(job(rulename, wildcards).megabytes, megabytes_of(rulename), cores)
+    return machine.threads(job(rulename, wildcards).megabytes, megabytes_of(rulename), cores)
 
 
 def needs(memory=5, minutes=0.05, gpu=False, megabytes=None):
     """Megabytes of memory and minutes for each megabyte of data, and whether a GPU helps."""
     on_gpu = gpu and bool(gpus or plan.config.device == "cuda")
-    cost = resources.Cost(memory, minutes, on_gpu)
+    cost = machine.Cost(memory, minutes, on_gpu)
 
     def sized(amount):
         return lambda wildcards, rulename, attempt: amount(
@@ -106,9 +108,9 @@ def needs(memory=5, minutes=0.05, gpu=False, megabytes=None):
     return wanted | {"gpu": 1} if on_gpu else wanted
 
 
-def command(module, options):
-    """Run a module of ambiguity.jobs. What it prints goes to the terminal and to its log."""
-    start = f"python -P -m ambiguity.jobs.{module} {{params.spec:q}} --lock work/locks/{{log:q}}"
+def command(options):
+    """Run the job that the spec names. What it prints goes to the terminal and to its log."""
+    start = "python -P -m ambiguity.workflow.runner {params.spec:q} --lock work/locks/{log:q}"
     return f"{start} {options} 2>&1 | tee {{log:q}}"
 
 

@@ -14,9 +14,9 @@ rule fetch:
     resources:
         **needs(),
     params:
-        spec=spec("fetch"),
+        spec=spec("fetch", "datasets.prepare:fetch"),
     shell:
-        command("fetch", "--out {output:q}")
+        command("--out {output:q}")
 
 
 rule weights:
@@ -35,9 +35,9 @@ rule weights:
     resources:
         **needs(),
     params:
-        spec=spec("weights"),
+        spec=spec("weights", "models.weights:fetch_weights"),
     shell:
-        command("weights", "--out {output:q}")
+        command("--out {output:q}")
 
 
 rule prepare:
@@ -58,10 +58,9 @@ rule prepare:
     resources:
         **needs(minutes=0.2),
     params:
-        spec=spec("prepare"),
+        spec=spec("prepare", "datasets.prepare:prepare"),
     shell:
         command(
-            "prepare",
             "--parts {input.parts:q} --weights {input.weights:q} --out {output.dataset:q} "
             "--datasets {output.datasets:q} --notes {output.notes:q}",
         )
@@ -83,6 +82,6 @@ rule embed:
     resources:
         **needs(memory=1, minutes=0.5, gpu=True),
     params:
-        spec=spec("embed"),
+        spec=spec("embed", "models.embedding:embed"),
     shell:
-        command("embed", "--dataset {input.dataset:q} --weights {input.weights:q} --out {output:q}")
+        command("--dataset {input.dataset:q} --weights {input.weights:q} --out {output:q}")

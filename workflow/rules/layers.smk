@@ -21,9 +21,9 @@ rule gdv:
     resources:
         **needs(memory=12, gpu=True),
     params:
-        spec=spec("gdv"),
+        spec=spec("gdv", "layers.separation:measure"),
     shell:
-        command("gdv", "--model {input.model:q} --dataset {input.dataset:q} --out {output:q}")
+        command("--model {input.model:q} --dataset {input.dataset:q} --out {output:q}")
 
 
 rule mds:
@@ -42,6 +42,6 @@ rule mds:
     resources:
         **needs(memory=12, gpu=True),
     params:
-        spec=spec("mds"),
+        spec=spec("mds", "layers.planes:place_points"),
     shell:
-        command("mds", "--model {input.model:q} --dataset {input.dataset:q} --out {output:q}")
+        command("--model {input.model:q} --dataset {input.dataset:q} --out {output:q}")

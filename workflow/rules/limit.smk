@@ -25,10 +25,9 @@ rule estimate:
     resources:
         **needs(memory=10, minutes=0.2, gpu=True),
     params:
-        spec=spec("estimate"),
+        spec=spec("estimate", "limit.job:estimate"),
     shell:
         command(
-            "estimate",
             "--dataset {input.dataset:q} --limit {output.limit:q} "
             "--classifiers {output.classifiers:q} --confusion {output.confusion:q} "
             "--curve {output.curve:q} --predictions {output.predictions:q} --notes {output.notes:q}",
@@ -51,10 +50,9 @@ rule headroom:
     resources:
         **needs(),
     params:
-        spec=spec("headroom"),
+        spec=spec("headroom", "limit.headroom:compare_runs"),
     shell:
         command(
-            "headroom",
             "--predictions {input.predictions:q} --limit {input.limit:q} "
             "--limit_predictions {input.limit_predictions:q} "
             "--summary {output.summary:q} --avoidable {output.avoidable:q}",

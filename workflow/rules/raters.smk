@@ -23,10 +23,9 @@ rule compare_raters:
     resources:
         **needs(),
     params:
-        spec=spec("compare_raters"),
+        spec=spec("compare_raters", "raters.job:compare_raters"),
     shell:
         command(
-            "compare_raters",
             "--dataset {input.dataset:q} --predictions {input.predictions:q} "
             "--raters {output.raters:q} --confusion {output.confusion:q} "
             "--scores {output.scores:q} --consensus {output.consensus:q}",

@@ -22,9 +22,9 @@ for source, names in plan.merges().items():
         resources:
             **needs(memory=20, megabytes=merge.megabytes),
         params:
-            spec=merge.spec,
+            spec=merge.param("workflow.merge:merge"),
         shell:
-            command("merge", "--parts {input.parts:q} --out {output.tables:q}")
+            command("--parts {input.parts:q} --out {output.tables:q}")
 
 
 rule figures:
@@ -49,31 +49,10 @@ rule figures:
     resources:
         **needs(),
     params:
-        spec=spec("figures"),
+        spec=spec("figures", "figures.section:write_figures"),
         captions=lambda wildcards: Captions(paths.SECTION.format(key=wildcards.key)),
     shell:
-        command("figures", "--tables {input.tables:q} --out {output:q}")
-
-
-rule excerpts:
-    """Cut out the EEG that the report's review list shows."""
-    input:
-        inputs("excerpts"),
-    output:
-        paths.part("excerpts", "excerpts"),
-    log:
-        "logs/excerpts/{key}.log",
-    benchmark:
-        "benchmarks/excerpts/{key}.tsv"
-    localrule: True
-    conda:
-        ENVIRONMENT
-    resources:
-        **needs(memory=1000),
-    params:
-        spec=spec("excerpts"),
-    shell:
-        command("excerpts", "--review {input.review:q} --nights {input.nights:q} --out {output:q}")
+        command("--tables {input.tables:q} --out {output:q}")
 
 
 rule page:
@@ -94,11 +73,10 @@ rule page:
     resources:
         **needs(),
     params:
-        spec=spec("page"),
+        spec=spec("page", "report.page:write_page"),
     shell:
         command(
-            "page",
-            "--sections {input.sections:q} --tables {input.tables:q} "
+            "--sections {input.sections:q} --tables {input.tables:q} --tested {input.tested:q} "
             "--predictions {input.predictions:q} --datasets {input.datasets:q} "
             "--out {output.page:q} --findings {output.findings:q} --figures {output.figures:q}",
         )

@@ -1,4 +1,4 @@
-from ambiguity.plan.sleep import SIMULATED, SLEEP_EDF, WORKLISTS_MARK
+from ambiguity.sleep.plan import SIMULATED, SLEEP_EDF, WORKLISTS_MARK
 
 
 rule sleep:
@@ -25,9 +25,9 @@ rule sleep_edf:
     resources:
         **needs(),
     params:
-        spec=spec("sleep_edf"),
+        spec=spec("sleep_edf", "sleep.sleep_edf:fetch"),
     shell:
-        command("sleep_edf", "--out {output:q}")
+        command("--out {output:q}")
 
 
 rule simulate_nights:
@@ -46,9 +46,9 @@ rule simulate_nights:
     resources:
         **needs(),
     params:
-        spec=spec("simulate_nights"),
+        spec=spec("simulate_nights", "sleep.simulate:write_nights"),
     shell:
-        command("simulate_nights", "--out {output:q}")
+        command("--out {output:q}")
 
 
 rule recording:
@@ -67,9 +67,9 @@ rule recording:
     resources:
         **needs(memory=1000),
     params:
-        spec=spec("recording"),
+        spec=spec("recording", "sleep.recording:cut_recording"),
     shell:
-        command("recording", "--out {output.epochs:q} --recordings {output.recordings:q}")
+        command("--out {output.epochs:q} --recordings {output.recordings:q}")
 
 
 rule stage_features:
@@ -88,9 +88,9 @@ rule stage_features:
     resources:
         **needs(),
     params:
-        spec=spec("stage_features"),
+        spec=spec("stage_features", "sleep.stage_features:describe_stages"),
     shell:
-        command("stage_features", "--dataset {input.dataset:q} --out {output:q}")
+        command("--dataset {input.dataset:q} --out {output:q}")
 
 
 rule timelines:
@@ -112,10 +112,9 @@ rule timelines:
     resources:
         **needs(memory=1000),
     params:
-        spec=spec("timelines"),
+        spec=spec("timelines", "sleep.timelines:write_timelines"),
     shell:
         command(
-            "timelines",
             "--predictions {input.predictions:q} --samples {input.samples:q} "
             "--dataset {input.dataset:q} --nights {input.nights:q} "
             "--timelines {output.timelines:q} --confusions {output.confusions:q} "
@@ -139,8 +138,27 @@ rule worklist:
     resources:
         **needs(),
     params:
-        spec=spec("worklist"),
+        spec=spec("worklist", "sleep.worklist:write_worklists"),
     shell:
-        command(
-            "worklist", "--review {input.review:q} --dataset {input.dataset:q} --out {output:q}"
-        )
+        command("--review {input.review:q} --dataset {input.dataset:q} --out {output:q}")
+
+
+rule excerpts:
+    """Cut out the EEG that the report's review list shows."""
+    input:
+        inputs("excerpts"),
+    output:
+        paths.part("excerpts", "excerpts"),
+    log:
+        "logs/excerpts/{key}.log",
+    benchmark:
+        "benchmarks/excerpts/{key}.tsv"
+    localrule: True
+    conda:
+        ENVIRONMENT
+    resources:
+        **needs(memory=1000),
+    params:
+        spec=spec("excerpts", "sleep.worklist:cut_excerpts"),
+    shell:
+        command("--review {input.review:q} --nights {input.nights:q} --out {output:q}")

@@ -18,9 +18,9 @@ rule gaussian:
     resources:
         **needs(),
     params:
-        spec=spec("gaussian"),
+        spec=spec("gaussian", "papers.jobs:gaussian"),
     shell:
-        command("gaussian", "--out {output:q}")
+        command("--out {output:q}")
 
 
 rule transforms:
@@ -36,9 +36,9 @@ rule transforms:
     resources:
         **needs(),
     params:
-        spec=spec("transforms"),
+        spec=spec("transforms", "papers.jobs:transforms"),
     shell:
-        command("transforms", "--out {output:q}")
+        command("--out {output:q}")
 
 
 rule dsc:
@@ -54,6 +54,6 @@ rule dsc:
     resources:
         **needs(gpu=True),
     params:
-        spec=spec("dsc"),
+        spec=spec("dsc", "papers.jobs:dsc"),
     shell:
-        command("dsc", "--out {output:q}")
+        command("--out {output:q}")

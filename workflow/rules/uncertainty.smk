@@ -1,3 +1,6 @@
+from ambiguity.decisions.plan import TABLES, TABLES_OF_A_RULE
+
+
 rule uncertainty:
     """Which predictions can I trust?"""
     input:
@@ -22,10 +25,9 @@ rule train:
     resources:
         **needs(memory=6, minutes=1, gpu=True),
     params:
-        spec=spec("train"),
+        spec=spec("train", "models.fitting:train"),
     shell:
         command(
-            "train",
             "--dataset {input.dataset:q} --weights {input.weights:q} "
             "--out {output.model:q} --held_out {output.held_out:q}",
         )
@@ -47,22 +49,18 @@ rule sample:
     resources:
         **needs(minutes=0.5, gpu=True),
     params:
-        spec=spec("sample"),
+        spec=spec("sample", "models.samples:sample"),
     shell:
-        command("sample", "--model {input.model:q} --dataset {input.dataset:q} --out {output:q}")
+        command("--model {input.model:q} --dataset {input.dataset:q} --out {output:q}")
 
 
 rule score:
-    """Score a run's samples, and calibrate its referral rule."""
+    """Score a run's samples, and make and judge its decider."""
     input:
         inputs("score"),
     output:
-        predictions=paths.part("score", "predictions"),
-        uncertainty=paths.part("score", "uncertainty"),
-        rankings=paths.part("score", "rankings"),
-        operating_points=paths.part("score", "operating_points"),
-        subgroups=paths.part("score", "subgroups"),
-        safeguards=paths.SAFEGUARDS,
+        tables=[paths.part("score", name) for name in TABLES + TABLES_OF_A_RULE],
+        decider=paths.DECIDER,
     log:
         "logs/score/{key}.log",
     benchmark:
@@ -73,16 +71,37 @@ rule score:
     resources:
         **needs(),
     params:
-        spec=spec("score"),
+        spec=spec("score", "decisions.scoring:score"),
     shell:
         command(
-            "score",
-            "--samples {input.samples:q} --dataset {input.dataset:q} "
-            "--own_dataset {input.own_dataset:q} --own_samples {input.own_samples:q} "
-            "--own_folds {input.own_folds:q} "
-            "--predictions {output.predictions:q} --uncertainty {output.uncertainty:q} "
-            "--rankings {output.rankings:q} --operating_points {output.operating_points:q} "
-            "--subgroups {output.subgroups:q} --safeguards {output.safeguards:q}",
+            "--model {input.model:q} --backbone {input.backbone:q} --dataset {input.dataset:q} "
+            "--samples {input.samples:q} --folds {input.folds:q} "
+            "--out {output.decider:q} --tables {output.tables:q}"
+        )
+
+
+rule score_elsewhere:
+    """Judge a run's decider on a further test set."""
+    input:
+        inputs("score_elsewhere"),
+    output:
+        tables=[paths.part("score_elsewhere", name) for name in TABLES],
+    log:
+        "logs/score_elsewhere/{key}.log",
+    benchmark:
+        "benchmarks/score_elsewhere/{key}.tsv"
+    localrule: True
+    conda:
+        ENVIRONMENT
+    resources:
+        **needs(),
+    params:
+        spec=spec("score_elsewhere", "decisions.scoring:score_elsewhere"),
+    shell:
+        command(
+            "--decider {input.decider:q} --own_dataset {input.own_dataset:q} "
+            "--dataset {input.dataset:q} --samples {input.samples:q} "
+            "--tables {output.tables:q}"
         )
 
 
@@ -103,10 +122,9 @@ rule review:
     resources:
         **needs(),
     params:
-        spec=spec("review"),
+        spec=spec("review", "decisions.review:choose_samples"),
     shell:
         command(
-            "review",
             "--predictions {input.predictions:q} --samples {input.samples:q} "
             "--dataset {input.dataset:q} --review {output.review:q} --examples {output.examples:q}",
         )

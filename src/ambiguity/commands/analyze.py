@@ -10,11 +10,11 @@ from ambiguity import storage
 from ambiguity.checks import InputError, listing
 from ambiguity.commands.drafting import OF_THE_STUDY, Options, draft_config
 from ambiguity.commands.run import run
-from ambiguity.config.reading import read_config
-from ambiguity.config.root import load
-from ambiguity.datasets.cells import folded
-from ambiguity.plan import folder
-from ambiguity.plan.digests import digest
+from ambiguity.datasets.tables.cells import folded
+from ambiguity.studies import load
+from ambiguity.workflow import folder
+from ambiguity.workflow.digests import digest
+from ambiguity.workflow.reading import read_config
 
 HEADING = "# Written by `ambiguity analyze` ({}). Once you edit this file, it is kept as it is.\n"
 

@@ -7,12 +7,13 @@ from pathlib import Path
 from typing import Any
 
 from ambiguity.checks import InputError, listing
-from ambiguity.datasets import pixels, sheets
+from ambiguity.datasets import npz
 from ambiguity.datasets.dataset import Source
-from ambiguity.datasets.sleep.cohort import find_cohort, is_nights
-from ambiguity.datasets.sources import arrays, table
+from ambiguity.datasets.images import pixels
 from ambiguity.datasets.splits import LEAST_GROUPS
-from ambiguity.limit.names import MOST_CLASSES
+from ambiguity.datasets.tables import sheets, table
+from ambiguity.methods.stack.folds import MOST_CLASSES
+from ambiguity.sleep.cohorts.cohort import find_cohort, is_nights
 
 SMALL = 2000  # rows, below which a network's one test split would say too little
 FOLDS = 5
@@ -181,7 +182,7 @@ def _table(data: Path, options: Options) -> Survey:
 
 
 def _arrays(data: Path, options: Options) -> Survey:
-    return _surveyed(arrays.read(arrays.Settings(), data))
+    return _surveyed(npz.read(npz.Settings(), data))
 
 
 def _surveyed(source: Source) -> Survey:

@@ -2,12 +2,11 @@
 
 from pathlib import Path
 
-import numpy as np
-
-from ambiguity.commands.applying import Applied, apply
-from ambiguity.commands.finished import FinishedRun, open_run
-from ambiguity.commands.output import check_output, write_output
-from ambiguity.uncertainty.shift import Verdict
+from ambiguity import storage
+from ambiguity.commands.output import check_no_input, check_output, write_output
+from ambiguity.decisions.applying import Applied, apply
+from ambiguity.decisions.stored import FinishedRun, open_run
+from ambiguity.methods.shift.batches import Verdict
 
 MOST_DIFFERENCES = 5
 
@@ -21,13 +20,16 @@ def predict(
     ignore_shift: bool = False,
 ) -> None:
     finished = open_run(results, run)
-    check_output(out, ["id", "predicted", "refer"], [new_data, *finished.files])
+    inputs = [new_data, *finished.inputs()]
+    check_output(out, ["id", "predicted", "refer"], inputs)
     applied = apply(finished, new_data, channel=channel, ignore_shift=ignore_shift, progress=True)
+    beside = applied.reader.beside
+    extras = beside(applied.source, applied.table, out) if beside else {}
+    for path in extras:
+        check_no_input(path, inputs)
     write_output(out, applied.table)
-    extras = []
-    if hasattr(applied.reader, "write_predictions"):
-        extras = applied.reader.write_predictions(applied.source, applied.table, out)
-
+    for path, content in extras.items():
+        storage.write_bytes(path, content)
     for note in notes(finished, applied):
         print(f"note: {note}")
     if warning := shift_warning(applied, ignore_shift):
@@ -38,13 +40,14 @@ def predict(
 
 def notes(run: FinishedRun, applied: Applied) -> list[str]:
     found = list(applied.source.notes)
-    if run.rule and not run.safeguards:
+    safeguards = run.decider.safeguards
+    if run.decider.rule and not safeguards.reference:
         found.append(
             "These results are of format 1, so the checks for unfamiliar rows and for a shifted "
             "file were not made, and there are no prediction sets. Run their config again to get "
             "them."
         )
-    if run.safeguards and not run.safeguards.checks_rows:
+    if safeguards.reference and not safeguards.checks_rows:
         found.append(
             "The check for unfamiliar rows was not made: the run has no features, or too few "
             "training rows or groups to show what is usual."
@@ -77,10 +80,11 @@ def summary(run: FinishedRun, applied: Applied) -> str:
 
 
 def _promise(run: FinishedRun, applied: Applied) -> str:
-    if run.rule is None or run.rule.threshold == -np.inf:
+    rule = run.decider.rule
+    if rule is None or not rule.accepts_any:
         return "the run has no safe threshold"
     if applied.shift and applied.shift.shifted:
         return "the promise is withdrawn, and no risk is promised"
-    if not run.rule.promised:
+    if not rule.promised:
         return "no risk is promised"
     return "the risk is promised only for data like the old"

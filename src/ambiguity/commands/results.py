@@ -15,11 +15,11 @@ from ambiguity import storage
 from ambiguity.checks import InputError, check_choice, check_count
 from ambiguity.commands import predict
 from ambiguity.commands.analyze import check_agreement, is_edited, write_config
-from ambiguity.commands.applying import apply
 from ambiguity.commands.drafting import Options, draft_config
-from ambiguity.commands.finished import open_run
-from ambiguity.datasets.frames import parquet_bytes
-from ambiguity.plan import folder, paths
+from ambiguity.datasets.tables.sheets import parquet_bytes
+from ambiguity.decisions.applying import apply
+from ambiguity.decisions.stored import open_run
+from ambiguity.workflow import folder, paths
 
 Location = str | PathLike[str]
 LAST_LINES = 30

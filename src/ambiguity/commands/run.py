@@ -10,8 +10,8 @@ from pathlib import Path
 from typing import NoReturn
 
 from ambiguity.checks import InputError, no_such
-from ambiguity.config.reading import read_config
-from ambiguity.plan.folder import check_ours
+from ambiguity.workflow.folder import check_ours
+from ambiguity.workflow.reading import read_config
 
 PACKAGE = Path(__file__).parents[1]
 # A checkout has the workflow at its root, and a wheel within the package.

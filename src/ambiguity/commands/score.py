@@ -8,10 +8,11 @@ import pandas as pd
 
 from ambiguity.checks import InputError, listing
 from ambiguity.commands.output import check_output, write_output
-from ambiguity.datasets import given, sheets
-from ambiguity.runs import predictions as scoring
-from ambiguity.uncertainty.condensed import checked_blocks, condense
-from ambiguity.uncertainty.scores import SCORES, bins_warning, suitable_bins
+from ambiguity.datasets import given
+from ambiguity.datasets.tables import sheets
+from ambiguity.decisions import predictions as scoring
+from ambiguity.methods.scoring.condensed import checked_blocks, condense
+from ambiguity.methods.scoring.scores import SCORES, bins_warning, suitable_bins
 
 MOST_CHECKED = 10_000_000  # probabilities, in the check of their order
 

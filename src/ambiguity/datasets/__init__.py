@@ -1,1 +1,1 @@
-"""The Arrow data set that every study reads, and one reader per source."""
+"""The Arrow data set that every study reads, and the sources that become one."""

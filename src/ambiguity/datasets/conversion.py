@@ -8,8 +8,8 @@ import pandas as pd
 
 from ambiguity.checks import InputError, listing
 from ambiguity.datasets.dataset import Layout
-from ambiguity.datasets.numerals import SIGNS
-from ambiguity.datasets.spellings import known_spellings
+from ambiguity.datasets.tables.numerals import SIGNS
+from ambiguity.datasets.tables.spellings import known_spellings
 
 WHITE = 255  # in 8 bits
 OTHER_SCALE = 10  # pixels that reach this many times as far, or as little, are on another scale

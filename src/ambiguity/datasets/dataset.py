@@ -82,6 +82,21 @@ class Ratings:
     choices: np.ndarray  # (N, R) indices of classes, or SKIPPED
 
 
+@dataclass(frozen=True)
+class Nature:
+    """What a source's rows are, as it declares it. Nothing is told from the name of a column."""
+
+    case: str = "case"  # what the report calls a row
+    group: str = "group"
+    # For rows that are moments of a series: the column that names it, and those that place them.
+    place: tuple[str, ...] = ()
+    has_telling_features: bool = True  # whether one feature's value means something to a reader
+
+    @property
+    def series(self) -> str | None:
+        return self.place[0] if self.place else None
+
+
 @dataclass
 class Source:
     """What a source's `read` returns.
@@ -97,6 +112,8 @@ class Source:
     facts: dict[str, Any] = field(default_factory=dict)  # anything else to keep, as JSON
     given: Given | None = None
     ratings: Ratings | None = None
+    nature: Nature = field(default_factory=Nature)
+    unfamiliar: np.ndarray | None = None  # of new rows: why each is not to be decided, or ""
 
     def blocks(self) -> Iterator[np.ndarray]:
         """The inputs in blocks of a bounded size."""
@@ -111,6 +128,7 @@ def write_dataset(path: Path, source: Source, settings: dict[str, Any]) -> None:
     layout = replace(source.layout, given_classes=source.given.classes if source.given else None)
     about: dict[str, Any] = {
         "layout": asdict(layout),
+        "nature": source.nature,
         "notes": source.notes,
         "facts": source.facts,
         "settings": settings,
@@ -157,6 +175,7 @@ class Dataset:
         self.notes: list[str] = about["notes"]
         self.facts: dict[str, Any] = about["facts"]
         self.layout = Layout(**about["layout"])
+        self.nature = storage.parse(Nature, about.get("nature", {}))
         plain = [name for name in table.column_names if name not in ARRAYS]
         self.rows: pd.DataFrame = table.select(plain).to_pandas()
         self.classes = in_natural_order(self.rows["label"].dropna().unique())
@@ -218,7 +237,9 @@ class Dataset:
 
     def with_inputs(self, inputs: Iterable[np.ndarray], layout: Layout) -> Source:
         """This data set with other inputs, such as the embeddings of its images."""
-        return Source(self.rows, inputs, layout, self.notes, self.facts, self.given, self.ratings)
+        return Source(
+            self.rows, inputs, layout, self.notes, self.facts, self.given, self.ratings, self.nature
+        )
 
     def _array(self, column: str) -> np.ndarray:
         chunks = storage.open_table(self.path).read_all()[column].chunks

@@ -10,9 +10,8 @@ import pandas as pd
 from scipy.optimize import linear_sum_assignment
 from scipy.special import expit, softmax
 
-from ambiguity.checks import InputError, listing
+from ambiguity.checks import InputError, counted, listing
 from ambiguity.datasets.dataset import Given, in_natural_order
-from ambiguity.datasets.wording import counted
 
 SLACK = 0.01  # of a row's sum, however finely it is written: half precision errs by less
 MOST_SLACK = 0.25  # however coarsely it is rounded

@@ -5,9 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from ambiguity.checks import InputError
+from ambiguity.checks import InputError, counted
 from ambiguity.datasets.dataset import SKIPPED, Ratings, in_natural_order
-from ambiguity.datasets.wording import counted
 
 
 def from_choices(chosen: pd.DataFrame) -> Ratings:

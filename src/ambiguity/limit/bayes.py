@@ -1,8 +1,10 @@
 """The two Bayes classifiers of Metzner et al. (2022), as scikit-learn estimators."""
 
+from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
+from scipy.ndimage import distance_transform_edt
 from scipy.special import log_softmax
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import check_random_state, gen_batches
@@ -10,7 +12,6 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from ambiguity.checks import check_choice
-from ambiguity.limit.kde import Density, binned_density, scott_bandwidth
 from ambiguity.limit.names import PRIORS
 
 BLOCK_ROWS = 16_384
@@ -19,6 +20,26 @@ NO_SPREAD = 1e-12  # of a standardised feature; less is rounding
 DIRECTIONS_PER_FEATURE = 4  # of the random expansion
 LEAST_DIRECTIONS = 20
 BANDWIDTHS_APART = 8  # the values of a two-valued feature, so that their kernels do not meet
+
+# The grid's step follows the bandwidth, not the range, so heavy tails cost no accuracy. Nor do
+# they cost much memory: N values span at most 2√N standard deviations.
+BINS_PER_BANDWIDTH = 16
+REACH = 10 * BINS_PER_BANDWIDTH  # bins; from there on a kernel is under 2e-22 of its peak
+
+
+@dataclass(frozen=True)
+class Density:
+    start: float
+    step: float
+    table: np.ndarray  # log density at start, start + step, …
+
+    def log_at(self, values: np.ndarray) -> np.ndarray:
+        """Log density. Beyond the table it falls as the outermost kernel does."""
+        position = (values - self.start) / self.step
+        inside = np.clip(position, 0, len(self.table) - 1)
+        left = np.minimum(inside.astype(np.intp), len(self.table) - 2)
+        level = self.table[left] + (inside - left) * (self.table[left + 1] - self.table[left])
+        return level + _log_kernel(np.abs(position - inside) + REACH) - _log_kernel(REACH)
 
 
 class _BayesRule(ClassifierMixin, BaseEstimator):
@@ -160,3 +181,30 @@ def _principal_axes(offsets: np.ndarray) -> tuple[np.ndarray, np.ndarray, float]
         return axes, singular**2 / rows + ridge, ridge
     variances, vectors = np.linalg.eigh(offsets.T @ offsets / rows)
     return vectors.T, np.maximum(variances, 0) + ridge, ridge
+
+
+def scott_bandwidth(spread: float, count: int) -> float:
+    return spread * count ** (-1 / 5)
+
+
+def binned_density(values: np.ndarray, bandwidth: float) -> Density:
+    """Share each value between its two nearest grid points, and convolve with the kernel."""
+    step = bandwidth / BINS_PER_BANDWIDTH
+    lowest = values.min()
+    position = (values - lowest) / step
+    left = position.astype(np.intp)
+    share = position - left
+    bins = left.max() + 2
+    counts = np.bincount(left, weights=1 - share, minlength=bins)
+    counts += np.bincount(left + 1, weights=share, minlength=bins)
+    # Not by FFT, whose rounding noise would swamp the tails.
+    sums = np.convolve(counts, np.exp(_log_kernel(np.arange(-REACH, REACH + 1))))
+    # In a gap that no kernel reaches, the nearest value alone decides.
+    table = _log_kernel(distance_transform_edt(np.pad(counts, REACH) == 0))
+    np.log(sums, out=table, where=sums > 0)
+    table -= np.log(len(values) * bandwidth * np.sqrt(2 * np.pi))
+    return Density(lowest - REACH * step, step, table)
+
+
+def _log_kernel(bins: np.ndarray | int) -> np.ndarray:
+    return -0.5 * np.square(bins / BINS_PER_BANDWIDTH)

@@ -7,12 +7,11 @@ import pandas as pd
 
 from ambiguity.checks import InputError, check_choice, listing
 from ambiguity.limit.bayes import GaussianBayes, NaiveBayes
-from ambiguity.limit.folds import Folded
 from ambiguity.limit.metrics import agreement_scores
 from ambiguity.limit.names import CLASSIFIERS, PRIORS
-from ambiguity.limit.perceptrons import PerceptronSettings, perceptron_logits
-from ambiguity.limit.tasks import Task
-from ambiguity.limit.views import standardised
+from ambiguity.methods.stack.folds import Folded
+from ambiguity.methods.stack.perceptrons import PerceptronSettings, perceptron_logits
+from ambiguity.methods.stack.views import Task, standardised
 
 EPOCHS = 20
 STEPS = (100, 4000)  # whatever the epochs come to

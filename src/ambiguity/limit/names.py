@@ -12,6 +12,3 @@ REPAIRS: tuple[Repair, ...] = get_args(Repair)
 
 LEAST_SIZE = 20  # vectors of a synthetic sample
 LARGEST_SEPARATION = 1e6
-
-PASSES = 10  # of a stack: two members for each of five folds
-MOST_CLASSES = 100  # of a limit study, whose time grows with the classes

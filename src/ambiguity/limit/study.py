@@ -8,11 +8,19 @@ import numpy as np
 import pandas as pd
 
 from ambiguity.limit.classifiers import cross_validated
-from ambiguity.limit.curve import FRACTIONS, Stacks, last_gain, more_data
-from ambiguity.limit.estimate import AccuracyLimit, chance_margin, limit_of, stacks_by_fraction
-from ambiguity.limit.folds import Folded, make_folds
+from ambiguity.limit.estimate import (
+    FRACTIONS,
+    AccuracyLimit,
+    Stacks,
+    chance_margin,
+    last_gain,
+    limit_of,
+    more_data,
+    stacks_by_fraction,
+)
 from ambiguity.limit.metrics import chance_level, decisions, metrics_for
 from ambiguity.limit.names import CLASSIFIERS
+from ambiguity.methods.stack.folds import Folded, make_folds
 
 CURVE_FRACTIONS = (0.125, *FRACTIONS)
 IMBALANCED = 1.5  # the largest class over the smallest

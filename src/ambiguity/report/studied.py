@@ -2,53 +2,42 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, TypeVar
 
 import pandas as pd
 
-from ambiguity.datasets.wording import counted
-from ambiguity.report.overlaps import shares_at_the_limit
-from ambiguity.report.records import (
-    Agreement,
-    Headroom,
-    Limit,
-    Point,
-    Rule,
-    Run,
-    Subgroup,
-    first_record,
-    records,
-)
-from ambiguity.uncertainty.scores import SCORES
+from ambiguity.checks import counted
+from ambiguity.datasets.dataset import Nature
+from ambiguity.decisions.outcomes import SETTING, JudgedAtHome, Performance, Subgroup, Tested
+from ambiguity.decisions.rule import Rule
+from ambiguity.limit.findings import FoundLimit, shares_at_the_limit
+from ambiguity.limit.headroom import Headroom
+from ambiguity.methods.agreement import Agreement
+from ambiguity.methods.referral.operating import Point
+from ambiguity.methods.scoring.scores import SCORES
+from ambiguity.storage import parse
 
-# A run whose other settings are these differs from another only in its seed.
-SETTING = ["name", "test_set", "dropout", "train_fraction", "class_fraction"]
 SPLITS = ["train", "validation", "calibration", "test"]
 # The columns of `predictions` that the page reads. A run without a rule lacks the last three.
 PREDICTED = ["id", "label", "predicted", "correct", *SCORES]
 PREDICTED += ["unfamiliar_because", "refer_reason", "prediction_set"]
 
-
-@dataclass(frozen=True)
-class Tested:
-    """A run on one test set. A run that was trained on a part of the data has no rule."""
-
-    run: Run
-    rule: Rule | None
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
 class Model:
     """The run that stands for a data set."""
 
-    run: Run
-    rule: Rule | None
+    run: Performance
+    rule: JudgedAtHome | None
     predictions: pd.DataFrame
     points: list[Point] = field(default_factory=list)
     subgroups: list[Subgroup] = field(default_factory=list)
     headroom: Headroom | None = None
     avoidable_errors: pd.DataFrame = field(default_factory=pd.DataFrame)
     agreement: Agreement | None = None  # with a rater
+    standing: str | None = None  # of that, beside the agreement of two raters
     over_seeds: list[float] = field(default_factory=list)  # its accuracy
 
 
@@ -57,17 +46,17 @@ class Studied:
     name: str
     sizes: pd.Series  # of each class, in natural order
     groups: int = 0
-    is_sleep: bool = False
+    nature: Nature = field(default_factory=Nature)
     model: Model | None = None
     others: list[Tested] = field(default_factory=list)  # further studies, and further test sets
-    limits: dict[str, Limit] = field(default_factory=dict)  # by metric
+    limits: dict[str, FoundLimit] = field(default_factory=dict)  # by metric
     limit_confusion: pd.DataFrame = field(default_factory=pd.DataFrame)
     limit_notes: list[str] = field(default_factory=list)
     raters: Agreement | None = None
     notes: list[str] = field(default_factory=list)
 
     @property
-    def leading_limit(self) -> Limit | None:
+    def leading_limit(self) -> FoundLimit | None:
         """Of balanced accuracy where the classes differ in size, and otherwise of accuracy."""
         return next((limit for limit in self.limits.values() if limit.leading), None)
 
@@ -86,11 +75,11 @@ class Studied:
     @property
     def case(self) -> str:
         """What a row is called."""
-        return "epoch" if self.is_sleep else "case"
+        return self.nature.case
 
     @property
     def group(self) -> str:
-        return "subject" if self.is_sleep else "group"
+        return self.nature.group
 
     def unit(self, rule: Rule) -> str:
         """What the rule's promise counts."""
@@ -117,18 +106,21 @@ class Results:
 
 
 def gather(
-    results: Results, name: str, runs: Sequence[str], predictions: pd.DataFrame | None
+    results: Results,
+    name: str,
+    nature: Nature,
+    tested: Sequence[Tested],
+    predictions: pd.DataFrame | None,
 ) -> Studied:
-    """`runs` stand for the data set's named studies, and `predictions` are the first one's."""
+    """`tested` stand for the data set's studies, and `predictions` are the first one's."""
     counts = results.rows("datasets", dataset=name).set_index("label")
-    tested = [each for run in runs for each in _tested(results, run)]
     own = next((each for each in tested if each.run.test_set == name), None)
-    limits = records(Limit, results.rows("limit", dataset=name))
+    limits = records(FoundLimit, results.rows("limit", dataset=name))
     return Studied(
         name=name,
         sizes=counts[SPLITS].sum(axis=1),
         groups=int(counts["groups"].max()) if len(counts) else 0,
-        is_sleep=bool(counts["kind"].str.contains("sleep").any()),
+        nature=nature,
         model=_model(results, own, predictions) if own and predictions is not None else None,
         others=[each for each in tested if each is not own],
         limits={limit.metric: limit for limit in limits},
@@ -139,26 +131,20 @@ def gather(
     )
 
 
-def _tested(results: Results, run: str) -> list[Tested]:
-    rows = results.rows("uncertainty", run=run)
-    runs = records(Run, rows)
-    if "threshold" not in rows or rows["threshold"].isna().any():
-        return [Tested(each, rule=None) for each in runs]
-    return [Tested(each, rule) for each, rule in zip(runs, records(Rule, rows), strict=True)]
-
-
 def _model(results: Results, own: Tested, predictions: pd.DataFrame) -> Model:
     run = own.run
     setting = results.rows("uncertainty", run=run.run, test_set=run.dataset)[SETTING]
+    as_a_rater = results.rows("raters", dataset=run.dataset, rater=run.run)
     return Model(
         run=run,
-        rule=own.rule,
+        rule=own.rule if isinstance(own.rule, JudgedAtHome) else None,
         predictions=predictions,
         points=records(Point, results.rows("operating_points", run=run.run)),
         subgroups=records(Subgroup, results.rows("subgroups", run=run.run)),
         headroom=first_record(Headroom, _measured(results.rows("headroom", run=run.run))),
         avoidable_errors=results.rows("avoidable_errors", run=run.run),
-        agreement=_agreement(results.rows("raters", dataset=run.dataset, rater=run.run)),
+        agreement=_agreement(as_a_rater),
+        standing=next(filter(pd.notna, as_a_rater.get("standing", [])), None),
         over_seeds=list(results.rows("uncertainty").merge(setting)["accuracy"]),
     )
 
@@ -169,3 +155,11 @@ def _agreement(rows: pd.DataFrame) -> Agreement | None:
 
 def _measured(rows: pd.DataFrame) -> pd.DataFrame:
     return rows[rows["size"] > 0] if len(rows) else rows
+
+
+def records(kind: type[T], table: pd.DataFrame) -> list[T]:
+    return [parse(kind, row) for row in table.to_dict("records")]
+
+
+def first_record(kind: type[T], table: pd.DataFrame) -> T | None:
+    return next(iter(records(kind, table.head(1))), None)

@@ -8,7 +8,7 @@ from scipy import stats
 from torch import nn
 from torch.nn import functional as F
 
-from ambiguity.networks.architectures import made_bayesian
+from ambiguity.methods.networks.architectures import made_bayesian
 from benchmarks.networks import mnist_cnn
 
 

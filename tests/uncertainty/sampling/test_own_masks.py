@@ -10,8 +10,8 @@ from torch import nn
 from torch.nn import functional as F
 
 from ambiguity import sample
-from ambiguity.networks.noise import Noise
-from ambiguity.uncertainty import sampling
+from ambiguity.methods.networks.noise import Noise
+from ambiguity.methods.sampling import sample as sampling
 from benchmarks.networks import cifar_cnn
 from tests.uncertainty.sampling.models import MODELS, assert_same_distribution, make, plain_loop
 

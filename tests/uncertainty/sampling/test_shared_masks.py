@@ -7,9 +7,9 @@ from torch.nn import functional as F
 
 from ambiguity import sample
 from ambiguity.checks import InputError
-from ambiguity.networks.bayesian import Bayesian
-from ambiguity.uncertainty import sampling
-from ambiguity.uncertainty.sampler.feed import TRIAL_ROWS
+from ambiguity.methods.networks.bayesian import Bayesian
+from ambiguity.methods.sampling import sample as sampling
+from ambiguity.methods.sampling.feed import TRIAL_ROWS
 from tests.uncertainty.sampling.models import MODELS, assert_same_distribution, make, plain_loop
 
 

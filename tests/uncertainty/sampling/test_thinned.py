@@ -4,9 +4,9 @@ import torch
 from torch import nn
 
 from ambiguity import sample
-from ambiguity.networks.architectures import mlp, mnist_cnn
-from ambiguity.uncertainty.sampler.fixed import FixedNoise
-from ambiguity.uncertainty.sampler.thinned import thinned_networks
+from ambiguity.methods.networks.architectures import mlp, mnist_cnn
+from ambiguity.methods.sampling.fixed import FixedNoise
+from ambiguity.methods.sampling.thinned import thinned_networks
 
 NETWORKS = {
     "mlp": (lambda: mlp((7,), 3, 0.6), (7,)),

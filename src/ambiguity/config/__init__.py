@@ -1,1 +1,0 @@
-"""The config file as pydantic models, which hold every default. `root.load` reads one."""

@@ -1,0 +1,211 @@
+"""The config's entries for data sets: what all share, public ones, images, arrays and tables."""
+
+from pathlib import Path
+from typing import Annotated, Any, ClassVar, Literal, Self, get_args
+
+from pydantic import Field, field_validator, model_validator
+
+from ambiguity.checks import InputError
+from ambiguity.datasets.npz import array_keys
+from ambiguity.workflow.entries import Location, Name, Settings, Several, Share
+
+Split = Literal["train", "validation", "calibration", "test"]
+Side = Annotated[int, Field(ge=4, le=2048)]  # of an image, in pixels
+
+
+class Backbone(Settings):
+    """A pretrained network. A name alone will do."""
+
+    name: Name
+    """`inception-v1`, or a name of timm's such as `resnet50.a1_in1k`."""
+    weights: Location | None = None
+    """A safetensors file. Without it, a pretrained network's weights come from its model hub."""
+
+    @model_validator(mode="wrap")
+    @classmethod
+    def _from_a_name(cls, given: Any, validate: Any) -> Self:
+        return validate({"name": given} if isinstance(given, str) else given)
+
+
+class Data(Settings):
+    """What every kind of data set takes."""
+
+    megabytes: ClassVar[float] = 1  # of its inputs, where no file of the user's tells
+
+    name: Name
+    """What the studies and the results call this data set."""
+    kind: str
+    """The source that reads it."""
+    split: dict[Split, Share] | Name | None = None
+    """Shares by split (the unnamed ones divide the rest), or the column that names each row's."""
+    optional: bool = False
+    """Where its file or folder is absent, skip it and its studies with a notice."""
+    backbone: Backbone | None = None
+    """A pretrained network that turns each image into a vector, once for all studies."""
+
+    @property
+    def may_have_ratings(self) -> bool:
+        """Whether it can have several people's classes, as far as is known before reading."""
+        return False
+
+    @property
+    def is_of_a_paper(self) -> bool:
+        """Whether one of the two papers makes a claim about it."""
+        return self.kind in ("mnist", "cifar10", "imagenet", "ham10000")
+
+    def location(self, data_dir: Path) -> Path:
+        return data_dir / self.kind
+
+    @model_validator(mode="after")
+    def _shares_add_up(self) -> Self:
+        if isinstance(self.split, dict):
+            total = round(sum(self.split.values()), 9)
+            if total > 1 or (total < 1 and len(self.split) == len(get_args(Split))):
+                raise InputError(f"the shares of `split` add up to {total:g}, not to 1.")
+        return self
+
+
+class Table(Data):
+    """A row per sample. Every column that no key names is a feature."""
+
+    kind: Literal["table"]
+    path: Location
+    """A CSV, TSV, Excel, Parquet or Arrow file."""
+    label: Name | None = None
+    """The column of classes, by default the raters' majority. Rows without one are left out."""
+    group: Name | None = None
+    """The column of patients, sites or the like, whose rows stay on one side of every split."""
+    id: Name | None = None
+    """The column that names each row. By default one called `id`, or else the row numbers."""
+    ignore: Several[Name] = []
+    """Columns to leave out."""
+    metadata: Several[Name] = []
+    """Columns that are no features, but are copied to the results and can serve as `by`."""
+    categorical: Several[Name] = []
+    """Columns that are categories, even though their values look like numbers."""
+    probabilities: Name | None = None
+    """The columns of your model's probabilities, such as `p_*`, where `*` is the class."""
+    logits: Name | None = None
+    """Likewise, if your model gave logits."""
+    raters: Name | None = None
+    """The columns of several people's classes, such as `reader_*`, where `*` is the rater."""
+    votes: Name | None = None
+    """The columns that count people's votes, such as `votes_*`, where `*` is the class."""
+
+    def location(self, data_dir: Path) -> Path:
+        return self.path
+
+    @property
+    def may_have_ratings(self) -> bool:
+        return bool(self.raters or self.votes)
+
+    @field_validator("probabilities", "logits", "raters", "votes")
+    @classmethod
+    def _has_one_star(cls, pattern: str | None) -> str | None:
+        if pattern and pattern.count("*") > 1:
+            raise InputError(f"a pattern has one `*` at most, got {pattern!r}.")
+        return pattern
+
+    @model_validator(mode="after")
+    def _keys_fit(self) -> Self:
+        if self.probabilities and self.logits:
+            raise InputError("give `probabilities` or `logits`, not both.")
+        if self.raters and self.votes:
+            raise InputError("give `raters` or `votes`, not both.")
+        if not (self.label or self.may_have_ratings):
+            raise InputError("the key 'label' is required, unless there are `raters` or `votes`.")
+        return self
+
+
+class Bundled(Data):
+    """A small set that comes with scikit-learn."""
+
+    kind: Literal["digits", "breast-cancer"]
+
+
+class Mnist(Data):
+    """Handwritten digits with their official test set, downloaded to `data_dir` and verified."""
+
+    megabytes = 55
+    kind: Literal["mnist"]
+
+
+class Cifar10(Data):
+    """Small photographs with their official test set, downloaded to `data_dir` and verified."""
+
+    megabytes = 185
+    kind: Literal["cifar10"]
+
+
+class Arrays(Data):
+    """Vectors, images or a model's probabilities, as NumPy arrays."""
+
+    kind: Literal["arrays"]
+    path: Location
+    """An .npz file with x and y, and optionally groups, probabilities, votes and classes."""
+
+    def location(self, data_dir: Path) -> Path:
+        return self.path
+
+    @property
+    def may_have_ratings(self) -> bool:
+        return "votes" in array_keys(self.path)
+
+
+class Pictures(Data):
+    """What the sources of image files share."""
+
+    size: Side | None = None
+    """The side in pixels that images get: what the backbone takes, or else their own up to 64."""
+    crop: bool = False
+    """Cut out the central square, rather than stretch the image to one."""
+    colour: bool | None = None
+    """RGB or greyscale. By default greyscale if every file is."""
+
+
+class Images(Pictures):
+    """Your own image files."""
+
+    kind: Literal["images"]
+    path: Location
+    """A folder with a folder per class, or a table of files and labels."""
+    file: Name | None = None
+    """The table's column of file names, which start at the table's folder."""
+    label: Name = "label"
+    """The table's column of classes."""
+    group: Name | None = None
+    """The table's column whose equal values stay on one side of every split."""
+
+    def location(self, data_dir: Path) -> Path:
+        return self.path
+
+
+class Ham10000(Pictures):
+    """Photographs of skin lesions, which you download yourself."""
+
+    kind: Literal["ham10000"]
+    path: Location | None = None
+    """The folder of the download; by default `ham10000` in `data_dir`."""
+    group: Literal["lesion_id"] | None = "lesion_id"
+    """Null splits by image, which puts pictures of one lesion on both sides."""
+
+    def location(self, data_dir: Path) -> Path:
+        return self.path or super().location(data_dir)
+
+
+class ImageNet(Pictures):
+    """ImageNet's validation images, which you download yourself."""
+
+    kind: Literal["imagenet"]
+    path: Location | None = None
+    """The folder of the download; by default `imagenet` in `data_dir`."""
+    size: Side | None = 256
+    """The side in pixels that images get, before the network's own preprocessing."""
+    crop: bool = True
+    """Cut out the central square, rather than stretch the image to one."""
+
+    def location(self, data_dir: Path) -> Path:
+        return self.path or super().location(data_dir)
+
+
+FileData = Bundled | Mnist | Cifar10 | Ham10000 | ImageNet | Images | Arrays | Table

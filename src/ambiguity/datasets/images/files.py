@@ -1,0 +1,146 @@
+"""Image files: a folder per class, or a table of files and labels."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import pandas as pd
+
+from ambiguity.checks import InputError, listing
+from ambiguity.datasets.dataset import Layout, Source, metadata_name
+from ambiguity.datasets.images.pixels import (
+    SUFFIXES,
+    choose_layout,
+    decoded,
+    depth_notes,
+    image_files,
+)
+from ambiguity.datasets.kinds import Reader
+from ambiguity.datasets.splits import SPELLINGS
+from ambiguity.datasets.tables import audit
+from ambiguity.datasets.tables.sheets import column, read_sheet
+from ambiguity.datasets.tables.spellings import in_one_spelling, tidied
+
+
+@dataclass(frozen=True)
+class Settings:
+    size: int | None = None
+    crop: bool = False
+    colour: bool | None = None
+    split: str | dict[str, float] | None = None
+    # The columns of a table of files.
+    file: str | None = None
+    label: str = "label"
+    group: str | None = None
+
+
+def files(settings: Settings, location: Path) -> list[Path]:
+    _, found = _listed(settings, location)
+    return [*found, location] if location.is_file() else found
+
+
+def read(settings: Settings, location: Path) -> Source:
+    rows, found = _listed(settings, location)
+    notes = []
+    for key in rows.filter(["label", "group"]):
+        rows[key], respellings = in_one_spelling(rows[key].astype("str"), key)
+        notes += respellings
+    source = from_files(rows, found, settings)
+    source.notes += notes + audit.class_notes(rows["label"].dropna().unique().tolist())
+    return source
+
+
+def read_new(settings: Settings, layout: Layout, path: Path) -> Source:
+    """One image, all under a folder, or those that a table names."""
+    if path.is_dir():
+        found = _found(path)
+        ids = [file.relative_to(path).as_posix() for file in found]
+    elif path.suffix.lower() in SUFFIXES:
+        found = [path]
+        ids = [path.name]
+    else:
+        table = read_sheet(path, text=[settings.file] if settings.file else [])
+        ids = list(table[_file_column(table, settings.file, path)])
+        found = _named(ids, path)
+    inputs = decoded(found, layout, crop=settings.crop)
+    return Source(pd.DataFrame({"id": ids}), inputs, layout, depth_notes(found, layout))
+
+
+def from_files(rows: pd.DataFrame, found: Sequence[Path], settings: Settings) -> Source:
+    layout = choose_layout(found, size=settings.size, colour=settings.colour)
+    return Source(rows, decoded(found, layout, crop=settings.crop), layout)
+
+
+def by_folder(folder: Path) -> tuple[pd.DataFrame, list[Path]]:
+    """The first folder is the class, or the split if all are called `train`, `test` and so on."""
+    found = _found(folder)
+    places = [file.relative_to(folder) for file in found]
+    folders = [place.parent.parts for place in places]
+    tops = {names[0].lower() for names in folders if names}
+    has_splits = tops <= set(SPELLINGS) and any(len(names) > 1 for names in folders)
+    depth = 1 if has_splits else 0
+    labels = [names[depth] if len(names) > depth else None for names in folders]
+    if not any(labels):
+        raise InputError(f"{folder} needs a folder per class, but holds its images itself.")
+    rows = pd.DataFrame({"id": [place.as_posix() for place in places], "label": labels})
+    if has_splits:
+        rows["split"] = [place.parts[0] for place in places]
+    return rows, found
+
+
+def _listed(settings: Settings, location: Path) -> tuple[pd.DataFrame, list[Path]]:
+    if location.is_dir():
+        if settings.group:
+            raise InputError("`group` needs a table of files, labels and groups as `path`.")
+        return by_folder(location)
+    declared = {"label": settings.label}
+    if settings.group:
+        declared["group"] = settings.group
+    if isinstance(settings.split, str):
+        declared[settings.split] = settings.split
+    table = read_sheet(location, text=declared.values())
+    named = {key: column(table, name, location) for key, name in declared.items()}
+    rows = pd.DataFrame({key: tidied(table[name]) for key, name in named.items()})
+    if rows["label"].isna().all():
+        raise InputError(f"{location.name}: the label {named['label']!r} is empty in every row.")
+    file_column = _file_column(table, settings.file, location)
+    rows["id"] = table[file_column]
+    others = table.drop(columns=[*named.values(), file_column])
+    return rows.join(others.rename(columns=metadata_name)), _named(rows["id"], location)
+
+
+def _found(folder: Path) -> list[Path]:
+    if not (found := image_files(folder)):
+        raise InputError(
+            f"{folder} holds no image. Their names end in {listing(sorted(SUFFIXES))}."
+        )
+    return found
+
+
+def _file_column(table: pd.DataFrame, name: str | None, path: Path) -> str:
+    if name:
+        return column(table, name, path)
+    suffixes = tuple(SUFFIXES)
+    found = [
+        name for name in table if table[name].astype("str").str.lower().str.endswith(suffixes).any()
+    ]
+    if len(found) != 1:
+        raise InputError(
+            f"{path.name}: name the column of image files as `file`, one of {listing(table)}."
+        )
+    return found[0]
+
+
+def _named(names: Sequence[str], table: Path) -> list[Path]:
+    """The files that a table names, from its own folder, with Windows' separators or without."""
+    if (empty := pd.isna(list(names))).any():
+        raise InputError(f"{table.name}: data row {empty.argmax() + 1} names no file.")
+    found = [table.parent / str(name).replace("\\", "/") for name in names]
+    if missing := [name for name, file in zip(names, found, strict=True) if not file.is_file()]:
+        raise InputError(
+            f"{table.name} names files that are not in {table.parent}: {listing(missing)}."
+        )
+    return found
+
+
+READER = Reader(Settings, read, files=files, read_new=read_new)

@@ -1,0 +1,99 @@
+"""The jobs that fetch, prepare and embed data sets, and that fetch pretrained weights."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from ambiguity.checks import InputError
+from ambiguity.datasets.config import Backbone, Data, Pictures
+from ambiguity.datasets.kinds import module_of, reader_of
+from ambiguity.datasets.specs import EmbedSpec, FetchSpec, PrepareSpec, WeightsSpec
+from ambiguity.workflow import paths
+from ambiguity.workflow.digests import files_digest
+from ambiguity.workflow.plan import Plan
+
+EMBEDDING_MEGABYTES = 0.008  # of one image, by ResNet50
+
+
+def add_weights(plan: Plan, network: Backbone, *, is_pretrained: bool = True) -> str:
+    """The file within the results that holds a network's given or published weights."""
+    key = paths.slug(network.name)
+    place = None
+    fingerprint = ""
+    if file := network.weights:
+        key = paths.slug(f"{network.name}-{file.parent.name}-{file.stem}")
+        place = f"weights/{key}"
+        fingerprint, _ = files_digest([file])
+        if plan.places.setdefault(place, str(file)) != str(file):
+            raise InputError(f"Two files of weights go by {network.name} and {file.name}.")
+    plan.add("weights", key, WeightsSpec(network.name, place, fingerprint, is_pretrained))
+    return paths.WEIGHTS.format(key=key)
+
+
+def skip_absent(plan: Plan) -> None:
+    absent = []
+    for data in plan.config.datasets:
+        location = data.location(plan.config.data_dir)
+        if data.optional and not location.exists():
+            advice = reader_of(data.kind).advice.format(location=location)
+            plan.warnings.append(f"skipping {data.name}, as {location} is absent. {advice}".strip())
+            absent.append(data.name)
+    plan.config = plan.config.without(absent)
+    if not (plan.config.datasets or plan.config.synthetic):
+        raise InputError("\n".join(["there is nothing to run.", *plan.warnings]))
+
+
+def add_dataset(
+    plan: Plan,
+    data: Data,
+    entry: dict[str, Any],
+    parts: Sequence[str] = (),
+    megabytes: float | None = None,
+) -> None:
+    """`entry` is what its reader is told. `parts` are its pieces, if they have their own jobs."""
+    key = paths.slug(data.name)
+    place = f"datasets/{key}"
+    reader = reader_of(data.kind)
+    imports = [module_of(data.kind)]
+    location = data.location(plan.config.data_dir)
+    plan.places[place] = str(location)
+    inputs: dict[str, Any] = {"parts": list(parts), "weights": []}
+    megabytes = megabytes or data.megabytes
+    files = []
+    fingerprint = ""
+    if reader.fetch:
+        fetching = FetchSpec(data.kind, place, entry=data.spec("backbone", "optional", "split"))
+        plan.add("fetch", key, fetching, imports=imports)
+        inputs["fetched"] = paths.FETCHED.format(key=key)
+    if reader.files:
+        files = reader.files(reader.parsed(entry), location)
+        fingerprint, megabytes = files_digest(files)
+    if isinstance(data, Pictures) and data.backbone and not data.size:
+        inputs["weights"] = add_weights(plan, data.backbone)
+
+    spec = PrepareSpec(
+        name=data.name,
+        kind=entry["kind"],  # nights that are absent may have become Sleep-EDF's
+        place=place,
+        fingerprint=fingerprint,
+        split=entry["split"],
+        seed=plan.config.seed,
+        backbone=data.backbone.name if data.backbone else None,
+        is_learnt=plan.config.is_learnt(data.name),
+        entry=entry,
+    )
+    plan.add("prepare", key, spec, inputs, megabytes=megabytes, imports=imports)
+    plan.add_rows("datasets", "prepare", key)
+    plan.add_rows("notes", "prepare", key, public=False)
+    plan.megabytes[data.name] = megabytes
+
+    if data.backbone:
+        _add_embedding(plan, data.name, data.backbone)
+        if isinstance(data, Pictures):
+            plan.megabytes[data.name] = len(files) * EMBEDDING_MEGABYTES
+
+
+def _add_embedding(plan: Plan, name: str, backbone: Backbone) -> None:
+    weights = add_weights(plan, backbone)
+    spec = EmbedSpec(backbone.name, weights, as_published=True)
+    inputs = {"dataset": plan.prepared(name), "weights": weights}
+    plan.add("embed", paths.slug(name), spec, inputs, megabytes=plan.megabytes[name])

@@ -1,1 +1,0 @@
-"""Nights of EEG: recordings, hypnograms, and features of their epochs."""

@@ -1,0 +1,1 @@
+"""Tables as users save them, from their bytes to the roles of their columns."""

@@ -1,0 +1,288 @@
+"""Which columns of text are numbers, however their decimals and thousands are marked."""
+
+import re
+from collections.abc import Container, Mapping, Sequence
+from dataclasses import dataclass
+from decimal import Decimal
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from ambiguity.checks import InputError, listing
+from ambiguity.datasets.tables.cells import Columns
+
+NOT_AVAILABLE = ["na", "n/a", "n.a.", "nan", "<na>", "null"]
+BLANKS = [*NOT_AVAILABLE, "none", "missing", "?", ".", "-", "--", "–"]
+# As #N/A, #DIV/0! and #NAME?, in Excel's other languages too; or LibreOffice's Err:502.
+SPREADSHEET_ERROR = (
+    r"^#(?i:n/[abd]|nv|div/0!|value!|num!|ref!|name\?|null!)$|^#[¡¿]?[A-Z]{3,9}[!?]$|^Err:\d{3}$"
+)
+STRAY_CELLS = 2  # up to this many words among numbers are slips, not categories
+STRAY_SHARE = 0.05  # and so are words up to this share
+SPACES = r" '’\x{a0}\x{202f}"  # between thousands, under either decimal mark
+THOUSANDS = {".": f"[,{SPACES}]", ",": f"[.{SPACES}]"}  # by decimal mark
+SIGNS = "%$€£¥₹"
+SIGNS_BESIDE_POINTS = tuple("$£¥₹")  # whose users put commas between thousands
+UNIT = r" ?(?P<unit>[\pL°]+[²³]?([/·^][\pL\d²³.]+)*)$"
+BOUND = r"^[<>≤≥]=? ?([-−]?[.,]?\d)"
+CODE = r"^\d+[A-Z]$"  # as a seat or a mouse is called
+FEW = 20  # distinct values, up to which a column is plainly a category
+FEW_WORDS = 3  # distinct words or units, up to which they are remarks on a quantity, and no codes
+PROBED_CELLS = 100  # tried first, as Arrow is slow to fail on a long column
+LEEWAY = 4  # the factor by which a new value may lie outside the magnitudes that are known
+
+
+class UnclearNumbersError(InputError):
+    """A column of numbers also holds words, or has several units."""
+
+    def __init__(self, column: str, problem: str) -> None:
+        super().__init__(f"column {column!r} {problem}")
+        self.column = column
+
+
+@dataclass(frozen=True)
+class _Numerals:
+    """A column in which every cell is a number under each of the decimal `marks`."""
+
+    cells: pa.ChunkedArray
+    marks: str
+    unit: str = ""  # or the sign, that stood beside each
+    sides: np.ndarray | None = None  # -1 where a number had "<" before it, and 1 for ">"
+    plain: pa.ChunkedArray | None = None  # the numbers under a point, if they needed no cleaning
+
+
+def read_numbers(
+    columns: Columns,
+    *,
+    likely_mark: str | None = None,
+    magnitudes: Mapping[str, Sequence[float]] | None = None,
+    measured: Container[str] = (),
+) -> tuple[Columns, dict[str, str]]:
+    """The numeric columns as numbers, and the units that some of them had.
+
+    `likely_mark` is the decimal mark that the kind of file suggests. `magnitudes` are the
+    smallest and largest that a column had before. Either can settle what 1.234 means.
+    The `measured` columns may have a unit or bounds, as in "12 mg" and "<0.01".
+    """
+    magnitudes = magnitudes or {}
+    numeric = {}
+    for name, cells in columns.items():
+        if _are_words(cells):
+            continue
+        numerals = _as_numerals(cells)
+        if not numerals and name in measured:
+            numerals = _as_measures(cells, is_known=name in magnitudes)
+        if numerals:
+            numeric[name] = numerals
+        else:
+            _refuse_unclear(name, cells, is_measured=name in measured)
+
+    clear_marks = {numerals.marks for numerals in numeric.values() if len(numerals.marks) == 1}
+    numbers = {}
+    for name, numerals in numeric.items():
+        mark = numerals.marks
+        if len(mark) > 1:
+            mark = _settled_mark(name, numerals, clear_marks, likely_mark, magnitudes.get(name))
+        is_read = mark == "." and numerals.plain is not None
+        numbers[name] = numerals.plain if is_read else _parsed(numerals.cells, mark, numerals.sides)
+    return numbers, {name: each.unit for name, each in numeric.items() if each.unit}
+
+
+def _are_words(cells: pa.ChunkedArray) -> bool:
+    """Whether there are words and no digits, which is quick to see for a column of categories."""
+    if _have_digits(cells[:PROBED_CELLS]):
+        return False
+    distinct = _without_missing(pc.unique(cells)).drop_null()
+    return len(distinct) > 0 and not _have_digits(distinct)
+
+
+def _have_digits(cells: pa.ChunkedArray) -> bool:
+    return bool(pc.any(pc.match_substring_regex(cells, r"\d|^[-+]?(?i:inf)$")).as_py())
+
+
+def _as_numerals(cells: pa.ChunkedArray) -> _Numerals | None:
+    if (plain := _plain_numbers(cells)) is not None:
+        return _Numerals(cells, ".," if _all_fit(cells, ",") else ".", plain=plain)
+    cells, sign = _without_sign(_without_missing(cells))
+    marks = "".join(mark for mark in ".," if _all_fit(cells, mark))
+    return _Numerals(cells, marks, sign) if marks else None
+
+
+def _as_measures(cells: pa.ChunkedArray, *, is_known: bool) -> _Numerals | None:
+    """Bounds alone, as "<50" and ">50", are categories, unless the column is known as numbers."""
+    cells = _without_missing(cells)
+    is_bound = pc.match_substring_regex(cells, BOUND)
+    if pc.all(is_bound).as_py() and not is_known:
+        return None
+    below, above = (
+        pc.match_substring_regex(cells, f"^{side}[^=]").fill_null(False).to_numpy() for side in "<>"
+    )
+    cells = pc.replace_substring_regex(cells, BOUND, r"\1")
+    units = _units(cells)
+    if len(units) != 1:
+        return None
+    numerals = _as_numerals(pc.replace_substring_regex(cells, rf"(\d){UNIT}", r"\1"))
+    if numerals is None:
+        return None
+    sides = above.astype(int) - below
+    return _Numerals(numerals.cells, numerals.marks, units[0] or numerals.unit, sides)
+
+
+def _units(cells: pa.ChunkedArray) -> list[str]:
+    """What follows the numbers, with "" for nothing. "Years" and "year" are one unit."""
+    endings = pc.replace_substring_regex(pc.unique(cells).drop_null(), rf"^.*?\d{UNIT}|^.*", r"\1")
+    units = {ending.casefold() for ending in pc.unique(endings).to_pylist()}
+    return sorted({re.sub(r"(?<=[a-z]{3})s$", "", unit) for unit in units})
+
+
+def _plain_numbers(cells: pa.ChunkedArray) -> pa.ChunkedArray | None:
+    """What Arrow reads as it is: the usual case, and far faster than a pattern."""
+    try:
+        cells[:PROBED_CELLS].cast(pa.float64())
+        numbers = cells.cast(pa.float64())
+    except pa.ArrowInvalid:
+        return None
+    if pc.any(pc.is_nan(numbers)).as_py():
+        return None
+    return _whole_if_possible(cells, numbers)
+
+
+def _without_missing(cells: pa.ChunkedArray) -> pa.ChunkedArray:
+    is_blank = pc.is_in(pc.ascii_lower(cells), pa.array(BLANKS))
+    is_error = pc.match_substring_regex(cells, SPREADSHEET_ERROR)
+    return pc.if_else(pc.or_(is_blank, is_error), None, cells)
+
+
+def _without_sign(cells: pa.ChunkedArray) -> tuple[pa.ChunkedArray, str]:
+    """Less the one sign of percent or of a currency that all cells have, and that sign."""
+    first = pc.first(cells).as_py() or ""
+    sign = next((letter for letter in first if letter in SIGNS), "")
+    if not sign or not pc.all(pc.match_substring(cells, sign)).as_py():
+        return cells, ""
+    cells = pc.replace_substring_regex(cells, r"^\((.*)\)$", r"-\1")  # as accountants write a debt
+    spaced = rf"[{SPACES}]*{re.escape(sign)}[{SPACES}]*"
+    return pc.replace_substring_regex(cells, rf"^([-+−]?){spaced}|{spaced}$", r"\1"), sign
+
+
+def _is_number(cells: pa.ChunkedArray, mark: str) -> pa.ChunkedArray:
+    whole = rf"(\d+|[1-9]\d{{0,2}}({THOUSANDS[mark]}\d{{3}})+)"
+    number = rf"({whole}([{mark}]\d*)?|[{mark}]\d+)([eE][-+]?\d+)?"
+    return pc.match_substring_regex(cells, rf"^[-+−]?({number}|(?i:inf|infinity))$")
+
+
+def _all_fit(cells: pa.ChunkedArray, mark: str) -> bool:
+    parts = (cells[:PROBED_CELLS], cells)
+    return all(pc.all(_is_number(part, mark), min_count=0).as_py() for part in parts)
+
+
+def _refuse_unclear(name: str, cells: pa.ChunkedArray, *, is_measured: bool) -> None:
+    """Refuse text that is in truth a quantity. A few values, or many codes, are categories."""
+    cells, _ = _without_sign(_without_missing(cells).drop_null())
+    if is_measured:
+        cells = pc.replace_substring_regex(cells, BOUND, r"\1")
+    with_point = _is_number(cells, ".")
+    with_comma = _is_number(cells, ",")
+    is_number = pc.or_(with_point, with_comma)
+    words = cells.filter(pc.invert(is_number))
+    if not len(words) and not (pc.all(with_point).as_py() or pc.all(with_comma).as_py()):
+        comma = cells.filter(pc.invert(with_point))[0].as_py()
+        point = cells.filter(pc.invert(with_comma))[0].as_py()
+        raise InputError(
+            f"column {name!r} has both decimal commas ({comma!r}) and decimal points "
+            f"({point!r}). Use one of them."
+        )
+
+    kinds_of_word = len(pc.unique(words))
+    if kinds_of_word > FEW_WORDS and _share(words, r"^\pL\d") > 0.5:  # as ICD's V58 among 428
+        return
+    is_minor = 2 * len(words) < len(cells)
+    is_quantity = is_minor and len(words) <= max(STRAY_CELLS, STRAY_SHARE * len(cells))
+    if is_measured and len(pc.unique(cells)) > FEW:
+        _refuse_mixed_units(name, pc.unique(cells))
+        numbers = pc.unique(cells.filter(is_number))
+        mostly_fractions = is_minor and _share(numbers, "[.,]") > 0.5
+        is_quantity |= len(numbers) > FEW and (kinds_of_word <= FEW_WORDS or mostly_fractions)
+    if is_quantity and len(words):
+        raise UnclearNumbersError(
+            name,
+            f"holds numbers, but also {words[0].as_py()!r} (words in {len(words):,} of "
+            f"{len(cells):,} cells). Correct or empty those cells.",
+        )
+
+
+def _refuse_mixed_units(name: str, distinct: pa.Array) -> None:
+    with_unit = _share(distinct, rf"^[-+−]?[\d.,]*\d{UNIT}") - _share(distinct, CODE)
+    units = [unit for unit in _units(distinct) if unit]
+    if with_unit > STRAY_SHARE and len(units) <= FEW_WORDS:
+        raise UnclearNumbersError(
+            name, f"holds numbers in {listing(units)}, but not all in one unit. Give them one."
+        )
+
+
+def _share(cells: pa.Array, pattern: str) -> float:
+    return pc.mean(pc.match_substring_regex(cells, pattern)).as_py() or 0
+
+
+def _settled_mark(
+    name: str,
+    numerals: _Numerals,
+    clear_marks: set[str],
+    likely_mark: str | None,
+    magnitudes: Sequence[float] | None,
+) -> str:
+    """The decimal mark of a column that fits both: any mark in it has three digits behind it."""
+    cells = numerals.cells
+    marked = cells.filter(pc.match_substring_regex(cells, "[.,]"))
+    if not len(marked):
+        return "."
+    usual = "," if "," in clear_marks else "."  # a column that can only be read so speaks for all
+    other = "." if usual == "," else ","
+    doubtful = marked.filter(pc.match_substring(marked, other))
+    if other == "," and len(doubtful) == len(marked) and numerals.unit in SIGNS_BESIDE_POINTS:
+        return "."
+    if not len(doubtful):
+        has_hundreds = pc.any(pc.match_substring_regex(cells, r"^[-+−]?\d{3}$")).as_py()
+        if clear_marks or likely_mark == "." or not (likely_mark == "," or has_hundreds):
+            return usual
+        doubtful = marked  # as 4.758 is beside 950, or between semicolons
+
+    plausible = [mark for mark in ".," if magnitudes and _within(_parsed(marked, mark), magnitudes)]
+    if len(plausible) == 1:
+        return plausible[0]
+    value = doubtful[0].as_py()
+    raise InputError(
+        f"column {name!r} holds {value!r}, which may mean {re.sub('[.,]', '', value)} or "
+        f"{re.sub('[.,]', usual, value)}. Save it without marks between thousands, "
+        f"or with four decimals after a {usual!r}."
+    )
+
+
+def _within(numbers: pa.ChunkedArray, magnitudes: Sequence[float]) -> bool:
+    smallest, largest = magnitudes
+    sizes = np.abs(numbers.to_numpy())
+    return bool(smallest / LEEWAY <= sizes.min() and sizes.max() <= largest * LEEWAY)
+
+
+def _parsed(cells: pa.ChunkedArray, mark: str, sides: np.ndarray | None = None) -> pa.ChunkedArray:
+    """A value beyond a bound lies half of the last digit beyond it: "<0.01" is 0.005."""
+    is_exact = sides is None or not sides.any()
+    if is_exact and mark == "." and (plain := _plain_numbers(cells)) is not None:
+        return plain
+    cells = pc.replace_substring_regex(cells, THOUSANDS[mark], "")
+    cells = pc.replace_substring(pc.replace_substring(cells, "−", "-"), mark, ".")
+    if sides is None or is_exact:
+        return _whole_if_possible(cells, cells.cast(pa.float64()))
+    numbers = cells.cast(pa.float64()).to_numpy().copy()
+    bounds = cells.filter(sides != 0).to_pylist()
+    digits = {bound: float(f"1e{Decimal(bound).as_tuple().exponent}") for bound in set(bounds)}
+    numbers[sides != 0] += sides[sides != 0] * [digits[bound] / 2 for bound in bounds]
+    return pa.chunked_array([pa.array(numbers, from_pandas=True)])
+
+
+def _whole_if_possible(cells: pa.ChunkedArray, numbers: pa.ChunkedArray) -> pa.ChunkedArray:
+    try:
+        cells[:PROBED_CELLS].cast(pa.int64())
+        return cells.cast(pa.int64())
+    except pa.ArrowInvalid:  # not whole, or too large for an integer
+        return numbers

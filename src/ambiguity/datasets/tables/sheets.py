@@ -1,0 +1,254 @@
+"""Every table that a user brings, as a data frame: delimited text, Excel, Parquet or Arrow."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+from pandas.api.types import infer_dtype
+from pyarrow import feather, parquet
+
+from ambiguity.checks import InputError, listing, no_such
+from ambiguity.datasets.tables.cells import (
+    NO_DATA,
+    UNNAMED,
+    Cells,
+    Columns,
+    folded,
+    read_cells,
+    refuse_repeated_names,
+    refuse_totals,
+)
+from ambiguity.datasets.tables.delimited import delimited_rows
+from ambiguity.datasets.tables.numerals import read_numbers
+from ambiguity.datasets.tables.text import PACKED
+from ambiguity.datasets.tables.workbooks import workbook_rows
+
+DELIMITED = (".csv", ".tsv", ".txt")
+EXCEL = (".xlsx", ".xlsm")
+TYPED = (".parquet", ".arrow", ".feather")
+SUFFIXES = DELIMITED + EXCEL + TYPED
+
+
+@dataclass(frozen=True)
+class Sheet:
+    """A table whose columns have their names, but are not yet read as numbers or text."""
+
+    path: Path
+    cells: Cells
+    likely_mark: str | None = None  # before decimals
+
+    @property
+    def names(self) -> list[str]:
+        return list(self.cells.columns)
+
+    def __len__(self) -> int:
+        return len(self.cells.row_numbers)
+
+    def frame(
+        self,
+        *,
+        text: Iterable[str] = (),
+        only: Iterable[str] | None = None,
+        magnitudes: Mapping[str, Sequence[float]] | None = None,
+        measured: Iterable[str] = (),
+    ) -> pd.DataFrame:
+        """As `read_sheet` describes. The last two arguments are those of `read_numbers`.
+
+        `frame.attrs["units"]` has the units that the numbers of some columns came with.
+        """
+        chosen = self.names if only is None else _among(only, self.names)
+        columns = {name: self.cells.columns[name] for name in chosen}
+        texts = set(_among(text, self.names))
+        measured = set(measured)
+        with naming(self.path):
+            unread = [name for name in columns if name not in texts]
+            if _suffix(self.path) in TYPED:  # these state their types, and only text can mislead
+                unread = [name for name in unread if name in measured and _is_text(columns[name])]
+                columns = {name: _plain(name, columns[name], name in texts) for name in columns}
+            numbers, units = read_numbers(
+                {name: columns[name] for name in unread},
+                likely_mark=self.likely_mark,
+                magnitudes=magnitudes,
+                measured=measured,
+            )
+        frame = pa.table(columns | numbers).to_pandas(use_threads=False, split_blocks=True)
+        frame.attrs["units"] = units
+        return frame
+
+
+def is_table(path: Path) -> bool:
+    """Whether its name is that of a table, such as `trial.xlsx` or `trial.csv.gz`."""
+    return _suffix(path) in SUFFIXES
+
+
+def table_stem(path: Path) -> str:
+    """`trial` for both `trial.xlsx` and `trial.csv.gz`."""
+    return _unpacked_name(path).stem
+
+
+def read_sheet(
+    path: str | Path,
+    *,
+    text: Iterable[str] = (),
+    header: bool = True,
+    only: Iterable[str] | None = None,
+) -> pd.DataFrame:
+    """A table with its numeric columns as numbers, the others as str, and empty cells as null.
+
+    Columns named in `text` stay as they are spelt (`007`, `NA`, `1.0`); the names match as in
+    `column`, and absent ones are ignored. Without a `header`, columns are "0", "1" and so on.
+    With `only`, columns that it does not name are left out unread.
+
+    A stray word among numbers is refused. A column with more words than that is text.
+    """
+    text = [text] if isinstance(text, str) else list(text)
+    only = None if only is None else list(only)
+    sheet = open_sheet(Path(path), header=header, expected=only or text)
+    return sheet.frame(text=text, only=only).copy()  # Arrow's memory cannot be written to
+
+
+def open_sheet(path: Path, *, header: bool = True, expected: Sequence[str] = ()) -> Sheet:
+    """Names that are `expected` tell the header from a title, and the table from other sheets."""
+    if not path.is_file():
+        raise InputError(f"{path}: no such file.")
+    with naming(path):
+        if not is_table(path):
+            raise InputError(f"a table's name must end in one of {listing(SUFFIXES)}.")
+        if _suffix(path) in TYPED:
+            return Sheet(path, _typed_cells(path), likely_mark=".")
+        likely_mark: str | None
+        if _suffix(path) in EXCEL:
+            rows = workbook_rows(path, expected)
+            likely_mark = "."  # as its numbers are spelt out here
+        else:
+            rows, separator = delimited_rows(path, header=header)
+            likely_mark = "," if separator == ";" else None
+        cells = read_cells(rows, header=header, expected=expected)
+        refuse_totals(cells.columns)
+        return Sheet(path, cells, likely_mark)
+
+
+def column(names: Iterable[str], name: str, path: str | Path) -> str:
+    """The column called `name`: exactly, or else the only one but for case and outer spaces.
+
+    `names` may be the data frame itself.
+    """
+    names = list(names)
+    found = [name] if name in names else _among([name], names)
+    if not found:
+        raise InputError(f"{Path(path).name}: {no_such('column', name, names)}")
+    if len(found) > 1:
+        raise InputError(f"{Path(path).name}: {name!r} could be any of {listing(found)}.")
+    return found[0]
+
+
+@contextmanager
+def naming(path: Path) -> Iterator[None]:
+    """Put the file's name before the message of any bad input found in it."""
+    try:
+        yield
+    except InputError as error:
+        if not str(error).startswith((f"{path.name}: ", f"{path}: ")):
+            error.args = (f"{path.name}: {error}",)
+        raise
+    except OSError as error:
+        raise InputError(f"{path.name}: {error}") from None
+
+
+def _suffix(path: Path) -> str:
+    return _unpacked_name(path).suffix.lower()
+
+
+def _unpacked_name(path: Path) -> Path:
+    inner = Path(path.stem)
+    return inner if path.suffix.lower() in PACKED and inner.suffix.lower() in DELIMITED else path
+
+
+def _among(wanted: Iterable[str], names: list[str]) -> list[str]:
+    """The `names` that any of `wanted` could mean."""
+    wanted = set(wanted)
+    exact = wanted.intersection(names)
+    alike = {folded(name) for name in wanted - exact}
+    return [name for name in names if name in exact or folded(name) in alike]
+
+
+def _typed_cells(path: Path) -> Cells:
+    try:
+        with pa.OSFile(str(path)) as file:  # Arrow would take the name s3:x.parquet for an address
+            is_parquet = _suffix(path) == ".parquet"
+            table = parquet.ParquetFile(file).read() if is_parquet else feather.read_table(file)
+    except pa.ArrowException as error:
+        raise InputError(str(error)) from None
+    if not table.num_rows:
+        raise InputError(NO_DATA)
+    names = [UNNAMED if name == "__index_level_0__" else name for name in table.column_names]
+    refuse_repeated_names(names)
+    columns = _counting_index(table) | dict(zip(names, table.columns, strict=True))
+    return Cells(columns, row_numbers=np.arange(table.num_rows) + 1, notes=[])
+
+
+def _counting_index(table: pa.Table) -> Columns:
+    """pandas keeps an index that counts in the file's metadata. With a name, it is a column."""
+    for index in (table.schema.pandas_metadata or {}).get("index_columns", []):
+        if isinstance(index, dict) and index["name"] is not None:
+            values = range(index["start"], index["stop"], index["step"])
+            if len(values) == table.num_rows:  # else the rows have changed since pandas wrote it
+                return {str(index["name"]): pa.chunked_array([np.array(values)])}
+    return {}
+
+
+def _is_text(values: pa.ChunkedArray) -> bool:
+    """And not declared as categories, or made of digits alone, as codes are."""
+    is_string = pa.types.is_string(values.type) or pa.types.is_large_string(values.type)
+    return is_string and not pc.all(pc.utf8_is_decimal(values)).as_py()
+
+
+def _plain(name: str, values: pa.ChunkedArray, as_text: bool) -> pa.ChunkedArray:
+    """A column of any Arrow type as numbers or as text."""
+    if pa.types.is_floating(values.type):
+        values = pc.if_else(pc.is_nan(values), None, values)
+    if not as_text:
+        if pa.types.is_integer(values.type) or pa.types.is_floating(values.type):
+            return values
+        if pa.types.is_decimal(values.type) or pa.types.is_null(values.type):
+            return values.cast(pa.float64())
+    try:
+        words = pc.utf8_trim_whitespace(values.cast(pa.string()))
+    except pa.ArrowException:
+        raise InputError(f"column {name!r} must hold numbers or text, got {values.type}.") from None
+    return pc.if_else(pc.equal(words, ""), None, words)
+
+
+def parquet_bytes(frame: pd.DataFrame) -> bytes:
+    """An index with a name is a column. Categories stay so, even where they are numbers."""
+    if levels := [name for name in frame.index.names if name is not None and name not in frame]:
+        frame = frame.reset_index(levels)
+    names = [str(name) for name in frame.columns]
+    if repeated := [repr(name) for name, count in Counter(names).items() if count > 1]:
+        raise InputError(f"more than one column is called {listing(repeated)}. Rename them.")
+    columns = {name: _typed(values) for name, (_, values) in zip(names, frame.items(), strict=True)}
+    table = pd.DataFrame(columns)
+    try:
+        return table.to_parquet(index=False)
+    except pa.ArrowException as error:
+        raise InputError(f"the data frame must hold numbers and text: {error}") from None
+
+
+def _typed(values: pd.Series) -> pd.Series:
+    values = values.reset_index(drop=True).infer_objects()
+    if isinstance(values.dtype, pd.CategoricalDtype):
+        return values.cat.rename_categories(_category_name)
+    if values.dtype == object and infer_dtype(values, skipna=True).startswith("mixed"):
+        return values.astype("str")
+    return values
+
+
+def _category_name(value: object) -> str:
+    """A column of whole numbers becomes one of floats when it has a gap, and 1.0 is still 1."""
+    return str(int(value)) if isinstance(value, float) and value.is_integer() else str(value)

@@ -1,0 +1,332 @@
+"""A table with a row per sample. Numbers stay as they are, and a category becomes an index."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from pandas.api.types import is_numeric_dtype
+
+from ambiguity.checks import InputError, counted, listing
+from ambiguity.datasets import given, ratings
+from ambiguity.datasets.dataset import Given, Layout, Ratings, Source, metadata_name
+from ambiguity.datasets.kinds import Reader
+from ambiguity.datasets.tables import audit, patterns
+from ambiguity.datasets.tables.cells import folded
+from ambiguity.datasets.tables.numerals import FEW, UnclearNumbersError
+from ambiguity.datasets.tables.sheets import SUFFIXES, Sheet, column, is_table, naming, open_sheet
+from ambiguity.datasets.tables.spellings import (
+    as_flag,
+    in_one_spelling,
+    means_missing,
+    respelt,
+    without_placeholders,
+)
+
+DATA_ROW = "data_row"
+
+
+@dataclass(frozen=True)
+class Settings:
+    """Names of columns and patterns, as the user typed them."""
+
+    label: str | None = None
+    group: str | None = None
+    id: str | None = None
+    split: str | dict[str, float] | None = None
+    ignore: list[str] = field(default_factory=list)
+    metadata: list[str] = field(default_factory=list)
+    categorical: list[str] = field(default_factory=list)
+    probabilities: str | None = None
+    logits: str | None = None
+    raters: str | None = None
+    votes: str | None = None
+    seed: int = 0
+
+    @property
+    def keys(self) -> dict[str, str]:
+        """The columns that say what a row is, by their names in `Source.rows`."""
+        keys = {"id": self.id, "label": self.label, "group": self.group}
+        if isinstance(self.split, str):
+            keys[self.split] = self.split
+        return {key: name for key, name in keys.items() if name}
+
+
+@dataclass(frozen=True)
+class Roles:
+    """What each column of a file is for."""
+
+    keys: dict[str, str]
+    ignored: list[str]
+    metadata: list[str]
+    categorical: list[str]
+    scored: dict[str, str]  # of probabilities or logits, by class
+    raters: dict[str, str]
+    votes: dict[str, str]  # by class
+    others: list[str]  # may be features
+
+
+def files(settings: Settings, location: Path) -> list[Path]:
+    if not location.is_file() or not is_table(location):
+        raise InputError(f"{location.name} must be a file that ends in one of {listing(SUFFIXES)}.")
+    return [location]
+
+
+def read(settings: Settings, location: Path) -> Source:
+    with naming(location):
+        sheet = open_sheet(location, expected=[*settings.keys.values(), *settings.ignore])
+        roles = _roles(settings, sheet)
+        frame = _frame(sheet, roles)
+        rows, notes = _rows(frame, roles, sheet)
+        del sheet  # its text takes more memory than all that follows
+
+        rated = _ratings(frame, roles, rows)
+        if rated and "label" not in rows:
+            rows["label"], tie_notes = ratings.majority(rated, rows["id"], settings.seed)
+            notes += tie_notes
+        if reason := audit.why_no_classes(rows["label"]):
+            raise InputError(f"the label {roles.keys.get('label', 'majority')!r} {reason}")
+        classes = rows["label"].dropna().unique().tolist()
+        notes += audit.class_notes(classes)
+
+        model = None
+        if roles.scored:
+            model = patterns.read_given(
+                frame, roles.scored, classes, are_logits=bool(settings.logits)
+            )
+            notes += given.label_notes(model, rows["label"])
+
+        chosen, reasons = _features(frame, roles, are_needed=not (model or rated))
+        inputs, layout = as_inputs(frame[chosen])
+        notes += reasons + audit.row_notes(rows, inputs, chosen)
+    return Source(rows, inputs, layout, notes, given=model, ratings=rated)
+
+
+def read_new(settings: Settings, layout: Layout, path: Path) -> Source:
+    """Only the ids, features and probabilities are read, so other columns may hold anything."""
+    names = layout.features or []
+    with naming(path):
+        sheet = open_sheet(path, expected=[*names, settings.id] if settings.id else names)
+        present = {folded(name) for name in sheet.names}
+        if missing := [repr(name) for name in names if folded(name) not in present]:
+            raise InputError(f"the file lacks columns that the model needs: {listing(missing)}.")
+        ids = pd.Series(sheet.cells.row_numbers).astype("str")
+        if settings.id and folded(settings.id) in present:
+            ids = _whole_ids(_text(sheet, column(sheet.names, settings.id, path)), sheet)
+        elif called_id := _called_id(sheet):
+            ids = _text(sheet, called_id)
+        inputs, found, notes = as_new_inputs(sheet, layout)
+        model = _new_given(settings, layout, sheet)
+    return Source(pd.DataFrame({"id": ids}), inputs, found, sheet.cells.notes + notes, given=model)
+
+
+def _roles(settings: Settings, sheet: Sheet) -> Roles:
+    def found(name: str) -> str:
+        return column(sheet.names, name, sheet.path)
+
+    if settings.split in ("id", "label") or (settings.split == "group" and settings.group):
+        raise InputError(f"the split column cannot be called {settings.split!r}.")
+    keys = {key: found(name) for key, name in settings.keys.items()}
+    if list(keys.values()).count(keys.get("label", "")) > 1:
+        raise InputError(f"{keys['label']!r} cannot be more than the label.")
+    ignored = [found(name) for name in settings.ignore]
+    metadata = [found(name) for name in settings.metadata]
+    if "id" not in keys and (name := _called_id(sheet)) and name != keys.get("label"):
+        ids = _text(sheet, name)
+        if ids.is_unique and ids.notna().all():
+            keys = {"id": name} | keys
+        elif name not in metadata and name not in keys.values() and ids.nunique() > FEW:
+            metadata.append(name)  # it is no feature, and results can still be joined by it
+    categorical = [found(name) for name in settings.categorical]
+
+    declared = {*keys.values(), *ignored, *metadata}
+    free = [name for name in sheet.names if name not in declared]
+    scored = _matches(settings.probabilities or settings.logits, free)
+    raters = _matches(settings.raters, free)
+    votes = _matches(settings.votes, free)
+    rating = {*raters.values(), *votes.values()}
+    if both := rating.intersection(scored.values()):
+        raise InputError(f"these columns fit two patterns: {listing(sorted(both))}.")
+    matched = rating.union(scored.values())
+    others = [name for name in free if name not in matched]
+    return Roles(keys, ignored, metadata, categorical, scored, raters, votes, others)
+
+
+def _called_id(sheet: Sheet) -> str | None:
+    return next((name for name in sheet.names if folded(name) == "id"), None)
+
+
+def _text(sheet: Sheet, name: str) -> pd.Series:
+    return sheet.frame(text=[name], only=[name])[name]
+
+
+def _matches(pattern: str | None, names: list[str]) -> dict[str, str]:
+    if pattern is None:
+        return {}
+    if not (matches := patterns.matching(pattern, names)):
+        raise InputError(f"the pattern {pattern!r} fits none of the columns {listing(names)}.")
+    return matches
+
+
+def _frame(sheet: Sheet, roles: Roles) -> pd.DataFrame:
+    text = [*roles.keys.values(), *roles.categorical, *roles.raters.values()]
+    needed = {*text, *roles.metadata}
+    wanted = [name for name in sheet.names if name in needed or name not in roles.ignored]
+    try:
+        return sheet.frame(text=text, only=wanted, measured=roles.others)
+    except UnclearNumbersError as error:
+        raise InputError(
+            f"{error} If its values are categories, say so with `categorical: [{error.column}]` "
+            "in the config, or with --categorical. To leave it out, use --ignore."
+        ) from None
+
+
+def _rows(frame: pd.DataFrame, roles: Roles, sheet: Sheet) -> tuple[pd.DataFrame, list[str]]:
+    rows = frame[list(roles.keys.values())].set_axis(list(roles.keys), axis="columns")
+    notes = list(sheet.cells.notes)
+    for key in rows.filter(["label", "group"]):
+        rows[key], respellings = in_one_spelling(rows[key], roles.keys[key])
+        notes += respellings
+    if "group" in rows:
+        audit.check_groups(rows["group"], roles.keys["group"])
+    has_a_column = any(map(means_missing, [*roles.scored, *roles.votes]))
+    if "label" in rows and roles.keys["label"] not in roles.categorical and not has_a_column:
+        rows["label"], placeholders = without_placeholders(rows["label"], roles.keys["label"])
+        notes += placeholders
+    for name in roles.metadata:
+        rows[metadata_name(name, roles.keys)] = frame[name]
+    if "id" in rows:
+        rows["id"] = _whole_ids(frame[roles.keys["id"]], sheet)
+        if twice := sorted(set(rows["id"][rows["id"].duplicated()])):
+            raise InputError(f"these ids are not unique: {listing(twice)}.")
+        return rows, notes
+    # Ids decide the splits, which an empty row must not change.
+    rows["id"] = pd.Series(np.arange(len(sheet)) + 1).astype("str")
+    if sheet.cells.row_numbers[-1] != len(sheet):
+        name = metadata_name(DATA_ROW, rows)
+        rows[name] = sheet.cells.row_numbers
+        notes.append(f"Ids count only the rows with data. `{name}` is a row's place in the file.")
+    return rows, notes
+
+
+def _whole_ids(ids: pd.Series, sheet: Sheet) -> pd.Series:
+    if (empty := ids.isna()).any():
+        row = sheet.cells.row_numbers[empty.argmax()]
+        raise InputError(f"the id {ids.name!r} is empty in data row {row}.")
+    return ids
+
+
+def _ratings(frame: pd.DataFrame, roles: Roles, rows: pd.DataFrame) -> Ratings | None:
+    classes = rows["label"].dropna().unique().tolist() if "label" in rows else []
+    if roles.raters:
+        return patterns.read_raters(frame, roles.raters, classes)
+    if roles.votes:
+        return patterns.read_votes(frame, roles.votes, classes)
+    return None
+
+
+def _features(
+    frame: pd.DataFrame, roles: Roles, *, are_needed: bool
+) -> tuple[list[str], list[str]]:
+    """The columns that are features, and notes. Their text gets one spelling, within `frame`."""
+    respellings = {}
+    for name in roles.others:
+        if not is_numeric_dtype(frame[name]):
+            frame[name], respellings[name] = in_one_spelling(frame[name], name)
+    chosen, notes = audit.choose_features(frame, roles.others, roles.categorical)
+    notes += [note for name in chosen for note in respellings.get(name, [])]
+    if are_needed and not chosen:
+        raise InputError(audit.no_features(frame[roles.others], notes))
+    if not are_needed and chosen and all(frame[name].nunique(dropna=False) == 1 for name in chosen):
+        return [], [*notes, f"Left out as constant: {listing(map(repr, chosen))}."]
+    return chosen, notes
+
+
+def _new_given(settings: Settings, layout: Layout, sheet: Sheet) -> Given | None:
+    """None for a file without such columns, which a model of the features can do without."""
+    pattern = settings.probabilities or settings.logits
+    if not (pattern and layout.given_classes):
+        return None
+    named = [*settings.keys.values(), *settings.ignore, *settings.metadata]
+    declared = set(map(folded, named))
+    free = [name for name in sheet.names if folded(name) not in declared]
+    if layout.has_features and not patterns.matching(pattern, free):
+        return None
+    matches = _matches(pattern, free)
+    frame = sheet.frame(only=matches.values())
+    model = patterns.read_given(
+        frame, matches, layout.given_classes, are_logits=bool(settings.logits)
+    )
+    given.check_no_further_classes(model, layout.given_classes)
+    return model
+
+
+def as_inputs(frame: pd.DataFrame) -> tuple[np.ndarray, Layout]:
+    """Numbers stay as they are, and text becomes the index of its category."""
+    return _as_inputs(dict(frame.items()), len(frame), frame.attrs["units"])
+
+
+def as_new_inputs(sheet: Sheet, trained: Layout) -> tuple[np.ndarray, Layout, list[str]]:
+    """The features of `trained`, read in the light of what they held then; and notes."""
+    found = {name: column(sheet.names, name, sheet.path) for name in trained.features or []}
+    frame = sheet.frame(
+        text=[found[name] for name in trained.categories],
+        only=found.values(),
+        magnitudes={found[name]: known for name, known in trained.magnitudes.items()},
+        measured=found.values(),
+    )
+    columns = {}
+    notes = []
+    for name, heading in found.items():
+        values = frame[heading]
+        if name in trained.categories:
+            values = respelt(values, trained.categories[name])
+            is_new = values.notna() & ~values.isin(trained.categories[name])
+            if is_new.any():
+                notes.append(
+                    f"In {counted(is_new.sum(), 'row')}, {name!r} has a value that training did "
+                    f"not see: {listing(values[is_new].unique())}."
+                )
+        elif not is_numeric_dtype(values):
+            values = _flags_as_numbers(name, values, trained)
+        columns[name] = values
+    units = {name: frame.attrs["units"].get(heading) for name, heading in found.items()}
+    return *_as_inputs(columns, len(sheet), units), notes
+
+
+def _as_inputs(
+    columns: dict[str, pd.Series], rows: int, units: dict[str, str]
+) -> tuple[np.ndarray, Layout]:
+    inputs = np.empty((rows, len(columns)))
+    layout = Layout([len(columns)], "float64", list(columns))
+    layout.units = {name: units[name] for name in columns if units.get(name)}
+    for place, (name, values) in enumerate(columns.items()):
+        if is_numeric_dtype(values):
+            numbers = values.to_numpy(float)
+            if (infinite := np.isinf(numbers)).any():
+                raise InputError(
+                    f"column {name!r} is infinite in data row {infinite.argmax() + 1}. "
+                    "Correct or empty such cells."
+                )
+            sizes = np.abs(numbers)
+            if len(sizes := sizes[sizes > 0]):
+                layout.magnitudes[name] = [float(sizes.min()), float(sizes.max())]
+            inputs[:, place] = numbers
+        else:
+            codes, categories = pd.factorize(values, sort=True)
+            layout.categories[name] = categories.tolist()
+            inputs[:, place] = np.where(codes < 0, np.nan, codes)
+    return inputs, layout
+
+
+def _flags_as_numbers(name: str, values: pd.Series, trained: Layout) -> pd.Series:
+    """True and False, where training had 1 and 0."""
+    values = respelt(values, known=[])
+    flags = {value: as_flag(value) for value in values.dropna().unique()}
+    had_flags = trained.magnitudes.get(name) == [1, 1]
+    if not had_flags or None in flags.values():
+        raise InputError(audit.not_numbers(name, values))
+    return values.map(flags).astype(float)
+
+
+READER = Reader(Settings, read, files=files, read_new=read_new)

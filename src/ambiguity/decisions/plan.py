@@ -1,0 +1,185 @@
+"""The jobs of the uncertainty study: each run has its own to train, sample and score."""
+
+from dataclasses import replace
+from pathlib import Path
+
+from ambiguity.datasets.plan import add_weights
+from ambiguity.decisions.config import Run, main_runs, runs
+from ambiguity.decisions.specs import ElsewhereSpec, ReviewSpec, RuleSpec, ScoreSpec, ShownStudy
+from ambiguity.methods.referral.cases import Risk
+from ambiguity.methods.scoring.scores import bins_warning
+from ambiguity.models.kinds import KINDS
+from ambiguity.models.specs import Fold, ModelSpec, RecipeSpec, SampleSpec, TrainSpec
+from ambiguity.workflow import paths
+from ambiguity.workflow.digests import code_digest
+from ambiguity.workflow.plan import Inputs, Plan
+
+TABLES = ("predictions", "uncertainty", "rankings")
+TABLES_OF_A_RULE = ("operating_points", "subgroups")
+
+
+def add_uncertainty(plan: Plan, folder: Path) -> None:
+    """`folder` holds the config, and beside it the user's own models."""
+    shown = []
+    reviewed = set()
+    for main in main_runs(plan.config.uncertainty):
+        for run in runs(main.study, main.variant):
+            _add_run(plan, run, folder)
+        if main.bins and main.passes and (warning := bins_warning(main.bins, main.passes)):
+            plan.warnings.append(f"{main.variant.name}: {warning}")
+        shown.append(ShownStudy(main.key, main.study.by))
+        _add_review(plan, main)
+        if main.variant.dataset not in reviewed:  # a data set has one list, from its first study
+            reviewed.add(main.variant.dataset)
+            plan.add_rows("review", "review", main.key)
+    if shown:
+        tables = [*TABLES, *TABLES_OF_A_RULE, "review", "examples"]
+        plan.add_section("uncertainty", "decisions.section", tables, shown, about=sorted(reviewed))
+
+
+def samples_of(plan: Plan, run: Run, test_set: str) -> list[str]:
+    """The files with a run's passes on a test set. Those of its folds' models come last."""
+    inputs = plan.jobs[run.scoring_rule(test_set)][run.on(test_set)].inputs
+    return [*inputs["samples"], *inputs.get("folds", [])]
+
+
+def _add_run(plan: Plan, run: Run, folder: Path) -> None:
+    study = run.study
+    own = run.variant.dataset
+    model = run.variant.model
+    training = _train_spec(plan, run, folder)
+    weights = (
+        None
+        if model.is_trained_here
+        else add_weights(plan, model, is_pretrained=model.is_pretrained)
+    )
+    add_training(plan, run.key, training, own, weights)
+
+    own_samples = _add_own_sampling(plan, run)
+    fold_samples = []
+    folds = study.folds or 0
+    for fold in range(folds):
+        key = f"{run.key}/fold{fold}"
+        add_training(plan, key, replace(training, fold=Fold(folds, fold)), own)
+        fold_samples.append(_add_sampling(plan, run, key, model=key, dataset=own, splits=["test"]))
+    _add_scoring(plan, run, own_samples, fold_samples)
+    for other in run.test_sets[1:]:
+        _add_scoring_elsewhere(plan, run, other)
+
+
+def _add_own_sampling(plan: Plan, run: Run) -> list[str]:
+    """The files with the passes of the run's model on its own data set."""
+    own = run.variant.dataset
+    held_out = []
+    if not run.is_full:  # it has no referral rule, and so no use for other rows
+        splits = ["test"]
+    elif run.kind.predicts_every_row:
+        splits = ["calibration", "test"]
+        held_out = [paths.part("train", "held_out").format(key=run.key)]
+    else:
+        splits = ["validation", "calibration", "test"]
+    samples = _add_sampling(plan, run, run.on(own), model=run.key, dataset=own, splits=splits)
+    return [samples, *held_out]
+
+
+def _add_sampling(
+    plan: Plan, run: Run, key: str, *, model: str, dataset: str, splits: list[str]
+) -> str:
+    """The file that the job writes. `model` is the key of the job that trains it."""
+    kept_classes = None if run.kind.passes == "own" else run.study.kept_classes
+    spec = SampleSpec(splits, run.passes, kept_classes, run.seed)
+    inputs = {"model": paths.MODEL.format(key=model), "dataset": plan.dataset(dataset)}
+    imports = [run.kind.passing_module]
+    plan.add("sample", key, spec, inputs, megabytes=plan.megabytes[dataset], imports=imports)
+    return paths.part("sample", "samples").format(key=key)
+
+
+def _add_scoring(plan: Plan, run: Run, samples: list[str], folds: list[str]) -> None:
+    study = run.study
+    own = run.variant.dataset
+    rule = RuleSpec(Risk.of(study.risk), study.score, study.coverage, study.coverage_by_class)
+    spec = ScoreSpec(run.keys(own), run.bins, rule if run.is_full else None, study.by)
+    backbone = plan.config.dataset(own).backbone
+    inputs: Inputs = {
+        "model": paths.MODEL.format(key=run.key),
+        "backbone": add_weights(plan, backbone) if backbone else [],
+        "dataset": plan.dataset(own),
+        "samples": samples,
+        "folds": folds,
+    }
+    plan.add("score", run.on(own), spec, inputs, megabytes=plan.megabytes[own])
+    for table in TABLES + TABLES_OF_A_RULE if run.is_full else TABLES:
+        plan.add_rows(table, "score", run.on(own))
+
+
+def _add_scoring_elsewhere(plan: Plan, run: Run, other: str) -> None:
+    key = run.on(other)
+    own = run.variant.dataset
+    inputs: Inputs = {
+        "decider": paths.DECIDER.format(key=run.on(own)),
+        "own_dataset": plan.dataset(own),
+        "dataset": plan.dataset(other),
+        "samples": [_add_sampling(plan, run, key, model=run.key, dataset=other, splits=["test"])],
+    }
+    spec = ElsewhereSpec(run.keys(other), run.study.by)
+    plan.add("score_elsewhere", key, spec, inputs, megabytes=plan.megabytes[other])
+    for table in TABLES:
+        plan.add_rows(table, "score_elsewhere", key)
+
+
+def _add_review(plan: Plan, run: Run) -> None:
+    inputs = {
+        "predictions": run.part(run.variant.dataset, "predictions"),
+        "samples": samples_of(plan, run, run.variant.dataset),
+        "dataset": plan.prepared(run.variant.dataset),
+    }
+    plan.add("review", run.key, ReviewSpec(run.study.review, run.bins), inputs)
+    plan.add_rows("examples", "review", run.key, public=False)
+
+
+def _train_spec(plan: Plan, run: Run, folder: Path) -> TrainSpec:
+    """Only what bears on the model, so that no other change fits it again."""
+    study = run.study
+    model = run.variant.model
+    spec = TrainSpec(
+        model=ModelSpec(model.name, model.factory, model.args, model.scaling, model.classes),
+        method=run.variant.method,
+        split_seed=plan.config.seed,
+        dropout=run.dropout or 0,
+        as_published=model.is_pretrained,
+    )
+    if model.factory:
+        module = model.factory.partition(":")[0]
+        spec = replace(spec, factory_code=code_digest(module, root=folder))
+    if not model.is_trained_here:
+        return spec
+    thinned = study.rare_class if run.class_fraction < 1 else None
+    return replace(
+        spec,
+        seed=run.seed,
+        train_fraction=run.train_fraction,
+        class_fractions={thinned: run.class_fraction} if thinned else {},
+        recipe=_recipe(plan, run) if model.is_network else RecipeSpec(),
+        members=study.members if run.kind.passes == "members" else 1,
+    )
+
+
+def _recipe(plan: Plan, run: Run) -> RecipeSpec:
+    study = run.study
+    recipe = study.train.recipe(study.epochs)
+    if recipe.augment is None:
+        data = plan.config.dataset(run.variant.dataset)
+        is_flipped = data.kind == "cifar10" and not data.backbone
+        recipe = replace(recipe, augment=["flip"] if is_flipped else [])
+    if run.variant.method == "bayes-by-backprop":
+        recipe = replace(recipe, kl_weight=study.kl_weight, prior_std=study.prior_std)
+    return recipe
+
+
+def add_training(
+    plan: Plan, key: str, spec: TrainSpec, dataset: str, weights: str | None = None
+) -> None:
+    inputs: Inputs = {"dataset": plan.dataset(dataset), "weights": weights or []}
+    megabytes = plan.megabytes[dataset] * spec.train_fraction
+    module = KINDS[spec.method].fitting_module
+    plan.add("train", key, spec, inputs, megabytes=megabytes, imports=[module])

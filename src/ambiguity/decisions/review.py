@@ -1,0 +1,165 @@
+"""Which of a run's samples deserve a look: its review list, and the report's examples."""
+
+from collections.abc import Iterable
+from io import BytesIO
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from PIL import Image
+
+from ambiguity import storage
+from ambiguity.datasets.dataset import Dataset, Nature
+from ambiguity.decisions.specs import ReviewSpec
+from ambiguity.methods.agreement import unanimous_class
+from ambiguity.methods.scoring.scores import SCORES, suitable_bins
+from ambiguity.models.samples import passes_in, read_samples
+
+THUMBNAIL = (128, 128)
+RGB_CHANNELS = 3
+
+EXAMPLES = 4  # of each kind
+GALLERY = 12  # of each reason
+CONFIDENT = 0.75  # the probability from which a model's prediction counts against unanimous raters
+
+MOST_OF_A_REASON = 100
+REASONS = {"disagrees": "Label may be wrong", "ambiguous": "Hard to tell"}
+
+
+def choose_samples(
+    spec: ReviewSpec,
+    predictions: Path,
+    samples: list[Path],
+    dataset: Path,
+    review: Path,
+    examples: Path,
+) -> None:
+    data = Dataset(dataset)
+    table = storage.read_table(predictions)
+    table.index = pd.Index(data.rows["id"]).get_indexer(table["id"])
+    listed = review_list(table, spec.count, data.nature, _unanimous(data))
+    storage.write_table(review, listed, {"settings": spec})
+
+    chosen = _examples(table, listed)
+    bins = spec.bins or suitable_bins(max(map(passes_in, samples)))
+    chosen = chosen.join(_details(data, samples, chosen.index)).assign(bins=bins)
+    for column in ("label", "predicted"):
+        chosen[column] = _in_words(data, chosen[column])
+    storage.write_table(examples, chosen)
+
+
+def _unanimous(data: Dataset) -> pd.Series | None:
+    """The class that all raters gave each row, or null. None for a data set without raters."""
+    if data.ratings is None:
+        return None
+    codes = unanimous_class(data.ratings.votes)
+    classes = np.array(data.ratings.classes, dtype=object)
+    return pd.Series(classes[codes], dtype="str").where(codes >= 0)
+
+
+def _details(data: Dataset, samples: list[Path], wanted: pd.Index) -> pd.DataFrame:
+    """Of each wanted row: its leading classes, their passes, and its picture if it is one."""
+    classes = _in_words(data, storage.read_metadata(samples[0])["classes"])
+    details = {}
+    for file in samples:  # the folds' come last, and so replace those of the run's own model
+        for rows, batch in read_samples(file):
+            for place in np.flatnonzero(np.isin(rows, wanted)):
+                image = _png(data.inputs(rows[[place]])[0]) if data.layout.is_image else None
+                details[rows[place]] = {
+                    "classes": [classes[index] for index in batch.leading[place]],
+                    "passes": batch.passes[place].tolist(),
+                    "image": image,
+                }
+    return pd.DataFrame.from_dict(details, orient="index")
+
+
+def _in_words(data: Dataset, classes: Iterable[str]) -> list[str]:
+    """Some data sets have words for classes that go by a code."""
+    words = data.facts.get("class_names", {})
+    return [words.get(name, name) for name in classes]
+
+
+def _png(pixels: np.ndarray) -> bytes:
+    """An input (C, H, W) as a picture, stretched to full contrast unless it is 8-bit RGB."""
+    is_rgb = len(pixels) == RGB_CHANNELS
+    if not is_rgb:
+        pixels = pixels[:1].repeat(RGB_CHANNELS, axis=0)
+    if not is_rgb or pixels.dtype != np.uint8:
+        values = pixels.astype(float)
+        pixels = (255 * (values - values.min()) / (np.ptp(values) or 1)).astype(np.uint8)
+    image = Image.fromarray(pixels.transpose(1, 2, 0))
+    image.thumbnail(THUMBNAIL)
+    file = BytesIO()
+    image.save(file, "png")
+    return file.getvalue()
+
+
+def review_list(
+    predictions: pd.DataFrame, count: int, nature: Nature, unanimous: pd.Series | None = None
+) -> pd.DataFrame:
+    """The `count` most ambiguous samples and likeliest label errors; in each series, if any.
+
+    `ambiguous` is ranked by entropy, which has no ties. `disagrees` is ranked by how far the
+    predicted class's probability lies above the label's.
+
+    With several raters, `unanimous` is the class that all of them gave a sample, or null. The list
+    then opens with `disagrees`, and that with the samples where a confident model contradicts them.
+    """
+    lead = 1 - predictions["doubt"] - predictions["label_probability"]
+    ambiguous = _falling(predictions["entropy"])
+    disagrees = _falling(lead[~predictions["correct"]])
+    orders = {"ambiguous": ambiguous, "disagrees": disagrees}
+    if unanimous is not None:
+        predictions = predictions.assign(unanimous=unanimous)
+        first = _against_all_raters(predictions)
+        orders = {"disagrees": first.append(disagrees).unique(), "ambiguous": ambiguous}
+
+    lists = []
+    for reason, order in orders.items():
+        ranked = predictions.loc[order]
+        rank = ranked.groupby(nature.series or "dataset").cumcount() + 1
+        lists.append(ranked.assign(reason=reason, rank=rank)[rank <= count])
+    columns = ["dataset", "id", "group", "label", "predicted", "reason", "rank", *nature.place]
+    if unanimous is not None:
+        columns.append("unanimous")
+    return pd.concat(lists)[[*columns, "run", "label_probability", *SCORES]]
+
+
+def _falling(values: pd.Series) -> pd.Index:
+    return values.sort_values(ascending=False, kind="stable").index
+
+
+def _against_all_raters(predictions: pd.DataFrame) -> pd.Index:
+    confidence = 1 - predictions["doubt"]
+    unanimous = predictions["unanimous"]
+    contradicts = unanimous.notna() & (unanimous != predictions["predicted"])
+    return _falling(confidence[contradicts & (confidence >= CONFIDENT)])
+
+
+def _by_their_passes(table: pd.DataFrame) -> dict[str, pd.DataFrame]:
+    contrast = table["variance"] / (table["variance"].max() or 1) - table["bc"]
+    return {
+        "sure and right": table[table["correct"]].nsmallest(EXAMPLES, "bc"),
+        "unsure": table.nlargest(EXAMPLES, "bc"),
+        "sure and wrong": table[~table["correct"]].nsmallest(EXAMPLES, "bc"),
+        "spread but apart": table.loc[[contrast.idxmax()]],
+        "narrow but overlapping": table.loc[[contrast.idxmin()]],
+        "third class": table[table["bc_max"] > table["bc"]].head(EXAMPLES),
+    }
+
+
+def _examples(predictions: pd.DataFrame, review: pd.DataFrame) -> pd.DataFrame:
+    """A few samples of each `kind` that the figures show."""
+    table = predictions.sample(frac=1, random_state=0)  # so that ties favour no class
+    kinds = _by_their_passes(table) if table["bc"].notna().all() else {}
+    for reason, rows in review.groupby("reason"):
+        kinds[str(reason)] = table.loc[rows.nsmallest(GALLERY, "rank").index]
+    columns = ["run", "id", "label", "predicted", *SCORES]
+    return pd.concat([rows[columns].assign(kind=kind) for kind, rows in kinds.items()])
+
+
+def shortlist(listed: pd.DataFrame) -> pd.DataFrame:
+    """From one data set's rows of `review`, in the order of `REASONS` and then by rank."""
+    leading = listed.sort_values("rank", kind="stable").groupby("reason").head(MOST_OF_A_REASON)
+    places = {reason: place for place, reason in enumerate(REASONS)}
+    return leading.sort_values("reason", key=lambda reasons: reasons.map(places), kind="stable")

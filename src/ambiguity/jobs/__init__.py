@@ -1,1 +1,0 @@
-"""One module per Snakemake rule: read files, call the library, write files."""

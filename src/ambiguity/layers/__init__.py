@@ -1,0 +1,1 @@
+"""The layer study: how far classes separate (GDV), and what that looks like (MDS)."""

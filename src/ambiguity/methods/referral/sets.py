@@ -1,0 +1,104 @@
+"""The classes that are still in question for each row: split conformal prediction sets."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from ambiguity.arrays import as_numbers
+from ambiguity.checks import InputError
+from ambiguity.methods.referral.cases import checked_share
+
+ROUNDING = 1e-9  # so that 10 × 0.9 counts as 9
+SUM_TOLERANCE = 0.02  # probabilities are often saved with two or three decimals
+
+
+def prediction_sets(
+    probabilities: Any,
+    *,
+    calibration: Any,
+    labels: Any,
+    coverage: float = 0.9,
+    by_class: bool = False,
+) -> np.ndarray:
+    """Which classes are still in question for each row, as booleans (N, K).
+
+    `probabilities` (N, K) are those of the new rows. `calibration` (M, K) are the same model's on
+    rows that it was not trained on, and `labels` (M,) are those rows' class indices.
+
+    A set holds the true class for at least a share `coverage` of new rows like the calibration
+    rows, on average over calibration sets. With `by_class`, that holds for the rows of each class.
+    A set always holds the predicted class, and every class for which the rows are too few to tell.
+
+    >>> held_out = [[0.9, 0.1]] * 8 + [[0.3, 0.7]] * 2
+    >>> prediction_sets([[0.6, 0.4], [0.8, 0.2]], calibration=held_out, labels=[0] * 10).tolist()
+    [[True, True], [True, False]]
+    """
+    probabilities = _checked_probabilities("probabilities", probabilities)
+    calibration = _checked_probabilities("calibration", calibration)
+    if probabilities.shape[1] != calibration.shape[1]:
+        raise InputError(
+            "probabilities and calibration must have the same classes, "
+            f"got shapes {probabilities.shape} and {calibration.shape}."
+        )
+    cutoffs = set_cutoffs(
+        calibration, _checked_labels(labels, calibration), coverage=coverage, by_class=by_class
+    )
+    return sets_from_cutoffs(probabilities, cutoffs)
+
+
+def set_cutoffs(
+    calibration: np.ndarray, labels: np.ndarray, *, coverage: float = 0.9, by_class: bool = False
+) -> np.ndarray:
+    """(K,): the probability that each class must reach to be in a set.
+
+    A label of -1 is a class that the model lacks, and to which it gives no probability.
+    """
+    coverage = checked_share("coverage", coverage, example=0.9)
+    classes = calibration.shape[1]
+    of_label = np.where(labels >= 0, calibration[np.arange(len(labels)), labels], 0)
+    if by_class:
+        return np.array([_cutoff(of_label[labels == each], coverage) for each in range(classes)])
+    return np.full(classes, _cutoff(of_label, coverage))
+
+
+def sets_from_cutoffs(probabilities: np.ndarray, cutoffs: np.ndarray) -> np.ndarray:
+    """Booleans (N, K): the classes that reach their cutoff, and the predicted one."""
+    sets = probabilities >= cutoffs
+    sets[np.arange(len(sets)), probabilities.argmax(axis=1)] = True
+    return sets
+
+
+def _cutoff(of_label: np.ndarray, coverage: float) -> float:
+    """A new row is as likely to take any of the M + 1 places among M calibration rows."""
+    covered = max(1, math.ceil((len(of_label) + 1) * coverage - ROUNDING))
+    if covered > len(of_label):
+        return 0.0
+    return float(np.sort(of_label)[-covered])
+
+
+def _checked_probabilities(name: str, values: Any) -> np.ndarray:
+    array = as_numbers(name, values)
+    if array.ndim != 2 or array.shape[1] < 2:
+        raise InputError(f"{name} must have shape (N, K), a column a class, got {array.shape}.")
+    sums = array.sum(axis=1, dtype=float)
+    unlike = (array < 0).any(axis=1) | (np.abs(sums - 1) > SUM_TOLERANCE + ROUNDING)
+    if unlike.any():
+        raise InputError(
+            f"{name} must be at least 0 and sum to 1 in each row, and row {unlike.argmax()} does "
+            "not. Apply a softmax to logits first."
+        )
+    return array
+
+
+def _checked_labels(values: Any, calibration: np.ndarray) -> np.ndarray:
+    labels = as_numbers("labels", values)
+    rows, classes = calibration.shape
+    if labels.shape != (rows,):
+        raise InputError(
+            f"labels must have one value for each of {rows} calibration rows, got {labels.shape}."
+        )
+    others = labels[~np.isin(labels, np.arange(classes))]
+    if len(others):
+        raise InputError(f"labels must be class indices from 0 to {classes - 1}, got {others[0]}.")
+    return labels.astype(np.intp)

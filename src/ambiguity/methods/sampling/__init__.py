@@ -1,0 +1,1 @@
+"""Stochastic passes through any PyTorch model. `sample` is the way in."""

@@ -1,0 +1,150 @@
+"""Dropout that is added before a model's last linear layer, at the cost of about one pass.
+
+The model runs once, under `vmap` over the passes. Only what follows the dropout depends on the
+pass, so only that is repeated. No tracing is needed.
+"""
+
+import warnings
+from collections.abc import Callable
+from functools import lru_cache, partial
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+from torch.overrides import TorchFunctionMode
+
+from ambiguity.checks import InputError
+from ambiguity.methods.networks.noise import Noise, is_ordinary
+from ambiguity.methods.sampling.feed import Batch, Caller, Feed
+from ambiguity.methods.sampling.fixed import FixedNoise
+from ambiguity.methods.sampling.passes import Passes
+from ambiguity.methods.sampling.trial import check_logits, try_model
+
+DROPOUTS = (
+    *(F.dropout, F.dropout1d, F.dropout2d, F.dropout3d),
+    *(F.alpha_dropout, F.feature_alpha_dropout),
+)
+MOST_BYTES = 64 << 20  # of one row's input to the layer, over all passes that run at once
+
+Drop = Callable[[Tensor, range], Tensor]  # a tensor after dropout in each of some passes, stacked
+
+
+def added_dropout(
+    feed: Feed, rate: float, passes: int, seed: int, *, shared: bool
+) -> tuple[Passes, int]:
+    """How to run the model, which is in evaluation mode, and its number of logits."""
+    watch = _BeforeLinear()
+    trial = try_model(feed, within=watch)
+    check_logits(trial)
+    if not watch.calls:
+        raise InputError(
+            "dropout= goes before the last linear layer, but the model runs none that can be "
+            "reached. Put an nn.Dropout into the model itself."
+        )
+    if trial.random:
+        raise InputError(
+            "dropout= switches off all other randomness, but the model draws noise even in "
+            "evaluation mode. Leave dropout= out to sample that noise."
+        )
+    drop = _shared_dropout(rate, seed) if shared else _own_dropout(rate, seed, feed.device)
+    input_bytes = max(1, watch.last_bytes // len(trial.logits))
+    runner = _Runner(feed.caller(feed.model), drop, last=watch.calls)
+
+    def run(block: Batch, at_once: int) -> Tensor:
+        step = max(1, MOST_BYTES // input_bytes)
+        groups = (range(passes)[start : start + step] for start in range(0, passes, step))
+        return torch.cat([runner.logits(block, group) for group in groups])
+
+    way = Passes(run, trial.row_bytes, passes * input_bytes, fits_cache=True, padded=shared)
+    return way, trial.logits.shape[1]
+
+
+class _BeforeLinear(TorchFunctionMode):
+    """Counts the linear layers that run, and hands the input of the `chosen` one to `change`.
+
+    It also switches off dropout that a model forces on, as in `F.dropout(x, training=True)`.
+    """
+
+    def __init__(self, chosen: int = 0, change: Callable[[Tensor], Tensor] = torch.clone) -> None:
+        super().__init__()
+        self._chosen = chosen
+        self._change = change
+        self.calls = 0
+        self.last_bytes = 0  # of the last layer's input
+
+    def __enter__(self) -> "_BeforeLinear":
+        self.calls = 0
+        return super().__enter__()
+
+    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        kwargs = kwargs or {}
+        if func in DROPOUTS:
+            return args[0]
+        if func is F.linear and args:
+            self.calls += 1
+            self.last_bytes = args[0].numel() * args[0].element_size()
+            if self.calls == self._chosen:
+                args = (self._change(args[0]), *args[1:])
+        return func(*args, **kwargs)
+
+
+class _Runner:
+    def __init__(self, caller: Caller, drop: Drop, last: int) -> None:
+        self._caller = caller
+        self._drop = drop
+        self._last = last  # the number of the last linear layer to run
+        self._vectorises = True
+
+    def logits(self, block: Batch, passes: range) -> Tensor:
+        """(passes, rows, K)."""
+        if self._vectorises:
+            try:
+                return self._together(block, passes)
+            except torch.OutOfMemoryError:
+                raise
+            except RuntimeError as error:
+                warnings.warn(
+                    "What follows the model's last linear layer cannot take all passes at once, so "
+                    f"the whole model runs in each: {error}",
+                    stacklevel=2,
+                )
+                self._vectorises = False
+        return torch.stack([self._one(block, range(each, each + 1), 0) for each in passes])
+
+    def _together(self, block: Batch, passes: range) -> Tensor:
+        places = torch.arange(len(passes), device=block[0].device)
+        with warnings.catch_warnings(action="ignore"):  # of operations that it runs in a loop
+            return torch.vmap(partial(self._one, block, passes), randomness="same")(places)
+
+    def _one(self, block: Batch, passes: range, place: Tensor | int) -> Tensor:
+        """The logits of `passes[place]`."""
+        for _ in range(2):  # how many layers run may depend on the rows, as their length does
+            with _BeforeLinear(self._last, lambda x: self._drop(x, passes)[place]) as watch:
+                logits = self._caller.logits(block)
+            if watch.calls == self._last:
+                break
+            self._last = watch.calls
+        return logits
+
+
+def _own_dropout(rate: float, seed: int, device: torch.device) -> Drop:
+    noise = Noise()
+    if device.type == "cpu" and is_ordinary(rate):
+        noise.start(seed)
+    return lambda x, passes: noise.dropout(x.expand(len(passes), *x.shape), rate, inplace=False)
+
+
+def _shared_dropout(rate: float, seed: int) -> Drop:
+    """A pass drops some of the layer's input units, for all rows and for all tokens of a row."""
+
+    @lru_cache(maxsize=1)
+    def kept(units: int, passes: range) -> np.ndarray:
+        return np.stack([FixedNoise(seed, index).kept((units,), rate) for index in passes])
+
+    def drop(x: Tensor, passes: range) -> Tensor:
+        factors = torch.from_numpy(kept(x.shape[-1], passes)).to(x) / (1 - rate)  # (passes, units)
+        return (x.unsqueeze(-2) * factors).movedim(-2, 0)
+
+    return drop

@@ -1,0 +1,1 @@
+"""From a model's passes to scores of doubt, and how well those find errors."""

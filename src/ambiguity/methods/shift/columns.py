@@ -1,0 +1,110 @@
+"""What the checks on new rows share: the columns of the inputs, and how numbers are written."""
+
+import math
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+Inputs = np.ndarray | Iterable[np.ndarray]  # all rows, or blocks of them
+Categories = Mapping[str, Sequence[str]]
+
+IMAGE_SIDE = 32  # of the grid of pixels that stands for a larger image
+MOST_VALUES = 1 << 24  # in the rows that a check is fitted on
+ENOUGH_ROWS = 2000  # are taken however wide they are
+DIGITS = 3
+
+
+MEASURES = ("brightness", "contrast", "fine detail")
+FLAT = 1e-6  # the contrast of an image that has none, so that it has a logarithm
+PLANE = (2, 3)
+
+
+@dataclass(frozen=True)
+class Column:
+    name: str
+    levels: Sequence[str] | None = None  # what a category's indices stand for; None for a number
+
+    def level(self, index: int) -> str:
+        if self.levels is None or index >= len(self.levels):
+            return "a new value"
+        return f"“{self.levels[index]}”"
+
+
+def columns_of(
+    count: int, names: Sequence[str] | None = None, categories: Categories | None = None
+) -> list[Column]:
+    if names is None:
+        return [Column(f"feature {index}") for index in range(count)]
+    return [Column(name, (categories or {}).get(name)) for name in names]
+
+
+def most_rows(shape: Sequence[int]) -> int:
+    """How many rows of this shape to fit a check on. Draw them at random if there are more."""
+    if len(shape) == 3:
+        shape = [shape[0], min(shape[1], IMAGE_SIDE), min(shape[2], IMAGE_SIDE)]
+    return max(ENOUGH_ROWS, MOST_VALUES // max(1, math.prod(shape)))
+
+
+def gathered(inputs: Inputs, reduce: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
+    """One array of all rows, each block being reduced before the next is read."""
+    if isinstance(inputs, np.ndarray):
+        return reduce(inputs)
+    return np.concatenate([reduce(block) for block in inputs])
+
+
+def commonest_levels(column: np.ndarray, most: int) -> np.ndarray:
+    """The indices of a column's `most` commonest categories, from the commonest down."""
+    seen, counts = np.unique(column[~np.isnan(column)], return_counts=True)
+    return seen[np.argsort(-counts, kind="stable")[:most]]
+
+
+def flat(inputs: np.ndarray) -> np.ndarray:
+    return inputs.reshape(len(inputs), math.prod(inputs.shape[1:]))
+
+
+def packed(prefix: str, part: Any) -> dict[str, np.ndarray]:
+    """The fields of a dataclass of arrays, under names that begin with `prefix`."""
+    return {f"{prefix}.{name}": np.array(array, order="C") for name, array in vars(part).items()}
+
+
+def unpacked(prefix: str, arrays: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
+    start = f"{prefix}."
+    return {name.removeprefix(start): arrays[name] for name in arrays if name.startswith(start)}
+
+
+def written(number: float) -> str:
+    """A number for a sentence: all its whole digits, or else the three that matter most.
+
+    >>> written(70000.0), written(38.2999992), written(-0.00123456), written(1e30)
+    ('70,000', '38.3', '-0.00123', '1e+30')
+    """
+    if 10 ** (DIGITS - 1) <= abs(number) < 1e15:
+        return f"{number:,.0f}"
+    return f"{number:.{DIGITS}g}"
+
+
+def thinned(inputs: np.ndarray) -> np.ndarray:
+    """Images as an even grid of their pixels; averaging would hide noise. Others as (N, D)."""
+    if inputs.ndim != 4:
+        return flat(inputs)
+    down, across = (
+        np.linspace(0, side - 1, min(side, IMAGE_SIDE)).round().astype(int)
+        for side in inputs.shape[2:]
+    )
+    return inputs[:, :, down[:, None], across]
+
+
+def looks(images: np.ndarray) -> np.ndarray:
+    """(N, channels, `MEASURES`): the pixels' mean, spread, and mean step to the next."""
+    pixels = images.astype(float)
+    steps = np.abs(np.diff(pixels, axis=3, prepend=pixels[..., :1]))
+    return np.stack([pixels.mean(PLANE), pixels.std(PLANE), steps.mean(PLANE)], axis=2)
+
+
+def looks_in_ratios(images: np.ndarray) -> np.ndarray:
+    """(N, D): `looks` with the spreads as logarithms, so that a blank image lies far from all."""
+    measures = looks(images)
+    measures[:, :, 1:] = np.log(measures[:, :, 1:] + FLAT)
+    return flat(measures)

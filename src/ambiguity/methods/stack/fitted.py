@@ -1,0 +1,234 @@
+"""Fitted learners, the committee of one fold, and how its evidence is pooled into one opinion."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import compress
+from typing import Self
+
+import numpy as np
+from scipy import sparse
+from scipy.special import log_softmax, softmax
+
+from ambiguity.methods.stack.steps import Encoding, Step
+
+MOST_EVIDENCE = 12.0  # nats against a class; a wrong model can be wrong by thousands
+BLOCK_ROWS = 512
+
+
+LEAST_EXPONENT = -30.0  # keeps out subnormal numbers, which are slow
+TIP = 0.01  # of a bump's width
+
+LEVELS_AT_ONCE = 4  # walked before the rows that have reached a leaf are set aside
+
+
+@dataclass(frozen=True)
+class Network:
+    """A perceptron with SiLU between its layers. With one layer, it is a linear model."""
+
+    weights: tuple[np.ndarray, ...]  # (inputs, outputs) for each layer
+    biases: tuple[np.ndarray, ...]
+
+    def logits(self, points: np.ndarray) -> np.ndarray:
+        signal = points @ self.weights[0] + self.biases[0]
+        for weight, bias in zip(self.weights[1:], self.biases[1:], strict=True):
+            half = signal / 2
+            activation = half + half * np.tanh(half)  # x · sigmoid(x), which cannot overflow
+            signal = activation @ weight + bias
+        return signal
+
+
+@dataclass(frozen=True)
+class Mixture:
+    """A mixture of normal distributions for each class."""
+
+    coefficients: np.ndarray  # (components, products): of each weighted log density
+    sizes: np.ndarray  # (K,) components of each class
+    log_priors: np.ndarray
+
+    def logits(self, points: np.ndarray) -> np.ndarray:
+        by_component = self.coefficients @ products(points)
+        by_class = np.split(by_component, self.sizes.cumsum()[:-1])
+        densities = [logs.max(axis=0) + np.log(relative(logs).sum(axis=0)) for logs in by_class]
+        return np.transpose(densities) + self.log_priors
+
+
+@dataclass(frozen=True)
+class Kernel:
+    """Each class's probability as a weighted sum of bumps around landmarks."""
+
+    landmarks: np.ndarray  # (M, D)
+    width: np.ndarray  # the distance at which a bump has fallen to 1/e
+    weights: np.ndarray  # (M, K)
+    biases: np.ndarray  # (K,)
+    floor: np.ndarray  # (K,), as a sum of bumps can fall below 0
+
+    def logits(self, points: np.ndarray) -> np.ndarray:
+        fitted = bumps(points, self.landmarks, self.width) @ self.weights + self.biases
+        return np.log(np.maximum(fitted, self.floor))
+
+
+@dataclass(frozen=True)
+class Trees:
+    """The nodes of many trees in one numbering. Both children of a leaf are the leaf itself."""
+
+    roots: np.ndarray
+    columns: np.ndarray  # (nodes,)
+    cuts: np.ndarray  # (nodes,); a value above the cut goes to the second child
+    children: np.ndarray  # (nodes, 2)
+    # What the leaves add to the classes, as the entries of a sparse matrix (nodes, K).
+    value_nodes: np.ndarray
+    value_classes: np.ndarray
+    values: np.ndarray
+    start: np.ndarray  # (K,), which the leaves' values are added to
+
+    def totals(self, points: np.ndarray) -> np.ndarray:
+        """(N, K)"""
+        leaves = self._leaves(points)
+        row_starts = np.arange(len(points) + 1) * len(self.roots)
+        reached = sparse.csr_array(
+            (np.ones(len(leaves), np.float32), leaves, row_starts),
+            shape=(len(points), len(self.cuts)),
+        )
+        return (reached @ self._value_matrix).toarray() + self.start
+
+    @cached_property
+    def _value_matrix(self) -> sparse.csr_array:
+        places = (self.value_nodes, self.value_classes)
+        return sparse.csr_array((self.values, places), shape=(len(self.cuts), len(self.start)))
+
+    def _leaves(self, points: np.ndarray) -> np.ndarray:
+        """(N · trees,): the leaf at which each row ends in each tree."""
+        rows, width = points.shape
+        values = points.ravel()
+        children = self.children.ravel()
+        leaves = np.tile(self.roots, rows)
+        walking = np.arange(len(leaves))
+        while len(walking):
+            nodes = leaves[walking]
+            row_starts = walking // len(self.roots) * width
+            for _ in range(LEVELS_AT_ONCE):
+                above = values.take(row_starts + self.columns.take(nodes)) > self.cuts.take(nodes)
+                nodes = children.take(2 * nodes + above)
+            leaves[walking] = nodes
+            walking = walking[children.take(2 * nodes) != nodes]
+        return leaves
+
+
+class Forest(Trees):
+    """Trees whose leaves add up to probabilities."""
+
+    def logits(self, points: np.ndarray) -> np.ndarray:
+        return np.log(self.totals(points))
+
+
+class Boosted(Trees):
+    """Trees whose leaves add up to logits."""
+
+    def logits(self, points: np.ndarray) -> np.ndarray:
+        return self.totals(points)
+
+
+Learner = Network | Mixture | Kernel | Forest | Boosted
+
+
+@dataclass(frozen=True)
+class View:
+    """One way to look at the encoded features, and the learners that look at them so."""
+
+    steps: tuple[Step, ...]
+    learners: tuple[Learner, ...]
+
+    def logits(self, points: np.ndarray) -> list[np.ndarray]:
+        for step in self.steps:
+            points = step(points)
+        # How a matrix product rounds depends on a row's place in it. In float64, that stays far
+        # below the precision of the float32 evidence.
+        points = points.astype(np.float64)
+        return [learner.logits(points) for learner in self.learners]
+
+
+@dataclass(frozen=True)
+class Committee:
+    """All that was fitted on one fold's training rows."""
+
+    encoding: Encoding
+    views: tuple[View, ...]
+    counts: np.ndarray  # (K,) training rows; the learners know only the classes that had any
+
+    def evidence(self, features: np.ndarray) -> np.ndarray:
+        """(learners, K, N): the log of each learner's probability over the class's prior."""
+        learners = sum(len(view.learners) for view in self.views)
+        # A class that the training rows lack is ruled out.
+        evidence = np.full((learners, len(self.counts), len(features)), -MOST_EVIDENCE, np.float32)
+        if not learners:
+            return evidence
+        for first in range(0, len(features), BLOCK_ROWS):
+            rows = slice(first, first + BLOCK_ROWS)
+            evidence[:, self.counts > 0, rows] = self._block_evidence(features[rows])
+        return evidence
+
+    def keeping(self, kept: np.ndarray) -> Self:
+        """Without the learners whose flag in `kept` is false."""
+        ends = np.cumsum([len(view.learners) for view in self.views])
+        views = [
+            View(view.steps, tuple(compress(view.learners, flags)))
+            for view, flags in zip(self.views, np.split(kept, ends[:-1]), strict=True)
+        ]
+        return replace(self, views=tuple(view for view in views if view.learners))
+
+    def _block_evidence(self, features: np.ndarray) -> np.ndarray:
+        points = self.encoding(features)
+        logits = np.array([own.T for view in self.views for own in view.logits(points)])
+        counts = self.counts[self.counts > 0, None]
+        evidence = log_softmax(logits, axis=1) - np.log(counts / counts.sum())
+        return np.maximum(evidence, -MOST_EVIDENCE)
+
+
+@dataclass(frozen=True)
+class Pooling:
+    """p = (1 − noise) · softmax(log prior + bias + Σ weightₘ · evidenceₘ) + noise · prior
+
+    Summing logarithms lets learners that each see a part of the signal add up to more than any
+    one. The noise term lets a boundary be sharp although some labels on each side are wrong.
+    """
+
+    weights: np.ndarray  # (learners,), none below 0
+    biases: np.ndarray  # (K,)
+    noise: np.ndarray  # one number
+    priors: np.ndarray  # (K,)
+
+    def probabilities(self, evidence: np.ndarray) -> np.ndarray:
+        """(N, K) from evidence (learners, K, N)."""
+        logits = np.tile(self.biases + np.log(self.priors), (evidence.shape[2], 1))
+        for weight, own in zip(self.weights, evidence, strict=True):
+            logits += weight * own.T
+        return (1 - self.noise) * softmax(logits, axis=1) + self.noise * self.priors
+
+
+def products(points: np.ndarray) -> np.ndarray:
+    """The upper triangle of (x, 1)(x, 1)ᵀ for each point, as (products, N)."""
+    extended = np.ones((points.shape[1] + 1, len(points)), points.dtype)
+    extended[:-1] = points.T
+    return np.vstack([row * extended[first:] for first, row in enumerate(extended)])
+
+
+def relative(logs: np.ndarray) -> np.ndarray:
+    """Densities over each column's largest."""
+    return np.exp(np.maximum(logs - logs.max(axis=0), LEAST_EXPONENT))
+
+
+def squared_distances(points: np.ndarray, others: np.ndarray) -> np.ndarray:
+    """(N, M), by one matrix product."""
+    squares = points @ (-2 * others.T)
+    squares += np.square(points).sum(axis=1, keepdims=True)
+    squares += np.square(others).sum(axis=1)
+    return np.maximum(squares, 0, out=squares)
+
+
+def bumps(points: np.ndarray, landmarks: np.ndarray, width: np.ndarray) -> np.ndarray:
+    """The Laplace kernel (N, M), with its tip rounded, where a root would magnify rounding."""
+    values = squared_distances(points, landmarks)
+    values += (TIP * width) ** 2
+    np.sqrt(values, out=values)
+    values /= -width
+    return np.exp(np.maximum(values, LEAST_EXPONENT, out=values), out=values)

@@ -1,0 +1,181 @@
+"""Labelled rows, checked and divided into folds that no group straddles."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from ambiguity.arrays import as_codes
+from ambiguity.checks import InputError, check_count, listing
+from ambiguity.methods.stack.views import Task, as_features, encoded_width, fit_encoding
+
+FOLDS = 5
+MOST_CLASSES = 100  # of a limit study, whose time grows with the classes
+# A fold trains on no more than this, so that time grows with the rows only as prediction does.
+MOST_TRAINING_ROWS = 100_000
+MOST_TRAINING_VALUES = 25_000_000
+LEAST_CLASS_ROWS = 2  # in a share of the training rows, where the class has that many
+
+
+@dataclass(frozen=True)
+class Folded:
+    features: np.ndarray  # (N, D); NaN is a missing value
+    categorical: tuple[int, ...]  # the columns that hold the indices of categories
+    labels: np.ndarray  # (N,) codes
+    classes: np.ndarray  # (K,) names
+    groups: np.ndarray  # (N,) codes; without groups, each row is its own
+    group_names: np.ndarray | None
+    fold: np.ndarray  # (N,) the fold that holds each row out
+    seed: int
+
+    @property
+    def folds(self) -> range:
+        return range(self.fold.max() + 1)
+
+    @property
+    def priors(self) -> np.ndarray:
+        return np.bincount(self.labels) / len(self.labels)
+
+    @property
+    def indicators(self) -> np.ndarray:
+        """(N, K), true at each row's class."""
+        return self.labels[:, None] == np.arange(len(self.classes))
+
+    @cached_property
+    def most_training_rows(self) -> int:
+        width = encoded_width(self.features, self.categorical)
+        return min(MOST_TRAINING_ROWS, MOST_TRAINING_VALUES // width)
+
+    def rows_of_every_fold(self, count: int) -> np.ndarray:
+        """About `count` random rows, with the same share of each fold."""
+        rows = np.random.default_rng(self.seed).permutation(len(self.fold))
+        return _leading_share(rows, self.fold, count / len(rows))
+
+    def training_rows(self, fold: int, fraction: float = 1.0) -> np.ndarray:
+        """A share of the rows outside a fold, with all their classes. Smaller shares are nested.
+
+        Rows are taken group by group, since more data would come as new groups.
+        """
+        random = np.random.default_rng([self.seed, fold])
+        rows = random.permutation(np.flatnonzero(self.fold != fold))
+        rows = _leading_share(rows, self.labels, self.most_training_rows / len(rows))
+        turn = random.permutation(self.groups.max() + 1)[self.groups[rows]]
+        return _leading_share(rows[np.argsort(turn, kind="stable")], self.labels, fraction)
+
+    def task(self, fold: int, fraction: float = 1.0) -> Task:
+        """A fold as numbers. The encoding sees the training rows alone."""
+        rows = self.training_rows(fold, fraction)
+        train = self.features[rows]
+        encoding = fit_encoding(train, self.categorical)
+        return Task(encoding(train), self.labels[rows], encoding(self.features[self.fold == fold]))
+
+
+def make_folds(features: Any, labels: Any, *, groups: Any = None, seed: int = 0) -> Folded:
+    """Folds of an array or data frame whose every class can be cross-validated."""
+    values, categorical = as_features(features)
+    data = deal_folds(values, labels, categorical=categorical, groups=groups, seed=seed)
+    # Without `groups` each row is a group. With one group, `data` is divided by rows.
+    members = data.groups if groups is None else as_codes("groups", groups, len(values))[0]
+    _check_classes(_counts(members, data.labels), data.classes)
+    return data
+
+
+def deal_folds(
+    features: np.ndarray,
+    labels: Any,
+    *,
+    categorical: Sequence[int] = (),
+    groups: Any = None,
+    seed: int = 0,
+) -> Folded:
+    """Five stratified folds, or one for each of fewer groups. One group is divided by rows."""
+    seed = check_count("seed", seed, least=0)
+    random = np.random.default_rng(seed)
+    rows = len(features)
+    codes, classes = as_codes("labels", labels, rows)
+    names = None
+    if groups is not None:
+        members, names = as_codes("groups", groups, rows)
+    if names is not None and len(names) > 1:
+        fold = _deal_groups(_counts(members, codes), random)[members]
+    else:
+        members = np.arange(rows)
+        names = None
+        fold = _deal_rows(codes, random)
+    return Folded(
+        features=features,
+        categorical=tuple(categorical),
+        labels=codes,
+        classes=classes,
+        groups=members,
+        group_names=names,
+        fold=fold,
+        seed=seed,
+    )
+
+
+def _counts(groups: np.ndarray, labels: np.ndarray) -> sparse.csr_array:
+    """(G, K): the rows of each class in each group."""
+    return sparse.coo_array((np.ones(len(labels)), (groups, labels))).tocsr()
+
+
+def _check_classes(counts: sparse.csr_array, classes: np.ndarray) -> None:
+    if len(classes) < 2:
+        raise InputError(f"labels must hold at least two classes, got one class: {classes[0]}.")
+    if len(classes) > MOST_CLASSES:
+        raise InputError(
+            f"labels hold {len(classes):,} classes, and a limit is estimated for at most "
+            f"{MOST_CLASSES}. Merge classes, or check that the labels are no measurements or ids."
+        )
+    sizes = counts.sum(axis=0)
+    small = np.flatnonzero(sizes < FOLDS)
+    if len(small):
+        found = listing(f"{classes[code]} has {sizes[code]:.0f}" for code in small)
+        raise InputError(
+            f"labels hold a class too small to split: each needs at least {FOLDS} rows, "
+            f"but class {found}. Drop or merge such classes."
+        )
+    confined = (counts > 0).sum(axis=0) < 2
+    if confined.any():
+        raise InputError(
+            "groups leave a class too small to split: each must occur in at least 2 groups, "
+            f"but class {listing(classes[confined])} occurs in one group only."
+        )
+
+
+def _deal_rows(labels: np.ndarray, random: np.random.Generator) -> np.ndarray:
+    fold = np.empty(len(labels), np.intp)
+    shuffled_by_class = np.lexsort((random.random(len(labels)), labels))
+    fold[shuffled_by_class] = np.arange(len(labels)) % FOLDS
+    return fold
+
+
+def _deal_groups(counts: sparse.csr_array, random: np.random.Generator) -> np.ndarray:
+    """Each group, the weightiest first, goes to the fold that has least of its classes so far."""
+    shares = counts.multiply(1 / counts.sum(axis=0)).tocsr()  # of each class, in each group
+    groups, classes = shares.shape
+    order = random.permutation(groups)
+    weights = shares.sum(axis=1).round(decimals=9)  # so that rounding breaks no ties
+    order = order[np.argsort(-weights[order], kind="stable")]
+    held = np.zeros((min(FOLDS, groups), classes))
+    fold = np.empty(groups, np.intp)
+    for turn, group in enumerate(order):
+        entries = slice(shares.indptr[group], shares.indptr[group + 1])
+        present = shares.indices[entries]
+        share = shares.data[entries]
+        has_empty_fold = turn < len(held)
+        fold[group] = turn if has_empty_fold else (held[:, present] @ share).argmin()
+        held[fold[group], present] += share
+    return fold
+
+
+def _leading_share(rows: np.ndarray, labels: np.ndarray, fraction: float) -> np.ndarray:
+    """The first rows of each class, and at least two where there are."""
+    by_class = rows[np.argsort(labels[rows], kind="stable")]
+    parts = np.split(by_class, np.bincount(labels[rows]).cumsum()[:-1])
+    return np.concatenate(
+        [part[: max(LEAST_CLASS_ROWS, round(fraction * len(part)))] for part in parts]
+    )

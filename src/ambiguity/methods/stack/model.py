@@ -1,0 +1,172 @@
+"""The stack as a model to keep: fitted once, stored as plain arrays, and applied to new rows."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, fields, replace
+from types import UnionType
+from typing import Any, Self, get_args, get_origin
+
+import numpy as np
+
+from ambiguity.checks import InputError
+from ambiguity.methods.stack import fitted, steps
+from ambiguity.methods.stack.fitted import Committee, Pooling
+
+TILT = 0.5  # a member raises or lowers each learner's weight by this share
+BLOCK_VALUES = 200_000  # rows × classes that are predicted at a time
+LEAST_BLOCK_ROWS = 256
+PASSES = 10  # of a stack: two members for each of five folds
+
+KINDS = {
+    "selection": steps.Selection,
+    "normal_scores": steps.NormalScores,
+    "taming": steps.Taming,
+    "scaling": steps.Scaling,
+    "projection": steps.Projection,
+    "network": fitted.Network,
+    "mixture": fitted.Mixture,
+    "kernel": fitted.Kernel,
+    "forest": fitted.Forest,
+    "boosted": fitted.Boosted,
+}
+NAMES = {kind: name for name, kind in KINDS.items()}
+
+
+@dataclass(frozen=True)
+class Stack:
+    """Each pass is a member: one fold's learners, pooled by weights of its own."""
+
+    committees: tuple[Committee, ...]  # pair after pair of members takes the next one, in a cycle
+    members: tuple[Pooling, ...]
+    known: np.ndarray  # (classes,), true for those that had rows; the others have probability 0
+
+    def passes(self, features: Any) -> np.ndarray:
+        """Probabilities (N, PASSES, classes) as float32, whose mean over passes is the stack's.
+
+        A row's passes depend on that row alone.
+        """
+        features = _as_table(features)
+        passes = np.zeros((len(features), len(self.members), len(self.known)), np.float32)
+        step = max(LEAST_BLOCK_ROWS, BLOCK_VALUES // len(self.known))
+        for first in range(0, len(features), step):
+            rows = slice(first, first + step)
+            evidence = [committee.evidence(features[rows]) for committee in self.committees]
+            for number, member in enumerate(self.members):
+                pair = number // 2
+                own = evidence[pair % len(evidence)]
+                passes[rows, number, self.known] = member.probabilities(own)
+        return passes
+
+    def to_arrays(self) -> dict[str, np.ndarray]:
+        return flattened(self)
+
+    @classmethod
+    def from_arrays(cls, arrays: Mapping[str, np.ndarray]) -> Self:
+        return rebuilt(cls, arrays)
+
+
+def fit_stack(
+    features: Any,
+    labels: Any,
+    *,
+    classes: int,
+    categorical: Sequence[int] = (),
+    groups: Any = None,
+    seed: int = 0,
+    device: str = "cpu",
+) -> tuple[Stack, np.ndarray]:
+    """A stack for `features` (N, D), and out-of-fold passes (N, PASSES, classes) of those rows.
+
+    NaN is a missing value, and the `categorical` columns hold the indices of categories. `labels`
+    are codes below `classes`. A row's out-of-fold passes come from learners that saw neither it
+    nor its group, by weights fitted on the other folds. One group alone is divided by rows.
+    """
+    # Imported here, so that applying a stack loads neither PyTorch nor scikit-learn.
+    from ambiguity.methods.stack.folds import deal_folds
+    from ambiguity.methods.stack.learners import fit_committees, held_out_evidence
+    from ambiguity.methods.stack.pooling import fit_pooling, weighing_rows
+
+    features = _as_table(features)
+    if len(features) < 2 or features.shape[1] == 0:
+        raise InputError(f"A stack needs two rows and a feature, got shape {features.shape}.")
+    data = deal_folds(features, labels, categorical=categorical, groups=groups, seed=seed)
+    known = np.isin(np.arange(classes), data.classes)
+    if known.sum() < len(data.classes):
+        raise InputError(f"labels must be codes from 0 to {classes - 1}.")
+    committees = fit_committees(data, device=device)
+    rows = data.rows_of_every_fold(weighing_rows(len(data.classes)))
+    evidence = held_out_evidence(data, committees, rows)
+
+    def weighed(committees: list[Committee], among: np.ndarray) -> Stack:
+        pooling = fit_pooling(evidence, data.labels[rows], data.priors, rows=np.flatnonzero(among))
+        kept = pooling.weights > 0
+        members = _members(replace(pooling, weights=pooling.weights[kept]), seed)
+        return Stack(tuple(committee.keeping(kept) for committee in committees), members, known)
+
+    out_of_fold = np.empty((len(features), PASSES, classes), np.float32)
+    for fold, committee in enumerate(committees):
+        blind = weighed([committee], among=data.fold[rows] != fold)
+        out_of_fold[data.fold == fold] = blind.passes(features[data.fold == fold])
+    return weighed(committees, among=np.ones(len(rows), bool)), out_of_fold
+
+
+def _members(pooling: Pooling, seed: int) -> tuple[Pooling, ...]:
+    """Pairs of poolings that lean to opposite sides, and so differ where the learners disagree.
+
+    Each keeps the total weight, and a pair's mean is the pooling itself.
+    """
+    weights = pooling.weights
+    if not len(weights):
+        return (pooling,) * PASSES
+    random = np.random.default_rng(seed)
+    members = []
+    for _ in range(PASSES // 2):
+        sides = random.permutation(np.resize([1.0, -1.0], len(weights)))
+        shift = TILT * weights * (sides - np.average(sides, weights=weights))
+        members += [replace(pooling, weights=weights + sign * shift) for sign in (1, -1)]
+    return tuple(members)
+
+
+def _as_table(features: Any) -> np.ndarray:
+    """(N, D) floats."""
+    features = np.asarray(features)
+    features = features.reshape(len(features), np.prod(features.shape[1:], dtype=int))
+    return features.astype(np.result_type(features.dtype, np.float32), copy=False)
+
+
+def flattened(value: Any, path: tuple[str, ...] = ()) -> dict[str, np.ndarray]:
+    """The arrays in `value`, which is an array, a tuple or a dataclass of those.
+
+    A key is the path to its array, such as `committees/0/views/1/learners/4/forest/cuts`: fields by
+    name, the items of a tuple by number, and before a step's or learner's fields its kind.
+    """
+    if isinstance(value, np.ndarray):
+        return {"/".join(path): np.asarray(value, order="C")}
+    if isinstance(value, tuple):
+        parts = {str(number): item for number, item in enumerate(value)}
+    else:
+        parts = {field.name: getattr(value, field.name) for field in fields(value)}
+    if type(value) in NAMES:
+        path = (*path, NAMES[type(value)])
+    arrays: dict[str, np.ndarray] = {}
+    for name, part in parts.items():
+        arrays |= flattened(part, (*path, name))
+    return arrays
+
+
+def rebuilt(annotation: Any, arrays: Mapping[str, np.ndarray]) -> Any:
+    """The value of the type `annotation` that was flattened into `arrays`."""
+    if annotation is np.ndarray:
+        return arrays[""]
+    parts: dict[str, dict[str, np.ndarray]] = defaultdict(dict)
+    for key, array in arrays.items():
+        name, _, rest = key.partition("/")
+        parts[name][rest] = array
+    if get_origin(annotation) is tuple:
+        item = get_args(annotation)[0]
+        return tuple(rebuilt(item, parts[str(number)]) for number in range(len(parts)))
+    if isinstance(annotation, UnionType):
+        (kind,) = parts
+        return rebuilt(KINDS[kind], parts[kind])
+    values = {field.name: rebuilt(field.type, parts[field.name]) for field in fields(annotation)}
+    return annotation(**values)

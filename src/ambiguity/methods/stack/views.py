@@ -1,0 +1,227 @@
+"""How a fold's features become what its learners see. Each step is learnt from training rows."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from pandas.api import types
+from scipy.special import ndtri
+from sklearn.utils.extmath import randomized_svd
+
+from ambiguity.arrays import as_points
+from ambiguity.checks import InputError
+from ambiguity.methods.stack.steps import (
+    LARGEST,
+    MISSING,
+    Encoding,
+    NormalScores,
+    Projection,
+    Rates,
+    Scaling,
+    Selection,
+    Step,
+    Taming,
+)
+
+HEAVY_KURTOSIS = 6.0  # a normal distribution has 3
+QUANTILES = 64
+LEAST_KNOTS = QUANTILES // 4  # fewer distinct values, one of them rare, are no heavy tail
+TAMING_ROWS = 2000  # enough to find the bulk of a column
+BULK = (0.05, 0.95)  # quantiles
+
+MOST_FLAGS = 64  # of a column; its rarer categories raise no flag, like those never seen
+LEAST_RATED_ROWS = 10  # a rarer category's rate would give its own rows' labels away
+MOST_RATED_CLASSES = 3  # the commonest
+NUMBERS = ("integer", "floating", "mixed-integer-float", "decimal")  # as pandas calls them
+
+
+@dataclass(frozen=True)
+class Examples:
+    """What a model learns from."""
+
+    train: np.ndarray  # (N, D)
+    labels: np.ndarray  # (N,) codes
+
+
+@dataclass(frozen=True)
+class Task(Examples):
+    """Examples, and the rows that the model then predicts."""
+
+    test: np.ndarray  # (N', D)
+
+
+@dataclass(frozen=True)
+class Seen:
+    """Training rows as some steps show them, and those steps."""
+
+    points: np.ndarray
+    steps: tuple[Step, ...] = ()
+
+    def then(self, step: Step) -> Self:
+        return type(self)(step(self.points), (*self.steps, step))
+
+
+def tamed(seen: Seen) -> Seen:
+    """Every column standardised, with outliers pulled in."""
+    seen = seen.then(_taming(seen.points))
+    scaling = _scaling(seen.points)
+    # A rare flag's standard score would outweigh all else, so two values are put 2 apart.
+    lowest = seen.points.min(axis=0)
+    highest = seen.points.max(axis=0)
+    is_flag = ((seen.points == lowest) | (seen.points == highest)).all(axis=0) & (lowest < highest)
+    spread = np.where(is_flag, (highest - lowest) / 2, scaling.spread)
+    return seen.then(Scaling(scaling.mean, spread))
+
+
+def focused(seen: Seen, columns: np.ndarray) -> Seen:
+    """Some columns, standardised, with skewed and heavy-tailed ones made normal."""
+    seen = seen.then(Selection(columns))
+    return tamed(seen.then(_normal_scores(seen.points)))
+
+
+def narrowed(seen: Seen, most: int) -> Seen:
+    """Centred columns as they are, or their first principal components if they are too many."""
+    if seen.points.shape[1] <= most:
+        return seen
+    _, _, axes = randomized_svd(seen.points, most, n_iter=2, random_state=0)
+    spread = (seen.points @ axes.T).std() or 1.0  # one for all: whitening would blow up the noise
+    return seen.then(Projection(np.ascontiguousarray(axes.T / spread)))
+
+
+def standardised(task: Task, most_columns: int | None = None) -> Task:
+    """Mean 0 and variance 1 on the training rows, as float32, and narrowed if that is asked."""
+    seen = Seen(task.train).then(_scaling(task.train))
+    if most_columns is not None:
+        seen = narrowed(seen, most_columns)
+    test = task.test
+    for step in seen.steps:
+        test = step(test)
+    return Task(seen.points, task.labels, test)
+
+
+def _scaling(points: np.ndarray) -> Scaling:
+    spread = points.std(axis=0, dtype=float)
+    spread[points.min(axis=0) == points.max(axis=0)] = np.inf
+    return Scaling(points.mean(axis=0, dtype=float), spread)
+
+
+def _taming(points: np.ndarray) -> Taming:
+    sample = points[:: math.ceil(len(points) / TAMING_ROWS)]
+    low, centre, high = np.quantile(sample, [BULK[0], 0.5, BULK[1]], axis=0)
+    spread = (high - low) / (ndtri(BULK[1]) - ndtri(BULK[0]))  # a normal column's deviation
+    for column in np.flatnonzero(spread == 0):  # nearly all its values are one and the same
+        distances = np.abs(points[:, column] - centre[column])
+        spread[column] = np.median(distances[distances > 0]) if distances.any() else 1.0
+    return Taming(centre, spread)
+
+
+def _normal_scores(points: np.ndarray) -> NormalScores:
+    levels = (np.arange(QUANTILES) + 0.5) / QUANTILES
+    columns = []
+    all_knots = []
+    all_scores = []
+    for column, values in enumerate(points.T):
+        knots, tied = np.unique(np.quantile(values, levels), return_inverse=True)
+        if len(knots) > LEAST_KNOTS and _kurtosis(values) > HEAVY_KURTOSIS:
+            columns.append(column)
+            all_knots.append(knots)
+            all_scores.append(ndtri(np.bincount(tied, weights=levels) / np.bincount(tied)))
+    return NormalScores(np.array(columns, np.int64), tuple(all_knots), tuple(all_scores))
+
+
+def _kurtosis(values: np.ndarray) -> float:
+    offsets = values - values.mean()
+    squares = np.square(offsets / np.abs(offsets).max())  # scaled, so that no power overflows
+    return np.square(squares).mean() / squares.mean() ** 2
+
+
+def as_features(features: Any) -> tuple[np.ndarray, list[int]]:
+    """Floats (N, D), and the columns that hold the indices of categories.
+
+    Only a data frame may have categories and missing values.
+    """
+    if not isinstance(features, pd.DataFrame):
+        points = as_points("features", features)
+        return points.astype(np.result_type(points.dtype, np.float32), copy=False), []
+    if features.empty:
+        raise InputError(f"features must have rows and features, got shape {features.shape}.")
+    values = np.empty(features.shape)
+    categorical = []
+    for number, (name, column) in enumerate(features.infer_objects().items()):
+        if column.dtype == object and types.infer_dtype(column) in NUMBERS:
+            column = pd.to_numeric(column)
+        if types.is_numeric_dtype(column):
+            values[:, number] = column.to_numpy(dtype=float, na_value=np.nan)
+        elif column.dtype.kind in "mM":  # durations and dates
+            values[:, number] = (column - column.min()).dt.total_seconds()
+        else:
+            codes, _ = pd.factorize(column.astype("string"), sort=True)
+            values[:, number] = np.where(codes < 0, np.nan, codes)
+            categorical.append(number)
+        if np.isinf(values[:, number]).any():
+            raise InputError(f"features must be finite, but column {name!r} has infinite values.")
+    return values, categorical
+
+
+def fit_encoding(
+    features: np.ndarray, categorical: Sequence[int], labels: np.ndarray | None = None
+) -> Encoding:
+    """A missing number becomes its column's median. A missing category is one of its own.
+
+    With `labels`, a column of more than two categories also gets the classes' rates in them.
+    """
+    numeric = np.setdiff1d(np.arange(features.shape[1]), categorical)
+    has_gaps = np.isnan(features).any(axis=0)
+    flagged = {column: _flagged(features[:, column]) for column in categorical}
+    flags = [(column, category) for column in categorical for category in flagged[column]]
+    flagged_columns, flagged_categories = np.array(flags, np.int64).reshape(-1, 2).T
+    rates = []
+    if labels is not None:
+        rates = [_rates(features, column, labels) for column in flagged if len(flagged[column]) > 1]
+    return Encoding(
+        numeric=numeric,
+        fill=np.array([_median(features[:, column]) for column in numeric]),
+        gaps=numeric[has_gaps[numeric]],
+        rates=tuple(rates),
+        flagged_columns=flagged_columns,
+        flagged_categories=flagged_categories,
+    )
+
+
+def compact_columns(encoding: Encoding, width: int) -> np.ndarray:
+    """Of the `width` encoded columns, all but the flags that rates can stand in for."""
+    rated = np.isin(encoding.flagged_columns, [own.column for own in encoding.rates])
+    first_flag = width - len(rated)
+    return np.delete(np.arange(width), first_flag + np.flatnonzero(rated))
+
+
+def encoded_width(features: np.ndarray, categorical: Sequence[int]) -> int:
+    """About how many columns the encoding makes of these features."""
+    return features.shape[1] + sum(len(_flagged(features[:, column])) for column in categorical)
+
+
+def _rates(features: np.ndarray, column: int, labels: np.ndarray) -> Rates:
+    priors = np.bincount(labels) / len(labels)
+    rated = np.argsort(-priors, kind="stable")[: np.clip(len(priors) - 1, 1, MOST_RATED_CLASSES)]
+    values = np.nan_to_num(features[:, column], nan=MISSING)
+    categories, members, sizes = np.unique(values, return_inverse=True, return_counts=True)
+    counts = np.column_stack([np.bincount(members, weights=labels == label) for label in rated])
+    # Each rate is drawn towards the prior, as if by that many more rows.
+    rates = (counts + LEAST_RATED_ROWS * priors[rated]) / (sizes[:, None] + LEAST_RATED_ROWS)
+    common = sizes >= LEAST_RATED_ROWS
+    return Rates(np.array(column), categories[common], np.vstack([rates[common], priors[rated]]))
+
+
+def _median(values: np.ndarray) -> float:
+    present = values[~np.isnan(values)].astype(np.float64)
+    return float(np.median(present.clip(-LARGEST, LARGEST))) if len(present) else 0.0
+
+
+def _flagged(values: np.ndarray) -> np.ndarray:
+    """The commonest categories. Of two, the rarer one says it all."""
+    categories, counts = np.unique(np.nan_to_num(values, nan=MISSING), return_counts=True)
+    by_count = categories[np.argsort(-counts, kind="stable")]
+    return by_count[1:] if len(by_count) == 2 else np.sort(by_count[:MOST_FLAGS])

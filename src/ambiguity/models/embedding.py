@@ -1,0 +1,88 @@
+"""Images as the vectors that a pretrained network makes of them."""
+
+import math
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import asdict
+from pathlib import Path
+
+import numpy as np
+import torch
+from tqdm import tqdm
+
+from ambiguity import storage
+from ambiguity.checks import InputError
+from ambiguity.datasets.dataset import Dataset, Layout, write_dataset
+from ambiguity.datasets.specs import EmbedSpec
+from ambiguity.methods.networks.devices import resolve
+from ambiguity.methods.networks.pretrained import Pretrained
+from ambiguity.models.encoding import Encoder
+from ambiguity.models.network_storage import as_tensors
+from ambiguity.workflow.runner import place
+
+CPU_BATCH = 16  # images
+GPU_BATCH = 256
+
+
+def check_pictures(layout: Layout, name: str) -> None:
+    if not layout.is_image or layout.shape[0] not in (1, 3):
+        raise InputError(
+            f"{name} needs greyscale or RGB images, got inputs of shape {tuple(layout.shape)}."
+        )
+
+
+class Embedder:
+    """In float32, machines agree to about six digits. In bfloat16 they would to two or three."""
+
+    def __init__(
+        self,
+        spec: EmbedSpec,
+        weights: Mapping[str, np.ndarray],
+        images: Layout,
+        device: torch.device,
+    ) -> None:
+        check_pictures(images, spec.name)
+        state = as_tensors(weights)
+        network = Pretrained(spec.name, state, as_published=spec.as_published).headless().eval()
+        self._network = network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self._encoder = Encoder(images, "unit")
+        self._device = device
+        self._is_mixed = spec.precision == "bfloat16"
+        width = self._embed(np.zeros((1, *images.shape), images.dtype)).shape[1]
+        self.layout = Layout([width], "float32")
+
+    def __call__(self, blocks: Iterable[np.ndarray]) -> Iterator[np.ndarray]:
+        step = CPU_BATCH if self._device.type == "cpu" else GPU_BATCH
+        for block in blocks:
+            yield np.concatenate(
+                [self._embed(block[i : i + step]) for i in range(0, len(block), step)]
+            )
+
+    @torch.no_grad()
+    def _embed(self, images: np.ndarray) -> np.ndarray:
+        scaled = torch.from_numpy(self._encoder.transform(images)).to(self._device)
+        if scaled.min() < 0 or scaled.max() > 1:
+            raise InputError(
+                "A backbone needs pixels as 8-bit integers, or as numbers from 0 to 1."
+            )
+        with (
+            torch.autocast(self._device.type, dtype=torch.bfloat16, enabled=self._is_mixed),
+            torch.backends.cudnn.flags(enabled=True, allow_tf32=False),  # which keeps three digits
+        ):
+            return self._network(scaled).float().flatten(1).numpy(force=True)
+
+
+def embed(spec: EmbedSpec, dataset: Path, weights: Path, out: Path) -> None:
+    data = Dataset(dataset)
+    device = resolve(place("device"))
+    arrays, _ = storage.read_tensors(weights)
+    embedder = Embedder(spec, arrays, data.layout, device)
+    blocks = tqdm(
+        data.blocks(np.arange(len(data.rows))),
+        desc=f"embedding {data.name}",
+        total=math.ceil(len(data.rows) / data.layout.batch_rows),
+        unit="block",
+        mininterval=10,
+    )
+    embedding = asdict(spec) | {"layout": asdict(data.layout)}
+    embedded = data.with_inputs(embedder(blocks), embedder.layout)
+    write_dataset(out, embedded, data.settings | {"embedding": embedding})

@@ -1,0 +1,43 @@
+"""The stack of the limit study's learners, fitted on a run's train and validation rows."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+
+from ambiguity.datasets.splits import group_codes
+from ambiguity.methods.stack.model import Stack, fit_stack
+from ambiguity.models.fitting import Fitted, HeldOut, Training
+from ambiguity.models.trained import Facts, Request, Trained
+
+BLOCK_ROWS = 50_000
+
+
+def fit(training: Training) -> Fitted:
+    """It stops nothing early, so the validation rows are training rows like the others."""
+    data = training.data
+    rows = np.sort(np.concatenate(training.rows()))
+    features = data.layout.features or []
+    stack, out_of_fold = fit_stack(
+        data.inputs(rows),
+        data.labels()[rows],
+        classes=len(data.classes),
+        categorical=[features.index(name) for name in data.layout.categories],
+        groups=group_codes(data.rows.iloc[rows]),
+        seed=training.spec.seed,
+        device=training.device,
+    )
+    device = "cuda" if training.device.startswith("cuda") else "cpu"
+    facts = Facts(data.settings, train_size=len(rows), trained_on=device)
+    trained = Trained(stack.to_arrays(), data.layout, data.classes, training.spec, facts)
+    return Fitted(trained, HeldOut(rows, out_of_fold))
+
+
+class Predictor:
+    def __init__(self, trained: Trained, device: str, folder: Path | None) -> None:
+        self._stack = Stack.from_arrays(trained.arrays)
+        self._block_rows = min(BLOCK_ROWS, trained.layout.batch_rows)
+
+    def passes(self, request: Request) -> Iterator[np.ndarray]:
+        for start in range(0, len(request.inputs), self._block_rows):
+            yield self._stack.passes(request.inputs[start : start + self._block_rows])

@@ -1,0 +1,126 @@
+"""The model file: any predictor as named arrays, what it takes, and how to ask it for passes."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from importlib import import_module
+from pathlib import Path
+from typing import Any, Protocol
+
+import numpy as np
+
+from ambiguity import storage
+from ambiguity.datasets.conversion import converter
+from ambiguity.datasets.dataset import Dataset, Given, Layout
+from ambiguity.datasets.splits import Provenance, fold_splits
+from ambiguity.models.kinds import KINDS
+from ambiguity.models.specs import TrainSpec
+from ambiguity.storage import parse
+
+
+class StoredInputs:
+    """Some rows of a data set in a model's layout, read when they are asked for."""
+
+    def __init__(self, data: Dataset, rows: np.ndarray, layout: Layout) -> None:
+        self._data = data
+        self._rows = rows
+        self._convert = converter(data.layout, layout) if layout.has_features else np.asarray
+
+    def __len__(self) -> int:
+        return len(self._rows)
+
+    def __getitem__(self, rows: Any) -> np.ndarray:
+        return self._convert(self._data.inputs(self._rows[rows]))
+
+    def blocks(self) -> Iterator[np.ndarray]:
+        return map(self._convert, self._data.blocks(self._rows))
+
+
+@dataclass(frozen=True)
+class Facts:
+    """How training went, and on what. The defaults are those of a model that came trained."""
+
+    source: dict[str, Any]  # the data set's settings, by which `predict` reads new data
+    train_size: int = 0
+    epochs: int = 0
+    trained_on: str = "elsewhere"
+    takes_dropout: bool = True  # a factory of the user's may ignore the rate that is asked for
+    folders: list[str] = field(default_factory=list)  # where the user's own module lay
+
+
+@dataclass(frozen=True)
+class Trained:
+    arrays: dict[str, np.ndarray]  # only its kind of predictor knows what they mean
+    layout: Layout  # of the inputs that it takes
+    classes: list[str]  # in the order of its probabilities
+    spec: TrainSpec
+    facts: Facts
+    scaling: str = "none"  # of a network's inputs
+
+    @property
+    def about(self) -> dict[str, Any]:
+        """All but the arrays, as it is stored beside them."""
+        return {
+            "layout": self.layout,
+            "scaling": self.scaling,
+            "classes": self.classes,
+            "settings": self.spec,
+            "facts": self.facts,
+        }
+
+    def save(self, path: Path) -> None:
+        storage.write_tensors(path, self.arrays, self.about)
+
+    @classmethod
+    def load(cls, path: Path) -> "Trained":
+        return cls.of(*storage.read_tensors(path))
+
+    @classmethod
+    def of(cls, arrays: dict[str, np.ndarray], about: dict[str, Any]) -> "Trained":
+        return cls(
+            arrays=arrays,
+            layout=Layout(**about["layout"]),
+            classes=about["classes"],
+            spec=parse(TrainSpec, about["settings"]),
+            facts=parse(Facts, about["facts"]),
+            scaling=about["scaling"],
+        )
+
+
+class Inputs(Protocol):
+    """Unscaled inputs in the model's layout: an array, or what reads rows when asked for them."""
+
+    def __len__(self) -> int: ...
+    def __getitem__(self, rows: Any, /) -> np.ndarray: ...
+
+
+@dataclass(frozen=True)
+class Request:
+    inputs: Inputs
+    passes: int  # unless the predictor has a number of its own
+    seed: int
+    given: Given | None = None  # the probabilities that came with the inputs
+    masks: str = "shared"  # as in `sample`; only results of format 1 have their "own"
+
+
+class Predictor(Protocol):
+    def __init__(self, trained: Trained, device: str, folder: Path | None) -> None:
+        """`folder` is where the module of the user's own model lies."""
+
+    def passes(self, request: Request) -> Iterator[np.ndarray]:
+        """Blocks (n, T, K) of probabilities, in the order of the inputs."""
+
+
+def load(trained: Trained, device: str, folder: Path | None) -> Predictor:
+    module = import_module(KINDS[trained.spec.method].passing_module)
+    return module.Predictor(trained, device, folder)
+
+
+def with_splits_of(spec: TrainSpec, path: Path) -> Dataset:
+    """The data set, split as this model needs it: for a fold's model, that fold is the test set."""
+    data = Dataset(path)
+    if spec.fold:
+        rows = data.rows
+        if Provenance.of(data.facts).given_test:
+            rows = rows[rows["split"] != "test"]
+        data.rows["split"] = fold_splits(rows, spec.fold.folds, spec.fold.fold, spec.split_seed)
+    return data

@@ -1,1 +1,0 @@
-"""Architectures, their training, and the devices they run on."""

@@ -1,0 +1,1 @@
+"""The papers' synthetic experiments, and their claims held against any results."""

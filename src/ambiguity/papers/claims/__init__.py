@@ -1,0 +1,1 @@
+"""Each published finding, with the rule that it is judged by."""

@@ -1,1 +1,0 @@
-"""The only place where a config becomes runs, paths and job specs."""

@@ -1,0 +1,333 @@
+"""What can be decided automatically, and what is missed?"""
+
+import json
+import math
+from dataclasses import dataclass, field
+
+from ambiguity.checks import counted
+from ambiguity.decisions.outcomes import JudgedAtHome, JudgedElsewhere, Subgroup, Tested
+from ambiguity.figures.words import (
+    exact_percent,
+    joined,
+    percent,
+    quoted,
+    roughly,
+    short,
+    whole_percent,
+)
+from ambiguity.methods.referral.operating import Point
+from ambiguity.report.decided import Decided, Decisions, most_missed
+from ambiguity.report.studied import Model, Studied
+
+MOST_CLASSES = 5
+RARE = 0.5  # a class is rare below this part of an even share
+MOSTLY = 0.5
+
+LUCK = 0.2  # of other draws of the calibration rows, with the opposite outcome
+PARTING = 0.25  # of the risk: a gap between the errors by case and by group that matters
+MOST_SUBGROUPS = 3
+
+LONGEST_DIFFERENCES = 300
+SHIFTED = "shifted"
+UNSHIFTED = {
+    "alike": "No large difference from the old data was found.",
+    "too few to tell": "They are too few to tell whether they are like the old data.",
+}
+
+
+@dataclass(frozen=True)
+class Automation:
+    headline: str
+    details: list[str]
+    warnings: list[str] = field(default_factory=list)
+    caption: str = ""
+    classes: list[Decided] = field(default_factory=list)
+
+
+def automation(data: Studied) -> Automation | None:
+    model = data.model
+    if not model:
+        return None
+    further = _results_elsewhere(data)
+    shifts = _shifts_elsewhere(data)
+    if not model.rule:
+        lack = "Only a run on all the training data gets one, and this study has none."
+        return Automation("There is no rule for automatic decisions.", [lack, *further], shifts)
+
+    rule = model.rule
+    estimate = _estimate(model, rule)
+    is_estimated = estimate is not None and not rule.accepts_any
+    threshold = estimate.threshold if estimate and is_estimated else rule.threshold
+    classes = Decisions(model.predictions, rule.referral_score).by_class(threshold)
+    rare = _missed_rare_class(classes, rule) if rule.accepts_any else None
+    if rule.accepts_any:
+        headline = _accepted(data, rule, rare)
+        details = _of_a_rule(data, model, rule, rare)
+    else:
+        headline = _none_promised(data, model, rule)
+        details = _of_no_rule(data, model, rule)
+    shown = most_missed(classes, MOST_CLASSES) if threshold > -math.inf else []
+    return Automation(
+        headline=headline,
+        details=details + further,
+        warnings=_cautions(data, model, rule, rare.name if rare else None) + shifts,
+        caption=_caption(len(classes), is_estimated=is_estimated),
+        classes=shown,
+    )
+
+
+def _missed_rare_class(classes: list[Decided], rule: JudgedAtHome) -> Decided | None:
+    """One that a risk over all cases hides: it makes up most misses, or is mostly missed."""
+    if rule.risk.overall is None:
+        return None
+    even_size = sum(each.size for each in classes) / len(classes)
+    all_missed = sum(each.missed for each in classes)
+    hidden = [
+        each
+        for each in classes
+        if each.size < RARE * even_size
+        and each.missed > max(1, rule.risk.overall * each.size)
+        and each.missed >= MOSTLY * min(all_missed, each.size)
+    ]
+    return max(hidden, key=lambda each: each.missed, default=None)
+
+
+def _accepted(data: Studied, rule: JudgedAtHome, rare: Decided | None) -> str:
+    if rule.accepted is None:
+        return f"Some {data.case}s can be decided automatically, but none is left to test that on."
+    share = f"{whole_percent(rule.accepted)} of {data.case}s can be decided automatically"
+    if rare:
+        return (
+            f"{rare.missed:,} of the {rare.size:,} {quoted(rare.name)} {data.case}s would be "
+            f"missed, although {share}."
+        )
+    return f"{share}." if rule.promised else f"An estimated {share}, without a promise."
+
+
+def _of_a_rule(data: Studied, model: Model, rule: JudgedAtHome, rare: Decided | None) -> list[str]:
+    details = []
+    if rare:
+        setting = json.dumps({rare.name: rule.risk.overall}, ensure_ascii=False)
+        details.append(
+            f"A risk over all {data.case}s protects a rare class little. To limit its misses, set "
+            f"a risk by class in the config: `risk: {setting}`."
+        )
+    if rule.accepted_error is not None:
+        details.append(
+            f"In a test on {data.cases(rule.referral_test_size)}, {percent(rule.accepted_error)} "
+            "of the automatic decisions were wrong."
+        )
+    if rule.promised:
+        return [*details, _promise(data, rule)]
+    return [*details, f"The aim is {_aim(rule)}, but {_lack(data, rule)}.", *_more(data, rule)]
+
+
+def _promise(data: Studied, rule: JudgedAtHome) -> str:
+    words = f"We promise {_aim(rule)}, with 95% confidence, on new data like these."
+    if rule.has_groups:
+        words += f" In that promise each {data.group} counts the same, whatever its size."
+    return words
+
+
+def _none_promised(data: Studied, model: Model, rule: JudgedAtHome) -> str:
+    words = f"No automatic decisions can be promised with {_aim(rule)}."
+    if estimate := _estimate(model, rule):
+        words += (
+            f" Without a promise, an estimated {whole_percent(estimate.accepted)} of {data.case}s "
+            "could be decided."
+        )
+    return words
+
+
+def _of_no_rule(data: Studied, model: Model, rule: JudgedAtHome) -> list[str]:
+    is_too_often_wrong = rule.risk.overall is not None and not _estimate(model, rule)
+    details = []
+    if rule.leaks or rule.calibration_needed or not is_too_often_wrong:
+        details.append(f"There is no promise because {_lack(data, rule)}.")
+    if is_too_often_wrong:
+        details.append("Even the model's surest answers are wrong too often for that risk.")
+    if promise := _smallest(model, promised=True):
+        details.append(
+            f"The smallest risk that could be promised is {exact_percent(promise.risk)}, for "
+            f"{whole_percent(promise.accepted)} of {data.case}s."
+        )
+    elif model.points:
+        widest = max(point.risk for point in model.points)
+        details.append(f"No risk up to {exact_percent(widest)} could be promised.")
+    if not _estimate(model, rule) and (estimate := _smallest(model, promised=False)):
+        details.append(
+            f"Without a promise, an estimated {whole_percent(estimate.accepted)} could be decided "
+            f"at a risk of {exact_percent(estimate.risk)}."
+        )
+    return details + _more(data, rule)
+
+
+def _estimate(model: Model, rule: JudgedAtHome) -> Point | None:
+    """At the wanted risk, if it accepts anything."""
+    estimates = (point for point in model.points if not point.promised and point.accepted > 0)
+    return next((point for point in estimates if point.risk == rule.risk.overall), None)
+
+
+def _smallest(model: Model, *, promised: bool) -> Point | None:
+    usable = [point for point in model.points if point.promised == promised and point.accepted > 0]
+    return min(usable, key=lambda point: point.risk, default=None)
+
+
+def _aim(rule: JudgedAtHome) -> str:
+    if rule.risk.overall is None:
+        return f"at most {rule.risk.classes_in_words} missed"
+    return f"at most {exact_percent(rule.risk.overall)} wrong"
+
+
+def _lack(data: Studied, rule: JudgedAtHome) -> str:
+    """Why there is no promise."""
+    if rule.leaks:
+        return f"the same {data.group}s both train the model and check it"
+    unit = data.unit(rule)
+    if not rule.calibration_size:
+        return f"there are too few {unit}s to set some aside and check the rule"
+    units = counted(rule.calibration_size, unit)
+    if rule.calibration_needed is None:
+        return f"the check on {units} shows no threshold to be safe"
+    return f"the check has only {units}, and takes at least {rule.calibration_needed:,.0f}"
+
+
+def _more(data: Studied, rule: JudgedAtHome) -> list[str]:
+    if not rule.more_needed:
+        return []
+    more = counted(roughly(rule.more_needed), f"more labelled {data.unit(rule)}")
+    return [f"About {more} would make it a promise."]
+
+
+def _caption(classes: int, *, is_estimated: bool) -> str:
+    words = "By true class"
+    if classes > MOST_CLASSES:
+        words = f"The {MOST_CLASSES} most missed of {classes:,} classes"
+    return f"{words}, as estimated without a promise" if is_estimated else words
+
+
+def _cautions(
+    data: Studied, model: Model, rule: JudgedAtHome, named_class: str | None
+) -> list[str]:
+    """`named_class` is one whose misses the headline tells of already."""
+    found = [
+        _above_the_promise(model, rule),
+        _subgroups(model, rule, named_class),
+        _weights(data, rule),
+        _luck(data, rule),
+    ]
+    return [warning for warning in found if warning]
+
+
+def _above_the_promise(model: Model, rule: JudgedAtHome) -> str | None:
+    error = rule.accepted_error_by_group if rule.has_groups else rule.accepted_error
+    risk = rule.risk.overall
+    if not rule.promised or risk is None or error is None or error <= risk:
+        return None
+    causes = "chance"
+    if model.run.method == "stack":
+        causes += ", and from testing the model in parts, each a little weaker than the whole"
+    return (
+        f"The test found more errors than the promised {exact_percent(risk)}. A small excess "
+        f"can come from {causes}. After a large one, do not rely on the promise."
+    )
+
+
+def _subgroups(model: Model, rule: JudgedAtHome, named_class: str | None) -> str | None:
+    exceeding = [
+        each
+        for each in model.subgroups
+        if each.exceeds(rule.risk) and (each.column, each.value) != ("label", named_class)
+    ]
+    risk = rule.risk.overall
+    if not exceeding or risk is None:
+        return None
+    exceeding.sort(key=lambda each: each.accepted_error_low, reverse=True)
+    named = [_subgroup(each) for each in exceeding[:MOST_SUBGROUPS]]
+    if len(exceeding) > MOST_SUBGROUPS:
+        named.append(f"{len(exceeding) - MOST_SUBGROUPS:,} more")
+    return (
+        f"Clearly more than {exact_percent(risk)} of the automatic decisions are wrong for "
+        f"{joined(named)}."
+    )
+
+
+def _subgroup(each: Subgroup) -> str:
+    column = "the class" if each.column == "label" else short(each.column, most=40)
+    return f"{column} {quoted(each.value)} ({whole_percent(each.accepted_error)})"
+
+
+def _weights(data: Studied, rule: JudgedAtHome) -> str | None:
+    by_case = rule.accepted_error
+    by_group = rule.accepted_error_by_group
+    if not rule.promised or rule.risk.overall is None or by_case is None or by_group is None:
+        return None
+    if abs(by_case - by_group) <= PARTING * rule.risk.overall:
+        return None
+    harder = "Large" if by_case > by_group else "Small"
+    return (
+        f"{harder} {data.group}s are harder here. The promise is about the error with each "
+        f"{data.group} counting the same, which was {percent(by_group)}. With each {data.case} "
+        f"counting the same, it was {percent(by_case)}."
+    )
+
+
+def _luck(data: Studied, rule: JudgedAtHome) -> str | None:
+    if rule.empty_draws is None or rule.leaks or not rule.promised:
+        return None
+    opposite = rule.empty_draws if rule.accepts_any else 1 - rule.empty_draws
+    if opposite < LUCK:
+        return None
+    outcome = "nothing could be promised" if rule.accepts_any else "there would be a promise"
+    return (
+        f"Luck matters here: with other {data.unit(rule)}s drawn to check the rule, {outcome} "
+        f"{whole_percent(opposite)} of the time."
+    )
+
+
+def _results_elsewhere(data: Studied) -> list[str]:
+    return [_in_words(data, each) for each in data.others if not _is_shifted(each)]
+
+
+def _shifts_elsewhere(data: Studied) -> list[str]:
+    return [_in_words(data, each) for each in data.others if _is_shifted(each)]
+
+
+def _is_shifted(tested: Tested) -> bool:
+    return isinstance(tested.rule, JudgedElsewhere) and tested.rule.shift == SHIFTED
+
+
+def _in_words(data: Studied, tested: Tested) -> str:
+    run = tested.run
+    rule = tested.rule
+    is_main = data.model is not None and run.run == data.model.run.run
+    model = "The model" if is_main else f"The study {quoted(run.name)}"
+    where = "" if run.test_set == data.name else f" of {quoted(run.test_set)}"
+    sentences = [
+        f"{model} is right on {percent(run.accuracy)} of {data.cases(run.test_size)}{where}."
+    ]
+    if isinstance(rule, JudgedElsewhere) and rule.shift == SHIFTED:
+        sentences.append(_shift(rule))
+    elif rule:
+        sentences.append(f"It decides {_decides(rule.accepted, rule.accepted_error)}.")
+    if isinstance(rule, JudgedElsewhere):
+        if rule.shift in UNSHIFTED:
+            sentences.append(UNSHIFTED[rule.shift])
+        if rule.unfamiliar:
+            sentences.append(f"Unfamiliar {data.case}s make up {percent(rule.unfamiliar)}.")
+    return " ".join(sentences)
+
+
+def _shift(rule: JudgedElsewhere) -> str:
+    differences = short(rule.shift_differences, LONGEST_DIFFERENCES)
+    regardless = _decides(rule.accepted_ignoring_shift, rule.accepted_error_ignoring_shift)
+    return (
+        f"These data have shifted, so no promise holds and all go to a person: {differences}. "
+        f"Ignoring that, it would decide {regardless}."
+    )
+
+
+def _decides(accepted: float | None, error: float | None) -> str:
+    if not accepted or error is None:
+        return "nothing automatically"
+    return f"{whole_percent(accepted)} automatically, and {percent(error)} of those wrongly"

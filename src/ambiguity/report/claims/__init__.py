@@ -1,1 +1,0 @@
-"""The papers' findings held against the result tables. A module's `judge` yields verdicts."""

@@ -1,1 +1,0 @@
-"""What the first screen rests on, as tables of a bounded size."""

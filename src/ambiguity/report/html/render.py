@@ -1,0 +1,89 @@
+"""The page's contents as HTML. All text is escaped, and the one script holds no data."""
+
+import hashlib
+import math
+import re
+from base64 import b64encode
+from collections.abc import Mapping, Sequence
+from functools import cache
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import yaml
+from jinja2 import Environment, FileSystemLoader, StrictUndefined
+from markupsafe import Markup, escape
+
+from ambiguity import storage
+from ambiguity.figures.blocks import Table
+from ambiguity.figures.words import percent, short
+
+if TYPE_CHECKING:
+    from ambiguity.report.page import Evidence, ShownSection, Topic
+
+FOLDER = Path(__file__).parent
+# The templates include these. Naming them here makes an edit to one rerun the page's job.
+INCLUDED = ("findings.html", "evidence.html", "findings.css", "page.css")
+
+
+def whole_page(
+    topics: Sequence["Topic"],
+    evidence: Sequence["Evidence"],
+    sections: Sequence["ShownSection"],
+    splits: Table,
+    config: Mapping[str, Any],
+) -> str:
+    script = (FOLDER / "page.js").read_text("utf-8")
+    settings = yaml.safe_dump(
+        _given(config), allow_unicode=True, default_flow_style=None, width=100
+    )
+    names = short(", ".join(topic.name for topic in topics), most=80)
+    template = _templates().get_template("page.html")
+    return template.render(
+        title=f"{names} – ambiguity report" if names else "ambiguity report",
+        topics=topics,
+        evidence=evidence,
+        sections=sections,
+        splits=splits,
+        settings=settings,
+        versions=storage.versions(),
+        script=script,
+        script_hash=b64encode(hashlib.sha256(script.encode()).digest()).decode(),
+    ).lstrip()
+
+
+def first_screen(topics: Sequence["Topic"]) -> str:
+    """A fragment with no script, whose styles apply to it alone."""
+    return _templates().get_template("notebook.html").render(topics=topics)
+
+
+@cache
+def _templates() -> Environment:
+    templates = Environment(
+        loader=FileSystemLoader(FOLDER),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+    )
+    templates.filters |= {
+        "prose": _prose,
+        "percent": percent,
+        "short": short,
+        "sqrt": math.sqrt,
+        "number": "{:,}".format,
+        "width": "{:.2%}".format,
+    }
+    return templates
+
+
+def _prose(text: str) -> Markup:
+    """Words in backticks are set as code."""
+    return Markup(re.sub(r"`([^`]+)`", r"<code>\1</code>", str(escape(text))))
+
+
+def _given(settings: Any) -> Any:
+    """Without what is unset or empty."""
+    if isinstance(settings, dict):
+        return {
+            key: _given(value) for key, value in settings.items() if value not in (None, [], {})
+        }
+    return [_given(value) for value in settings] if isinstance(settings, list) else settings

@@ -1,1 +1,0 @@
-"""The layer study: where the classes separate."""

@@ -1,1 +1,0 @@
-"""The limit study in the report."""

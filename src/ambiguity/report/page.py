@@ -1,0 +1,181 @@
+"""The report as one self-contained page, its first screen alone, and its figures as files."""
+
+from base64 import b64encode
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+import pandas as pd
+
+from ambiguity import storage
+from ambiguity.checks import counted
+from ambiguity.datasets.dataset import Dataset
+from ambiguity.decisions.outcomes import Tested
+from ambiguity.figures.blocks import Block, Finding, Row, Table, read_section
+from ambiguity.report.automation import Automation, automation
+from ambiguity.report.confusions import Confusions, confusions
+from ambiguity.report.html import render
+from ambiguity.report.quality import Quality, quality
+from ambiguity.report.review_list import Review, review
+from ambiguity.report.risks import Risks, risks
+from ambiguity.report.specs import PageSpec
+from ambiguity.report.steps import Steps, next_steps
+from ambiguity.report.studied import PREDICTED, SPLITS, Results, Studied, gather
+from ambiguity.report.subgroups import sets_in_words, subgroups
+from ambiguity.storage import parse
+from ambiguity.workflow.runner import by_table
+
+RECORD = Path("work/figures.json")
+
+
+@dataclass(frozen=True)
+class Topic:
+    """A part of the first screen: mostly a data set, but also "The papers", for one."""
+
+    name: str
+    summary: str = ""
+    quality: Quality | None = None
+    automation: Automation | None = None
+    steps: Steps | None = None
+    warnings: list[str] = field(default_factory=list)
+    findings: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Evidence:
+    name: str
+    confusions: Confusions
+    risks: Risks | None = None
+    sets: str | None = None
+    subgroups: list[Table] = field(default_factory=list)
+    review: Review | None = None
+
+
+@dataclass(frozen=True)
+class ShownSection:
+    folder: Path
+    title: str
+    findings: list[Finding]
+    blocks: list[Block]
+    is_open: bool
+
+    @classmethod
+    def read(cls, folder: Path, *, is_open: bool) -> "ShownSection":
+        written = read_section(folder)
+        return cls(folder, written.title, written.findings, written.blocks, is_open)
+
+    @property
+    def name(self) -> str:
+        return self.folder.name
+
+    def picture(self, figure: Block) -> str:
+        """Its PNG in base 64."""
+        return b64encode((self.folder / f"{figure.name}.png").read_bytes()).decode()
+
+
+def write_page(
+    spec: PageSpec,
+    sections: list[Path],
+    tables: list[Path],
+    tested: list[Path],
+    predictions: list[Path],
+    datasets: list[Path],
+    out: Path,
+    findings: Path,
+    figures: Path,
+) -> None:
+    """`datasets` has a file for each data set, and `predictions` for each that has a run."""
+    results = Results(
+        {name: storage.concatenated(parts).to_pandas() for name, parts in by_table(tables).items()}
+    )
+    modelled = [shown.name for shown in spec.datasets if shown.runs]
+    predicted = dict(zip(modelled, map(_predictions, predictions), strict=True))
+    runs = [parse(Tested, storage.read_metadata(file)["tested"]) for file in tested]
+    studied = []
+    grounds = []
+    for each, data in zip(spec.datasets, map(Dataset, datasets), strict=True):
+        own = [run for run in runs if run.run.run in each.runs]
+        studied.append(gather(results, each.name, data.nature, own, predicted.get(each.name)))
+        grounds.append(evidence(studied[-1], results, data))
+    shown = [ShownSection.read(each, is_open=each.name not in spec.folded) for each in sections]
+    answers = topics(studied, shown)
+    splits = splits_table(results.rows("datasets"))
+    page = render.whole_page(answers, list(filter(None, grounds)), shown, splits, spec.config)
+
+    _copy_figures(sections, figures)
+    storage.write_bytes(findings, render.first_screen(answers).encode())
+    storage.write_bytes(out, page.encode())
+
+
+def _predictions(path: Path) -> pd.DataFrame:
+    table = storage.open_table(path).read_all()
+    return table.select([name for name in PREDICTED if name in table.column_names]).to_pandas()
+
+
+def _copy_figures(sections: list[Path], mark: Path) -> None:
+    """The job's output is a `mark` in their folder, which Snakemake would otherwise empty."""
+    files = {
+        f"{section.name}-{figure.name}": figure.read_bytes()
+        for section in sections
+        for figure in [*section.glob("*.png"), *section.glob("*.pdf")]
+    }
+    storage.replace_files(mark.parent, files, RECORD)
+    storage.write_bytes(mark, b"")
+
+
+def topics(studied: Sequence[Studied], sections: Iterable[ShownSection]) -> list[Topic]:
+    """Those that have something to say. A warning that several sections give stands once."""
+    found = {data.name: _topic(data) for data in studied}
+    for finding in dict.fromkeys(each for section in sections for each in section.findings):
+        topic = found.setdefault(finding.topic, Topic(finding.topic))
+        (topic.warnings if finding.kind == "warning" else topic.findings).append(finding.text)
+    return [topic for topic in found.values() if topic.quality or topic.warnings or topic.findings]
+
+
+def _topic(data: Studied) -> Topic:
+    summary = f"{data.cases(data.sizes.sum())} in {counted(len(data.sizes), 'class', 'classes')}"
+    if data.groups:
+        summary += f", from {counted(data.groups, data.group)}"
+    return Topic(
+        name=data.name,
+        summary=summary,
+        quality=quality(data),
+        automation=automation(data),
+        steps=next_steps(data),
+        warnings=list(data.notes),
+    )
+
+
+def evidence(data: Studied, results: Results, rows: Dataset) -> Evidence | None:
+    matrices = confusions(data)
+    if matrices is None:
+        return None
+    found = Evidence(data.name, matrices)
+    model = data.model
+    if model:
+        listed = results.rows("review", dataset=data.name)
+        excerpts = results.rows("excerpts", dataset=data.name)
+        found = replace(found, review=review(listed, model.predictions, rows, excerpts))
+    if model and model.rule:
+        found = replace(
+            found,
+            risks=risks(data, model, model.rule),
+            sets=sets_in_words(data, model.rule),
+            subgroups=subgroups(data, model, model.rule),
+        )
+    return found
+
+
+def splits_table(counts: pd.DataFrame) -> Table:
+    """From the table `datasets`."""
+    rows = []
+    for name, classes in counts.groupby("dataset", sort=False) if len(counts) else []:
+        about = classes.iloc[0]
+        numbers = [len(classes), about["groups"], *classes[SPLITS].sum()]
+        rows.append(Row([name, about["kind"], about["shape"], *(f"{n:,}" for n in numbers)]))
+    return Table(
+        "Labelled rows in each split. Models learn from train and validation, and calibration "
+        "sets the threshold for automatic decisions. No model learns from test.",
+        ["dataset", "kind", "shape", "classes", "groups", *SPLITS],
+        rows,
+    )

@@ -1,1 +1,0 @@
-"""The raters study in the report."""

@@ -1,0 +1,185 @@
+"""The review list, with what a person needs to judge each row: its values, picture or trace."""
+
+import json
+from base64 import b64encode
+from dataclasses import dataclass
+from io import BytesIO
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from PIL import Image
+
+from ambiguity.datasets.dataset import Dataset
+from ambiguity.decisions.review import REASONS, shortlist
+from ambiguity.figures.blocks import NOTHING
+from ambiguity.figures.words import short, whole_percent
+
+MOST_VALUES = 40  # columns of metadata and features
+MOST_IN_A_SET = 5
+LONGEST_NAME = 60
+LONGEST_TEXT = 200
+DECISIONS = {"": "automatic", "doubt": "to a person"}
+
+THUMBNAIL = (128, 128)
+TRACE_WIDTH = 480  # columns
+TRACE_HEIGHT = 60
+
+
+@dataclass(frozen=True)
+class Trace:
+    points: str  # of an SVG polyline
+    span: str  # from its lowest value to its highest, in words
+    width: int = TRACE_WIDTH
+    height: int = TRACE_HEIGHT
+
+
+@dataclass(frozen=True)
+class Cell:
+    text: str
+    order: float | None = None  # where it sorts as a number
+
+    @property
+    def is_long(self) -> bool:
+        return len(self.text) > LONGEST_NAME
+
+
+@dataclass(frozen=True)
+class Entry:
+    reason: str
+    cells: list[Cell]
+    picture: str | None = None  # a data URI
+    trace: Trace | None = None
+
+
+@dataclass(frozen=True)
+class Review:
+    columns: list[str]
+    entries: list[Entry]
+    caption: str
+
+    @property
+    def reasons(self) -> list[str]:
+        return list(dict.fromkeys(entry.reason for entry in self.entries))
+
+
+def review(
+    listed: pd.DataFrame, predictions: pd.DataFrame, data: Dataset, excerpts: pd.DataFrame
+) -> Review | None:
+    """`excerpts` have the EEG of the listed epochs, if the rows are epochs."""
+    if listed.empty:
+        return None
+    shown = shortlist(listed)
+    rows = pd.Index(data.rows["id"]).get_indexer(shown["id"])
+    predicted = predictions.set_index("id").loc[shown["id"]].reset_index()
+    values = _values(data, rows)
+    columns = [*_answers(predicted, data.facts.get("class_names", {})).items()]
+    if "unanimous" in shown and shown["unanimous"].notna().any():
+        columns.append(("All raters say", _cells(shown["unanimous"])))
+    columns += [(short(name, LONGEST_NAME), _cells(cells)) for name, cells in values[:MOST_VALUES]]
+    traces = {row.id: trace(row.eeg, row.unit) for row in excerpts.itertuples()}
+    entries = [
+        Entry(
+            reason=REASONS[row.reason],
+            cells=[cells[place] for _, cells in columns],
+            picture=data_uri(data.inputs(rows[[place]])[0]) if data.layout.is_image else None,
+            trace=traces.get(row.id),
+        )
+        for place, row in enumerate(shown.itertuples())
+    ]
+    caption = f"The whole list, with {len(listed):,} in all, is in tables/review.csv."
+    if len(values) > MOST_VALUES:
+        caption += f" These are the first {MOST_VALUES} of the data's {len(values):,} columns."
+    if traces:
+        caption += " Each trace is the epoch's EEG, on a scale of its own."
+    return Review([name for name, _ in columns], entries, caption)
+
+
+def _answers(predicted: pd.DataFrame, words: dict[str, str]) -> dict[str, list[Cell]]:
+    """Some data sets have `words` for classes that go by a code."""
+
+    def named(name: str) -> str:
+        return short(words.get(name, name), LONGEST_NAME)
+
+    def in_question(text: Any) -> Cell:
+        names = [named(name) for name in json.loads(text)] if pd.notna(text) else [NOTHING]
+        more = ", …" if len(names) > MOST_IN_A_SET else ""
+        return Cell(", ".join(names[:MOST_IN_A_SET]) + more)
+
+    answers = {
+        "Id": [_cell(name) for name in predicted["id"]],
+        "Label": [Cell(named(name)) for name in predicted["label"]],
+        "Model's answer": [Cell(named(name)) for name in predicted["predicted"]],
+        "How sure": [Cell(whole_percent(1 - doubt), 1 - doubt) for doubt in predicted["doubt"]],
+    }
+    if "refer_reason" in predicted:
+        answers["In question"] = [in_question(text) for text in predicted["prediction_set"]]
+        answers["Decision"] = [_decision(row) for row in predicted.itertuples()]
+    return answers
+
+
+def _decision(row: Any) -> Cell:
+    unfamiliar = f"to a person: {short(row.unfamiliar_because, LONGEST_TEXT)}"
+    return Cell(DECISIONS.get(row.refer_reason, unfamiliar))
+
+
+def _values(data: Dataset, rows: np.ndarray) -> list[tuple[str, pd.Series]]:
+    """The rows' group, metadata and named features. Of a series, only where they lie in it."""
+    about = data.rows.iloc[rows].reset_index(drop=True)
+    if place := data.nature.place:
+        return [(name, about[name]) for name in (place[0], place[-1])]
+    values = [(name.removeprefix("metadata_"), about[name]) for name in data.metadata]
+    if about["group"].notna().any():
+        values.insert(0, ("group", about["group"]))
+    layout = data.layout
+    if len(layout.shape) != 1 or (layout.features is None and layout.shape[0] > MOST_VALUES):
+        return values
+    names = layout.features or [f"x[{place}]" for place in range(layout.shape[0])]
+    for name, numbers in zip(names, data.inputs(rows).T, strict=True):
+        column = pd.Series(numbers)
+        if name in layout.categories:
+            column = column.map(dict(enumerate(layout.categories[name])))
+        values.append((name, column))
+    return values
+
+
+def _cells(values: pd.Series) -> list[Cell]:
+    return [_cell(value) for value in values]
+
+
+def _cell(value: Any) -> Cell:
+    if pd.isna(value):
+        return Cell(NOTHING)
+    if isinstance(value, float):
+        return Cell(f"{value:.0f}" if value.is_integer() else f"{value:.6g}", value)
+    return Cell(short(value, LONGEST_TEXT), value if type(value) is int else None)
+
+
+def thumbnail(pixels: np.ndarray) -> Image.Image:
+    """An input (C, H, W) as a picture, stretched to full contrast unless it is 8-bit RGB."""
+    if len(pixels) != 3 or pixels.dtype != np.uint8:
+        shown = (pixels if len(pixels) == 3 else pixels[:1].repeat(3, axis=0)).astype(float)
+        pixels = (255 * (shown - shown.min()) / (np.ptp(shown) or 1)).astype(np.uint8)
+    image = Image.fromarray(pixels.transpose(1, 2, 0))
+    image.thumbnail(THUMBNAIL)
+    return image
+
+
+def data_uri(pixels: np.ndarray) -> str:
+    file = BytesIO()
+    thumbnail(pixels).save(file, format="jpeg", quality=90, subsampling=0)
+    return f"data:image/jpeg;base64,{b64encode(file.getvalue()).decode()}"
+
+
+def trace(samples: np.ndarray, unit: str) -> Trace:
+    """Each column runs from its lowest sample to its highest, so that no spike is lost."""
+    samples = np.nan_to_num(np.asarray(samples, dtype=float))
+    span = np.ptp(samples)
+    depths = np.rint(TRACE_HEIGHT * (samples.max() - samples) / (span or 1)).astype(int)
+    columns = np.array_split(depths, min(TRACE_WIDTH, len(depths)))
+    points = []
+    for place, column in enumerate(columns):
+        x = place * TRACE_WIDTH // len(columns)
+        in_order_of_time = sorted({column.argmin(), column.argmax()})
+        points += [f"{x},{column[index]}" for index in in_order_of_time]
+    return Trace(" ".join(points), f"{span:.3g} {unit}".strip())

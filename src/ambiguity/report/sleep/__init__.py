@@ -1,1 +1,0 @@
-"""What the report shows of nights of EEG."""

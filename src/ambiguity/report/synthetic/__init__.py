@@ -1,1 +1,0 @@
-"""The synthetic study in the report."""

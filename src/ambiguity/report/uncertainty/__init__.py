@@ -1,1 +1,0 @@
-"""The uncertainty study in the report."""

@@ -1,1 +1,0 @@
-"""Where do the classes separate? GDV and MDS."""

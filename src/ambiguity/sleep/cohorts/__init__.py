@@ -1,0 +1,1 @@
+"""Which recordings there are, with whose scoring and of which subject."""

@@ -1,0 +1,1 @@
+"""Scoring files of every form, and how they are laid over a recording."""

@@ -1,0 +1,1 @@
+"""One channel of a recording, whatever its format."""

@@ -1,0 +1,284 @@
+"""Nights of EEG, a row for each epoch. Each recording has had a job of its own."""
+
+from collections import defaultdict
+from dataclasses import dataclass, replace
+from datetime import datetime
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ambiguity.checks import InputError, listing
+from ambiguity.datasets.dataset import Given, Layout, Nature, Ratings, Source, metadata_name
+from ambiguity.datasets.given import from_probabilities, label_notes
+from ambiguity.datasets.kinds import Reader
+from ambiguity.datasets.ratings import from_choices
+from ambiguity.sleep.artefacts import FLAT
+from ambiguity.sleep.cohorts.cohort import Recording, check_usable, find_cohort
+from ambiguity.sleep.cohorts.names import MNE_SUFFIXES, file_stems, suffix_of
+from ambiguity.sleep.epochs import COLUMNS, Part, artefact_counts, epoch_inputs, epoch_rows
+from ambiguity.sleep.features import feature_names
+from ambiguity.sleep.night import unscored_night
+from ambiguity.sleep.scorings.hypnogram import hypnogram_edf
+from ambiguity.sleep.scorings.probabilities import read_probabilities
+from ambiguity.sleep.signals.channels import default_of_format_1, numbered
+from ambiguity.sleep.signals.header import read_header
+from ambiguity.sleep.signals.recordings import read_recording
+from ambiguity.sleep.specs import Features
+from ambiguity.sleep.stages import STAGES, UNSCORED
+
+EPOCHS = Nature(
+    case="epoch",
+    group="subject",
+    place=("recording", "onset", "clock"),
+    has_telling_features=False,
+)
+
+MOST_NOTES = 3  # of one kind, on the report's first screen
+MUCH_ARTEFACT = 0.1  # of a night's scored epochs
+
+Names = str | list[str] | None
+
+MARKED = 0.1  # of a night's epochs, where the referral rule accepts none
+
+
+@dataclass(frozen=True)
+class NewNight:
+    name: str
+    start: str
+    rows: pd.DataFrame
+    unfamiliar: np.ndarray
+    inputs: np.ndarray
+    probabilities: np.ndarray | None
+    flat_onsets: list[float]
+    notes: list[str]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Settings(Features):
+    channel: str | list[str] | None = None
+    group: str | None = "subject"
+    split: Any = None  # shares, or the name of one of the sheet's columns
+    on_error: str = "stop"
+    unused: str = ""  # the files that look as if they belong to the cohort, and why they do not
+
+
+def read(settings: Settings, parts: list[Path]) -> Source:
+    """Join what the `recording` jobs wrote, less the epochs that are no EEG."""
+    nights = [Part(path) for path in parts]
+    problems = [night.summary.problem for night in nights if night.summary.problem]
+    check_usable(problems, len(nights), settings.on_error)
+    nights = [night for night in nights if not night.summary.problem]
+    notes = _at_most_a_few(_skipped(problems), "recordings are skipped") + _notes(nights, settings)
+    if any(night.summary.used for night in nights):
+        kept = {night: (night.epochs["artefact"] == "").to_numpy() for night in nights}
+        notes += _artefact_notes(nights)
+    else:
+        kept = {night: (night.epochs["artefact"] != FLAT).to_numpy() for night in nights}
+        notes.append(
+            "No scored epoch of any night looks like EEG. They are used all the same, so distrust"
+            " every result, and check `channel`. `predict` refers all such epochs."
+        )
+    rows = pd.concat([_rows(night, settings)[kept[night]] for night in nights], ignore_index=True)
+    given = _given(kept)
+    return Source(
+        rows=rows,
+        inputs=(night.array("input")[kept[night]] for night in nights),
+        layout=_layout(settings),
+        nature=EPOCHS,
+        notes=notes + (label_notes(given, rows["label"]) if given else []),
+        facts={"starts": {night.spec.recording: night.summary.start for night in nights}},
+        given=given,
+        ratings=_ratings(kept),
+    )
+
+
+def read_new(settings: Settings, layout: Layout, path: Path) -> Source:
+    """One recording, or all in a folder or a sheet. Any scoring is ignored.
+
+    Flat epochs get no row. Other artefacts do, and are unfamiliar for their reason.
+    """
+    recordings = find_cohort(path).recordings
+    if not layout.given_classes:
+        recordings = [replace(recording, probabilities=None) for recording in recordings]
+    elif lacking := [each.name for each in recordings if not each.probabilities]:
+        raise InputError(
+            "this run judges another stager's probabilities, so it needs a sheet with the columns"
+            f" recording and probabilities. There are none for: {listing(lacking)}."
+        )
+    nights = []
+    problems = []
+    for recording in recordings:
+        try:
+            nights.append(read_new_night(recording, settings.channel, settings))
+        except (InputError, OSError) as error:
+            problems.append(recording.named(str(error)))
+    check_usable(problems, len(recordings), settings.on_error)
+    probabilities = [night.probabilities for night in nights if night.probabilities is not None]
+    return Source(
+        rows=pd.concat([night.rows for night in nights], ignore_index=True),
+        unfamiliar=np.concatenate([night.unfamiliar for night in nights]),
+        inputs=np.vstack([night.inputs for night in nights]),
+        layout=_layout(settings),
+        nature=EPOCHS,
+        notes=[note for night in nights for note in night.notes] + _skipped(problems),
+        facts={
+            "starts": {night.name: night.start for night in nights},
+            "flat": {night.name: night.flat_onsets for night in nights},
+        },
+        given=from_probabilities(np.vstack(probabilities), STAGES) if probabilities else None,
+    )
+
+
+def _skipped(problems: list[str]) -> list[str]:
+    return [f"A recording is skipped. {problem}" for problem in problems]
+
+
+def _at_most_a_few(notes: list[str], what: str) -> list[str]:
+    if len(notes) <= MOST_NOTES:
+        return notes
+    return [f"{len(notes)} {what}. tables/recordings.csv has each cause."]
+
+
+def _notes(nights: list[Part], settings: Settings) -> list[str]:
+    recordings = defaultdict(list)
+    for night in nights:
+        for note in night.summary.notes:
+            recordings[note].append(night.spec.recording)
+    notes = [f"{listing(names)}: {note}" for note, names in recordings.items()]
+    if len(notes) > MOST_NOTES:
+        notes[MOST_NOTES:] = ["tables/recordings.csv has more such notes."]
+    if any(night.summary.simulated for night in nights):
+        notes.append("These nights are simulated. They show the workflow, and nothing about sleep.")
+    if len(channels := sorted({str(night.summary.channel) for night in nights})) > 1:
+        notes.append(f"The nights are read from different channels: {listing(channels)}.")
+    if settings.unused:
+        notes.append(f"These files are not read: {settings.unused}.")
+    return notes
+
+
+def _artefact_notes(nights: list[Part]) -> list[str]:
+    notes = []
+    for night in nights:
+        scored = night.epochs["artefact"][night.epochs["label"].notna()]
+        if (share := (scored != "").mean()) > MUCH_ARTEFACT:
+            notes.append(
+                f"{night.spec.recording}: {share:.0%} of the scored epochs are no EEG, and are left"
+                f" out ({artefact_counts(scored)})."
+            )
+    return _at_most_a_few(notes, "recordings have much artefact, which is left out")
+
+
+def _rows(night: Part, settings: Settings) -> pd.DataFrame:
+    rows = night.epochs[COLUMNS].copy()
+    for name, value in night.spec.metadata.items():
+        column = name if name == settings.split else metadata_name(name, COLUMNS)
+        rows[column] = pd.Series(value, index=rows.index, dtype="str")
+    return rows.assign(group=night.spec.subject if settings.group else None)
+
+
+def _given(kept: dict[Part, np.ndarray]) -> Given | None:
+    lacking = [night.spec.recording for night in kept if not night.has("probabilities")]
+    if len(lacking) == len(kept):
+        return None
+    if lacking:
+        raise InputError(f"the sheet gives `probabilities`, but none for: {listing(lacking)}.")
+    values = np.vstack([night.array("probabilities")[rows] for night, rows in kept.items()])
+    return from_probabilities(values, STAGES)
+
+
+def _ratings(kept: dict[Part, np.ndarray]) -> Ratings | None:
+    chosen = pd.concat([night.scorers[rows] for night, rows in kept.items()], ignore_index=True)
+    return from_choices(chosen) if len(chosen.columns) > 1 else None
+
+
+def _layout(settings: Settings) -> Layout:
+    names = feature_names(
+        settings.features,
+        frequencies=settings.frequencies,
+        lags=settings.lags,
+        bands_version=settings.bands_version,
+    )
+    return Layout([len(names)], "float32", list(names))
+
+
+def read_new_night(recording: Recording, channel: Names, wanted: Features) -> NewNight:
+    night = unscored_night(read_recording(recording.path, _channel(recording, channel, wanted)))
+    live = ~night.flat
+    rows = epoch_rows(night, recording.name)[live].drop(columns="label")
+    reasons = rows.pop("artefact")
+    probabilities = None
+    if recording.probabilities:
+        probabilities = read_probabilities(recording.probabilities, night.onsets)[live]
+    facts = [f"channel {night.channel}, {night.rate:g} Hz"]
+    if night.flat.any():
+        facts.append(f"{night.flat.sum():,} flat epochs get no row")
+    if counts := artefact_counts(night.artefacts):
+        facts.append(f"epochs that are no EEG are referred ({counts})")
+    notes = [f"{'; '.join(facts)}.", *night.warnings, *night.notes]
+    return NewNight(
+        name=recording.name,
+        start=night.start.isoformat(),
+        rows=rows,
+        unfamiliar=reasons.where(reasons == "", "no EEG: " + reasons).to_numpy(),
+        inputs=epoch_inputs(night, wanted)[live],
+        probabilities=probabilities,
+        flat_onsets=night.onsets[night.flat].tolist(),
+        notes=[f"{recording.name}: {note}" for note in notes],
+    )
+
+
+def _channel(recording: Recording, channel: Names, wanted: Features) -> Names:
+    named = recording.channel or channel
+    is_format_1 = wanted.bands_version == 1
+    if named or not is_format_1 or suffix_of(recording.path) in MNE_SUFFIXES:
+        return named
+    labels = [signal.label for signal in read_header(recording.path).channels]
+    return default_of_format_1(numbered(labels))
+
+
+def predicted_hypnograms(source: Source, table: pd.DataFrame, out: Path) -> dict[Path, bytes]:
+    """Each night's stages beside `out`, with a mark on each doubtful epoch and each artefact.
+
+    `source` is what `read_new` gave, and `table` has a row for each of its rows.
+    """
+    epochs = source.rows[["recording", "onset"]].assign(
+        artefact=source.unfamiliar,
+        **{name: table[name].to_numpy() for name in ("predicted", "entropy", "refer")},
+    )
+    is_eeg = epochs["artefact"] == ""
+    doubtful = epochs["refer"] & is_eeg
+    if is_eeg.any() and doubtful.equals(is_eeg):  # a mark on every epoch would point at none
+        entropy = epochs["entropy"].where(is_eeg).groupby(epochs["recording"])
+        budget = np.ceil(MARKED * entropy.transform("count"))
+        doubtful = entropy.rank(method="first", ascending=False) <= budget
+        source.notes.append(
+            f"Every epoch is referred, so a hypnogram marks only its {MARKED:.0%} most ambiguous."
+        )
+    epochs = epochs.assign(doubtful=doubtful, stage=epochs["predicted"].where(is_eeg, UNSCORED))
+    stems = file_stems(source.facts["starts"])
+    files = {}
+    for name, night in epochs.groupby("recording", sort=False):
+        flat = source.facts["flat"][name]
+        content = hypnogram_edf(
+            onsets=[*night["onset"], *flat],
+            stages=[*night["stage"], *(UNSCORED for _ in flat)],
+            start=datetime.fromisoformat(source.facts["starts"][name]),
+            marks=_marks(night),
+        )
+        # No name that pairing would take for the night's scoring.
+        files[out.with_name(f"{out.stem}-{stems[name]}-predicted.edf")] = content
+    return files
+
+
+def _marks(night: pd.DataFrame) -> list[tuple[float, str]]:
+    ranked = night[night["doubtful"]].sort_values("entropy", ascending=False)
+    artefacts = night[night["artefact"] != ""]
+    return [
+        *((onset, f"Doubtful {rank}") for rank, onset in enumerate(ranked["onset"], start=1)),
+        *zip(artefacts["onset"], artefacts["artefact"], strict=True),
+    ]
+
+
+READER = Reader(Settings, read, read_new=read_new, beside=predicted_hypnograms)

@@ -1,0 +1,174 @@
+"""The test nights beside their predictions: epoch by epoch, summed up, and as traces of EEG."""
+
+import math
+from dataclasses import asdict, dataclass, fields
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from ambiguity import storage
+from ambiguity.datasets.dataset import Dataset
+from ambiguity.models.samples import read_samples
+from ambiguity.sleep.epochs import COLUMNS, Part
+from ambiguity.sleep.recording import located
+from ambiguity.sleep.signals.recordings import read_recording
+from ambiguity.sleep.specs import TimelinesSpec
+from ambiguity.sleep.stages import EPOCH, STAGES, UNSCORED
+
+MOST_NIGHTS = 24  # each adds about 0.2 MB to the page
+TRACES = 6
+LEADING = 3  # stages that a trace names
+STATISTICS = dict.fromkeys(["run", "dataset", "recording", "subject", "source"], "str")
+
+
+@dataclass(frozen=True)
+class SleepStatistics:
+    """In minutes, except `efficiency`. What needs sleep or REM is NaN in a night without."""
+
+    time_in_bed: float  # from the first epoch to the last, staged or not
+    total_sleep: float
+    efficiency: float  # total sleep in percent of the time in bed
+    latency: float  # from the first epoch to the first sleep
+    # From the first sleep to the first REM, as the AASM defines it: YASA's Lat_REM less its SOL.
+    rem_latency: float
+    waso: float  # wake between the first sleep and the last
+    W: float
+    N1: float
+    N2: float
+    N3: float
+    REM: float
+    unstaged: float
+
+
+STATISTICS |= {field.name: "float" for field in fields(SleepStatistics)}
+
+EPOCH_MINUTES = EPOCH / 60
+SLEEP = [stage for stage in STAGES if stage != "W"]
+
+
+def write_timelines(
+    spec: TimelinesSpec,
+    predictions: list[Path],
+    samples: list[Path],
+    dataset: Path,
+    nights: list[Path],
+    timelines: Path,
+    confusions: Path,
+    traces: Path,
+    statistics: Path,
+) -> None:
+    """`predictions` are of every run. The report shows the first, whose `samples` these are."""
+    parts = {part.spec.recording: part for part in map(Part, nights)}
+    rows = [row for file in predictions for row in _statistics(storage.read_table(file), parts)]
+    summed = pd.DataFrame(rows, columns=list(STATISTICS)).assign(dataset=spec.dataset)
+    storage.write_table(statistics, summed.astype(STATISTICS))
+
+    table = storage.read_table(predictions[0])
+    about = {"dataset": spec.dataset, "name": table["name"].iloc[0], "run": table["run"].iloc[0]}
+    for path, shown in [
+        (timelines, _timelines(table, parts)),
+        (confusions, _confusions(table, parts)),
+        (traces, _traces(table, parts, samples, Dataset(dataset))),
+    ]:
+        storage.write_table(path, shown.assign(**about))
+
+
+def _statistics(table: pd.DataFrame, parts: dict[str, Part]) -> list[dict[str, object]]:
+    """Of the nights that are tested as a whole, as all are unless the split is by epoch."""
+    rows = []
+    for name, tested in table.groupby("recording", sort=False):
+        part = parts[name]
+        if len(tested) < (part.summary.used or 0):
+            continue
+        predicted = part.epochs["id"].map(tested.set_index("id")["predicted"])
+        keys = {"run": tested["run"].iloc[0], "recording": name, "subject": part.spec.subject}
+        for source, stages in [("scored", part.epochs["label"]), ("predicted", predicted)]:
+            hypnogram = stages.fillna(UNSCORED).to_numpy("U3")
+            summed = sleep_statistics(part.epochs["onset"].to_numpy(), hypnogram)
+            rows.append(keys | {"source": source} | asdict(summed))
+    return rows
+
+
+def _timelines(table: pd.DataFrame, parts: dict[str, Part]) -> pd.DataFrame:
+    names = table["recording"].unique()
+    shown = [
+        part.epochs[[*COLUMNS, "artefact"]].assign(
+            spectrogram=list(part.array("spectrogram")), start=part.summary.start
+        )
+        for part in (parts[name] for name in names[:MOST_NIGHTS])
+    ]
+    epochs = pd.concat(shown).merge(table[["id", "predicted", "bc", "doubt"]], how="left", on="id")
+    return epochs.assign(test_nights=len(names))
+
+
+def _confusions(table: pd.DataFrame, parts: dict[str, Part]) -> pd.DataFrame:
+    """How many `epochs` of each subject have each pair of a scored and a predicted stage."""
+    subjects = table["recording"].map({name: part.spec.subject for name, part in parts.items()})
+    pairs = table[["label", "predicted"]].assign(subject=subjects)
+    counts = pairs.value_counts(sort=False).reset_index(name="epochs")
+    return counts.assign(method=table["method"].iloc[0], by_subject=table["group"].notna().all())
+
+
+def _traces(
+    table: pd.DataFrame, parts: dict[str, Part], samples: list[Path], data: Dataset
+) -> pd.DataFrame:
+    """The most doubtful epochs, each with the EEG from the epoch before it to the one after."""
+    chosen = table.nlargest(TRACES, "entropy")[COLUMNS]
+    chosen.index = pd.Index(data.rows["id"]).get_indexer(chosen["id"])
+    details = _leading_stages(samples, chosen.index.to_numpy())
+    for name, epochs in chosen.groupby("recording"):
+        spec = parts[name].spec
+        channel = read_recording(located(spec).path, spec.channel).channel
+        for row, onset in epochs["onset"].items():
+            details[row] |= {
+                "eeg": channel.excerpt(onset - EPOCH, 3 * EPOCH).astype(np.float32),
+                "unit": channel.unit,
+            }
+    return chosen.join(pd.DataFrame.from_dict(details, orient="index"))
+
+
+def _leading_stages(samples: list[Path], wanted: np.ndarray) -> dict[int, dict[str, object]]:
+    classes = np.array(storage.read_metadata(samples[0])["classes"])
+    found: dict[int, dict[str, object]] = {}
+    for rows, batch in (pair for file in samples for pair in read_samples(file)):
+        for place in np.flatnonzero(np.isin(rows, wanted)):
+            order = np.argsort(-batch.mean[place], kind="stable")[:LEADING]
+            found[rows[place]] = {
+                "leading": classes[order].tolist(),
+                "probabilities": batch.mean[place, order].tolist(),
+            }
+    return found
+
+
+def sleep_statistics(onsets: np.ndarray, stages: np.ndarray) -> SleepStatistics:
+    """Of epochs at `onsets` seconds. Any value but the five stages counts as unstaged.
+
+    >>> night = sleep_statistics(30 * np.arange(6), np.array(["W", "N1", "W", "?", "REM", "W"]))
+    >>> night.total_sleep, night.latency, night.rem_latency, night.waso
+    (1.0, 0.5, 1.5, 0.5)
+    """
+    minutes = (onsets - onsets[0]) / 60
+    asleep = minutes[np.isin(stages, SLEEP)]
+    awake = minutes[stages == "W"]
+    first_sleep = _first(asleep)
+    waso = math.nan
+    if len(asleep):
+        waso = EPOCH_MINUTES * int(np.sum((awake > asleep[0]) & (awake < asleep[-1])))
+    by_stage = {stage: EPOCH_MINUTES * int(np.sum(stages == stage)) for stage in STAGES}
+    time_in_bed = float(minutes[-1]) + EPOCH_MINUTES
+    total_sleep = EPOCH_MINUTES * len(asleep)
+    return SleepStatistics(
+        time_in_bed=time_in_bed,
+        total_sleep=total_sleep,
+        efficiency=100 * total_sleep / time_in_bed,
+        latency=first_sleep,
+        rem_latency=_first(minutes[stages == "REM"]) - first_sleep,
+        waso=waso,
+        unstaged=time_in_bed - sum(by_stage.values()),
+        **by_stage,
+    )
+
+
+def _first(minutes: np.ndarray) -> float:
+    return float(minutes[0]) if len(minutes) else math.nan

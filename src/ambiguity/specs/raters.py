@@ -1,9 +1,0 @@
-"""Of the raters study."""
-
-from dataclasses import dataclass
-
-
-@dataclass(frozen=True)
-class RatersSpec:
-    dataset: str
-    runs: list[str]  # in the order of the files of their predictions

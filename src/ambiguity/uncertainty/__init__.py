@@ -1,1 +1,0 @@
-"""Which predictions can I trust? Sampling, scores, their evaluation, and referral."""

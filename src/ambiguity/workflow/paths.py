@@ -1,0 +1,44 @@
+"""Where files go within the results folder. `{key}` names a job among those of its rule."""
+
+import re
+
+from ambiguity.workflow.digests import digest
+
+KEY = r"[A-Za-z0-9_.+/-]+"
+LONGEST_SLUG = 60  # characters
+SLUG_DIGITS = 8  # of the digest that tells apart names which had to be changed
+
+FETCHED = "work/fetched/{key}.json"
+WEIGHTS = "weights/{key}.safetensors"
+DATASET = "datasets/{key}.arrow"
+EMBEDDED = "embeddings/{key}.arrow"
+MODEL = "runs/{key}/model.safetensors"
+DECIDER = "runs/{key}/decider.safetensors"
+TABLE = "tables/{key}.arrow"
+TABLE_CSV = "tables/{key}.csv"
+SECTION = "work/sections/{key}"
+FIGURES_MARK = "figures/.written"
+FINDINGS = "work/findings.html"  # the report's first screen, for a notebook
+REPORT = "report.html"
+
+
+def part(rule: str, name: str) -> str:
+    """The table `name` as one job of `rule` writes it."""
+    return f"work/{rule}/{{key}}/{name}.arrow"
+
+
+def on(run: str, test_set: str) -> str:
+    """The key of a run's jobs on one test set."""
+    return f"{run}/on-{slug(test_set)}"
+
+
+def slug(name: str) -> str:
+    """A user's name as one safe part of a path. Different names stay different."""
+    safe = re.sub(r"^[.-]|[^A-Za-z0-9_.-]", "_", name)[:LONGEST_SLUG]
+    return safe if safe == name else f"{safe}-{digest([name])[:SLUG_DIGITS]}"
+
+
+def branch(**values: float) -> str:
+    """Grid values as one part of a path, in which 1 and 1.0 are the same."""
+    # Adding 0.0 turns -0.0 into 0.0.
+    return "-".join(f"{name}{value + 0.0:.12g}" for name, value in values.items())

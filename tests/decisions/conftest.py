@@ -1,0 +1,102 @@
+"""The uncertainty study's jobs, called in this process, which spares the time to start them."""
+
+from contextlib import chdir
+from dataclasses import dataclass
+from inspect import signature
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from ambiguity import Results, storage
+from ambiguity.datasets.prepare import prepare
+from ambiguity.decisions.plan import TABLES, TABLES_OF_A_RULE
+from ambiguity.decisions.scoring import score, score_elsewhere
+from ambiguity.models.fitting import train
+from ambiguity.models.samples import sample
+from ambiguity.storage import parse
+from ambiguity.studies import make_plan
+from ambiguity.workflow import paths
+from ambiguity.workflow.runner import PLACES
+
+JOBS = {
+    "prepare": prepare,
+    "train": train,
+    "sample": sample,
+    "score": score,
+    "score_elsewhere": score_elsewhere,
+}
+OUTPUTS = {  # those that are not `paths.part(rule, name)`
+    ("prepare", "out"): paths.DATASET,
+    ("train", "out"): paths.MODEL,
+    ("sample", "out"): paths.part("sample", "samples"),
+    ("score", "out"): paths.DECIDER,
+}
+TABLES_OF = {"score": TABLES + TABLES_OF_A_RULE, "score_elsewhere": TABLES}
+
+
+def call(rule, key, job):
+    main = JOBS[rule]
+    tables = [paths.part(rule, name).format(key=key) for name in TABLES_OF.get(rule, ())]
+    inputs = {"tables": tables} | job.inputs
+    spec, *files = signature(main).parameters.values()
+    arguments = {}
+    for file in files:
+        output = OUTPUTS.get((rule, file.name), paths.part(rule, file.name)).format(key=key)
+        given = inputs.get(file.name, output)
+        if file.annotation == list[Path]:
+            arguments[file.name] = [Path(each) for each in given]
+        else:
+            arguments[file.name] = Path(given) if given else None
+    main(parse(spec.annotation, job.spec), **arguments)
+
+
+@dataclass
+class Clinic:
+    folder: Path
+
+    @staticmethod
+    def patients(size, seed=0):
+        """With the true chance of being ill, as `p_ill`."""
+        rng = np.random.default_rng(seed)
+        table = pd.DataFrame(
+            {
+                "weight": rng.normal(70, 10, size).round(1),
+                "age": rng.integers(20, 80, size),
+                "city": rng.choice(["Gent", "Zürich"], size),
+            }
+        )
+        logit = (table["weight"] - 70) / 2.5 + 2 * (table["city"] == "Gent") - 1
+        chance = 1 / (1 + np.exp(-logit))
+        return table.assign(
+            p_ill=chance, outcome=np.where(rng.random(size) < chance, "ill", "well")
+        )
+
+    def study(self, table, study, other=None, **dataset):
+        """The results of one study on `table`, and on `other` as a further test set."""
+        out = self.folder / f"results{len(list(self.folder.glob('results*')))}"
+        out.mkdir()
+        scored = {"probabilities": "p_ill"}
+        datasets = []
+        for name, frame in {"trial": table, "other": other}.items():
+            if frame is not None:
+                frame.to_csv(out / f"{name}.csv", index=False)
+                keys = {"name": name, "kind": "table", "path": f"{name}.csv", "label": "outcome"}
+                datasets.append(keys | scored | dataset)
+        config = {"datasets": datasets, "uncertainty": {"dataset": "trial"} | study}
+        plan = make_plan(config, out / "config.yaml")
+        with chdir(out):
+            storage.write_json(PLACES, plan.places | {"device": "cpu", "gpus": [], "folder": "."})
+            for rule in JOBS:
+                for key, job in plan.jobs[rule].items():
+                    call(rule, key, job)
+            for name in plan.merges()["score"]:
+                merged = storage.concatenated([Path(part) for part in plan.tables[name].parts])
+                storage.write_table(Path(paths.TABLE.format(key=name)), merged)
+        return Results(out)
+
+
+@pytest.fixture(scope="session")
+def clinic(tmp_path_factory):
+    return Clinic(tmp_path_factory.mktemp("clinic"))

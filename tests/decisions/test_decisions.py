@@ -1,0 +1,156 @@
+"""What a finished run does with new rows, and what its tables say that is worth."""
+
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.stats import binomtest
+
+from ambiguity import prediction_sets
+from ambiguity.cli import main
+from ambiguity.methods.scoring import scores
+
+GIVEN = {"model": "given", "risk": 0.1, "by": ["City", "age"]}
+
+
+@pytest.fixture(scope="module")
+def old(clinic):
+    return clinic.patients(2000)
+
+
+@pytest.fixture(scope="module")
+def new(clinic):
+    return clinic.patients(500, seed=1)
+
+
+@pytest.fixture(scope="module")
+def results(clinic, old):
+    return clinic.study(old, GIVEN)
+
+
+def test_clean_rows_are_decided_by_the_threshold(results, new):
+    table, run = results.predict(new), results.table("uncertainty").iloc[0]
+    np.testing.assert_allclose(table["p_ill"], new["p_ill"])
+    familiar = table[table["refer_reason"] != "unfamiliar"]
+    assert len(familiar) >= 0.985 * len(new)
+    doubtful = familiar[run["referral_score"]] > run["threshold"]
+    assert list(familiar["refer_reason"]) == list(np.where(doubtful, "doubt", ""))
+    assert table["refer"].equals(table["refer_reason"] != "")
+    assert table["bc"].isna().all()
+
+
+@pytest.mark.parametrize(("column", "value"), [("weight", 70_000), ("age", None), ("city", "Oslo")])
+def test_a_broken_row_is_referred_with_its_column_and_spoils_no_other(results, new, column, value):
+    broken = new.assign(**{column: new[column].mask(new.index < 10, value)})
+    before, after = results.predict(new), results.predict(broken)
+    assert (after["refer_reason"][:10] == "unfamiliar").all()
+    assert after["unfamiliar_because"][:10].str.contains(column).all()
+    assert after[10:].equals(before[10:])
+
+
+def test_a_shifted_file_is_referred_unless_the_shift_is_ignored(results, clinic, tmp_path, capsys):
+    young = clinic.patients(3000, seed=2).query("age < 30")
+    young.to_csv(tmp_path / "young.csv", index=False)
+    command = ["predict", str(results.folder), str(tmp_path / "young.csv"), "--out"]
+
+    assert main([*command, str(tmp_path / "a.csv")]) == 0
+    assert "shifted: age" in capsys.readouterr().out
+    assert set(pd.read_csv(tmp_path / "a.csv")["refer_reason"]) <= {"shift", "unfamiliar"}
+
+    assert main([*command, str(tmp_path / "b.csv"), "--ignore-shift"]) == 0
+    assert "no risk is promised" in capsys.readouterr().out
+    assert pd.read_csv(tmp_path / "b.csv")["refer"].mean() < 0.5
+    with pytest.warns(UserWarning, match="shifted: age"):
+        assert results.predict(young)["refer"].all()
+
+
+def test_a_few_rows_are_not_referred_for_shift_and_not_called_safe(results, new, capsys):
+    assert "shift" not in set(results.predict(new.query("age < 30")[:3])["refer_reason"])
+    assert "too few to tell" in capsys.readouterr().err
+
+
+def test_a_run_without_features_says_that_it_checks_no_row(clinic, old, new, capsys):
+    bare = clinic.study(old[["p_ill", "outcome"]], {"model": "given"})
+    assert "unfamiliar" not in set(bare.predict(new[["p_ill"]])["refer_reason"])
+    assert "unfamiliar rows was not made" in capsys.readouterr().err
+
+
+def test_a_further_test_set_gets_the_same_checks(clinic, old):
+    young = clinic.patients(8000, seed=2).query("age < 30")
+    results = clinic.study(old, GIVEN | {"test_on": "other"}, other=young)
+    there = results.table("uncertainty").iloc[1]
+    assert (there["shift"], there["accepted"]) == ("shifted", 0)
+    assert there["shift_differences"].startswith("age")
+    assert there["accepted_ignoring_shift"] > 0.5
+
+
+@pytest.mark.parametrize("by_class", [False, True])
+def test_prediction_sets_are_those_of_the_calibration_rows(clinic, old, new, by_class):
+    results = clinic.study(old, GIVEN | {"coverage": 0.97, "coverage_by_class": by_class})
+    held_out = old[results.table("predictions")["split"].isin(["calibration", "test"])]
+    expected = prediction_sets(
+        np.c_[new["p_ill"], 1 - new["p_ill"]],
+        calibration=np.c_[held_out["p_ill"], 1 - held_out["p_ill"]],
+        labels=(held_out["outcome"] == "well").astype(int),
+        coverage=0.97,
+        by_class=by_class,
+    )
+    sets = results.predict(new)["prediction_set"].map(json.loads)
+    assert list(sets) == [np.array(["ill", "well"])[row].tolist() for row in expected]
+    assert results.table("uncertainty")["covered"][0] == pytest.approx(0.97, abs=0.02)
+
+
+def test_subgroups_are_counted_from_the_predictions(results, old):
+    rows, table = results.table("predictions"), results.table("subgroups")
+    assert list(rows["City"]) == list(old["city"])
+    assert table.groupby("column")["size"].sum().to_dict() == dict.fromkeys(
+        ["City", "age", "label"], 2000
+    )
+    for group in table.query("column != 'age'").itertuples():
+        own = rows[rows[group.column] == group.value]
+        wrong = ~own["correct"][~own["refer"]]
+        interval = binomtest(int(wrong.sum()), len(wrong)).proportion_ci()
+        assert (group.accepted, group.accepted_error) == (len(wrong) / len(own), wrong.mean())
+        assert (group.accepted_error_low, group.accepted_error_high) == pytest.approx(interval)
+
+
+def test_the_operating_point_at_the_wanted_risk_is_the_runs_own(results):
+    run, points = results.table("uncertainty").iloc[0], results.table("operating_points")
+    (point,) = points.query("promised and risk == 0.1").itertuples()
+    assert (point.threshold, point.accepted) == pytest.approx((run["threshold"], run["accepted"]))
+    estimates = points.query("not promised").dropna(subset="accepted_error")
+    assert (estimates["accepted_error"] <= estimates["risk"]).all()
+    assert (points["risk"].min(), points["risk"].max()) == (0.01, 0.3)
+
+
+def test_too_few_cases_say_how_many_more_it_takes(clinic, old):
+    run = clinic.study(old[:150], {"model": "given"}).table("uncertainty").iloc[0]
+    assert run["threshold"] == -np.inf
+    assert (run["more_needed"] + 150) * 0.3 >= 59  # the fewest that can show a risk of 5%
+
+
+@pytest.mark.parametrize("method", ["dropout", "bayes-by-backprop"])
+def test_a_rows_answer_does_not_depend_on_the_other_rows(clinic, old, new, method):
+    results = clinic.study(old[:400], {"method": method, "epochs": 2, "passes": 20, "risk": 0.3})
+    whole = results.predict(new).drop(columns="id")
+    backwards = results.predict(new[::-1]).drop(columns="id")[::-1].reset_index(drop=True)
+    pd.testing.assert_frame_equal(backwards, whole)
+    tested = results.table("predictions")
+    again = results.predict(old.iloc[tested["id"].astype(int) - 1])
+    np.testing.assert_allclose(again["doubt"], tested["doubt"], atol=1e-6)
+
+
+def test_a_given_run_refuses_new_rows_without_probabilities(results, new):
+    with pytest.raises(ValueError, match="probabilities"):
+        results.predict(new.drop(columns="p_ill"))
+
+
+def test_a_new_score_needs_only_its_entry(clinic, old, new, monkeypatch):
+    def margin(samples, bins):
+        return -np.ptp(samples.mean, axis=1)
+
+    monkeypatch.setitem(scores.SCORES, "margin", scores.Score("margin", "#000000", "mean", margin))
+    results = clinic.study(old, GIVEN | {"score": "margin"})
+    assert "margin" in set(results.table("rankings")["score"])
+    np.testing.assert_allclose(results.predict(new)["margin"], -abs(2 * new["p_ill"] - 1))

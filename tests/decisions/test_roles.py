@@ -1,0 +1,125 @@
+"""Each row serves only for what its split is for. A label that is changed shows where it goes."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from ambiguity import referral_threshold
+from ambiguity.datasets.dataset import Dataset
+from ambiguity.models.trained import Trained, with_splits_of
+
+SPLITS = ["train", "validation", "calibration", "test"]
+MLP = {"epochs": 3, "passes": 20, "risk": 0.2, "train": {"learning_rate": 0.03}}
+
+
+def with_parts(table):
+    return table.assign(part=np.resize(["train", "train", *SPLITS], len(table)))
+
+
+def flipped(table, *parts):
+    other = table["outcome"].map({"ill": "well", "well": "ill"})
+    return table.assign(outcome=other.where(table["part"].isin(parts), table["outcome"]))
+
+
+def run_of(results):
+    return results.table("uncertainty").iloc[0]
+
+
+@pytest.fixture(scope="module")
+def table(clinic):
+    return with_parts(clinic.patients(1200))
+
+
+def test_a_networks_threshold_sees_only_calibration_rows_and_its_score_none(clinic, table):
+    first, new_test, new_calibration = (
+        run_of(clinic.study(each, MLP, split="part"))
+        for each in (table, flipped(table, "test"), flipped(table, "calibration"))
+    )
+    assert first["threshold"] == new_test["threshold"] > new_calibration["threshold"]
+    assert (
+        first["referral_score"] == new_test["referral_score"] == new_calibration["referral_score"]
+    )
+    assert first["accepted_error"] == pytest.approx(1 - new_test["accepted_error"])
+    assert first["calibration_size"] == 200
+
+
+@pytest.mark.parametrize("best", ["entropy", "doubt"])
+def test_the_score_is_the_one_that_ranks_the_validation_rows_best(clinic, best):
+    """Of two kinds of row, entropy finds the first more doubtful, and `doubt` the second."""
+    kinds = np.resize([0, 1], 800)
+    chances = np.array([[0.6, 0.2, 0.2], [0.55, 0.45, 0]])[kinds]
+    part = np.repeat(["validation", "calibration", "test", "test"], 200)
+    errs = kinds == np.where(part == "validation", best == "doubt", best != "doubt")
+    table = pd.DataFrame(chances, columns=["p_a", "p_b", "p_c"])
+    table = table.assign(part=part, outcome=np.where(errs, "b", "a"))
+    results = clinic.study(table, {"model": "given"}, split="part", probabilities="p_*")
+    assert run_of(results)["referral_score"] == best
+
+
+@pytest.mark.filterwarnings("ignore:The new data have shifted")
+def test_no_calibration_or_test_row_reaches_the_stack_or_its_choice_of_score(clinic, table):
+    table = table[:420]
+    held_out = table["part"].isin(["calibration", "test"])
+    spoilt = flipped(table, "calibration", "test")
+    spoilt.loc[held_out, ["weight", "city"]] = [1e6, "Zwolle"]
+    first, second = (
+        clinic.study(each, {"model": "stack"}, split="part") for each in (table, spoilt)
+    )
+
+    answers = [each.predict(table).filter(regex="^(p_|bc|variance)") for each in (first, second)]
+    pd.testing.assert_frame_equal(*answers, check_exact=True)
+    assert run_of(first)["referral_score"] == run_of(second)["referral_score"]
+    assert run_of(first)["accuracy"] > 0.8
+    assert list(first.table("predictions")["id"]) == [str(row + 1) for row in range(420)]
+    assert first.table("predictions")[["bc", "bc_max", "variance"]].notna().all(axis=None)
+    assert (run_of(first)["name"], run_of(first)["method"]) == ("trial-stack", "stack")
+    assert pd.isna(run_of(first)["dropout"])
+
+
+@pytest.mark.parametrize(
+    ("split", "calibrating", "judging"),
+    [
+        (None, ["calibration", "test"], ["train", "validation"]),
+        ({"test": 0.2}, ["calibration"], ["test"]),
+        ("part", ["calibration"], ["test"]),
+    ],
+)
+def test_only_our_own_test_split_calibrates(clinic, table, split, calibrating, judging):
+    results = clinic.study(
+        table.filter(["p_ill", "outcome", *(["part"] if split == "part" else [])]),
+        {"model": "given", "risk": 0.1},
+        split=split,
+    )
+    run, rows = run_of(results), results.table("predictions")
+    setting, judged = (rows[rows["split"].isin(names)] for names in (calibrating, judging))
+    expected = referral_threshold(setting[run["referral_score"]], setting["correct"], risk=0.1)
+    assert run["threshold"] == expected > 0
+    assert run["accepted"] == pytest.approx(1 - judged["refer"].mean())
+    assert run["accepted_error"] == pytest.approx(1 - judged["correct"][~judged["refer"]].mean())
+    assert run["accuracy"] == ((table["p_ill"] >= 0.5) == (table["outcome"] == "ill")).mean()
+
+
+def test_a_group_in_two_given_splits_withdraws_the_promise(clinic, table):
+    def promises(patient):
+        study = {"model": "given", "risk": 0.3}
+        results = clinic.study(table.assign(patient=patient), study, split="part", group="patient")
+        points = results.table("operating_points").query("promised")
+        return run_of(results)["promised"], (points["accepted"] > 0).any()
+
+    apart = table["part"] + (table.index // 12).astype(str)
+    assert promises(apart) == (True, True)
+    assert promises(apart.str.replace("calibration", "train")) == (False, False)
+
+
+def test_folds_predict_every_row_and_leave_a_given_test_set_whole(clinic, table):
+    results = clinic.study(table[:600], MLP | {"folds": 2}, split="part")
+    file = results.folder / "datasets" / "trial.arrow"
+    given_test = set(Dataset(file).split("test"))
+    tested = []
+    for model in sorted(results.folder.glob("runs/*/*/fold*/model.safetensors")):
+        data = with_splits_of(Trained.load(model).spec, file)
+        assert given_test.isdisjoint(data.split(*SPLITS))
+        tested += list(data.split("test"))
+    assert sorted([*tested, *given_test]) == list(range(600))
+    assert list(results.table("predictions")["id"]) == [str(row + 1) for row in range(600)]
+    assert run_of(results)["accuracy"] > 0.75
