@@ -11,8 +11,6 @@ from pydantic.json_schema import GenerateJsonSchema
 
 from ambiguity.datasets.config import Backbone, Data, Pictures
 from ambiguity.decisions.config import Uncertainty
-from ambiguity.layers.plan import Layers
-from ambiguity.limit.plan import Limit
 from ambiguity.models.config import Model, Optimiser
 from ambiguity.papers.plan import Dsc, Experiment, Gaussian, Transforms
 from ambiguity.sleep.config import Epochs
@@ -58,12 +56,19 @@ def reference() -> str:
         _section("`uncertainty`", Uncertainty),
         _section("`model`", Model, also=["weights"]),
         _section("`train`", Optimiser),
-        _section("`limit`", Limit),
-        _section("`layers`", Layers),
+        *(_section(f"`{key}`", model) for key, model in _further_studies()),
         _section("Every entry of `synthetic`", Experiment),
         *(_section(_kinds("Synthetic", model), model) for model in (Gaussian, Transforms, Dsc)),
     ]
     return "\n".join([HEADING, *sections])
+
+
+def _further_studies() -> Iterator[tuple[str, type[Settings]]]:
+    """Each key whose entries are of one model. The uncertainty study has sections of its own."""
+    for key, field in Config.model_fields.items():
+        for model in get_args(field.annotation):
+            if isinstance(model, type) and issubclass(model, Settings) and model is not Uncertainty:
+                yield key, model
 
 
 def _kinds(title: str, model: type[Settings]) -> str:

@@ -85,7 +85,6 @@ def test_probabilities_stand_in_for_x(read, tmp_path, content):
     assert (source.given.classes, source.layout.has_features) == (["cat", "dog"], False)
     np.testing.assert_allclose(source.given.probabilities[:, 0], SAID[:, ::-1])
     config = Arrays(name="pets", kind="arrays", path=tmp_path / "data.npz")
-    assert (config.may_have_given, config.may_have_features) == (True, False)
     assert config.may_have_ratings == ("votes" in content)
 
 

@@ -293,7 +293,17 @@ def test_a_spreadsheet_error_is_no_class_nor_is_na_unless_the_label_is_declared(
     assert read(trial, categorical="outcome").rows["label"][:2].fillna("").tolist() == ["", "NA"]
 
 
-@pytest.mark.parametrize("classes", [["NA", "ill"], ["EU", "NA", "AS"]])
+@pytest.mark.parametrize(
+    ("classes", "gap"), [(["NA", "0", "1"], ""), (["NA", "ill", "well"], "NA")]
+)
+def test_a_common_na_is_no_class_where_the_file_shows_that(read, trial, classes, gap):
+    source = read(
+        trial.assign(Outcome=classes * (N // 3), dose=trial["dose"].astype(object).fillna(gap))
+    )
+    assert set(source.rows["label"].dropna()) == {*classes[1:]}
+
+
+@pytest.mark.parametrize("classes", [["NA", "ill"], ["EU", "NA", "AS"], ["NA", "ill", "well"]])
 def test_na_is_a_class_where_it_can_hardly_be_a_gap(read, trial, classes):
     assert set(read(trial.assign(Outcome=classes * (N // len(classes)))).rows["label"]) == {
         *classes

@@ -36,20 +36,22 @@ OUTPUTS = {  # those that are not `paths.part(rule, name)`
 TABLES_OF = {"score": TABLES + TABLES_OF_A_RULE, "score_elsewhere": TABLES}
 
 
-def call(rule, key, job):
-    main = JOBS[rule]
+def call(rule, key, job, at_boundary):
+    """As Snakemake does, it deletes a job's outputs before it starts that."""
+    spec, *files = signature(JOBS[rule]).parameters.values()
     tables = [paths.part(rule, name).format(key=key) for name in TABLES_OF.get(rule, ())]
-    inputs = {"tables": tables} | job.inputs
-    spec, *files = signature(main).parameters.values()
     arguments = {}
     for file in files:
         output = OUTPUTS.get((rule, file.name), paths.part(rule, file.name)).format(key=key)
-        given = inputs.get(file.name, output)
-        if file.annotation == list[Path]:
-            arguments[file.name] = [Path(each) for each in given]
-        else:
-            arguments[file.name] = Path(given) if given else None
-    main(parse(spec.annotation, job.spec), **arguments)
+        outputs = tables if file.name == "tables" else [output]
+        given = job.inputs.get(file.name, outputs)
+        found = [Path(each) for each in ([given] if isinstance(given, str) else given)]
+        arguments[file.name] = found if file.annotation == list[Path] else next(iter(found), None)
+        for each in found if file.name not in job.inputs else ():
+            each.unlink(missing_ok=True)
+    at_boundary()
+    JOBS[rule](parse(spec.annotation, job.spec), **arguments)
+    at_boundary()
 
 
 @dataclass
@@ -73,10 +75,10 @@ class Clinic:
             p_ill=chance, outcome=np.where(rng.random(size) < chance, "ill", "well")
         )
 
-    def study(self, table, study, other=None, **dataset):
+    def study(self, table, study, other=None, *, out=None, at_boundary=lambda: None, **dataset):
         """The results of one study on `table`, and on `other` as a further test set."""
-        out = self.folder / f"results{len(list(self.folder.glob('results*')))}"
-        out.mkdir()
+        out = out or self.folder / f"results{len(list(self.folder.glob('results*')))}"
+        out.mkdir(exist_ok=True)
         scored = {"probabilities": "p_ill"}
         datasets = []
         for name, frame in {"trial": table, "other": other}.items():
@@ -90,7 +92,7 @@ class Clinic:
             storage.write_json(PLACES, plan.places | {"device": "cpu", "gpus": [], "folder": "."})
             for rule in JOBS:
                 for key, job in plan.jobs[rule].items():
-                    call(rule, key, job)
+                    call(rule, key, job, at_boundary)
             for name in plan.merges()["score"]:
                 merged = storage.concatenated([Path(part) for part in plan.tables[name].parts])
                 storage.write_table(Path(paths.TABLE.format(key=name)), merged)

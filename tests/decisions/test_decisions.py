@@ -115,6 +115,12 @@ def test_subgroups_are_counted_from_the_predictions(results, old):
         assert (group.accepted_error_low, group.accepted_error_high) == pytest.approx(interval)
 
 
+def test_rows_without_a_value_are_a_subgroup(clinic, old):
+    gaps = old.assign(city=old["city"].mask(old.index < 100), age=old["age"].mask(old.index < 70))
+    sizes = clinic.study(gaps, GIVEN).table("subgroups").set_index(["value", "column"])["size"]
+    assert sizes["not recorded"].to_dict() == {"City": 100, "age": 70}
+
+
 def test_the_operating_point_at_the_wanted_risk_is_the_runs_own(results):
     run, points = results.table("uncertainty").iloc[0], results.table("operating_points")
     (point,) = points.query("promised and risk == 0.1").itertuples()

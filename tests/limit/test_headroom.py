@@ -56,6 +56,7 @@ def test_the_job_compares_the_rows_that_both_predicted_by_class_and_column(tmp_p
         ["label", "y", 2, 2, 1],
         ["age", "1", 2, 1, 0],
         ["age", "2", 1, 1, 0],
+        ["age", "not recorded", 1, 1, 1],
     ]
 
 

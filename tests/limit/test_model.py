@@ -63,7 +63,7 @@ def test_stored_arrays_predict_the_same_without_torch_or_scikit_learn(fitted, tm
     np.save(tmp_path / "rows.npy", features)
     script = f"""
 import sys, numpy as np
-from ambiguity.limit.model import Stack
+from ambiguity.methods.stack.model import Stack
 stack = Stack.from_arrays(np.load({str(tmp_path / "stack.npz")!r}))
 np.save({str(tmp_path / "passes.npy")!r}, stack.passes(np.load({str(tmp_path / "rows.npy")!r})))
 assert not {{"torch", "sklearn"}} & set(sys.modules)

@@ -1,5 +1,6 @@
 import pandas as pd
 
+from ambiguity.datasets.dataset import Nature
 from ambiguity.decisions.review import review_list
 from ambiguity.methods.scoring.scores import SCORES
 
@@ -19,7 +20,12 @@ def test_a_confident_model_against_unanimous_raters_opens_the_list():
         correct=correct,
         label_probability=confidence.where(correct, 1 - confidence),
     )
-    listed = review_list(predictions, 5, unanimous)
+    listed = review_list(predictions, 5, Nature(), unanimous)
     assert listed["id"].tolist()[:5] == [3, 5, 2, 0, 1]
     assert listed["reason"].tolist() == ["disagrees"] * 5 + ["ambiguous"] * 5
-    assert review_list(predictions, 5).query("reason == 'disagrees'")["id"].tolist() == [0, 3, 2, 1]
+    assert review_list(predictions, 5, Nature()).query("reason == 'disagrees'")["id"].tolist() == [
+        0,
+        3,
+        2,
+        1,
+    ]

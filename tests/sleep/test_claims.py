@@ -3,7 +3,7 @@
 import pandas as pd
 import pytest
 
-from ambiguity.papers.claims.real_data import judge
+from ambiguity.papers.claims.real_data import judge_sleep
 
 FEATURES = ["fourier", "autocorrelation", "spectrum"]
 PERCEPTRON, AUTOENCODER = [-0.035, -0.096, -0.122, -0.181], [-0.035, -0.037, -0.041, -0.036]
@@ -26,7 +26,7 @@ def verdicts(*, simulated=False, group="a", gaussian=0.2, autoencoder=AUTOENCODE
             for layer, gdv in enumerate(values)
         ],
     }
-    return list(judge({name: pd.DataFrame(rows) for name, rows in tables.items()}))
+    return list(judge_sleep({name: pd.DataFrame(rows) for name, rows in tables.items()}))
 
 
 @pytest.mark.parametrize(
@@ -49,4 +49,4 @@ def test_the_cohort_that_stands_in_is_named():
 
 
 def test_without_nights_neither_claim_is_run():
-    assert [verdict["verdict"] for verdict in judge({})] == ["not run", "not run"]
+    assert [verdict["verdict"] for verdict in judge_sleep({})] == ["not run", "not run"]

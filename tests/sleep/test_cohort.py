@@ -157,7 +157,7 @@ def test_a_bad_sheet_is_refused(tmp_path, text, cause):
 
 def test_pairing_imports_nothing_slow(tmp_path):
     program = (
-        "import pathlib, sys; from ambiguity.datasets.sleep.cohort import find_cohort;"
+        "import pathlib, sys; from ambiguity.sleep.cohorts.cohort import find_cohort;"
         "find_cohort(pathlib.Path(sys.argv[1]));"
         "print({'mne', 'edfio', 'torch', 'pandas', 'scipy'} & set(sys.modules))"
     )

@@ -1,6 +1,5 @@
 """From a folder or sheet of nights to a data set's rows, with the jobs called in this process."""
 
-import json
 from dataclasses import replace
 from pathlib import Path
 
@@ -114,7 +113,7 @@ def test_a_row_of_the_sheet_overrules_the_config_s_offset():
 def test_a_model_of_format_1_gets_the_features_that_it_was_trained_on():
     write_night("a", with_rail([4, 5]))
     night = read_night("a.edf")
-    stored = json.loads(planned("a.edf").jobs["prepare"]["nights"].spec)["entry"]
+    stored = planned("a.edf").jobs["prepare"]["nights"].spec["entry"]
     layout = prepared("a.edf")[0].layout
     now = source.read_new(source.READER.parsed(stored), layout, Path("a.edf"))
     del stored["bands_version"]
@@ -122,7 +121,7 @@ def test_a_model_of_format_1_gets_the_features_that_it_was_trained_on():
     assert_allclose(then.inputs, night_features(night, bands_version=1))
     assert len(then.layout.features) == then.inputs.shape[1] == 45
     assert_allclose(now.inputs, night_features(night))
-    assert then.rows["unfamiliar_because"][3:7].tolist() == ["", *["no EEG: saturated"] * 2, ""]
+    assert pd.Series(then.unfamiliar)[3:7].tolist() == ["", *["no EEG: saturated"] * 2, ""]
 
 
 def test_a_sheet_s_probabilities_stay_with_their_epochs():
@@ -135,7 +134,6 @@ def test_a_sheet_s_probabilities_stay_with_their_epochs():
     assert_allclose(data.given.probabilities[:, 0], np.delete(values, 4, axis=0)[:, order])
 
     plan = planned("sheet.csv")
-    assert plan.config.datasets[0].may_have_given
     layout = replace(data.layout, given_classes=data.given.classes)
     new = source.read_new(settings_of(plan), layout, Path("sheet.csv"))
     assert_allclose(new.given.probabilities[:, 0], values[:, order])

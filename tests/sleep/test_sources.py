@@ -1,7 +1,6 @@
 """Simulated nights, and Sleep-EDF from a server of our own."""
 
 import hashlib
-import json
 import shutil
 import threading
 from functools import partial
@@ -108,9 +107,9 @@ def test_a_night_of_sleep_edf_goes_from_its_plan_to_its_epochs(tmp_path, mirror,
     monkeypatch.chdir(tmp_path)
     storage.write_json(PLACES, plan.places)
     (fetching,), (reading,) = (plan.jobs[rule].values() for rule in ("sleep_edf", "recording"))
-    fetch.fetch(parse(SleepEdfSpec, json.loads(fetching.spec)), tmp_path / "fetched.json")
+    fetch.fetch(parse(SleepEdfSpec, fetching.spec), tmp_path / "fetched.json")
     shutil.rmtree(mirror)
-    spec = parse(RecordingSpec, json.loads(reading.spec))
+    spec = parse(RecordingSpec, reading.spec)
     recording.cut_recording(spec, tmp_path / "epochs.arrow", tmp_path / "row.arrow")
     row = storage.read_table(tmp_path / "row.arrow").iloc[0]
     expected = {"subject": "SC400", "channel": "EEG Fpz-Cz", "used": 140, "trimmed": 160}

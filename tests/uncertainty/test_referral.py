@@ -174,7 +174,7 @@ def test_cases_that_are_not_eligible_are_never_accepted_and_lend_no_evidence():
 def test_a_referred_case_still_counts_in_the_size_of_its_class(groups):
     scores = np.arange(400)
     eligible = scores < 20  # too few alone, but then 95% of the class is safely referred
-    arguments = {"risk": {"a": 0.05}, "groups": groups, "eligible": eligible}
+    arguments = {"risk": Risk.of({"a": 0.05}), "groups": groups, "eligible": eligible}
     assert calibrate(scores, eligible, ["a"] * 400, **arguments).threshold == 19
 
 

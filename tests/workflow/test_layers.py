@@ -10,7 +10,7 @@ from ambiguity.figures.section import Section
 from ambiguity.layers.activations import layer_ends, outputs, stratified
 from ambiguity.layers.section import write
 from ambiguity.methods.networks.architectures import mnist_cnn
-from ambiguity.papers.claims.real_data import _judge_layers
+from ambiguity.papers.claims.real_data import judge_layers
 from ambiguity.studies import make_plan
 from benchmarks.bench_separability import scipy_gdv
 
@@ -138,7 +138,7 @@ def test_a_claim_is_judged_only_on_the_papers_data_and_network(change, kind, ver
     layers = {"dataset": "d", "network": "perceptron", "layer": range(4), "points": 10_000}
     layers |= {"width": [784, 128, 64, 16], "gdv": [-0.0612, -0.16, -0.26, -0.31]} | change
     datasets = pd.DataFrame({"dataset": ["d"], "kind": kind, "backbone": None})
-    verdicts = _judge_layers({"datasets": datasets, "layers": pd.DataFrame(layers)})
+    verdicts = judge_layers({"datasets": datasets, "layers": pd.DataFrame(layers)})
     assert [(v["claim"], v["verdict"]) for v in verdicts] == [("A8", verdict), ("A9", "not run")]
 
 

@@ -1,7 +1,6 @@
 """The limit and synthetic studies, from a config to the report."""
 
 import html
-import json
 
 import numpy as np
 import pandas as pd
@@ -116,7 +115,7 @@ def test_a_cell_that_two_grids_share_runs_once_for_both(tmp_path):
         {"repeats": 7, "classifiers": "naive-bayes"},
         {"repeats": 2, "classifiers": "perceptron"},
     )
-    (cell,) = map(json.loads, cells(tmp_path, *grids).values())
+    (cell,) = cells(tmp_path, *grids).values()
     assert (cell["repeats"], cell["classifiers"]) == (7, ["perceptron", "naive-bayes"])
 
 

@@ -147,7 +147,8 @@ def test_jobs_spread_over_the_gpus_and_wait_for_a_seat(tmp_path):
     (tmp_path / "work").mkdir()
     places = {"device": "auto", "gpus": [0, 1], "jobs_per_gpu": 2}
     (tmp_path / "work/places.json").write_text(json.dumps(places))
-    script = "from ambiguity.jobs.runner import place; print(place('device'), flush=True); input()"
+    script = "from ambiguity.workflow.runner import place; print(place('device'), flush=True);"
+    script += "input()"
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True, "cwd": tmp_path}
     jobs, devices = [], []
     try:

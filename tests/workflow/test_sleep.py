@@ -176,7 +176,7 @@ def test_referred_epochs_are_marked_unless_all_are(study, tmp_path, referred, ma
     )
     entropy = np.arange(78)  # so the last epoch is the most doubtful
     table = night.rows.assign(predicted="N2", entropy=entropy, refer=entropy >= 78 - referred)
-    (file,) = source.write_predictions(night, table, tmp_path / "out.csv")
+    (file,) = source.predicted_hypnograms(night, table, tmp_path / "out.csv").values()
     found = [(note.text, note.onset) for note in edfio.read_edf(file).annotations]
     marks = {(f"Doubtful {rank}", 30 * (EPOCHS - rank)) for rank in range(1, marked + 1)}
     assert {note for note in found if not note[0].startswith("Sleep stage")} == marks
@@ -261,7 +261,7 @@ def test_a_bad_entry_is_refused_before_any_job(tmp_path, data, message):
 
 def test_planning_nights_loads_neither_mne_nor_edfio(study):
     script = (
-        "import sys, yaml, pathlib; from ambiguity.plan.whole import make_plan;"
+        "import sys, yaml, pathlib; from ambiguity.studies import make_plan;"
         "file = pathlib.Path('config.yaml'); make_plan(yaml.safe_load(file.read_text()), file);"
         "print({'mne', 'edfio'} & {*sys.modules})"
     )

@@ -70,7 +70,7 @@ def headroom(
 
 
 def errors_by(values: pd.Series, model_right: np.ndarray, stack_right: np.ndarray) -> pd.DataFrame:
-    """Columns: value, size, errors (the model's) and stack_errors. Rows without a value are out."""
+    """Columns: value, size, errors (the model's) and stack_errors."""
     counts = pd.DataFrame({"size": 1, "errors": ~model_right, "stack_errors": ~stack_right})
     table = counts.groupby(values.reset_index(drop=True).rename("value"), observed=True).sum()
     return table.reset_index().astype({"value": "str"})

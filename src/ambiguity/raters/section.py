@@ -86,9 +86,9 @@ def _runs(section: Section, runs: pd.DataFrame, tables: Tables) -> None:
         "Each score's rank correlation with the entropy of the votes: 1 if the model doubts just "
         "where people disagree, and 0 if the two are unrelated.",
     )
-    consensus = tables["rater_consensus"]
+    levels = tables["rater_consensus"]
     for run in runs["rater"].head(MOST_DRAWN_RUNS):
-        consensus(section, run, consensus[consensus["run"] == run])
+        consensus(section, run, levels[levels["run"] == run])
 
 
 def _write_findings(section: Section, name: str, tables: Tables) -> None:

@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from decimal import Decimal
 
 import pandas as pd
@@ -19,7 +19,8 @@ NUMBER = re.compile(r"[-+]?\d{1,20}([.,]\d{0,2})?")  # short, as a code is
 CASE_COUNTS = re.compile(r"[^\W\d]|(([^\W\d])/?\2)+", re.IGNORECASE)
 # Spaces, unless they part two numbers; and a closing mark, as in "north." and "1.0".
 SLIPS = re.compile(r"(?<!\d)[\s\x00]+|[\s\x00]+(?!\d)|(?<=\w)[.,]0{0,2}$")
-SHORT_CODE = re.compile("[A-Z]{2}")
+SHORT_CODE = re.compile("[A-Z]{2}")  # among which NA is North America, or Namibia
+RARE = 0.5  # of the mean size of the classes
 
 
 def tidied(values: pd.Series) -> pd.Series:
@@ -48,18 +49,19 @@ def in_one_spelling(values: pd.Series, name: str) -> tuple[pd.Series, list[str]]
     return _changed(values, changes), [f"In {name!r}, we read {listing(read)}."] if read else []
 
 
-def without_placeholders(labels: pd.Series, name: str) -> tuple[pd.Series, list[str]]:
-    """Null for "NA" and the like, unless that is one of two classes, or a code as "EU" is."""
-    classes = labels.dropna().unique().tolist()
-    others = [each for each in classes if not (means_missing(each) or each == "?")]
-    placeholders = sorted(set(classes) - set(others))
-    if not placeholders or len(others) < 2 or all(map(SHORT_CODE.fullmatch, classes)):
-        return labels, []
-    note = (
-        f"In {name!r}, we read {listing(map(repr, placeholders))} as no label. If it is a class, "
-        "list that column under `categorical`."
-    )
-    return labels.mask(labels.isin(placeholders)), [note]
+def placeholders_among(labels: pd.Series, is_a_gap_elsewhere: Callable[[str], bool]) -> list[str]:
+    """Those of "NA" and the like that stand for no label. It can be a class, too."""
+    sizes = labels.value_counts()
+    suspects = [name for name in sizes.index if means_missing(name) or name == "?"]
+    classes = sizes.drop(suspects)
+    if not suspects or len(classes) < 2 or all(map(SHORT_CODE.fullmatch, sizes.index)):
+        return []
+    are_codes = all(NUMBER.fullmatch(name) or as_flag(name) is not None for name in classes.index)
+    return [
+        name
+        for name in suspects
+        if are_codes or sizes[name] < RARE * classes.mean() or is_a_gap_elsewhere(name)
+    ]
 
 
 def respelt(values: pd.Series, known: Sequence[str]) -> pd.Series:

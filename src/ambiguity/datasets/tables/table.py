@@ -19,8 +19,8 @@ from ambiguity.datasets.tables.spellings import (
     as_flag,
     in_one_spelling,
     means_missing,
+    placeholders_among,
     respelt,
-    without_placeholders,
 )
 
 DATA_ROW = "data_row"
@@ -189,10 +189,12 @@ def _rows(frame: pd.DataFrame, roles: Roles, sheet: Sheet) -> tuple[pd.DataFrame
         notes += respellings
     if "group" in rows:
         audit.check_groups(rows["group"], roles.keys["group"])
-    has_a_column = any(map(means_missing, [*roles.scored, *roles.votes]))
-    if "label" in rows and roles.keys["label"] not in roles.categorical and not has_a_column:
-        rows["label"], placeholders = without_placeholders(rows["label"], roles.keys["label"])
-        notes += placeholders
+    if "label" in rows and (gaps := _no_labels(rows["label"], frame, roles, sheet)):
+        rows["label"] = rows["label"].mask(rows["label"].isin(gaps))
+        notes.append(
+            f"In {roles.keys['label']!r}, we read {listing(map(repr, gaps))} as no label. If it "
+            "is a class, list that column under `categorical`."
+        )
     for name in roles.metadata:
         rows[metadata_name(name, roles.keys)] = frame[name]
     if "id" in rows:
@@ -207,6 +209,19 @@ def _rows(frame: pd.DataFrame, roles: Roles, sheet: Sheet) -> tuple[pd.DataFrame
         rows[name] = sheet.cells.row_numbers
         notes.append(f"Ids count only the rows with data. `{name}` is a row's place in the file.")
     return rows, notes
+
+
+def _no_labels(labels: pd.Series, frame: pd.DataFrame, roles: Roles, sheet: Sheet) -> list[str]:
+    """The values such as "NA" that are no class."""
+
+    def is_a_missing_number(word: str) -> bool:
+        with_gaps = [name for name in frame.select_dtypes("number") if frame[name].hasnans]
+        return any(_text(sheet, name).eq(word).any() for name in with_gaps)
+
+    has_a_column = any(map(means_missing, [*roles.scored, *roles.votes]))
+    if has_a_column or roles.keys["label"] in roles.categorical:
+        return []
+    return placeholders_among(labels, is_a_missing_number)
 
 
 def _whole_ids(ids: pd.Series, sheet: Sheet) -> pd.Series:

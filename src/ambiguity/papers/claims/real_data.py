@@ -42,8 +42,16 @@ RULE = "in the mean over seeds, the input is within 0.001 and each hidden layer 
 
 
 def judge(tables: Tables) -> Iterator[Verdict]:
+    yield from judge_sleep(tables)
+    yield from judge_layers(tables)
+
+
+def judge_sleep(tables: Tables) -> Iterator[Verdict]:
     yield _accuracies(tables)
     yield _stage_separation(tables)
+
+
+def judge_layers(tables: Tables) -> Iterator[Verdict]:
     yield _separation(tables, "A8", "perceptron", published=[-0.061, -0.174, -0.250, -0.300])
     yield _separation(tables, "A9", "autoencoder", published=[-0.061, -0.115, -0.122, -0.137])
 

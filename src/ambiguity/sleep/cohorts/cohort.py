@@ -7,14 +7,12 @@ import math
 import os
 import re
 from collections import Counter, defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from difflib import get_close_matches
 from pathlib import Path
 
-import pandas as pd
-
 from ambiguity.checks import MOST_LISTED, InputError, listing
-from ambiguity.datasets.tables import sheets
 from ambiguity.sleep.cohorts.names import (
     FORMS,
     MNE_SUFFIXES,
@@ -250,6 +248,8 @@ def check_usable(problems: list[str], total: int, on_error: str) -> None:
 
 def lists_recordings(path: Path) -> bool:
     """Whether a table's column `recording` holds the names of recordings' files."""
+    from ambiguity.datasets.tables import sheets  # loads pandas, which a folder does without
+
     try:
         frame = sheets.read_sheet(path, text=["recording"], only=["recording"])
     except InputError:
@@ -259,11 +259,13 @@ def lists_recordings(path: Path) -> bool:
 
 
 def read_cohort_sheet(path: Path) -> Cohort:
+    from ambiguity.datasets.tables import sheets
+
     sheet = sheets.open_sheet(path, expected=ROLES)
     frame = sheet.frame(text=sheet.names)  # a site called 007 stays so
     sheets.column(frame, "recording", path)
     frame = frame.rename(columns=lambda name: _spelt(name) if _spelt(name) in ROLES else name)
-    scorers = [name for name in frame if _names_hypnograms(name, frame[name])]
+    scorers = [name for name in frame if _names_hypnograms(name, frame[name].dropna())]
     _refuse_misspelt(path, [name for name in frame if name not in scorers])
     rows = frame.astype(object).where(frame.notna(), None).to_dict("records")
     recordings = [_from_row(path, row, scorers) for row in rows]
@@ -281,10 +283,10 @@ def _spelt(name: str) -> str:
     return name.casefold().replace(" ", "_")
 
 
-def _names_hypnograms(name: str, values: pd.Series) -> bool:
+def _names_hypnograms(name: str, values: Iterable[str]) -> bool:
     """Unlike a column `hypnogram_date`, which is metadata."""
     return _spelt(name).startswith(SCORER) and any(
-        value.lower().endswith(FORMS) for value in values.dropna()
+        value.lower().endswith(FORMS) for value in values
     )
 
 
