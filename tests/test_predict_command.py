@@ -9,6 +9,7 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
+from ambiguity import storage
 from ambiguity.cli import main
 
 
@@ -59,3 +60,18 @@ def test_a_letter_that_the_terminal_lacks_is_escaped():
     command += ["--run", "trial-stack", "--out", "out.csv"]
     printed = subprocess.check_output(command, env=os.environ | {"PYTHONIOENCODING": "ascii"})
     assert b"Z\\xfcrich" in printed
+
+
+def test_a_column_that_the_user_added_to_an_output_is_not_lost(capsys):
+    predict("out.arrow")
+    storage.write_csv(Path("checked.csv"), storage.read_table(Path("out.arrow")).assign(truth="x"))
+    assert predict("checked.csv") == 1
+    assert "and lose truth" in capsys.readouterr().err
+
+
+def test_score_keeps_the_ids_and_finds_the_labels_by_them(capsys):
+    Path("p.csv").write_text("ID,p_a,p_b\n9,0.9,0.1\n4,0.2,0.8\n7,0.7,0.3\n")
+    Path("labels.csv").write_text("id,label\n4,b\n7,a\n9,a\n")
+    assert main(["score", "p.csv", "--labels", "labels.csv", "--out", "scores.csv"]) == 0
+    scores = pd.read_csv("scores.csv")
+    assert (scores["id"].tolist(), scores["correct"].all()) == ([9, 4, 7], True)

@@ -6,6 +6,7 @@ from numbers import Integral
 from typing import Any
 
 MOST_LISTED = 20
+INTERRUPTED = 130  # the exit code of a process that Ctrl-C has ended
 
 
 class InputError(ValueError):

@@ -10,10 +10,9 @@ from io import TextIOWrapper
 from itertools import pairwise
 from pathlib import Path
 
-from ambiguity.checks import InputError, listing
+from ambiguity.checks import INTERRUPTED, InputError, listing
 
 PASS_FLAGS_ON = ("run", "analyze")  # to Snakemake
-INTERRUPTED = 130  # the exit code of a process that Ctrl-C has ended
 OTHER_FLAGS = (
     "Any other flag goes to Snakemake, such as -n (say what would run, and why), --cores N, "
     "--config KEY=VALUE, --profile workstation or --profile slurm."
@@ -22,6 +21,7 @@ ANALYZE_OPTIONS = {
     "label": ("COL", "the column of the classes"),
     "group": ("COL", "rows that share it are never split up"),
     "id": ("COL", "the column that names each row; by default the one called id"),
+    "time": ("COL", "when each row came; the figures are then those for later rows"),
     "probabilities": ("PATTERN", "your own model's columns, such as 'p_*', where * is the class"),
     "logits": ("PATTERN", "likewise, if your model gave logits"),
     "raters": ("PATTERN", "a column of classes for each rater, such as 'reader_*'"),
@@ -31,9 +31,10 @@ ANALYZE_OPTIONS = {
 ANALYZE_COLUMNS = {
     "ignore": "a column that is no feature",
     "categorical": "a column of categories that look like numbers",
+    "keep": "an ordinary feature, known when a case is decided, however much it tells",
     "by": "a column to break the results down by",
 }
-REPEATABLE = {*ANALYZE_COLUMNS, "config", "profile", "cores"}
+REPEATABLE = {*ANALYZE_COLUMNS, "independent", "config", "profile", "cores"}
 
 
 def parser() -> argparse.ArgumentParser:
@@ -60,7 +61,7 @@ def parser() -> argparse.ArgumentParser:
 
     analyze = add("analyze", "Write a config for your data, and run it.")
     analyze.add_argument(
-        "data", type=Path, help="a table, an .npz, a folder of images, or nights of EEG"
+        "data", type=Path, help="a table, an .npz, a folder or table of images, or nights of EEG"
     )
     for option, (metavar, words) in ANALYZE_OPTIONS.items():
         analyze.add_argument(f"--{option}", metavar=metavar, help=words)
@@ -72,6 +73,11 @@ def parser() -> argparse.ArgumentParser:
             default=[],
             help=f"{words}; may be repeated",
         )
+    analyze.add_argument(
+        "--independent",
+        action="store_true",
+        help="new cases are drawn like these rows; look for no hidden groups or order",
+    )
     analyze.add_argument(
         "--risk", type=float, help="the error allowed among automatic decisions; default: 0.05"
     )

@@ -9,7 +9,7 @@ from typing import Any, Literal, get_args, get_origin
 from pydantic.fields import FieldInfo
 from pydantic.json_schema import GenerateJsonSchema
 
-from ambiguity.datasets.config import Backbone, Data, Pictures
+from ambiguity.datasets.config import Backbone, Data, Pictures, Searched
 from ambiguity.decisions.config import Uncertainty
 from ambiguity.models.config import Model, Optimiser
 from ambiguity.papers.plan import Dsc, Experiment, Gaussian, Transforms
@@ -49,6 +49,7 @@ def reference() -> str:
     sections = [
         _section("Top level", Config),
         _section("Every data set", Data),
+        _section("Every table, array file and folder of images", Searched),
         _section("Every data set of image files", Pictures),
         _section("Every data set of nights", Epochs),
         *(_section(_kinds("Data set", model), model) for model in get_args(AnyData)),

@@ -24,7 +24,7 @@ from ambiguity.raters.plan import add_raters
 from ambiguity.report.plan import add_page
 from ambiguity.sleep.config import Nights
 from ambiguity.sleep.plan import add_nights, add_sleep
-from ambiguity.workflow.entries import Entries, Seed, Settings, Several, beside_config
+from ambiguity.workflow.entries import Entries, Seed, Settings, Several, Study, beside_config
 from ambiguity.workflow.plan import Plan
 
 AnyData = FileData | Nights
@@ -55,37 +55,25 @@ class Config(Settings):
     def dataset(self, name: str) -> Data:
         return next(data for data in self.datasets if data.name == name)
 
+    def studies(self) -> dict[str, list[Study]]:
+        """The entries of each key that has studies of data sets."""
+        lists = {key: value for key, value in self if isinstance(value, list) and value}
+        return {key: entries for key, entries in lists.items() if isinstance(entries[0], Study)}
+
     def is_learnt(self, name: str) -> bool:
         """Whether a study fits a model to this data set."""
-        fitted = [
-            variant.dataset
-            for study in self.uncertainty
-            for variant in study.variants()
-            if variant.model.is_trained_here and variant.method != "given"
-        ]
-        others = [study.dataset for study in self.limit] + [study.dataset for study in self.layers]
-        return name in fitted + others
+        return any(
+            name in each.learns_from for entries in self.studies().values() for each in entries
+        )
 
     def without(self, names: Collection[str]) -> Self:
         """This config less some data sets, and less what the studies do with them."""
-
-        def others(listed: list[str]) -> list[str]:
-            return [name for name in listed if name not in names]
-
-        uncertainty = [
-            study.model_copy(
-                update={"dataset": others(study.dataset), "test_on": others(study.test_on)}
-            )
-            for study in self.uncertainty
-        ]
-        return self.model_copy(
-            update={
-                "datasets": [data for data in self.datasets if data.name not in names],
-                "uncertainty": uncertainty,
-                "layers": [study for study in self.layers if study.dataset not in names],
-                "limit": [study for study in self.limit if study.dataset not in names],
-            }
-        )
+        update: dict[str, Any] = {
+            key: [left for study in entries if (left := study.without(names))]
+            for key, entries in self.studies().items()
+        }
+        update["datasets"] = [data for data in self.datasets if data.name not in names]
+        return self.model_copy(update=update)
 
     @model_validator(mode="after")
     def _names_fit(self) -> Self:
@@ -97,16 +85,10 @@ class Config(Settings):
         _check_unique("datasets", names)
         variants = [variant for study in self.uncertainty for variant in study.variants()]
         _check_unique("uncertainty", [variant.name for variant in variants])
-        used = {
-            f"uncertainty[{index}]": [*study.dataset, *study.test_on]
-            for index, study in enumerate(self.uncertainty)
-        }
-        used |= {f"layers[{index}]": [study.dataset] for index, study in enumerate(self.layers)}
-        used |= {f"limit[{index}]": [study.dataset] for index, study in enumerate(self.limit)}
-        for place, wanted in used.items():
-            for name in wanted:
-                if name not in names:
-                    raise InputError(f"{place}: {no_such('data set', name, names)}")
+        for key, entries in self.studies().items():
+            for index, study in enumerate(entries):
+                if absent := [name for name in study.datasets if name not in names]:
+                    raise InputError(f"{key}[{index}]: {no_such('data set', absent[0], names)}")
         return self
 
 

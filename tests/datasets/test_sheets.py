@@ -249,14 +249,14 @@ def test_a_workbooks_styles_play_no_part(tmp_path, old, new):
     assert values(read_sheet(tmp_path / "odd.xlsx")) == {"a": [1], "b": ["2020-01-02"]}
 
 
-def test_a_merged_cell_counts_in_each_cell_of_the_data_and_a_title_once(tmp_path):
+def test_a_merged_cell_counts_in_each_of_its_rows_and_in_one_column(tmp_path):
     book = openpyxl.Workbook()
     for row in [["Trial"], ["a", "b", "c"], ["x", 1, 2], [None, 3], ["y", 4, 5]]:
         book.active.append(row)
     for span in ("A1:C1", "A3:A4", "B4:C4"):
         book.active.merge_cells(span)
     book.save(tmp_path / "t.xlsx")
-    expected = {"a": ["x", "x", "y"], "b": [1, 3, 4], "c": [2, 3, 5]}
+    expected = {"a": ["x", "x", "y"], "b": [1, 3, 4], "c": [2, None, 5]}
     assert values(read_sheet(tmp_path / "t.xlsx")) == expected
 
 

@@ -26,7 +26,7 @@ def test_each_class_is_divided_by_the_shares(seed):
 def test_no_group_straddles_a_split_and_no_split_is_empty(groups):
     rows = make_rows(groups=groups)
     splits = assign_splits(rows, None, 0)
-    split, notes = splits.names, splits.notes
+    split, notes = splits.names, splits.provenance.notes
     assert (split.groupby(rows["group"]).nunique() == 1).all()
     assert set(split) == set(SHARES)
     assert not notes
@@ -44,7 +44,7 @@ def test_splits_follow_the_seed_and_not_the_order_of_rows():
 def test_with_few_groups_nothing_is_calibrated_and_the_test_group_stays_apart():
     rows = make_rows(groups=3)
     splits = assign_splits(rows, None, 0)
-    split, notes = splits.names, splits.notes
+    split, notes = splits.names, splits.provenance.notes
     assert set(split) == {"train", "validation", "test"}
     assert not set(rows["group"][split == "test"]) & set(rows["group"][split != "test"])
     assert "no risk is promised" in notes[0]
@@ -71,14 +71,14 @@ def test_an_unknown_split_is_refused():
 
 def test_a_given_split_that_divides_a_group_is_reported():
     rows = make_rows(groups=50).assign(split=["test"] * 10 + ["train"] * 1990)
-    assert "inside and outside the test set" in assign_splits(rows, None, 0).notes[0]
+    assert "inside and outside the test set" in assign_splits(rows, None, 0).provenance.notes[0]
 
 
 def test_rows_without_a_label_are_in_no_split_and_are_counted():
     rows = make_rows()
     rows.loc[:6, "label"] = None
     splits = assign_splits(rows, None, 0)
-    split, notes = splits.names, splits.notes
+    split, notes = splits.names, splits.provenance.notes
     assert split.isna().equals(rows["label"].isna())
     assert notes == ["7 rows have no label and are left out."]
 
@@ -115,10 +115,26 @@ def test_a_group_in_any_two_given_splits_is_a_leak(sides):
     rows.loc[:9, "split"] = np.repeat(sides, 5)
     splits = assign_splits(rows, None, 0)
     assert splits.provenance.leaks
-    assert all(side in splits.notes[0] for side in [*sides, "no risk is promised"])
+    assert all(side in splits.provenance.notes[0] for side in [*sides, "no risk is promised"])
 
 
 def test_only_a_test_set_that_a_column_names_is_given():
     rows = make_rows()
     assert not assign_splits(rows, {"test": 0.3}, 0).provenance.given_test
     assert assign_splits(rows.assign(split=["train", "test"] * 1000), None, 0).provenance.given_test
+
+
+def test_rows_that_calibrate_are_of_unseen_classes_as_often_as_new_rows():
+    random = np.random.default_rng(0)
+    shares = 1 / np.arange(1, 301) ** 1.1
+    shares /= shares.sum()
+    among_calibration = []
+    among_new = []
+    for seed in range(20):
+        labels = random.choice(300, 1000, p=shares)
+        rows = pd.DataFrame({"id": np.arange(1000), "label": labels}).astype("str")
+        split = assign_splits(rows, None, seed).names
+        seen = np.isin(np.arange(300), labels[split == "train"])
+        among_calibration.append(1 - seen[labels[split == "calibration"]].mean())
+        among_new.append(shares[~seen].sum())
+    assert np.mean(among_calibration) == pytest.approx(np.mean(among_new), abs=0.015)

@@ -67,7 +67,7 @@ def test_declared_columns_are_no_features_and_metadata_cannot_shadow_a_key(read,
     [
         ("n", np.arange(N)[::-1] + 1000, "Left out as identifiers: 'n'"),
         ("PatientID", np.arange(N) ** 2, "Left out as identifiers: 'PatientID'"),
-        ("patient", [f"P{row // 5}" for row in range(N)], "may be the `group`"),
+        ("patient", [f"P{row // 5}" for row in range(N)], "identifiers that repeat"),
         ("remark", [f"seen on day {row % 250}" for row in range(N)], "free text: 'remark'"),
         ("nothing", None, "Left out as empty: 'nothing'"),
     ],
@@ -88,31 +88,6 @@ def test_quantities_are_not_mistaken_for_identifiers(read, trial):
     assert read(trial.assign(**more)).layout.features[-3:] == list(more)
 
 
-@pytest.mark.parametrize("kind", ["quantity", "code", "missing"])
-def test_a_column_that_gives_the_label_away_is_named(read, trial, kind):
-    rng = np.random.default_rng(1)
-    ill, noise = trial["Outcome"] == "ill", rng.random(N)
-    leak = {
-        "quantity": ill + noise,
-        "code": [f"c{code}" for code in 2 * rng.integers(20, size=N) + ill],
-        "missing": np.where(ill, noise, np.nan),
-    }[kind]
-    (note,) = read(trial.assign(Outcome=ill, leak=leak)).notes
-    assert "given away by 'leak'." in note
-
-
-def test_a_useful_column_is_no_leak_even_for_a_rare_class(read, trial):
-    ill = np.arange(N) < 15
-    signal = 2 * ill + np.random.default_rng(1).normal(size=N)
-    assert read(trial.assign(Outcome=ill, signal=signal)).notes == []
-
-
-def test_duplicates_are_counted_with_their_conflicts(read, trial):
-    trial = trial.dropna(subset="dose")
-    (note,) = read(pd.concat([trial, trial[:5], trial[5:7].assign(Outcome="ill")])).notes
-    assert note.startswith("7 rows are duplicates of another in every feature, 2 of them with a")
-
-
 def test_spellings_that_nearly_match_are_one_class_group_or_category(read, trial):
     trial["ward"] = [f"W{row % 30}" for row in range(N)]
     clean = read(trial, group="ward")
@@ -122,7 +97,7 @@ def test_spellings_that_nearly_match_are_one_class_group_or_category(read, trial
     source = read(trial, group="ward")
     pd.testing.assert_frame_equal(source.rows, clean.rows)
     np.testing.assert_array_equal(source.inputs, clean.inputs)
-    assert source.notes == [
+    assert [note.partition(" If")[0] for note in source.notes] == [
         "In 'Outcome', we read 'Ill' as 'ill'.",
         "In 'ward', we read 'w 0' as 'W0'.",
         "In 'site', we read 'NORTH.' as 'north'.",
@@ -130,11 +105,23 @@ def test_spellings_that_nearly_match_are_one_class_group_or_category(read, trial
 
 
 @pytest.mark.parametrize(
-    "values", [["A", "a", "b"], ["AA", "Aa", "aa"], ["007", "7", "7.5"], ["1 2", "12", "x"]]
+    "values",
+    [
+        ["A", "a", "b"],
+        ["AA", "Aa", "aa"],
+        ["007", "7", "7.5"],
+        ["250", "250.0", "250.1"],
+        ["1 2", "12", "x"],
+    ],
 )
 def test_spellings_that_may_mean_different_things_stay_apart(read, trial, values):
     source = read(trial.assign(Outcome=values * (N // 3)))
     assert source.rows["label"][:3].tolist() == values
+
+
+def test_a_declared_category_keeps_its_spellings(read, trial):
+    source = read(trial.assign(Outcome=["CO", "Co", "Ni"] * (N // 3)), categorical="outcome")
+    assert source.rows["label"][:3].tolist() == ["CO", "Co", "Ni"]
 
 
 def as_frame(source):
@@ -149,6 +136,8 @@ def as_frame(source):
         (["1 year", "20 years", "NA"], [1, 20, np.nan]),
         (["22.5 kg/m2", "31 kg/m2"], [22.5, 31]),
         (["<0.01", "0.01", "0.25", "> 90", "≤2", ">=3"], [0.005, 0.01, 0.25, 90.5, 2, 3]),
+        (["120 mm Hg", "80 mm Hg"], [120, 80]),
+        (["5 x10^9/L", "7.5 x10^9/L"], [5, 7.5]),
         (["<5 ng/ml", "5 ng/ml"], [4.5, 5]),
         (["1.5", "?", "2.5", " "], [1.5, np.nan, 2.5, np.nan]),
     ],
@@ -167,6 +156,7 @@ def test_numbers_with_a_unit_or_a_bound_are_numbers(trial, tmp_path, suffix, cel
         ["<=50K", ">50K"],
         ["<18", "18-65", ">65"],
         ["1st", "2nd", "3rd"],
+        ["3G", "4G", "5G"],
         [f"{row}{'ABC'[row % 3]}" for row in range(30)],
         [f"V{row}" for row in range(5)] + [str(row) for row in range(145)],
     ],
@@ -181,6 +171,7 @@ def test_brackets_and_codes_stay_categories(read, trial, cells):
     [
         ([f"{row} {'mg' if row % 2 else 'g'}" for row in range(N)], "in g, mg, but not all in one"),
         ([f"{row}{' mg' if row % 2 else ''}" for row in range(N)], "in mg, but not all in one"),
+        ([f"{row} {'mW' if row % 2 else 'MW'}" for row in range(N)], "in MW, mW, but not all"),
         ([row if row % 3 else "not done" for row in range(N)], "also 'not done'"),
         ([row + 0.5 if row % 5 else f"about {row}" for row in range(N)], "also 'about 0'"),
     ],
@@ -215,6 +206,9 @@ def test_a_column_called_id_is_the_id(read, trial, tmp_path, given):
 def test_an_id_that_repeats_is_kept_beside_the_row_numbers(read, trial):
     source = read(trial.assign(id=np.arange(N) // 2))
     assert source.rows["metadata_id"].tolist() == [row // 2 for row in range(N)]
+    assert source.notes == ["'id' does not tell the rows apart, so the results' `id` counts them."]
+    with pytest.raises(ValueError, match="ids are not unique: 1"):
+        read(trial.assign(id=np.arange(N).clip(1)))
 
 
 @pytest.mark.parametrize("index", [pd.RangeIndex(900, 0, -3), pd.Index(np.arange(N) ** 2)])

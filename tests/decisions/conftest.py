@@ -10,6 +10,7 @@ import pandas as pd
 import pytest
 
 from ambiguity import Results, storage
+from ambiguity.datasets.plan import DESCRIPTIONS
 from ambiguity.datasets.prepare import prepare
 from ambiguity.decisions.plan import TABLES, TABLES_OF_A_RULE
 from ambiguity.decisions.scoring import score, score_elsewhere
@@ -33,7 +34,7 @@ OUTPUTS = {  # those that are not `paths.part(rule, name)`
     ("sample", "out"): paths.part("sample", "samples"),
     ("score", "out"): paths.DECIDER,
 }
-TABLES_OF = {"score": TABLES + TABLES_OF_A_RULE, "score_elsewhere": TABLES}
+TABLES_OF = {"prepare": DESCRIPTIONS, "score": TABLES + TABLES_OF_A_RULE, "score_elsewhere": TABLES}
 
 
 def call(rule, key, job, at_boundary):

@@ -33,6 +33,8 @@ RUN = made(
     method="dropout",
     test_size=1000,
     accuracy=0.871,
+    accuracy_low=0.849,
+    accuracy_high=0.891,
     balanced_accuracy=0.871,
     commonest_share=0.5,
 )

@@ -32,7 +32,7 @@ def test_a_letter_is_drawn_with_an_installed_font_that_has_it(tmp_path):
 
 
 def test_a_letter_in_no_font_gets_one_note(tmp_path):
-    assert warnings_of(IN_NO_FONT * 3, tmp_path) == [fonts.NOTE]
+    assert warnings_of(IN_NO_FONT * 3, tmp_path) == [fonts.MISSING_FONT_NOTE]
 
 
 def test_a_class_has_one_colour_whatever_the_order():

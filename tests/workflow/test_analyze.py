@@ -8,7 +8,7 @@ import pytest
 import yaml
 from PIL import Image
 
-from ambiguity import read_night, storage
+from ambiguity import Results, read_night, storage
 from ambiguity.cli import main
 from ambiguity.commands import analyze
 from ambiguity.sleep.simulate import simulated_files
@@ -61,7 +61,9 @@ def drafted(tmp_path, monkeypatch):
 def test_a_table_goes_from_analyze_to_predict(tmp_path):
     table = patients(420, 0)
     table.assign(outcome=table["outcome"][:400]).to_csv("trial.csv", index=False)
-    run_analyze("trial.csv", "--label", "Outcome", "--group", "patient")
+    printed = run_analyze("trial.csv", "--label", "Outcome", "--group", "patient")
+    for words in ("The model is right on", "decided", "What to do next?", "20 rows have no label"):
+        assert words in printed
     tested = pd.read_feather("results/tables/predictions.arrow")
     assert sorted(tested["id"].astype(int)) == list(range(1, 401))
     first_screen = (tmp_path / "results/report.html").read_text().partition("</section>")[0]
@@ -94,6 +96,30 @@ def test_nights_go_from_analyze_to_predict(tmp_path):
     assert main(["predict", "results", "new-PSG.edf", "--out", "new.arrow"]) == 0
     scored = read_night("new-PSG.edf", "new-Hypnogram.edf").stages
     assert (pd.read_feather("new.arrow")["predicted"] == scored).mean() > 0.6
+
+
+def test_a_table_that_lists_images_is_one_of_images(drafted, tmp_path):
+    save_images(tmp_path / "scans", 6, 0)
+    files = sorted(path.as_posix() for path in Path("scans").rglob("*.png"))
+    listed = pd.DataFrame({"photo": files, "kind": [name.split("/")[1] for name in files]})
+    listed.assign(lesion=np.arange(12) // 2, size=1.5).to_csv("t.csv", index=False)
+    (data,) = drafted("t.csv", "--label", "kind", "--group", "lesion").datasets
+    assert (data.kind, data.label, data.group) == ("images", "kind", "lesion")
+    assert drafted("t.csv", "--label", "kind", "--ignore", "photo").datasets[0].kind == "table"
+
+
+def test_a_leak_in_arrays_is_left_out_of_new_arrays_too(tmp_path):
+    random = np.random.default_rng(0)
+    labels = random.integers(2, size=300)
+    x = random.normal(size=(300, 4)) + labels[:, None]
+    np.savez("old.npz", x=np.insert(x, 1, labels, axis=1), y=labels)
+    np.savez("new.npz", x=np.insert(x, 1, 0, axis=1))
+    run_analyze("old.npz", "tables/uncertainty.arrow", "tables/pitfalls.arrow")
+    results = Results("results")
+    assert results.table("pitfalls")[["column", "action"]].to_numpy().tolist() == [
+        ["x[1]", "left out"]
+    ]
+    assert (results.predict("new.npz")["predicted"].astype(int) == labels).mean() > 0.8
 
 
 def test_vectors_get_the_stack(drafted):

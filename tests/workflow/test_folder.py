@@ -27,7 +27,8 @@ def contents(top):
 @pytest.fixture
 def here(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("os.execv", lambda *arguments: None)
+    monkeypatch.setattr("os.execve", lambda *arguments: None)
+    monkeypatch.setattr("signal.pthread_sigmask", lambda *arguments: None)
     write("t.csv", TABLE)
     return tmp_path
 

@@ -2,6 +2,7 @@
 
 import json
 import os
+import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -29,7 +30,8 @@ def snakemake_gets(tmp_path, monkeypatch):
 
     def arguments(*words):
         started = []
-        monkeypatch.setattr(os, "execv", lambda _, command: started.extend(command))
+        monkeypatch.setattr(os, "execve", lambda _, command, env: started.extend(command))
+        monkeypatch.setattr(signal, "pthread_sigmask", lambda how, mask: None)
         cli.main(["run", *words])
         assert started[:3] == [sys.executable, "-m", "snakemake"]
         return parse_args(started[3:])[1]

@@ -1,3 +1,6 @@
+from ambiguity.datasets.plan import DESCRIPTIONS
+
+
 rule fetch:
     """Download a public data set. Compute nodes may have no network."""
     input:
@@ -46,8 +49,7 @@ rule prepare:
         inputs("prepare"),
     output:
         dataset=paths.DATASET,
-        datasets=paths.part("prepare", "datasets"),
-        notes=paths.part("prepare", "notes"),
+        tables=[paths.part("prepare", name) for name in DESCRIPTIONS],
     log:
         "logs/prepare/{key}.log",
     benchmark:
@@ -62,7 +64,7 @@ rule prepare:
     shell:
         command(
             "--parts {input.parts:q} --weights {input.weights:q} --out {output.dataset:q} "
-            "--datasets {output.datasets:q} --notes {output.notes:q}",
+            "--tables {output.tables:q}",
         )
 
 
@@ -71,7 +73,8 @@ rule embed:
     input:
         inputs("embed"),
     output:
-        paths.EMBEDDED,
+        dataset=paths.EMBEDDED,
+        tables=[paths.part("embed", name) for name in DESCRIPTIONS],
     log:
         "logs/embed/{key}.log",
     benchmark:
@@ -84,4 +87,7 @@ rule embed:
     params:
         spec=spec("embed", "models.embedding:embed"),
     shell:
-        command("--dataset {input.dataset:q} --weights {input.weights:q} --out {output:q}")
+        command(
+            "--dataset {input.dataset:q} --weights {input.weights:q} "
+            "--out {output.dataset:q} --tables {output.tables:q}"
+        )

@@ -62,6 +62,7 @@ rule page:
     output:
         page=paths.REPORT,
         findings=paths.FINDINGS,
+        answers=paths.ANSWERS,
         figures=paths.FIGURES_MARK,
     log:
         "logs/page/page.log",
@@ -78,5 +79,6 @@ rule page:
         command(
             "--sections {input.sections:q} --tables {input.tables:q} --tested {input.tested:q} "
             "--predictions {input.predictions:q} --datasets {input.datasets:q} "
-            "--out {output.page:q} --findings {output.findings:q} --figures {output.figures:q}",
+            "--out {output.page:q} --findings {output.findings:q} "
+            "--answers {output.answers:q} --figures {output.figures:q}",
         )

@@ -16,11 +16,13 @@ from ambiguity.workflow import folder
 from ambiguity.workflow.digests import digest
 from ambiguity.workflow.reading import read_config
 
+DEFAULTS = {"id": "id"}
 HEADING = "# Written by `ambiguity analyze` ({}). Once you edit this file, it is kept as it is.\n"
 
 
 def analyze(data: Path, out: Path, flags: Sequence[str] = (), **options: Any) -> NoReturn:
-    run(str(write_config(data, out, Options(**options))), out, flags=flags)
+    config = write_config(data, out, Options(**options))
+    run(str(config), out, flags=flags, shows_answers=True)
 
 
 def write_config(data: Path, out: Path, options: Options) -> Path:
@@ -59,8 +61,13 @@ def check_agreement(file: Path, data: Path, options: Options) -> None:
     studies = [study for study in config.uncertainty if names.intersection(study.dataset)]
     for key, asked in options.given.items():
         parts = studies if key in OF_THE_STUDY else entries
-        if entries and not any(_holds(dict(part).get(key), asked) for part in parts):
-            conflicts.append(f"--{key} {listing(asked) if isinstance(asked, list) else asked}")
+        settings = [dict(part).get(key) or DEFAULTS.get(key) for part in parts]
+        if entries and not any(_holds(setting, asked) for setting in settings):
+            conflicts.append(
+                f"--{key} {listing(asked) if isinstance(asked, list) else asked}".removesuffix(
+                    " True"
+                )
+            )
     if conflicts:
         raise InputError(
             f"{file} is edited, and does not agree with {listing(conflicts)}. Make the two agree, "

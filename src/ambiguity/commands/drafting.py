@@ -10,10 +10,13 @@ from ambiguity.checks import InputError, listing
 from ambiguity.datasets import npz
 from ambiguity.datasets.dataset import Source
 from ambiguity.datasets.images import pixels
+from ambiguity.datasets.images.files import Settings as ImageSettings
+from ambiguity.datasets.images.files import listed, lists_images
 from ambiguity.datasets.splits import LEAST_GROUPS
 from ambiguity.datasets.tables import sheets, table
 from ambiguity.methods.stack.folds import MOST_CLASSES
 from ambiguity.sleep.cohorts.cohort import find_cohort, is_nights
+from ambiguity.storage import parse
 
 SMALL = 2000  # rows, below which a network's one test split would say too little
 FOLDS = 5
@@ -23,18 +26,15 @@ SIDES = (4, 32)  # pixels: the least and the most that the small CNN gets
 MEASURED_IMAGES = 50  # about how many are opened to find their typical size
 CNN_DROPOUT = 0.3
 LONGEST_NAME = 100
-OF_TABLES = {
-    "label",
-    "group",
-    "id",
-    "ignore",
-    "categorical",
-    "probabilities",
-    "logits",
-    "raters",
-    "votes",
+OF_THE_SEARCH = {"time", "independent", "keep"}
+OF_TABLES = {"label", "group", "id", "ignore", "categorical", *OF_THE_SEARCH}
+OF_TABLES |= {"probabilities", "logits", "raters", "votes"}
+OPTIONS_OF = {
+    "table": OF_TABLES,
+    "arrays": OF_THE_SEARCH,
+    "images": {"label", "group", "time", "independent"},
+    "sleep": {"channel"},
 }
-OPTIONS_OF = {"table": OF_TABLES, "sleep": {"channel"}}
 OF_THE_STUDY = ("risk", "by")  # which all kinds take
 COMMENTS = {
     "uncertainty": "which predictions to trust",
@@ -63,6 +63,9 @@ class Options:
     label: str | None = None
     group: str | None = None
     id: str | None = None
+    time: str | None = None
+    independent: bool = False
+    keep: list[str] = field(default_factory=list)
     ignore: list[str] = field(default_factory=list)
     categorical: list[str] = field(default_factory=list)
     probabilities: str | None = None
@@ -75,7 +78,8 @@ class Options:
 
     @property
     def given(self) -> dict[str, Any]:
-        return {key: value for key, value in asdict(self).items() if value not in (None, [], "")}
+        unset = asdict(Options())
+        return {key: value for key, value in asdict(self).items() if value not in (unset[key], "")}
 
     @property
     def of_the_dataset(self) -> dict[str, Any]:
@@ -103,7 +107,7 @@ class Draft:
 
 def draft_config(data: Path, options: Options) -> Draft:
     kind = _kind(data, options)
-    if unused := sorted(options.of_the_dataset.keys() - OPTIONS_OF.get(kind, set())):
+    if unused := sorted(options.of_the_dataset.keys() - OPTIONS_OF[kind]):
         raise InputError(f"--{unused[0]} does not apply to {data.name}, whose kind is {kind}.")
     survey = SURVEYS[kind](data, options)
     if survey.classes < 2 and survey.has_features:
@@ -153,7 +157,8 @@ def _kind(data: Path, options: Options) -> str:
         raise InputError(f"no file or folder {data}.")
     names_classes = options.label or options.raters or options.votes
     if sheets.is_table(data) and data.is_file() and names_classes:
-        return "table"
+        is_of_images = options.of_the_dataset.keys() <= OPTIONS_OF["images"]
+        return "images" if is_of_images and lists_images(data, str(options.label)) else "table"
     if is_nights(data):
         return "sleep"
     if data.is_dir():
@@ -182,7 +187,7 @@ def _table(data: Path, options: Options) -> Survey:
 
 
 def _arrays(data: Path, options: Options) -> Survey:
-    return _surveyed(npz.read(npz.Settings(), data))
+    return replace(_surveyed(npz.read(npz.Settings(), data)), dataset=options.of_the_dataset)
 
 
 def _surveyed(source: Source) -> Survey:
@@ -205,15 +210,21 @@ def _nights(data: Path, options: Options) -> Survey:
 
 
 def _images(data: Path, options: Options) -> Survey:
-    if not (files := pixels.image_files(data)):
+    keys = options.of_the_dataset
+    if data.is_dir() and (unused := sorted(keys.keys() - {"independent"})):
+        raise InputError(
+            f"--{unused[0]} needs a table that lists the images, in place of a folder."
+        )
+    if data.is_dir() and not pixels.image_files(data):
         raise InputError(f"{data} holds neither images nor EDF files.")
+    rows, files = listed(parse(ImageSettings, keys), data)
     step = max(1, len(files) // MEASURED_IMAGES)
     side = pixels.typical_side(files[::step])
-    survey = Survey(dataset={}, rows=len(files), classes=len({file.parent.name for file in files}))
+    survey = Survey(dataset={}, rows=len(files), classes=rows["label"].nunique())
     if side > pixels.LARGEST_OWN_SIDE and find_spec("timm"):
-        return replace(survey, dataset={"backbone": BACKBONE})
+        return replace(survey, dataset=keys | {"backbone": BACKBONE})
     least, most = SIDES
-    return replace(survey, dataset={"size": min(max(side, least), most)}, are_pixels=True)
+    return replace(survey, dataset=keys | {"size": min(max(side, least), most)}, are_pixels=True)
 
 
 SURVEYS = {"table": _table, "arrays": _arrays, "sleep": _nights, "images": _images}

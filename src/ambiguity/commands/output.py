@@ -1,5 +1,6 @@
 """The table that a command writes where the user asks for it."""
 
+import csv
 import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path
@@ -7,9 +8,11 @@ from pathlib import Path
 import pandas as pd
 
 from ambiguity import storage
-from ambiguity.checks import InputError, no_such
+from ambiguity.checks import InputError, listing, no_such
 
 WRITERS = {".csv": storage.write_csv, ".arrow": storage.write_table}
+ADVICE = "Choose another name, or delete that file."
+OURS = re.compile(r"p_.*|recording|onset|clock")  # the columns that differ between runs
 LONGEST_HEADER = 1_000_000  # bytes
 
 
@@ -21,13 +24,12 @@ def check_output(out: Path, columns: Sequence[str], inputs: Iterable[Path | None
     """
     if out.suffix.lower() not in WRITERS:
         raise InputError(f"--out: {no_such('format', out.suffix, WRITERS)}")
+    if out.is_dir():
+        raise InputError(f"--out must name a file, and {out} is a folder.")
     check_no_input(out, inputs)
-    found = _columns(out) if out.is_file() else []
+    found = _columns(out)
     if found and not (found[0] == columns[0] and set(columns) <= set(found)):
-        raise InputError(
-            f"--out would overwrite {out}, which this command did not write. Choose another name, "
-            "or delete that file."
-        )
+        raise InputError(f"--out would overwrite {out}, which this command did not write. {ADVICE}")
 
 
 def check_no_input(out: Path, inputs: Iterable[Path | None]) -> None:
@@ -37,15 +39,26 @@ def check_no_input(out: Path, inputs: Iterable[Path | None]) -> None:
 
 
 def write_output(out: Path, table: pd.DataFrame) -> None:
+    """Another run's classes may be replaced, but no column that the user added to an output."""
+    if added := [name for name in _columns(out) if name not in table and not OURS.fullmatch(name)]:
+        raise InputError(f"--out would overwrite {out}, and lose {listing(added)}. {ADVICE}")
     WRITERS[out.suffix.lower()](out, table)
 
 
 def _columns(file: Path) -> list[str]:
     """As the writers spell them. A file without a second line holds no table, and has none."""
+    if not file.is_file():
+        return []
     try:
         return storage.open_table(file).schema.names
     except InputError:
         with file.open("rb") as content:
-            lines = re.split(r"[\r\n]+", content.read(LONGEST_HEADER).decode("latin-1").strip())
+            lines = re.split(
+                r"[\r\n]+", content.read(LONGEST_HEADER).decode(errors="replace").strip()
+            )
     is_table = len(lines) > 1 or "\0" in lines[0] or file.stat().st_size > LONGEST_HEADER
-    return lines[0].strip('"').split('","') if is_table else []
+    if not is_table:
+        return []
+    return (
+        next(csv.reader(lines[:1])) if lines[0].startswith('"') and "\0" not in lines[0] else ["?"]
+    )

@@ -40,6 +40,8 @@ def predict(
 
 def notes(run: FinishedRun, applied: Applied) -> list[str]:
     found = list(applied.source.notes)
+    if not run.is_reported:
+        found.append("The report is still that of an earlier run. Let the last run finish.")
     safeguards = run.decider.safeguards
     if run.decider.rule and not safeguards.reference:
         found.append(

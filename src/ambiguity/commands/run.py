@@ -3,6 +3,7 @@
 import argparse
 import json
 import os
+import signal
 import sys
 from collections.abc import Sequence
 from importlib.util import find_spec
@@ -11,6 +12,7 @@ from typing import NoReturn
 
 from ambiguity.checks import InputError, no_such
 from ambiguity.workflow.folder import check_ours
+from ambiguity.workflow.paths import SHOWS_ANSWERS
 from ambiguity.workflow.reading import read_config
 
 PACKAGE = Path(__file__).parents[1]
@@ -23,7 +25,12 @@ SETS_CORES = ("-c", "--cores", "-j", "--jobs", "--executor", "--profile")
 
 
 def run(
-    config: str, out: Path, data_dir: Path | None = None, flags: Sequence[str] = ()
+    config: str,
+    out: Path,
+    data_dir: Path | None = None,
+    flags: Sequence[str] = (),
+    *,
+    shows_answers: bool = False,
 ) -> NoReturn:
     """This process becomes Snakemake, so that a signal to it reaches the run itself."""
     file = WORKFLOW / "config" / SHIPPED[config] if config in SHIPPED else Path(config)
@@ -32,7 +39,10 @@ def run(
     read_config(file)  # Snakemake's own message would not say what is wrong, or where
     check_ours(out)
     out.mkdir(parents=True, exist_ok=True)
-    os.execv(sys.executable, snakemake_command(file, out, data_dir, flags))
+    environment = os.environ | ({SHOWS_ANSWERS: "1"} if shows_answers else {})
+    # Ctrl-C waits until `Progress` can take it, as Snakemake's imports would end on a traceback.
+    signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
+    os.execve(sys.executable, snakemake_command(file, out, data_dir, flags), environment)
 
 
 def snakemake_command(

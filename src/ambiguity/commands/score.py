@@ -10,22 +10,25 @@ from ambiguity.checks import InputError, listing
 from ambiguity.commands.output import check_output, write_output
 from ambiguity.datasets import given
 from ambiguity.datasets.tables import sheets
-from ambiguity.decisions import predictions as scoring
+from ambiguity.decisions import predictions
 from ambiguity.methods.scoring.condensed import checked_blocks, condense
-from ambiguity.methods.scoring.scores import SCORES, bins_warning, suitable_bins
+from ambiguity.methods.scoring.scores import bins_warning, suitable_bins
 
 MOST_CHECKED = 10_000_000  # probabilities, in the check of their order
 
 
 def score(samples: Path, out: Path, labels: Path | None = None, bins: int | None = None) -> None:
     evaluation = out.with_stem(f"{out.stem}-evaluation")
-    check_output(out, ["id", "predicted", *SCORES], [samples, labels])
+    check_output(out, ["id", "predicted", "bc", "doubt"], [samples, labels])
     if labels:
         check_output(evaluation, ["score", "auroc", "aurc"], [samples, labels])
+    ids = _ids(samples)
     array, classes = _from_table(samples) if sheets.is_table(samples) else _from_array(samples)
     rows, passes, _ = array.shape
     bins = suitable_bins(passes) if bins is None else bins
     truth = _labels(labels, rows, classes) if labels else None
+    if labels and truth is not None and ids is not None and (own := _ids(labels)) is not None:
+        truth = truth[_places(ids, own, labels)]
 
     parts = []
     some_means = []
@@ -34,10 +37,12 @@ def score(samples: Path, out: Path, labels: Path | None = None, bins: int | None
     for block in checked_blocks(array, bins):
         known = None if truth is None else truth[done : done + len(block)]
         condensed = condense(block)
-        parts.append(scoring.scored(condensed, classes, bins, known))
+        parts.append(predictions.scored(condensed, classes, bins, known))
         some_means.append(condensed.mean[-done % step :: step])
         done += len(block)
     table = pd.concat(parts, ignore_index=True).rename_axis("id").reset_index()
+    if ids is not None:
+        table["id"] = ids
     if passes > 1 and (warning := bins_warning(bins, passes)):
         print(f"warning: {warning}", file=sys.stderr)
     if truth is not None:
@@ -46,13 +51,28 @@ def score(samples: Path, out: Path, labels: Path | None = None, bins: int | None
         table.insert(1, "label", classes[truth])
         for note in given.chance_notes(classes.get_indexer(table["predicted"]), truth):
             print(f"warning: {note}", file=sys.stderr)
-        summary = scoring.summary(table)
-        rankings = scoring.rankings(table.assign(group=None))
+        summary = predictions.summary(table)
+        rankings = predictions.rankings(table.assign(group=None))
         print(", ".join(f"{name} {value:.4g}" for name, value in summary.items()))
         print(rankings.to_string(index=False, float_format="{:.4f}".format))
         write_output(evaluation, rankings.assign(**summary))
     write_output(out, table)
     print(out)
+
+
+def _ids(path: Path) -> pd.Series | None:
+    """A table's column called id."""
+    found = sheets.read_sheet(path, text=["id"], only=["id"]) if sheets.is_table(path) else None
+    return found.iloc[:, 0] if found is not None and found.shape[1] else None
+
+
+def _places(ids: pd.Series, among: pd.Series, path: Path) -> np.ndarray:
+    """Where each sample's id stands among those of the labels."""
+    if ids.equals(among):
+        return np.arange(len(ids))
+    if not among.is_unique or set(ids) != set(among):
+        raise InputError(f"{path.name} has other ids than the samples, or has one twice.")
+    return pd.Index(among).get_indexer(ids)
 
 
 def _from_array(path: Path) -> tuple[np.ndarray, pd.Index]:
@@ -68,6 +88,7 @@ def _from_array(path: Path) -> tuple[np.ndarray, pd.Index]:
 def _from_table(path: Path) -> tuple[np.ndarray, pd.Index]:
     """A column for each class, called as the class is, with or without `p_` before it."""
     table = sheets.read_sheet(path).drop(columns=sheets.UNNAMED, errors="ignore")
+    table = table.drop(columns=[name for name in table if name.casefold() == "id"])
     headings = pd.to_numeric(table.columns.to_series(), errors="coerce")
     if headings.between(0, 1, inclusive="neither").any():  # they are a first row of probabilities
         raise InputError(f"{path.name} needs a header that names each column's class.")

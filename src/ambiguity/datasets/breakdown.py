@@ -3,7 +3,6 @@
 from collections.abc import Iterable
 from itertools import pairwise
 
-import numpy as np
 import pandas as pd
 
 from ambiguity.datasets.dataset import Dataset
@@ -51,13 +50,4 @@ def _column(data: Dataset, name: str) -> pd.Series | None:
     if name not in known and not alike:
         return None
     name = name if name in known else alike[0]
-    return data.rows[metadata[name]] if name in metadata else _feature(data, name)
-
-
-def _feature(data: Dataset, name: str) -> pd.Series:
-    place = (data.layout.features or []).index(name)
-    blocks = data.blocks(np.arange(len(data.rows)))
-    values = pd.Series(np.concatenate([block[:, place].copy() for block in blocks]))
-    if name in data.layout.categories:
-        return values.map(dict(enumerate(data.layout.categories[name]))).astype("str")
-    return values
+    return data.rows[metadata[name]] if name in metadata else data.feature(features.index(name))

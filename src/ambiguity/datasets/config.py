@@ -7,6 +7,7 @@ from pydantic import Field, field_validator, model_validator
 
 from ambiguity.checks import InputError
 from ambiguity.datasets.npz import array_keys
+from ambiguity.datasets.specs import SearchSpec
 from ambiguity.workflow.entries import Location, Name, Settings, Several, Share
 
 Split = Literal["train", "validation", "calibration", "test"]
@@ -49,6 +50,11 @@ class Data(Settings):
         return False
 
     @property
+    def search(self) -> SearchSpec | None:
+        """What to tell the search for pitfalls. A kind whose rows are known to us has none."""
+        return None
+
+    @property
     def is_of_a_paper(self) -> bool:
         """Whether one of the two papers makes a claim about it."""
         return self.kind in ("mnist", "cifar10", "imagenet", "ham10000")
@@ -65,7 +71,48 @@ class Data(Settings):
         return self
 
 
-class Table(Data):
+class Searched(Data):
+    """What a table, arrays and your own images share: they are searched for pitfalls."""
+
+    time: Name | None = None
+    """The column that says when each row came. The figures are then those for later rows."""
+    independent: bool = False
+    """New cases are drawn like these rows, so look for no hidden groups, order, time or copies."""
+    keep: Several[Name] = []
+    """Columns that are ordinary features, known when a case is decided, whatever they tell."""
+
+    @property
+    def search(self) -> SearchSpec | None:
+        return SearchSpec(self.time, self.independent, self.keep)
+
+    @model_validator(mode="after")
+    def _has_one_reading(self) -> Self:
+        if self.time and self.independent:
+            raise InputError("rows cannot be both `independent` and in order of `time`.")
+        return self
+
+
+class Bundled(Data):
+    """A small set that comes with scikit-learn."""
+
+    kind: Literal["digits", "breast-cancer"]
+
+
+class Mnist(Data):
+    """Handwritten digits with their official test set, downloaded to `data_dir` and verified."""
+
+    megabytes = 55
+    kind: Literal["mnist"]
+
+
+class Cifar10(Data):
+    """Small photographs with their official test set, downloaded to `data_dir` and verified."""
+
+    megabytes = 185
+    kind: Literal["cifar10"]
+
+
+class Table(Searched):
     """A row per sample. Every column that no key names is a feature."""
 
     kind: Literal["table"]
@@ -117,27 +164,7 @@ class Table(Data):
         return self
 
 
-class Bundled(Data):
-    """A small set that comes with scikit-learn."""
-
-    kind: Literal["digits", "breast-cancer"]
-
-
-class Mnist(Data):
-    """Handwritten digits with their official test set, downloaded to `data_dir` and verified."""
-
-    megabytes = 55
-    kind: Literal["mnist"]
-
-
-class Cifar10(Data):
-    """Small photographs with their official test set, downloaded to `data_dir` and verified."""
-
-    megabytes = 185
-    kind: Literal["cifar10"]
-
-
-class Arrays(Data):
+class Arrays(Searched):
     """Vectors, images or a model's probabilities, as NumPy arrays."""
 
     kind: Literal["arrays"]
@@ -163,7 +190,7 @@ class Pictures(Data):
     """RGB or greyscale. By default greyscale if every file is."""
 
 
-class Images(Pictures):
+class Images(Pictures, Searched):
     """Your own image files."""
 
     kind: Literal["images"]

@@ -1,6 +1,7 @@
 """Inputs of one data set as those of another, for a model that was trained on the other."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from math import prod
 
 import numpy as np
@@ -21,6 +22,10 @@ def converter(given: Layout, wanted: Layout) -> Convert:
     """Features and categories match by name, and pixels get the scale that is wanted."""
     if given.features and wanted.features and given != wanted:
         return _by_name(given, wanted)
+    if wanted.left_out and given != wanted:
+        whole = replace(wanted, shape=[wanted.shape[0] + len(wanted.left_out)], left_out=[])
+        convert = converter(given, whole)
+        return lambda inputs: np.delete(convert(inputs), wanted.left_out, axis=1)
     reshape = _reshaping(given, wanted)
     factor = _pixel_factor(given, wanted) if given.is_image or wanted.is_image else 1
     if factor == 1:

@@ -35,6 +35,7 @@ class Layout:
     features: list[str] | None = None  # a name per value of a vector
     categories: dict[str, list[str]] = field(default_factory=dict)  # such a feature holds an index
     units: dict[str, str] = field(default_factory=dict)  # that a table's numbers came with
+    left_out: list[int] = field(default_factory=list)  # the places of columns that an array loses
     # The classes of the probabilities that come with each input, if any do.
     given_classes: list[str] | None = field(default=None, compare=False)
     # Of a table: each numeric feature's smallest and largest absolute value but 0.
@@ -56,6 +57,11 @@ class Layout:
     @property
     def is_image(self) -> bool:
         return len(self.shape) == 3
+
+    def numbered(self) -> list[str]:
+        """Names for the values of a vector that has none, by their places in the user's array."""
+        places = range(self.shape[0] + len(self.left_out))
+        return [f"x[{place}]" for place in places if place not in self.left_out]
 
     @property
     def batch_rows(self) -> int:
@@ -113,6 +119,8 @@ class Source:
     given: Given | None = None
     ratings: Ratings | None = None
     nature: Nature = field(default_factory=Nature)
+    id_column: str | None = None  # what the ids are, unless they are our own row numbers
+    unused: pd.DataFrame | None = None  # its other columns, in which groups or the time may hide
     unfamiliar: np.ndarray | None = None  # of new rows: why each is not to be decided, or ""
 
     def blocks(self) -> Iterator[np.ndarray]:
@@ -234,6 +242,15 @@ class Dataset:
         """The inputs of `rows` in blocks of a bounded size."""
         for start in range(0, len(rows), self.layout.batch_rows):
             yield self.inputs(rows[start : start + self.layout.batch_rows])
+
+    def feature(self, place: int) -> pd.Series:
+        """One feature of all rows, with a category as its text."""
+        blocks = self.blocks(np.arange(len(self.rows)))
+        values = pd.Series(np.concatenate([block[:, place].copy() for block in blocks]))
+        categories = self.layout.features and self.layout.categories.get(
+            self.layout.features[place]
+        )
+        return values.map(dict(enumerate(categories))).astype("str") if categories else values
 
     def with_inputs(self, inputs: Iterable[np.ndarray], layout: Layout) -> Source:
         """This data set with other inputs, such as the embeddings of its images."""

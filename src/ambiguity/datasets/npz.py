@@ -52,6 +52,7 @@ def read(settings: Settings, location: Path) -> Source:
         if "y" not in arrays and "votes" not in by_class:
             raise InputError(no_such("key", "y", arrays))
         source = _source(arrays, settings.split)
+        source.id_column = "ids" if "ids" in arrays else None
         if "y" in arrays:
             _refuse_continuous(arrays["y"])
         for key in source.rows.filter(["group"] if "classes" in arrays else ["label", "group"]):

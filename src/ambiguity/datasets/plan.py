@@ -1,16 +1,25 @@
 """The jobs that fetch, prepare and embed data sets, and that fetch pretrained weights."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 from ambiguity.checks import InputError
 from ambiguity.datasets.config import Backbone, Data, Pictures
 from ambiguity.datasets.kinds import module_of, reader_of
-from ambiguity.datasets.specs import EmbedSpec, FetchSpec, PrepareSpec, WeightsSpec
+from ambiguity.datasets.specs import (
+    Embedding,
+    EmbedSpec,
+    FetchSpec,
+    PrepareSpec,
+    SettleSpec,
+    WeightsSpec,
+)
 from ambiguity.workflow import paths
 from ambiguity.workflow.digests import files_digest
 from ambiguity.workflow.plan import Plan
 
+DESCRIPTIONS = ("datasets", "notes", "pitfalls")
 EMBEDDING_MEGABYTES = 0.008  # of one image, by ResNet50
 
 
@@ -70,30 +79,37 @@ def add_dataset(
     if isinstance(data, Pictures) and data.backbone and not data.size:
         inputs["weights"] = add_weights(plan, data.backbone)
 
+    is_learnt = plan.config.is_learnt(data.name)
+    search = data.search if data.search and (is_learnt or data.search.time) else None
+    shares = entry["split"] if isinstance(entry["split"], dict) else None
+    settling = SettleSpec(shares, plan.config.seed, search)
     spec = PrepareSpec(
         name=data.name,
         kind=entry["kind"],  # nights that are absent may have become Sleep-EDF's
         place=place,
         fingerprint=fingerprint,
-        split=entry["split"],
-        seed=plan.config.seed,
+        split_column=data.split if isinstance(data.split, str) else None,
+        # Images are searched once they are embedded.
+        settling=replace(settling, search=None) if data.backbone else settling,
         backbone=data.backbone.name if data.backbone else None,
-        is_learnt=plan.config.is_learnt(data.name),
+        is_learnt=is_learnt,
         entry=entry,
     )
     plan.add("prepare", key, spec, inputs, megabytes=megabytes, imports=imports)
-    plan.add_rows("datasets", "prepare", key)
-    plan.add_rows("notes", "prepare", key, public=False)
     plan.megabytes[data.name] = megabytes
-
     if data.backbone:
-        _add_embedding(plan, data.name, data.backbone)
+        _add_embedding(plan, data.name, data.backbone, settling)
         if isinstance(data, Pictures):
             plan.megabytes[data.name] = len(files) * EMBEDDING_MEGABYTES
+    last = "embed" if data.backbone else "prepare"
+    plan.add_rows("datasets", last, key)
+    plan.add_rows("notes", last, key, public=False)
+    if search:
+        plan.add_rows("pitfalls", last, key)
 
 
-def _add_embedding(plan: Plan, name: str, backbone: Backbone) -> None:
+def _add_embedding(plan: Plan, name: str, backbone: Backbone, settling: SettleSpec) -> None:
     weights = add_weights(plan, backbone)
-    spec = EmbedSpec(backbone.name, weights, as_published=True)
+    spec = EmbedSpec(Embedding(backbone.name, weights, as_published=True), settling)
     inputs = {"dataset": plan.prepared(name), "weights": weights}
     plan.add("embed", paths.slug(name), spec, inputs, megabytes=plan.megabytes[name])

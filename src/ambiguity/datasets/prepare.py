@@ -8,8 +8,8 @@ from ambiguity import storage
 from ambiguity.checks import InputError, check_choice, listing
 from ambiguity.datasets.dataset import Dataset, Source, write_dataset
 from ambiguity.datasets.kinds import reader_of
-from ambiguity.datasets.specs import FetchSpec, PrepareSpec
-from ambiguity.datasets.splits import SHARES, assign_splits
+from ambiguity.datasets.specs import FetchSpec, PrepareSpec, SettleSpec
+from ambiguity.datasets.splits import SHARES, Provenance, assign_splits
 from ambiguity.workflow.runner import place
 
 
@@ -18,14 +18,13 @@ def prepare(
     parts: list[Path],
     weights: Path | None,
     out: Path,
-    datasets: Path,
-    notes: Path,
+    tables: list[Path],
 ) -> None:
     """A source whose pieces have jobs of their own reads those `parts` instead of its location.
 
     The `weights` of a backbone are given where images are to get the size that it takes.
     """
-    settings = spec.entry | {"seed": spec.seed, "backbone": spec.backbone}
+    settings = spec.entry | {"seed": spec.settling.seed, "backbone": spec.backbone}
     if weights:
         _, about = storage.read_tensors(weights)
         settings["size"] = about["side"]
@@ -33,40 +32,70 @@ def prepare(
     source = reader.read(reader.parsed(settings), parts or Path(place(spec.place)))
     if spec.is_learnt and source.rows["label"].nunique() < 2:
         raise InputError(f"{spec.name} has one class only, and there must be two to tell apart.")
-    _add_splits(source, spec)
-    write_dataset(out, source, settings | {"fingerprint": spec.fingerprint})
+    _take_given_split(source, spec)
+    _add_splits(source, spec.settling)
+    write_dataset(
+        out, source, settings | {"fingerprint": spec.fingerprint, "id_column": source.id_column}
+    )
+    unused = source.unused
+    del source  # the search reads the inputs anew
+    settle(out, unused, spec.settling, tables)
 
-    data = Dataset(out)
-    storage.write_table(datasets, _counts(data, spec), {"settings": data.settings})
-    noted = pd.DataFrame({"note": data.notes}, dtype="str")
-    storage.write_table(notes, noted.assign(dataset=data.name))
+
+def settle(file: Path, unused: pd.DataFrame | None, spec: SettleSpec, tables: list[Path]) -> None:
+    """Guard a stored data set against its pitfalls, and write the tables that describe it."""
+    data = Dataset(file)
+    pitfalls = pd.DataFrame()
+    if spec.search:
+        from ambiguity.datasets import guarding  # loads scikit-learn
+
+        found = guarding.guarded(data, unused, spec.search)
+        pitfalls = guarding.as_table(found.pitfalls)
+        if found.source:
+            split = found.source.rows["split"]
+            is_ours = ~split.isin(Provenance.of(data.facts).given)
+            found.source.rows["split"] = split.mask(is_ours, "train")
+            _add_splits(found.source, spec, found.times)
+            write_dataset(file, found.source, data.settings)
+            data = Dataset(file)
+    notes = pd.DataFrame({"note": data.notes + Provenance.of(data.facts).notes}, dtype="str")
+    described = {"datasets": _counts(data), "notes": notes, "pitfalls": pitfalls}
+    for path in tables:
+        table = described[path.stem]
+        table.insert(0, "dataset", pd.Series(data.name, table.index, dtype="str"))
+        storage.write_table(path, table, {"settings": data.settings})
 
 
-def _add_splits(source: Source, spec: PrepareSpec) -> None:
-    rows = source.rows.reset_index(drop=True)
+def _take_given_split(source: Source, spec: PrepareSpec) -> None:
+    source.rows = rows = source.rows.reset_index(drop=True)
     if len(twice := rows["id"][rows["id"].duplicated()].unique()):
         raise InputError(f"{spec.name}: these ids are not unique: {listing(twice)}.")
-    if isinstance(spec.split, str):
-        check_choice(f"column of {spec.name} called", spec.split, rows)
-        rows["split"] = rows.pop(spec.split)
-    shares = spec.split if isinstance(spec.split, dict) else None
-    splits = assign_splits(rows, shares, spec.seed)
-    source.rows = rows.assign(split=splits.names)
-    source.notes += splits.notes
+    if spec.split_column:
+        check_choice(f"column of {spec.name} called", spec.split_column, rows)
+        rows["split"] = rows.pop(spec.split_column)
+
+
+def _add_splits(source: Source, spec: SettleSpec, times: pd.Series | None = None) -> None:
+    splits = assign_splits(source.rows, spec.shares, spec.seed, times)
+    source.rows = source.rows.assign(split=splits.names)
     source.facts["splits"] = splits.provenance
 
 
-def _counts(data: Dataset, spec: PrepareSpec) -> pd.DataFrame:
+def _counts(data: Dataset) -> pd.DataFrame:
     """A row for each class, with its size in each split."""
     counts = pd.crosstab(data.rows["label"], data.rows["split"])
     counts = counts.reindex(index=data.classes, columns=list(SHARES), fill_value=0)
     counts = counts.rename_axis(index="label", columns=None).reset_index()
+    shape = (
+        data.settings["embedding"]["layout"]["shape"]
+        if "embedding" in data.settings
+        else data.layout.shape
+    )
     about = {
-        "dataset": data.name,
-        "kind": spec.kind,
+        "kind": data.settings["kind"],
         "groups": data.rows["group"].nunique(),
-        "shape": " × ".join(map(str, data.layout.shape)),
-        "backbone": spec.backbone,
+        "shape": " × ".join(map(str, shape)),
+        "backbone": data.settings["backbone"],
         "stand_in": data.facts.get("stand_in", ""),  # how it differs from the published set
     }
     return counts.assign(**about).astype({"backbone": "str"})[[*about, "label", *SHARES]]

@@ -20,21 +20,45 @@ class WeightsSpec:
 
 
 @dataclass(frozen=True)
+class SearchSpec:
+    """What the user says of their rows, for the search for pitfalls."""
+
+    time: str | None
+    independent: bool
+    keep: list[str]
+
+
+@dataclass(frozen=True)
+class SettleSpec:
+    """How a data set gets its groups and splits."""
+
+    shares: dict[str, float] | None
+    seed: int
+    search: SearchSpec | None  # None where nothing is sought
+
+
+@dataclass(frozen=True)
 class PrepareSpec:
     name: str
     kind: str
     place: str  # of its file or folder
     fingerprint: str  # of the user's files
-    split: str | dict[str, float] | None  # a column, or shares
-    seed: int
+    split_column: str | None
+    settling: SettleSpec
     backbone: str | None
     is_learnt: bool  # whether a study fits a model to it, which takes two classes
     entry: dict[str, Any]  # in the config; it is parsed as the source's own `Settings`
 
 
 @dataclass(frozen=True)
-class EmbedSpec:
+class Embedding:
     name: str  # of the backbone
     weights: str  # its file within the results
     as_published: bool = False  # whether images are cropped and sized as the backbone's card says
     precision: str = "float32"
+
+
+@dataclass(frozen=True)
+class EmbedSpec:
+    embedding: Embedding
+    settling: SettleSpec

@@ -1,7 +1,7 @@
 """Train, validation, calibration and test: stratified, grouped, and fixed by a seed."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -10,6 +10,7 @@ import pandas as pd
 from ambiguity.checks import InputError, listing, no_such
 
 SHARES = {"train": 0.6, "test": 0.15, "validation": 0.1, "calibration": 0.15}
+IN_TIME = ("train", "validation", "calibration", "test")
 BESIDE_A_TEST_SET = {"train": 0.9, "validation": 0.05, "calibration": 0.05}
 PLENTY = 20_000  # training rows, from which on a twentieth is enough to validate or calibrate
 LEAST_GROUPS = 10  # for validation and calibration to have groups of their own
@@ -24,6 +25,8 @@ SPELLINGS = {name: name for name in SHARES} | {
     "testing": "test",
 }
 
+RARE_UNITS = 5  # a class with fewer is rare
+LONG_TAIL = 3  # rare classes, from which on new cases will bring unseen ones
 GOLDEN = (5**0.5 - 1) / 2  # its multiples, modulo 1, spread evenly however few they are
 
 
@@ -34,6 +37,14 @@ class Provenance:
     given_test: bool = False  # the test set is the user's own or an official one
     reserved_test: bool = False  # it is given, or the config asks for its share
     leaks: bool = False  # a group lies in several of the given splits
+    by_time: bool = False  # the rows that calibrate and test are later than those that train
+    given: list[str] = field(default_factory=list)  # the splits besides train that a column names
+    notes: list[str] = field(default_factory=list)  # for the report
+
+    @property
+    def allows_a_promise(self) -> bool:
+        """New rows are not like old ones where time matters, and a leak flatters the old ones."""
+        return not (self.leaks or self.by_time)
 
     @classmethod
     def of(cls, facts: Mapping[str, Any]) -> "Provenance":
@@ -43,12 +54,19 @@ class Provenance:
 @dataclass(frozen=True)
 class Splits:
     names: pd.Series  # each row's; null for a row without a label
-    notes: list[str]  # for the report
     provenance: Provenance
 
 
-def assign_splits(rows: pd.DataFrame, shares: Mapping[str, float] | None, seed: int) -> Splits:
-    """What a `split` column says is kept, and its train rows give the splits that it lacks."""
+def assign_splits(
+    rows: pd.DataFrame,
+    shares: Mapping[str, float] | None,
+    seed: int,
+    times: pd.Series | None = None,
+) -> Splits:
+    """What a `split` column says is kept, and its train rows give the splits that it lacks.
+
+    With the rows' `times`, the latest groups test, and those before them calibrate.
+    """
     labelled = rows["label"].notna() if "label" in rows else pd.Series(False, rows.index)
     split = pd.Series(index=rows.index, dtype="str")
     split[labelled] = _spelt_out(rows["split"][labelled]) if "split" in rows else "train"
@@ -68,20 +86,25 @@ def assign_splits(rows: pd.DataFrame, shares: Mapping[str, float] | None, seed: 
     units = units_of(free)
     has_few_groups = units.nunique() < LEAST_GROUPS and units.duplicated().any()
     if has_few_groups and wanted.get("test") != 1:
-        split[free.index] = _with_few_groups(free, wanted.get("test", 0), given, seed)
+        split[free.index] = _with_few_groups(free, wanted.get("test", 0), given, seed, times)
         if "calibration" not in given:
             notes.append(
                 f"With only {units.nunique()} groups, validation rows come from the training "
                 "groups and there is no calibration split, so no risk is promised."
             )
+    elif len(free) and times is not None:
+        split[free.index] = _in_order_of_time(free, wanted, times)
     elif len(free):
         split[free.index] = deal(free, wanted, seed)
     provenance = Provenance(
         given_test="test" in given,
-        reserved_test="test" in given or "test" in (shares or {}),
+        reserved_test="test" in given or "test" in (shares or {}) or times is not None,
         leaks=bool(leak),
+        by_time=times is not None,
+        given=sorted(given),
+        notes=notes,
     )
-    return Splits(split, notes, provenance)
+    return Splits(split, provenance)
 
 
 def fold_splits(rows: pd.DataFrame, folds: int, fold: int, seed: int) -> pd.Series:
@@ -137,10 +160,12 @@ def _complete(shares: Mapping[str, float], given: set[str], *, plenty: bool) -> 
 
 
 def _with_few_groups(
-    rows: pd.DataFrame, test_share: float, given: set[str], seed: int
+    rows: pd.DataFrame, test_share: float, given: set[str], seed: int, times: pd.Series | None
 ) -> pd.Series:
     """Whole groups for testing. The others' rows train and, unless that is given, validate."""
-    groups = shuffled_units(rows, seed).index
+    groups = (
+        shuffled_units(rows, seed).index if times is None else _by_time(rows, times).index[::-1]
+    )
     if test_share and len(groups) == 1:
         raise InputError(
             f"All rows are of one group, {groups[0]!r}, so none can be held out for testing. "
@@ -152,6 +177,27 @@ def _with_few_groups(
     split = pd.Series("test", rows.index)
     split[rest.index] = "train" if "validation" in given else deal(rest, WITHIN_TRAINING, seed)
     return split
+
+
+def _by_time(rows: pd.DataFrame, times: pd.Series) -> pd.Series:
+    """The size of each unit, from the earliest to the latest."""
+    units = times[rows.index].groupby(units_of(rows)).agg(["median", "size"])
+    return units.sort_values("median", kind="stable")["size"]
+
+
+def _in_order_of_time(
+    rows: pd.DataFrame, shares: Mapping[str, float], times: pd.Series
+) -> pd.Series:
+    names = [name for name in IN_TIME if shares.get(name)]
+    sizes = _by_time(rows, times)
+    ends = np.cumsum([shares[name] for name in names])
+    middles = (sizes.cumsum() - sizes / 2) / sizes.sum()
+    firsts = np.searchsorted(middles, ends[:-1] / ends[-1])  # the first unit of each later part
+    for part in reversed(range(len(firsts))):  # so that each part has a unit
+        following = firsts[part + 1] if part + 1 < len(firsts) else len(sizes)
+        firsts[part] = max(min(firsts[part], following - 1), 1)
+    parts = np.searchsorted(firsts, np.arange(len(sizes)), side="right")
+    return units_of(rows).map(pd.Series(np.array(names)[parts], sizes.index))
 
 
 def _spelt_out(column: pd.Series) -> pd.Series:
@@ -167,6 +213,10 @@ def deal(rows: pd.DataFrame, shares: Mapping[str, float], seed: int) -> np.ndarr
     """The name of each row's part. The units of a stratum are lined up, and the line is cut."""
     names = [name for name, share in shares.items() if share > 0]
     units = shuffled_units(rows, seed)
+    # Giving each rare class to training would leave none unseen, as some will be among new cases.
+    is_rare = units.groupby("stratum")["size"].transform("size") < RARE_UNITS
+    if units["stratum"][is_rare].nunique() >= LONG_TAIL:
+        units["stratum"] = units["stratum"].mask(is_rare, -1)
     ends = np.cumsum([shares[name] for name in names])
     cuts = ends[:-1] / ends[-1]
     parts = pd.Series(np.searchsorted(cuts, _positions(units), side="right"), units.index)

@@ -14,7 +14,7 @@ from ambiguity.checks import InputError, listing
 from ambiguity.datasets.conversion import converter
 from ambiguity.datasets.dataset import KEYS, Given, Layout, Source, metadata_name
 from ambiguity.datasets.kinds import Reader, reader_of
-from ambiguity.datasets.specs import EmbedSpec
+from ambiguity.datasets.specs import Embedding
 from ambiguity.decisions.decider import Decider, some_rows
 from ambiguity.decisions.predictions import scored
 from ambiguity.decisions.stored import FinishedRun
@@ -101,7 +101,7 @@ def _read(
         from ambiguity.methods.networks.devices import resolve  # these load PyTorch
         from ambiguity.models.embedding import Embedder
 
-        spec = parse(EmbedSpec, embedding)
+        spec = parse(Embedding, embedding)
         blocks = Embedder(spec, decider.backbone, layout, resolve("auto"))(blocks)
     return reader, source, blocks
 

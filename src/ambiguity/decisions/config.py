@@ -1,6 +1,6 @@
 """The config's entry for the uncertainty study, and the runs that its grid stands for."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import product
 from typing import Annotated, Literal, NamedTuple, Self
@@ -13,7 +13,7 @@ from ambiguity.methods.scoring.scores import SCORES, suitable_bins
 from ambiguity.models.config import Model, Optimiser
 from ambiguity.models.kinds import KINDS, Kind
 from ambiguity.workflow import paths
-from ambiguity.workflow.entries import Count, Name, Seed, Settings, Several, Share, Some
+from ambiguity.workflow.entries import Count, Name, Seed, Several, Share, Some, Study
 
 Method = Literal["dropout", "bayes-by-backprop", "ensemble"]
 Bound = Annotated[float, Field(gt=0, lt=1)]
@@ -28,7 +28,7 @@ class Variant(NamedTuple):
     method: str
 
 
-class Uncertainty(Settings):
+class Uncertainty(Study):
     """Train, sample and score: a run per data set, model, method, rate, fraction and seed."""
 
     dataset: Some[Name]
@@ -81,6 +81,22 @@ class Uncertainty(Settings):
     """Metadata or feature columns to break the results down by."""
     review: Count = 50
     """How many samples the review list names for each reason; for nights, in each night."""
+
+    @property
+    def datasets(self) -> list[str]:
+        return [*self.dataset, *self.test_on]
+
+    @property
+    def learns_from(self) -> list[str]:
+        is_fitted = any(model.is_trained_here and model.name != "given" for model in self.model)
+        return self.dataset if is_fitted else []
+
+    def without(self, names: Collection[str]) -> Self:
+        kept = {
+            key: [name for name in listed if name not in names]
+            for key, listed in (("dataset", self.dataset), ("test_on", self.test_on))
+        }
+        return self.model_copy(update=kept)
 
     def variants(self) -> Iterator[Variant]:
         for dataset, model in product(self.dataset, self.model):

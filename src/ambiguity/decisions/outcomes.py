@@ -16,7 +16,7 @@ from ambiguity.decisions.specs import RunKeys
 from ambiguity.methods.referral import operating
 from ambiguity.methods.referral.cases import Cases, Risk
 from ambiguity.methods.referral.rates import error_interval, group_weighted_error
-from ambiguity.methods.shift.batches import Shift
+from ambiguity.methods.shift.batches import Shift, Verdict
 
 # A run whose other settings are these differs from another only in its seed.
 SETTING = ["name", "test_set", "dropout", "train_fraction", "class_fraction"]
@@ -35,6 +35,8 @@ class Performance(RunKeys):
     folds: int
     test_size: int
     accuracy: float
+    accuracy_low: float  # of a 95% interval, with groups as the independent units
+    accuracy_high: float
     balanced_accuracy: float
     commonest_share: float
     nll: float
@@ -68,11 +70,12 @@ class JudgedAtHome(Judged):
     empty_draws: float | None  # the share of other draws of as many that would accept nothing
     more_needed: float | None  # labelled cases or groups, where too few kept it from a promise
     leaks: bool
+    by_time: bool
 
 
 @dataclass(frozen=True, kw_only=True)
 class JudgedElsewhere(Judged):
-    shift: str
+    shift: Verdict
     shift_differences: str
     accepted_ignoring_shift: float | None
     accepted_error_ignoring_shift: float | None
@@ -119,17 +122,19 @@ class Subgroup:
 
 def at_home(rule: Rule, roles: Roles, decided: pd.DataFrame, data: Dataset) -> JudgedAtHome:
     """`decided` are the predictions that judge the rule."""
+    provenance = Provenance.of(data.facts)
     empty_draws = more_needed = None
     if rule.calibration_size:
         held_out = _cases(roles.reported, rule)
         empty_draws = operating.empty_share(held_out, rule.risk, rule.calibration_size)
-        if not (rule.promised and rule.accepts_any):
+        if not ((rule.promised and rule.accepts_any) or provenance.by_time):
             more_needed = _more_needed(held_out, rule, data.rows.dropna(subset="label"))
     return JudgedAtHome(
         **vars(_judged(rule, decided, data)),
         empty_draws=empty_draws,
         more_needed=more_needed,
-        leaks=Provenance.of(data.facts).leaks,
+        leaks=provenance.leaks,
+        by_time=provenance.by_time,
     )
 
 
@@ -140,7 +145,7 @@ def elsewhere(
     ignoring = _judged(rule, regardless, own)
     return JudgedElsewhere(
         **vars(_judged(rule, decided, own)),
-        shift=str(shift.verdict),
+        shift=shift.verdict,
         shift_differences="; ".join(difference.words for difference in shift.differences),
         accepted_ignoring_shift=ignoring.accepted,
         accepted_error_ignoring_shift=ignoring.accepted_error,
@@ -200,7 +205,7 @@ def _more_needed(held_out: Cases, rule: Rule, labelled: pd.DataFrame) -> float |
 
 def operating_points(roles: Roles, rule: JudgedAtHome) -> pd.DataFrame:
     """A promise is measured on the rows that judge the rule, and an estimate on all reported."""
-    can_promise = roles.has_calibration and not rule.leaks
+    can_promise = roles.has_calibration and not (rule.leaks or rule.by_time)
     risk = rule.risk.overall
     calibration = _cases(roles.calibrating if can_promise else roles.calibrating[:0], rule)
     promises = operating.operating_points(calibration, _cases(roles.judging, rule), risk)

@@ -54,7 +54,7 @@ class Rule:
         return self.calibration_unit == "group"
 
 
-def make_rule(roles: Roles, spec: RuleSpec, *, leaks: bool) -> Rule:
+def make_rule(roles: Roles, spec: RuleSpec, provenance: Provenance) -> Rule:
     score = spec.score or best_score(roles.choosing)
     rows = roles.calibrating
     if rows[score].isna().any():
@@ -76,7 +76,7 @@ def make_rule(roles: Roles, spec: RuleSpec, *, leaks: bool) -> Rule:
         referral_score=score,
         calibration_unit="case" if groups is None else "group",
         threshold=found.threshold,
-        promised=bool(found.promised) and roles.has_calibration and not leaks,
+        promised=bool(found.promised) and roles.has_calibration and provenance.allows_a_promise,
         calibration_size=found.units if roles.has_calibration else 0,
         calibration_needed=float(found.needed) if len(rows) and found.needed else None,
         coverage=spec.coverage,
@@ -118,6 +118,8 @@ def assign_roles(data: Dataset, own: pd.DataFrame, out_of_fold: pd.DataFrame | N
         reported = out_of_fold
 
     calibration_and_test = own[split.isin(["calibration", "test"])]
+    if provenance.by_time:  # any other row was predicted with the help of later ones
+        reported = calibration_and_test
     calibrating, judging = calibration, test
     if calibration.empty:
         calibrating = training if out_of_fold is None else out_of_fold

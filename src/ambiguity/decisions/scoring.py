@@ -18,6 +18,7 @@ from ambiguity.decisions.outcomes import JudgedAtHome, JudgedElsewhere, Performa
 from ambiguity.decisions.predictions import probabilities_of, rankings, read_predictions, summary
 from ambiguity.decisions.rule import Roles, Rule, assign_roles, make_rule
 from ambiguity.decisions.specs import ElsewhereSpec, RuleSpec, RunKeys, ScoreSpec
+from ambiguity.methods.referral.rates import error_interval
 from ambiguity.methods.referral.sets import set_cutoffs
 from ambiguity.methods.scoring.scores import suitable_bins
 from ambiguity.methods.shift.batches import Reference
@@ -115,7 +116,7 @@ def _calibrated(
         out_of_fold = out_of_fold.assign(unfamiliar_because=reasons)
     roles = assign_roles(data, own.assign(unfamiliar_because=reasons), out_of_fold)
 
-    rule = make_rule(roles, spec, leaks=Provenance.of(data.facts).leaks)
+    rule = make_rule(roles, spec, Provenance.of(data.facts))
     reference = _reference(decider, data, training, roles.unseen)
     safeguards = Safeguards(familiarity, reference, _cutoffs(decider, roles.calibrating, spec))
     return replace(decider, rule=rule, safeguards=safeguards), rule, roles
@@ -185,6 +186,7 @@ def _write(
     table.insert(table.columns.get_loc("label") + 1, "split", data.rows["split"])
     facts = decider.trained.facts
     keys = spec.keys if facts.takes_dropout else replace(spec.keys, dropout=None)
+    fewest_errors, most_errors = error_interval(~table["correct"].to_numpy(), group_codes(table))
     performance = Performance(
         **asdict(keys),
         train_size=facts.train_size,
@@ -194,6 +196,8 @@ def _write(
         bins=decider.sampling.bins,
         folds=folds,
         **summary(table),
+        accuracy_low=1 - most_errors,
+        accuracy_high=1 - fewest_errors,
         test_split_accuracy=table["correct"][table["split"] == "test"].mean(),
         unknown_labels=int((~table["label"].isin(decider.trained.classes)).sum()),
     )

@@ -46,7 +46,7 @@ def _study(section: Section, tables: Tables, study: ShownStudy, main: pd.DataFra
     section.heading(name)
     section.text(
         f"The figures show the run {study.run}, on {counted(len(main), 'sample')} of "
-        f"{run['dataset']}. {best_score(rankings)}"
+        f"{run['dataset']}. {ranking_in_words(rankings)}"
     )
     if tied := ties(rankings):
         section.text(tied)
@@ -88,7 +88,7 @@ def _of(table: pd.DataFrame, run: str) -> pd.DataFrame:
     return table[table["run"] == run]
 
 
-def best_score(rankings: pd.DataFrame) -> str:
+def ranking_in_words(rankings: pd.DataFrame) -> str:
     """`rankings` are those of one run on one test set."""
     auroc = (
         rankings.set_index("score")["auroc"].dropna().sort_values(ascending=False, kind="stable")

@@ -27,6 +27,7 @@ class FinishedRun:
     results: Path
     key: str
     decider: Decider
+    is_reported: bool  # false if a rerun has made its decider, but not yet its tables
 
     def factory_folder(self) -> Path | None:
         """Where the user's own module lies now: as it lay to the results, where it was, or here."""
@@ -60,7 +61,12 @@ def open_run(results: Path, wanted: str | None) -> FinishedRun:
         decider = Decider.load(file) if is_whole else _from_pieces(results, row, version)
     except FileNotFoundError:
         raise _unfinished(results) from None
-    return FinishedRun(results, row["run"], decider)
+    rule = decider.rule
+    is_reported = rule is None or (rule.threshold, rule.risk.overall or 0) == (
+        row["threshold"],
+        np.nan_to_num(row["risk"]),
+    )
+    return FinishedRun(results, row["run"], decider, is_reported)
 
 
 def _unfinished(results: Path) -> InputError:

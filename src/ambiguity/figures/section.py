@@ -31,7 +31,7 @@ UNDATED = {"png": {}, "pdf": {"CreationDate": None}}  # so that a rerun writes t
 
 Tables = dict[str, pd.DataFrame]
 
-NOTE = (
+MISSING_FONT_NOTE = (
     "Some names have letters that no installed font has, so the figures show boxes in their place. "
     "The text of this page is not affected. To mend the figures, install a font for that script, "
     "such as one of the Noto fonts, and run again with `--forcerun figures`."
@@ -76,7 +76,7 @@ class Section:
             stem += "-2"
         with warnings.catch_warnings():
             if not give_fonts(figure):
-                self.warning("Figures", NOTE)
+                self.warning("Figures", MISSING_FONT_NOTE)
                 warnings.filterwarnings("ignore", MATPLOTLIBS_WARNINGS)
             _fix_layout(figure)
             for suffix, metadata in UNDATED.items():
@@ -159,7 +159,7 @@ def _registered(path: str) -> str:
 def write_figures(spec: FiguresSpec, tables: list[Path], out: Path) -> None:
     """`tables` are the merged public ones, and the parts of those that only figures read."""
     module = import_module(spec.module)
-    settings = parse(get_type_hints(module.write)["settings"], spec.settings)
+    settings = parse(get_type_hints(module.write).get("settings", Any), spec.settings)
     frames = {
         name: storage.concatenated(parts).to_pandas() for name, parts in by_table(tables).items()
     }

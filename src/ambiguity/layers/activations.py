@@ -21,7 +21,7 @@ MOST_CELLS = 2**27  # points × the widest layer: 1 GB in float64
 BLOCK_CELLS = 2**19  # of the inputs that go through a network at a time
 
 
-class Layers:
+class Activations:
     """Iterates over each layer's points (N, width), from the input on. `rows` describes them."""
 
     def __init__(self, model: Path, data: Dataset, points: int, device: torch.device) -> None:

@@ -10,13 +10,13 @@ from ambiguity.layers.specs import LayersSpec, NetworkKeys
 from ambiguity.models.config import ARCHITECTURES, Optimiser
 from ambiguity.models.specs import ModelSpec, TrainSpec
 from ambiguity.workflow import paths
-from ambiguity.workflow.entries import Count, Name, Seed, Settings, Some
+from ambiguity.workflow.entries import Count, Name, Seed, Some, Study
 from ambiguity.workflow.plan import Plan
 
 Network = Literal["perceptron", "autoencoder", "mlp", "mnist-cnn", "cifar-cnn"]
 
 
-class Layers(Settings):
+class Layers(Study):
     """Train networks, and measure on the test split how far the classes separate in each layer."""
 
     dataset: Name

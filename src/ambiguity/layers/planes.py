@@ -7,7 +7,7 @@ import pandas as pd
 
 from ambiguity import storage
 from ambiguity.datasets.dataset import Dataset
-from ambiguity.layers.activations import Layers
+from ambiguity.layers.activations import Activations
 from ambiguity.layers.mds import align, mds, stress
 from ambiguity.layers.specs import LayersSpec
 from ambiguity.methods.networks.devices import resolve
@@ -16,7 +16,7 @@ from ambiguity.workflow.runner import place
 
 def place_points(spec: LayersSpec, model: Path, dataset: Path, out: Path) -> None:
     device = resolve(place("device"))
-    layers = Layers(model, Dataset(dataset), spec.points, device)
+    layers = Activations(model, Dataset(dataset), spec.points, device)
     samples = layers.rows[["id", "label"]].assign(**asdict(spec.keys))
     tables: list[pd.DataFrame] = []
     for layer, points in enumerate(layers):

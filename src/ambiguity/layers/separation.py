@@ -9,7 +9,7 @@ import pandas as pd
 from ambiguity import storage
 from ambiguity.checks import listing
 from ambiguity.datasets.dataset import Dataset
-from ambiguity.layers.activations import Layers
+from ambiguity.layers.activations import Activations
 from ambiguity.layers.gdv import gdv
 from ambiguity.layers.specs import LayersSpec
 from ambiguity.methods.networks.devices import resolve
@@ -20,7 +20,7 @@ def measure(spec: LayersSpec, model: Path, dataset: Path, out: Path) -> None:
     """A class with under two test samples is left out. Without two others, there is no GDV."""
     data = Dataset(dataset)
     device = resolve(place("device"))
-    layers = Layers(model, data, spec.points, device)
+    layers = Activations(model, data, spec.points, device)
     kept = layers.rows["label"].duplicated(keep=False).to_numpy()
     labels = layers.rows["label"].to_numpy()[kept]
     shuffled = np.random.default_rng(spec.keys.seed).permutation(labels)

@@ -1,4 +1,4 @@
-"""Names that a config may use. Apart from the methods, so that planning loads no torch."""
+"""What a config may ask of the classifiers and of synthetic data. Planning imports no method."""
 
 from typing import Literal, get_args
 

@@ -9,7 +9,7 @@ from ambiguity.decisions.config import all_runs
 from ambiguity.limit.names import CLASSIFIERS, Classifier, Priors
 from ambiguity.limit.specs import ComparedRun, EstimateSpec, HeadroomSpec
 from ambiguity.workflow import paths
-from ambiguity.workflow.entries import Name, Settings, Some
+from ambiguity.workflow.entries import Name, Some, Study
 from ambiguity.workflow.plan import Plan
 
 TABLES = ("limit", "classifiers", "limit_confusion", "limit_curve")
@@ -17,7 +17,7 @@ TABLES = ("limit", "classifiers", "limit_confusion", "limit_curve")
 HEADROOM_TABLES = ("headroom", "avoidable_errors")
 
 
-class Limit(Settings):
+class Limit(Study):
     """How accurate any classifier can get on a data set. It cross-validates over all splits."""
 
     dataset: Name

@@ -1,1 +1,1 @@
-"""The methods that several subjects use. They take arrays and models, and know no file."""
+"""The methods that several subjects use. They take arrays and models, and know no config."""

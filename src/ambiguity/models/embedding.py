@@ -12,7 +12,8 @@ from tqdm import tqdm
 from ambiguity import storage
 from ambiguity.checks import InputError
 from ambiguity.datasets.dataset import Dataset, Layout, write_dataset
-from ambiguity.datasets.specs import EmbedSpec
+from ambiguity.datasets.prepare import settle
+from ambiguity.datasets.specs import Embedding, EmbedSpec
 from ambiguity.methods.networks.devices import resolve
 from ambiguity.methods.networks.pretrained import Pretrained
 from ambiguity.models.encoding import Encoder
@@ -35,7 +36,7 @@ class Embedder:
 
     def __init__(
         self,
-        spec: EmbedSpec,
+        spec: Embedding,
         weights: Mapping[str, np.ndarray],
         images: Layout,
         device: torch.device,
@@ -71,11 +72,11 @@ class Embedder:
             return self._network(scaled).float().flatten(1).numpy(force=True)
 
 
-def embed(spec: EmbedSpec, dataset: Path, weights: Path, out: Path) -> None:
+def embed(spec: EmbedSpec, dataset: Path, weights: Path, out: Path, tables: list[Path]) -> None:
     data = Dataset(dataset)
     device = resolve(place("device"))
     arrays, _ = storage.read_tensors(weights)
-    embedder = Embedder(spec, arrays, data.layout, device)
+    embedder = Embedder(spec.embedding, arrays, data.layout, device)
     blocks = tqdm(
         data.blocks(np.arange(len(data.rows))),
         desc=f"embedding {data.name}",
@@ -83,6 +84,7 @@ def embed(spec: EmbedSpec, dataset: Path, weights: Path, out: Path) -> None:
         unit="block",
         mininterval=10,
     )
-    embedding = asdict(spec) | {"layout": asdict(data.layout)}
+    embedding = asdict(spec.embedding) | {"layout": asdict(data.layout)}
     embedded = data.with_inputs(embedder(blocks), embedder.layout)
     write_dataset(out, embedded, data.settings | {"embedding": embedding})
+    settle(out, None, spec.settling, tables)

@@ -1,4 +1,4 @@
-"""The samples file: each row's passes for its leading classes, and its moments over all."""
+"""The job that stores each row's passes for its leading classes, and its moments over all."""
 
 import math
 from collections.abc import Iterable, Iterator

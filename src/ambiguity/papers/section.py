@@ -31,13 +31,13 @@ MOST_PANELS = 24
 DOTS: dict[str, Any] = {"color": GREY, "s": 4, "alpha": 0.25, "lw": 0, "rasterized": True}
 
 TOPIC = "Synthetic data"
-COLOURS = {
+CLASSIFIER_COLOURS = {
     "perceptron": BLUE,
     "naive-bayes": ORANGE,
     "naive-bayes-rde": GREEN,
     "gaussian-bayes": RED,
 }
-MARKERS = dict(zip(COLOURS, "os^x", strict=True))
+MARKERS = dict(zip(CLASSIFIER_COLOURS, "os^x", strict=True))
 
 
 class Sweep(NamedTuple):
@@ -64,14 +64,14 @@ def write(section: Section, tables: Tables, settings: SyntheticSection) -> None:
         "known too. A test accuracy can lie above it only by chance."
     )
     if "gaussian" in tables:
-        gaussian(section, tables["gaussian"])
+        _write_gaussian(section, tables["gaussian"])
     if "dsc" in tables:
         _write_dsc(section, tables["dsc"], settings.grids)
     if "transforms" in tables:
-        transforms(section, tables["transforms"], settings.seed)
+        _write_transforms(section, tables["transforms"], settings.seed)
 
 
-def gaussian(section: Section, rows: pd.DataFrame) -> None:
+def _write_gaussian(section: Section, rows: pd.DataFrame) -> None:
     correlation, limits = rows["correlation"].iloc[0], rows.groupby("distance")["limit"].first()
     grid = plane(example_pair(SHOWN_DISTANCE, correlation))
     figure, axes = panels(2, 4, size=(2.65, 2.6))
@@ -116,7 +116,7 @@ def _matrix(axes: Axes, grid: Plane) -> None:
     axes.set_title(f"Confusion: limit {grid.limit:.3f}")
 
 
-def transforms(section: Section, rows: pd.DataFrame, seed: int) -> None:
+def _write_transforms(section: Section, rows: pd.DataFrame, seed: int) -> None:
     samples, labels = transformed_samples(rows["size"].iloc[0], seed)
     figure, axes = panels(len(samples), 4, size=(2.65, 1.95))
     for (name, points), (joint, *marginals, scores) in zip(samples.items(), axes, strict=True):
@@ -133,7 +133,7 @@ def transforms(section: Section, rows: pd.DataFrame, seed: int) -> None:
             each.set(xlabel=title, ylabel="Density")
         own = rows[rows["transform"] == name]
         for place, row in enumerate(own.itertuples()):
-            colour = COLOURS[row.classifier]
+            colour = CLASSIFIER_COLOURS[row.classifier]
             scores.bar(place, row.accuracy, color=colour, label=row.classifier)
         scores.axhline(own["limit"].iloc[0], color="black", label="limit")
         scores.set(ylim=(0.4, 0.8), xticks=[], xlabel="Classifier", ylabel="Accuracy")
@@ -161,8 +161,8 @@ def _write_dsc(section: Section, table: pd.DataFrame, grids: list[Grid]) -> None
         "Each repeat draws two normal classes in D dimensions. Their means lie up to S apart in "
         "each, and C sets how strongly the features correlate within a class."
     )
-    _model(section, sweeps)
-    _accuracies(section, sweeps)
+    _write_dsc_model(section, sweeps)
+    _write_accuracies(section, sweeps)
     _repairs(section, [sweep for sweep in sweeps if sweep.along == "correlation"])
 
 
@@ -182,7 +182,7 @@ def _sweeps(table: pd.DataFrame, grid: Grid) -> Iterator[Sweep]:
         yield Sweep(along, ", ".join([*words[::-1], repair]), own[chosen])
 
 
-def _model(section: Section, sweeps: list[Sweep]) -> None:
+def _write_dsc_model(section: Section, sweeps: list[Sweep]) -> None:
     """An example, the distribution that C stands for, and what the longest sweeps measure."""
     measures = {
         "separation": ("gdv", "GDV"),
@@ -212,7 +212,7 @@ def _model(section: Section, sweeps: list[Sweep]) -> None:
     )
 
 
-def _accuracies(section: Section, sweeps: list[Sweep]) -> None:
+def _write_accuracies(section: Section, sweeps: list[Sweep]) -> None:
     figure, drawn = _panels(sweeps)
     for each, sweep in drawn:
         each.scatter(sweep.repeats[sweep.along], sweep.repeats["limit"], **DOTS)
@@ -274,7 +274,9 @@ def accuracies(axes: Axes, rows: pd.DataFrame, along: str) -> None:
     axes.plot(rows.groupby(along)["limit"].mean(), "_-", color="black", lw=2.2, label="limit")
     for name, own in rows.groupby("classifier", sort=False):
         means = own.groupby(along)["accuracy"].mean()
-        axes.plot(means, label=name, color=COLOURS[name], marker=MARKERS[name], ms=3.5, lw=1)
+        axes.plot(
+            means, label=name, color=CLASSIFIER_COLOURS[name], marker=MARKERS[name], ms=3.5, lw=1
+        )
     axes.set(ylabel="Accuracy", ylim=(0.45, 1.02))
 
 

@@ -47,7 +47,7 @@ def _dataset(section: Section, name: str, tables: Tables) -> None:
         section.warning(name, "No item has two ratings, so agreement cannot be measured.")
         return
     _write_findings(section, name, tables)
-    agreement(section, name, raters)
+    _draw_agreement(section, name, raters)
     columns = {"size": "items", "agreement_low": "low", "agreement_high": "high", "kappa": "κ"}
     shown = raters.sort_values("kind", key=lambda kind: kind == "rater", kind="stable")
     shown = shown[["rater", "size", "agreement", "agreement_low", "agreement_high", "kappa"]]
@@ -56,7 +56,7 @@ def _dataset(section: Section, name: str, tables: Tables) -> None:
         "Only items with two ratings or more count. Low and high bound a 95% interval, over groups "
         "where the data set has them.",
     )
-    confusion(section, name, tables["rater_confusion"])
+    _draw_confusion(section, name, tables["rater_confusion"])
     runs = raters[(raters["kind"] == "run") & (raters["size"] > 0)]
     if len(runs):
         _runs(section, runs, tables)
@@ -88,7 +88,7 @@ def _runs(section: Section, runs: pd.DataFrame, tables: Tables) -> None:
     )
     levels = tables["rater_consensus"]
     for run in runs["rater"].head(MOST_DRAWN_RUNS):
-        consensus(section, run, levels[levels["run"] == run])
+        _draw_consensus(section, run, levels[levels["run"] == run])
 
 
 def _write_findings(section: Section, name: str, tables: Tables) -> None:
@@ -164,7 +164,7 @@ def _doubt(scores: pd.DataFrame) -> str:
     )
 
 
-def agreement(section: Section, name: str, raters: pd.DataFrame) -> None:
+def _draw_agreement(section: Section, name: str, raters: pd.DataFrame) -> None:
     measured = raters[raters["size"] > 0]
     busiest = measured.sort_values("size", ascending=False, kind="stable")
     shown = busiest.groupby("kind").head(MOST_OF_A_KIND).sort_index()
@@ -186,7 +186,7 @@ def agreement(section: Section, name: str, raters: pd.DataFrame) -> None:
     section.figure(f"{name} agreement", figure, caption)
 
 
-def confusion(section: Section, name: str, pairs: pd.DataFrame) -> None:
+def _draw_confusion(section: Section, name: str, pairs: pd.DataFrame) -> None:
     caption = "Where one rater names the class of a row, how often another names each class."
     classes = pairs["label"].unique()
     if len(classes) > MOST_CLASSES:
@@ -216,7 +216,7 @@ def confusion(section: Section, name: str, pairs: pd.DataFrame) -> None:
     section.figure(f"{name} rater confusion", figure, f"{caption} Colour marks disagreement.")
 
 
-def consensus(section: Section, run: str, bins: pd.DataFrame) -> None:
+def _draw_consensus(section: Section, run: str, bins: pd.DataFrame) -> None:
     figure, axes = panels(size=(4.4, 3.0))
     each = axes[0, 0]
     each.plot(bins["consensus"], bins["confidence"], "o-", color=ORANGE, label="confidence")

@@ -16,6 +16,7 @@ from ambiguity.figures.words import (
     whole_percent,
 )
 from ambiguity.methods.referral.operating import Point
+from ambiguity.methods.shift.batches import Verdict
 from ambiguity.report.decided import Decided, Decisions, most_missed
 from ambiguity.report.studied import Model, Studied
 
@@ -28,10 +29,9 @@ PARTING = 0.25  # of the risk: a gap between the errors by case and by group tha
 MOST_SUBGROUPS = 3
 
 LONGEST_DIFFERENCES = 300
-SHIFTED = "shifted"
 UNSHIFTED = {
-    "alike": "No large difference from the old data was found.",
-    "too few to tell": "They are too few to tell whether they are like the old data.",
+    Verdict.ALIKE: "No large difference from the old data was found.",
+    Verdict.TOO_FEW: "They are too few to tell whether they are like the old data.",
 }
 
 
@@ -142,7 +142,7 @@ def _none_promised(data: Studied, model: Model, rule: JudgedAtHome) -> str:
 def _of_no_rule(data: Studied, model: Model, rule: JudgedAtHome) -> list[str]:
     is_too_often_wrong = rule.risk.overall is not None and not _estimate(model, rule)
     details = []
-    if rule.leaks or rule.calibration_needed or not is_too_often_wrong:
+    if rule.leaks or rule.by_time or rule.calibration_needed or not is_too_often_wrong:
         details.append(f"There is no promise because {_lack(data, rule)}.")
     if is_too_often_wrong:
         details.append("Even the model's surest answers are wrong too often for that risk.")
@@ -151,7 +151,7 @@ def _of_no_rule(data: Studied, model: Model, rule: JudgedAtHome) -> list[str]:
             f"The smallest risk that could be promised is {exact_percent(promise.risk)}, for "
             f"{whole_percent(promise.accepted)} of {data.case}s."
         )
-    elif model.points:
+    elif model.points and not rule.by_time:
         widest = max(point.risk for point in model.points)
         details.append(f"No risk up to {exact_percent(widest)} could be promised.")
     if not _estimate(model, rule) and (estimate := _smallest(model, promised=False)):
@@ -183,6 +183,8 @@ def _lack(data: Studied, rule: JudgedAtHome) -> str:
     """Why there is no promise."""
     if rule.leaks:
         return f"the same {data.group}s both train the model and check it"
+    if rule.by_time:
+        return "these data change with time, and may change further"
     unit = data.unit(rule)
     if not rule.calibration_size:
         return f"there are too few {unit}s to set some aside and check the rule"
@@ -294,7 +296,7 @@ def _shifts_elsewhere(data: Studied) -> list[str]:
 
 
 def _is_shifted(tested: Tested) -> bool:
-    return isinstance(tested.rule, JudgedElsewhere) and tested.rule.shift == SHIFTED
+    return isinstance(tested.rule, JudgedElsewhere) and tested.rule.shift == Verdict.SHIFTED
 
 
 def _in_words(data: Studied, tested: Tested) -> str:
@@ -306,7 +308,7 @@ def _in_words(data: Studied, tested: Tested) -> str:
     sentences = [
         f"{model} is right on {percent(run.accuracy)} of {data.cases(run.test_size)}{where}."
     ]
-    if isinstance(rule, JudgedElsewhere) and rule.shift == SHIFTED:
+    if isinstance(rule, JudgedElsewhere) and rule.shift == Verdict.SHIFTED:
         sentences.append(_shift(rule))
     elif rule:
         sentences.append(f"It decides {_decides(rule.accepted, rule.accepted_error)}.")

@@ -1,5 +1,6 @@
 """The report as one self-contained page, its first screen alone, and its figures as files."""
 
+import re
 from base64 import b64encode
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
@@ -25,6 +26,7 @@ from ambiguity.report.subgroups import sets_in_words, subgroups
 from ambiguity.storage import parse
 from ambiguity.workflow.runner import by_table
 
+CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 RECORD = Path("work/figures.json")
 
 
@@ -82,6 +84,7 @@ def write_page(
     datasets: list[Path],
     out: Path,
     findings: Path,
+    answers: Path,
     figures: Path,
 ) -> None:
     """`datasets` has a file for each data set, and `predictions` for each that has a run."""
@@ -98,12 +101,13 @@ def write_page(
         studied.append(gather(results, each.name, data.nature, own, predicted.get(each.name)))
         grounds.append(evidence(studied[-1], results, data))
     shown = [ShownSection.read(each, is_open=each.name not in spec.folded) for each in sections]
-    answers = topics(studied, shown)
+    first = topics(studied, shown)
     splits = splits_table(results.rows("datasets"))
-    page = render.whole_page(answers, list(filter(None, grounds)), shown, splits, spec.config)
+    page = render.whole_page(first, list(filter(None, grounds)), shown, splits, spec.config)
 
     _copy_figures(sections, figures)
-    storage.write_bytes(findings, render.first_screen(answers).encode())
+    storage.write_bytes(findings, render.first_screen(first).encode())
+    storage.write_bytes(answers, in_plain_text(first).encode())
     storage.write_bytes(out, page.encode())
 
 
@@ -130,6 +134,23 @@ def topics(studied: Sequence[Studied], sections: Iterable[ShownSection]) -> list
         topic = found.setdefault(finding.topic, Topic(finding.topic))
         (topic.warnings if finding.kind == "warning" else topic.findings).append(finding.text)
     return [topic for topic in found.values() if topic.quality or topic.warnings or topic.findings]
+
+
+def in_plain_text(topics: Sequence[Topic]) -> str:
+    """The three answers with their warnings, for a terminal, which a user's names may not steer."""
+    paragraphs = []
+    for topic in topics:
+        lines = [f"{topic.name}: {topic.summary}".removesuffix(": ")]
+        if topic.quality:
+            lines += [topic.quality.headline, *(f"- {each}" for each in topic.quality.warnings)]
+        if topic.automation:
+            lines.append(" ".join([topic.automation.headline, *topic.automation.details]))
+            lines += [f"- {each}" for each in topic.automation.warnings]
+        if topic.steps:
+            lines.append(f"What to do next? {topic.steps.headline}")
+        lines += [f"note: {each}" for each in topic.warnings]
+        paragraphs.append("\n".join(CONTROL.sub(" ", line) for line in lines))
+    return "\n\n".join(paragraphs) + "\n"
 
 
 def _topic(data: Studied) -> Topic:

@@ -6,11 +6,11 @@ from ambiguity.workflow import paths
 from ambiguity.workflow.plan import Plan
 
 TABLES = (
-    *("datasets", "notes", "raters"),
+    *("datasets", "notes", "pitfalls", "raters"),
     *("uncertainty", "operating_points", "subgroups", "review", "excerpts"),
     *("limit", "limit_confusion", "limit_notes", "headroom", "avoidable_errors"),
 )
-METHODS = ["uncertainty", "limit", "layers", "synthetic"]  # the sections that may be folded
+FOLDED_SECTIONS = ["uncertainty", "limit", "layers", "synthetic"]  # the sections that may be folded
 
 
 def add_page(plan: Plan) -> None:
@@ -31,6 +31,6 @@ def add_page(plan: Plan) -> None:
         "datasets": [plan.prepared(data.name) for data in plan.config.datasets],
     }
     reproduces_a_paper = "claims" in plan.sections  # then the methods are what the reader came for
-    folded = [] if reproduces_a_paper else METHODS
+    folded = [] if reproduces_a_paper else FOLDED_SECTIONS
     spec = PageSpec(plan.config.spec("device", "data_dir"), shown, folded)
     plan.add("page", "", spec, inputs)

@@ -49,7 +49,7 @@ def quality(data: Studied) -> Quality | None:
     details = _of_the_model(data, data.model) if data.model else []
     if limit := data.limits.get("accuracy"):
         details.append(_of_the_limit(data, limit))
-    return Quality(_headline(data), scales, details, _warnings(data))
+    return Quality(_headline(data), scales, details, data.pitfalls + _warnings(data))
 
 
 def is_far_above_the_limit(data: Studied) -> bool:
@@ -68,7 +68,9 @@ def _headline(data: Studied) -> str:
             return f"The best that any model can do is about {percent(limit.estimate)} right."
         return f"Two raters agree on {percent(data.raters.agreement)}." if data.raters else ""
     accuracy = data.model.run.accuracy
-    words = f"The model is right on {percent(accuracy)} of {data.case}s."
+    span = f"{percent(data.model.run.accuracy_low)} to {percent(data.model.run.accuracy_high)}"
+    cases = f"later {data.case}s" if data.is_by_time else f"{data.case}s"
+    words = f"The model is right on {percent(accuracy)} of {cases} (95% range: {span})."
     if not limit:
         return words
     if limit.more_data == "needed":
@@ -87,7 +89,8 @@ def _accuracy_scale(data: Studied) -> Scale:
         commonest = data.model.run.commonest_share
     marks = [Mark("Guessing the largest class", commonest, "guess")]
     if data.model:
-        marks.append(Mark("This model", data.model.run.accuracy, "model"))
+        run = data.model.run
+        marks.append(Mark("This model", run.accuracy, "model", run.accuracy_low, run.accuracy_high))
     others = [each.run for each in data.others if each.run.test_set == data.name]
     marks += [Mark(run.name, run.accuracy, "other") for run in others[:MOST_OTHER_MODELS]]
     if limit and not (data.model and data.model.run.method == "stack"):
@@ -183,7 +186,10 @@ def _of_the_limit(data: Studied, limit: FoundLimit) -> str:
     source = "from these features"
     if limit.rows < limit.labelled_rows:
         source += f" and {limit.rows:,} of the {data.cases(limit.labelled_rows)}"
-    return f"The best possible is an estimate {source}, and no proof."
+    words = f"The best possible is an estimate {source}, and no proof."
+    if data.is_by_time:
+        words += " It is for a model that has seen both earlier and later rows."
+    return words
 
 
 def _warnings(data: Studied) -> list[str]:

@@ -134,7 +134,7 @@ def _values(data: Dataset, rows: np.ndarray) -> list[tuple[str, pd.Series]]:
     layout = data.layout
     if len(layout.shape) != 1 or (layout.features is None and layout.shape[0] > MOST_VALUES):
         return values
-    names = layout.features or [f"x[{place}]" for place in range(layout.shape[0])]
+    names = layout.features or layout.numbered()
     for name, numbers in zip(names, data.inputs(rows).T, strict=True):
         column = pd.Series(numbers)
         if name in layout.categories:

@@ -54,6 +54,8 @@ class Studied:
     limit_notes: list[str] = field(default_factory=list)
     raters: Agreement | None = None
     notes: list[str] = field(default_factory=list)
+    pitfalls: list[str] = field(default_factory=list)  # each in words
+    is_by_time: bool = False
 
     @property
     def leading_limit(self) -> FoundLimit | None:
@@ -127,6 +129,8 @@ def gather(
         limit_confusion=results.rows("limit_confusion", dataset=name),
         limit_notes=results.values("limit_notes", "note", dataset=name),
         raters=_agreement(results.rows("raters", dataset=name, kind="all")),
+        pitfalls=results.values("pitfalls", "note", dataset=name),
+        is_by_time="time" in results.values("pitfalls", "kind", dataset=name),
         notes=results.values("notes", "note", dataset=name),
     )
 

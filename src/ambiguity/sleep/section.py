@@ -8,7 +8,7 @@ import pandas as pd
 from matplotlib.ticker import MaxNLocator
 
 from ambiguity.checks import counted
-from ambiguity.figures.palette import BLUE, GREEN, GREY, ORANGE, RED
+from ambiguity.figures.palette import BLUE, GREY, STAGE_COLOURS
 from ambiguity.figures.section import Section, Tables
 from ambiguity.figures.style import panels
 from ambiguity.figures.words import short
@@ -29,7 +29,6 @@ STATISTICS = {
     **{stage: stage for stage in STAGES},
 }
 
-COLOURS = {"W": ORANGE, "N1": GREEN, "N2": BLUE, "N3": GREY, "REM": RED}
 UNITS = {
     "fourier": "FFT magnitude",
     "autocorrelation": "correlation",
@@ -187,7 +186,9 @@ def _distributions(section: Section, title: str, kind: str, table: pd.DataFrame)
         for row in rows.itertuples():
             edges = np.linspace(row.low, row.high, len(row.share) + 1)
             label = f"{row.stage} ({row.epochs:,})"
-            each.stairs(row.share, edges, color=COLOURS[row.stage], label=label, linewidth=1.2)
+            each.stairs(
+                row.share, edges, color=STAGE_COLOURS[row.stage], label=label, linewidth=1.2
+            )
         unit = " (log₁₀)" if feature in LOGARITHMS else ""
         each.set_xlabel(feature + unit if kind == "bands" else f"{UNITS[kind]} at {feature}")
     for each in axes.flat[len(by_feature) :]:

@@ -28,7 +28,7 @@ from ambiguity.sleep.signals.recordings import read_recording
 from ambiguity.sleep.specs import Features
 from ambiguity.sleep.stages import STAGES, UNSCORED
 
-EPOCHS = Nature(
+NATURE = Nature(
     case="epoch",
     group="subject",
     place=("recording", "onset", "clock"),
@@ -38,9 +38,9 @@ EPOCHS = Nature(
 MOST_NOTES = 3  # of one kind, on the report's first screen
 MUCH_ARTEFACT = 0.1  # of a night's scored epochs
 
-Names = str | list[str] | None
+Channels = str | list[str] | None
 
-MARKED = 0.1  # of a night's epochs, where the referral rule accepts none
+MARKED_SHARE = 0.1  # of a night's epochs, where the referral rule accepts none
 
 
 @dataclass(frozen=True)
@@ -86,7 +86,7 @@ def read(settings: Settings, parts: list[Path]) -> Source:
         rows=rows,
         inputs=(night.array("input")[kept[night]] for night in nights),
         layout=_layout(settings),
-        nature=EPOCHS,
+        nature=NATURE,
         notes=notes + (label_notes(given, rows["label"]) if given else []),
         facts={"starts": {night.spec.recording: night.summary.start for night in nights}},
         given=given,
@@ -121,7 +121,7 @@ def read_new(settings: Settings, layout: Layout, path: Path) -> Source:
         unfamiliar=np.concatenate([night.unfamiliar for night in nights]),
         inputs=np.vstack([night.inputs for night in nights]),
         layout=_layout(settings),
-        nature=EPOCHS,
+        nature=NATURE,
         notes=[note for night in nights for note in night.notes] + _skipped(problems),
         facts={
             "starts": {night.name: night.start for night in nights},
@@ -203,7 +203,7 @@ def _layout(settings: Settings) -> Layout:
     return Layout([len(names)], "float32", list(names))
 
 
-def read_new_night(recording: Recording, channel: Names, wanted: Features) -> NewNight:
+def read_new_night(recording: Recording, channel: Channels, wanted: Features) -> NewNight:
     night = unscored_night(read_recording(recording.path, _channel(recording, channel, wanted)))
     live = ~night.flat
     rows = epoch_rows(night, recording.name)[live].drop(columns="label")
@@ -229,7 +229,7 @@ def read_new_night(recording: Recording, channel: Names, wanted: Features) -> Ne
     )
 
 
-def _channel(recording: Recording, channel: Names, wanted: Features) -> Names:
+def _channel(recording: Recording, channel: Channels, wanted: Features) -> Channels:
     named = recording.channel or channel
     is_format_1 = wanted.bands_version == 1
     if named or not is_format_1 or suffix_of(recording.path) in MNE_SUFFIXES:
@@ -251,10 +251,11 @@ def predicted_hypnograms(source: Source, table: pd.DataFrame, out: Path) -> dict
     doubtful = epochs["refer"] & is_eeg
     if is_eeg.any() and doubtful.equals(is_eeg):  # a mark on every epoch would point at none
         entropy = epochs["entropy"].where(is_eeg).groupby(epochs["recording"])
-        budget = np.ceil(MARKED * entropy.transform("count"))
+        budget = np.ceil(MARKED_SHARE * entropy.transform("count"))
         doubtful = entropy.rank(method="first", ascending=False) <= budget
         source.notes.append(
-            f"Every epoch is referred, so a hypnogram marks only its {MARKED:.0%} most ambiguous."
+            "Every epoch is referred, so a hypnogram marks only its "
+            f"{MARKED_SHARE:.0%} most ambiguous."
         )
     epochs = epochs.assign(doubtful=doubtful, stage=epochs["predicted"].where(is_eeg, UNSCORED))
     stems = file_stems(source.facts["starts"])

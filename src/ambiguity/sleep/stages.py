@@ -1,4 +1,4 @@
-"""The five stages, and the names and codes that scoring files give them."""
+"""An epoch, its five stages with their names and codes, and the paper's settings for features."""
 
 import re
 from collections.abc import Mapping

@@ -1,7 +1,8 @@
 """The types that all parts of the config share."""
 
+from collections.abc import Collection
 from pathlib import Path
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any, Self, TypeVar
 
 from pydantic import (
     AfterValidator,
@@ -41,6 +42,24 @@ class Settings(BaseModel):
     def spec(self, *without: str) -> dict[str, Any]:
         """These settings as JSON, for a job."""
         return self.model_dump(mode="json", exclude=set(without))
+
+
+class Study(Settings):
+    """An entry that asks for a study of some data sets."""
+
+    @property
+    def datasets(self) -> list[str]:
+        """The names of all that it reads."""
+        return [dict(self)["dataset"]]
+
+    @property
+    def learns_from(self) -> list[str]:
+        """And of those that it fits a model to."""
+        return self.datasets
+
+    def without(self, names: Collection[str]) -> Self | None:
+        """What is left of it without some data sets."""
+        return None if set(self.datasets) <= set(names) else self
 
 
 def beside_config(path: Path, info: ValidationInfo) -> Path:

@@ -19,6 +19,8 @@ TABLE_CSV = "tables/{key}.csv"
 SECTION = "work/sections/{key}"
 FIGURES_MARK = "figures/.written"
 FINDINGS = "work/findings.html"  # the report's first screen, for a notebook
+ANSWERS = "work/answers.txt"  # likewise, for a terminal
+SHOWS_ANSWERS = "AMBIGUITY_SHOWS_ANSWERS"  # set in the environment of a run that prints them
 REPORT = "report.html"
 
 

@@ -3,6 +3,7 @@
 import ast
 import json
 import logging
+import os
 import re
 import signal
 import sys
@@ -18,6 +19,9 @@ from snakemake.cli import get_argument_parser
 from snakemake.logging import DefaultFormatter
 from snakemake_interface_logger_plugins.base import LogHandlerBase
 from snakemake_interface_logger_plugins.common import LogEvent
+
+from ambiguity.checks import INTERRUPTED
+from ambiguity.workflow import paths
 
 RULES_WITH_JOBS: set[str] = set()  # unlike targets; the Snakefile fills this in
 MOST_CAUSES = 10
@@ -71,11 +75,15 @@ class Progress(LogHandlerBase):
         self.interrupted = False
         if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
             signal.signal(signal.SIGINT, self.interrupt)
+        signal.pthread_sigmask(signal.SIG_UNBLOCK, {signal.SIGINT})  # `run` held it back until now
         if isinstance(sys.stdout, TextIOWrapper):
             sys.stdout.reconfigure(errors="backslashreplace")
 
     def interrupt(self, *_: object) -> None:
         """Ctrl-C reaches the jobs too, and Snakemake may then take them for failed."""
+        if not self.total:  # it is still planning, and would end on a traceback
+            self.say("\nInterrupted before any job began.")
+            os._exit(INTERRUPTED)
         self.interrupted = True
         raise KeyboardInterrupt
 
@@ -153,6 +161,9 @@ class Progress(LogHandlerBase):
         elif not self.troubled:
             targets = set(get_argument_parser().parse_args().targets) - {"all", "report.html"}
             goal = results / ("tables" if targets else "report.html")
+            answers = results / paths.ANSWERS
+            if paths.SHOWS_ANSWERS in os.environ and not targets and answers.exists():
+                print(f"\n{answers.read_text('utf-8')}")
             if goal.exists():
                 print(goal, flush=True)
 

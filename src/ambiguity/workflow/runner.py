@@ -15,10 +15,9 @@ from typing import Any
 
 from filelock import BaseFileLock, FileLock, Timeout
 
-from ambiguity.checks import InputError
+from ambiguity.checks import INTERRUPTED, InputError
 from ambiguity.storage import parse
 
-INTERRUPTED = 130  # the exit code of a process that Ctrl-C has ended
 POLL_SECONDS = 0.2  # between two looks for a GPU with room
 
 PLACES = Path("work/places.json")  # written when a run starts, with what no spec may hold

@@ -18,7 +18,7 @@ from ambiguity.datasets.images.pixels import (
 from ambiguity.datasets.kinds import Reader
 from ambiguity.datasets.splits import SPELLINGS
 from ambiguity.datasets.tables import audit
-from ambiguity.datasets.tables.sheets import column, read_sheet
+from ambiguity.datasets.tables.sheets import column, open_sheet, read_sheet
 from ambiguity.datasets.tables.spellings import in_one_spelling, tidied
 
 
@@ -35,17 +35,18 @@ class Settings:
 
 
 def files(settings: Settings, location: Path) -> list[Path]:
-    _, found = _listed(settings, location)
+    _, found = listed(settings, location)
     return [*found, location] if location.is_file() else found
 
 
 def read(settings: Settings, location: Path) -> Source:
-    rows, found = _listed(settings, location)
+    rows, found = listed(settings, location)
     notes = []
     for key in rows.filter(["label", "group"]):
         rows[key], respellings = in_one_spelling(rows[key].astype("str"), key)
         notes += respellings
     source = from_files(rows, found, settings)
+    source.id_column = "file name"
     source.notes += notes + audit.class_notes(rows["label"].dropna().unique().tolist())
     return source
 
@@ -88,7 +89,18 @@ def by_folder(folder: Path) -> tuple[pd.DataFrame, list[Path]]:
     return rows, found
 
 
-def _listed(settings: Settings, location: Path) -> tuple[pd.DataFrame, list[Path]]:
+def lists_images(table: Path, label: str) -> bool:
+    """Whether one column of a table names image files, the first of which is there."""
+    named = [
+        values.drop_null()[0].as_py()
+        for values in open_sheet(table, expected=[label]).cells.columns.values()
+        if values.null_count < len(values)
+    ]
+    files = [table.parent / name.replace("\\", "/") for name in named if isinstance(name, str)]
+    return sum(file.suffix.lower() in SUFFIXES and file.is_file() for file in files) == 1
+
+
+def listed(settings: Settings, location: Path) -> tuple[pd.DataFrame, list[Path]]:
     if location.is_dir():
         if settings.group:
             raise InputError("`group` needs a table of files, labels and groups as `path`.")

@@ -1,4 +1,4 @@
-"""What looks wrong in a user's table: columns that are no features, leaks, and repeated rows."""
+"""What looks wrong in a table: labels that are no classes, and columns that are no features."""
 
 import re
 from collections import Counter, defaultdict
@@ -17,9 +17,6 @@ MOST_NUMBERED_CLASSES = 1000
 MOST_SINGLES = 0.2  # the share of numbered classes that may have one row each
 ROW_NUMBER_GAPS = 0.2  # the share of numbers that may be skipped in a column that counts rows
 MOST_NAMED = 0.9  # the share of rows with a group, up to which the others may continue it
-LEAK_ROWS = 20_000  # a leak is sought in this many
-LEAK_ERRORS = 0.05  # a column that errs this share as often as guessing gives the label away
-LEAST_GUESSING_ERRORS = 10  # with fewer, any column could seem to be a leak
 ID_NAME = re.compile(
     r"(^|[\W_])(id|uid|uuid|mrn)$|^id[\W_]|(?-i:[a-z]I[dD])$"
     r"|^(index|(row|patient|subject|participant|record|case)[\W_]?(id|no|nr|number)?)$",
@@ -62,19 +59,19 @@ def class_notes(classes: Sequence[str]) -> list[str]:
 
 
 def choose_features(
-    frame: pd.DataFrame, names: Sequence[str], categorical: Collection[str] = ()
+    frame: pd.DataFrame, names: Sequence[str], declared: Collection[str] = ()
 ) -> tuple[list[str], list[str]]:
     """Those of the columns `names` that a model can use, and notes on the others."""
     features = []
     left_out = defaultdict(list)
     for name in names:
         values = frame[name]
-        if name in categorical and values.nunique() > MOST_CATEGORIES:
+        if name in declared and not is_numeric_dtype(values) and values.nunique() > MOST_CATEGORIES:
             raise InputError(
                 f"column {name!r} has {values.nunique():,} values; the most for a category is "
                 f"{MOST_CATEGORIES}."
             )
-        is_declared = name in categorical and values.notna().any()
+        is_declared = name in declared and values.notna().any()
         reason = "" if is_declared else _why_no_feature(name, values)
         if reason:
             left_out[reason].append(repr(name))
@@ -111,38 +108,11 @@ def check_groups(groups: pd.Series, name: str) -> None:
         )
 
 
-def row_notes(rows: pd.DataFrame, inputs: np.ndarray, features: list[str]) -> list[str]:
-    """Why accuracy on these rows might flatter a model."""
-    codes, _ = pd.factorize(rows["label"])
-    labelled = np.flatnonzero(codes >= 0)
-    notes = []
-    if "group" in rows and (alone := rows["group"].iloc[labelled].isna().sum()):
-        have = counted(alone, "row has", "rows have")
-        notes.append(f"{have} no group. Such a row counts as a group of its own.")
-    if not features:
-        return notes
-
-    some = np.random.default_rng(0).permutation(labelled)[:LEAK_ROWS]
-    if leaks := [
-        repr(name)
-        for place, name in enumerate(features)
-        if _gives_away(inputs[some, place], codes[some])
-    ]:
-        notes.append(
-            f"The label is all but given away by {listing(leaks)}. If that is not known when a "
-            "prediction is needed, list it under `ignore`."
-        )
-
-    hashes = pd.util.hash_pandas_object(pd.DataFrame(inputs, copy=False), index=False)
-    seen = pd.DataFrame({"input": hashes, "label": codes}).iloc[labelled]
-    if repeats := seen.duplicated("input").sum():
-        conflicts = repeats - seen.duplicated().sum()
-        notes.append(
-            f"{counted(repeats, 'row is a duplicate', 'rows are duplicates')} of another in every "
-            f"feature, {conflicts:,} of them with a different label. Copies of one sample on both "
-            "sides of a split flatter the model: remove them, or declare a `group`."
-        )
-    return notes
+def group_notes(rows: pd.DataFrame) -> list[str]:
+    if "group" not in rows or not (alone := (rows["group"].isna() & rows["label"].notna()).sum()):
+        return []
+    have = counted(alone, "row has", "rows have")
+    return [f"{have} no group. Such a row counts as a group of its own."]
 
 
 def _combinations(classes: Sequence[str]) -> list[str]:
@@ -169,27 +139,10 @@ def _why_no_feature(name: str, values: pd.Series) -> str:
     distinct = present.nunique()
     unique = distinct == len(present)
     if name == UNNAMED or (ID_NAME.search(name) and (unique or distinct > FEW)):
-        return "as identifiers" if unique else "as identifiers that repeat, and may be the `group`"
+        return "as identifiers" if unique else "as identifiers that repeat"
     if numeric:
         is_dense = present.max() < present.min() + (1 + ROW_NUMBER_GAPS) * distinct
         return "as identifiers" if unique and distinct > FEW and is_dense else ""
     if (unique and distinct >= FEW / 2) or distinct > max(FEW, len(present) / 2):
         return "as identifiers or free text"
     return f"as text of over {MOST_CATEGORIES} values" if distinct > MOST_CATEGORIES else ""
-
-
-def _gives_away(values: np.ndarray, labels: np.ndarray) -> bool:
-    """Whether nearly every row has the label of its neighbour in this one column.
-
-    Missing is a value too. Rows come shuffled, so that a table sorted by label shows nothing.
-    """
-    sizes = np.bincount(labels)
-    guessing_errors = len(labels) - (sizes**2).sum() / len(labels)
-    if guessing_errors < LEAST_GUESSING_ERRORS:
-        return False
-    order = np.argsort(values, kind="stable")
-    values = np.nan_to_num(values[order], nan=np.inf)
-    labels = labels[order]
-    neighbour = np.where(values == np.roll(values, 1), np.roll(labels, 1), np.roll(labels, -1))
-    borders = np.count_nonzero(sizes)  # even a perfect column errs where one class ends
-    return bool((neighbour != labels).sum() - borders <= LEAK_ERRORS * guessing_errors)

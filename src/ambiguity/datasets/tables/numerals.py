@@ -24,9 +24,11 @@ SPACES = r" '’\x{a0}\x{202f}"  # between thousands, under either decimal mark
 THOUSANDS = {".": f"[,{SPACES}]", ",": f"[.{SPACES}]"}  # by decimal mark
 SIGNS = "%$€£¥₹"
 SIGNS_BESIDE_POINTS = tuple("$£¥₹")  # whose users put commas between thousands
-UNIT = r" ?(?P<unit>[\pL°]+[²³]?([/·^][\pL\d²³.]+)*)$"
+# Such as mg, mm Hg, /min, m2, lbs. and x10^9/L.
+UNIT = r" ?(?P<unit>[\pL°/×][\pL°/·^²³.]*( \pL{1,2})?(\d{0,2}[/^][\pL\d/^²³.]*|[23])?)$"
+CASE_COUNTS = re.compile(r"[mM]([mMWVJS]|Hz|Pa)?")  # milli or mega, and metres or molar
 BOUND = r"^[<>≤≥]=? ?([-−]?[.,]?\d)"
-CODE = r"^\d+[A-Z]$"  # as a seat or a mouse is called
+CODE = r"^\d+\pL$|^\d+(st|nd|rd|th|am|pm)$"  # as a seat, a stage or an hour is called
 FEW = 20  # distinct values, up to which a column is plainly a category
 FEW_WORDS = 3  # distinct words or units, up to which they are remarks on a quantity, and no codes
 PROBED_CELLS = 100  # tried first, as Arrow is slow to fail on a long column
@@ -120,7 +122,8 @@ def _as_measures(cells: pa.ChunkedArray, *, is_known: bool) -> _Numerals | None:
     )
     cells = pc.replace_substring_regex(cells, BOUND, r"\1")
     units = _units(cells)
-    if len(units) != 1:
+    distinct = pc.unique(cells).drop_null()
+    if len(units) != 1 or (len(distinct) <= FEW and _share(distinct, CODE) == 1 and not is_known):
         return None
     numerals = _as_numerals(pc.replace_substring_regex(cells, rf"(\d){UNIT}", r"\1"))
     if numerals is None:
@@ -130,10 +133,16 @@ def _as_measures(cells: pa.ChunkedArray, *, is_known: bool) -> _Numerals | None:
 
 
 def _units(cells: pa.ChunkedArray) -> list[str]:
-    """What follows the numbers, with "" for nothing. "Years" and "year" are one unit."""
+    """What follows the numbers, with "" for nothing.
+
+    "Years" and "year" are one unit, and so are "ml" and "mL", but not "mW" and "MW".
+    """
     endings = pc.replace_substring_regex(pc.unique(cells).drop_null(), rf"^.*?\d{UNIT}|^.*", r"\1")
-    units = {ending.casefold() for ending in pc.unique(endings).to_pylist()}
-    return sorted({re.sub(r"(?<=[a-z]{3})s$", "", unit) for unit in units})
+    units = set()
+    for ending in pc.unique(endings).to_pylist():
+        unit = ending if CASE_COUNTS.fullmatch(ending) else ending.casefold()
+        units.add(re.sub(r"(?<=[a-z]{3})s$", "", unit.removesuffix(".")))
+    return sorted(units)
 
 
 def _plain_numbers(cells: pa.ChunkedArray) -> pa.ChunkedArray | None:
@@ -214,7 +223,7 @@ def _refuse_unclear(name: str, cells: pa.ChunkedArray, *, is_measured: bool) -> 
 def _refuse_mixed_units(name: str, distinct: pa.Array) -> None:
     with_unit = _share(distinct, rf"^[-+−]?[\d.,]*\d{UNIT}") - _share(distinct, CODE)
     units = [unit for unit in _units(distinct) if unit]
-    if with_unit > STRAY_SHARE and len(units) <= FEW_WORDS:
+    if with_unit > STRAY_SHARE and len(units) <= 2 * FEW_WORDS:
         raise UnclearNumbersError(
             name, f"holds numbers in {listing(units)}, but not all in one unit. Give them one."
         )

@@ -17,8 +17,9 @@ FALSE = ("false", "f", "no", "n", "0", "falsch", "faux", "falso")
 NUMBER = re.compile(r"[-+]?\d{1,20}([.,]\d{0,2})?")  # short, as a code is
 # A letter, or genotypes such as Aa and AaBb.
 CASE_COUNTS = re.compile(r"[^\W\d]|(([^\W\d])/?\2)+", re.IGNORECASE)
-# Spaces, unless they part two numbers; and a closing mark, as in "north." and "1.0".
-SLIPS = re.compile(r"(?<!\d)[\s\x00]+|[\s\x00]+(?!\d)|(?<=\w)[.,]0{0,2}$")
+# Spaces and joints, unless they part two numbers; and a closing point or comma.
+SLIPS = re.compile(r"(?<!\d)[\s\x00]+|[\s\x00]+(?!\d)|(?<=[^\W\d])[_-](?=[^\W\d])|(?<=\w)[.,]$")
+WHOLE = re.compile(r"-?\d+(\.0)?")  # as pandas writes whole numbers beside a gap
 SHORT_CODE = re.compile("[A-Z]{2}")  # among which NA is North America, or Namibia
 RARE = 0.5  # of the mean size of the classes
 
@@ -40,8 +41,10 @@ def in_one_spelling(values: pd.Series, name: str) -> tuple[pd.Series, list[str]]
     counts = values.value_counts().sort_index().sort_values(ascending=False, kind="stable")
     usual: dict[str, str] = {}
     changes: dict[str, str | None] = {}
+    are_whole = all(map(WHOLE.fullmatch, counts.index))  # unlike the codes 250, 250.0 and 250.1
     for value in counts.index.tolist():
         plain = SLIPS.sub("", unicodedata.normalize("NFKC", value))
+        plain = plain.removesuffix(".0") if are_whole else plain
         key = plain if CASE_COUNTS.fullmatch(plain) else plain.casefold()
         if (spelling := usual.setdefault(key, value.strip())) != value:
             changes[value] = spelling

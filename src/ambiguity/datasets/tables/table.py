@@ -1,6 +1,7 @@
 """A table with a row per sample. Numbers stay as they are, and a category becomes an index."""
 
-from dataclasses import dataclass, field
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
@@ -13,7 +14,7 @@ from ambiguity.datasets.dataset import Given, Layout, Ratings, Source, metadata_
 from ambiguity.datasets.kinds import Reader
 from ambiguity.datasets.tables import audit, patterns
 from ambiguity.datasets.tables.cells import folded
-from ambiguity.datasets.tables.numerals import FEW, UnclearNumbersError
+from ambiguity.datasets.tables.numerals import FEW, SIGNS, UnclearNumbersError
 from ambiguity.datasets.tables.sheets import SUFFIXES, Sheet, column, is_table, naming, open_sheet
 from ambiguity.datasets.tables.spellings import (
     as_flag,
@@ -21,9 +22,12 @@ from ambiguity.datasets.tables.spellings import (
     means_missing,
     placeholders_among,
     respelt,
+    tidied,
 )
 
 DATA_ROW = "data_row"
+NEARLY_ALL = 0.95
+MOST_IGNORED = 50  # columns in which hidden groups are sought
 
 
 @dataclass(frozen=True)
@@ -37,11 +41,14 @@ class Settings:
     ignore: list[str] = field(default_factory=list)
     metadata: list[str] = field(default_factory=list)
     categorical: list[str] = field(default_factory=list)
+    keep: list[str] = field(default_factory=list)
+    time: str | None = None
     probabilities: str | None = None
     logits: str | None = None
     raters: str | None = None
     votes: str | None = None
     seed: int = 0
+    id_column: str | None = None  # that training took its ids from, whether it was named or not
 
     @property
     def keys(self) -> dict[str, str]:
@@ -60,6 +67,7 @@ class Roles:
     ignored: list[str]
     metadata: list[str]
     categorical: list[str]
+    kept: list[str]
     scored: dict[str, str]  # of probabilities or logits, by class
     raters: dict[str, str]
     votes: dict[str, str]  # by class
@@ -78,6 +86,7 @@ def read(settings: Settings, location: Path) -> Source:
         roles = _roles(settings, sheet)
         frame = _frame(sheet, roles)
         rows, notes = _rows(frame, roles, sheet)
+        ignored = _ignored(sheet, roles)
         del sheet  # its text takes more memory than all that follows
 
         rated = _ratings(frame, roles, rows)
@@ -98,8 +107,10 @@ def read(settings: Settings, location: Path) -> Source:
 
         chosen, reasons = _features(frame, roles, are_needed=not (model or rated))
         inputs, layout = as_inputs(frame[chosen])
-        notes += reasons + audit.row_notes(rows, inputs, chosen)
-    return Source(rows, inputs, layout, notes, given=model, ratings=rated)
+        notes += _unit_notes(layout) + reasons + audit.group_notes(rows)
+    unused = pd.concat([frame[roles.others].drop(columns=chosen), ignored], axis=1)
+    source = Source(rows, inputs, layout, notes, given=model, ratings=rated, unused=unused)
+    return replace(source, id_column=roles.keys.get("id"))
 
 
 def read_new(settings: Settings, layout: Layout, path: Path) -> Source:
@@ -116,6 +127,8 @@ def read_new(settings: Settings, layout: Layout, path: Path) -> Source:
         elif called_id := _called_id(sheet):
             ids = _text(sheet, called_id)
         inputs, found, notes = as_new_inputs(sheet, layout)
+        if settings.id_column and ids.name is None:
+            notes.append(f"There is no column {settings.id_column!r}, so `id` counts the rows.")
         model = _new_given(settings, layout, sheet)
     return Source(pd.DataFrame({"id": ids}), inputs, found, sheet.cells.notes + notes, given=model)
 
@@ -133,13 +146,23 @@ def _roles(settings: Settings, sheet: Sheet) -> Roles:
     metadata = [found(name) for name in settings.metadata]
     if "id" not in keys and (name := _called_id(sheet)) and name != keys.get("label"):
         ids = _text(sheet, name)
-        if ids.is_unique and ids.notna().all():
+        has_a_role = name in (*keys.values(), *ignored, *metadata, *settings.keep)
+        # With a slip or two it is still the id, and is refused for those. A person's repeats more.
+        is_unique = ids.is_unique and ids.notna().all()
+        if is_unique or (ids.nunique() > NEARLY_ALL * len(ids) and not has_a_role):
             keys = {"id": name} | keys
         elif name not in metadata and name not in keys.values() and ids.nunique() > FEW:
             metadata.append(name)  # it is no feature, and results can still be joined by it
     categorical = [found(name) for name in settings.categorical]
 
+    kept = [found(name) for name in settings.keep]
+    if settings.time and (time := found(settings.time)) not in (*keys.values(), *metadata):
+        metadata.append(time)
     declared = {*keys.values(), *ignored, *metadata}
+    if both := declared.intersection(kept):
+        raise InputError(
+            f"{listing(map(repr, sorted(both)))} has another role, and cannot be kept."
+        )
     free = [name for name in sheet.names if name not in declared]
     scored = _matches(settings.probabilities or settings.logits, free)
     raters = _matches(settings.raters, free)
@@ -149,7 +172,7 @@ def _roles(settings: Settings, sheet: Sheet) -> Roles:
         raise InputError(f"these columns fit two patterns: {listing(sorted(both))}.")
     matched = rating.union(scored.values())
     others = [name for name in free if name not in matched]
-    return Roles(keys, ignored, metadata, categorical, scored, raters, votes, others)
+    return Roles(keys, ignored, metadata, categorical, kept, scored, raters, votes, others)
 
 
 def _called_id(sheet: Sheet) -> str | None:
@@ -181,11 +204,21 @@ def _frame(sheet: Sheet, roles: Roles) -> pd.DataFrame:
         ) from None
 
 
+def _ignored(sheet: Sheet, roles: Roles) -> pd.DataFrame:
+    """The ignored columns as text. They may hold anything, and what is no text is no clue."""
+    columns = {}
+    for name in roles.ignored[:MOST_IGNORED]:
+        if name not in (*roles.keys.values(), *roles.metadata):
+            with suppress(InputError):
+                columns[name] = _text(sheet, name)
+    return pd.DataFrame(columns, index=range(len(sheet)))
+
+
 def _rows(frame: pd.DataFrame, roles: Roles, sheet: Sheet) -> tuple[pd.DataFrame, list[str]]:
     rows = frame[list(roles.keys.values())].set_axis(list(roles.keys), axis="columns")
     notes = list(sheet.cells.notes)
     for key in rows.filter(["label", "group"]):
-        rows[key], respellings = in_one_spelling(rows[key], roles.keys[key])
+        rows[key], respellings = _spelt(rows[key], roles.keys[key], roles)
         notes += respellings
     if "group" in rows:
         audit.check_groups(rows["group"], roles.keys["group"])
@@ -200,8 +233,15 @@ def _rows(frame: pd.DataFrame, roles: Roles, sheet: Sheet) -> tuple[pd.DataFrame
     if "id" in rows:
         rows["id"] = _whole_ids(frame[roles.keys["id"]], sheet)
         if twice := sorted(set(rows["id"][rows["id"].duplicated()])):
-            raise InputError(f"these ids are not unique: {listing(twice)}.")
+            raise InputError(
+                f"these ids are not unique: {listing(twice)}. Correct them or, if rows of one "
+                "person share an id, name that column with --group."
+            )
         return rows, notes
+    if called_id := _called_id(sheet):
+        notes.append(
+            f"{called_id!r} does not tell the rows apart, so the results' `id` counts them."
+        )
     # Ids decide the splits, which an empty row must not change.
     rows["id"] = pd.Series(np.arange(len(sheet)) + 1).astype("str")
     if sheet.cells.row_numbers[-1] != len(sheet):
@@ -209,6 +249,13 @@ def _rows(frame: pd.DataFrame, roles: Roles, sheet: Sheet) -> tuple[pd.DataFrame
         rows[name] = sheet.cells.row_numbers
         notes.append(f"Ids count only the rows with data. `{name}` is a row's place in the file.")
     return rows, notes
+
+
+def _spelt(values: pd.Series, name: str, roles: Roles) -> tuple[pd.Series, list[str]]:
+    if name in roles.categorical:
+        return tidied(values), []
+    values, notes = in_one_spelling(values, name)
+    return values, [f"{note} If they differ, list it under `categorical`." for note in notes]
 
 
 def _no_labels(labels: pd.Series, frame: pd.DataFrame, roles: Roles, sheet: Sheet) -> list[str]:
@@ -247,14 +294,19 @@ def _features(
     respellings = {}
     for name in roles.others:
         if not is_numeric_dtype(frame[name]):
-            frame[name], respellings[name] = in_one_spelling(frame[name], name)
-    chosen, notes = audit.choose_features(frame, roles.others, roles.categorical)
+            frame[name], respellings[name] = _spelt(frame[name], name, roles)
+    chosen, notes = audit.choose_features(frame, roles.others, [*roles.categorical, *roles.kept])
     notes += [note for name in chosen for note in respellings.get(name, [])]
     if are_needed and not chosen:
         raise InputError(audit.no_features(frame[roles.others], notes))
     if not are_needed and chosen and all(frame[name].nunique(dropna=False) == 1 for name in chosen):
         return [], [*notes, f"Left out as constant: {listing(map(repr, chosen))}."]
     return chosen, notes
+
+
+def _unit_notes(layout: Layout) -> list[str]:
+    measured = [f"{name!r} in {unit}" for name, unit in layout.units.items() if unit not in SIGNS]
+    return [f"Read as numbers: {listing(measured)}."] if measured else []
 
 
 def _new_given(settings: Settings, layout: Layout, sheet: Sheet) -> Given | None:

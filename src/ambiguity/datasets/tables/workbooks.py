@@ -44,17 +44,14 @@ def _refuse_large(workbook: Path) -> None:
 
 
 def _rows(sheet: Any) -> list[Row]:
-    """A merged cell counts in each of its rows. In a row of data, it does in each column too."""
+    """A merged cell counts in each of its rows, and in its first column."""
     if sheet.total_height * sheet.total_width > MOST_CELLS:
         raise InputError(f"the sheet {sheet.name!r} spans over {MOST_CELLS:,} cells. {ADVICE}")
     grid = sheet.to_python(skip_empty_area=False)
-    for (top, left), (bottom, right) in sheet.merged_cell_ranges:
+    for (top, left), (bottom, _) in sheet.merged_cell_ranges:
         if top < len(grid) and left < len(grid[top]):
-            value = grid[top][left]
-            is_data = any(isinstance(cell, int | float) for cell in grid[top])
             for row in grid[top : bottom + 1]:
-                span = slice(left, right + 1 if is_data else left + 1)
-                row[span] = [value] * len(row[span])
+                row[left] = grid[top][left]
     rows = (Row(number, list(map(_spelt, values))) for number, values in enumerate(grid, 1))
     return [row for row in rows if any(row.cells)]
 

@@ -85,7 +85,7 @@ class Ranges:
             tiny=tiny,
             complete=never(gaps, folds),
             empty=never(~gaps, folds),
-            complete_beside=complete_beside(values, categorical, folds, groups),
+            complete_beside=_gap_rules(values, categorical, folds, groups),
             levels=_closed_levels(values, categorical, folds, worth),
         )
 
@@ -94,7 +94,7 @@ class Ranges:
         odd = (values < self.floor) | (values > self.ceiling)
         odd |= (values != 0) & (np.abs(values) < self.tiny)
         odd |= np.where(gaps, self.complete, self.empty)
-        odd[:, self.complete_beside[:, 0]] |= breaches(values, self.complete_beside)
+        odd[:, self.complete_beside[:, 0]] |= _gap_breaches(values, self.complete_beside)
         for index in np.unique(self.levels[:, 0]):
             seen = self.levels[self.levels[:, 0] == index, 1]
             odd[:, index] |= ~gaps[:, index] & ~np.isin(values[:, index], seen)
@@ -251,7 +251,7 @@ def _prediction_interval(values: np.ndarray, worth: np.ndarray) -> tuple[np.ndar
     return mean - width, mean + width
 
 
-def complete_beside(
+def _gap_rules(
     values: np.ndarray, categorical: np.ndarray, folds: np.ndarray, groups: np.ndarray | None
 ) -> np.ndarray:
     """(R, 3): a column, and the column and index of the commonest category in which it is complete.
@@ -276,10 +276,10 @@ def complete_beside(
             best_share[better] = share
     rules[:, 0] = gapped
     rules = rules[best_share > 0]
-    return rules[never(breaches(values, rules), folds)]
+    return rules[never(_gap_breaches(values, rules), folds)]
 
 
-def breaches(values: np.ndarray, rules: np.ndarray) -> np.ndarray:
+def _gap_breaches(values: np.ndarray, rules: np.ndarray) -> np.ndarray:
     """(N, R): where a row has a gap that a rule of `complete_beside` rules out."""
     columns, others, levels = rules.T
     return np.isnan(values[:, columns]) & (values[:, others] == levels)

@@ -16,7 +16,7 @@ BLOCK_ROWS = 512
 
 
 LEAST_EXPONENT = -30.0  # keeps out subnormal numbers, which are slow
-TIP = 0.01  # of a bump's width
+BUMP_TIP = 0.01  # of a bump's width
 
 LEVELS_AT_ONCE = 4  # walked before the rows that have reached a leaf are set aside
 
@@ -228,7 +228,7 @@ def squared_distances(points: np.ndarray, others: np.ndarray) -> np.ndarray:
 def bumps(points: np.ndarray, landmarks: np.ndarray, width: np.ndarray) -> np.ndarray:
     """The Laplace kernel (N, M), with its tip rounded, where a root would magnify rounding."""
     values = squared_distances(points, landmarks)
-    values += (TIP * width) ** 2
+    values += (BUMP_TIP * width) ** 2
     np.sqrt(values, out=values)
     values /= -width
     return np.exp(np.maximum(values, LEAST_EXPONENT, out=values), out=values)

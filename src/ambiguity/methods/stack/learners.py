@@ -58,8 +58,8 @@ SPARSITY = 0.2  # over √rows, which is how the slope of a useless input's weig
 
 LEAST_RIDGE = 1e-6
 KERNEL_RIDGES = (0.03, 1.0)  # for clean labels, and for noisy ones
-LEAST_WIDTH = 1e-3
-ROUNDING = 1e-5  # of the mean on a diagonal; added to it, so that float32 sums stay solvable
+LEAST_KERNEL_WIDTH = 1e-3
+GRAM_JITTER = 1e-5  # of the mean on a diagonal; added to it, so that float32 sums stay solvable
 LEAST_ODDS = 0.05  # a class's probability over its prior
 BLOCK_ROWS = 4096
 
@@ -182,7 +182,7 @@ def fit_linear(points: np.ndarray, labels: np.ndarray) -> Network:
 def fit_kernels(points: np.ndarray, labels: np.ndarray, count: int, seed: int) -> list[Kernel]:
     """Kernel ridge regression of the class indicators on `count` random landmarks, by ridge."""
     landmarks = points[np.random.default_rng(seed).permutation(len(points))[:count]]
-    width = np.array(np.sqrt(squared_distances(landmarks, landmarks)).mean() + LEAST_WIDTH)
+    width = np.array(np.sqrt(squared_distances(landmarks, landmarks)).mean() + LEAST_KERNEL_WIDTH)
     among_landmarks = bumps(landmarks, landmarks, width)
     centre = among_landmarks.mean(axis=0)
     priors = np.bincount(labels) / len(labels)
@@ -193,7 +193,7 @@ def fit_kernels(points: np.ndarray, labels: np.ndarray, count: int, seed: int) -
         indicators = labels[rows, None] == np.arange(len(priors))
         gram += basis.T @ basis
         sums += basis.T @ (indicators - priors).astype(np.float32)
-    gram += (ROUNDING * gram.diagonal().mean() + LEAST_RIDGE) * np.eye(len(gram))
+    gram += (GRAM_JITTER * gram.diagonal().mean() + LEAST_RIDGE) * np.eye(len(gram))
     kernels = []
     for ridge in KERNEL_RIDGES:
         weights = np.linalg.solve(gram + ridge * among_landmarks, sums).astype(np.float32)

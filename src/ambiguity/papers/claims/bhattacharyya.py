@@ -42,7 +42,7 @@ CLASS_FRACTIONS = [0, *TRAIN_FRACTIONS]
 
 Sweep = dict[float, pd.DataFrame]  # predictions by fraction
 
-TEST_SIZE = 501  # the paper's
+HAM_TEST_SIZE = 501  # the paper's
 
 U8 = Claim(
     "U8",
@@ -128,7 +128,7 @@ def _bc_beats_variance(runs: Runs) -> Verdict:
         of_variance = _auroc(run, "variance")
         holds &= of_bc > max(0.5, of_variance)
         words.append(f"{name} {of_bc:.3f} against {of_variance:.3f}")
-    return U3.judged(holds, "; ".join(words), _stand_in(runs["ImageNet"]))
+    return U3.judged(holds, "; ".join(words), _imagenet_stand_in(runs["ImageNet"]))
 
 
 def _auroc(run: pd.DataFrame, score: str) -> float:
@@ -145,10 +145,10 @@ def _bc_follows_difficulty(runs: Runs) -> Verdict:
         rises[score] = on_mnist < on_cifar < on_imagenet
         words.append(f"{score} {on_mnist:.2g}, {on_cifar:.2g}, {on_imagenet:.2g}")
     holds = rises["bc"] and not rises["variance"]
-    return U4.judged(holds, "; ".join(words), _stand_in(runs["ImageNet"]))
+    return U4.judged(holds, "; ".join(words), _imagenet_stand_in(runs["ImageNet"]))
 
 
-def _stand_in(imagenet: pd.DataFrame) -> str:
+def _imagenet_stand_in(imagenet: pd.DataFrame) -> str:
     model = imagenet["model"].iloc[0]
     images = imagenet["id"].nunique()
     stand_ins = []
@@ -239,13 +239,13 @@ def _shares(run: pd.DataFrame, stand_in: str) -> Verdict:
         _agrees(accuracy, published=0.82)
         and _agrees(low, published=0.72)
         and _agrees(zero, published=0.55)
-        and _agrees(accuracy_at_zero, published=0.97, images=0.55 * TEST_SIZE)
+        and _agrees(accuracy_at_zero, published=0.97, images=0.55 * HAM_TEST_SIZE)
     )
     words = f"{accuracy:.3f}; {low:.0%}; {zero:.0%}, {accuracy_at_zero:.3f}"
     return U8.judged(holds, words, stand_in)
 
 
-def _agrees(share: float, *, published: float, images: float = TEST_SIZE) -> bool:
+def _agrees(share: float, *, published: float, images: float = HAM_TEST_SIZE) -> bool:
     """`images` is how many the published share rests on."""
     standard_error = sqrt(published * (1 - published) / images)
     return abs(share - published) <= max(0.02, 3 * standard_error)
@@ -271,7 +271,7 @@ def judge_thinning(
     yield _less_data({"MNIST": train_sweep(mnist), "CIFAR-10": train_sweep(cifar)})
     yield _rare_class({"MNIST": class_sweep(mnist, "3"), "CIFAR-10": class_sweep(cifar, "cat")})
     yield _bayesian(bayesian)
-    yield _too_little(train_sweep(cifar))
+    yield _near_chance(train_sweep(cifar))
 
 
 def _less_data(sweeps: dict[str, Sweep]) -> Verdict:
@@ -358,7 +358,7 @@ def _listed(values: Iterable[float]) -> str:
     return ", ".join(f"{value:.2f}" for value in values)
 
 
-def _too_little(sweep: Sweep) -> Verdict:
+def _near_chance(sweep: Sweep) -> Verdict:
     if not sweep:
         return U10.not_run("CIFAR-10's train fractions")
     holds = True

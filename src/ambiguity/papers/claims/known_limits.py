@@ -68,7 +68,7 @@ A5 = Claim(
     "at 0.7. C = 2 is left out, as its covariances are singular",
 )
 
-SIZE = 10_000  # vectors in each of the paper's samples
+SAMPLE_SIZE = 10_000  # vectors in each of the paper's samples
 TEST_SIZE = 2000
 ABOUT = 0.05
 SAME = 0.02
@@ -236,7 +236,7 @@ def of_paper_size(tables: Tables, name: str) -> pd.DataFrame:
     if name not in tables:
         return pd.DataFrame()
     rows = tables[name]
-    return rows[rows["size"] == SIZE]
+    return rows[rows["size"] == SAMPLE_SIZE]
 
 
 def mean_accuracies(rows: pd.DataFrame, along: str, classifiers: list[str]) -> pd.DataFrame:

@@ -35,10 +35,10 @@ A10 = Claim(
     "input's.",
 )
 
-WIDTHS = [784, 128, 64, 16]
-TEST_SIZE = 10_000
-TOLERANCES = [0.001, 0.02, 0.02, 0.02]
-RULE = "in the mean over seeds, the input is within 0.001 and each hidden layer within 0.02"
+MNIST_WIDTHS = [784, 128, 64, 16]
+MNIST_TEST_SIZE = 10_000
+MNIST_TOLERANCES = [0.001, 0.02, 0.02, 0.02]
+MNIST_RULE = "in the mean over seeds, the input is within 0.001 and each hidden layer within 0.02"
 
 
 def judge(tables: Tables) -> Iterator[Verdict]:
@@ -47,16 +47,16 @@ def judge(tables: Tables) -> Iterator[Verdict]:
 
 
 def judge_sleep(tables: Tables) -> Iterator[Verdict]:
-    yield _accuracies(tables)
+    yield _sleep_accuracies(tables)
     yield _stage_separation(tables)
 
 
 def judge_layers(tables: Tables) -> Iterator[Verdict]:
-    yield _separation(tables, "A8", "perceptron", published=[-0.061, -0.174, -0.250, -0.300])
-    yield _separation(tables, "A9", "autoencoder", published=[-0.061, -0.115, -0.122, -0.137])
+    yield _mnist_separation(tables, "A8", "perceptron", published=[-0.061, -0.174, -0.250, -0.300])
+    yield _mnist_separation(tables, "A9", "autoencoder", published=[-0.061, -0.115, -0.122, -0.137])
 
 
-def _accuracies(tables: Tables) -> Verdict:
+def _sleep_accuracies(tables: Tables) -> Verdict:
     holds = True
     words = []
     used = []
@@ -141,12 +141,12 @@ def listed(gdvs: Iterable[float]) -> str:
     return ", ".join(signed(gdv) for gdv in gdvs)
 
 
-def _separation(tables: Tables, name: str, network: str, published: list[float]) -> Verdict:
-    claim = Claim(name, f"MNIST {network} GDV in layers 0 to 3: {listed(published)}", RULE)
+def _mnist_separation(tables: Tables, name: str, network: str, published: list[float]) -> Verdict:
+    claim = Claim(name, f"MNIST {network} GDV in layers 0 to 3: {listed(published)}", MNIST_RULE)
     measured = _measured(tables, network)
     if not measured:
         return claim.not_run(f"the layer study's {network} on the whole MNIST test set")
-    close = np.abs(np.subtract(measured, published)) <= TOLERANCES
+    close = np.abs(np.subtract(measured, published)) <= MNIST_TOLERANCES
     return claim.judged(bool(close.all()), listed(measured))
 
 
@@ -155,9 +155,9 @@ def _measured(tables: Tables, network: str) -> list[float]:
     if "layers" not in tables:
         return []
     rows = tables["layers"]
-    rows = rows[(rows["network"] == network) & (rows["points"] == TEST_SIZE)]
+    rows = rows[(rows["network"] == network) & (rows["points"] == MNIST_TEST_SIZE)]
     for dataset in of_kind(tables, "mnist"):
         layers = rows[rows["dataset"] == dataset].groupby("layer")
-        if list(layers["width"].first()) == WIDTHS:
+        if list(layers["width"].first()) == MNIST_WIDTHS:
             return list(layers["gdv"].mean())
     return []
