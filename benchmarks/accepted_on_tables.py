@@ -12,15 +12,15 @@ from benchmarks.commands import measure_run
 from benchmarks.suite.markdown import markdown
 from benchmarks.tables import TABLES
 
-FIGURES = ["accuracy", "accepted", "accepted_error"]
+FIGURES = ["accuracy", "accepted", "accepted_error", "worst class"]
 
 
-def config(folder: Path, names: list[str]) -> dict:
+def config(folder: Path, names: list[str], *, protects: bool) -> dict:
     datasets = [
         {"name": name, "kind": "table", "path": str(folder / f"{name}.csv"), "label": "label"}
         for name in names
     ]
-    studies = [{"dataset": name, "model": "stack"} for name in names]
+    studies = [{"dataset": name, "model": "stack", "protect_classes": protects} for name in names]
     return {"datasets": datasets, "uncertainty": studies}
 
 
@@ -32,10 +32,17 @@ def main() -> None:
     arguments = parser.parse_args()
     with TemporaryDirectory() as temporary:
         out = arguments.out or Path(temporary)
-        measure_run(config(arguments.folder.resolve(), arguments.tables), out)
-        runs = Results(out).table("uncertainty")
-    print(markdown(runs[["dataset", "referral_score", "calibration_size", *FIGURES]]))
-    print(markdown(runs[FIGURES].mean().to_frame().T))
+        for protects in (True, False):  # the second only scores again
+            measure_run(
+                config(arguments.folder.resolve(), arguments.tables, protects=protects), out
+            )
+            runs = Results(out).table("uncertainty").set_index("dataset")
+            classes = Results(out).table("classes").groupby("dataset")
+            runs["worst class"] = classes["missed"].max()
+            runs["unprotected"] = classes["protected"].size() - classes["protected"].sum()
+            print("By default" if protects else "With the overall risk only")
+            print(markdown(runs[["basis", "unprotected", *FIGURES]].reset_index()))
+            print(markdown(runs[FIGURES].mean().to_frame().T), flush=True)
 
 
 if __name__ == "__main__":

@@ -1,21 +1,24 @@
 """python -m benchmarks.simulate_referral [--trials 1000]: does the referral promise hold?
 
-Draws calibration sets from worlds whose true error is known at every threshold, and counts how
-often the chosen threshold exceeds the risk. Where MAPIE is installed, its controller gets the
-same sets. Exits with 1 if a promise is broken significantly more often than it allows.
+Draws calibration sets from worlds whose truth is known, and counts how often the rule exceeds the
+risk. Where MAPIE is installed, its controller gets the same sets. Exits with 1 if a promise is
+broken significantly more often than it allows.
 """
 
 import argparse
 import warnings
 from collections.abc import Callable, Iterator
 from importlib.util import find_spec
+from itertools import product
 
 import numpy as np
 import pandas as pd
+from scipy.special import softmax
 from scipy.stats import binomtest
 
-from ambiguity.methods.referral.cases import Risk
-from ambiguity.methods.referral.threshold import calibrate, referral_threshold
+from ambiguity.methods.referral.bounds import ALPHA, GROUPS_TO_PROMISE, Bounds, safe_bounds
+from ambiguity.methods.referral.cases import Answers, Cases, Risk
+from ambiguity.methods.referral.threshold import referral_threshold, safe_threshold
 from benchmarks.suite.markdown import markdown
 
 RISK = 0.05
@@ -41,6 +44,12 @@ SCORES: dict[str, Curve] = {
     "10 values": lambda rank: np.floor(10 * rank) / 10,
 }
 
+SPREADS = {  # of the groups' errors, as multiples of the mean
+    "0.1 to 1.9": lambda rng, count: 0.1 + 1.8 * rng.beta(0.5, 0.5, count),
+    "lognormal": lambda rng, count: rng.lognormal(-0.5, 1, count),
+    "1 in 10 is 9 times worse": lambda rng, count: np.where(rng.random(count) < 0.1, 5, 5 / 9),
+}
+
 
 class World:
     """A chance of error and a score for every rank."""
@@ -51,17 +60,53 @@ class World:
         self.scores = score(RANKS)
         self.errors = np.append(0, np.cumsum(error(RANKS)))  # among so many of the first
 
-    def draw(self, rng: np.random.Generator, size: int, groups: int = 0) -> tuple:
-        """Scores, correctness and groups. A group's errors are 0.1 to 1.9 times the mean's."""
+    def draw(
+        self, rng: np.random.Generator, size: int, groups: int = 0, spread: str = "0.1 to 1.9"
+    ) -> tuple:
+        """Scores, correctness and groups."""
         rank = rng.random(size)
         group = np.arange(size) % max(groups, 1)
-        factor = 0.1 + 1.8 * rng.beta(0.5, 0.5, groups)[group] if groups else 1
+        factor = SPREADS[spread](rng, groups)[group] if groups else 1
         return self.score(rank), rng.random(size) >= factor * self.error(rank), group
 
-    def judge(self, threshold: float, *, of_all: bool = False) -> Outcome:
+    def judge(self, threshold: float) -> Outcome:
         accepted = np.searchsorted(self.scores, threshold, side="right")
-        error = self.errors[accepted] / (len(RANKS) if of_all else max(accepted, 1))
-        return bool(error > RISK), accepted / len(RANKS)
+        return bool(self.errors[accepted] / max(accepted, 1) > RISK), accepted / len(RANKS)
+
+
+class Classes:
+    """Normal classes of given shares, `apart` from each other, and their true probabilities."""
+
+    def __init__(self, shares: list[float], apart: float) -> None:
+        self.shares = np.array(shares)
+        self.apart = apart
+        self.population = self.draw(np.random.default_rng(1), 200_000)
+
+    def draw(self, rng: np.random.Generator, size: int, groups: int = 0) -> Answers:
+        """The cases of a group share a third of their noise."""
+        count = len(self.shares)
+        labels = rng.choice(count, size, p=self.shares)
+        noise = rng.normal(size=(size, count))
+        group = np.arange(size) % groups if groups else None
+        if groups:
+            noise = (2 / 3) ** 0.5 * noise + (1 / 3) ** 0.5 * rng.normal(size=(groups, count))[
+                group
+            ]
+        points = self.apart * np.eye(count)[labels] + noise
+        chances = softmax(self.apart * points + np.log(self.shares), axis=1)
+        doubt = 1 - chances.max(axis=1)
+        scores = np.where(doubt > 0.5, np.inf, doubt)
+        return Answers(
+            list(map(str, range(count))), chances, chances.argmax(1), labels, scores, group
+        )
+
+    def judge(self, bounds: Bounds, classes: list[int]) -> Outcome:
+        """By the error among accepted cases, and the misses of these classes."""
+        new = self.population
+        accepted = bounds.accepts(new)
+        missed = np.bincount(new.labels, accepted & new.wrong) / np.bincount(new.labels)
+        errs = (accepted & new.wrong).sum() > RISK * accepted.sum()
+        return bool(errs or (missed[classes] > RISK).any()), accepted.mean()
 
 
 def mapie_threshold(scores: np.ndarray, correct: np.ndarray) -> float:
@@ -95,34 +140,41 @@ def independent(trials: int) -> Iterator[tuple[list, list[Outcome], list[Outcome
 
 
 def grouped(trials: int) -> Iterator[tuple[list, list[Outcome], list[Outcome]]]:
-    for errors in ("rising to 40%", "1%, then 50%", "5.05% everywhere"):
-        for groups, each in [(12, 500), (150, 40), (500, 12), (2000, 3)]:
+    for errors, spread in product(("rising to 40%", "5.05% everywhere"), SPREADS):
+        for groups, each in [(12, 300), (30, 100), (40, 100), (150, 20)]:
             world = World(ERRORS[errors])
             rng = np.random.default_rng(0)
             ours = []
             naive = []
             for _ in range(trials):
-                scores, correct, group = world.draw(rng, groups * each, groups)
-                ours += [world.judge(referral_threshold(scores, correct, risk=RISK, groups=group))]
+                scores, correct, group = world.draw(rng, groups * each, groups, spread)
+                cases = Cases.of(scores, correct, groups=group)
+                ours += [world.judge(safe_threshold(cases, RISK, ALPHA))]
                 naive += [world.judge(referral_threshold(scores, correct, risk=RISK))]
-            yield [errors, groups, each], ours, naive
+            yield [errors, spread, groups], ours, naive
 
 
-def by_class(trials: int) -> Iterator[tuple[list, list[Outcome], list[Outcome]]]:
-    """One class in ten is rare and often mistaken; the others are always right."""
-    world = World(lambda rank: 0.5 * rank)
-    for size, groups in [(1000, 0), (5000, 0), (5000, 500)]:
-        rng = np.random.default_rng(0)
-        ours = []
-        overall = []
-        for _ in range(trials):
-            scores, correct, group = world.draw(rng, size, groups)
-            rare = rng.random(size) < 0.1
-            group = group if groups else None
-            for outcomes, risk in [(ours, {"True": RISK}), (overall, RISK)]:
-                rule = calibrate(scores, correct | ~rare, rare, risk=Risk.of(risk), groups=group)
-                outcomes += [world.judge(rule.threshold if rule.promised else -np.inf, of_all=True)]
-        yield ["rare class", size, groups or "none"], ours, overall
+def whole_rule(trials: int) -> Iterator[tuple[list, list[Outcome], list[Outcome]]]:
+    """The peer bounds only the overall error, and is judged by the same classes as ours."""
+    for shares, apart in [([0.94, 0.06], 2), ([0.5, 0.5], 1.2), ([0.4, 0.3, 0.15, 0.1, 0.05], 2.5)]:
+        world = Classes(shares, apart)
+        for size, groups in [(500, 0), (2000, 0), (10_000, 0), (4000, 40)]:
+            rng = np.random.default_rng(0)
+            ours = []
+            theirs = []
+            for trial in range(trials):
+                answers = world.draw(rng, size, groups)
+                bounds = safe_bounds(answers, Risk.of(RISK))
+                ours.append(world.judge(bounds, bounds.protected))
+                if find_spec("mapie") and trial % MAPIE_EVERY == 0:
+                    threshold = mapie_threshold(answers.scores.clip(max=1), ~answers.wrong)
+                    plain = Bounds(threshold, np.full(len(shares), np.inf), [])
+                    theirs.append(world.judge(plain, bounds.protected))
+            yield (
+                [", ".join(f"{each:.0%}" for each in shares), size, groups or "none"],
+                ours,
+                theirs,
+            )
 
 
 def summary(outcomes: list[Outcome]) -> list[str]:
@@ -136,15 +188,17 @@ def main() -> int:
     held = True
     for study, keys, peer in [
         (independent, ["True error", "Ties", "Cases"], "MAPIE"),
-        (grouped, ["True error", "Groups", "Cases each"], "Groups ignored"),
-        (by_class, ["Risk on", "Cases", "Groups"], "Overall risk"),
+        (grouped, ["True error", "Spread", "Groups"], "Groups ignored"),
+        (whole_rule, ["Classes", "Cases", "Groups"], "MAPIE"),
     ]:
         names = [*keys, "Broken", "Accepted", f"{peer}: broken", f"{peer}: accepted"]
         rows = []
         for values, ours, theirs in study(trials):
             rows.append(values + summary(ours) + summary(theirs))
             broken = sum(exceeded for exceeded, _ in ours)
-            held &= binomtest(broken, trials, 1 - LEVEL, alternative="greater").pvalue > SIGNIFICANT
+            is_an_estimate = study is grouped and values[-1] < GROUPS_TO_PROMISE
+            by_chance = binomtest(broken, trials, ALPHA, alternative="greater").pvalue
+            held &= is_an_estimate or by_chance > SIGNIFICANT
         print(markdown(pd.DataFrame(rows, columns=names)))
     return 0 if held else 1
 

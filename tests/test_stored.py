@@ -59,6 +59,8 @@ def test_a_stored_rule_decides_as_it_did(folder, name, data):
     results = Results(folder / "results")
     held_out = "name == @name and split in ['calibration', 'test']"
     then = results.table("predictions").query(held_out).set_index("id")
+    if (folder / "answers").exists():  # from format 3, that table's rows are judged out of fold
+        then = storage.read_table(folder / "answers" / f"{name}.arrow").set_index("id")
     now = results.predict(folder / data, run=name).set_index("id").loc[then.index]
     assert then["predicted"].nunique() == 3
     np.testing.assert_allclose(now["doubt"], then["doubt"], atol=1e-5)

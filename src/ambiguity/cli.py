@@ -34,7 +34,16 @@ ANALYZE_COLUMNS = {
     "keep": "an ordinary feature, known when a case is decided, however much it tells",
     "by": "a column to break the results down by",
 }
-REPEATABLE = {*ANALYZE_COLUMNS, "independent", "config", "profile", "cores"}
+REPEATABLE = {
+    *ANALYZE_COLUMNS,
+    "independent",
+    "risk",
+    "overall-only",
+    "cost",
+    "config",
+    "profile",
+    "cores",
+}
 
 
 def parser() -> argparse.ArgumentParser:
@@ -79,7 +88,21 @@ def parser() -> argparse.ArgumentParser:
         help="new cases are drawn like these rows; look for no hidden groups or order",
     )
     analyze.add_argument(
-        "--risk", type=float, help="the error allowed among automatic decisions; default: 0.05"
+        "--risk",
+        action="append",
+        default=[],
+        help="the error allowed among automatic decisions, and the share of each class that may be "
+        "missed; default: 0.05. Or CLASS=RISK for one class alone, which may be repeated",
+    )
+    analyze.add_argument(
+        "--overall-only", action="store_true", help="the risk bounds no single class's misses"
+    )
+    analyze.add_argument(
+        "--cost",
+        metavar="CLASS=COST",
+        action="append",
+        default=[],
+        help="of a wrong answer for a case of this class, where others cost 1; may be repeated",
     )
     analyze.add_argument(
         "--out", type=Path, default=Path("results"), metavar="DIR", help="default: results"

@@ -43,11 +43,9 @@ def test_splits_follow_the_seed_and_not_the_order_of_rows():
 
 def test_with_few_groups_nothing_is_calibrated_and_the_test_group_stays_apart():
     rows = make_rows(groups=3)
-    splits = assign_splits(rows, None, 0)
-    split, notes = splits.names, splits.provenance.notes
+    split = assign_splits(rows, None, 0).names
     assert set(split) == {"train", "validation", "test"}
     assert not set(rows["group"][split == "test"]) & set(rows["group"][split != "test"])
-    assert "no risk is promised" in notes[0]
 
 
 def test_one_group_can_only_be_a_test_set():

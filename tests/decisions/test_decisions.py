@@ -29,12 +29,16 @@ def results(clinic, old):
     return clinic.study(old, GIVEN)
 
 
-def test_clean_rows_are_decided_by_the_threshold(results, new):
+def test_clean_rows_are_decided_by_the_threshold_and_the_cutoffs(results, new):
     table, run = results.predict(new), results.table("uncertainty").iloc[0]
     np.testing.assert_allclose(table["p_ill"], new["p_ill"])
     familiar = table[table["refer_reason"] != "unfamiliar"]
     assert len(familiar) >= 0.985 * len(new)
     doubtful = familiar[run["referral_score"]] > run["threshold"]
+    for each in results.table("classes").itertuples():
+        doubtful |= (familiar["predicted"] != each.label) & (
+            familiar[f"p_{each.label}"] >= each.cutoff
+        )
     assert list(familiar["refer_reason"]) == list(np.where(doubtful, "doubt", ""))
     assert table["refer"].equals(table["refer_reason"] != "")
     assert table["bc"].isna().all()
@@ -86,13 +90,12 @@ def test_a_further_test_set_gets_the_same_checks(clinic, old):
 
 
 @pytest.mark.parametrize("by_class", [False, True])
-def test_prediction_sets_are_those_of_the_calibration_rows(clinic, old, new, by_class):
+def test_prediction_sets_are_those_of_all_given_rows(clinic, old, new, by_class):
     results = clinic.study(old, GIVEN | {"coverage": 0.97, "coverage_by_class": by_class})
-    held_out = old[results.table("predictions")["split"].isin(["calibration", "test"])]
     expected = prediction_sets(
         np.c_[new["p_ill"], 1 - new["p_ill"]],
-        calibration=np.c_[held_out["p_ill"], 1 - held_out["p_ill"]],
-        labels=(held_out["outcome"] == "well").astype(int),
+        calibration=np.c_[old["p_ill"], 1 - old["p_ill"]],
+        labels=(old["outcome"] == "well").astype(int),
         coverage=0.97,
         by_class=by_class,
     )
@@ -131,9 +134,9 @@ def test_the_operating_point_at_the_wanted_risk_is_the_runs_own(results):
 
 
 def test_too_few_cases_say_how_many_more_it_takes(clinic, old):
-    run = clinic.study(old[:150], {"model": "given"}).table("uncertainty").iloc[0]
-    assert run["threshold"] == -np.inf
-    assert (run["more_needed"] + 150) * 0.3 >= 59  # the fewest that can show a risk of 5%
+    run = clinic.study(old[:50], {"model": "given"}).table("uncertainty").iloc[0]
+    assert (run["threshold"], run["basis"], run["calibration_needed"]) == (-np.inf, "estimate", 59)
+    assert run["more_needed"] + 50 >= 59  # the fewest that can show a risk of 5%
 
 
 @pytest.mark.parametrize("method", ["dropout", "bayes-by-backprop"])

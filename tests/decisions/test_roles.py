@@ -77,26 +77,31 @@ def test_no_calibration_or_test_row_reaches_the_stack_or_its_choice_of_score(cli
 
 
 @pytest.mark.parametrize(
-    ("split", "calibrating", "judging"),
-    [
-        (None, ["calibration", "test"], ["train", "validation"]),
-        ({"test": 0.2}, ["calibration"], ["test"]),
-        ("part", ["calibration"], ["test"]),
-    ],
+    ("split", "calibrating"),
+    [(None, SPLITS), ({"test": 0.2}, SPLITS[:3]), ("part", ["calibration"])],
 )
-def test_only_our_own_test_split_calibrates(clinic, table, split, calibrating, judging):
+def test_every_given_row_calibrates_unless_a_split_is_set_aside(clinic, table, split, calibrating):
     results = clinic.study(
         table.filter(["p_ill", "outcome", *(["part"] if split == "part" else [])]),
-        {"model": "given", "risk": 0.1},
+        {"model": "given", "risk": 0.1, "protect_classes": False},
         split=split,
     )
     run, rows = run_of(results), results.table("predictions")
-    setting, judged = (rows[rows["split"].isin(names)] for names in (calibrating, judging))
+    setting = rows[rows["split"].isin(calibrating)]
     expected = referral_threshold(setting[run["referral_score"]], setting["correct"], risk=0.1)
-    assert run["threshold"] == expected > 0
-    assert run["accepted"] == pytest.approx(1 - judged["refer"].mean())
-    assert run["accepted_error"] == pytest.approx(1 - judged["correct"][~judged["refer"]].mean())
+    assert (run["threshold"], run["basis"]) == (expected, "held-out")
+    assert run["accepted"] == pytest.approx(1 - rows["refer"].mean())
+    assert run["accepted_error"] == pytest.approx(1 - rows["correct"][~rows["refer"]].mean())
     assert run["accuracy"] == ((table["p_ill"] >= 0.5) == (table["outcome"] == "ill")).mean()
+
+
+def test_no_row_is_judged_by_a_rule_that_it_has_set(clinic):
+    """The one miss that ill cases can afford is the one that would stop their cutoff."""
+    p_ill = np.concatenate([[0.05], np.full(99, 0.9), np.linspace(0.01, 0.2, 400)])
+    table = pd.DataFrame({"p_ill": p_ill, "outcome": np.repeat(["ill", "well"], [100, 400])})
+    results = clinic.study(table, {"model": "given", "risk": {"ill": 0.03}}, independent=True)
+    assert results.predict(table)["refer"][0]
+    assert not results.table("predictions")["refer"][0]
 
 
 def test_a_group_in_two_given_splits_withdraws_the_promise(clinic, table):

@@ -8,11 +8,11 @@ import pytest
 
 from ambiguity.decisions import outcomes
 from ambiguity.decisions.outcomes import JudgedAtHome, JudgedElsewhere, Performance, Subgroup
+from ambiguity.decisions.points import Decided, Point
 from ambiguity.figures.words import percent
 from ambiguity.limit.findings import FoundLimit
 from ambiguity.limit.headroom import Headroom
 from ambiguity.methods.referral.cases import Risk
-from ambiguity.methods.referral.operating import Point
 from ambiguity.report.automation import automation
 from ambiguity.report.quality import quality
 from ambiguity.report.steps import next_steps
@@ -44,6 +44,9 @@ RULE = made(
     referral_score="doubt",
     threshold=0.3,
     promised=True,
+    basis="held-out",
+    protected=["a", "b"],
+    unprotected=[],
     calibration_unit="case",
     calibration_size=400,
     referral_test_size=1000,
@@ -89,7 +92,8 @@ AVOIDABLE = pd.DataFrame(
 def predictions(*kinds):
     """Each kind is so many rows with one label, correctness and doubt."""
     rows = [kind for count, *kind in kinds for _ in range(count)]
-    return pd.DataFrame(rows, columns=["label", "correct", "doubt"]).assign(unfamiliar_because="")
+    table = pd.DataFrame(rows, columns=["label", "correct", "doubt"])
+    return table.assign(refer=table["doubt"] > RULE.threshold)
 
 
 BALANCED = predictions((471, "a", True, 0.1), (29, "a", False, 0.4), (500, "b", True, 0.2))
@@ -188,18 +192,19 @@ def test_each_step_follows_from_its_rule(changes, action, verdict, reason):
 
 def test_a_rare_class_that_is_mostly_what_is_missed_leads():
     rows = predictions((940, "well", True, 0.1), (35, "sick", True, 0.1), (25, "sick", False, 0.1))
-    answer = automation(studied(predictions=rows))
+    overall = {"risk": Risk.of(0.05, protects_classes=False), "protected": []}
+    answer = automation(studied(rule=overall, predictions=rows))
     assert answer.headline.startswith("25 of the 60 “sick” cases would be missed")
-    assert '`risk: {"sick": 0.05}`' in answer.details[0]
+    assert "leave out `--overall-only`" in answer.details[0]
     assert automation(studied()).headline == "60% of cases can be decided automatically."
 
 
 def test_where_nothing_is_promised_it_says_what_could_be():
     points = [
-        made(Point, risk=0.05, promised=True, threshold=-math.inf, accepted=0),
-        made(Point, risk=0.05, promised=False, threshold=0.15, accepted=0.47),
-        made(Point, risk=0.1, promised=True, threshold=0.2, accepted=0.55),
-        made(Point, risk=0.2, promised=True, threshold=0.4, accepted=1),
+        Point(0.05, True, -math.inf, [Decided("a", 100, 0, 0)]),
+        Point(0.05, False, 0.15, [Decided("a", 100, 47, 2)]),
+        Point(0.1, True, 0.2, [Decided("a", 100, 55, 3)]),
+        Point(0.2, True, 0.4, [Decided("a", 100, 100, 13)]),
     ]
     said = words(
         automation(studied(rule={"threshold": -math.inf, "more_needed": 1234}, points=points))
@@ -211,16 +216,17 @@ def test_where_nothing_is_promised_it_says_what_could_be():
 
 
 def test_too_few_groups_are_named_as_the_reason_for_no_promise():
-    few = {"calibration_unit": "group", "calibration_size": 12, "calibration_needed": 69}
+    few = {"calibration_unit": "group", "calibration_size": 12, "calibration_needed": 30}
     answer = automation(studied(rule={"threshold": -math.inf} | few))
-    assert "the check has only 12 groups, and takes at least 69" in answer.details[0]
+    assert "the check has only 12 groups, and takes at least 30" in answer.details[0]
 
 
-def test_a_promise_by_group_says_so_and_warns_where_cases_fare_worse():
-    rule = {"calibration_unit": "group", "accepted_error": 0.22, "accepted_error_by_group": 0.02}
-    answer = automation(studied(rule=rule))
-    assert "each group counts the same" in words(answer)
-    assert answer.warnings[0].startswith("Large groups are harder")
+def test_a_class_that_is_too_small_is_named_and_left_out_of_the_promise():
+    assert "and at most 5% of each class missed" in words(automation(studied()))
+    answer = automation(studied(rule={"protected": ["a"], "unprotected": ["b"]}))
+    assert "of each class but those named above missed" in words(answer)
+    assert "Unprotected" in answer.warnings[0]
+    assert "“b” (0 of 500 missed)" in answer.warnings[0]
 
 
 def test_only_a_subgroup_that_is_clearly_above_the_risk_is_warned_of():
@@ -268,11 +274,7 @@ def test_rounding_never_says_all_or_none():
         ({"accepted_error": 0.057}, True),
         ({"accepted_error": 0.05}, False),
         ({"accepted_error": 0.057, "promised": False}, False),
-        ({"calibration_unit": "group", "accepted_error_by_group": 0.06}, True),
-        (
-            {"calibration_unit": "group", "accepted_error": 0.06, "accepted_error_by_group": 0.04},
-            False,
-        ),
+        ({"calibration_unit": "group", "accepted_error": 0.06}, True),
     ],
 )
 def test_more_errors_than_promised_are_warned_of(rule, is_warned):

@@ -1,10 +1,11 @@
 import numpy as np
 import pytest
-from scipy.stats import binom, binomtest
+from scipy.stats import binom, binomtest, norm
+from sklearn.metrics import roc_auc_score
 
-from ambiguity import referral_threshold
 from ambiguity.methods.referral import operating, rates
-from ambiguity.methods.referral.cases import Cases, Risk
+from ambiguity.methods.referral.cases import Cases
+from ambiguity.methods.referral.threshold import estimated_threshold
 from benchmarks.simulate_referral import ERRORS, World
 
 
@@ -12,33 +13,9 @@ def one_score(size, errors):
     return Cases.of(np.zeros(size), np.arange(size) >= errors)
 
 
-def test_each_risk_has_the_threshold_that_could_be_promised_and_a_wider_estimate():
-    world = World(ERRORS["rising to 40%"])
-    rng = np.random.default_rng(0)
-    scores, correct, _ = world.draw(rng, 300)
-    held_out = Cases.of(*world.draw(rng, 50_000)[:2])
-    table = operating.operating_points(Cases.of(scores, correct), held_out, risk=0.04)
-    promised = table[table["promised"]].set_index("risk")
-    estimated = table[~table["promised"]].set_index("risk")
-    assert promised.index.tolist() == sorted([*operating.RISKS, 0.04])
-    for risk, row in promised.iterrows():
-        assert row["threshold"] == referral_threshold(scores, correct, risk=risk)
-        widest = min(1, (10 * risk) ** (1 / 3))  # the error up to rank r is 0.1·r³
-        assert estimated.loc[risk, "accepted"] == pytest.approx(widest, abs=0.02)
-    assert (estimated["accepted_error"] <= estimated.index).all()
-    assert promised.loc[0.01, "accepted"] == 0
-
-
 def test_a_few_lucky_cases_are_no_estimate():
     cases = Cases.of(range(100), [1] * 10 + [0, 1] * 45)
-    assert operating.estimated_threshold(cases, Risk.of(0.05)) == -np.inf
-
-
-def test_an_estimate_by_class_lets_that_share_of_the_class_through():
-    labels = ["rare", "common"] * 100
-    cases = Cases.of(range(200), [0, 1] * 100, labels)
-    assert operating.estimated_threshold(cases, Risk.of({"rare": 0.1})) == 19
-    assert operating.estimated_threshold(cases, Risk.of({"absent": 0.1})) == -np.inf
+    assert estimated_threshold(cases, 0.05) == -np.inf
 
 
 def chance_of_a_promise(size, error):
@@ -48,29 +25,27 @@ def chance_of_a_promise(size, error):
 
 def test_the_share_of_empty_draws_is_that_of_a_failed_binomial_test():
     expected = 1 - chance_of_a_promise(400, 0.03)
-    assert operating.empty_share(one_score(1000, 30), Risk.of(0.05), 400) == pytest.approx(
-        expected, abs=0.1
-    )
+    assert operating.empty_share(one_score(1000, 30), 0.05, 400) == pytest.approx(expected, abs=0.1)
 
 
 def test_the_cases_needed_give_a_promise_about_four_times_in_five():
-    needed = operating.units_needed(one_score(1000, 30), Risk.of(0.05), 100)
+    needed = operating.units_needed(one_score(1000, 30), 0.05, 100)
     assert chance_of_a_promise(needed, 0.03) > 0.72
     assert chance_of_a_promise(needed // 2, 0.03) < 0.72
-    assert operating.units_needed(one_score(1000, 60), Risk.of(0.05)) is None
+    assert operating.units_needed(one_score(1000, 60), 0.05) is None
 
 
 def test_groups_are_redrawn_whole_and_each_copy_counts():
     groups = np.arange(30) // 3
     flawless = Cases.of(np.zeros(30), np.ones(30), groups=groups)
-    assert operating.empty_share(flawless, Risk.of(0.05), 68) == 1  # it takes 69 groups
-    assert operating.empty_share(flawless, Risk.of(0.05), 69) == 0
+    assert operating.empty_share(flawless, 0.05, 19) == 1  # it takes 59 cases
+    assert operating.empty_share(flawless, 0.05, 45) == 0
 
 
 def test_no_cases_give_no_threshold():
     none = Cases.of([], [])
-    assert (operating.operating_points(none, none)["threshold"] == -np.inf).all()
-    assert operating.units_needed(none, Risk.of(0.05)) is None
+    assert estimated_threshold(none, 0.05) == -np.inf
+    assert operating.units_needed(none, 0.05) is None
 
 
 @pytest.mark.parametrize("errors", [0, 1, 17, 50])
@@ -98,3 +73,22 @@ def test_groups_weigh_the_same_in_the_promised_error():
     groups = np.array([0] * 8 + [1, 2])
     accepted = np.ones(10, dtype=bool)
     assert rates.group_weighted_error(groups == 0, accepted, groups) == pytest.approx(1 / 3)
+
+
+def test_an_estimate_is_as_wide_as_the_risk_allows():
+    scores, correct, _ = World(ERRORS["rising to 40%"]).draw(np.random.default_rng(0), 50_000)
+    widest = 0.4 ** (1 / 3)  # the error up to rank r is 0.1·r³
+    assert estimated_threshold(Cases.of(scores, correct), 0.04) == pytest.approx(widest, abs=0.02)
+
+
+@pytest.mark.parametrize("copies", [1, 10])
+def test_an_auroc_is_scikit_learns_and_its_interval_covers_with_groups(copies):
+    rng = np.random.default_rng(0)
+    groups = np.repeat(np.arange(100), copies)
+    is_member = groups < 30
+    sets = [(1.5 * is_member + rng.normal(size=100)[groups]).round(1) for _ in range(200)]
+    found = np.array([rates.auroc_with_interval(each, is_member, groups) for each in sets])
+    assert found[0, 0] == pytest.approx(roc_auc_score(is_member, sets[0]))
+    truth = norm.cdf(1.5 / 2**0.5)
+    assert np.mean((found[:, 1] < truth) & (truth < found[:, 2])) > 0.93
+    assert np.mean(found[:, 2] - found[:, 1]) < 0.22

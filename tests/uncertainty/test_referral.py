@@ -1,12 +1,10 @@
 import numpy as np
 import pandas as pd
 import pytest
-from scipy.stats import binom, binomtest
+from scipy.stats import binomtest
 
 from ambiguity import referral_threshold
 from ambiguity.methods.referral import evidence
-from ambiguity.methods.referral.cases import Risk
-from ambiguity.methods.referral.threshold import Referral, calibrate
 from benchmarks.simulate_referral import ERRORS, RISK, SCORES, World
 
 
@@ -42,24 +40,14 @@ def test_many_groups_accept_most_of_what_is_safe():
     scores, correct, groups = World(ERRORS["1%, then 50%"]).draw(
         np.random.default_rng(0), 6000, 500
     )
-    rule = calibrate(scores, correct, groups, risk=Risk.of(RISK), groups=groups)
-    assert rule == Referral(pytest.approx(0.74, abs=0.025), True, 500, None)
+    threshold = referral_threshold(scores, correct, risk=RISK, groups=groups)
+    assert threshold == pytest.approx(0.74, abs=0.025)
 
 
 def test_fifty_nine_right_answers_are_the_fewest_that_show_five_percent():
     assert 0.95**59 < 0.05 < 0.95**58
-    assert calibrate(range(59), [1] * 59, [0] * 59, risk=Risk.of(0.05)) == Referral(
-        58, True, 59, None
-    )
-    assert calibrate(range(58), [1] * 58, [0] * 58, risk=Risk.of(0.05)) == Referral(
-        -np.inf, True, 58, 59
-    )
-    assert calibrate([], [], [], risk=Risk.of(0.05)) == Referral(-np.inf, True, 0, 59)
-
-
-def test_a_poor_model_is_not_blamed_on_too_few_cases():
-    rule = calibrate(range(500), [0, 1] * 250, [0] * 500, risk=Risk.of(0.05))
-    assert rule == Referral(-np.inf, True, 500, None)
+    assert referral_threshold(range(59), [1] * 59, risk=0.05) == 58
+    assert referral_threshold(range(58), [1] * 58, risk=0.05) == -np.inf
 
 
 @pytest.mark.parametrize("errors", range(34, 43))
@@ -93,18 +81,6 @@ def test_groups_of_one_are_independent_cases():
     assert referral_threshold(range(59), [1] * 59, risk=0.05, groups=range(59)) == 58
 
 
-def test_too_few_groups_give_no_promise_but_an_estimate_and_the_number_it_takes():
-    scores, correct, groups = World(ERRORS["1%, then 50%"]).draw(np.random.default_rng(0), 2400, 12)
-    assert referral_threshold(scores, correct, risk=RISK, groups=groups) == -np.inf
-    rule = calibrate(scores, correct, groups, risk=Risk.of(RISK), groups=groups)
-    assert rule.threshold == referral_threshold(scores, correct, risk=RISK) > 0.7
-    assert (rule.promised, rule.units) == (False, 12)
-    copies = int(np.ceil(rule.needed / 12))
-    more = (groups + 12 * np.arange(copies)[:, None]).ravel()
-    scores, correct = np.tile(scores, copies), np.tile(correct, copies)
-    assert referral_threshold(scores, correct, risk=RISK, groups=more) > 0.7
-
-
 def test_the_fewest_groups_is_exactly_what_flawless_groups_need():
     fewest = evidence.fewest(0.05, 0.05, grouped=True)
     for count, expected in [(fewest - 1, -np.inf), (fewest, 0)]:
@@ -116,66 +92,11 @@ def test_running_products_are_those_made_afresh_at_each_threshold():
     rng = np.random.default_rng(0)
     groups = rng.integers(5, size=40)
     gains = (0.1 - (rng.random(40) < 0.3)) / np.bincount(groups)[groups]
-    for last, logs in enumerate(evidence.log_products(gains, groups, 0, 0.1).T):
+    for last, logs in enumerate(evidence.log_products(gains, groups, 0.1).T):
         totals = np.bincount(groups[: last + 1], gains[: last + 1])
         assert np.exp(logs) == pytest.approx(
             np.prod(1 + np.outer(evidence.STRENGTHS, totals) / 0.9, 1)
         )
-
-
-def test_a_map_stops_before_the_first_class_loses_too_much():
-    labels = np.tile(["rare"] + ["common"] * 9, 200)
-    scores, correct = np.arange(2000), (labels == "common") | (np.arange(2000) < 1000)
-    allowed = int((binom.cdf(np.arange(200), 200, 0.1) <= 0.05).sum()) - 1
-    rule = calibrate(scores, correct, labels, risk=Risk.of({"rare": 0.1, "common": 0.01}))
-    assert rule == Referral(1000 + 10 * allowed - 1, True, 2000, None)
-    assert calibrate(scores, correct, labels, risk=Risk.of(0.1)).threshold == 1999
-
-
-@pytest.mark.parametrize("groups", [0, 300])
-def test_a_class_s_promise_holds(groups):
-    world, rng, outcomes = World(lambda rank: 0.5 * rank), np.random.default_rng(0), []
-    for _ in range(150):
-        scores, correct, group = world.draw(rng, 2000, groups)
-        labels = rng.integers(2, size=2000)
-        rule = calibrate(
-            scores, correct, labels, risk=Risk.of({"1": RISK}), groups=group if groups else None
-        )
-        outcomes.append(world.judge(rule.threshold, of_all=True))
-    assert_promise_held(outcomes)
-    assert np.mean([accepted for _, accepted in outcomes]) > 0.25  # 0.45 is safe
-
-
-def test_a_class_with_too_few_cases_says_how_many_of_all_it_takes():
-    labels = ["rare"] * 10 + ["common"] * 90
-    assert calibrate(range(100), [1] * 100, labels, risk=Risk.of({"rare": 0.05})).needed == 590
-    assert (
-        calibrate(range(100), [1] * 100, labels, risk=Risk.of({"absent": 0.05})).threshold
-        == -np.inf
-    )
-
-
-def test_cases_that_are_not_eligible_are_never_accepted_and_lend_no_evidence():
-    scores = np.arange(200)
-    correct = scores % 2 == 0
-    rule = calibrate(scores, correct, scores, risk=Risk.of(0.05), eligible=correct)
-    assert rule == Referral(198, True, 200, None)
-    assert (
-        calibrate(scores, scores >= 0, scores, risk=Risk.of(0.05), eligible=scores < 58).threshold
-        < 0
-    )
-    assert (
-        calibrate(scores, scores >= 0, scores, risk=Risk.of(0.05), eligible=scores < 0).threshold
-        < 0
-    )
-
-
-@pytest.mark.parametrize("groups", [None, np.arange(400) // 2], ids=["cases", "groups"])
-def test_a_referred_case_still_counts_in_the_size_of_its_class(groups):
-    scores = np.arange(400)
-    eligible = scores < 20  # too few alone, but then 95% of the class is safely referred
-    arguments = {"risk": Risk.of({"a": 0.05}), "groups": groups, "eligible": eligible}
-    assert calibrate(scores, eligible, ["a"] * 400, **arguments).threshold == 19
 
 
 @pytest.mark.parametrize(

@@ -31,10 +31,15 @@ def test_by_class_covers_the_rare_class_too():
 
 
 def test_nine_rows_are_the_fewest_that_show_ninety_percent():
-    calibration = np.tile([0.8, 0.2], (9, 1))
-    assert set_cutoffs(calibration, np.zeros(9, int)).tolist() == [0.8, 0.8]
-    assert set_cutoffs(calibration[:8], np.zeros(8, int)).tolist() == [0, 0]
-    assert set_cutoffs(calibration, np.zeros(9, int), by_class=True).tolist() == [0.8, 0]
+    def cutoffs(rows, by_class):
+        calibration, labels = np.tile([0.8, 0.2], (rows, 1)), np.zeros(rows, int)
+        return set_cutoffs(calibration, labels, coverage=0.9, by_class=by_class).tolist()
+
+    assert [cutoffs(9, False), cutoffs(8, False), cutoffs(9, True)] == [
+        [0.8, 0.8],
+        [0, 0],
+        [0.8, 0],
+    ]
 
 
 def test_a_set_holds_the_predicted_class_and_a_tie_with_the_cutoff():

@@ -70,15 +70,13 @@ def test_the_first_screen_answers_the_three_questions_and_the_methods_are_folded
 
 def test_the_arrow_keys_move_the_risk_and_each_stop_counts_what_its_threshold_misses(page, study):
     predictions = study.table("predictions")
-    familiar = predictions[predictions["unfamiliar_because"] == ""]
-    score = study.table("uncertainty")["referral_score"][0]
     estimates = study.table("operating_points").query("not promised").sort_values("risk")
     assert find(page, ".risks output").text == "5%"
 
     slider = find(page, ".risks input")
     slider.send_keys(Keys.HOME)
-    for point in estimates.itertuples():
-        missed = (~familiar["correct"] & (familiar[score] <= point.threshold)).sum()
+    for point in estimates.fillna(0).itertuples():
+        missed = round(point.accepted * point.accepted_error * len(predictions))
         assert find(page, ".risks output").text == f"{100 * point.risk:g}%"
         (of_all_cases,) = shown(page, ".stop tbody tr:first-child td:last-child")
         assert of_all_cases.endswith(f" {missed} missed")

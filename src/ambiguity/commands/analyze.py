@@ -8,7 +8,7 @@ import yaml
 
 from ambiguity import storage
 from ambiguity.checks import InputError, listing
-from ambiguity.commands.drafting import OF_THE_STUDY, Options, draft_config
+from ambiguity.commands.drafting import OF_THE_STUDY, Options, as_setting, draft_config
 from ambiguity.commands.run import run
 from ambiguity.datasets.tables.cells import folded
 from ambiguity.studies import load
@@ -20,9 +20,38 @@ DEFAULTS = {"id": "id"}
 HEADING = "# Written by `ambiguity analyze` ({}). Once you edit this file, it is kept as it is.\n"
 
 
-def analyze(data: Path, out: Path, flags: Sequence[str] = (), **options: Any) -> NoReturn:
-    config = write_config(data, out, Options(**options))
-    run(str(config), out, flags=flags, shows_answers=True)
+def analyze(
+    data: Path, out: Path, flags: Sequence[str], risk: list[str], cost: list[str], **options: Any
+) -> NoReturn:
+    given = Options(risk=_risk(risk), cost=_by_class("cost", cost), **options)
+    run(str(write_config(data, out, given)), out, flags=flags, shows_answers=True)
+
+
+def _risk(words: list[str]) -> float | dict[str, float] | None:
+    if all("=" in word for word in words):
+        return _by_class("risk", words) or None
+    if len(set(words)) > 1:
+        raise InputError("--risk is given more than once. Give one number, or CLASS=RISK for each.")
+    return _number("risk", words[0])
+
+
+def _by_class(flag: str, words: list[str]) -> dict[str, float]:
+    numbers: dict[str, float] = {}
+    for word in words:
+        name, _, value = word.rpartition("=")
+        if not name.strip():
+            raise InputError(f"--{flag} takes CLASS={flag.upper()}, got {word!r}.")
+        number = _number(flag, value)
+        if numbers.setdefault(name.strip(), number) != number:
+            raise InputError(f"--{flag} is given more than once for {name!r}. Give it once.")
+    return numbers
+
+
+def _number(flag: str, word: str) -> float:
+    try:
+        return float(word)
+    except ValueError:
+        raise InputError(f"--{flag} needs a number, written like 0.05, got {word!r}.") from None
 
 
 def write_config(data: Path, out: Path, options: Options) -> Path:
@@ -59,15 +88,14 @@ def check_agreement(file: Path, data: Path, options: Options) -> None:
     conflicts = [] if entries else [f"the data {data}"]
     names = {entry.name for entry in entries}
     studies = [study for study in config.uncertainty if names.intersection(study.dataset)]
-    for key, asked in options.given.items():
-        parts = studies if key in OF_THE_STUDY else entries
-        settings = [dict(part).get(key) or DEFAULTS.get(key) for part in parts]
-        if entries and not any(_holds(setting, asked) for setting in settings):
-            conflicts.append(
-                f"--{key} {listing(asked) if isinstance(asked, list) else asked}".removesuffix(
-                    " True"
-                )
-            )
+    for option, asked in options.given.items():
+        key, wanted = as_setting(option, asked)
+        parts = studies if option in OF_THE_STUDY else entries
+        settings = [
+            DEFAULTS.get(key) if dict(part).get(key) is None else dict(part)[key] for part in parts
+        ]
+        if entries and not any(_holds(setting, wanted) for setting in settings):
+            conflicts.append(_as_typed(option, asked))
     if conflicts:
         raise InputError(
             f"{file} is edited, and does not agree with {listing(conflicts)}. Make the two agree, "
@@ -75,11 +103,23 @@ def check_agreement(file: Path, data: Path, options: Options) -> None:
         )
 
 
+def _as_typed(option: str, value: Any) -> str:
+    flag = f"--{option.replace('_', '-')}"
+    if isinstance(value, dict):
+        value = [f"{name}={number:g}" for name, number in value.items()]
+    return (
+        flag if value is True else f"{flag} {listing(value) if isinstance(value, list) else value}"
+    )
+
+
 def _holds(setting: Any, asked: Any) -> bool:
     """A list holds what it includes. As with columns, letter case does not count."""
     if isinstance(setting, list):
         wanted = asked if isinstance(asked, list) else [asked]
         return {*map(folded, wanted)} <= {*map(folded, setting)}
+    if isinstance(setting, dict) and isinstance(asked, dict):
+        held = {folded(name): number for name, number in setting.items()}
+        return all(held.get(folded(name)) == number for name, number in asked.items())
     if isinstance(setting, str) and isinstance(asked, str):
         return folded(setting) == folded(asked)
     return setting == asked

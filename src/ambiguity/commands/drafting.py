@@ -8,7 +8,7 @@ from typing import Any
 
 from ambiguity.checks import InputError, listing
 from ambiguity.datasets import npz
-from ambiguity.datasets.dataset import Source
+from ambiguity.datasets.dataset import Source, class_called
 from ambiguity.datasets.images import pixels
 from ambiguity.datasets.images.files import Settings as ImageSettings
 from ambiguity.datasets.images.files import listed, lists_images
@@ -35,7 +35,7 @@ OPTIONS_OF = {
     "images": {"label", "group", "time", "independent"},
     "sleep": {"channel"},
 }
-OF_THE_STUDY = ("risk", "by")  # which all kinds take
+OF_THE_STUDY = ("risk", "overall_only", "cost", "by")  # which all kinds take
 COMMENTS = {
     "uncertainty": "which predictions to trust",
     "limit": "how accurate any classifier can get",
@@ -46,7 +46,7 @@ COMMENTS = {
     "backbone": "embeds each image once; resnet50.a1_in1k is slower and better",
     "size": "pixels a side; for photographs, install `vision` and name a `backbone`",
     "folds": "so that every sample is tested; `predict` uses one further model",
-    "risk": "error among accepted cases; or by class, as in {rare class: 0.1}",
+    "risk": "of errors among accepted cases, and of misses in each class; or as in {ill: 0.02}",
     "networks": "also: autoencoder",
 }
 MODEL_COMMENTS = {
@@ -74,6 +74,8 @@ class Options:
     votes: str | None = None
     channel: str | None = None
     risk: float | dict[str, float] | None = None
+    overall_only: bool = False
+    cost: dict[str, float] = field(default_factory=dict)
     by: list[str] = field(default_factory=list)
 
     @property
@@ -86,17 +88,28 @@ class Options:
         return {key: value for key, value in self.given.items() if key not in OF_THE_STUDY}
 
 
+def as_setting(option: str, value: Any) -> tuple[str, Any]:
+    """An option as the config's key and its value."""
+    if option == "overall_only":
+        return "protect_classes", not value
+    return "costs" if option == "cost" else option, value
+
+
 @dataclass(frozen=True)
 class Survey:
     """What a first look at the data shows."""
 
     dataset: dict[str, Any]  # the keys of its entry, beside `name` and `path`
     rows: int = SMALL
-    classes: int = 2
+    names: list[str] = field(default_factory=list)  # of the classes, where it shows them
     has_features: bool = True
     has_given: bool = False
     are_pixels: bool = False
     subjects: int | None = None  # of nights
+
+    @property
+    def classes(self) -> int:
+        return len(self.names) if self.subjects is None else 2
 
 
 @dataclass(frozen=True)
@@ -112,6 +125,11 @@ def draft_config(data: Path, options: Options) -> Draft:
     survey = SURVEYS[kind](data, options)
     if survey.classes < 2 and survey.has_features:
         raise InputError(f"{data.name} has one class only, and there must be two to tell apart.")
+    if options.overall_only and isinstance(options.risk, dict):
+        raise InputError("--overall-only needs a number as --risk, and no risk by class.")
+    for name in [*options.cost, *(options.risk if isinstance(options.risk, dict) else ())]:
+        if survey.names:
+            class_called(name, survey.names, data.name)
     data = data.resolve()
     name = (sheets.table_stem(data) if data.is_file() else data.name)[:LONGEST_NAME] or "data"
 
@@ -119,9 +137,9 @@ def draft_config(data: Path, options: Options) -> Draft:
     notes = []
     if survey.has_features or survey.has_given:
         study = {"dataset": name} | _model(survey)
-        study["risk"] = RISK if options.risk is None else options.risk
-        if options.by:
-            study["by"] = options.by
+        study["risk"] = RISK
+        asked = [option for option in OF_THE_STUDY if option in options.given]
+        study |= dict(as_setting(option, options.given[option]) for option in asked)
         entries["uncertainty"] = study
     if survey.has_features and survey.classes <= MOST_CLASSES:
         entries["limit"] = {"dataset": name}
@@ -194,7 +212,7 @@ def _surveyed(source: Source) -> Survey:
     return Survey(
         dataset={},
         rows=len(source.rows),
-        classes=source.rows["label"].nunique(),
+        names=list(source.rows["label"].dropna().unique()),
         has_features=source.layout.has_features,
         has_given=source.given is not None,
     )
@@ -220,7 +238,7 @@ def _images(data: Path, options: Options) -> Survey:
     rows, files = listed(parse(ImageSettings, keys), data)
     step = max(1, len(files) // MEASURED_IMAGES)
     side = pixels.typical_side(files[::step])
-    survey = Survey(dataset={}, rows=len(files), classes=rows["label"].nunique())
+    survey = Survey(dataset={}, rows=len(files), names=list(rows["label"].dropna().unique()))
     if side > pixels.LARGEST_OWN_SIDE and find_spec("timm"):
         return replace(survey, dataset=keys | {"backbone": BACKBONE})
     least, most = SIDES

@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from ambiguity import storage
+from ambiguity.checks import listing
 from ambiguity.commands.output import check_no_input, check_output, write_output
 from ambiguity.decisions.applying import Applied, apply
 from ambiguity.decisions.stored import FinishedRun, open_run
@@ -49,6 +50,9 @@ def notes(run: FinishedRun, applied: Applied) -> list[str]:
             "file were not made, and there are no prediction sets. Run their config again to get "
             "them."
         )
+    rule = run.decider.rule
+    if rule and rule.promised and rule.accepts_any and rule.unprotected:
+        found.append(f"Too small for a promise of their own: {listing(rule.unprotected)}.")
     if safeguards.reference and not safeguards.checks_rows:
         found.append(
             "The check for unfamiliar rows was not made: the run has no features, or too few "

@@ -99,6 +99,8 @@ def analyze(
     votes: str | None = None,
     channel: str | None = None,
     risk: float | Mapping[str, float] | None = None,
+    overall_only: bool = False,
+    cost: Mapping[str, float] | None = None,
     by: str | Sequence[str] = (),
     cores: int | None = None,
 ) -> Results:
@@ -125,6 +127,8 @@ def analyze(
         votes=votes,
         channel=channel,
         risk=risk,
+        overall_only=overall_only,
+        cost={str(name): number for name, number in (cost or {}).items()},
         by=_names(by),
     )
     flags = [] if cores is None else [f"--cores={check_count('cores', cores)}"]

@@ -268,6 +268,14 @@ def metadata_name(name: str, taken: Container[str] = ()) -> str:
     return f"metadata_{name}" if name in (*KEYS, *ARRAYS) or name in taken else name
 
 
+def class_called(typed: str, classes: Sequence[str], dataset: str) -> str:
+    """The class that a user means, whatever its letter case."""
+    alike = [name for name in classes if name.casefold() == typed.strip().casefold()]
+    name = alike[0] if len(alike) == 1 else typed
+    check_choice(f"class of {dataset} called", name, classes)
+    return name
+
+
 def in_natural_order(names: Iterable[str]) -> list[str]:
     """By value if all names are numbers, so that 2 comes before 10; otherwise as text."""
     ordered = sorted(names)

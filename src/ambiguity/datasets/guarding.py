@@ -52,6 +52,7 @@ class Guarded:
     source: Source | None  # None where the data set stays as it is
     times: pd.Series | None  # of the rows, where later ones are to test
     pitfalls: list[Pitfall]
+    has_periods: bool = False  # as its groups
 
 
 def guarded(data: Dataset, unused: pd.DataFrame | None, spec: SearchSpec) -> Guarded:
@@ -78,9 +79,10 @@ def guarded(data: Dataset, unused: pd.DataFrame | None, spec: SearchSpec) -> Gua
     for name, values in _features(data, left_out):  # they still serve to break the results down
         columns[metadata_name(name, columns)] = values
     source = replace(data.with_inputs(blocks, layout), rows=columns)
-    return Guarded(
-        source, None if guards.times is None else pd.Series(guards.times, rows), pitfalls
-    )
+    if guards.times is None:
+        return Guarded(source, None, pitfalls)
+    has_periods = clues.groups is None and guards.names is None
+    return Guarded(source, pd.Series(guards.times, rows), pitfalls, has_periods)
 
 
 def as_table(pitfalls: list[Pitfall]) -> pd.DataFrame:

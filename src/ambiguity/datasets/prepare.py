@@ -1,5 +1,6 @@
 """A source as an Arrow data set with its splits, and the counts and notes that the report shows."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import pandas as pd
@@ -55,7 +56,7 @@ def settle(file: Path, unused: pd.DataFrame | None, spec: SettleSpec, tables: li
             split = found.source.rows["split"]
             is_ours = ~split.isin(Provenance.of(data.facts).given)
             found.source.rows["split"] = split.mask(is_ours, "train")
-            _add_splits(found.source, spec, found.times)
+            _add_splits(found.source, spec, found.times, periods=found.has_periods)
             write_dataset(file, found.source, data.settings)
             data = Dataset(file)
     notes = pd.DataFrame({"note": data.notes + Provenance.of(data.facts).notes}, dtype="str")
@@ -75,10 +76,12 @@ def _take_given_split(source: Source, spec: PrepareSpec) -> None:
         rows["split"] = rows.pop(spec.split_column)
 
 
-def _add_splits(source: Source, spec: SettleSpec, times: pd.Series | None = None) -> None:
+def _add_splits(
+    source: Source, spec: SettleSpec, times: pd.Series | None = None, *, periods: bool = False
+) -> None:
     splits = assign_splits(source.rows, spec.shares, spec.seed, times)
     source.rows = source.rows.assign(split=splits.names)
-    source.facts["splits"] = splits.provenance
+    source.facts["splits"] = replace(splits.provenance, periods=periods)
 
 
 def _counts(data: Dataset) -> pd.DataFrame:

@@ -13,6 +13,7 @@ SHARES = {"train": 0.6, "test": 0.15, "validation": 0.1, "calibration": 0.15}
 IN_TIME = ("train", "validation", "calibration", "test")
 BESIDE_A_TEST_SET = {"train": 0.9, "validation": 0.05, "calibration": 0.05}
 PLENTY = 20_000  # training rows, from which on a twentieth is enough to validate or calibrate
+PLENTY_OF_A_CLASS = 3000  # rows or groups, of which a part is enough to protect it
 LEAST_GROUPS = 10  # for validation and calibration to have groups of their own
 WITHIN_TRAINING = {"train": 0.9, "validation": 0.1}
 SPELLINGS = {name: name for name in SHARES} | {
@@ -38,6 +39,9 @@ class Provenance:
     reserved_test: bool = False  # it is given, or the config asks for its share
     leaks: bool = False  # a group lies in several of the given splits
     by_time: bool = False  # the rows that calibrate and test are later than those that train
+    periods: bool = False  # its groups are mere stretches of that time
+    reserved_calibration: bool = False  # it is given, or the config asks for its share
+    plentiful: bool = False  # a model loses little by the rows that calibrate and test
     given: list[str] = field(default_factory=list)  # the splits besides train that a column names
     notes: list[str] = field(default_factory=list)  # for the report
 
@@ -45,6 +49,15 @@ class Provenance:
     def allows_a_promise(self) -> bool:
         """New rows are not like old ones where time matters, and a leak flatters the old ones."""
         return not (self.leaks or self.by_time)
+
+    def set_aside(self, *, learns: bool = True) -> list[str]:
+        """The splits that keep their part where every row could be predicted out of fold.
+
+        Without any, every row teaches and every row calibrates.
+        """
+        if self.by_time or self.reserved_calibration or (learns and self.plentiful):
+            return ["calibration", "test"]
+        return ["test"] if self.reserved_test else []
 
     @classmethod
     def of(cls, facts: Mapping[str, Any]) -> "Provenance":
@@ -86,12 +99,7 @@ def assign_splits(
     units = units_of(free)
     has_few_groups = units.nunique() < LEAST_GROUPS and units.duplicated().any()
     if has_few_groups and wanted.get("test") != 1:
-        split[free.index] = _with_few_groups(free, wanted.get("test", 0), given, seed, times)
-        if "calibration" not in given:
-            notes.append(
-                f"With only {units.nunique()} groups, validation rows come from the training "
-                "groups and there is no calibration split, so no risk is promised."
-            )
+        split[free.index] = _with_few_groups(free, wanted, given, seed, times)
     elif len(free) and times is not None:
         split[free.index] = _in_order_of_time(free, wanted, times)
     elif len(free):
@@ -101,6 +109,8 @@ def assign_splits(
         reserved_test="test" in given or "test" in (shares or {}) or times is not None,
         leaks=bool(leak),
         by_time=times is not None,
+        reserved_calibration="calibration" in {*given, *(shares or {})},
+        plentiful=_is_plentiful(free, units),
         given=sorted(given),
         notes=notes,
     )
@@ -129,6 +139,12 @@ def thin(rows: pd.DataFrame, fractions: Mapping[str, float], seed: int) -> np.nd
     share = rows["label"].map(fractions).astype(float).fillna(1)
     kept = np.maximum((share * order.transform("size")).round(), share > 0)
     return (order.rank(method="first") <= kept).to_numpy()
+
+
+def _is_plentiful(rows: pd.DataFrame, units: pd.Series) -> bool:
+    return len(rows) >= PLENTY and bool(
+        units.groupby(rows["label"]).nunique().min() >= PLENTY_OF_A_CLASS
+    )
 
 
 def _leak(rows: pd.DataFrame, split: pd.Series) -> str | None:
@@ -160,19 +176,28 @@ def _complete(shares: Mapping[str, float], given: set[str], *, plenty: bool) -> 
 
 
 def _with_few_groups(
-    rows: pd.DataFrame, test_share: float, given: set[str], seed: int, times: pd.Series | None
+    rows: pd.DataFrame,
+    shares: Mapping[str, float],
+    given: set[str],
+    seed: int,
+    times: pd.Series | None,
 ) -> pd.Series:
     """Whole groups for testing. The others' rows train and, unless that is given, validate."""
-    groups = (
-        shuffled_units(rows, seed).index if times is None else _by_time(rows, times).index[::-1]
-    )
+    test_share = shares.get("test", 0)
+    groups = shuffled_units(rows, seed).index
+    wanted = round(test_share * len(groups))
+    if times is not None:  # the latest may be small, and one alone shows nothing of the next
+        sizes = _by_time(rows, times)[::-1]
+        groups = sizes.index
+        wanted = 1 + int(np.searchsorted(sizes.cumsum(), test_share * len(rows)))
+        wanted = max(wanted, min(2, len(groups) // 2))
     if test_share and len(groups) == 1:
         raise InputError(
             f"All rows are of one group, {groups[0]!r}, so none can be held out for testing. "
             "Add groups, or give `split: {test: 1}` to use this data set only as a test set."
         )
     fewest = 1 if test_share else 0
-    count = int(np.clip(round(test_share * len(groups)), fewest, len(groups) - 1))
+    count = int(np.clip(wanted, fewest, len(groups) - 1))
     rest = rows[~units_of(rows).isin(groups[:count])].assign(group=None)
     split = pd.Series("test", rows.index)
     split[rest.index] = "train" if "validation" in given else deal(rest, WITHIN_TRAINING, seed)

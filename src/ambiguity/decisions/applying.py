@@ -147,8 +147,9 @@ def _rows(decider: Decider, samples: np.ndarray) -> pd.DataFrame:
             f"{samples.shape[1]}."
         )
     condensed = condense(samples)
-    scores = scored(condensed, decider.trained.classes, decider.sampling.bins)
-    probabilities = pd.DataFrame(condensed.mean, columns=_probability_columns(decider))
+    scores = scored(condensed, decider.trained.classes, decider.sampling.bins, costs=decider.costs)
+    mean = decider.costs.calibrated(condensed.mean)
+    probabilities = pd.DataFrame(mean, columns=_probability_columns(decider))
     return pd.concat([scores.pop("predicted"), probabilities, scores], axis=1)
 
 

@@ -94,10 +94,10 @@ def _risk_coverage(axes: Axes, main: pd.DataFrame, scores: list[str], run: pd.Se
     axes.yaxis.set_major_formatter(PercentFormatter(xmax=1))
     if pd.isna(chosen):
         return ""
-    within = (main[chosen] <= run["threshold"]).to_numpy()
-    if within.any():
-        error = 1 - correct[within].mean()
-        axes.plot(within.mean(), error, "D", color="black", zorder=4, label="threshold")
+    if run["accepted"]:
+        axes.plot(
+            run["accepted"], run["accepted_error"], "D", color="black", zorder=4, label="rule"
+        )
     axes.legend(loc="upper left", fontsize=8)
     return " The thick line is the score that the rule uses."
 

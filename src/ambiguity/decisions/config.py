@@ -70,12 +70,18 @@ class Uncertainty(Study):
     test_on: Several[Name] = []
     """Further data sets whose test splits the same runs are scored on."""
     risk: Bound | Annotated[dict[Name, Bound], Field(min_length=1)] = 0.05
-    """The highest error among accepted cases, or by true class the share accepted wrongly."""
+    """The highest error among accepted cases, and the highest share of each class that is accepted
+    wrongly. A map bounds only that share, for the classes that it names."""
+    protect_classes: bool = True
+    """If false, a number as `risk` bounds only the error among accepted cases."""
+    costs: dict[Name, Annotated[float, Field(ge=1e-9, le=1e9)]] = {}
+    """What a wrong answer costs for a case of each true class; others cost 1. The answer is then
+    the class of least expected cost."""
     score: str | None = None
-    """The score to refer by. By default the one that ranks best on validation data."""
+    """The score to refer by. By default the one that ranks held-out errors best."""
     coverage: Annotated[float, Field(gt=0, lt=1)] = 0.9
     """The share of rows whose prediction set is to hold the true class."""
-    coverage_by_class: bool = False
+    coverage_by_class: bool = True
     """Promise that coverage for the rows of each class, and not only over all rows."""
     by: Several[Name] = []
     """Metadata or feature columns to break the results down by."""
@@ -90,6 +96,10 @@ class Uncertainty(Study):
     def learns_from(self) -> list[str]:
         is_fitted = any(model.is_trained_here and model.name != "given" for model in self.model)
         return self.dataset if is_fitted else []
+
+    @property
+    def is_thinned(self) -> bool:
+        return {*self.train_fractions, *self.class_fractions} != {1}
 
     def without(self, names: Collection[str]) -> Self:
         kept = {
@@ -129,8 +139,7 @@ class Uncertainty(Study):
             raise InputError("`class_fractions` needs `rare_class`, the class to thin.")
         if "dropout" in self.method and 0 in self.dropout:
             raise InputError("the method `dropout` needs rates above 0, or every pass is the same.")
-        is_thinned = {*self.train_fractions, *self.class_fractions} != {1}
-        retrains = self.folds or is_thinned
+        retrains = self.folds or self.is_thinned
         for model in self.model:
             if not model.is_trained_here and (retrains or self.method != ["dropout"]):
                 raise InputError(

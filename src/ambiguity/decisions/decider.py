@@ -14,7 +14,9 @@ import pandas as pd
 
 from ambiguity import storage
 from ambiguity.datasets.dataset import Layout
+from ambiguity.decisions.predictions import probabilities_of
 from ambiguity.decisions.rule import Rule, is_familiar
+from ambiguity.methods.referral.costs import NO_COSTS, Costs
 from ambiguity.methods.referral.sets import sets_from_cutoffs
 from ambiguity.methods.shift.batches import Reference, Shift
 from ambiguity.methods.shift.columns import most_rows
@@ -81,6 +83,7 @@ class Decider:
     sampling: Sampling
     rule: Rule | None = None  # a thinned run has none, and refers everything
     safeguards: Safeguards = field(default_factory=Safeguards)
+    costs: Costs = NO_COSTS
     backbone: dict[str, np.ndarray] = field(default_factory=dict)  # that embeds images, if any
 
     def decide(
@@ -89,15 +92,20 @@ class Decider:
         """Predictions with scores and `unfamiliar_because` get their decision and their set."""
         sure = np.zeros(len(predictions), bool)
         if self.rule:
-            sure = (predictions[self.rule.referral_score] <= self.rule.threshold).to_numpy()
+            sure = self.rule.is_sure(predictions, probabilities, self.trained.classes, self.costs)
         applies = {  # in order of precedence
             "unfamiliar": ~is_familiar(predictions),
             "shift": np.full(len(predictions), shifted),
             "doubt": ~sure,
         }
         reasons = np.select(list(applies.values()), list(applies), default="")
-        sets = pd.Series(self._sets(probabilities), predictions.index, dtype="str")
+        sets = pd.Series(self._sets(predictions, probabilities), predictions.index, dtype="str")
         return predictions.assign(refer=reasons != "", refer_reason=reasons, prediction_set=sets)
+
+    def decided(self, predictions: pd.DataFrame, *, shifted: bool = False) -> pd.DataFrame:
+        """Likewise for those of `read_predictions`, which hold their probabilities."""
+        probabilities = probabilities_of(predictions, len(self.trained.classes))
+        return self.decide(predictions, probabilities, shifted=shifted)
 
     def shift(
         self, blocks: Iterable[np.ndarray], probabilities: np.ndarray, groups: np.ndarray | None
@@ -113,7 +121,7 @@ class Decider:
         arrays |= storage.prefixed("safeguards", self.safeguards.to_arrays())
         arrays |= storage.prefixed("backbone", self.backbone)
         about = {"model": self.trained.about, "sampling": self.sampling, "rule": self.rule}
-        storage.write_tensors(path, arrays, about)
+        storage.write_tensors(path, arrays, about | {"costs": self.costs})
 
     @classmethod
     def load(cls, path: Path) -> "Decider":
@@ -124,14 +132,16 @@ class Decider:
             sampling=storage.parse(Sampling, about["sampling"]),
             rule=storage.parse(Rule, about["rule"]) if about["rule"] else None,
             safeguards=Safeguards.from_arrays(storage.under("safeguards", arrays), trained),
+            costs=storage.parse(Costs, about["costs"]),
             backbone=storage.under("backbone", arrays),
         )
 
-    def _sets(self, probabilities: np.ndarray) -> np.ndarray | None:
+    def _sets(self, predictions: pd.DataFrame, probabilities: np.ndarray) -> np.ndarray | None:
         """Each row's prediction set, as a JSON list of classes."""
         if self.safeguards.cutoffs is None:
             return None
-        members = sets_from_cutoffs(probabilities, self.safeguards.cutoffs)
+        predicted = pd.Index(self.trained.classes).get_indexer(predictions["predicted"])
+        members = sets_from_cutoffs(probabilities, self.safeguards.cutoffs, predicted)
         distinct, which = np.unique(members, axis=0, return_inverse=True)
         classes = np.array(self.trained.classes)
         texts = [json.dumps(classes[row].tolist(), ensure_ascii=False) for row in distinct]

@@ -1,9 +1,9 @@
-"""What a referral rule and the prediction sets are worth: overall, at other risks, in subgroups."""
+"""What a referral rule and the prediction sets are worth, overall and in subgroups."""
 
 import json
 import math
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -11,10 +11,13 @@ import pandas as pd
 
 from ambiguity.datasets.dataset import Dataset
 from ambiguity.datasets.splits import Provenance, group_codes
-from ambiguity.decisions.rule import Roles, Rule, is_familiar
+from ambiguity.decisions.calibrating import novel_classes
+from ambiguity.decisions.decider import Decider
+from ambiguity.decisions.roles import Roles
+from ambiguity.decisions.rule import Rule, as_answers, is_familiar
 from ambiguity.decisions.specs import RunKeys
 from ambiguity.methods.referral import operating
-from ambiguity.methods.referral.cases import Cases, Risk
+from ambiguity.methods.referral.cases import Risk
 from ambiguity.methods.referral.rates import error_interval, group_weighted_error
 from ambiguity.methods.shift.batches import Shift, Verdict
 
@@ -53,7 +56,7 @@ class Judged(Rule):
     referral_test_size: int
     accepted: float | None
     accepted_error: float | None
-    accepted_error_by_group: float | None  # with each group weighing the same, as in a promise
+    accepted_error_by_group: float | None  # with each group weighing the same
     unfamiliar: float | None
     rarest_class: str
     rarest_size: int
@@ -71,6 +74,8 @@ class JudgedAtHome(Judged):
     more_needed: float | None  # labelled cases or groups, where too few kept it from a promise
     leaks: bool
     by_time: bool
+    novel: float  # the share of cases whose class has no other
+    costs: str | None  # in words
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -94,7 +99,13 @@ class Tested:
             return asdict(self.run)
         risk = self.rule.risk
         of_the_rule = {"risk": None, "risk_by_class": None} | vars(self.rule)
-        of_the_rule |= {"risk": risk.overall, "risk_by_class": risk.classes_in_words or None}
+        of_the_rule |= {
+            "risk": risk.overall,
+            "risk_by_class": risk.classes_in_words or None,
+            "protect_classes": risk.protects_classes,
+        }
+        for name in ("cutoffs", "protected", "unprotected"):  # which `classes` has
+            del of_the_rule[name]
         gaps = {name: np.nan for name, value in of_the_rule.items() if value is None}
         return asdict(self.run) | of_the_rule | gaps
 
@@ -116,25 +127,43 @@ class Subgroup:
     set_size: float
 
     def exceeds(self, risk: Risk) -> bool:
-        """Whether its whole 95% interval lies above the risk among accepted cases."""
-        return risk.overall is not None and self.accepted_error_low > risk.overall
+        """Whether its whole 95% interval lies above the risk among accepted cases.
+
+        A protected class is judged by its misses instead, as most of its cases may be referred.
+        """
+        if risk.overall is None or (self.column == "label" and risk.protects_classes):
+            return False
+        return self.accepted_error_low > risk.overall
 
 
-def at_home(rule: Rule, roles: Roles, decided: pd.DataFrame, data: Dataset) -> JudgedAtHome:
+def at_home(decider: Decider, roles: Roles, decided: pd.DataFrame, data: Dataset) -> JudgedAtHome:
     """`decided` are the predictions that judge the rule."""
+    rule = decider.rule
+    assert rule
     provenance = Provenance.of(data.facts)
+    classes = decider.trained.classes
     empty_draws = more_needed = None
-    if rule.calibration_size:
-        held_out = _cases(roles.reported, rule)
-        empty_draws = operating.empty_share(held_out, rule.risk, rule.calibration_size)
-        if not ((rule.promised and rule.accepts_any) or provenance.by_time):
-            more_needed = _more_needed(held_out, rule, data.rows.dropna(subset="label"))
+    if rule.risk.overall and roles.basis != "estimate":
+        answers = as_answers(decided, rule.referral_score, classes, decider.costs)
+        held_out = answers.cases(replace(rule.bounds(classes), threshold=np.inf).accepts(answers))
+        empty_draws = operating.empty_share(held_out, rule.risk.overall, rule.calibration_size)
+        if not (rule.promised and rule.accepts_any):
+            needed = operating.units_needed(held_out, rule.risk.overall, rule.calibration_size)
+            more_needed = _more_needed(needed, rule, data.rows.dropna(subset="label"))
+    costs = decider.costs.by_class
     return JudgedAtHome(
         **vars(_judged(rule, decided, data)),
         empty_draws=empty_draws,
         more_needed=more_needed,
         leaks=provenance.leaks,
         by_time=provenance.by_time,
+        novel=float(decided["label"].isin(novel_classes(decider, data)).mean()),
+        costs=", ".join(
+            f"{cost:g} for “{name}”"
+            for name, cost in zip(classes, costs, strict=False)
+            if cost != 1
+        )
+        or None,
     )
 
 
@@ -193,25 +222,13 @@ def _mean(values: pd.Series) -> float | None:
     return float(values.mean()) if values.count() else None
 
 
-def _more_needed(held_out: Cases, rule: Rule, labelled: pd.DataFrame) -> float | None:
-    """`labelled` are all labelled rows of the data set, of which a share calibrates."""
-    needed = operating.units_needed(held_out, rule.risk, rule.calibration_size)
-    if needed is None:
+def _more_needed(needed: int | None, rule: Rule, labelled: pd.DataFrame) -> float | None:
+    """`labelled` are all labelled rows of the data set, of which a share may calibrate."""
+    if needed is None or not rule.calibration_size:
         return None
     groups = group_codes(labelled) if rule.has_groups else None
     at_hand = len(labelled) if groups is None else groups.max() + 1
     return float(math.ceil(at_hand * (needed / rule.calibration_size - 1)))
-
-
-def operating_points(roles: Roles, rule: JudgedAtHome) -> pd.DataFrame:
-    """A promise is measured on the rows that judge the rule, and an estimate on all reported."""
-    can_promise = roles.has_calibration and not (rule.leaks or rule.by_time)
-    risk = rule.risk.overall
-    calibration = _cases(roles.calibrating if can_promise else roles.calibrating[:0], rule)
-    promises = operating.operating_points(calibration, _cases(roles.judging, rule), risk)
-    estimates = operating.operating_points(calibration, _cases(roles.reported, rule), risk)
-    points = pd.concat([promises[promises["promised"]], estimates[~estimates["promised"]]])
-    return points.sort_index()
 
 
 def subgroups(decided: pd.DataFrame, columns: Mapping[str, pd.Series]) -> pd.DataFrame:
@@ -239,13 +256,3 @@ def subgroups(decided: pd.DataFrame, columns: Mapping[str, pd.Series]) -> pd.Dat
             )
             rows.append(subgroup)
     return pd.DataFrame(rows)
-
-
-def _cases(predictions: pd.DataFrame, rule: Rule) -> Cases:
-    return Cases.of(
-        predictions[rule.referral_score],
-        predictions["correct"],
-        predictions["label"],
-        groups=group_codes(predictions),
-        eligible=is_familiar(predictions),
-    )

@@ -15,7 +15,7 @@ from ambiguity.workflow.digests import code_digest
 from ambiguity.workflow.plan import Inputs, Plan
 
 TABLES = ("predictions", "uncertainty", "rankings")
-TABLES_OF_A_RULE = ("operating_points", "subgroups")
+TABLES_OF_A_RULE = ("operating_points", "subgroups", "classes")
 
 
 def add_uncertainty(plan: Plan, folder: Path) -> None:
@@ -87,7 +87,7 @@ def _add_sampling(
 ) -> str:
     """The file that the job writes. `model` is the key of the job that trains it."""
     kept_classes = None if run.kind.passes == "own" else run.study.kept_classes
-    spec = SampleSpec(splits, run.passes, kept_classes, run.seed)
+    spec = SampleSpec(splits, run.passes, kept_classes, dataset != run.variant.dataset, run.seed)
     inputs = {"model": paths.MODEL.format(key=model), "dataset": plan.dataset(dataset)}
     imports = [run.kind.passing_module]
     plan.add("sample", key, spec, inputs, megabytes=plan.megabytes[dataset], imports=imports)
@@ -97,7 +97,8 @@ def _add_sampling(
 def _add_scoring(plan: Plan, run: Run, samples: list[str], folds: list[str]) -> None:
     study = run.study
     own = run.variant.dataset
-    rule = RuleSpec(Risk.of(study.risk), study.score, study.coverage, study.coverage_by_class)
+    risk = Risk.of(study.risk, protects_classes=study.protect_classes)
+    rule = RuleSpec(risk, study.score, study.coverage, study.coverage_by_class, study.costs)
     spec = ScoreSpec(run.keys(own), run.bins, rule if run.is_full else None, study.by)
     backbone = plan.config.dataset(own).backbone
     inputs: Inputs = {
@@ -158,6 +159,7 @@ def _train_spec(plan: Plan, run: Run, folder: Path) -> TrainSpec:
         spec,
         seed=run.seed,
         train_fraction=run.train_fraction,
+        takes_every_row=not study.is_thinned and bool(study.folds or run.kind.predicts_every_row),
         class_fractions={thinned: run.class_fraction} if thinned else {},
         recipe=_recipe(plan, run) if model.is_network else RecipeSpec(),
         members=study.members if run.kind.passes == "members" else 1,

@@ -11,6 +11,7 @@ from ambiguity import storage
 from ambiguity.checks import InputError, listing
 from ambiguity.datasets.dataset import Dataset
 from ambiguity.datasets.splits import group_codes
+from ambiguity.methods.referral.costs import NO_COSTS, Costs
 from ambiguity.methods.scoring import evaluation
 from ambiguity.methods.scoring.condensed import Condensed
 from ambiguity.methods.scoring.scores import SCORES, score
@@ -22,17 +23,27 @@ def scored(
     classes: Sequence[str] | pd.Index,
     bins: int,
     labels: np.ndarray | None = None,
+    costs: Costs = NO_COSTS,
 ) -> pd.DataFrame:
-    """Predicted classes by name and their scores; with `labels`, indices, also how they fared."""
+    """Predicted classes by name and their scores; with `labels`, indices, also how they fared.
+
+    With `costs`, `doubt` is that of the answer, which need not be the likeliest class.
+    """
     columns = score(samples, bins, has_passes=samples.passes.shape[2] > 1)
+    mean = costs.calibrated(samples.mean)
+    if costs.by_class:
+        columns["predicted"] = costs.stakes(mean).argmax(axis=1)
+        columns["doubt"] = 1 - mean[np.arange(len(mean)), columns["predicted"]]
     if labels is not None:
         columns["correct"] = columns["predicted"] == labels
-        columns |= evaluation.against_labels(samples.mean, labels)
+        columns |= evaluation.against_labels(mean, labels)
     columns["predicted"] = pd.Index(classes)[columns["predicted"]]
     return pd.DataFrame(columns)
 
 
-def read_predictions(files: Sequence[Path], data: Dataset, bins: int) -> pd.DataFrame:
+def read_predictions(
+    files: Sequence[Path], data: Dataset, bins: int, costs: Costs = NO_COSTS
+) -> pd.DataFrame:
     """A row for each sample in `files`, indexed as in the data set. Classes match by name.
 
     The column `probabilities` holds each row's mean probabilities as an array.
@@ -45,8 +56,8 @@ def read_predictions(files: Sequence[Path], data: Dataset, bins: int) -> pd.Data
             f"({listing(classes)}). Classes are matched by name."
         )
     parts = [
-        scored(samples, classes, bins, labels[rows])
-        .assign(probabilities=list(samples.mean.copy()))
+        scored(samples, classes, bins, labels[rows], costs)
+        .assign(probabilities=list(costs.calibrated(samples.mean.copy())))
         .set_axis(rows)
         for file in files
         for rows, samples in read_samples(file)

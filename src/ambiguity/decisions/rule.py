@@ -1,45 +1,42 @@
-"""A run's referral rule: a score chosen on some predictions, and a threshold set on others.
+"""A run's referral rule: a cutoff for each class, and a threshold on a score."""
 
-The promise holds only if the predictions that set the threshold served for nothing before, and its
-measured outcome is honest only on yet other predictions. `Roles` keeps them apart.
-"""
-
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 
 import numpy as np
 import pandas as pd
 
 from ambiguity.checks import InputError
-from ambiguity.datasets.dataset import Dataset
-from ambiguity.datasets.splits import Provenance, group_codes
-from ambiguity.decisions.specs import RuleSpec
-from ambiguity.methods.referral.cases import Risk
-from ambiguity.methods.referral.threshold import calibrate
+from ambiguity.datasets.splits import group_codes
+from ambiguity.decisions.predictions import probabilities_of
+from ambiguity.decisions.roles import Basis
+from ambiguity.methods.referral.bounds import Bounds
+from ambiguity.methods.referral.cases import Answers, Risk
+from ambiguity.methods.referral.costs import Costs
+from ambiguity.methods.referral.cutoffs import rules_out_rivals
 from ambiguity.methods.scoring.evaluation import ranking
 from ambiguity.methods.scoring.scores import SCORES
 
-
-@dataclass(frozen=True)
-class Roles:
-    """Tables of predictions, indexed as the rows of the data set are."""
-
-    choosing: pd.DataFrame  # the score to refer by
-    calibrating: pd.DataFrame  # the threshold
-    judging: pd.DataFrame  # what the rule accepts, and how much of that is wrong
-    reported: pd.DataFrame  # in the `predictions` table
-    unseen: pd.DataFrame  # the final model's, on rows outside its training: what is usual for it
-    has_calibration: bool  # if not, other rows stand in, and the threshold is only an estimate
+LIKELY = 0.5
 
 
 @dataclass(frozen=True, kw_only=True)
 class Rule:
-    """Accept a familiar case whose score is at most the threshold."""
+    """Accept a familiar case if its answer is likely, and the other classes are ruled out.
+
+    Its score must be at most the threshold, too. The defaults are those of formats 1 and 2.
+    """
 
     risk: Risk
     referral_score: str
-    calibration_unit: str  # "case" or "group"
     threshold: float  # -inf accepts nothing
+    cutoffs: dict[str, float] = field(default_factory=dict)  # below which a class is ruled out
+    least_confidence: float = 0
     promised: bool
+    basis: Basis = "held-out"
+    protected: list[str] = field(default_factory=list)  # the classes that the promise covers
+    unprotected: list[str] = field(default_factory=list)  # and those that are too small for it
+    calibration_unit: str  # "case" or "group"
     calibration_size: int
     calibration_needed: float | None  # the fewest units that could do, where there were fewer
     coverage: float  # of the prediction sets
@@ -53,34 +50,43 @@ class Rule:
     def has_groups(self) -> bool:
         return self.calibration_unit == "group"
 
+    def is_sure(
+        self,
+        predictions: pd.DataFrame,
+        probabilities: np.ndarray,
+        classes: Sequence[str],
+        costs: Costs,
+    ) -> np.ndarray:
+        predicted = pd.Index(classes).get_indexer(predictions["predicted"])
+        return (
+            (predictions[self.referral_score].to_numpy() <= self.threshold)
+            & (costs.stakes(probabilities).max(axis=1) >= self.least_confidence)
+            & rules_out_rivals(probabilities, predicted, self.bounds(classes).cutoffs)
+        )
 
-def make_rule(roles: Roles, spec: RuleSpec, provenance: Provenance) -> Rule:
-    score = spec.score or best_score(roles.choosing)
-    rows = roles.calibrating
-    if rows[score].isna().any():
+    def bounds(self, classes: Sequence[str]) -> Bounds:
+        cutoffs = np.array([self.cutoffs.get(name, np.inf) for name in classes])
+        return Bounds(self.threshold, cutoffs, [classes.index(name) for name in self.protected])
+
+
+def as_answers(
+    predictions: pd.DataFrame, score: str, classes: Sequence[str], costs: Costs
+) -> Answers:
+    """What any rule would refer is referred here too, so that a promise covers the whole rule."""
+    if predictions[score].isna().any():
         raise InputError(
             f"`score: {score}` needs passes that this run lacks. Choose `doubt` or `entropy`, or "
             "for `bc_max` raise `kept_classes`."
         )
-    groups = group_codes(rows)
-    found = calibrate(
-        rows[score],
-        rows["correct"],
-        rows["label"],
-        risk=spec.risk,
-        groups=groups,
-        eligible=is_familiar(rows),
-    )
-    return Rule(
-        risk=spec.risk,
-        referral_score=score,
-        calibration_unit="case" if groups is None else "group",
-        threshold=found.threshold,
-        promised=bool(found.promised) and roles.has_calibration and provenance.allows_a_promise,
-        calibration_size=found.units if roles.has_calibration else 0,
-        calibration_needed=float(found.needed) if len(rows) and found.needed else None,
-        coverage=spec.coverage,
-        coverage_by_class=spec.coverage_by_class,
+    probabilities = probabilities_of(predictions, len(classes))
+    eligible = is_familiar(predictions) & (costs.stakes(probabilities).max(axis=1) >= LIKELY)
+    return Answers(
+        classes=classes,
+        probabilities=probabilities,
+        predicted=pd.Index(classes).get_indexer(predictions["predicted"]),
+        labels=pd.Index(classes).get_indexer(predictions["label"]),
+        scores=np.where(eligible, predictions[score], np.inf),
+        groups=group_codes(predictions),
     )
 
 
@@ -95,41 +101,3 @@ def best_score(predictions: pd.DataFrame) -> str:
 
 def is_familiar(predictions: pd.DataFrame) -> pd.Series:
     return predictions["unfamiliar_because"] == ""
-
-
-def assign_roles(data: Dataset, own: pd.DataFrame, out_of_fold: pd.DataFrame | None) -> Roles:
-    """`own` are the predictions of the run's model, and `out_of_fold` those of its folds' models.
-
-    Some predictors also predict their training rows as if unseen. Those rows then judge the rule,
-    which frees the test split to calibrate it, unless the user has reserved that split.
-    """
-    provenance = Provenance.of(data.facts)
-    split = data.rows["split"][own.index]
-    training = own[split.isin(["train", "validation"])]
-    calibration = own[split == "calibration"]
-    test = own[split == "test"]
-    has_every_row = (split == "train").any()
-
-    if out_of_fold is None:
-        reported = own if has_every_row else test
-    elif provenance.given_test:  # which the folds leave out
-        reported = pd.concat([out_of_fold, test]).sort_index()
-    else:
-        reported = out_of_fold
-
-    calibration_and_test = own[split.isin(["calibration", "test"])]
-    if provenance.by_time:  # any other row was predicted with the help of later ones
-        reported = calibration_and_test
-    calibrating, judging = calibration, test
-    if calibration.empty:
-        calibrating = training if out_of_fold is None else out_of_fold
-    elif has_every_row and not provenance.reserved_test:
-        calibrating, judging = calibration_and_test, training
-    return Roles(
-        choosing=training,
-        calibrating=calibrating,
-        judging=judging,
-        reported=reported,
-        unseen=calibration_and_test if has_every_row else own,
-        has_calibration=not calibration.empty,
-    )

@@ -1,5 +1,6 @@
 """The jobs that make a run's decider and judge it: on its own data set, and on further ones."""
 
+from collections.abc import Sequence
 from dataclasses import asdict, replace
 from pathlib import Path
 
@@ -9,25 +10,29 @@ import pandas as pd
 from ambiguity import storage
 from ambiguity.checks import InputError
 from ambiguity.datasets.breakdown import as_subgroups, by_columns
-from ambiguity.datasets.dataset import Dataset, metadata_name
+from ambiguity.datasets.dataset import Dataset, class_called, metadata_name
 from ambiguity.datasets.given import check_order
 from ambiguity.datasets.splits import Provenance, group_codes
 from ambiguity.decisions import outcomes
+from ambiguity.decisions.calibrating import calibrated
+from ambiguity.decisions.classes import class_table
 from ambiguity.decisions.decider import Decider, Safeguards, Sampling, some_rows
 from ambiguity.decisions.outcomes import JudgedAtHome, JudgedElsewhere, Performance, Tested
+from ambiguity.decisions.points import Point, operating_points
 from ambiguity.decisions.predictions import probabilities_of, rankings, read_predictions, summary
-from ambiguity.decisions.rule import Roles, Rule, assign_roles, make_rule
+from ambiguity.decisions.roles import Roles, assign_roles
 from ambiguity.decisions.specs import ElsewhereSpec, RuleSpec, RunKeys, ScoreSpec
+from ambiguity.methods.referral.costs import Costs
 from ambiguity.methods.referral.rates import error_interval
-from ambiguity.methods.referral.sets import set_cutoffs
 from ambiguity.methods.scoring.scores import suitable_bins
 from ambiguity.methods.shift.batches import Reference
 from ambiguity.methods.shift.familiarity import Familiarity
 from ambiguity.models.samples import passes_in
-from ambiguity.models.trained import StoredInputs, Trained
+from ambiguity.models.trained import StoredInputs, Trained, with_splits_of
 
+MOST_CLASSES = 20  # whose probabilities the table `predictions` has
 # Of the columns that may hold nothing but nulls in a run, and must still merge with other runs'.
-TYPES = dict.fromkeys(["rare_class", "risk_by_class"], "str") | {"dropout": "float"}
+TYPES = dict.fromkeys(["rare_class", "risk_by_class", "costs"], "str") | {"dropout": "float"}
 
 
 def score(
@@ -46,29 +51,45 @@ def score(
     sampling = Sampling(passes, spec.bins or suitable_bins(passes), spec.keys.seed)
     weights = storage.read_tensors(backbone)[0] if backbone else {}
     decider = Decider(Trained.load(model), sampling, backbone=weights)
-    own = read_predictions(samples, data, sampling.bins)
-    out_of_fold = read_predictions(folds, data, sampling.bins) if folds else None
-    roles = assign_roles(data, own, out_of_fold)
+    predictions = [read_predictions(each, data, sampling.bins) for each in (samples, folds) if each]
+    taught = _taught(decider, dataset)
+    roles = assign_roles(data, taught, *predictions)
     if roles.reported.empty:
         raise InputError(f"{data.name} has no labelled row in its test split.")
-    if not decider.trained.facts.train_size:  # it came trained, with the classes in its own order
-        classes = decider.trained.classes
+    classes = decider.trained.classes
+    if taught.empty:  # it came trained, with the classes in its own order
+        own = predictions[0]
         check_order(_probabilities(decider, own), data.labels(classes)[own.index], classes)
+    if not spec.rule:
+        decider.save(out)
+        empty = {name: pd.DataFrame() for name in ("operating_points", "subgroups", "classes")}
+        _write(tables, spec, decider, data, roles.reported, None, len(folds) or 1, empty)
+        return
 
-    table = roles.reported
-    judged = None
-    points = subgroups = pd.DataFrame()
-    if spec.rule:
-        decider, rule, roles = _calibrated(decider, data, own, out_of_fold, spec.rule)
-        table = _decided(decider, roles.reported)
-        judged = outcomes.at_home(rule, roles, _decided(decider, roles.judging), data)
-        points = outcomes.operating_points(roles, judged)
-        by = by_columns(data, spec.by).loc[table.index]
-        columns = {name: as_subgroups(values) for name, values in by.items()}
-        subgroups = outcomes.subgroups(table, {"label": table["label"]} | columns)
+    asked = _with_own_names(spec.rule, data)
+    if asked.costs:
+        decider = _with_costs(decider, asked.costs, roles.calibrating, data)
+        predictions = [
+            read_predictions(each, data, sampling.bins, decider.costs)
+            for each in (samples, folds)
+            if each
+        ]
+    decider, roles = _with_checks(decider, data, taught, predictions)
+    decider, table = calibrated(decider, roles, asked, data)
     decider.save(out)
-    found = {"operating_points": points, "subgroups": subgroups}
-    _write(tables, spec, decider, data, table, judged, len(folds) or 1, found)
+
+    judged = outcomes.at_home(decider, roles, table, data)
+    by = by_columns(data, spec.by).loc[table.index]
+    columns = {name: as_subgroups(values) for name, values in by.items()}
+    if Provenance.of(data.facts).given_test and not Provenance.of(data.facts).by_time:
+        columns = {"split": data.rows["split"][table.index]} | columns
+    points = operating_points(decider, roles, table)
+    found = {
+        "operating_points": pd.DataFrame([point.columns() for point in points]),
+        "subgroups": outcomes.subgroups(table, {"label": table["label"]} | columns),
+        "classes": class_table(decider, table),
+    }
+    _write(tables, spec, decider, data, table, judged, len(folds) or 1, found, points)
 
 
 def score_elsewhere(
@@ -82,7 +103,7 @@ def score_elsewhere(
     """The rows are decided as `predict` would decide them, with and without `--ignore-shift`."""
     stored = Decider.load(decider)
     data = Dataset(dataset)
-    table = read_predictions(samples, data, stored.sampling.bins)
+    table = read_predictions(samples, data, stored.sampling.bins, stored.costs)
     layout = stored.trained.layout
     some = table.iloc[some_rows(len(table), layout)]
     inputs = StoredInputs(data, some.index.to_numpy(), layout)
@@ -90,36 +111,54 @@ def score_elsewhere(
     judged = None
     if stored.rule and shift:
         table = table.assign(unfamiliar_because=_reasons(stored, data, table.index))
-        regardless = _decided(stored, table)
-        table = _decided(stored, table, shifted=shift.shifted)
+        regardless = stored.decided(table)
+        table = stored.decided(table, shifted=shift.shifted)
         judged = outcomes.elsewhere(stored.rule, table, regardless, shift, Dataset(own_dataset))
     _write(tables, spec, stored, data, table, judged, 1, {})
 
 
-def _calibrated(
-    decider: Decider,
-    data: Dataset,
-    own: pd.DataFrame,
-    out_of_fold: pd.DataFrame | None,
-    spec: RuleSpec,
-) -> tuple[Decider, Rule, Roles]:
-    """Unfamiliar rows are found first, so that the threshold's promise covers the whole rule."""
-    for name in spec.risk.by_class:
-        data.check_class(name)
-    training = data.split("train", "validation") if data.layout.has_features else np.arange(0)
-    training = training[some_rows(len(training), data.layout)]
-    familiarity = _familiarity(data, training) if len(training) else None
-    decider = replace(decider, safeguards=Safeguards(familiarity))
-    rows = own.index if out_of_fold is None else own.index.union(out_of_fold.index)
-    reasons = _reasons(decider, data, rows)
-    if out_of_fold is not None:
-        out_of_fold = out_of_fold.assign(unfamiliar_because=reasons)
-    roles = assign_roles(data, own.assign(unfamiliar_because=reasons), out_of_fold)
+def _taught(decider: Decider, dataset: Path) -> pd.Index:
+    """The rows that the model has learnt from."""
+    trained = decider.trained
+    rows = with_splits_of(trained.spec, dataset).split("train", "validation")
+    return pd.Index(rows if trained.facts.train_size else rows[:0])
 
-    rule = make_rule(roles, spec, Provenance.of(data.facts))
-    reference = _reference(decider, data, training, roles.unseen)
-    safeguards = Safeguards(familiarity, reference, _cutoffs(decider, roles.calibrating, spec))
-    return replace(decider, rule=rule, safeguards=safeguards), rule, roles
+
+def _with_own_names(spec: RuleSpec, data: Dataset) -> RuleSpec:
+    def named(numbers: dict[str, float]) -> dict[str, float]:
+        return {class_called(name, data.classes, data.name): numbers[name] for name in numbers}
+
+    risk = replace(spec.risk, by_class=named(spec.risk.by_class))
+    return replace(spec, risk=risk, costs=named(spec.costs))
+
+
+def _with_costs(
+    decider: Decider, costs: dict[str, float], calibrating: pd.DataFrame, data: Dataset
+) -> Decider:
+    classes = decider.trained.classes
+    by_class = [costs.get(name, 1.0) for name in classes]
+    labels = data.labels(classes)[calibrating.index]
+    return replace(decider, costs=Costs.fit(by_class, _probabilities(decider, calibrating), labels))
+
+
+def _with_checks(
+    decider: Decider, data: Dataset, taught: pd.Index, predictions: list[pd.DataFrame]
+) -> tuple[Decider, Roles]:
+    """The checks on new data, and the roles of predictions that say which rows are unfamiliar."""
+    usual = np.union1d(taught, data.split("train", "validation")).astype(int)
+    usual = usual[some_rows(len(usual), data.layout) if data.layout.has_features else slice(0)]
+    familiarity = _familiarity(data, usual) if len(usual) else None
+    decider = replace(decider, safeguards=Safeguards(familiarity))
+    rows = predictions[0].index.union(predictions[-1].index)
+    reasons = pd.Series("", rows.union(usual), dtype="str")
+    if len(others := rows.difference(usual)):
+        reasons[others] = _reasons(decider, data, others)
+    if familiarity:
+        reasons[usual] = familiarity.own_reasons(len(usual))
+    marked = [each.assign(unfamiliar_because=reasons) for each in predictions]
+    roles = assign_roles(data, taught, *marked)
+    reference = _reference(decider, data, usual, roles.unseen)
+    return replace(decider, safeguards=Safeguards(familiarity, reference)), roles
 
 
 def _familiarity(data: Dataset, training: np.ndarray) -> Familiarity:
@@ -147,17 +186,6 @@ def _reference(
     )
 
 
-def _cutoffs(decider: Decider, calibrating: pd.DataFrame, spec: RuleSpec) -> np.ndarray | None:
-    if calibrating.empty:
-        return None
-    return set_cutoffs(
-        _probabilities(decider, calibrating),
-        pd.Index(decider.trained.classes).get_indexer(calibrating["label"]),
-        coverage=spec.coverage,
-        by_class=spec.coverage_by_class,
-    )
-
-
 def _reasons(decider: Decider, data: Dataset, rows: pd.Index) -> pd.Series:
     blocks = StoredInputs(data, rows.to_numpy(), decider.trained.layout).blocks()
     return pd.Series(decider.safeguards.reasons(blocks), rows, dtype="str")
@@ -165,10 +193,6 @@ def _reasons(decider: Decider, data: Dataset, rows: pd.Index) -> pd.Series:
 
 def _probabilities(decider: Decider, predictions: pd.DataFrame) -> np.ndarray:
     return probabilities_of(predictions, len(decider.trained.classes))
-
-
-def _decided(decider: Decider, predictions: pd.DataFrame, *, shifted: bool = False) -> pd.DataFrame:
-    return decider.decide(predictions, _probabilities(decider, predictions), shifted=shifted)
 
 
 def _write(
@@ -180,9 +204,12 @@ def _write(
     judged: JudgedAtHome | JudgedElsewhere | None,
     folds: int,
     further: dict[str, pd.DataFrame],
+    points: Sequence[Point] = (),
 ) -> None:
     """Each table carries `Tested` as itself, for the page."""
     table = predictions.drop(columns="probabilities")
+    if len(classes := decider.trained.classes) <= MOST_CLASSES:
+        table[[f"p_{name}" for name in classes]] = _probabilities(decider, predictions)
     table.insert(table.columns.get_loc("label") + 1, "split", data.rows["split"])
     facts = decider.trained.facts
     keys = spec.keys if facts.takes_dropout else replace(spec.keys, dropout=None)
@@ -210,7 +237,8 @@ def _write(
     }
     for file in files:
         frame = (tables | further)[file.stem]
-        storage.write_table(file, _named(keys, frame), {"settings": spec, "tested": tested})
+        shown = {"points": list(points)} if file.stem == "uncertainty" else {}
+        storage.write_table(file, _named(keys, frame), {"settings": spec, "tested": tested} | shown)
 
 
 def _metadata(data: Dataset, names: list[str], taken: set[str]) -> pd.DataFrame:

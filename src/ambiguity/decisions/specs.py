@@ -30,6 +30,7 @@ class RuleSpec:
     score: str | None
     coverage: float
     coverage_by_class: bool
+    costs: dict[str, float]
 
 
 @dataclass(frozen=True)

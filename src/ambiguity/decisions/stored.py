@@ -122,7 +122,8 @@ def _rule_in(row: pd.Series) -> Rule:
     values = {"coverage": np.nan, "coverage_by_class": False} | row.dropna().to_dict()
     by_class = re.findall(r"([\d.e-]+)% of “(.*?)”", values.get("risk_by_class", ""))
     risk = Risk(values.get("risk"), {name: float(share) / 100 for share, name in by_class})
-    return storage.parse(Rule, {"calibration_needed": None} | values | {"risk": risk})
+    basis = {} if values["promised"] else {"basis": "estimate"}
+    return storage.parse(Rule, {"calibration_needed": None} | values | {"risk": risk} | basis)
 
 
 def _precision_used(results: Path, dataset: str) -> str:

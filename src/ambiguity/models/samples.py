@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from ambiguity import storage
-from ambiguity.datasets.dataset import Given
+from ambiguity.datasets.dataset import Dataset, Given
 from ambiguity.methods.scoring.condensed import BLOCK, Condensed, condense
 from ambiguity.models.specs import SampleSpec
 from ambiguity.models.trained import Request, StoredInputs, Trained, load, with_splits_of
@@ -75,7 +75,7 @@ def _joined(parts: list[Condensed]) -> Condensed:
 
 def sample(spec: SampleSpec, model: Path, dataset: Path, out: Path) -> None:
     trained = Trained.load(model)
-    data = with_splits_of(trained.spec, dataset)
+    data = Dataset(dataset) if spec.is_elsewhere else with_splits_of(trained.spec, dataset)
     rows = data.split(*spec.splits)
     predictor = load(trained, place("device"), Path(place("folder")))
     given = Given(data.given.classes, data.given.probabilities[rows]) if data.given else None

@@ -42,6 +42,7 @@ class TrainSpec:
     seed: int = 0
     fold: Fold | None = None
     train_fraction: float = 1
+    takes_every_row: bool = False  # but those set aside, since all are predicted out of fold
     class_fractions: dict[str, float] = field(default_factory=dict)
     # Only networks have the rest.
     dropout: float = 0
@@ -57,4 +58,5 @@ class SampleSpec:
     splits: list[str]
     passes: int  # 0 where the predictor has a number of its own
     kept_classes: int | None  # None keeps all
+    is_elsewhere: bool  # on another data set than the model's own
     seed: int

@@ -118,9 +118,13 @@ def load(trained: Trained, device: str, folder: Path | None) -> Predictor:
 def with_splits_of(spec: TrainSpec, path: Path) -> Dataset:
     """The data set, split as this model needs it: for a fold's model, that fold is the test set."""
     data = Dataset(path)
+    provenance = Provenance.of(data.facts)
     if spec.fold:
         rows = data.rows
-        if Provenance.of(data.facts).given_test:
+        if provenance.given_test:
             rows = rows[rows["split"] != "test"]
         data.rows["split"] = fold_splits(rows, spec.fold.folds, spec.fold.fold, spec.split_seed)
+    elif spec.takes_every_row:
+        freed = {"calibration", "test"}.difference(provenance.set_aside())
+        data.rows["split"] = data.rows["split"].mask(data.rows["split"].isin(freed), "train")
     return data

@@ -1,11 +1,10 @@
 """What can be decided automatically, and what is missed?"""
 
-import json
-import math
 from dataclasses import dataclass, field
 
 from ambiguity.checks import counted
 from ambiguity.decisions.outcomes import JudgedAtHome, JudgedElsewhere, Subgroup, Tested
+from ambiguity.decisions.points import Decided, Point, most_missed
 from ambiguity.figures.words import (
     exact_percent,
     joined,
@@ -15,9 +14,9 @@ from ambiguity.figures.words import (
     short,
     whole_percent,
 )
-from ambiguity.methods.referral.operating import Point
+from ambiguity.methods.referral.bounds import GROUPS_TO_DECIDE
+from ambiguity.methods.referral.cases import Risk
 from ambiguity.methods.shift.batches import Verdict
-from ambiguity.report.decided import Decided, Decisions, most_missed
 from ambiguity.report.studied import Model, Studied
 
 MOST_CLASSES = 5
@@ -25,7 +24,6 @@ RARE = 0.5  # a class is rare below this part of an even share
 MOSTLY = 0.5
 
 LUCK = 0.2  # of other draws of the calibration rows, with the opposite outcome
-PARTING = 0.25  # of the risk: a gap between the errors by case and by group that matters
 MOST_SUBGROUPS = 3
 
 LONGEST_DIFFERENCES = 300
@@ -57,8 +55,7 @@ def automation(data: Studied) -> Automation | None:
     rule = model.rule
     estimate = _estimate(model, rule)
     is_estimated = estimate is not None and not rule.accepts_any
-    threshold = estimate.threshold if estimate and is_estimated else rule.threshold
-    classes = Decisions(model.predictions, rule.referral_score).by_class(threshold)
+    classes = estimate.classes if estimate and is_estimated else model.decided
     rare = _missed_rare_class(classes, rule) if rule.accepts_any else None
     if rule.accepts_any:
         headline = _accepted(data, rule, rare)
@@ -66,7 +63,7 @@ def automation(data: Studied) -> Automation | None:
     else:
         headline = _none_promised(data, model, rule)
         details = _of_no_rule(data, model, rule)
-    shown = most_missed(classes, MOST_CLASSES) if threshold > -math.inf else []
+    shown = most_missed(classes, MOST_CLASSES) if rule.accepts_any or is_estimated else []
     return Automation(
         headline=headline,
         details=details + further,
@@ -78,7 +75,7 @@ def automation(data: Studied) -> Automation | None:
 
 def _missed_rare_class(classes: list[Decided], rule: JudgedAtHome) -> Decided | None:
     """One that a risk over all cases hides: it makes up most misses, or is mostly missed."""
-    if rule.risk.overall is None:
+    if rule.risk.overall is None or rule.risk.protects_classes:
         return None
     even_size = sum(each.size for each in classes) / len(classes)
     all_missed = sum(each.missed for each in classes)
@@ -107,26 +104,62 @@ def _accepted(data: Studied, rule: JudgedAtHome, rare: Decided | None) -> str:
 def _of_a_rule(data: Studied, model: Model, rule: JudgedAtHome, rare: Decided | None) -> list[str]:
     details = []
     if rare:
-        setting = json.dumps({rare.name: rule.risk.overall}, ensure_ascii=False)
         details.append(
-            f"A risk over all {data.case}s protects a rare class little. To limit its misses, set "
-            f"a risk by class in the config: `risk: {setting}`."
+            f"A risk over all {data.case}s protects a rare class little. To limit its misses, "
+            "leave out `--overall-only`, or set `protect_classes: true`."
         )
     if rule.accepted_error is not None:
         details.append(
             f"In a test on {data.cases(rule.referral_test_size)}, {percent(rule.accepted_error)} "
             "of the automatic decisions were wrong."
         )
+    details += _of_a_given_test(data, model)
     if rule.promised:
         return [*details, _promise(data, rule)]
     return [*details, f"The aim is {_aim(rule)}, but {_lack(data, rule)}.", *_more(data, rule)]
 
 
+def _of_a_given_test(data: Studied, model: Model) -> list[str]:
+    parts = {each.value: each for each in model.subgroups if each.column == "split"}
+    if len(parts) < 2 or "test" not in parts:
+        return []
+    test = parts["test"]
+    return [
+        f"Of the {data.cases(test.size)} in your test set alone, it decides "
+        f"{_decides(test.accepted, test.accepted_error)}."
+    ]
+
+
 def _promise(data: Studied, rule: JudgedAtHome) -> str:
-    words = f"We promise {_aim(rule)}, with 95% confidence, on new data like these."
+    bounds = [f"at most {exact_percent(rule.risk.overall)} wrong"] if rule.risk.overall else []
+    if rule.risk.by_class:
+        named = {name: rule.risk.by_class[name] for name in rule.protected}
+        bounds.append(f"at most {Risk(None, named).classes_in_words} missed")
+    elif rule.protected and rule.risk.overall:
+        classes = "each class but those named above" if rule.unprotected else "each class"
+        bounds.append(f"at most {exact_percent(rule.risk.overall)} of {classes} missed")
+    words = f"We promise {joined(bounds)}, with 95% confidence, on new data like these."
     if rule.has_groups:
-        words += f" In that promise each {data.group} counts the same, whatever its size."
+        words += f" That allows for the likeness of {data.case}s within a {data.group}."
+    if rule.basis == "cross-validated":
+        words += " It rests on cross-validation, which is borne out by trials but is no proof."
     return words
+
+
+def _unprotected(data: Studied, model: Model, rule: JudgedAtHome) -> str | None:
+    if not (rule.promised and rule.accepts_any):
+        return None
+    classes = [each for each in model.decided if each.name in rule.unprotected]
+    if not classes:
+        return None
+    worst = most_missed(classes, MOST_SUBGROUPS)
+    named = [f"{quoted(each.name)} ({each.missed:,} of {each.size:,} missed)" for each in worst]
+    if len(classes) > len(worst):
+        named.append(counted(len(classes) - len(worst), "more class", "more classes"))
+    return (
+        f"Unprotected, with too few {data.unit(rule)}s for a promise of their own: "
+        f"{joined(named)}. Their misses are limited only by estimate."
+    )
 
 
 def _none_promised(data: Studied, model: Model, rule: JudgedAtHome) -> str:
@@ -144,6 +177,11 @@ def _of_no_rule(data: Studied, model: Model, rule: JudgedAtHome) -> list[str]:
     details = []
     if rule.leaks or rule.by_time or rule.calibration_needed or not is_too_often_wrong:
         details.append(f"There is no promise because {_lack(data, rule)}.")
+    if rule.has_groups and rule.calibration_size < GROUPS_TO_DECIDE and not rule.by_time:
+        details.append(
+            f"With fewer than {GROUPS_TO_DECIDE} {data.group}s, nothing shows how the next may "
+            "differ, so nothing is decided."
+        )
     if is_too_often_wrong:
         details.append("Even the model's surest answers are wrong too often for that risk.")
     if promise := _smallest(model, promised=True):
@@ -186,8 +224,10 @@ def _lack(data: Studied, rule: JudgedAtHome) -> str:
     if rule.by_time:
         return "these data change with time, and may change further"
     unit = data.unit(rule)
-    if not rule.calibration_size:
-        return f"there are too few {unit}s to set some aside and check the rule"
+    if rule.risk.by_class and not rule.calibration_needed:
+        return f"there are too few such {unit}s"
+    if rule.basis == "estimate" and not rule.calibration_needed:
+        return f"no {unit}s are set aside to check the rule"
     units = counted(rule.calibration_size, unit)
     if rule.calibration_needed is None:
         return f"the check on {units} shows no threshold to be safe"
@@ -213,16 +253,16 @@ def _cautions(
 ) -> list[str]:
     """`named_class` is one whose misses the headline tells of already."""
     found = [
+        _unprotected(data, model, rule),
         _above_the_promise(model, rule),
         _subgroups(model, rule, named_class),
-        _weights(data, rule),
         _luck(data, rule),
     ]
     return [warning for warning in found if warning]
 
 
 def _above_the_promise(model: Model, rule: JudgedAtHome) -> str | None:
-    error = rule.accepted_error_by_group if rule.has_groups else rule.accepted_error
+    error = rule.accepted_error
     risk = rule.risk.overall
     if not rule.promised or risk is None or error is None or error <= risk:
         return None
@@ -257,21 +297,6 @@ def _subgroups(model: Model, rule: JudgedAtHome, named_class: str | None) -> str
 def _subgroup(each: Subgroup) -> str:
     column = "the class" if each.column == "label" else short(each.column, most=40)
     return f"{column} {quoted(each.value)} ({whole_percent(each.accepted_error)})"
-
-
-def _weights(data: Studied, rule: JudgedAtHome) -> str | None:
-    by_case = rule.accepted_error
-    by_group = rule.accepted_error_by_group
-    if not rule.promised or rule.risk.overall is None or by_case is None or by_group is None:
-        return None
-    if abs(by_case - by_group) <= PARTING * rule.risk.overall:
-        return None
-    harder = "Large" if by_case > by_group else "Small"
-    return (
-        f"{harder} {data.group}s are harder here. The promise is about the error with each "
-        f"{data.group} counting the same, which was {percent(by_group)}. With each {data.case} "
-        f"counting the same, it was {percent(by_case)}."
-    )
 
 
 def _luck(data: Studied, rule: JudgedAtHome) -> str | None:

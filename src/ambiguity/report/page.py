@@ -12,6 +12,7 @@ from ambiguity import storage
 from ambiguity.checks import counted
 from ambiguity.datasets.dataset import Dataset
 from ambiguity.decisions.outcomes import Tested
+from ambiguity.decisions.points import Point
 from ambiguity.figures.blocks import Block, Finding, Row, Table, read_section
 from ambiguity.report.automation import Automation, automation
 from ambiguity.report.confusions import Confusions, confusions
@@ -93,12 +94,20 @@ def write_page(
     )
     modelled = [shown.name for shown in spec.datasets if shown.runs]
     predicted = dict(zip(modelled, map(_predictions, predictions), strict=True))
-    runs = [parse(Tested, storage.read_metadata(file)["tested"]) for file in tested]
+    about = list(map(storage.read_metadata, tested))
+    runs = [parse(Tested, each["tested"]) for each in about]
+    points = {
+        run.run.run: parse(list[Point], each["points"])
+        for run, each in zip(runs, about, strict=True)
+        if each["points"]
+    }
     studied = []
     grounds = []
     for each, data in zip(spec.datasets, map(Dataset, datasets), strict=True):
         own = [run for run in runs if run.run.run in each.runs]
-        studied.append(gather(results, each.name, data.nature, own, predicted.get(each.name)))
+        studied.append(
+            gather(results, each.name, data.nature, own, predicted.get(each.name), points)
+        )
         grounds.append(evidence(studied[-1], results, data))
     shown = [ShownSection.read(each, is_open=each.name not in spec.folded) for each in sections]
     first = topics(studied, shown)
@@ -195,8 +204,9 @@ def splits_table(counts: pd.DataFrame) -> Table:
         numbers = [len(classes), about["groups"], *classes[SPLITS].sum()]
         rows.append(Row([name, about["kind"], about["shape"], *(f"{n:,}" for n in numbers)]))
     return Table(
-        "Labelled rows in each split. Models learn from train and validation, and calibration "
-        "sets the threshold for automatic decisions. No model learns from test.",
+        "Labelled rows in each split. A network learns from train and validation, and calibration "
+        "sets its rule. With the stack or folds, all rows serve for both by cross-validation, "
+        "unless they are plentiful, follow time, or are your own test set.",
         ["dataset", "kind", "shape", "classes", "groups", *SPLITS],
         rows,
     )

@@ -7,7 +7,7 @@ from ambiguity.workflow.plan import Plan
 
 TABLES = (
     *("datasets", "notes", "pitfalls", "raters"),
-    *("uncertainty", "operating_points", "subgroups", "review", "excerpts"),
+    *("uncertainty", "subgroups", "review", "excerpts"),
     *("limit", "limit_confusion", "limit_notes", "headroom", "avoidable_errors"),
 )
 FOLDED_SECTIONS = ["uncertainty", "limit", "layers", "synthetic"]  # the sections that may be folded

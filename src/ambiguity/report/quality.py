@@ -146,7 +146,12 @@ def _of_the_model(data: Studied, model: Model) -> list[str]:
         )
     if model.standing:
         details.append(f"It agrees with a rater {STANDINGS[model.standing]} two raters agree.")
-    if model.headroom and model.headroom.accuracy < 1 and model.headroom.headroom >= 0:
+    if model.costs:
+        details.append(
+            f"Its answers are those of least cost, where an error costs {model.costs} and "
+            "otherwise 1. That gives up some accuracy."
+        )
+    elif model.headroom and model.headroom.accuracy < 1 and model.headroom.headroom >= 0:
         details.append(_headroom(data, model, model.headroom))
     if excess := _slight_excess(data, model):
         details.append(excess)
@@ -196,7 +201,8 @@ def _warnings(data: Studied) -> list[str]:
     warnings = []
     if data.model and is_far_above_the_limit(data):
         warnings.append(_far_above(data, data.model))
-    if data.model and data.model.run.accuracy < data.model.run.commonest_share + ROUNDING:
+    run = data.model.run if data.model and not data.model.costs else None
+    if run and run.accuracy < run.commonest_share + ROUNDING:
         warnings.append("The model does no better than always guessing the commonest class.")
     if (limit := data.leading_limit) and limit.more_data == "needed":
         warnings.append(_too_little(data, limit))

@@ -1,15 +1,17 @@
 """The control for the risk: what each risk would accept and miss, in each class."""
 
+import math
 from dataclasses import dataclass
 
 from ambiguity.decisions.outcomes import JudgedAtHome
+from ambiguity.decisions.points import Decided, in_all, most_missed
 from ambiguity.figures.blocks import NOTHING, Row, Table
-from ambiguity.figures.words import exact_percent, percent, whole_percent
+from ambiguity.figures.words import exact_percent, joined, percent, quoted, whole_percent
 from ambiguity.methods.scoring.scores import SCORES
-from ambiguity.report.decided import Decided, Decisions, in_all, most_missed
 from ambiguity.report.studied import Model, Studied
 
 MOST_CLASSES = 12
+MOST_CUTOFFS = 2
 
 
 @dataclass(frozen=True)
@@ -38,34 +40,30 @@ class Risks:
 
 
 def risks(data: Studied, model: Model, rule: JudgedAtHome) -> Risks:
-    decisions = Decisions(model.predictions, rule.referral_score)
-    widest = max([rule.threshold, *(point.threshold for point in model.points)])
-    shown = {each.name for each in most_missed(decisions.by_class(widest), MOST_CLASSES)}
+    widest = max(model.points, key=lambda point: point.accepted).classes
+    shown = {each.name for each in most_missed(widest, MOST_CLASSES)}
 
-    def choice(title: str, threshold: float) -> Choice:
-        classes = decisions.by_class(threshold)
+    def choice(title: str, classes: list[Decided]) -> Choice:
         everything = in_all(f"All {data.case}s", classes)
         return Choice(title, [everything, *(each for each in classes if each.name in shown)])
 
     is_promise = rule.promised and rule.accepts_any
-    own = choice(f"The rule in use{', promised' if is_promise else ''}", rule.threshold)
-    thresholds = {(point.risk, point.promised): point.threshold for point in model.points}
+    own = choice(f"The rule in use{', promised' if is_promise else ''}", model.decided)
+    decided = {(point.risk, point.promised): point.classes for point in model.points}
     levels = sorted({point.risk for point in model.points})
     stops = []
     for risk in levels:
-        cautious = (
-            own
-            if risk == rule.risk.overall
-            else choice("Could be promised", thresholds[risk, True])
+        cautious = choice("Could be promised", decided[risk, True])
+        estimated = choice("Estimate, with no promise", decided[risk, False])
+        stops.append(
+            Stop(exact_percent(risk), [own if risk == rule.risk.overall else cautious, estimated])
         )
-        estimated = choice("Estimate, with no promise", thresholds[risk, False])
-        stops.append(Stop(exact_percent(risk), [cautious, estimated]))
     overview = _overview(stops)
     if rule.risk.overall is None:
         stops.insert(0, Stop(f"by class ({rule.risk.classes_in_words})", [own]))
     return Risks(
         text=_text(data, rule),
-        caption=_caption(data, model, rule, len(decisions.classes)),
+        caption=_caption(data, len(widest)),
         stops=stops,
         chosen=0 if rule.risk.overall is None else levels.index(rule.risk.overall),
         overview=overview,
@@ -73,15 +71,12 @@ def risks(data: Studied, model: Model, rule: JudgedAtHome) -> Risks:
 
 
 def _text(data: Studied, rule: JudgedAtHome) -> str:
-    words = (
-        "The risk is the share of automatic decisions that may be wrong. Only the risk that was "
-        "chosen beforehand is promised; to adopt another, run again with `--risk`."
-    )
+    words = "The risk is the share of automatic decisions that may be wrong"
+    if rule.risk.at(0).protects_classes:
+        words += ", and the share of each class that may be missed"
+    words += ". To adopt another, run again with `--risk`."
     if rule.accepts_any:
-        words += (
-            f" The rule ranks {data.case}s by {SCORES[rule.referral_score].label}, and decides "
-            f"those whose `{rule.referral_score}` is at most {rule.threshold:.3g}."
-        )
+        words += f" The rule decides a {data.case} if {joined(_conditions(rule))}."
     if rule.unfamiliar:
         words += (
             f" Those that are unlike the training data, here {percent(rule.unfamiliar)}, always go "
@@ -90,13 +85,21 @@ def _text(data: Studied, rule: JudgedAtHome) -> str:
     return words
 
 
-def _caption(data: Studied, model: Model, rule: JudgedAtHome, classes: int) -> str:
+def _conditions(rule: JudgedAtHome) -> list[str]:
+    found = ["its answer is worth its cost" if rule.costs else "its answer is likelier than not"]
+    if rule.threshold < math.inf:
+        label = SCORES[rule.referral_score].label
+        found.append(f"its `{rule.referral_score}` ({label}) is at most {rule.threshold:.3g}")
+    if len(rule.cutoffs) > MOST_CUTOFFS:
+        return [*found, "every other class stays below its cutoff in tables/classes.csv"]
+    return found + [
+        f"any other answer than {quoted(name)} leaves that class a probability below {cutoff:.3g}"
+        for name, cutoff in rule.cutoffs.items()
+    ]
+
+
+def _caption(data: Studied, classes: int) -> str:
     words = f"A missed {data.case} is decided automatically, and wrongly."
-    if rule.referral_test_size != len(model.predictions):
-        words += (
-            f" The counts cover all {data.cases(len(model.predictions))}, so they differ a little "
-            "from the first screen's test, which leaves out those that set the threshold."
-        )
     if classes > MOST_CLASSES:
         words += f" These are the {MOST_CLASSES} most missed of {classes:,} classes."
     return words

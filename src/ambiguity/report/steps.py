@@ -67,6 +67,8 @@ def _better_model(data: Studied, model: Model) -> Step:
 def _judge_model(data: Studied, model: Model, headroom: Headroom | None) -> tuple[Verdict, str]:
     if not headroom:
         return "unknown", NO_LIMIT
+    if model.costs:
+        return "unknown", "The limit is one of accuracy, so run without costs to judge this."
     if is_far_above_the_limit(data):
         return "unknown", "This one is beyond what our estimate can judge."
     is_clear = headroom.avoided >= WORTHWHILE and headroom.avoided_low > 0

@@ -9,18 +9,18 @@ import pandas as pd
 from ambiguity.checks import counted
 from ambiguity.datasets.dataset import Nature
 from ambiguity.decisions.outcomes import SETTING, JudgedAtHome, Performance, Subgroup, Tested
+from ambiguity.decisions.points import Decided, Point, Tally
 from ambiguity.decisions.rule import Rule
 from ambiguity.limit.findings import FoundLimit, shares_at_the_limit
 from ambiguity.limit.headroom import Headroom
 from ambiguity.methods.agreement import Agreement
-from ambiguity.methods.referral.operating import Point
 from ambiguity.methods.scoring.scores import SCORES
 from ambiguity.storage import parse
 
 SPLITS = ["train", "validation", "calibration", "test"]
-# The columns of `predictions` that the page reads. A run without a rule lacks the last three.
+# The columns of `predictions` that the page reads. A run without a rule lacks the last four.
 PREDICTED = ["id", "label", "predicted", "correct", *SCORES]
-PREDICTED += ["unfamiliar_because", "refer_reason", "prediction_set"]
+PREDICTED += ["unfamiliar_because", "refer", "refer_reason", "prediction_set"]
 
 T = TypeVar("T")
 
@@ -39,6 +39,15 @@ class Model:
     agreement: Agreement | None = None  # with a rater
     standing: str | None = None  # of that, beside the agreement of two raters
     over_seeds: list[float] = field(default_factory=list)  # its accuracy
+
+    @property
+    def costs(self) -> str | None:
+        return self.rule.costs if self.rule else None
+
+    @property
+    def decided(self) -> list[Decided]:
+        """What its rule does with each class."""
+        return Tally(self.predictions)(~self.predictions["refer"])
 
 
 @dataclass(frozen=True)
@@ -113,8 +122,9 @@ def gather(
     nature: Nature,
     tested: Sequence[Tested],
     predictions: pd.DataFrame | None,
+    points: Mapping[str, list[Point]],
 ) -> Studied:
-    """`tested` stand for the data set's studies, and `predictions` are the first one's."""
+    """`tested` stand for its studies, and `predictions` are the first's. `points` are by run."""
     counts = results.rows("datasets", dataset=name).set_index("label")
     own = next((each for each in tested if each.run.test_set == name), None)
     limits = records(FoundLimit, results.rows("limit", dataset=name))
@@ -123,7 +133,9 @@ def gather(
         sizes=counts[SPLITS].sum(axis=1),
         groups=int(counts["groups"].max()) if len(counts) else 0,
         nature=nature,
-        model=_model(results, own, predictions) if own and predictions is not None else None,
+        model=_model(results, own, predictions, points)
+        if own and predictions is not None
+        else None,
         others=[each for each in tested if each is not own],
         limits={limit.metric: limit for limit in limits},
         limit_confusion=results.rows("limit_confusion", dataset=name),
@@ -135,7 +147,9 @@ def gather(
     )
 
 
-def _model(results: Results, own: Tested, predictions: pd.DataFrame) -> Model:
+def _model(
+    results: Results, own: Tested, predictions: pd.DataFrame, points: Mapping[str, list[Point]]
+) -> Model:
     run = own.run
     setting = results.rows("uncertainty", run=run.run, test_set=run.dataset)[SETTING]
     as_a_rater = results.rows("raters", dataset=run.dataset, rater=run.run)
@@ -143,7 +157,7 @@ def _model(results: Results, own: Tested, predictions: pd.DataFrame) -> Model:
         run=run,
         rule=own.rule if isinstance(own.rule, JudgedAtHome) else None,
         predictions=predictions,
-        points=records(Point, results.rows("operating_points", run=run.run)),
+        points=points.get(run.run, []),
         subgroups=records(Subgroup, results.rows("subgroups", run=run.run)),
         headroom=first_record(Headroom, _measured(results.rows("headroom", run=run.run))),
         avoidable_errors=results.rows("avoidable_errors", run=run.run),

@@ -26,7 +26,12 @@ def sets_in_words(data: Studied, rule: JudgedAtHome) -> str | None:
         return None
     among = f"the {data.case}s of each class" if rule.coverage_by_class else f"all {data.case}s"
     aim = f"hold the true class for {exact_percent(rule.coverage)} of {among}"
-    if rule.leaks or rule.by_time or not rule.calibration_size:
+    if rule.novel >= 1 - rule.coverage:
+        promise = (
+            f"The sets cannot {aim}, as about {whole_percent(rule.novel)} of new ones will be of "
+            "classes that these data lack."
+        )
+    elif rule.leaks or rule.by_time or not (rule.promised or rule.calibration_needed):
         promise = f"The sets aim to {aim}, but that cannot be promised here."
     elif rule.has_groups:
         promise = (

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from ambiguity.methods.pitfalls.trial import (
+    CLEARLY,
     MOST_ROWS,
     Outcome,
     Table,
@@ -21,6 +22,7 @@ MOST_SORTED_COLUMNS = 200  # that are tried as a key to sort by
 STRAYS = 0.02  # the share of steps that may run against a sorting, as after a few late additions
 MOST_PAIRS = 20_000
 ALIKE = 0.03  # the likeness of neighbours that earns their order a trial
+DRIFTING = 0.1  # and that makes a date the time, whatever its trial shows
 STRETCH = 20  # rows
 FADED = 0.2  # of the likeness of next rows, at the lag that counts as its reach
 REACHES_IN_A_BLOCK = 10
@@ -88,6 +90,12 @@ def likeness(points: np.ndarray, order: np.ndarray, lines: np.ndarray, lag: int 
         for rows in (lined, shuffled)
     )
     return float(share * (1 - near / usual)) if usual else 0.0
+
+
+def drifts(table: Table, order: np.ndarray) -> bool:
+    """Whether rows are so like their neighbours in time that later ones are no fair draw."""
+    least = max(DRIFTING, CLEARLY / len(order) ** 0.5)
+    return likeness(table.points, order, table.labels) >= least
 
 
 def block_count(points: np.ndarray, order: np.ndarray, lines: np.ndarray) -> int:

@@ -227,16 +227,12 @@ def _find_time(guards: Guards, clues: Clues) -> None:
             continue
         is_date = name in clues.dates
         outcome = order.by_time(table, times, people, before=people if is_date else guards.groups)
-        finding = Finding("time", name, outcome)
-        if is_date and people is None and not outcome.drops(errors=FOR_A_DATE):
-            in_blocks = order.by_blocks(table, in_time, None)
-            if in_blocks and in_blocks[1].drops():
-                finding = Finding("time", name, in_blocks[1])
-        if name == clues.time or finding.outcome.drops(
-            errors=FOR_A_DATE if is_date else trial.CLEARLY
-        ):
+        matters = outcome.drops(errors=FOR_A_DATE if is_date else trial.CLEARLY)
+        if is_date and people is None and not matters:
+            matters = order.drifts(table, in_time)
+        if name == clues.time or matters:
             earlier = [each for each in guards.findings if each.kind == "group"]
-            guards.findings = [*earlier, finding]
+            guards.findings = [*earlier, Finding("time", name, outcome)]
             guards.table = table
             guards.groups = people
             _use_time(guards, times)

@@ -1,1 +1,1 @@
-"""Thresholds that keep a promised error rate, and prediction sets."""
+"""Which answers to accept at a promised error rate, what they cost, and prediction sets."""

@@ -1,8 +1,8 @@
-"""How surprising few errors would be if the true rate were above a risk: finite-sample p-values.
+"""How surprising few errors in groups would be if the true rate were above a risk, with a proof.
 
 Cases come sorted by score, and there is a p-value for accepting all up to each one.
 
-For groups, each has a *margin*: how far its error stays below the risk. If the risk is exceeded,
+Each group has a *margin*: how far its error stays below the risk. If the risk is exceeded,
 the mean margin is at most 0. The product of 1 + λ·margin over independent groups then has a mean
 of at most 1, for any fixed λ that keeps each factor positive, and so has a weighted mean of such
 products. This is the *evidence*. By Markov's inequality, one over it is a p-value.
@@ -16,7 +16,6 @@ from bisect import bisect_left
 
 import numpy as np
 import pandas as pd
-from scipy.special import bdtr
 
 # Each λ, as a share of the largest that is allowed. Any choice gives a valid test. Large groups
 # vary little and gain most from a λ near the largest; the others are for small or uneven groups.
@@ -24,22 +23,15 @@ STRENGTHS = np.array([0.98, 0.7, 0.4, 0.15])
 WEIGHTS = np.array([0.55, 0.15, 0.15, 0.15])  # of each λ's product in the mean
 
 
-def binomial_p_values(wrong: np.ndarray, trials: np.ndarray | int, risk: float) -> np.ndarray:
-    """Exact p-values for independent cases: the chance of so few errors in `trials`."""
-    return bdtr(np.cumsum(wrong), trials, risk)
-
-
-def log_products(steps: np.ndarray, groups: np.ndarray, start: float, risk: float) -> np.ndarray:
+def log_products(steps: np.ndarray, groups: np.ndarray, risk: float) -> np.ndarray:
     """(strengths, N): the logarithm of the product over all groups, after each case.
 
-    A group's margin is `start` plus the `steps` of its cases so far. It is at least risk − 1.
+    A group's margin is the sum of the `steps` of its cases so far. It is at least risk − 1.
     """
-    after = start + pd.Series(steps).groupby(groups).cumsum().to_numpy()
+    after = pd.Series(steps).groupby(groups).cumsum().to_numpy()
     before = after - steps
     lambdas = STRENGTHS[:, None] / (1 - risk)
-    at_start = len(np.unique(groups)) * np.log1p(lambdas * start)
-    changes = np.log1p(lambdas * after) - np.log1p(lambdas * before)
-    return at_start + changes.cumsum(axis=1)
+    return (np.log1p(lambdas * after) - np.log1p(lambdas * before)).cumsum(axis=1)
 
 
 def group_p_values(log_products: np.ndarray) -> np.ndarray:
@@ -48,7 +40,7 @@ def group_p_values(log_products: np.ndarray) -> np.ndarray:
     return np.exp(-np.maximum(log_evidence, 0))
 
 
-def fewest(risk: float, alpha: float, *, grouped: bool) -> int:
+def fewest(risk: float, alpha: float, *, grouped: bool = False) -> int:
     """The fewest cases or groups, all accepted and right, that give a p-value of `alpha`."""
     cases = max(1, math.ceil(np.log(alpha) / np.log1p(-risk)))
     if not grouped:

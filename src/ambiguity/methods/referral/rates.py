@@ -1,9 +1,10 @@
 """Error rates of cases that may come in groups, and how many independent cases those are worth."""
 
 import numpy as np
-from scipy.special import betaincinv, stdtrit
+from scipy.special import betaincinv, ndtri, stdtrit
 
 TAIL = 0.025  # on each side of a 95% interval
+MOST_WORTH = 3  # cases of a share, for one of the smaller side of an AUROC; so it is by chance
 
 
 def error_interval(wrong: np.ndarray, groups: np.ndarray | None = None) -> tuple[float, float]:
@@ -16,10 +17,46 @@ def error_interval(wrong: np.ndarray, groups: np.ndarray | None = None) -> tuple
     if not len(wrong):
         return np.nan, np.nan
     size = len(wrong) if groups is None else _size_for_interval(wrong, groups)
-    errors = size * np.mean(wrong)
-    rights = size - errors
-    low = betaincinv(errors, rights + 1, TAIL) if errors > 0 else 0
-    high = betaincinv(errors + 1, rights, 1 - TAIL) if rights > 0 else 1
+    return _interval(float(np.mean(wrong)), size)
+
+
+def auroc_with_interval(
+    scores: np.ndarray, is_member: np.ndarray, groups: np.ndarray | None = None
+) -> tuple[float, float, float]:
+    """The chance that a member scores above another case, and its 95% interval.
+
+    The interval is that of a share with DeLong's variance, summed by group where there are groups.
+    """
+    members, others = scores[is_member], scores[~is_member]
+    if not len(members) or not len(others):
+        return np.nan, np.nan, np.nan
+    wins = np.empty(len(scores))  # the share of its pairs that the member wins, for each case
+    wins[is_member] = _share_below(members, others)
+    wins[~is_member] = 1 - _share_below(others, members)
+    auroc = float(wins[is_member].mean())
+    units = np.arange(len(scores)) if groups is None else groups
+    fewest = min(len(np.unique(units[side])) for side in (is_member, ~is_member))
+    moves = np.bincount(units, (wins - auroc) / np.where(is_member, len(members), len(others)))
+    size = float(fewest)  # where nothing shows the spread
+    if fewest > 1 and moves.any():
+        few_units = (ndtri(TAIL) / stdtrit(fewest - 1, TAIL)) ** 2
+        size = auroc * (1 - auroc) / (moves @ moves) * few_units
+        size = min(size, MOST_WORTH * min(len(members), len(others)))
+    return auroc, *_interval(auroc, size)
+
+
+def _share_below(values: np.ndarray, among: np.ndarray) -> np.ndarray:
+    """A tie counts half."""
+    among = np.sort(among)
+    places = np.searchsorted(among, values) + np.searchsorted(among, values, side="right")
+    return places / (2 * len(among))
+
+
+def _interval(share: float, size: float) -> tuple[float, float]:
+    hits = size * share
+    rest = size - hits
+    low = betaincinv(hits, rest + 1, TAIL) if hits > 0 else 0
+    high = betaincinv(hits + 1, rest, 1 - TAIL) if rest > 0 else 1
     return float(low), float(high)
 
 

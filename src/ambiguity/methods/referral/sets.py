@@ -41,31 +41,41 @@ def prediction_sets(
             "probabilities and calibration must have the same classes, "
             f"got shapes {probabilities.shape} and {calibration.shape}."
         )
-    cutoffs = set_cutoffs(
-        calibration, _checked_labels(labels, calibration), coverage=coverage, by_class=by_class
-    )
-    return sets_from_cutoffs(probabilities, cutoffs)
+    coverage = checked_share("coverage", coverage, example=0.9)
+    labels = _checked_labels(labels, calibration)
+    of_label = calibration[np.arange(len(labels)), labels]
+    pools = [labels == each for each in range(calibration.shape[1])] if by_class else [labels >= 0]
+    cutoffs = np.array([_cutoff(of_label[pool], coverage) for pool in pools])
+    return sets_from_cutoffs(probabilities, cutoffs, probabilities.argmax(axis=1))
 
 
 def set_cutoffs(
-    calibration: np.ndarray, labels: np.ndarray, *, coverage: float = 0.9, by_class: bool = False
+    calibration: np.ndarray, labels: np.ndarray, *, coverage: float, by_class: bool
 ) -> np.ndarray:
     """(K,): the probability that each class must reach to be in a set.
 
-    A label of -1 is a class that the model lacks, and to which it gives no probability.
+    A label of -1 stands for the classes that no one has seen yet. No set can hold those, so the
+    others are covered that much more. Classes that are too small for a cutoff of their own share
+    one, as many of them would otherwise fill every set.
     """
-    coverage = checked_share("coverage", coverage, example=0.9)
-    classes = calibration.shape[1]
-    of_label = np.where(labels >= 0, calibration[np.arange(len(labels)), labels], 0)
-    if by_class:
-        return np.array([_cutoff(of_label[labels == each], coverage) for each in range(classes)])
-    return np.full(classes, _cutoff(of_label, coverage))
+    is_known = labels >= 0
+    labels = labels[is_known]
+    of_label = calibration[np.flatnonzero(is_known), labels]
+    coverage = coverage * len(is_known) / max(len(labels), 1)
+    sizes = np.bincount(labels, minlength=calibration.shape[1])
+    has_its_own = ((sizes + 1) * coverage - ROUNDING <= sizes) & by_class
+    cutoffs = np.full(len(sizes), _cutoff(of_label[~has_its_own[labels]], coverage))
+    for label in np.flatnonzero(has_its_own):
+        cutoffs[label] = _cutoff(of_label[labels == label], coverage)
+    return cutoffs
 
 
-def sets_from_cutoffs(probabilities: np.ndarray, cutoffs: np.ndarray) -> np.ndarray:
+def sets_from_cutoffs(
+    probabilities: np.ndarray, cutoffs: np.ndarray, predicted: np.ndarray
+) -> np.ndarray:
     """Booleans (N, K): the classes that reach their cutoff, and the predicted one."""
     sets = probabilities >= cutoffs
-    sets[np.arange(len(sets)), probabilities.argmax(axis=1)] = True
+    sets[np.arange(len(sets)), predicted] = True
     return sets
 
 

@@ -1,30 +1,19 @@
 """The widest threshold on a score that keeps a promised error rate (Learn then Test)."""
 
-import math
-from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
 from ambiguity.checks import InputError
-from ambiguity.methods.referral import evidence
-from ambiguity.methods.referral.cases import Cases, Risk, checked_share
+from ambiguity.methods.referral import effective, evidence
+from ambiguity.methods.referral.cases import Cases, checked_share
 
 START_RATIO = 2.0  # about this many times more cases are accepted at each start than at the last
 GROUP_SLACK = 1.5  # a large group is never free of errors, so the first start takes more of them
-COPIES = 1.15 ** np.arange(1, 50)  # multiples of the groups at hand, tried to see what it takes
+FIRST_GROUPS = 4  # by effective size, a start has at least the cases of so many groups
+MOST_TESTS = 5000  # by effective size; among more scores, every so many are tried
 ROUNDING = 1e-6  # of a sum of cases' weights
-
-
-@dataclass(frozen=True)
-class Referral:
-    """Accept a case whose score is at most `threshold`; refer the others."""
-
-    threshold: float  # -inf if nothing is safe
-    promised: bool  # False for too few groups: the threshold then treats cases as independent
-    units: int  # the cases, or groups, that calibration had
-    needed: int | None  # about how many it would take, when those were too few
 
 
 def referral_threshold(
@@ -49,82 +38,55 @@ def referral_threshold(
     cases = Cases.of(scores, correct, groups=groups)
     if not len(cases):
         raise InputError("scores must hold at least one case, got none.")
-    return promised_threshold(cases, Risk.of(risk), alpha)
-
-
-def calibrate(
-    scores: Any,
-    correct: Any,
-    labels: Any,
-    *,
-    risk: Risk,
-    level: float = 0.95,
-    groups: Any = None,
-    eligible: Any = None,
-) -> Referral:
-    """`referral_threshold`, with what it rests on, and an estimate where groups are too few.
-
-    A class that `risk` names and `labels` lacks has too few cases.
-
-    A case that is not `eligible` is referred whatever its score. It still counts in the size of
-    its class and of its group, so that the promise is about the whole rule.
-    """
-    alpha = 1 - checked_share("level", level)
-    cases = Cases.of(scores, correct, labels, groups=groups, eligible=eligible)
-    units = cases.units
-    threshold = promised_threshold(cases, risk, alpha)
-    if threshold > -np.inf:
-        return Referral(threshold, promised=True, units=units, needed=None)
-
-    needed = _fewest_units(cases, risk, alpha)
-    if cases.groups is not None:
-        estimate = promised_threshold(replace(cases, groups=None), risk, alpha)
-        if estimate > -np.inf:
-            needed = max(needed, _groups_to_bear_out(cases, risk, alpha))
-        if needed > units:
-            return Referral(estimate, promised=False, units=units, needed=needed)
-    return Referral(-np.inf, promised=True, units=units, needed=needed if needed > units else None)
-
-
-def promised_threshold(cases: Cases, risk: Risk, alpha: float, *, copies: float = 1) -> float:
-    """The widest score that passes at level 1 − `alpha`, were there `copies` of each group."""
+    if cases.groups is None:
+        return safe_threshold(cases, risk, alpha)
     ends = cases.ends
-    if not len(ends):
-        return -np.inf
-    passed = np.ones(len(ends), bool)
-    if risk.overall:
-        passed &= _accepted_error_passes(cases, risk.overall, alpha, copies)
-    # Each class's loss only grows with the threshold, so one of them is first to exceed its risk,
-    # and only that one's test must not err: none needs a correction.
-    for name, share in risk.by_class.items():
-        p_values = _class_p_values(cases, name, share, copies)[ends]
-        passed &= np.logical_and.accumulate(p_values <= alpha)
+    weights = 1 / np.bincount(cases.groups)[cases.groups]
+    products = evidence.log_products(weights * (risk - cases.wrong), cases.groups, risk)
+    accepted = np.cumsum(weights)[ends]
+    starts = _starts(accepted[-1], risk, alpha, of_groups=True)
+    passed = _passed(evidence.group_p_values(products)[ends], accepted, starts, alpha)
     return float(cases.scores[ends][passed].max(initial=-np.inf))
 
 
-def _class_p_values(cases: Cases, name: str, risk: float, copies: float) -> np.ndarray:
-    member = cases.labels == name
-    if not member.any():
-        return np.ones(len(member))
-    if cases.groups is None:
-        return evidence.binomial_p_values(cases.wrong & member, member.sum(), risk)
-    groups = cases.groups[member]
-    losses = cases.wrong[member] / np.bincount(groups)[groups]
-    # A first step of nothing stands for the thresholds below this class's first case.
-    steps = np.append(0, -losses)
-    products = evidence.log_products(steps, np.append(groups[0], groups), start=risk, risk=risk)
-    return evidence.group_p_values(copies * products)[np.cumsum(member)]
+def safe_threshold(cases: Cases, risk: float, alpha: float, stretch: float = 1) -> float:
+    """The widest score that passes at level 1 − `alpha`, were there `stretch` times the cases.
+
+    For independent cases the tests are exact. Groups count by their `effective` size.
+    """
+    ends = cases.ends
+    if not len(ends):
+        return -np.inf
+    ends = ends[:: -1 - len(ends) // MOST_TESTS][::-1]
+    steps = np.ones(len(cases))
+    p_values = effective.p_values(
+        cases.wrong, steps, cases.groups, at=ends, risk=risk, stretch=stretch
+    )
+    accepted = stretch * (ends + 1)
+    least = FIRST_GROUPS * stretch * len(cases) / cases.units
+    passed = _passed(p_values, accepted, _starts(accepted[-1], risk, alpha, least=least), alpha)
+    return float(cases.scores[ends][passed].max(initial=-np.inf))
 
 
-def _accepted_error_passes(cases: Cases, risk: float, alpha: float, copies: float) -> np.ndarray:
-    """Which distinct scores pass, by fixed-sequence tests from a few starts.
+def estimated_threshold(cases: Cases, risk: float) -> float:
+    """The widest threshold that keeps `risk` on these very cases, or -inf. It promises nothing.
+
+    It must accept 1/`risk` cases, since fewer cannot show so low a rate even roughly.
+    """
+    ends = cases.ends
+    is_kept = (np.cumsum(cases.wrong)[ends] <= risk * (ends + 1)) & (ends + 1 >= 1 / risk)
+    return float(cases.scores[ends][is_kept].max(initial=-np.inf))
+
+
+def _passed(
+    p_values: np.ndarray, accepted: np.ndarray, starts: np.ndarray, alpha: float
+) -> np.ndarray:
+    """Which thresholds pass, by fixed-sequence tests from a few numbers of accepted units.
 
     Each start has an equal part of `alpha`. A sequence widens the threshold until a test fails;
     if it gets as far as the next start, it hands its part on (the fallback procedure).
     """
-    accepted, p_values = _accepted_error_p_values(cases, risk, copies)
-    wanted = _starts(accepted[-1], risk, alpha, grouped=cases.groups is not None)
-    starts = np.unique(np.searchsorted(accepted, np.minimum(wanted, accepted[-1]) - ROUNDING))
+    starts = np.unique(np.searchsorted(accepted, np.minimum(starts, accepted[-1]) - ROUNDING))
     passed = np.zeros(len(accepted), dtype=bool)
     parts = 0
     for start, stop in pairwise([*starts, len(accepted)]):
@@ -135,45 +97,11 @@ def _accepted_error_passes(cases: Cases, risk: float, alpha: float, copies: floa
     return passed
 
 
-def _accepted_error_p_values(
-    cases: Cases, risk: float, copies: float
-) -> tuple[np.ndarray, np.ndarray]:
-    """At each distinct score: how many units are accepted, and the p-value of their error."""
-    if cases.groups is None:
-        accepted = np.arange(1, len(cases) + 1)
-        p_values = evidence.binomial_p_values(cases.wrong, accepted, risk)
-    else:
-        weights = 1 / np.bincount(cases.groups)[cases.groups]
-        accepted = copies * np.cumsum(weights)
-        steps = weights * (risk - cases.wrong)
-        products = evidence.log_products(steps, cases.groups, start=0, risk=risk)
-        p_values = evidence.group_p_values(copies * products)
-    return accepted[cases.ends], p_values[cases.ends]
-
-
-def _starts(units: float, risk: float, alpha: float, *, grouped: bool) -> np.ndarray:
+def _starts(
+    units: float, risk: float, alpha: float, *, least: float = 0, of_groups: bool = False
+) -> np.ndarray:
     """How many units are accepted at each start: from the fewest that could pass, to all."""
-    room = max(1, units / evidence.fewest(risk, alpha, grouped=grouped))
+    room = max(1, units / max(least, evidence.fewest(risk, alpha, grouped=of_groups)))
     count = 1 + int(np.log(room) / np.log(START_RATIO))
-    first = evidence.fewest(risk, alpha / count, grouped=grouped)
-    return np.geomspace(GROUP_SLACK * first if grouped else first, units, count)
-
-
-def _groups_to_bear_out(cases: Cases, risk: Risk, alpha: float) -> int:
-    """How many groups like these would give a promise; 0 if no number would."""
-    for copies in COPIES:
-        if promised_threshold(cases, risk, alpha, copies=copies) > -np.inf:
-            return math.ceil(cases.units * copies)
-    return 0
-
-
-def _fewest_units(cases: Cases, risk: Risk, alpha: float) -> int:
-    """How many units it takes even if none is wrong, with classes as common as they are here."""
-    grouped = cases.groups is not None
-    unit = np.arange(len(cases)) if cases.groups is None else cases.groups
-    needs = [evidence.fewest(risk.overall, alpha, grouped=grouped)] if risk.overall else []
-    for name, share in risk.by_class.items():
-        having = len(np.unique(unit[cases.labels == name]))
-        of_class = evidence.fewest(share, alpha, grouped=grouped)
-        needs.append(math.ceil(of_class * max(1, cases.units) / max(1, having)))
-    return max(needs)
+    first = max(least, evidence.fewest(risk, alpha / count, grouped=of_groups))
+    return np.geomspace(GROUP_SLACK * first if of_groups else first, units, count)

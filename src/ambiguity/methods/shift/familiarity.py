@@ -92,6 +92,14 @@ class Familiarity:
             reasons[block] = self._block_reasons(thinned(inputs[block]))
         return reasons
 
+    def own_reasons(self, rows: int) -> np.ndarray:
+        """Those of the `rows` that it was just fitted on, each judged without itself."""
+        strays = np.zeros(rows, bool)
+        for check in (self.whole, self.look, self.direction):
+            if check and check.strays is not None:
+                strays |= check.strays
+        return np.where(strays, FAR, "").astype(object)
+
     def to_arrays(self) -> dict[str, np.ndarray]:
         arrays = {"width": np.array(len(self.columns))}
         if self.ranges is not None:

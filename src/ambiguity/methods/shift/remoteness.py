@@ -5,7 +5,7 @@ So a step across a correlation, such as tall but light, counts for more than a s
 """
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -19,6 +19,7 @@ LEAST_FAR = 0.5  # in standard deviations; nothing nearer is far, however dense 
 FEWEST_GROUPS = 30  # that show what is usual in a column with one value for each group
 FEWEST_WORTH = 6  # independent rows, below which the tail is stretched no further
 
+BLOCK_ROWS = 1000
 MOST_AXES = 64
 NEAREST = 3  # a row's distance is to the last of these, so that one stray row vouches for nothing
 FIRST_ANCHORS = 200  # are searched before the others
@@ -124,6 +125,7 @@ class Remoteness:
     scaling: Scaling
     neighbours: Neighbours
     far: np.ndarray  # (2,): for each of `Neighbours.distances`
+    strays: np.ndarray | None = None  # which fitted rows are far from the others; it is not stored
 
     @classmethod
     def fit(
@@ -138,6 +140,7 @@ class Remoteness:
         """`units` are codes of the rows' groups, which are held out whole."""
         kept = rng.permutation(len(values))[:MOST_ANCHORS]
         units = units[kept]
+        every = values
         values = _without_group_facts(values[kept], units)
 
         def fitted(rows: np.ndarray) -> tuple[Scaling, Neighbours]:
@@ -148,7 +151,14 @@ class Remoteness:
         for held in _folds(units):
             scaling, neighbours = fitted(values[~held])
             distances[held] = neighbours.distances(scaling.points(values[held]))
-        return cls(*fitted(values), far=np.array([_far(each, units) for each in distances.T]))
+        far = np.array([_far(each, units) for each in distances.T])
+        check = cls(*fitted(values), far)
+        strays = np.zeros(len(every), bool)
+        strays[kept] = np.any(distances > far, axis=1)
+        others = np.setdiff1d(np.arange(len(every)), kept)
+        for rows in np.array_split(others, 1 + len(others) // BLOCK_ROWS):
+            strays[rows] = check.is_far(every[rows])
+        return replace(check, strays=strays)
 
     def is_far(self, values: np.ndarray) -> np.ndarray:
         distances = self.neighbours.distances(self.scaling.points(values), near_enough=self.far[0])

@@ -197,12 +197,18 @@ class Pooling:
     noise: np.ndarray  # one number
     priors: np.ndarray  # (K,)
 
-    def probabilities(self, evidence: np.ndarray) -> np.ndarray:
-        """(N, K) from evidence (learners, K, N)."""
-        logits = np.tile(self.biases + np.log(self.priors), (evidence.shape[2], 1))
-        for weight, own in zip(self.weights, evidence, strict=True):
-            logits += weight * own.T
+    def probabilities(self, evidence: np.ndarray, offsets: np.ndarray | float = 0) -> np.ndarray:
+        """(N, K) from evidence (learners, K, N), and any `offsets` (N, K) of the logits."""
+        logits = self.biases + np.log(self.priors) + weighed_sum(self.weights, evidence) + offsets
         return (1 - self.noise) * softmax(logits, axis=1) + self.noise * self.priors
+
+
+def weighed_sum(weights: np.ndarray, evidence: np.ndarray) -> np.ndarray:
+    """(N, K). Unlike a matrix product, it rounds a row alike wherever that stands."""
+    total = np.zeros(evidence.shape[:0:-1])
+    for weight, own in zip(weights, evidence, strict=True):
+        total += weight * own.T
+    return total
 
 
 def products(points: np.ndarray) -> np.ndarray:

@@ -2,20 +2,19 @@
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, fields, replace
-from types import UnionType
+from dataclasses import MISSING, dataclass, fields, replace
+from types import NoneType, UnionType
 from typing import Any, Self, get_args, get_origin
 
 import numpy as np
 
 from ambiguity.checks import InputError
 from ambiguity.methods.stack import fitted, steps
-from ambiguity.methods.stack.fitted import Committee, Pooling
+from ambiguity.methods.stack.fitted import Committee, Pooling, weighed_sum
 
-TILT = 0.5  # a member raises or lowers each learner's weight by this share
 BLOCK_VALUES = 200_000  # rows × classes that are predicted at a time
 LEAST_BLOCK_ROWS = 256
-PASSES = 10  # of a stack: two members for each of five folds
+PASSES = 10
 
 KINDS = {
     "selection": steps.Selection,
@@ -34,11 +33,15 @@ NAMES = {kind: name for name, kind in KINDS.items()}
 
 @dataclass(frozen=True)
 class Stack:
-    """Each pass is a member: one fold's learners, pooled by weights of its own."""
+    """Its opinion is that of all folds. Each pass departs from it as a member does in one fold.
 
-    committees: tuple[Committee, ...]  # pair after pair of members takes the next one, in a cycle
+    So a new row's passes spread as those of a training row, which only one fold may predict.
+    """
+
+    committees: tuple[Committee, ...]
     members: tuple[Pooling, ...]
     known: np.ndarray  # (classes,), true for those that had rows; the others have probability 0
+    pooling: Pooling | None = None  # of the opinion; format 2 has none
 
     def passes(self, features: Any) -> np.ndarray:
         """Probabilities (N, PASSES, classes) as float32, whose mean over passes is the stack's.
@@ -51,11 +54,19 @@ class Stack:
         for first in range(0, len(features), step):
             rows = slice(first, first + step)
             evidence = [committee.evidence(features[rows]) for committee in self.committees]
-            for number, member in enumerate(self.members):
-                pair = number // 2
-                own = evidence[pair % len(evidence)]
-                passes[rows, number, self.known] = member.probabilities(own)
+            passes[rows, :, self.known] = self._passes(evidence)
         return passes
+
+    def _passes(self, evidence: list[np.ndarray]) -> np.ndarray:
+        if self.pooling is None:  # pair after pair of members takes the next fold
+            own = [evidence[number // 2 % len(evidence)] for number in range(len(self.members))]
+            return np.stack(list(map(Pooling.probabilities, self.members, own)), axis=1)
+        opinions = np.array([weighed_sum(self.pooling.weights, own) for own in evidence])
+        to_all = opinions.mean(axis=0) - opinions[0]
+        passes = np.stack([each.probabilities(evidence[0], to_all) for each in self.members], 1)
+        # A spread of logits would flatten the mean, which is to stay calibrated.
+        passes *= (self.pooling.probabilities(evidence[0], to_all) / passes.mean(axis=1))[:, None]
+        return passes / passes.sum(axis=2, keepdims=True)
 
     def to_arrays(self) -> dict[str, np.ndarray]:
         return flattened(self)
@@ -100,8 +111,9 @@ def fit_stack(
     def weighed(committees: list[Committee], among: np.ndarray) -> Stack:
         pooling = fit_pooling(evidence, data.labels[rows], data.priors, rows=np.flatnonzero(among))
         kept = pooling.weights > 0
-        members = _members(replace(pooling, weights=pooling.weights[kept]), seed)
-        return Stack(tuple(committee.keeping(kept) for committee in committees), members, known)
+        pooling = replace(pooling, weights=pooling.weights[kept])
+        lean = tuple(committee.keeping(kept) for committee in committees)
+        return Stack(lean, _members(pooling, seed), known, pooling)
 
     out_of_fold = np.empty((len(features), PASSES, classes), np.float32)
     for fold, committee in enumerate(committees):
@@ -111,7 +123,7 @@ def fit_stack(
 
 
 def _members(pooling: Pooling, seed: int) -> tuple[Pooling, ...]:
-    """Pairs of poolings that lean to opposite sides, and so differ where the learners disagree.
+    """Pairs of poolings that each rely on half of the learners, and differ where those disagree.
 
     Each keeps the total weight, and a pair's mean is the pooling itself.
     """
@@ -122,7 +134,7 @@ def _members(pooling: Pooling, seed: int) -> tuple[Pooling, ...]:
     members = []
     for _ in range(PASSES // 2):
         sides = random.permutation(np.resize([1.0, -1.0], len(weights)))
-        shift = TILT * weights * (sides - np.average(sides, weights=weights))
+        shift = weights * (sides - np.average(sides, weights=weights))
         members += [replace(pooling, weights=weights + sign * shift) for sign in (1, -1)]
     return tuple(members)
 
@@ -145,7 +157,7 @@ def flattened(value: Any, path: tuple[str, ...] = ()) -> dict[str, np.ndarray]:
     if isinstance(value, tuple):
         parts = {str(number): item for number, item in enumerate(value)}
     else:
-        parts = {field.name: getattr(value, field.name) for field in fields(value)}
+        parts = {each.name: getattr(value, each.name) for each in fields(value)}
     if type(value) in NAMES:
         path = (*path, NAMES[type(value)])
     arrays: dict[str, np.ndarray] = {}
@@ -165,8 +177,10 @@ def rebuilt(annotation: Any, arrays: Mapping[str, np.ndarray]) -> Any:
     if get_origin(annotation) is tuple:
         item = get_args(annotation)[0]
         return tuple(rebuilt(item, parts[str(number)]) for number in range(len(parts)))
+    if isinstance(annotation, UnionType) and NoneType in get_args(annotation):
+        return rebuilt(get_args(annotation)[0], arrays)
     if isinstance(annotation, UnionType):
         (kind,) = parts
         return rebuilt(KINDS[kind], parts[kind])
-    values = {field.name: rebuilt(field.type, parts[field.name]) for field in fields(annotation)}
-    return annotation(**values)
+    stored = [each for each in fields(annotation) if each.name in parts or each.default is MISSING]
+    return annotation(**{each.name: rebuilt(each.type, parts[each.name]) for each in stored})
