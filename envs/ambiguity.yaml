@@ -26,3 +26,4 @@ dependencies:
   - timm >=1.0
   - torchvision >=0.24
   - tqdm >=4.66
+  - transformers >=4.50

@@ -24,6 +24,8 @@ ANALYZE_OPTIONS = {
     "time": ("COL", "when each row came; the figures are then those for later rows"),
     "probabilities": ("PATTERN", "your own model's columns, such as 'p_*', where * is the class"),
     "logits": ("PATTERN", "likewise, if your model gave logits"),
+    "answer": ("COL", "your own model's answer, if it gives no probabilities"),
+    "confidence": ("COL", "beside --answer: any number that rises with its sureness"),
     "raters": ("PATTERN", "a column of classes for each rater, such as 'reader_*'"),
     "votes": ("PATTERN", "a column of votes for each class, such as 'votes_*'"),
     "channel": ("NAME", "the EEG channel of nights"),
@@ -31,6 +33,7 @@ ANALYZE_OPTIONS = {
 ANALYZE_COLUMNS = {
     "ignore": "a column that is no feature",
     "categorical": "a column of categories that look like numbers",
+    "text": "a column of free text, where that is not recognised",
     "keep": "an ordinary feature, known when a case is decided, however much it tells",
     "by": "a column to break the results down by",
 }

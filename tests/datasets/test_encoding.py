@@ -47,7 +47,7 @@ def test_features_and_categories_of_another_data_set_match_by_name():
     ("given", "message"),
     [
         (Layout([1], "float64", ["dose"]), "lack: site"),
-        (Layout([2], "float64", ["dose", "site"]), "text in the other: site"),
+        (Layout([2], "float64", ["dose", "site"]), "numbers and text: site"),
         (Layout([5], "float64"), r"shape \(2,\), and these have \(5,\)"),
     ],
 )

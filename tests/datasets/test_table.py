@@ -68,7 +68,7 @@ def test_declared_columns_are_no_features_and_metadata_cannot_shadow_a_key(read,
         ("n", np.arange(N)[::-1] + 1000, "Left out as identifiers: 'n'"),
         ("PatientID", np.arange(N) ** 2, "Left out as identifiers: 'PatientID'"),
         ("patient", [f"P{row // 5}" for row in range(N)], "identifiers that repeat"),
-        ("remark", [f"seen on day {row % 250}" for row in range(N)], "free text: 'remark'"),
+        ("code", [f"X{row % 250:x}Y" for row in range(N)], "codes that seldom repeat"),
         ("nothing", None, "Left out as empty: 'nothing'"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
@@ -323,13 +323,12 @@ def test_codes_are_categories_where_the_config_says_so(read, trial):
     with pytest.raises(ValueError, match=r"also '3a'.*`categorical: \[stage\]`"):
         read(trial)
     assert read(trial, categorical="Stage").layout.categories["stage"] == ["1", "2", "3a"]
-    with pytest.raises(ValueError, match="'dose' has 297 values; the most"):
-        read(trial, categorical=["stage", "dose"])
+    assert len(read(trial, categorical=["stage", "dose"]).layout.categories["dose"]) == 297
 
 
-def test_text_alone_points_to_what_can_be_studied(read, trial):
-    with pytest.raises(ValueError, match=r"no column is left.*embeddings.*--probabilities"):
-        read(trial[["Outcome"]].assign(review=[f"seen {row} times" for row in range(N)]))
+def test_codes_alone_point_to_the_flag_for_text(read, trial):
+    with pytest.raises(ValueError, match=r"no column is left.*--text"):
+        read(trial[["Outcome"]].assign(review=[f"X{row:x}Y" for row in range(N)]))
 
 
 def test_an_empty_row_changes_no_id_in_training_and_is_counted_in_new_rows(read, trial, tmp_path):

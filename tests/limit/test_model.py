@@ -6,8 +6,15 @@ import sys
 import numpy as np
 import pytest
 from scipy.special import expit
+from sklearn.discriminant_analysis import QuadraticDiscriminantAnalysis
+from sklearn.feature_extraction.text import TfidfVectorizer
 
+from ambiguity.methods.stack.fitted import Forest
+from ambiguity.methods.stack.folds import deal_folds
+from ambiguity.methods.stack.learners import fit_committees
 from ambiguity.methods.stack.model import PASSES, Stack, fit_stack
+from ambiguity.methods.stack.tokens import CHARACTERS, WORDS, Vocabulary, count_tokens
+from benchmarks import holes
 
 
 def patients(rows, seed):
@@ -97,3 +104,33 @@ def test_the_least_data_still_gives_probabilities(labels, groups):
     for passes in (out_of_fold, Stack.from_arrays(stack.to_arrays()).passes(features)):
         assert passes.shape == (len(labels), PASSES, 250)
         assert passes.sum(axis=2) == pytest.approx(1)
+
+
+def test_signal_in_directions_of_low_variance_is_found():
+    features, labels = holes.spreads(np.random.default_rng(0), rows=1500)
+    stack, _ = fit_stack(features[:600], labels[:600], classes=3)
+    ours = stack.passes(features[600:]).mean(axis=1).argmax(axis=1) == labels[600:]
+    peer = QuadraticDiscriminantAnalysis().fit(features[:600], labels[:600])
+    assert ours.mean() > peer.score(features[600:], labels[600:]) - 0.03
+
+
+def test_many_classes_get_trees_only_where_a_linear_learner_is_not_far_better():
+    def has_trees(features, labels):
+        (committee, *_) = fit_committees(deal_folds(features, labels))
+        return any(isinstance(each, Forest) for view in committee.views for each in view.learners)
+
+    rng = np.random.default_rng(0)
+    labels = np.arange(500) % 25
+    assert not has_trees(
+        0.6 * rng.normal(size=(25, 80))[labels] + rng.normal(size=(500, 80)), labels
+    )
+    assert has_trees(rng.choice([-1, 1], (500, 1)) * (labels[:, None] + 1.0), labels)
+
+
+def test_tf_idf_is_scikit_learns():
+    texts = ["red fish, blue fish", "one fish two fish", "red one", "blue two, red two"] * 2
+    counts = count_tokens([texts])
+    ours = Vocabulary.fit(counts, most=10_000)(counts).toarray()
+    kinds = [TfidfVectorizer(sublinear_tf=True, **kind) for kind in (WORDS, CHARACTERS)]
+    theirs = np.hstack([kind.fit_transform(texts).toarray() for kind in kinds])
+    np.testing.assert_allclose(ours @ ours.T, theirs @ theirs.T, atol=1e-5)

@@ -69,7 +69,7 @@ rule prepare:
 
 
 rule embed:
-    """Turn images into a backbone's embeddings."""
+    """Turn images or texts into a backbone's embeddings."""
     input:
         inputs("embed"),
     output:

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from ambiguity.checks import InputError, listing
-from ambiguity.datasets import npz
+from ambiguity.datasets import encoders, npz
 from ambiguity.datasets.dataset import Source, class_called
 from ambiguity.datasets.images import pixels
 from ambiguity.datasets.images.files import Settings as ImageSettings
@@ -28,7 +28,7 @@ CNN_DROPOUT = 0.3
 LONGEST_NAME = 100
 OF_THE_SEARCH = {"time", "independent", "keep"}
 OF_TABLES = {"label", "group", "id", "ignore", "categorical", *OF_THE_SEARCH}
-OF_TABLES |= {"probabilities", "logits", "raters", "votes"}
+OF_TABLES |= {"text", "answer", "confidence", "probabilities", "logits", "raters", "votes"}
 OPTIONS_OF = {
     "table": OF_TABLES,
     "arrays": OF_THE_SEARCH,
@@ -43,7 +43,7 @@ COMMENTS = {
     "features": "or the paper's: fourier, autocorrelation, spectrum",
     "stages": "what a hypnogram's integers mean: aasm, rk, or a map such as {0: W, 1: N1}",
     "on_error": "or skip, to go on without the recordings that cannot be read",
-    "backbone": "embeds each image once; resnet50.a1_in1k is slower and better",
+    "backbone": "a pretrained network that embeds each image or text once",
     "size": "pixels a side; for photographs, install `vision` and name a `backbone`",
     "folds": "so that every sample is tested; `predict` uses one further model",
     "risk": "of errors among accepted cases, and of misses in each class; or as in {ill: 0.02}",
@@ -68,6 +68,9 @@ class Options:
     keep: list[str] = field(default_factory=list)
     ignore: list[str] = field(default_factory=list)
     categorical: list[str] = field(default_factory=list)
+    text: list[str] = field(default_factory=list)
+    answer: str | None = None
+    confidence: str | None = None
     probabilities: str | None = None
     logits: str | None = None
     raters: str | None = None
@@ -105,6 +108,8 @@ class Survey:
     has_features: bool = True
     has_given: bool = False
     are_pixels: bool = False
+    has_text: bool = False
+    notes: list[str] = field(default_factory=list)
     subjects: int | None = None  # of nights
 
     @property
@@ -134,7 +139,7 @@ def draft_config(data: Path, options: Options) -> Draft:
     name = (sheets.table_stem(data) if data.is_file() else data.name)[:LONGEST_NAME] or "data"
 
     entries = {"datasets": {"name": name, "kind": kind, "path": str(data)} | survey.dataset}
-    notes = []
+    notes = list(survey.notes)
     if survey.has_features or survey.has_given:
         study = {"dataset": name} | _model(survey)
         study["risk"] = RISK
@@ -148,7 +153,8 @@ def draft_config(data: Path, options: Options) -> Draft:
             f"The limit study is left out: it takes up to {MOST_CLASSES} classes, and there are "
             f"{survey.classes:,}."
         )
-    if survey.has_features and not survey.has_given:
+    is_readable = not survey.has_text or "backbone" in survey.dataset  # to a network
+    if survey.has_features and is_readable and not survey.has_given:
         entries["layers"] = {"dataset": name, "networks": ["perceptron"]}
     return Draft(_as_yaml(entries, notes), notes)
 
@@ -159,7 +165,7 @@ def _model(survey: Survey) -> dict[str, Any]:
         return {"model": "given"}
     if survey.are_pixels:
         return {"model": "mnist-cnn", "dropout": CNN_DROPOUT}
-    is_network = survey.classes > MOST_CLASSES
+    is_network = survey.classes > MOST_CLASSES and not survey.has_text
     model: dict[str, Any] = {} if is_network else {"model": "stack"}
     if survey.subjects is None:
         if is_network and survey.rows < SMALL:
@@ -201,7 +207,14 @@ def _table(data: Path, options: Options) -> Survey:
     if others := [name for name in options.by if name.casefold() not in known]:
         columns = sheets.open_sheet(data).names
         keys["metadata"] = [sheets.column(columns, name, data) for name in others]
-    return replace(_surveyed(source), dataset=keys)
+    notes = []
+    if source.layout.texts and find_spec("transformers"):
+        try:
+            encoders.downloaded(encoders.DEFAULT)
+            keys["backbone"] = encoders.DEFAULT
+        except InputError as error:
+            notes.append(f"The text is read by its n-grams alone, as {error}")
+    return replace(_surveyed(source), dataset=keys, has_text=bool(source.layout.texts), notes=notes)
 
 
 def _arrays(data: Path, options: Options) -> Survey:

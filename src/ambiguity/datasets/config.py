@@ -18,9 +18,10 @@ class Backbone(Settings):
     """A pretrained network. A name alone will do."""
 
     name: Name
-    """`inception-v1`, or a name of timm's such as `resnet50.a1_in1k`."""
+    """`inception-v1`, or a name of timm's such as `resnet50.a1_in1k`. For a table's text, the name
+    of a sentence encoder on the Hugging Face hub."""
     weights: Location | None = None
-    """A safetensors file. Without it, a pretrained network's weights come from its model hub."""
+    """A safetensors file, or a sentence encoder's folder. By default the model hub's."""
 
     @model_validator(mode="wrap")
     @classmethod
@@ -42,11 +43,16 @@ class Data(Settings):
     optional: bool = False
     """Where its file or folder is absent, skip it and its studies with a notice."""
     backbone: Backbone | None = None
-    """A pretrained network that turns each image into a vector, once for all studies."""
+    """A pretrained network that turns each image or text into a vector, once for all studies."""
 
     @property
     def may_have_ratings(self) -> bool:
         """Whether it can have several people's classes, as far as is known before reading."""
+        return False
+
+    @property
+    def embeds_text(self) -> bool:
+        """Whether a `backbone` is for its text, and not for images."""
         return False
 
     @property
@@ -130,6 +136,12 @@ class Table(Searched):
     """Columns that are no features, but are copied to the results and can serve as `by`."""
     categorical: Several[Name] = []
     """Columns that are categories, even though their values look like numbers."""
+    text: Several[Name] = []
+    """Columns of free text, where that is not recognised."""
+    answer: Name | None = None
+    """The column of your model's answers, if it gives no probabilities."""
+    confidence: Name | None = None
+    """The column beside `answer`, with any number that rises with the model's sureness."""
     probabilities: Name | None = None
     """The columns of your model's probabilities, such as `p_*`, where `*` is the class."""
     logits: Name | None = None
@@ -141,6 +153,10 @@ class Table(Searched):
 
     def location(self, data_dir: Path) -> Path:
         return self.path
+
+    @property
+    def embeds_text(self) -> bool:
+        return True
 
     @property
     def may_have_ratings(self) -> bool:
@@ -157,6 +173,10 @@ class Table(Searched):
     def _keys_fit(self) -> Self:
         if self.probabilities and self.logits:
             raise InputError("give `probabilities` or `logits`, not both.")
+        if bool(self.answer) != bool(self.confidence):
+            raise InputError("give `answer` and `confidence` together.")
+        if self.answer and (self.probabilities or self.logits):
+            raise InputError("give `answer`, or else `probabilities` or `logits`.")
         if self.raters and self.votes:
             raise InputError("give `raters` or `votes`, not both.")
         if not (self.label or self.may_have_ratings):

@@ -92,11 +92,9 @@ def _by_name(given: Layout, wanted: Layout) -> Convert:
         raise InputError(
             f"The model needs features that these data lack: {listing(names[order < 0])}."
         )
-    if unlike := [
-        name for name in names if (name in given.categories) != (name in wanted.categories)
-    ]:
+    if unlike := [name for name in names if _kind(name, given) != _kind(name, wanted)]:
         raise InputError(
-            f"These features are numbers in one data set, text in the other: {listing(unlike)}."
+            f"These features are of different kinds, such as numbers and text: {listing(unlike)}."
         )
     for name in names.intersection(list(given.units)):
         unit = given.units[name]
@@ -115,6 +113,10 @@ def _by_name(given: Layout, wanted: Layout) -> Convert:
         return inputs
 
     return convert
+
+
+def _kind(name: str, layout: Layout) -> tuple[bool, ...]:
+    return tuple(name in each for each in (layout.categories, layout.texts, layout.dates))
 
 
 def _codes(given: list[str], wanted: list[str]) -> np.ndarray:

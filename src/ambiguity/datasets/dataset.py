@@ -3,7 +3,7 @@
 It may also hold a model's probabilities and people's ratings, and then needs no `input`.
 """
 
-from collections.abc import Container, Iterable, Iterator, Sequence
+from collections.abc import Collection, Container, Iterable, Iterator, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from math import prod
@@ -21,7 +21,9 @@ KEYS = ["id", "label", "group", "split"]
 PROBABILITIES = "(probabilities)"
 VOTES = "(votes)"
 CHOICES = "(choices)"
-ARRAYS = ["input", PROBABILITIES, VOTES, CHOICES]  # the columns with an array in each cell
+CONFIDENCE = "(confidence)"
+TEXTS = "(texts)"
+ARRAYS = ["input", PROBABILITIES, CONFIDENCE, VOTES, CHOICES, TEXTS]  # with an array in each cell
 SKIPPED = -1  # a rater's choice for an item that they did not rate
 BATCH_BYTES = 32 << 20
 
@@ -36,6 +38,12 @@ class Layout:
     categories: dict[str, list[str]] = field(default_factory=dict)  # such a feature holds an index
     units: dict[str, str] = field(default_factory=dict)  # that a table's numbers came with
     left_out: list[int] = field(default_factory=list)  # the places of columns that an array loses
+    # Features that hold the number of words of a free text, which is itself kept beside the inputs.
+    texts: list[str] = field(default_factory=list)
+    embedded: int = 0  # the last so many features are a sentence encoder's vector of those texts
+    # Features that come from a date: its column, one of `times.PARTS`, and any origin's column.
+    dates: dict[str, list[str]] = field(default_factory=dict)
+    day_first: dict[str, bool] = field(default_factory=dict, compare=False)  # by such a column
     # The classes of the probabilities that come with each input, if any do.
     given_classes: list[str] | None = field(default=None, compare=False)
     # Of a table: each numeric feature's smallest and largest absolute value but 0.
@@ -58,6 +66,56 @@ class Layout:
     def is_image(self) -> bool:
         return len(self.shape) == 3
 
+    @property
+    def derived(self) -> list[str]:
+        """The features that stand for a text or date. New values of these are no sign of harm."""
+        names = self.features or []
+        return [*self.texts, *self.dates, *names[len(names) - self.embedded :]]
+
+    def columns_of(self, feature: str) -> list[str]:
+        """Those of a table that it comes from."""
+        column, _, *origin = self.dates.get(feature, [feature, ""])
+        return [column, *origin]
+
+    def is_a_column(self, feature: str) -> bool:
+        return self.columns_of(feature) == [feature]
+
+    def vectors(self, inputs: np.ndarray) -> np.ndarray | None:
+        return inputs[:, -self.embedded :] if self.embedded else None
+
+    def plain(self) -> tuple["Layout", list[int] | slice]:
+        """Without the `derived` features, and the places of the others."""
+        if not self.derived:
+            return self, slice(None)
+        return self.without(self.derived)
+
+    def without(self, names: Collection[str]) -> tuple["Layout", list[int]]:
+        """Without some of its named features, and the places of the others."""
+        dropped = set(names)
+        known = self.features or []
+        places = [place for place, name in enumerate(known) if name not in dropped]
+        by_name: dict[str, Any] = {
+            key: {name: value for name, value in getattr(self, key).items() if name not in dropped}
+            for key in ("categories", "units", "magnitudes", "dates")
+        }
+        return replace(
+            self,
+            shape=[len(places)],
+            features=[known[place] for place in places],
+            texts=[name for name in self.texts if name not in dropped],
+            embedded=sum(place >= len(known) - self.embedded for place in places),
+            **by_name,
+        ), places
+
+    def spelt(self, name: str, numbers: np.ndarray) -> pd.Series:
+        """A feature as a person reads it, unless it is a free text."""
+        values = pd.Series(numbers, name=name)
+        if name in self.categories:
+            return values.map(dict(enumerate(self.categories[name]))).astype("str")
+        if name in self.dates and self.is_a_column(name):
+            return pd.to_datetime(values.round(), unit="s").astype("str")
+        return values
+
     def numbered(self) -> list[str]:
         """Names for the values of a vector that has none, by their places in the user's array."""
         places = range(self.shape[0] + len(self.left_out))
@@ -76,6 +134,21 @@ class Given:
 
     classes: list[str]  # may include some that no label names
     probabilities: np.ndarray  # (N, T, K), with T = 1 where there are no passes
+    # For a model that gives only an answer, whose probability is then 1, or none for no class.
+    confidence: np.ndarray | None = None  # (N,) on any scale, or NaN
+
+    def at(self, rows: np.ndarray) -> "Given":
+        confidence = None if self.confidence is None else self.confidence[rows]
+        return Given(self.classes, self.probabilities[rows], confidence)
+
+    def answers(self, classes: Sequence[str]) -> np.ndarray | None:
+        """Their places in `classes`, or -1 for no class. None for a model with probabilities."""
+        if self.confidence is None:
+            return None
+        flags = self.probabilities[:, 0]
+        return np.where(
+            flags.any(axis=1), pd.Index(classes).get_indexer(self.classes)[flags.argmax(axis=1)], -1
+        )
 
 
 @dataclass(frozen=True)
@@ -119,6 +192,7 @@ class Source:
     given: Given | None = None
     ratings: Ratings | None = None
     nature: Nature = field(default_factory=Nature)
+    texts: pd.DataFrame | None = None  # a column for each of `layout.texts`; "" where it is empty
     id_column: str | None = None  # what the ids are, unless they are our own row numbers
     unused: pd.DataFrame | None = None  # its other columns, in which groups or the time may hide
     unfamiliar: np.ndarray | None = None  # of new rows: why each is not to be decided, or ""
@@ -165,6 +239,12 @@ def _all_but_inputs(source: Source) -> pa.Table:
     table = storage.as_arrow(rows[KEYS + [name for name in rows if name not in KEYS]])
     if source.given:
         table = table.append_column(PROBABILITIES, storage.as_column(source.given.probabilities))
+        if source.given.confidence is not None:
+            table = table.append_column(CONFIDENCE, storage.as_column(source.given.confidence))
+    if source.texts is not None and source.layout.texts:
+        cells = pa.array(source.texts[source.layout.texts].to_numpy().ravel(), pa.large_string())
+        texts = pa.FixedSizeListArray.from_arrays(cells, len(source.layout.texts))
+        table = table.append_column(TEXTS, texts)
     if source.ratings:
         table = table.append_column(VOTES, storage.as_column(source.ratings.votes))
         if source.ratings.raters:
@@ -195,7 +275,21 @@ class Dataset:
         classes = self.layout.given_classes
         if classes is None:
             return None
-        return Given(classes, self._array(PROBABILITIES).reshape(len(self.rows), -1, len(classes)))
+        probabilities = self._array(PROBABILITIES).reshape(len(self.rows), -1, len(classes))
+        return Given(
+            classes, probabilities, self._array(CONFIDENCE).ravel() if self.has_answers else None
+        )
+
+    @cached_property
+    def texts(self) -> pd.DataFrame:
+        """A column for each of `layout.texts`."""
+        names = self.layout.texts
+        if not names:
+            return pd.DataFrame(index=self.rows.index)
+        cells = storage.open_table(self.path).read_all()[TEXTS].combine_chunks().flatten()
+        return pd.DataFrame(
+            cells.to_numpy(zero_copy_only=False).reshape(-1, len(names)), columns=names
+        )
 
     @cached_property
     def ratings(self) -> Ratings | None:
@@ -204,6 +298,11 @@ class Dataset:
         raters = self._rated["raters"]
         choices = self._array(CHOICES) if raters else np.empty((len(self.rows), 0), int)
         return Ratings(self._rated["classes"], self._array(VOTES), raters, choices)
+
+    @property
+    def has_answers(self) -> bool:
+        """Whether the user's model gave an answer and a confidence, in place of probabilities."""
+        return CONFIDENCE in storage.open_table(self.path).schema.names
 
     @property
     def name(self) -> str:
@@ -244,23 +343,39 @@ class Dataset:
             yield self.inputs(rows[start : start + self.layout.batch_rows])
 
     def feature(self, place: int) -> pd.Series:
-        """One feature of all rows, with a category as its text."""
+        """One feature of all rows, as a person reads it."""
+        name = self.layout.features[place] if self.layout.features else ""
+        if name in self.layout.texts:
+            return self.texts[name].replace("", None).astype("str")
         blocks = self.blocks(np.arange(len(self.rows)))
-        values = pd.Series(np.concatenate([block[:, place].copy() for block in blocks]))
-        categories = self.layout.features and self.layout.categories.get(
-            self.layout.features[place]
-        )
-        return values.map(dict(enumerate(categories))).astype("str") if categories else values
+        return self.layout.spelt(name, np.concatenate([block[:, place].copy() for block in blocks]))
 
     def with_inputs(self, inputs: Iterable[np.ndarray], layout: Layout) -> Source:
         """This data set with other inputs, such as the embeddings of its images."""
         return Source(
-            self.rows, inputs, layout, self.notes, self.facts, self.given, self.ratings, self.nature
+            self.rows,
+            inputs,
+            layout,
+            self.notes,
+            self.facts,
+            self.given,
+            self.ratings,
+            self.nature,
+            self.texts,
         )
 
     def _array(self, column: str) -> np.ndarray:
         chunks = storage.open_table(self.path).read_all()[column].chunks
         return np.concatenate([storage.from_column(chunk) for chunk in chunks])
+
+
+def as_columns(texts: pd.DataFrame) -> list[list[str]]:
+    return [column.tolist() for _, column in texts.items()]
+
+
+def joined(texts: pd.DataFrame) -> list[str]:
+    """All texts of each row as one."""
+    return ["\n".join(filter(None, row)) for row in texts.to_numpy()]
 
 
 def metadata_name(name: str, taken: Container[str] = ()) -> str:

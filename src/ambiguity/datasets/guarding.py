@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass, fields, replace
 from math import prod
-from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 
 from ambiguity.checks import InputError, counted, no_such
 from ambiguity.datasets import times
@@ -16,9 +16,11 @@ from ambiguity.datasets.splits import Provenance, group_codes
 from ambiguity.datasets.tables.cells import folded
 from ambiguity.datasets.tables.spellings import means_missing
 from ambiguity.methods.pitfalls.search import Clues, Finding, Guards, search
-from ambiguity.methods.pitfalls.trial import Table
+from ambiguity.methods.pitfalls.trial import Table, sketched
 
 MOST_UNNAMED = 256  # values of an image or embedding; more are projected on that many directions
+SKETCH_WIDTH = 48  # of the numbers that stand for a text
+LEAST_CYCLES = 3
 ACTIONS = {
     "leak": "left out",
     "strong": "kept",
@@ -65,7 +67,7 @@ def guarded(data: Dataset, unused: pd.DataFrame | None, spec: SearchSpec) -> Gua
     clues = _clues(data, table, rows, unused, spec)
     guards = search(table, clues)
     pitfalls = [_pitfall(finding, guards, clues) for finding in guards.findings]
-    left_out = [name for name in table.columns if name not in guards.table.columns]
+    left_out = _left_out(data, table, guards, clues)
     if not left_out and guards.groups is clues.groups and guards.times is None:
         return Guarded(None, None, pitfalls)
 
@@ -77,12 +79,33 @@ def guarded(data: Dataset, unused: pd.DataFrame | None, spec: SearchSpec) -> Gua
         block[:, places] if left_out else block for block in data.blocks(columns.index.to_numpy())
     )
     for name, values in _features(data, left_out):  # they still serve to break the results down
-        columns[metadata_name(name, columns)] = values
+        if data.layout.is_a_column(name) and name not in data.metadata:
+            columns[metadata_name(name, columns)] = values
     source = replace(data.with_inputs(blocks, layout), rows=columns)
     if guards.times is None:
         return Guarded(source, None, pitfalls)
     has_periods = clues.groups is None and guards.names is None
     return Guarded(source, pd.Series(guards.times, rows), pitfalls, has_periods)
+
+
+def _left_out(data: Dataset, table: Table, guards: Guards, clues: Clues) -> list[str]:
+    layout = data.layout
+    acted = {each.column: each.kind for each in guards.findings if each.kind != "strong"}
+    acted |= {clues.time: "time"}
+
+    def stays(name: str) -> bool:
+        kinds = {acted.get(column) for column in layout.columns_of(name)} - {None}
+        if name not in layout.dates or kinds - {"time"}:
+            return not kinds
+        column, part, *origin = layout.dates[name]
+        if part and kinds:  # it must come round often enough to be no clock
+            return bool(np.ptp(table.column(column)) >= LEAST_CYCLES * times.PARTS[part])
+        # New cases come later, so a date itself serves only if it is not when they came.
+        is_timeless = clues.independent or name in clues.kept or times.NAME_OF_A_BIRTH.search(name)
+        return bool(part or origin or (is_timeless and not kinds))
+
+    names = _names(layout, prod(layout.shape)) if _has_columns(data) else []
+    return [name for name in names if not stays(name)]
 
 
 def as_table(pitfalls: list[Pitfall]) -> pd.DataFrame:
@@ -104,8 +127,22 @@ def _table(data: Dataset, rows: np.ndarray) -> Table:
         values = np.concatenate([block @ directions for block in blocks])
     else:
         values = np.concatenate(list(blocks)).astype(np.float32)
-    columns = {name: place for place, name in enumerate(_names(data.layout, values.shape[1]))}
-    return Table(values, data.labels()[rows], columns, frozenset(data.layout.categories))
+    layout = data.layout
+    columns = {
+        name: place
+        for place, name in enumerate(_names(layout, values.shape[1]))
+        if layout.is_a_column(name)
+    }
+    sketches = {}
+    words = []
+    for name in layout.texts:
+        sketch, own_words = sketched(data.texts[name].iloc[rows].tolist(), SKETCH_WIDTH)
+        words.append(own_words)
+        sketches[name] = [f"({name}) {place}" for place in range(sketch.shape[1])]
+        columns |= {each: values.shape[1] + place for place, each in enumerate(sketches[name])}
+        values = np.hstack([values, sketch])
+    table = Table(values, data.labels()[rows], columns, frozenset(layout.categories), sketches)
+    return replace(table, words=sparse.hstack(words, format="csr")) if words else table
 
 
 def _names(layout: Layout, width: int) -> list[str]:
@@ -131,12 +168,12 @@ def _clues(
     }
     columns = dict(others)
     for name in table.columns if data.layout.features else ():
-        if (
+        if name not in columns and (
             name in table.categorical
             or times.NAME_OF_A_TIME.fullmatch(name)
             or _is(name, spec.time)
         ):
-            columns[name] = _spelt(table, data.layout, name)
+            columns[name] = data.layout.spelt(name, table.column(name))
 
     time = next((name for name in columns if _is(name, spec.time)), None)
     if spec.time and not time:
@@ -161,7 +198,9 @@ def _clues(
             ]
             for name, values in data.layout.categories.items()
         },
-        kept=[name for name in table.columns if any(_is(name, kept) for kept in spec.keep)],
+        kept=[name for name in table.columns if any(_is(name, kept) for kept in spec.keep)]
+        + [name for names in table.sketches.values() for name in names],
+        derived=data.layout.derived,
         groups=_given_groups(data.rows.iloc[rows]),
         time=time,
         independent=spec.independent,
@@ -180,29 +219,15 @@ def _is(name: str, typed: str | None) -> bool:
     return typed is not None and folded(name) == folded(typed)
 
 
-def _spelt(table: Table, layout: Layout, name: str) -> pd.Series:
-    values = pd.Series(table.column(name), name=name)
-    if name in layout.categories:
-        return values.map(dict(enumerate(layout.categories[name]))).astype("str")
-    return values
-
-
 def _without(layout: Layout, names: list[str]) -> tuple[Layout, list[int]]:
     """The layout less some features, and the places of the others."""
     if not names:
         return layout, []
+    if layout.features:
+        return layout.without(names)
     known = _names(layout, layout.shape[0])
     places = [place for place, name in enumerate(known) if name not in names]
-    if not layout.features:
-        return replace(
-            layout, shape=[len(places)], left_out=sorted(map(known.index, names))
-        ), places
-    by_name: dict[str, Any] = {
-        key: {name: value for name, value in getattr(layout, key).items() if name not in names}
-        for key in ("categories", "units", "magnitudes")
-    }
-    kept = [known[place] for place in places]
-    return replace(layout, shape=[len(places)], features=kept, **by_name), places
+    return replace(layout, shape=[len(places)], left_out=sorted(map(known.index, names))), places
 
 
 def _group_names(guards: Guards, table: Table, layout: Layout) -> pd.Series:
@@ -213,7 +238,9 @@ def _group_names(guards: Guards, table: Table, layout: Layout) -> pd.Series:
         word = "period" if guards.times is not None else "block" if "order" in kinds else "copies"
         return f"{word} " + (codes + 1).astype("str")
     column = kinds["group"].column
-    names = _spelt(table, layout, column) if column in table.columns else guards.names
+    names = (
+        layout.spelt(column, table.column(column)) if column in layout.categories else guards.names
+    )
     if pd.api.types.is_numeric_dtype(names):
         names = names.map("{:.15g}".format, na_action="ignore")
     return names.astype("str")

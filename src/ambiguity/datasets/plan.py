@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 from ambiguity.checks import InputError
@@ -23,7 +24,9 @@ DESCRIPTIONS = ("datasets", "notes", "pitfalls")
 EMBEDDING_MEGABYTES = 0.008  # of one image, by ResNet50
 
 
-def add_weights(plan: Plan, network: Backbone, *, is_pretrained: bool = True) -> str:
+def add_weights(
+    plan: Plan, network: Backbone, *, is_pretrained: bool = True, reads_text: bool = False
+) -> str:
     """The file within the results that holds a network's given or published weights."""
     key = paths.slug(network.name)
     place = None
@@ -31,10 +34,14 @@ def add_weights(plan: Plan, network: Backbone, *, is_pretrained: bool = True) ->
     if file := network.weights:
         key = paths.slug(f"{network.name}-{file.parent.name}-{file.stem}")
         place = f"weights/{key}"
-        fingerprint, _ = files_digest([file])
+        fingerprint, _ = files_digest(
+            filter(Path.is_file, file.rglob("*")) if file.is_dir() else [file]
+        )
         if plan.places.setdefault(place, str(file)) != str(file):
             raise InputError(f"Two files of weights go by {network.name} and {file.name}.")
-    plan.add("weights", key, WeightsSpec(network.name, place, fingerprint, is_pretrained))
+    plan.add(
+        "weights", key, WeightsSpec(network.name, place, fingerprint, is_pretrained, reads_text)
+    )
     return paths.WEIGHTS.format(key=key)
 
 
@@ -83,14 +90,17 @@ def add_dataset(
     search = data.search if data.search and (is_learnt or data.search.time) else None
     shares = entry["split"] if isinstance(entry["split"], dict) else None
     settling = SettleSpec(shares, plan.config.seed, search)
+    # Images are searched for pitfalls once they are embedded, and a table before its text is.
+    last = "embed" if data.backbone and not data.embeds_text else "prepare"
+    settlings = {"prepare": replace(settling, search=None), "embed": replace(settling, search=None)}
+    settlings[last] = settling
     spec = PrepareSpec(
         name=data.name,
         kind=entry["kind"],  # nights that are absent may have become Sleep-EDF's
         place=place,
         fingerprint=fingerprint,
         split_column=data.split if isinstance(data.split, str) else None,
-        # Images are searched once they are embedded.
-        settling=replace(settling, search=None) if data.backbone else settling,
+        settling=settlings["prepare"],
         backbone=data.backbone.name if data.backbone else None,
         is_learnt=is_learnt,
         entry=entry,
@@ -98,18 +108,18 @@ def add_dataset(
     plan.add("prepare", key, spec, inputs, megabytes=megabytes, imports=imports)
     plan.megabytes[data.name] = megabytes
     if data.backbone:
-        _add_embedding(plan, data.name, data.backbone, settling)
+        _add_embedding(plan, data, data.backbone, settlings["embed"])
         if isinstance(data, Pictures):
             plan.megabytes[data.name] = len(files) * EMBEDDING_MEGABYTES
-    last = "embed" if data.backbone else "prepare"
     plan.add_rows("datasets", last, key)
     plan.add_rows("notes", last, key, public=False)
     if search:
         plan.add_rows("pitfalls", last, key)
 
 
-def _add_embedding(plan: Plan, name: str, backbone: Backbone, settling: SettleSpec) -> None:
-    weights = add_weights(plan, backbone)
-    spec = EmbedSpec(Embedding(backbone.name, weights, as_published=True), settling)
-    inputs = {"dataset": plan.prepared(name), "weights": weights}
-    plan.add("embed", paths.slug(name), spec, inputs, megabytes=plan.megabytes[name])
+def _add_embedding(plan: Plan, data: Data, backbone: Backbone, settling: SettleSpec) -> None:
+    weights = add_weights(plan, backbone, reads_text=data.embeds_text)
+    embedding = Embedding(backbone.name, weights, as_published=True)
+    spec = EmbedSpec(embedding, settling, data.embeds_text)
+    inputs = {"dataset": plan.prepared(data.name), "weights": weights}
+    plan.add("embed", paths.slug(data.name), spec, inputs, megabytes=plan.megabytes[data.name])

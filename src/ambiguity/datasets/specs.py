@@ -17,6 +17,7 @@ class WeightsSpec:
     place: str | None  # of the user's own file
     fingerprint: str  # of that file
     is_pretrained: bool  # rather than the user's own network
+    reads_text: bool
 
 
 @dataclass(frozen=True)
@@ -62,3 +63,4 @@ class Embedding:
 class EmbedSpec:
     embedding: Embedding
     settling: SettleSpec
+    reads_text: bool

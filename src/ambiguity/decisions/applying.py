@@ -12,7 +12,7 @@ from tqdm import tqdm
 
 from ambiguity.checks import InputError, listing
 from ambiguity.datasets.conversion import converter
-from ambiguity.datasets.dataset import KEYS, Given, Layout, Source, metadata_name
+from ambiguity.datasets.dataset import KEYS, Layout, Source, as_columns, metadata_name
 from ambiguity.datasets.kinds import Reader, reader_of
 from ambiguity.datasets.specs import Embedding
 from ambiguity.decisions.decider import Decider, some_rows
@@ -57,7 +57,7 @@ def apply(
     parts = []
     compared_inputs = []
     with tqdm(total=len(rows), unit="row", delay=2, mininterval=2, disable=not progress) as bar:
-        for places, block, part in _predicted(run, blocks, source.given):
+        for places, block, part in _predicted(run, blocks, source):
             parts.append(part)
             compared_inputs.append(block[np.isin(places, compared)])
             bar.update(len(block))
@@ -87,6 +87,8 @@ def _read(
     settings: dict[str, Any] = trained.facts.source | ({"channel": channel} if channel else {})
     embedding = settings.get("embedding")
     layout = Layout(**embedding["layout"]) if embedding else trained.layout
+    if layout.embedded:
+        layout, _ = layout.without(layout.derived[-layout.embedded :])
     if not KINDS[trained.spec.method].reads_given:
         layout = replace(layout, given_classes=None)
     reader = reader_of(settings["kind"])
@@ -103,6 +105,13 @@ def _read(
 
         spec = parse(Embedding, embedding)
         blocks = Embedder(spec, decider.backbone, layout, resolve("auto"))(blocks)
+    if trained.layout.embedded:
+        from ambiguity.methods.networks.devices import resolve
+        from ambiguity.methods.networks.sentences import SentenceEncoder
+        from ambiguity.models.embedding import with_vectors
+
+        encoder = SentenceEncoder(decider.backbone, resolve("auto"))
+        blocks = with_vectors(blocks, source.texts, encoder)
     return reader, source, blocks
 
 
@@ -116,7 +125,7 @@ def _general_kind(layout: Layout, path: Path) -> str:
 
 
 def _predicted(
-    run: FinishedRun, blocks: Iterable[np.ndarray], given: Given | None
+    run: FinishedRun, blocks: Iterable[np.ndarray], source: Source
 ) -> Iterator[tuple[np.ndarray, np.ndarray, pd.DataFrame]]:
     """For each block: its rows' places, the block, and its predictions."""
     decider = run.decider
@@ -126,19 +135,25 @@ def _predicted(
     for index, block in enumerate(blocks):
         places = np.arange(done, done + len(block))
         done += len(block)
+        texts = pd.DataFrame(index=places) if source.texts is None else source.texts.iloc[places]
+        given = source.given.at(places) if source.given else None
         request = Request(
             inputs=block,
             passes=sampling.passes,
             seed=sampling.seed if sampling.masks == "shared" else sampling.seed + index,
-            given=Given(given.classes, given.probabilities[places]) if given else None,
+            given=given,
+            texts=as_columns(texts),
             masks=sampling.masks,
         )
-        table = pd.concat([_rows(decider, samples) for samples in predictor.passes(request)])
-        table[BECAUSE] = decider.safeguards.reasons([block])
+        answers = given.answers(decider.trained.classes) if given else None
+        table = pd.concat(
+            [_rows(decider, samples, answers) for samples in predictor.passes(request)]
+        )
+        table[BECAUSE] = decider.unfamiliar_because(block, texts)
         yield places, block, table
 
 
-def _rows(decider: Decider, samples: np.ndarray) -> pd.DataFrame:
+def _rows(decider: Decider, samples: np.ndarray, answers: np.ndarray | None) -> pd.DataFrame:
     score = decider.rule.referral_score if decider.rule else "doubt"
     passes = decider.sampling.passes
     if samples.shape[1] != passes and SCORES[score].needs != "mean":
@@ -147,7 +162,13 @@ def _rows(decider: Decider, samples: np.ndarray) -> pd.DataFrame:
             f"{samples.shape[1]}."
         )
     condensed = condense(samples)
-    scores = scored(condensed, decider.trained.classes, decider.sampling.bins, costs=decider.costs)
+    scores = scored(
+        condensed,
+        decider.trained.classes,
+        decider.sampling.bins,
+        costs=decider.costs,
+        answers=answers,
+    )
     mean = decider.costs.calibrated(condensed.mean)
     probabilities = pd.DataFrame(mean, columns=_probability_columns(decider))
     return pd.concat([scores.pop("predicted"), probabilities, scores], axis=1)

@@ -34,7 +34,7 @@ def calibrated(
 ) -> tuple[Decider, pd.DataFrame]:
     """The decider with its rule and sets, and the reported predictions with their decisions."""
     rows = roles.calibrating
-    score = spec.score or best_score(roles.choosing)
+    score = spec.score or ("doubt" if data.has_answers else best_score(roles.choosing))
     answers = as_answers(rows, score, decider.trained.classes, decider.costs)
     has_periods = Provenance.of(data.facts).periods
     if has_periods and rows["group"].nunique() == 1:

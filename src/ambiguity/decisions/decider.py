@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 
 from ambiguity import storage
-from ambiguity.datasets.dataset import Layout
+from ambiguity.datasets.dataset import Layout, joined
 from ambiguity.decisions.predictions import probabilities_of
 from ambiguity.decisions.rule import Rule, is_familiar
 from ambiguity.methods.referral.costs import NO_COSTS, Costs
@@ -21,6 +21,7 @@ from ambiguity.methods.referral.sets import sets_from_cutoffs
 from ambiguity.methods.shift.batches import Reference, Shift
 from ambiguity.methods.shift.columns import most_rows
 from ambiguity.methods.shift.familiarity import Familiarity
+from ambiguity.methods.shift.topics import Topics
 from ambiguity.models.trained import Trained
 
 MOST_BLOCKS = 8  # of inputs that a check holds at once, which bounds its memory for large images
@@ -43,30 +44,28 @@ class Safeguards:
     familiarity: Familiarity | None = None  # None without features or training rows
     reference: Reference | None = None  # the old rows, for the check of a whole file
     cutoffs: np.ndarray | None = None  # (K,) of the prediction sets; None without rows to set them
+    topics: Topics | None = None  # None without free text
 
     @property
     def checks_rows(self) -> bool:
         """Whether any row can be found unfamiliar."""
-        return self.familiarity is not None and self.familiarity.is_made
-
-    def reasons(self, blocks: Iterable[np.ndarray]) -> np.ndarray:
-        """Why each input is unfamiliar, or "" where it is not."""
-        check = self.familiarity
-        reasons = [check.reasons(block) if check else np.full(len(block), "") for block in blocks]
-        return np.concatenate(reasons)
+        return bool(self.topics or (self.familiarity and self.familiarity.is_made))
 
     def to_arrays(self) -> dict[str, np.ndarray]:
         arrays = {} if self.cutoffs is None else {"cutoffs": self.cutoffs}
         if self.reference:
             arrays |= storage.prefixed("reference", self.reference.to_arrays())
+        if self.topics:
+            arrays |= storage.prefixed("topics", self.topics.to_arrays())
         if self.familiarity:
             arrays |= storage.prefixed("familiarity", self.familiarity.to_arrays())
         return arrays
 
     @classmethod
     def from_arrays(cls, arrays: Mapping[str, np.ndarray], trained: Trained) -> "Safeguards":
-        names = trained.layout.features
-        categories = trained.layout.categories
+        plain, _ = trained.layout.plain()
+        names = plain.features
+        categories = plain.categories
         familiarity = reference = None
         if stored := storage.under("familiarity", arrays):
             familiarity = Familiarity.from_arrays(stored, names=names, categories=categories)
@@ -74,7 +73,8 @@ class Safeguards:
             reference = Reference.from_arrays(
                 stored, classes=trained.classes, names=names, categories=categories
             )
-        return cls(familiarity, reference, arrays.get("cutoffs"))
+        topics = Topics.from_arrays(stored) if (stored := storage.under("topics", arrays)) else None
+        return cls(familiarity, reference, arrays.get("cutoffs"), topics)
 
 
 @dataclass(frozen=True)
@@ -85,6 +85,17 @@ class Decider:
     safeguards: Safeguards = field(default_factory=Safeguards)
     costs: Costs = NO_COSTS
     backbone: dict[str, np.ndarray] = field(default_factory=dict)  # that embeds images, if any
+
+    def unfamiliar_because(self, inputs: np.ndarray, texts: pd.DataFrame) -> np.ndarray:
+        """Why each row is unfamiliar, or "" where it is not."""
+        layout = self.trained.layout
+        reasons = np.full(len(inputs), "", dtype=object)
+        if topics := self.safeguards.topics:
+            reasons = topics.reasons(joined(texts), layout.vectors(inputs))
+        if familiarity := self.safeguards.familiarity:
+            of_columns = familiarity.reasons(inputs[:, layout.plain()[1]])
+            reasons = np.where(of_columns == "", reasons, of_columns)
+        return reasons
 
     def decide(
         self, predictions: pd.DataFrame, probabilities: np.ndarray, *, shifted: bool = False
@@ -113,7 +124,8 @@ class Decider:
         """How `some_rows` of new data differ from the old. None where it cannot check that."""
         if self.safeguards.reference is None:
             return None
-        inputs = blocks if self.trained.layout.has_features else None
+        plain, places = self.trained.layout.plain()
+        inputs = (block[:, places] for block in blocks) if plain.has_features else None
         return self.safeguards.reference.compare(inputs, probabilities, groups=groups)
 
     def save(self, path: Path) -> None:

@@ -100,10 +100,14 @@ def _add_scoring(plan: Plan, run: Run, samples: list[str], folds: list[str]) -> 
     risk = Risk.of(study.risk, protects_classes=study.protect_classes)
     rule = RuleSpec(risk, study.score, study.coverage, study.coverage_by_class, study.costs)
     spec = ScoreSpec(run.keys(own), run.bins, rule if run.is_full else None, study.by)
-    backbone = plan.config.dataset(own).backbone
+    weights = (
+        plan.jobs["embed"][paths.slug(own)].inputs["weights"]
+        if plan.config.dataset(own).backbone
+        else []
+    )
     inputs: Inputs = {
         "model": paths.MODEL.format(key=run.key),
-        "backbone": add_weights(plan, backbone) if backbone else [],
+        "backbone": weights,
         "dataset": plan.dataset(own),
         "samples": samples,
         "folds": folds,

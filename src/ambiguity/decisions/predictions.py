@@ -17,6 +17,13 @@ from ambiguity.methods.scoring.condensed import Condensed
 from ambiguity.methods.scoring.scores import SCORES, score
 from ambiguity.models.samples import read_samples
 
+NO_CLASS = "(no class)"
+
+
+def of_answers(values: np.ndarray, answers: np.ndarray) -> np.ndarray:
+    """(N,) from (N, K), and 0 for an answer that is no class."""
+    return np.where(answers < 0, 0, values[np.arange(len(answers)), answers])
+
 
 def scored(
     samples: Condensed,
@@ -24,20 +31,25 @@ def scored(
     bins: int,
     labels: np.ndarray | None = None,
     costs: Costs = NO_COSTS,
+    answers: np.ndarray | None = None,
 ) -> pd.DataFrame:
     """Predicted classes by name and their scores; with `labels`, indices, also how they fared.
 
-    With `costs`, `doubt` is that of the answer, which need not be the likeliest class.
+    The answer is the likeliest class, unless there are `costs`, or the model gave its own
+    `answers`, of which -1 is no class. `doubt` is always that of the answer.
     """
     columns = score(samples, bins, has_passes=samples.passes.shape[2] > 1)
     mean = costs.calibrated(samples.mean)
     if costs.by_class:
-        columns["predicted"] = costs.stakes(mean).argmax(axis=1)
-        columns["doubt"] = 1 - mean[np.arange(len(mean)), columns["predicted"]]
+        cheapest = costs.stakes(mean).argmax(axis=1)
+        answers = cheapest if answers is None else np.where(answers < 0, answers, cheapest)
+    if answers is not None:
+        columns["predicted"] = answers
+        columns["doubt"] = 1 - of_answers(mean, answers)
     if labels is not None:
-        columns["correct"] = columns["predicted"] == labels
+        columns["correct"] = (columns["predicted"] == labels) & (labels >= 0)
         columns |= evaluation.against_labels(mean, labels)
-    columns["predicted"] = pd.Index(classes)[columns["predicted"]]
+    columns["predicted"] = pd.Index([*classes, NO_CLASS])[columns["predicted"]]
     return pd.DataFrame(columns)
 
 
@@ -55,8 +67,12 @@ def read_predictions(
             f"No class of {data.name} ({listing(data.classes)}) is among the model's "
             f"({listing(classes)}). Classes are matched by name."
         )
+    is_given = storage.read_metadata(files[0])["reads_given"]
+    answers = data.given.answers(classes) if data.given and is_given else None
     parts = [
-        scored(samples, classes, bins, labels[rows], costs)
+        scored(
+            samples, classes, bins, labels[rows], costs, None if answers is None else answers[rows]
+        )
         .assign(probabilities=list(costs.calibrated(samples.mean.copy())))
         .set_axis(rows)
         for file in files

@@ -9,7 +9,7 @@ import pandas as pd
 from PIL import Image
 
 from ambiguity import storage
-from ambiguity.datasets.dataset import Dataset, Nature
+from ambiguity.datasets.dataset import Dataset, Nature, metadata_name
 from ambiguity.decisions.specs import ReviewSpec
 from ambiguity.methods.agreement import unanimous_class
 from ambiguity.methods.scoring.scores import SCORES, suitable_bins
@@ -38,7 +38,8 @@ def choose_samples(
     table = storage.read_table(predictions)
     table.index = pd.Index(data.rows["id"]).get_indexer(table["id"])
     listed = review_list(table, spec.count, data.nature, _unanimous(data))
-    storage.write_table(review, listed, {"settings": spec})
+    texts = data.texts.rename(columns=lambda name: metadata_name(name, listed))
+    storage.write_table(review, listed.join(texts), {"settings": spec})
 
     chosen = _examples(table, listed)
     bins = spec.bins or suitable_bins(max(map(passes_in, samples)))

@@ -8,7 +8,7 @@ import pandas as pd
 
 from ambiguity.checks import InputError
 from ambiguity.datasets.splits import group_codes
-from ambiguity.decisions.predictions import probabilities_of
+from ambiguity.decisions.predictions import of_answers, probabilities_of
 from ambiguity.decisions.roles import Basis
 from ambiguity.methods.referral.bounds import Bounds
 from ambiguity.methods.referral.cases import Answers, Risk
@@ -60,7 +60,7 @@ class Rule:
         predicted = pd.Index(classes).get_indexer(predictions["predicted"])
         return (
             (predictions[self.referral_score].to_numpy() <= self.threshold)
-            & (costs.stakes(probabilities).max(axis=1) >= self.least_confidence)
+            & (of_answers(costs.stakes(probabilities), predicted) >= self.least_confidence)
             & rules_out_rivals(probabilities, predicted, self.bounds(classes).cutoffs)
         )
 
@@ -79,11 +79,13 @@ def as_answers(
             "for `bc_max` raise `kept_classes`."
         )
     probabilities = probabilities_of(predictions, len(classes))
-    eligible = is_familiar(predictions) & (costs.stakes(probabilities).max(axis=1) >= LIKELY)
+    predicted = pd.Index(classes).get_indexer(predictions["predicted"])
+    is_likely = of_answers(costs.stakes(probabilities), predicted) >= LIKELY
+    eligible = is_familiar(predictions) & is_likely
     return Answers(
         classes=classes,
         probabilities=probabilities,
-        predicted=pd.Index(classes).get_indexer(predictions["predicted"]),
+        predicted=predicted,
         labels=pd.Index(classes).get_indexer(predictions["label"]),
         scores=np.where(eligible, predictions[score], np.inf),
         groups=group_codes(predictions),

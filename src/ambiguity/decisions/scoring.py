@@ -1,6 +1,6 @@
 """The jobs that make a run's decider and judge it: on its own data set, and on further ones."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import asdict, replace
 from pathlib import Path
 
@@ -10,7 +10,7 @@ import pandas as pd
 from ambiguity import storage
 from ambiguity.checks import InputError
 from ambiguity.datasets.breakdown import as_subgroups, by_columns
-from ambiguity.datasets.dataset import Dataset, class_called, metadata_name
+from ambiguity.datasets.dataset import Dataset, class_called, joined, metadata_name
 from ambiguity.datasets.given import check_order
 from ambiguity.datasets.splits import Provenance, group_codes
 from ambiguity.decisions import outcomes
@@ -27,6 +27,7 @@ from ambiguity.methods.referral.rates import error_interval
 from ambiguity.methods.scoring.scores import suitable_bins
 from ambiguity.methods.shift.batches import Reference
 from ambiguity.methods.shift.familiarity import Familiarity
+from ambiguity.methods.shift.topics import Topics
 from ambiguity.models.samples import passes_in
 from ambiguity.models.trained import StoredInputs, Trained, with_splits_of
 
@@ -57,7 +58,7 @@ def score(
     if roles.reported.empty:
         raise InputError(f"{data.name} has no labelled row in its test split.")
     classes = decider.trained.classes
-    if taught.empty:  # it came trained, with the classes in its own order
+    if taught.empty and not data.has_answers:  # it came trained, with the classes in its own order
         own = predictions[0]
         check_order(_probabilities(decider, own), data.labels(classes)[own.index], classes)
     if not spec.rule:
@@ -145,50 +146,61 @@ def _with_checks(
     decider: Decider, data: Dataset, taught: pd.Index, predictions: list[pd.DataFrame]
 ) -> tuple[Decider, Roles]:
     """The checks on new data, and the roles of predictions that say which rows are unfamiliar."""
+    layout = data.layout
     usual = np.union1d(taught, data.split("train", "validation")).astype(int)
-    usual = usual[some_rows(len(usual), data.layout) if data.layout.has_features else slice(0)]
-    familiarity = _familiarity(data, usual) if len(usual) else None
-    decider = replace(decider, safeguards=Safeguards(familiarity))
-    rows = predictions[0].index.union(predictions[-1].index)
-    reasons = pd.Series("", rows.union(usual), dtype="str")
-    if len(others := rows.difference(usual)):
-        reasons[others] = _reasons(decider, data, others)
-    if familiarity:
-        reasons[usual] = familiarity.own_reasons(len(usual))
+    usual = usual[some_rows(len(usual), layout) if layout.has_features else slice(0)]
+    plain, places = layout.plain()
+    groups = group_codes(data.rows.iloc[usual])
+
+    def blocks() -> Iterator[np.ndarray] | None:
+        has_any = len(usual) and plain.has_features
+        return (block[:, places] for block in data.blocks(usual)) if has_any else None
+
+    own_reasons = np.full(len(usual), "", dtype=object)
+    familiarity = topics = None
+    if layout.texts:
+        vectors = layout.vectors(data.inputs(usual))
+        if topics := Topics.fit(joined(data.texts.iloc[usual]), vectors, groups):
+            own_reasons[:] = topics.own_reasons
+    if inputs := blocks():
+        familiarity = Familiarity.fit(
+            inputs,
+            names=plain.features,
+            categories=plain.categories,
+            groups=groups,
+            by_column=data.nature.has_telling_features,
+            embedded="embedding" in data.settings,
+        )
+        of_columns = familiarity.own_reasons(len(usual))
+        own_reasons = np.where(of_columns == "", own_reasons, of_columns)
+    decider = replace(decider, safeguards=Safeguards(familiarity, topics=topics))
+
+    others = predictions[0].index.union(predictions[-1].index).difference(usual)
+    reasons = pd.concat(
+        [pd.Series(own_reasons, usual, dtype="str"), _reasons(decider, data, others)]
+    )
     marked = [each.assign(unfamiliar_because=reasons) for each in predictions]
     roles = assign_roles(data, taught, *marked)
-    reference = _reference(decider, data, usual, roles.unseen)
-    return replace(decider, safeguards=Safeguards(familiarity, reference)), roles
-
-
-def _familiarity(data: Dataset, training: np.ndarray) -> Familiarity:
-    return Familiarity.fit(
-        data.blocks(training),
-        names=data.layout.features,
-        categories=data.layout.categories,
-        groups=group_codes(data.rows.iloc[training]),
-        by_column=data.nature.has_telling_features,
-        embedded="embedding" in data.settings,
-    )
-
-
-def _reference(
-    decider: Decider, data: Dataset, training: np.ndarray, unseen: pd.DataFrame
-) -> Reference:
-    return Reference.fit(
-        data.blocks(training) if len(training) else None,
-        _probabilities(decider, unseen),
+    reference = Reference.fit(
+        blocks(),
+        _probabilities(decider, roles.unseen),
         classes=decider.trained.classes,
-        names=data.layout.features,
-        categories=data.layout.categories,
-        groups=group_codes(data.rows.iloc[training]),
-        held_out_groups=group_codes(unseen),
+        names=plain.features,
+        categories=plain.categories,
+        groups=groups,
+        held_out_groups=group_codes(roles.unseen),
     )
+    return replace(decider, safeguards=replace(decider.safeguards, reference=reference)), roles
 
 
 def _reasons(decider: Decider, data: Dataset, rows: pd.Index) -> pd.Series:
-    blocks = StoredInputs(data, rows.to_numpy(), decider.trained.layout).blocks()
-    return pd.Series(decider.safeguards.reasons(blocks), rows, dtype="str")
+    layout = decider.trained.layout
+    reasons = pd.Series("", rows, dtype="str")
+    for start in range(0, len(rows), layout.batch_rows):
+        some = rows[start : start + layout.batch_rows]
+        inputs = StoredInputs(data, some.to_numpy(), layout)[:]
+        reasons[some] = decider.unfamiliar_because(inputs, data.texts.loc[some, layout.texts])
+    return reasons
 
 
 def _probabilities(decider: Decider, predictions: pd.DataFrame) -> np.ndarray:

@@ -10,7 +10,7 @@ from torch.nn.functional import adaptive_avg_pool2d
 
 from ambiguity import storage
 from ambiguity.checks import InputError, listing
-from ambiguity.datasets.dataset import Dataset
+from ambiguity.datasets.dataset import Dataset, as_columns
 from ambiguity.datasets.splits import thin
 from ambiguity.limit.findings import FoundLimit
 from ambiguity.limit.specs import EstimateSpec
@@ -47,6 +47,8 @@ def estimate(
             inputs,
             rows["label"],
             groups=_groups(rows) if rows["group"].notna().any() else None,
+            texts=as_columns(data.texts.loc[rows.index]),
+            embedded=data.layout.embedded,
             classifiers=spec.classifiers,
             priors=spec.priors,
             seed=spec.seed,

@@ -21,6 +21,7 @@ from ambiguity.limit.estimate import (
 from ambiguity.limit.metrics import chance_level, decisions, metrics_for
 from ambiguity.limit.names import CLASSIFIERS
 from ambiguity.methods.stack.folds import Folded, make_folds
+from ambiguity.methods.stack.tokens import Texts
 
 CURVE_FRACTIONS = (0.125, *FRACTIONS)
 IMBALANCED = 1.5  # the largest class over the smallest
@@ -42,13 +43,15 @@ def limit_study(
     labels: Any,
     *,
     groups: Any = None,
+    texts: Texts = (),
+    embedded: int = 0,
     classifiers: Sequence[str] = CLASSIFIERS,
     priors: str = "train",
     seed: int = 0,
     device: str = "cpu",
 ) -> LimitStudy:
     """The limits of `accuracy_limit` for every metric, with what explains them."""
-    data = make_folds(features, labels, groups=groups, seed=seed)
+    data = make_folds(features, labels, groups=groups, seed=seed, texts=texts, embedded=embedded)
     scores = cross_validated(data, classifiers, priors=priors, device=device)
     fitted = stacks_by_fraction(data, CURVE_FRACTIONS, device)
     limits = {metric: limit_of(metric, data, fitted) for metric in metrics_for(len(data.classes))}

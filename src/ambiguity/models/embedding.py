@@ -1,27 +1,30 @@
-"""Images as the vectors that a pretrained network makes of them."""
+"""Images and texts as the vectors that a pretrained network makes of them."""
 
 import math
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import torch
 from tqdm import tqdm
 
 from ambiguity import storage
 from ambiguity.checks import InputError
-from ambiguity.datasets.dataset import Dataset, Layout, write_dataset
+from ambiguity.datasets.dataset import Dataset, Layout, joined, write_dataset
 from ambiguity.datasets.prepare import settle
 from ambiguity.datasets.specs import Embedding, EmbedSpec
 from ambiguity.methods.networks.devices import resolve
 from ambiguity.methods.networks.pretrained import Pretrained
+from ambiguity.methods.networks.sentences import SentenceEncoder
 from ambiguity.models.encoding import Encoder
 from ambiguity.models.network_storage import as_tensors
 from ambiguity.workflow.runner import place
 
 CPU_BATCH = 16  # images
 GPU_BATCH = 256
+TEXT_ROWS = 1000  # that are encoded at a time
 
 
 def check_pictures(layout: Layout, name: str) -> None:
@@ -76,7 +79,46 @@ def embed(spec: EmbedSpec, dataset: Path, weights: Path, out: Path, tables: list
     data = Dataset(dataset)
     device = resolve(place("device"))
     arrays, _ = storage.read_tensors(weights)
-    embedder = Embedder(spec.embedding, arrays, data.layout, device)
+    if spec.reads_text:
+        _embed_texts(data, SentenceEncoder(arrays, device), out)
+    else:
+        _embed_images(
+            data, spec.embedding, Embedder(spec.embedding, arrays, data.layout, device), out
+        )
+    settle(out, None, spec.settling, tables)
+
+
+def _embed_texts(data: Dataset, encoder: SentenceEncoder, out: Path) -> None:
+    if not data.layout.texts:
+        raise InputError(f"{data.name} has no column of free text, so it takes no `backbone`.")
+    names = [f"(text) {place}" for place in range(encoder.width)]
+    layout = replace(
+        data.layout,
+        shape=[data.layout.shape[0] + encoder.width],
+        features=[*(data.layout.features or []), *names],
+        embedded=encoder.width,
+    )
+    blocks = with_vectors(data.blocks(np.arange(len(data.rows))), data.texts, encoder)
+    total = math.ceil(len(data.rows) / TEXT_ROWS)
+    shown = tqdm(
+        blocks, desc=f"encoding {data.name}", total=total, unit="block", mininterval=10, delay=10
+    )
+    write_dataset(out, data.with_inputs(shown, layout), data.settings)
+
+
+def with_vectors(
+    blocks: Iterable[np.ndarray], texts: pd.DataFrame, encoder: SentenceEncoder
+) -> Iterator[np.ndarray]:
+    """A table's inputs, followed by the vector of each row's texts."""
+    done = 0
+    for block in blocks:
+        for start in range(0, len(block), TEXT_ROWS):
+            inputs = block[start : start + TEXT_ROWS]
+            yield np.hstack([inputs, encoder(joined(texts.iloc[done : done + len(inputs)]))])
+            done += len(inputs)
+
+
+def _embed_images(data: Dataset, spec: Embedding, embedder: Embedder, out: Path) -> None:
     blocks = tqdm(
         data.blocks(np.arange(len(data.rows))),
         desc=f"embedding {data.name}",
@@ -84,7 +126,6 @@ def embed(spec: EmbedSpec, dataset: Path, weights: Path, out: Path, tables: list
         unit="block",
         mininterval=10,
     )
-    embedding = asdict(spec.embedding) | {"layout": asdict(data.layout)}
+    embedding = asdict(spec) | {"layout": asdict(data.layout)}
     embedded = data.with_inputs(embedder(blocks), embedder.layout)
     write_dataset(out, embedded, data.settings | {"embedding": embedding})
-    settle(out, None, spec.settling, tables)

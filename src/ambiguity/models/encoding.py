@@ -1,5 +1,6 @@
 """Unscaled inputs as the float32 numbers that a model takes. Fitted on training rows only."""
 
+from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
@@ -11,6 +12,7 @@ from ambiguity.datasets.dataset import Dataset, Layout
 from ambiguity.methods.stack.steps import MISSING, Encoding
 from ambiguity.models.trained import Inputs, StoredInputs
 
+MOST_FLAGS = 256  # for the commonest values of a category
 CONSTANT = 1e-12  # a spread up to this share of the mean is rounding
 
 
@@ -52,14 +54,16 @@ class Encoder:
         coded = [place for place, name in enumerate(names) if name in self.layout.categories]
         moments = _Moments()
         values_each = 0  # of a feature, missing or not
-        levels = set()  # (feature, code)
+        levels: dict[int, Counter[float]] = {place: Counter() for place in coded}
         for block in blocks:
             values = self._by_feature(block)
             moments.add(values)
             values_each += values[:, 0].size
             for place in coded:
-                codes = np.unique(np.nan_to_num(block[:, place], nan=MISSING))
-                levels |= {(place, code) for code in codes}
+                levels[place].update(np.nan_to_num(block[:, place], nan=MISSING).tolist())
+        flags = [
+            (place, code) for place in coded for code, _ in levels[place].most_common(MOST_FLAGS)
+        ]
         numeric = np.setdiff1d(np.arange(len(moments.mean)), coded)
         spread = np.sqrt(moments.squares / np.maximum(moments.count, 1))
         spread[spread <= CONSTANT * np.abs(moments.mean)] = np.inf  # it tells a model nothing
@@ -68,7 +72,7 @@ class Encoder:
             "mean": moments.mean[numeric],
             "spread": spread[numeric],
             "gaps": numeric[moments.count[numeric] < values_each],
-            "levels": np.array(sorted(levels), np.int64).reshape(-1, 2),
+            "levels": np.array(sorted(flags), np.int64).reshape(-1, 2),
         }
 
     def _standardised(self, inputs: np.ndarray) -> np.ndarray:

@@ -1,4 +1,4 @@
-"""The user's own model, which is known only by the probabilities that come with each row."""
+"""The user's own model, which is known only by the probabilities or answers in each row."""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -6,6 +6,8 @@ from pathlib import Path
 import numpy as np
 
 from ambiguity.checks import InputError, listing
+from ambiguity.datasets.dataset import Dataset, Given
+from ambiguity.methods.scoring.sureness import Sureness
 from ambiguity.models.fitting import Fitted, HeldOut, Training
 from ambiguity.models.trained import Facts, Request, Trained
 
@@ -22,13 +24,40 @@ def fit(training: Training) -> Fitted:
         raise InputError(
             f"`model: given` needs probabilities, and {data.name} has none. {WHERE_FROM}"
         )
-    trained = Trained({}, data.layout, data.given.classes, training.spec, Facts(data.settings))
+    arrays = {} if data.given.confidence is None else _scale_of_confidence(data, data.given)
+    trained = Trained(arrays, data.layout, data.given.classes, training.spec, Facts(data.settings))
     rows = data.split("train", "validation")
-    return Fitted(trained, HeldOut(rows, data.given.probabilities[rows]))
+    return Fitted(trained, HeldOut(rows, _passes(data.given.at(rows), trained)))
+
+
+def _scale_of_confidence(data: Dataset, given: Given) -> dict[str, np.ndarray]:
+    """It keeps the order of the confidences, so no row lends the rule more than its own label."""
+    rows = data.split("train", "validation", "calibration")
+    rows = rows if len(rows) else data.split("test")
+    labels = data.labels(given.classes)[rows]
+    answers = given.at(rows).answers(given.classes)
+    assert answers is not None
+    assert given.confidence is not None
+    counts = (answers >= 0) & ~np.isnan(given.confidence[rows])
+    sureness = Sureness.fit(given.confidence[rows][counts], (answers == labels)[counts])
+    return vars(sureness) | {"sizes": np.bincount(labels, minlength=len(given.classes)) + 1.0}
+
+
+def _passes(given: Given, trained: Trained) -> np.ndarray:
+    """An answer gets its chance of being right, and the other classes share the rest by size."""
+    flags = given.probabilities[:, :, [given.classes.index(name) for name in trained.classes]]
+    if given.confidence is None:
+        return flags
+    arrays = trained.arrays
+    chances = Sureness(arrays["confidences"], arrays["chances"])(given.confidence)
+    own = flags * chances[:, None, None]
+    others = (1 - flags) * arrays["sizes"]
+    return own + (1 - own.sum(axis=2, keepdims=True)) * others / others.sum(axis=2, keepdims=True)
 
 
 class Predictor:
     def __init__(self, trained: Trained, device: str, folder: Path | None) -> None:
+        self._trained = trained
         self._classes = trained.classes
 
     def passes(self, request: Request) -> Iterator[np.ndarray]:
@@ -42,4 +71,4 @@ class Predictor:
                 f"These probabilities are of the classes {listing(given.classes)}, and the run's "
                 f"of {listing(self._classes)}."
             )
-        yield given.probabilities[:, :, [given.classes.index(name) for name in self._classes]]
+        yield _passes(given, self._trained)

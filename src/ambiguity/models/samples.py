@@ -9,8 +9,9 @@ import numpy as np
 import pyarrow as pa
 
 from ambiguity import storage
-from ambiguity.datasets.dataset import Dataset, Given
+from ambiguity.datasets.dataset import Dataset, as_columns
 from ambiguity.methods.scoring.condensed import BLOCK, Condensed, condense
+from ambiguity.models.kinds import KINDS
 from ambiguity.models.specs import SampleSpec
 from ambiguity.models.trained import Request, StoredInputs, Trained, load, with_splits_of
 from ambiguity.workflow.runner import place
@@ -78,8 +79,14 @@ def sample(spec: SampleSpec, model: Path, dataset: Path, out: Path) -> None:
     data = Dataset(dataset) if spec.is_elsewhere else with_splits_of(trained.spec, dataset)
     rows = data.split(*spec.splits)
     predictor = load(trained, place("device"), Path(place("folder")))
-    given = Given(data.given.classes, data.given.probabilities[rows]) if data.given else None
-    request = Request(StoredInputs(data, rows, trained.layout), spec.passes, spec.seed, given)
+    request = Request(
+        inputs=StoredInputs(data, rows, trained.layout),
+        passes=spec.passes,
+        seed=spec.seed,
+        given=data.given.at(rows) if data.given else None,
+        texts=as_columns(data.texts.iloc[rows][trained.layout.texts]),
+    )
     blocks = predictor.passes(request) if len(rows) else ()
     about = {"settings": spec, "classes": trained.classes, "facts": trained.facts}
+    about["reads_given"] = KINDS[trained.spec.method].reads_given
     write_samples(out, blocks, rows, spec.kept_classes, about)

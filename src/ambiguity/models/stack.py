@@ -1,10 +1,11 @@
-"""The stack of the limit study's learners, fitted on a run's train and validation rows."""
+"""The stack of the limit study's learners, as a run's model."""
 
 from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
 
+from ambiguity.datasets.dataset import as_columns
 from ambiguity.datasets.splits import group_codes
 from ambiguity.methods.stack.model import Stack, fit_stack
 from ambiguity.models.fitting import Fitted, HeldOut, Training
@@ -23,6 +24,8 @@ def fit(training: Training) -> Fitted:
         data.labels()[rows],
         classes=len(data.classes),
         categorical=[features.index(name) for name in data.layout.categories],
+        texts=as_columns(data.texts.iloc[rows]),
+        embedded=data.layout.embedded,
         groups=group_codes(data.rows.iloc[rows]),
         seed=training.spec.seed,
         device=training.device,
@@ -40,4 +43,5 @@ class Predictor:
 
     def passes(self, request: Request) -> Iterator[np.ndarray]:
         for start in range(0, len(request.inputs), self._block_rows):
-            yield self._stack.passes(request.inputs[start : start + self._block_rows])
+            rows = slice(start, start + self._block_rows)
+            yield self._stack.passes(request.inputs[rows], [each[rows] for each in request.texts])

@@ -12,6 +12,7 @@ from ambiguity import storage
 from ambiguity.datasets.conversion import converter
 from ambiguity.datasets.dataset import Dataset, Given, Layout
 from ambiguity.datasets.splits import Provenance, fold_splits
+from ambiguity.methods.stack.tokens import Texts
 from ambiguity.models.kinds import KINDS
 from ambiguity.models.specs import TrainSpec
 from ambiguity.storage import parse
@@ -99,6 +100,7 @@ class Request:
     passes: int  # unless the predictor has a number of its own
     seed: int
     given: Given | None = None  # the probabilities that came with the inputs
+    texts: Texts = ()  # likewise the free texts of `Layout.texts`
     masks: str = "shared"  # as in `sample`; only results of format 1 have their "own"
 
 

@@ -8,13 +8,19 @@ from torch import Tensor
 
 from ambiguity import storage
 from ambiguity.checks import InputError
+from ambiguity.datasets.encoders import downloaded
 from ambiguity.datasets.specs import WeightsSpec
 from ambiguity.methods.networks.pretrained import download_weights, image_side
+from ambiguity.methods.networks.sentences import read_encoder
 from ambiguity.models.network_storage import as_arrays
 from ambiguity.workflow.runner import place
 
 
 def fetch_weights(spec: WeightsSpec, out: Path) -> None:
+    if spec.reads_text:
+        folder = Path(place(spec.place)) if spec.place else downloaded(spec.name)
+        storage.write_tensors(out, read_encoder(folder), {"settings": spec})
+        return
     weights = _own_weights(place(spec.place)) if spec.place else download_weights(spec.name)
     side = image_side(spec.name) if spec.is_pretrained else None  # `prepare` loads no PyTorch
     storage.write_tensors(out, as_arrays(weights), {"settings": spec, "side": side})

@@ -105,9 +105,7 @@ def write_page(
     grounds = []
     for each, data in zip(spec.datasets, map(Dataset, datasets), strict=True):
         own = [run for run in runs if run.run.run in each.runs]
-        studied.append(
-            gather(results, each.name, data.nature, own, predicted.get(each.name), points)
-        )
+        studied.append(gather(results, data, own, predicted.get(each.name), points))
         grounds.append(evidence(studied[-1], results, data))
     shown = [ShownSection.read(each, is_open=each.name not in spec.folded) for each in sections]
     first = topics(studied, shown)

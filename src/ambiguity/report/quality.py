@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from ambiguity.checks import counted
-from ambiguity.figures.words import percent, points, whole_percent
+from ambiguity.figures.words import joined, percent, points, quoted, whole_percent
 from ambiguity.limit.findings import FoundLimit
 from ambiguity.limit.headroom import Headroom
 from ambiguity.methods.agreement import Agreement
@@ -65,7 +65,7 @@ def _headline(data: Studied) -> str:
     limit = data.limits.get("accuracy")
     if not data.model:
         if limit:
-            return f"The best that any model can do is about {percent(limit.estimate)} right."
+            return f"{_the_best(data)} is about {percent(limit.estimate)} right."
         return f"Two raters agree on {percent(data.raters.agreement)}." if data.raters else ""
     accuracy = data.model.run.accuracy
     span = f"{percent(data.model.run.accuracy_low)} to {percent(data.model.run.accuracy_high)}"
@@ -79,7 +79,19 @@ def _headline(data: Studied) -> str:
         return (
             f"{words} That is above our estimate of the best possible, {percent(limit.estimate)}."
         )
-    return f"{words} The best that any model can do is about {percent(limit.estimate)}."
+    return f"{words} {_the_best(data)} is about {percent(limit.estimate)}."
+
+
+def _the_best(data: Studied) -> str:
+    words = "The best that any model can do"
+    if data.texts:
+        words += " with our reading of the text"
+    if data.unread:
+        named = list(map(quoted, data.unread[:MOST_OTHER_MODELS]))
+        if more := len(data.unread) - len(named):
+            named.append(counted(more, "more column"))
+        words += f", without {joined(named)},"
+    return words
 
 
 def _accuracy_scale(data: Studied) -> Scale:
@@ -192,6 +204,12 @@ def _of_the_limit(data: Studied, limit: FoundLimit) -> str:
     if limit.rows < limit.labelled_rows:
         source += f" and {limit.rows:,} of the {data.cases(limit.labelled_rows)}"
     words = f"The best possible is an estimate {source}, and no proof."
+    if data.texts:
+        vectors = f" and the vectors of {data.backbone}" if data.backbone else ""
+        words += (
+            f" It holds for the text as word and character n-grams{vectors}. A larger language "
+            "model may do better."
+        )
     if data.is_by_time:
         words += " It is for a model that has seen both earlier and later rows."
     return words

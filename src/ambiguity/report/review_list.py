@@ -18,7 +18,7 @@ from ambiguity.figures.words import short, whole_percent
 MOST_VALUES = 40  # columns of metadata and features
 MOST_IN_A_SET = 5
 LONGEST_NAME = 60
-LONGEST_TEXT = 200
+LONGEST_TEXT = 600
 DECISIONS = {"": "automatic", "doubt": "to a person"}
 
 THUMBNAIL = (128, 128)
@@ -135,12 +135,11 @@ def _values(data: Dataset, rows: np.ndarray) -> list[tuple[str, pd.Series]]:
     if len(layout.shape) != 1 or (layout.features is None and layout.shape[0] > MOST_VALUES):
         return values
     names = layout.features or layout.numbered()
+    texts = data.texts.iloc[rows].reset_index(drop=True)
     for name, numbers in zip(names, data.inputs(rows).T, strict=True):
-        column = pd.Series(numbers)
-        if name in layout.categories:
-            column = column.map(dict(enumerate(layout.categories[name])))
-        values.append((name, column))
-    return values
+        if name not in layout.texts and layout.is_a_column(name):
+            values.append((name, layout.spelt(name, numbers)))
+    return [(name, texts[name]) for name in layout.texts] + values
 
 
 def _cells(values: pd.Series) -> list[Cell]:

@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 import pandas as pd
 
 from ambiguity.checks import counted
-from ambiguity.datasets.dataset import Nature
+from ambiguity.datasets.dataset import Dataset, Nature
 from ambiguity.decisions.outcomes import SETTING, JudgedAtHome, Performance, Subgroup, Tested
 from ambiguity.decisions.points import Decided, Point, Tally
 from ambiguity.decisions.rule import Rule
@@ -65,6 +65,9 @@ class Studied:
     notes: list[str] = field(default_factory=list)
     pitfalls: list[str] = field(default_factory=list)  # each in words
     is_by_time: bool = False
+    texts: list[str] = field(default_factory=list)  # the columns of free text
+    backbone: str | None = None
+    unread: list[str] = field(default_factory=list)  # columns that no model sees, and that may tell
 
     @property
     def leading_limit(self) -> FoundLimit | None:
@@ -118,13 +121,13 @@ class Results:
 
 def gather(
     results: Results,
-    name: str,
-    nature: Nature,
+    data: Dataset,
     tested: Sequence[Tested],
     predictions: pd.DataFrame | None,
     points: Mapping[str, list[Point]],
 ) -> Studied:
     """`tested` stand for its studies, and `predictions` are the first's. `points` are by run."""
+    name = data.name
     counts = results.rows("datasets", dataset=name).set_index("label")
     own = next((each for each in tested if each.run.test_set == name), None)
     limits = records(FoundLimit, results.rows("limit", dataset=name))
@@ -132,7 +135,14 @@ def gather(
         name=name,
         sizes=counts[SPLITS].sum(axis=1),
         groups=int(counts["groups"].max()) if len(counts) else 0,
-        nature=nature,
+        nature=data.nature,
+        texts=data.layout.texts,
+        backbone=data.settings["backbone"],
+        unread=[
+            column
+            for column in data.facts.get("unread", [])
+            if column not in results.values("pitfalls", "column", dataset=name)
+        ],
         model=_model(results, own, predictions, points)
         if own and predictions is not None
         else None,

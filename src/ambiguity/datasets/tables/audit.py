@@ -3,6 +3,7 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
@@ -12,7 +13,6 @@ from ambiguity.checks import InputError, counted, listing
 from ambiguity.datasets.tables.cells import UNNAMED
 from ambiguity.datasets.tables.numerals import FEW
 
-MOST_CATEGORIES = 200  # each becomes an input of the model
 MOST_NUMBERED_CLASSES = 1000
 MOST_SINGLES = 0.2  # the share of numbered classes that may have one row each
 ROW_NUMBER_GAPS = 0.2  # the share of numbers that may be skipped in a column that counts rows
@@ -22,6 +22,15 @@ ID_NAME = re.compile(
     r"|^(index|(row|patient|subject|participant|record|case)[\W_]?(id|no|nr|number)?)$",
     re.IGNORECASE,
 )
+WORD = re.compile(r"[\u3040-\u9fff]|[^\W\d_]{2}[^\s\u3040-\u9fff]*")  # CJK has no spaces
+PROBES = 2000  # cells, whose words are counted
+WORDS_IF_RARELY_REPEATED = 1.9
+WORDS_IF_REPEATED = 3
+MOST_PHRASES = 64  # that are repeated, and count as categories
+REPEATING = "as identifiers that repeat"
+MOSTLY_UNIQUE = "as codes that seldom repeat (if they are text, name them with --text)"
+TWO_READINGS = "as dates that may have the day or the month first (write them as 2024-01-31)"
+MAY_TELL = (REPEATING, MOSTLY_UNIQUE, TWO_READINGS)
 BETWEEN_LABELS = re.compile(r"[;,|/+&]")
 
 
@@ -58,37 +67,51 @@ def class_notes(classes: Sequence[str]) -> list[str]:
     return notes
 
 
+@dataclass
+class Choice:
+    features: list[str]
+    texts: list[str]  # among those
+    dates: list[str]
+    unread: list[str]  # the columns that are left out although they may tell something
+    notes: list[str]
+
+
+def is_text(values: pd.Series) -> bool:
+    """Whether its filled cells are free text: of several words, and of many different ones."""
+    present = values.dropna()
+    distinct = present.drop_duplicates()
+    if len(distinct) < FEW / 2:
+        return False
+    words = distinct.iloc[:PROBES].str.count(WORD).mean()
+    if len(distinct) > len(present) / 2:
+        return bool(words >= WORDS_IF_RARELY_REPEATED)
+    return bool(words >= WORDS_IF_REPEATED and len(distinct) > MOST_PHRASES)
+
+
 def choose_features(
-    frame: pd.DataFrame, names: Sequence[str], declared: Collection[str] = ()
-) -> tuple[list[str], list[str]]:
-    """Those of the columns `names` that a model can use, and notes on the others."""
-    features = []
-    left_out = defaultdict(list)
-    for name in names:
-        values = frame[name]
-        if name in declared and not is_numeric_dtype(values) and values.nunique() > MOST_CATEGORIES:
-            raise InputError(
-                f"column {name!r} has {values.nunique():,} values; the most for a category is "
-                f"{MOST_CATEGORIES}."
-            )
-        is_declared = name in declared and values.notna().any()
-        reason = "" if is_declared else _why_no_feature(name, values)
-        if reason:
-            left_out[reason].append(repr(name))
-        else:
-            features.append(name)
-    return features, [f"Left out {reason}: {listing(names)}." for reason, names in left_out.items()]
-
-
-def no_features(left_out: pd.DataFrame, reasons: Sequence[str]) -> str:
-    """The message for a table none of whose columns a model can use."""
-    sentences = ["no column is left as a feature.", *reasons]
-    if not all(map(is_numeric_dtype, left_out.dtypes)):
-        sentences.append(
-            "To study text, save its embeddings as `x` in an .npz file, or add your own model's "
-            "probabilities as columns and name them with --probabilities."
-        )
-    return " ".join(sentences)
+    frame: pd.DataFrame,
+    declared: Collection[str],
+    *,
+    texts: list[str],
+    dates: list[str],
+    unclear: Collection[str],
+) -> Choice:
+    """The columns that a model can use. Those that are `unclear` are dates of two readings."""
+    features: list[str] = []
+    left_out: dict[str, list[str]] = defaultdict(list)
+    for name in frame:
+        is_known = name in (*declared, *texts, *dates) and frame[name].notna().any()
+        reason = "" if is_known else _why_no_feature(name, frame[name])
+        if name in unclear:
+            reason = TWO_READINGS
+        (left_out[reason] if reason else features).append(name)
+    notes = [
+        f"Left out {reason}: {listing(map(repr, names))}." for reason, names in left_out.items()
+    ]
+    if texts:
+        notes.append(f"Read as free text: {listing(map(repr, texts))}.")
+    unread = [name for reason in MAY_TELL for name in left_out.get(reason, [])]
+    return Choice(features, texts, dates, unread, notes)
 
 
 def not_numbers(name: str, values: pd.Series) -> str:
@@ -139,10 +162,12 @@ def _why_no_feature(name: str, values: pd.Series) -> str:
     distinct = present.nunique()
     unique = distinct == len(present)
     if name == UNNAMED or (ID_NAME.search(name) and (unique or distinct > FEW)):
-        return "as identifiers" if unique else "as identifiers that repeat"
+        return "as identifiers" if unique else REPEATING
     if numeric:
         is_dense = present.max() < present.min() + (1 + ROW_NUMBER_GAPS) * distinct
         return "as identifiers" if unique and distinct > FEW and is_dense else ""
-    if (unique and distinct >= FEW / 2) or distinct > max(FEW, len(present) / 2):
-        return "as identifiers or free text"
-    return f"as text of over {MOST_CATEGORIES} values" if distinct > MOST_CATEGORIES else ""
+    return (
+        MOSTLY_UNIQUE
+        if (unique and distinct >= FEW / 2) or distinct > max(FEW, len(present) / 2)
+        else ""
+    )

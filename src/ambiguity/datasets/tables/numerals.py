@@ -29,6 +29,7 @@ UNIT = r" ?(?P<unit>[\pL°/×][\pL°/·^²³.]*( \pL{1,2})?(\d{0,2}[/^][\pL\d/^�
 CASE_COUNTS = re.compile(r"[mM]([mMWVJS]|Hz|Pa)?")  # milli or mega, and metres or molar
 BOUND = r"^[<>≤≥]=? ?([-−]?[.,]?\d)"
 CODE = r"^\d+\pL$|^\d+(st|nd|rd|th|am|pm)$"  # as a seat, a stage or an hour is called
+DATE = r"^\d\d?([-/.]\d\d?[-/.]\d\d|/(19|20)\d\d$|[- ]\pL{3,}[- ,]+\d\d)"
 FEW = 20  # distinct values, up to which a column is plainly a category
 FEW_WORDS = 3  # distinct words or units, up to which they are remarks on a quantity, and no codes
 PROBED_CELLS = 100  # tried first, as Arrow is slow to fail on a long column
@@ -70,7 +71,7 @@ def read_numbers(
     magnitudes = magnitudes or {}
     numeric = {}
     for name, cells in columns.items():
-        if _are_words(cells):
+        if _are_words(cells) or _are_dates(cells):
             continue
         numerals = _as_numerals(cells)
         if not numerals and name in measured:
@@ -97,6 +98,12 @@ def _are_words(cells: pa.ChunkedArray) -> bool:
         return False
     distinct = _without_missing(pc.unique(cells)).drop_null()
     return len(distinct) > 0 and not _have_digits(distinct)
+
+
+def _are_dates(cells: pa.ChunkedArray) -> bool:
+    """In 25/12/2023, the 25 is no quantity, and the rest no unit."""
+    first = _without_missing(cells.drop_null()[:PROBED_CELLS])
+    return bool(pc.all(pc.match_substring_regex(first, DATE)).as_py())
 
 
 def _have_digits(cells: pa.ChunkedArray) -> bool:

@@ -8,13 +8,15 @@ import numpy as np
 import pandas as pd
 from pandas.api.types import is_numeric_dtype
 
-from ambiguity.checks import InputError, listing
+from ambiguity.checks import InputError, counted, listing
 from ambiguity.datasets import given, ratings
-from ambiguity.datasets.dataset import Given, Ratings
+from ambiguity.datasets.dataset import Given, Ratings, in_natural_order
 from ambiguity.datasets.tables import audit
 from ambiguity.datasets.tables.spellings import as_flag, in_one_spelling, known_spellings, respelt
 
 Matches = Mapping[str, str]  # columns, by what `*` stands for in them
+
+MOSTLY = 0.5
 
 
 def matching(pattern: str, names: Sequence[str]) -> dict[str, str]:
@@ -102,3 +104,25 @@ def _class_of_one_column(meant: str, classes: Sequence[str]) -> str:
         f"the one column of probabilities, {meant!r}, names neither of the classes "
         f"{listing(map(repr, classes))}. End its name with the class that it is for."
     )
+
+
+def read_answers(
+    frame: pd.DataFrame, columns: Sequence[str], classes: Sequence[str], *, is_new: bool = False
+) -> tuple[Given, list[str]]:
+    """From the `columns` of a model's answer and of a number that rises with its sureness."""
+    answer, confidence = columns
+    classes = in_natural_order(classes)
+    answers = respelt(frame[answer], classes)
+    codes = pd.Index(classes).get_indexer(answers)
+    strays = answers[codes < 0]
+    if not is_new and len(strays) > MOSTLY * len(answers):
+        raise InputError(
+            f"most answers in {answer!r} are no class, such as {listing(strays.unique()[:3])}. "
+            f"The classes are: {listing(classes)}."
+        )
+    if frame[confidence].notna().any() and not is_numeric_dtype(frame[confidence]):
+        raise InputError(audit.not_numbers(confidence, frame[confidence]))
+    flags = (codes[:, None] == np.arange(len(classes))).astype(np.float32)
+    given = Given(classes, flags[:, None], frame[confidence].to_numpy(float, na_value=np.nan))
+    note = f"In {counted(len(strays), 'row')} the answer is no class, and is referred."
+    return given, [note] if len(strays) else []

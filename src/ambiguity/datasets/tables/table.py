@@ -1,27 +1,31 @@
 """A table with a row per sample. Numbers stay as they are, and a category becomes an index."""
 
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 from pandas.api.types import is_numeric_dtype
 
-from ambiguity.checks import InputError, counted, listing
+from ambiguity.checks import InputError, listing
 from ambiguity.datasets import given, ratings
 from ambiguity.datasets.dataset import Given, Layout, Ratings, Source, metadata_name
 from ambiguity.datasets.kinds import Reader
 from ambiguity.datasets.tables import audit, patterns
 from ambiguity.datasets.tables.cells import folded
+from ambiguity.datasets.tables.features import (
+    as_features,
+    as_new_features,
+    columns_of,
+    date_readings,
+)
 from ambiguity.datasets.tables.numerals import FEW, SIGNS, UnclearNumbersError
 from ambiguity.datasets.tables.sheets import SUFFIXES, Sheet, column, is_table, naming, open_sheet
 from ambiguity.datasets.tables.spellings import (
-    as_flag,
     in_one_spelling,
     means_missing,
     placeholders_among,
-    respelt,
     tidied,
 )
 
@@ -42,7 +46,10 @@ class Settings:
     metadata: list[str] = field(default_factory=list)
     categorical: list[str] = field(default_factory=list)
     keep: list[str] = field(default_factory=list)
+    text: list[str] = field(default_factory=list)
     time: str | None = None
+    answer: str | None = None
+    confidence: str | None = None
     probabilities: str | None = None
     logits: str | None = None
     raters: str | None = None
@@ -68,6 +75,9 @@ class Roles:
     metadata: list[str]
     categorical: list[str]
     kept: list[str]
+    texts: list[str]  # as the user has declared them
+    time: str | None
+    answering: list[str]  # the columns of a model's answer and of its confidence
     scored: dict[str, str]  # of probabilities or logits, by class
     raters: dict[str, str]
     votes: dict[str, str]  # by class
@@ -104,18 +114,36 @@ def read(settings: Settings, location: Path) -> Source:
                 frame, roles.scored, classes, are_logits=bool(settings.logits)
             )
             notes += given.label_notes(model, rows["label"])
+        elif roles.answering:
+            model, remarks = patterns.read_answers(frame, roles.answering, classes)
+            notes += remarks
 
-        chosen, reasons = _features(frame, roles, are_needed=not (model or rated))
-        inputs, layout = as_inputs(frame[chosen])
-        notes += _unit_notes(layout) + reasons + audit.group_notes(rows)
-    unused = pd.concat([frame[roles.others].drop(columns=chosen), ignored], axis=1)
-    source = Source(rows, inputs, layout, notes, given=model, ratings=rated, unused=unused)
-    return replace(source, id_column=roles.keys.get("id"))
+        choice = _features(frame, roles, are_needed=not (model or rated))
+        found = as_features(frame[choice.features], choice.texts, choice.dates)
+        notes += _unit_notes(found.layout) + choice.notes + audit.group_notes(rows)
+    # Groups and the time are also sought in dates and texts as they are spelt.
+    spelt = [
+        name
+        for name in roles.others
+        if name not in choice.features or name in (*choice.texts, *choice.dates)
+    ]
+    return Source(
+        rows,
+        found.inputs,
+        found.layout,
+        notes,
+        facts={"unread": choice.unread},
+        given=model,
+        ratings=rated,
+        texts=found.texts,
+        id_column=roles.keys.get("id"),
+        unused=pd.concat([frame[spelt], ignored], axis=1),
+    )
 
 
 def read_new(settings: Settings, layout: Layout, path: Path) -> Source:
     """Only the ids, features and probabilities are read, so other columns may hold anything."""
-    names = layout.features or []
+    names = columns_of(layout)
     with naming(path):
         sheet = open_sheet(path, expected=[*names, settings.id] if settings.id else names)
         present = {folded(name) for name in sheet.names}
@@ -126,11 +154,13 @@ def read_new(settings: Settings, layout: Layout, path: Path) -> Source:
             ids = _whole_ids(_text(sheet, column(sheet.names, settings.id, path)), sheet)
         elif called_id := _called_id(sheet):
             ids = _text(sheet, called_id)
-        inputs, found, notes = as_new_inputs(sheet, layout)
+        found, notes = as_new_features(sheet, layout)
         if settings.id_column and ids.name is None:
             notes.append(f"There is no column {settings.id_column!r}, so `id` counts the rows.")
         model = _new_given(settings, layout, sheet)
-    return Source(pd.DataFrame({"id": ids}), inputs, found, sheet.cells.notes + notes, given=model)
+    notes = sheet.cells.notes + notes
+    rows = pd.DataFrame({"id": ids})
+    return Source(rows, found.inputs, found.layout, notes, given=model, texts=found.texts)
 
 
 def _roles(settings: Settings, sheet: Sheet) -> Roles:
@@ -156,12 +186,18 @@ def _roles(settings: Settings, sheet: Sheet) -> Roles:
     categorical = [found(name) for name in settings.categorical]
 
     kept = [found(name) for name in settings.keep]
-    if settings.time and (time := found(settings.time)) not in (*keys.values(), *metadata):
+    time = found(settings.time) if settings.time else None
+    if time and time not in (*keys.values(), *metadata):
         metadata.append(time)
+    texts = [found(name) for name in settings.text]
+    answering = [found(name) for name in (settings.answer, settings.confidence) if name]
     declared = {*keys.values(), *ignored, *metadata}
-    if both := declared.intersection(kept):
+    if both := declared.intersection(answering) - set(metadata):
+        raise InputError(f"{listing(map(repr, both))} has another role than your model's answer.")
+    declared.update(answering)
+    if both := declared.intersection([*kept, *texts]) | set(texts).intersection(categorical):
         raise InputError(
-            f"{listing(map(repr, sorted(both)))} has another role, and cannot be kept."
+            f"{listing(map(repr, sorted(both)))} has another role, and cannot be kept or be text."
         )
     free = [name for name in sheet.names if name not in declared]
     scored = _matches(settings.probabilities or settings.logits, free)
@@ -172,7 +208,20 @@ def _roles(settings: Settings, sheet: Sheet) -> Roles:
         raise InputError(f"these columns fit two patterns: {listing(sorted(both))}.")
     matched = rating.union(scored.values())
     others = [name for name in free if name not in matched]
-    return Roles(keys, ignored, metadata, categorical, kept, scored, raters, votes, others)
+    return Roles(
+        keys,
+        ignored,
+        metadata,
+        categorical,
+        kept,
+        texts,
+        time,
+        answering,
+        scored,
+        raters,
+        votes,
+        others,
+    )
 
 
 def _called_id(sheet: Sheet) -> str | None:
@@ -192,11 +241,12 @@ def _matches(pattern: str | None, names: list[str]) -> dict[str, str]:
 
 
 def _frame(sheet: Sheet, roles: Roles) -> pd.DataFrame:
-    text = [*roles.keys.values(), *roles.categorical, *roles.raters.values()]
+    text = [*roles.keys.values(), *roles.categorical, *roles.texts, *roles.raters.values()]
+    text += roles.answering[:1]
     needed = {*text, *roles.metadata}
     wanted = [name for name in sheet.names if name in needed or name not in roles.ignored]
     try:
-        return sheet.frame(text=text, only=wanted, measured=roles.others)
+        return sheet.frame(text=text, only=wanted, measured=[*roles.others, *roles.answering[1:]])
     except UnclearNumbersError as error:
         raise InputError(
             f"{error} If its values are categories, say so with `categorical: [{error.column}]` "
@@ -287,21 +337,36 @@ def _ratings(frame: pd.DataFrame, roles: Roles, rows: pd.DataFrame) -> Ratings |
     return None
 
 
-def _features(
-    frame: pd.DataFrame, roles: Roles, *, are_needed: bool
-) -> tuple[list[str], list[str]]:
-    """The columns that are features, and notes. Their text gets one spelling, within `frame`."""
+def _features(frame: pd.DataFrame, roles: Roles, *, are_needed: bool) -> audit.Choice:
+    """What each column can be to a model. Categories get one spelling, within `frame`."""
+    words = [name for name in roles.others if not is_numeric_dtype(frame[name])]
+    free = [name for name in words if name not in (*roles.categorical, *roles.texts)]
+    readings = {
+        name: len(date_readings(frame[name])) for name in (*free, roles.time) if name in frame
+    }
+    dates = [name for name, count in readings.items() if name and count == 1]
+    unclear = [name for name in free if readings[name] > 1]
+    texts = roles.texts + [
+        name for name in free if not readings[name] and audit.is_text(frame[name])
+    ]
     respellings = {}
-    for name in roles.others:
-        if not is_numeric_dtype(frame[name]):
+    for name in words:
+        if name not in (*texts, *dates):
             frame[name], respellings[name] = _spelt(frame[name], name, roles)
-    chosen, notes = audit.choose_features(frame, roles.others, [*roles.categorical, *roles.kept])
-    notes += [note for name in chosen for note in respellings.get(name, [])]
-    if are_needed and not chosen:
-        raise InputError(audit.no_features(frame[roles.others], notes))
-    if not are_needed and chosen and all(frame[name].nunique(dropna=False) == 1 for name in chosen):
-        return [], [*notes, f"Left out as constant: {listing(map(repr, chosen))}."]
-    return chosen, notes
+    names = [name for name in frame if name in roles.others or name in dates]
+    declared = [*roles.categorical, *roles.kept]
+    choice = audit.choose_features(
+        frame[names], declared, texts=texts, dates=dates, unclear=unclear
+    )
+    choice.notes += [note for name in choice.features for note in respellings.get(name, [])]
+    others = [name for name in choice.features if name not in dates]
+    if are_needed and not choice.features:
+        raise InputError(" ".join(["no column is left as a feature.", *choice.notes]))
+    if not are_needed and all(frame[name].nunique(dropna=False) == 1 for name in others):
+        if others:
+            choice.notes.append(f"Left out as constant: {listing(map(repr, others))}.")
+        choice.features = []
+    return choice
 
 
 def _unit_notes(layout: Layout) -> list[str]:
@@ -311,6 +376,12 @@ def _unit_notes(layout: Layout) -> list[str]:
 
 def _new_given(settings: Settings, layout: Layout, sheet: Sheet) -> Given | None:
     """None for a file without such columns, which a model of the features can do without."""
+    if settings.answer and settings.confidence and layout.given_classes:
+        names = [
+            column(sheet.names, each, sheet.path) for each in (settings.answer, settings.confidence)
+        ]
+        frame = sheet.frame(text=names[:1], only=names, measured=names[1:])
+        return patterns.read_answers(frame, names, layout.given_classes, is_new=True)[0]
     pattern = settings.probabilities or settings.logits
     if not (pattern and layout.given_classes):
         return None
@@ -326,74 +397,6 @@ def _new_given(settings: Settings, layout: Layout, sheet: Sheet) -> Given | None
     )
     given.check_no_further_classes(model, layout.given_classes)
     return model
-
-
-def as_inputs(frame: pd.DataFrame) -> tuple[np.ndarray, Layout]:
-    """Numbers stay as they are, and text becomes the index of its category."""
-    return _as_inputs(dict(frame.items()), len(frame), frame.attrs["units"])
-
-
-def as_new_inputs(sheet: Sheet, trained: Layout) -> tuple[np.ndarray, Layout, list[str]]:
-    """The features of `trained`, read in the light of what they held then; and notes."""
-    found = {name: column(sheet.names, name, sheet.path) for name in trained.features or []}
-    frame = sheet.frame(
-        text=[found[name] for name in trained.categories],
-        only=found.values(),
-        magnitudes={found[name]: known for name, known in trained.magnitudes.items()},
-        measured=found.values(),
-    )
-    columns = {}
-    notes = []
-    for name, heading in found.items():
-        values = frame[heading]
-        if name in trained.categories:
-            values = respelt(values, trained.categories[name])
-            is_new = values.notna() & ~values.isin(trained.categories[name])
-            if is_new.any():
-                notes.append(
-                    f"In {counted(is_new.sum(), 'row')}, {name!r} has a value that training did "
-                    f"not see: {listing(values[is_new].unique())}."
-                )
-        elif not is_numeric_dtype(values):
-            values = _flags_as_numbers(name, values, trained)
-        columns[name] = values
-    units = {name: frame.attrs["units"].get(heading) for name, heading in found.items()}
-    return *_as_inputs(columns, len(sheet), units), notes
-
-
-def _as_inputs(
-    columns: dict[str, pd.Series], rows: int, units: dict[str, str]
-) -> tuple[np.ndarray, Layout]:
-    inputs = np.empty((rows, len(columns)))
-    layout = Layout([len(columns)], "float64", list(columns))
-    layout.units = {name: units[name] for name in columns if units.get(name)}
-    for place, (name, values) in enumerate(columns.items()):
-        if is_numeric_dtype(values):
-            numbers = values.to_numpy(float)
-            if (infinite := np.isinf(numbers)).any():
-                raise InputError(
-                    f"column {name!r} is infinite in data row {infinite.argmax() + 1}. "
-                    "Correct or empty such cells."
-                )
-            sizes = np.abs(numbers)
-            if len(sizes := sizes[sizes > 0]):
-                layout.magnitudes[name] = [float(sizes.min()), float(sizes.max())]
-            inputs[:, place] = numbers
-        else:
-            codes, categories = pd.factorize(values, sort=True)
-            layout.categories[name] = categories.tolist()
-            inputs[:, place] = np.where(codes < 0, np.nan, codes)
-    return inputs, layout
-
-
-def _flags_as_numbers(name: str, values: pd.Series, trained: Layout) -> pd.Series:
-    """True and False, where training had 1 and 0."""
-    values = respelt(values, known=[])
-    flags = {value: as_flag(value) for value in values.dropna().unique()}
-    had_flags = trained.magnitudes.get(name) == [1, 1]
-    if not had_flags or None in flags.values():
-        raise InputError(audit.not_numbers(name, values))
-    return values.map(flags).astype(float)
 
 
 READER = Reader(Settings, read, files=files, read_new=read_new)

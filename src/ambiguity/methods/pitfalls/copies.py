@@ -25,6 +25,7 @@ PROBES = 30
 MOST_ROWS = 100_000  # among which near copies are sought; among more, only exact ones are
 FINE = 0.2  # a column with this many values for each distinct row makes no equal rows by chance
 FEW_COLUMNS = 2
+REWORDED = 0.3  # the squared distance of near copies' TF-IDF, which is a cosine of 0.85
 
 
 @dataclass(frozen=True)
@@ -46,7 +47,7 @@ def by_copies(table: Table) -> Copies | None:
     def around(seeds: np.ndarray) -> np.ndarray:
         if not NEIGHBOURS < len(distinct) <= MOST_ROWS:
             return equal
-        return _near_copies(table.points[distinct], table.labels[distinct], seeds)[equal]
+        return _near_copies(table.points[distinct], table.at(distinct), seeds)[equal]
 
     # The copies of some rows show whether it is worth finding those of all.
     seeds = some_rows(len(distinct), SEEDS)
@@ -68,9 +69,8 @@ def _is_coarse(table: Table, distinct: np.ndarray, codes: np.ndarray) -> bool:
     Then a row has others that differ from it in a column or two. Around a copy, there are none.
     """
     rows = distinct[some_rows(len(distinct), MOST_ROWS)]
-    if any(
-        len(pd.unique(table.column(name)[rows])) > FINE * len(rows) > 10 for name in table.columns
-    ):
+    numbers = (table.column(name)[rows] for name in table.columns if name not in table.categorical)
+    if any(len(pd.unique(values)) > FINE * len(rows) > 10 for values in numbers):
         return False
     probes = distinct[codes[some_rows(len(codes), PROBES)]]
     differences = np.zeros((len(probes), len(rows)), np.int16)
@@ -81,12 +81,14 @@ def _is_coarse(table: Table, distinct: np.ndarray, codes: np.ndarray) -> bool:
     return bool(np.median(nearest) <= FEW_COLUMNS)
 
 
-def _near_copies(points: np.ndarray, labels: np.ndarray, seeds: np.ndarray) -> np.ndarray:
+def _near_copies(points: np.ndarray, table: Table, seeds: np.ndarray) -> np.ndarray:
     """Rows that are each other's nearest, with a gap behind them that chance would not leave."""
     index = NearestNeighbors(n_neighbors=NEIGHBOURS + 1).fit(points)
     distances, neighbours = index.kneighbors(points[seeds])
     dimensions = _dimensions(distances[:, 1:])
-    is_clustered = np.bincount(labels)[labels] <= NEIGHBOURS  # as a small class is by nature
+    is_clustered = (
+        np.bincount(table.labels)[table.labels] <= NEIGHBOURS
+    )  # as a small class is by nature
 
     def links(rows: np.ndarray, distances: np.ndarray, neighbours: np.ndarray) -> np.ndarray:
         close = _close_count(distances[:, 1:], dimensions) * ~is_clustered[rows]
@@ -96,6 +98,9 @@ def _near_copies(points: np.ndarray, labels: np.ndarray, seeds: np.ndarray) -> n
     pairs = links(seeds, distances, neighbours)
     if len(others := np.setdiff1d(pairs[1], seeds)):
         pairs = np.hstack([pairs, links(others, *index.kneighbors(points[others]))])
+    if table.words is not None:  # texts on one matter have like sketches, and are no copies
+        apart = (table.words[pairs[0]] - table.words[pairs[1]]).power(2).sum(axis=1)
+        pairs = pairs[:, apart <= REWORDED * table.words[pairs[0]].power(2).sum(axis=1)]
     first, second = pairs
     is_mutual = np.isin(first * len(points) + second, second * len(points) + first)
     mutual = coo_array((is_mutual[is_mutual], pairs[:, is_mutual]), shape=(len(points),) * 2)

@@ -30,10 +30,14 @@ def errors_alone(table: Table, name: str) -> float:
     values = np.nan_to_num(table.column(name), nan=np.inf)
     order = np.lexsort((pd.util.hash_array(np.arange(len(table))), values))
     is_first = np.append(True, values[order][1:] != values[order][:-1])
-    if name not in table.categorical and is_first.sum() > FINE:
-        order = order[is_first]  # else a person's height would tell their label from their own rows
-    values = values[order]
-    labels = table.labels[order]
+    errors = _neighbours_errors(values[order], table.labels[order])
+    if name in table.categorical or is_first.sum() <= FINE:
+        return errors
+    # With each value once, a person's height cannot tell their label from their own rows.
+    return max(errors, _neighbours_errors(values[order][is_first], table.labels[order][is_first]))
+
+
+def _neighbours_errors(values: np.ndarray, labels: np.ndarray) -> float:
     sizes = np.bincount(labels)
     guessing_errors = len(labels) - (sizes**2).sum() / len(labels)
     if guessing_errors < LEAST_GUESSING_ERRORS:

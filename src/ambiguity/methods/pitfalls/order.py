@@ -23,6 +23,8 @@ STRAYS = 0.02  # the share of steps that may run against a sorting, as after a f
 MOST_PAIRS = 20_000
 ALIKE = 0.03  # the likeness of neighbours that earns their order a trial
 DRIFTING = 0.1  # and that makes a date the time, whatever its trial shows
+MANY_CLASSES = 10
+IN_RUNS = 0.9  # the share of rows that follow one of their class, in a file of one after another
 STRETCH = 20  # rows
 FADED = 0.2  # of the likeness of next rows, at the lag that counts as its reach
 REACHES_IN_A_BLOCK = 10
@@ -144,6 +146,9 @@ def by_blocks(
     if likeness(table.points, order, lines) < ALIKE:
         return None
     found = blocks(table.points, order, lines, block_count(table.points, order, lines))
+    is_in_runs = np.mean(np.diff(table.labels[order]) == 0) >= IN_RUNS
+    if is_in_runs and table.labels.max() >= MANY_CLASSES:  # then their stretches share nothing
+        found = pd.factorize(table.labels * len(found) + found, sort=True)[0]
     if before is not None:  # such groups stay whole
         found = pd.factorize(pd.Series(found).groupby(before).transform("first"), sort=True)[0]
     stretches = np.empty(len(order), int)  # in which a sample of the rows keeps its neighbours

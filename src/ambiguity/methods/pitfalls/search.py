@@ -41,7 +41,9 @@ class Clues:
     dates: Mapping[str, np.ndarray] = field(default_factory=dict)  # columns that say when
     counters: Mapping[str, np.ndarray] = field(default_factory=dict)  # and those that count rows
     gaps: Mapping[str, list[int]] = field(default_factory=dict)  # categories that mean "missing"
-    kept: Collection[str] = ()  # features that the user vouches for
+    kept: Collection[str] = ()  # features that are no suspects, as the user vouches for them
+    # The features that stand for a date or a text's length. Only their gaps are looked at.
+    derived: Collection[str] = ()
     groups: np.ndarray | None = None  # as the user gave them
     time: str | None = None  # the one of `dates` that the user named
     independent: bool = False
@@ -60,22 +62,26 @@ class Guards:
 
 
 def search(table: Table, clues: Clues) -> Guards:
-    guards = Guards(table.without([clues.time]), clues.groups)
-    can_try = len(table) >= LEAST_ROWS and guards.table.columns and np.ptp(table.labels) > 0
+    table = table.without([clues.time])
+    columns = {name: place for name, place in table.columns.items() if name not in clues.derived}
+    plain = replace(table, columns=columns)
+    guards = Guards(plain, clues.groups)
+    can_try = len(table) >= LEAST_ROWS and plain.columns and np.ptp(table.labels) > 0
     if not can_try:
         if clues.time:
             _use_time(guards, clues.dates[clues.time])
         return guards
-    suspects = _leaks(guards.table, clues) if clues.has_columns else {}
-    guards.table = guards.table.without(suspects)
+    suspects = _leaks(table, plain, clues) if clues.has_columns else {}
+    guards.table = plain.without(suspects)
     looks_further = clues.groups is None and not clues.independent
     if looks_further:
         _find_copies(guards)
-        _find_group(guards, table, clues)
+        _find_group(guards, plain, clues)
     if suspects and guards.names is not None:  # a person's height tells nothing of new people
-        rest = table.without([guards.findings[0].column])
-        suspects = _leaks(rest, replace(clues, groups=guards.groups))
-        guards.table = rest.without(suspects)
+        group = [guards.findings[0].column]
+        by_group = replace(clues, groups=guards.groups)
+        suspects = _leaks(table.without(group), plain.without(group), by_group)
+        guards.table = plain.without([*group, *suspects])
     if looks_further and guards.names is None and not clues.time:
         _find_order(guards)
     if looks_further or clues.time:
@@ -86,15 +92,15 @@ def search(table: Table, clues: Clues) -> Guards:
     return guards
 
 
-def _leaks(table: Table, clues: Clues) -> dict[str, str]:
-    """The columns that give the label away, each with how it does."""
-    some = table.at(trial.some_rows(len(table), LEAK_ROWS))
+def _leaks(whole: Table, table: Table, clues: Clues) -> dict[str, str]:
+    """The columns that give the label away, each with how it does. `whole` has the derived too."""
+    some = whole.at(trial.some_rows(len(table), LEAK_ROWS))
     found = {}
     doubtful = {}  # unless they change the figure, and leave something to learn from
     for name in (name for name in some.columns if name not in clues.kept):
         values = some.column(name)
         is_empty = np.isnan(values) | np.isin(values, clues.gaps.get(name, []))
-        errors = leaks.errors_alone(some, name)
+        errors = 1.0 if name in clues.derived else leaks.errors_alone(some, name)
         if leaks.told_by(~is_empty, some.labels) is not None:
             found[name] = "filled"
         elif leaks.tells_by_being_empty(is_empty, some.labels):
@@ -105,9 +111,9 @@ def _leaks(table: Table, clues: Clues) -> dict[str, str]:
             doubtful[name] = "restates"
         elif errors <= leaks.STRONG and leaks.is_named_after(name, clues.label):
             doubtful[name] = "named"
-    if len(found) == len(some.columns):  # then the classes are simply far apart
-        return {}
     rest = table.without(found)
+    if not rest.columns:  # then the classes are simply far apart
+        return {}
     if doubtful and len(doubtful) < len(rest.columns):
         outcome = trial.by_columns(rest, doubtful, clues.groups)
         guessing = np.bincount(some.labels).max() / len(some)

@@ -1,16 +1,19 @@
 """The one measurement: a quick forest's accuracy on trusting folds, and on guarded ones."""
 
 import warnings
-from collections.abc import Collection
-from dataclasses import dataclass, replace
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 from sklearn.ensemble import ExtraTreesClassifier
 from sklearn.utils import gen_batches
+from sklearn.utils.extmath import randomized_svd
 
 from ambiguity.methods.stack.folds import deal_folds
+from ambiguity.methods.stack.tokens import Vocabulary, count_tokens
 from ambiguity.methods.stack.views import Seen, fit_encoding, narrowed, tamed
 
 TREES = 25
@@ -18,6 +21,8 @@ MOST_ROWS = 2000  # of a trial
 LEAST_GROUP_ROWS = 20  # that a trial takes of a group that has them
 MOST_COLUMNS = 100  # that a forest sees; more are cut to those whose class means differ most
 MOST_DIMENSIONS = 128  # of the points among which neighbours are sought
+SKETCHED_ROWS = 4000
+SKETCHED_TOKENS = 30_000
 BLOCK_VALUES = 4_000_000
 CLEARLY = 3  # standard errors
 # A drop in accuracy matters from this size, or from a third of it if the errors double.
@@ -32,6 +37,8 @@ class Table:
     labels: np.ndarray  # (N,) codes
     columns: dict[str, int]  # the features' places in `values`
     categorical: frozenset[str] = frozenset()
+    sketches: Mapping[str, list[str]] = field(default_factory=dict)  # the features of each text
+    words: sparse.csr_array | None = None  # TF-IDF of the texts, of which those are only a sketch
 
     def __len__(self) -> int:
         return len(self.labels)
@@ -40,11 +47,13 @@ class Table:
         return self.values[:, self.columns[name]]
 
     def without(self, names: Collection[str | None]) -> "Table":
+        names = {*names, *(each for name in names for each in self.sketches.get(name or "", []))}
         kept = {name: place for name, place in self.columns.items() if name not in names}
         return self if len(kept) == len(self.columns) else replace(self, columns=kept)
 
     def at(self, rows: np.ndarray) -> "Table":
-        return replace(self, values=self.values[rows], labels=self.labels[rows])
+        words = None if self.words is None else self.words[rows]
+        return replace(self, values=self.values[rows], labels=self.labels[rows], words=words)
 
     def encoded(self, *, most: int | None = None) -> np.ndarray:
         """The features as standardised numbers, or as at `most` that many principal components."""
@@ -104,6 +113,17 @@ def whole_groups(groups: np.ndarray, most: int = MOST_ROWS) -> np.ndarray:
     rows = rows[turns < max(LEAST_GROUP_ROWS, most // count)] if len(rows) > most else rows
     by_group = rows[np.argsort(random.permutation(count)[groups[rows]], kind="stable")]
     return np.sort(by_group[:most])
+
+
+def sketched(texts: list[str], width: int) -> tuple[np.ndarray, sparse.csr_array]:
+    """A few numbers for each text, and the TF-IDF whose principal components they are."""
+    counts = count_tokens([texts])
+    some = some_rows(len(texts), SKETCHED_ROWS)
+    words = Vocabulary.fit(counts[some], SKETCHED_TOKENS)(counts)
+    if not (width := min(width, len(some), words.shape[1])):
+        return np.empty((len(texts), 0)), words
+    _, _, axes = randomized_svd(words[some], width, n_iter=2, random_state=0)
+    return words @ axes.T, words
 
 
 def folds_of(table: Table, groups: np.ndarray | None) -> np.ndarray:

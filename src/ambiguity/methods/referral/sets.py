@@ -74,9 +74,7 @@ def sets_from_cutoffs(
     probabilities: np.ndarray, cutoffs: np.ndarray, predicted: np.ndarray
 ) -> np.ndarray:
     """Booleans (N, K): the classes that reach their cutoff, and the predicted one."""
-    sets = probabilities >= cutoffs
-    sets[np.arange(len(sets)), predicted] = True
-    return sets
+    return (probabilities >= cutoffs) | (predicted[:, None] == np.arange(probabilities.shape[1]))
 
 
 def _cutoff(of_label: np.ndarray, coverage: float) -> float:

@@ -10,6 +10,7 @@ from scipy import sparse
 from scipy.special import log_softmax, softmax
 
 from ambiguity.methods.stack.steps import Encoding, Step
+from ambiguity.methods.stack.tokens import Vocabulary
 
 MOST_EVIDENCE = 12.0  # nats against a class; a wrong model can be wrong by thousands
 BLOCK_ROWS = 512
@@ -148,37 +149,75 @@ class View:
 
 
 @dataclass(frozen=True)
+class TokenWeights:
+    weights: np.ndarray  # (V, K), in half precision
+    biases: np.ndarray
+
+
+@dataclass(frozen=True)
+class TokenView:
+    """The sparse features, and the linear learners that look at them."""
+
+    vocabulary: Vocabulary
+    learners: tuple[TokenWeights, ...]
+
+    def logits(self, counts: sparse.csr_array) -> list[np.ndarray]:
+        points = self.vocabulary(counts)
+        used, places = np.unique(points.indices, return_inverse=True)  # few of very many weights
+        points = sparse.csr_array(
+            (points.data, places, points.indptr), (counts.shape[0], len(used))
+        )
+        return [points @ own.weights[used].astype(float) + own.biases for own in self.learners]
+
+
+@dataclass(frozen=True)
 class Committee:
     """All that was fitted on one fold's training rows."""
 
     encoding: Encoding
     views: tuple[View, ...]
     counts: np.ndarray  # (K,) training rows; the learners know only the classes that had any
+    token_view: TokenView | None = None
 
-    def evidence(self, features: np.ndarray) -> np.ndarray:
+    @property
+    def sizes(self) -> list[int]:
+        """How many learners each view has, and last the view of the tokens."""
+        of_tokens = len(self.token_view.learners) if self.token_view else 0
+        return [*(len(view.learners) for view in self.views), of_tokens]
+
+    def evidence(self, features: np.ndarray, tokens: sparse.csr_array | None = None) -> np.ndarray:
         """(learners, K, N): the log of each learner's probability over the class's prior."""
-        learners = sum(len(view.learners) for view in self.views)
+        learners = sum(self.sizes)
         # A class that the training rows lack is ruled out.
         evidence = np.full((learners, len(self.counts), len(features)), -MOST_EVIDENCE, np.float32)
         if not learners:
             return evidence
         for first in range(0, len(features), BLOCK_ROWS):
             rows = slice(first, first + BLOCK_ROWS)
-            evidence[:, self.counts > 0, rows] = self._block_evidence(features[rows])
+            own = None if tokens is None else tokens[rows]
+            evidence[:, self.counts > 0, rows] = self._block_evidence(features[rows], own)
         return evidence
 
     def keeping(self, kept: np.ndarray) -> Self:
         """Without the learners whose flag in `kept` is false."""
-        ends = np.cumsum([len(view.learners) for view in self.views])
+        *of_views, of_tokens = np.split(kept, np.cumsum(self.sizes)[:-1])
         views = [
             View(view.steps, tuple(compress(view.learners, flags)))
-            for view, flags in zip(self.views, np.split(kept, ends[:-1]), strict=True)
+            for view, flags in zip(self.views, of_views, strict=True)
         ]
-        return replace(self, views=tuple(view for view in views if view.learners))
+        token_view = None
+        if self.token_view and of_tokens.any():
+            learners = tuple(compress(self.token_view.learners, of_tokens))
+            token_view = replace(self.token_view, learners=learners)
+        used = tuple(view for view in views if view.learners)
+        return replace(self, views=used, token_view=token_view)
 
-    def _block_evidence(self, features: np.ndarray) -> np.ndarray:
+    def _block_evidence(self, features: np.ndarray, tokens: sparse.csr_array | None) -> np.ndarray:
         points = self.encoding(features)
-        logits = np.array([own.T for view in self.views for own in view.logits(points)])
+        by_learner = [own for view in self.views for own in view.logits(points)]
+        if self.token_view:
+            by_learner += self.token_view.logits(tokens)
+        logits = np.array([own.T for own in by_learner])
         counts = self.counts[self.counts > 0, None]
         evidence = log_softmax(logits, axis=1) - np.log(counts / counts.sum())
         return np.maximum(evidence, -MOST_EVIDENCE)

@@ -1,7 +1,7 @@
 """Labelled rows, checked and divided into folds that no group straddles."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -10,10 +10,11 @@ from scipy import sparse
 
 from ambiguity.arrays import as_codes
 from ambiguity.checks import InputError, check_count, listing
-from ambiguity.methods.stack.views import Task, as_features, encoded_width, fit_encoding
+from ambiguity.methods.stack.tokens import Texts, count_tokens
+from ambiguity.methods.stack.views import MOST_FLAGS, Task, as_features, encoded_width, fit_encoding
 
 FOLDS = 5
-MOST_CLASSES = 100  # of a limit study, whose time grows with the classes
+MOST_CLASSES = 200  # of a limit study, whose time grows with the classes
 # A fold trains on no more than this, so that time grows with the rows only as prediction does.
 MOST_TRAINING_ROWS = 100_000
 MOST_TRAINING_VALUES = 25_000_000
@@ -30,6 +31,25 @@ class Folded:
     group_names: np.ndarray | None
     fold: np.ndarray  # (N,) the fold that holds each row out
     seed: int
+    tokens: sparse.csr_array | None = None  # the counts of `tokens.count_tokens`
+    has_table: bool = True  # whether any feature is more than a text's length or vector
+    embedded: int = 0  # the last so many features are the vector of the texts
+
+    def reading(self, texts: Texts, embedded: int = 0) -> "Folded":
+        """With tokens for many categories, and for these texts, which have a feature each."""
+        coded = self.tokenised
+        tokens = count_tokens(texts, self.features[:, coded]) if len(texts) or len(coded) else None
+        has_table = self.features.shape[1] > len(texts) + embedded
+        return replace(self, tokens=tokens, has_table=has_table, embedded=embedded)
+
+    @property
+    def tokenised(self) -> np.ndarray:
+        """The columns with more categories than get a flag."""
+        sizes = [len(np.unique(self.features[:, column])) for column in self.categorical]
+        return np.array(self.categorical, np.int64)[np.array(sizes) > MOST_FLAGS]
+
+    def inputs(self, rows: np.ndarray) -> tuple[np.ndarray, sparse.csr_array | None]:
+        return self.features[rows], None if self.tokens is None else self.tokens[rows]
 
     @property
     def folds(self) -> range:
@@ -73,14 +93,22 @@ class Folded:
         return Task(encoding(train), self.labels[rows], encoding(self.features[self.fold == fold]))
 
 
-def make_folds(features: Any, labels: Any, *, groups: Any = None, seed: int = 0) -> Folded:
+def make_folds(
+    features: Any,
+    labels: Any,
+    *,
+    groups: Any = None,
+    seed: int = 0,
+    texts: Texts = (),
+    embedded: int = 0,
+) -> Folded:
     """Folds of an array or data frame whose every class can be cross-validated."""
     values, categorical = as_features(features)
     data = deal_folds(values, labels, categorical=categorical, groups=groups, seed=seed)
     # Without `groups` each row is a group. With one group, `data` is divided by rows.
     members = data.groups if groups is None else as_codes("groups", groups, len(values))[0]
     _check_classes(_counts(members, data.labels), data.classes)
-    return data
+    return data.reading(texts, embedded)
 
 
 def deal_folds(

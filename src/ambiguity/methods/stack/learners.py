@@ -6,23 +6,21 @@ are set aside for validation, and nothing is tuned on a group that it was traine
 
 import math
 from dataclasses import replace
+from itertools import islice
 
 import numpy as np
-from sklearn.utils import gen_batches
 
 from ambiguity.methods.stack.fitted import (
     Committee,
-    Kernel,
     Network,
     View,
-    bumps,
-    squared_distances,
 )
 from ambiguity.methods.stack.folds import Folded
+from ambiguity.methods.stack.linear import fit_kernels, fit_linear, fit_token_view
 from ambiguity.methods.stack.mixtures import fit_mixtures
 from ambiguity.methods.stack.perceptrons import PerceptronSettings, fit_networks
 from ambiguity.methods.stack.screening import best_columns, column_evidence, relevant_columns
-from ambiguity.methods.stack.steps import Selection
+from ambiguity.methods.stack.steps import Encoding, Selection
 from ambiguity.methods.stack.trees import fit_boosted, fit_forest
 from ambiguity.methods.stack.views import (
     Examples,
@@ -32,13 +30,18 @@ from ambiguity.methods.stack.views import (
     focused,
     narrowed,
     tamed,
+    telling,
+    whitened,
 )
 
 MOST_BROAD = 128  # principal components stand in for more columns than this
+MOST_WIDE = 1024  # likewise, where only linear and kernel learners are fitted
+MOST_WHITENED = 256
 MOST_FOCUSED = 32
 MIXTURE_WIDTH = 32
 MOST_BOOSTED_COLUMNS = 128
 BROAD_LANDMARKS = 1000
+WIDE_LANDMARKS = 2000
 FOCUSED_LANDMARKS = 400
 DEEP_TREES = 48
 DEEP_LEAVES = 10_000  # at most in a tree, which bounds the size of a stored stack
@@ -48,6 +51,10 @@ MOST_MIXTURE_CLASSES = 200
 DEEP_TRIED_PER_ROOT = 1.5  # a cut of a deep tree tries this many times √columns
 SMOOTH_LEAF_PER_ROOT = 0.04  # a leaf of a smooth tree holds this many times √rows
 
+PILOT_ROWS = 3000
+PILOT_TREES = 16
+FAR_WORSE = 1.5  # times the errors
+
 # The networks are kept after several lengths of training, as learners from smooth to detailed.
 STAGES = (1, 3, 9, 27)  # multiples of the first stage's steps
 STEPS_PER_ROOT = 0.6  # the first stage takes this many times √rows
@@ -56,66 +63,122 @@ BATCHES_AN_EPOCH = 40
 BATCH_ROWS = (32, 512)
 SPARSITY = 0.2  # over √rows, which is how the slope of a useless input's weights falls
 
-LEAST_RIDGE = 1e-6
-KERNEL_RIDGES = (0.03, 1.0)  # for clean labels, and for noisy ones
-LEAST_KERNEL_WIDTH = 1e-3
-GRAM_JITTER = 1e-5  # of the mean on a diagonal; added to it, so that float32 sums stay solvable
-LEAST_ODDS = 0.05  # a class's probability over its prior
-BLOCK_ROWS = 4096
-
 
 def fit_committees(data: Folded, fraction: float = 1.0, device: str = "cpu") -> list[Committee]:
     """For each fold, the learners fitted on a share of the rows outside it."""
+    is_flexible = data.has_table and not _is_linear(data)
     committees = []
     examples = []
     for fold in data.folds:
-        committee, own_examples = _without_networks(data, data.training_rows(fold, fraction))
+        rows = data.training_rows(fold, fraction)
+        committee, own_examples = _without_networks(data, rows, is_flexible=is_flexible)
         committees.append(committee)
         examples += own_examples
+    if not examples:
+        return committees
     # The networks of all folds train as one model, which is much faster.
     settings = _network_settings(max(len(own.labels) for own in examples))
     networks = iter(fit_networks(examples, settings, seed=data.seed, device=device))
-    return [_with_networks(committee, [next(networks), next(networks)]) for committee in committees]
+    each = len(examples) // len(committees)
+    return [_with_networks(committee, list(islice(networks, each))) for committee in committees]
+
+
+def _is_linear(data: Folded) -> bool:
+    """Whether many classes make trees slow, and a few do far worse than a linear learner."""
+    if len(data.classes) <= MOST_BOOSTED_CLASSES:
+        return False
+    rows = data.training_rows(0, min(1, PILOT_ROWS / len(data.labels)))
+    held_out = np.flatnonzero(data.fold == 0)[:PILOT_ROWS]
+    known, labels = np.unique(data.labels[rows], return_inverse=True)
+    encoding = fit_encoding(data.features[rows], data.categorical, labels)
+    seen = narrowed(tamed(_table(data, encoding, rows)), MOST_WIDE)
+    tried = round(seen.points.shape[1] ** 0.5)
+    forest = fit_forest(seen.points, labels, trees=PILOT_TREES, leaf_rows=1, tried=tried, seed=0)
+    view = View(seen.steps, (fit_linear(seen.points, labels), forest))
+    linear_errors, forest_errors = (
+        np.count_nonzero(known[logits.argmax(axis=1)] != data.labels[held_out])
+        for logits in view.logits(encoding(data.features[held_out]))
+    )
+    return bool(forest_errors > FAR_WORSE * linear_errors)
 
 
 def held_out_evidence(data: Folded, committees: list[Committee], rows: np.ndarray) -> np.ndarray:
     """(learners, K, rows): the evidence on each row from the committee that never saw it."""
     places = [np.flatnonzero(data.fold[rows] == fold) for fold in data.folds]
     parts = [
-        committee.evidence(data.features[rows[own]]).astype(np.float16)
+        committee.evidence(*data.inputs(rows[own])).astype(np.float16)
         for committee, own in zip(committees, places, strict=True)
     ]
     return np.concatenate(parts, axis=2).take(np.argsort(np.concatenate(places)), axis=2)
 
 
-def _without_networks(data: Folded, rows: np.ndarray) -> tuple[Committee, list[Examples]]:
-    """A committee, and the examples for the networks of its first two views."""
+def _without_networks(
+    data: Folded, rows: np.ndarray, *, is_flexible: bool
+) -> tuple[Committee, list[Examples]]:
+    """A committee, and the examples for the networks of its first views, if it gets any."""
     seed = data.seed % 2**32  # scikit-learn takes no larger one
     classes = len(data.classes)
     _, labels = np.unique(data.labels[rows], return_inverse=True)
     encoding = fit_encoding(data.features[rows], data.categorical, labels)
-    encoded = Seen(encoding(data.features[rows]))
+    views: list[View] = []
+    examples: list[Examples] = []
+    if is_flexible:
+        views, examples = _flexible_views(
+            _table(data, encoding, rows), encoding, labels, classes, seed
+        )
+    elif data.has_table:
+        wide = narrowed(tamed(_table(data, encoding, rows)), MOST_WIDE)
+        views.append(_regressions(wide, labels, WIDE_LANDMARKS, seed))
+    if data.embedded:
+        vectors = Seen(encoding(data.features[rows])).then(Selection(_embedded(data, encoding)))
+        views.append(_regressions(vectors, labels, WIDE_LANDMARKS, seed))
+    token_view = None
+    if data.tokens is not None:
+        smoothed = classes <= MOST_BOOSTED_CLASSES
+        token_view = fit_token_view(data.tokens[rows], labels, seed, smoothed=smoothed)
+    counts = np.bincount(data.labels[rows], minlength=classes)
+    return Committee(encoding, tuple(views), counts, token_view), examples
+
+
+def _embedded(data: Folded, encoding: Encoding) -> np.ndarray:
+    """The encoded columns of a text's vector, which are the last of the numbers."""
+    return np.arange(len(encoding.numeric) - data.embedded, len(encoding.numeric))
+
+
+def _table(data: Folded, encoding: Encoding, rows: np.ndarray) -> Seen:
+    """The encoded rows without a text's vector, whose many columns would drown the others."""
+    seen = Seen(encoding(data.features[rows]))
+    if not data.embedded:
+        return seen
+    return seen.then(
+        Selection(np.delete(np.arange(seen.points.shape[1]), _embedded(data, encoding)))
+    )
+
+
+def _flexible_views(
+    encoded: Seen, encoding: Encoding, labels: np.ndarray, classes: int, seed: int
+) -> tuple[list[View], list[Examples]]:
     compact = encoded.then(Selection(compact_columns(encoding, encoded.points.shape[1])))
     evidence = column_evidence(compact.points, labels)
     broad = narrowed(tamed(encoded), MOST_BROAD)
     focus = focused(compact, relevant_columns(evidence, MOST_FOCUSED))
+    white = whitened(compact, labels, MOST_WHITENED)
+    narrow = telling(white, labels, MIXTURE_WIDTH)
 
     views = [
         _regressions(broad, labels, BROAD_LANDMARKS, seed),
         _regressions(focus, labels, FOCUSED_LANDMARKS, seed),
+        _regressions(white, labels, FOCUSED_LANDMARKS, seed),
         _deep_forest(tamed(compact), labels, seed),
         _smooth_forest(focus, labels, seed),
     ]
     if classes <= MOST_MIXTURE_CLASSES:
-        for seen in (narrowed(broad, MIXTURE_WIDTH), focus):
+        for seen in (narrow, focus):
             views.append(View(seen.steps, tuple(fit_mixtures(seen.points, labels, seed))))
     if classes <= MOST_BOOSTED_CLASSES:
         seen = compact.then(Selection(best_columns(evidence, MOST_BOOSTED_COLUMNS)))
         views.append(View(seen.steps, tuple(fit_boosted(seen.points, labels, seed))))
-
-    counts = np.bincount(data.labels[rows], minlength=classes)
-    examples = [Examples(seen.points, labels) for seen in (broad, focus)]
-    return Committee(encoding, tuple(views), counts), examples
+    return views, [Examples(seen.points, labels) for seen in (broad, focus, white)]
 
 
 def _regressions(seen: Seen, labels: np.ndarray, landmarks: int, seed: int) -> View:
@@ -164,39 +227,3 @@ def _network_settings(rows: int) -> PerceptronSettings:
         decay=0.03,
         sparsity=SPARSITY / rows**0.5,
     )
-
-
-def fit_linear(points: np.ndarray, labels: np.ndarray) -> Network:
-    """Linear discriminant analysis, with the shared covariance shrunk where rows are few."""
-    counts = np.bincount(labels)
-    means = np.stack([points[labels == label].mean(axis=0) for label in range(len(counts))])
-    offsets = (points - means[labels]).astype(np.float64)
-    rows, width = offsets.shape
-    covariance = offsets.T @ offsets / rows
-    ridge = covariance.diagonal().mean() * width / rows + LEAST_RIDGE
-    weights = np.linalg.solve(covariance + ridge * np.eye(width), means.T)  # (D, K)
-    biases = np.log(counts) - (means.T * weights).sum(axis=0) / 2
-    return Network((weights,), (biases,))
-
-
-def fit_kernels(points: np.ndarray, labels: np.ndarray, count: int, seed: int) -> list[Kernel]:
-    """Kernel ridge regression of the class indicators on `count` random landmarks, by ridge."""
-    landmarks = points[np.random.default_rng(seed).permutation(len(points))[:count]]
-    width = np.array(np.sqrt(squared_distances(landmarks, landmarks)).mean() + LEAST_KERNEL_WIDTH)
-    among_landmarks = bumps(landmarks, landmarks, width)
-    centre = among_landmarks.mean(axis=0)
-    priors = np.bincount(labels) / len(labels)
-    gram = np.zeros(among_landmarks.shape)
-    sums = np.zeros((len(landmarks), len(priors)))
-    for rows in gen_batches(len(points), BLOCK_ROWS):
-        basis = bumps(points[rows], landmarks, width) - centre
-        indicators = labels[rows, None] == np.arange(len(priors))
-        gram += basis.T @ basis
-        sums += basis.T @ (indicators - priors).astype(np.float32)
-    gram += (GRAM_JITTER * gram.diagonal().mean() + LEAST_RIDGE) * np.eye(len(gram))
-    kernels = []
-    for ridge in KERNEL_RIDGES:
-        weights = np.linalg.solve(gram + ridge * among_landmarks, sums).astype(np.float32)
-        biases = priors - centre @ weights
-        kernels.append(Kernel(landmarks, width, weights, biases, floor=LEAST_ODDS * priors))
-    return kernels

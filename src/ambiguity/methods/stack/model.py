@@ -7,10 +7,12 @@ from types import NoneType, UnionType
 from typing import Any, Self, get_args, get_origin
 
 import numpy as np
+from scipy import sparse
 
 from ambiguity.checks import InputError
 from ambiguity.methods.stack import fitted, steps
 from ambiguity.methods.stack.fitted import Committee, Pooling, weighed_sum
+from ambiguity.methods.stack.tokens import Texts, count_tokens
 
 BLOCK_VALUES = 200_000  # rows × classes that are predicted at a time
 LEAST_BLOCK_ROWS = 256
@@ -42,18 +44,25 @@ class Stack:
     members: tuple[Pooling, ...]
     known: np.ndarray  # (classes,), true for those that had rows; the others have probability 0
     pooling: Pooling | None = None  # of the opinion; format 2 has none
+    tokenised: np.ndarray | None = None  # the columns of categories that are tokens too
 
-    def passes(self, features: Any) -> np.ndarray:
+    def passes(self, features: Any, texts: Texts = ()) -> np.ndarray:
         """Probabilities (N, PASSES, classes) as float32, whose mean over passes is the stack's.
 
         A row's passes depend on that row alone.
         """
         features = _as_table(features)
+        if not any(committee.token_view for committee in self.committees):
+            return self.passes_of(features, None)
+        return self.passes_of(features, count_tokens(texts, features[:, self.tokenised]))
+
+    def passes_of(self, features: np.ndarray, tokens: sparse.csr_array | None) -> np.ndarray:
         passes = np.zeros((len(features), len(self.members), len(self.known)), np.float32)
         step = max(LEAST_BLOCK_ROWS, BLOCK_VALUES // len(self.known))
         for first in range(0, len(features), step):
             rows = slice(first, first + step)
-            evidence = [committee.evidence(features[rows]) for committee in self.committees]
+            own = None if tokens is None else tokens[rows]
+            evidence = [committee.evidence(features[rows], own) for committee in self.committees]
             passes[rows, :, self.known] = self._passes(evidence)
         return passes
 
@@ -82,6 +91,8 @@ def fit_stack(
     *,
     classes: int,
     categorical: Sequence[int] = (),
+    texts: Texts = (),
+    embedded: int = 0,
     groups: Any = None,
     seed: int = 0,
     device: str = "cpu",
@@ -91,6 +102,8 @@ def fit_stack(
     NaN is a missing value, and the `categorical` columns hold the indices of categories. `labels`
     are codes below `classes`. A row's out-of-fold passes come from learners that saw neither it
     nor its group, by weights fitted on the other folds. One group alone is divided by rows.
+
+    Each column of `texts` also has a feature, its length, and the last `embedded` are their vector.
     """
     # Imported here, so that applying a stack loads neither PyTorch nor scikit-learn.
     from ambiguity.methods.stack.folds import deal_folds
@@ -101,6 +114,7 @@ def fit_stack(
     if len(features) < 2 or features.shape[1] == 0:
         raise InputError(f"A stack needs two rows and a feature, got shape {features.shape}.")
     data = deal_folds(features, labels, categorical=categorical, groups=groups, seed=seed)
+    data = data.reading(texts, embedded)
     known = np.isin(np.arange(classes), data.classes)
     if known.sum() < len(data.classes):
         raise InputError(f"labels must be codes from 0 to {classes - 1}.")
@@ -113,12 +127,12 @@ def fit_stack(
         kept = pooling.weights > 0
         pooling = replace(pooling, weights=pooling.weights[kept])
         lean = tuple(committee.keeping(kept) for committee in committees)
-        return Stack(lean, _members(pooling, seed), known, pooling)
+        return Stack(lean, _members(pooling, seed), known, pooling, data.tokenised)
 
     out_of_fold = np.empty((len(features), PASSES, classes), np.float32)
     for fold, committee in enumerate(committees):
         blind = weighed([committee], among=data.fold[rows] != fold)
-        out_of_fold[data.fold == fold] = blind.passes(features[data.fold == fold])
+        out_of_fold[data.fold == fold] = blind.passes_of(*data.inputs(data.fold == fold))
     return weighed(committees, among=np.ones(len(rows), bool)), out_of_fold
 
 
@@ -154,6 +168,8 @@ def flattened(value: Any, path: tuple[str, ...] = ()) -> dict[str, np.ndarray]:
     """
     if isinstance(value, np.ndarray):
         return {"/".join(path): np.asarray(value, order="C")}
+    if value is None:
+        return {}
     if isinstance(value, tuple):
         parts = {str(number): item for number, item in enumerate(value)}
     else:

@@ -32,7 +32,10 @@ LEAST_KNOTS = QUANTILES // 4  # fewer distinct values, one of them rare, are no 
 TAMING_ROWS = 2000  # enough to find the bulk of a column
 BULK = (0.05, 0.95)  # quantiles
 
-MOST_FLAGS = 64  # of a column; its rarer categories raise no flag, like those never seen
+STRAY = 50  # spreads from the centre of a column, beyond which a row does not shape the whitening
+LEAST_VARIANCE = 1e-7  # of standardised rows along an axis; less is float32's rounding
+
+MOST_FLAGS = 64  # of a column; with more categories, they are tokens too
 LEAST_RATED_ROWS = 10  # a rarer category's rate would give its own rows' labels away
 MOST_RATED_CLASSES = 3  # the commonest
 NUMBERS = ("integer", "floating", "mixed-integer-float", "decimal")  # as pandas calls them
@@ -89,6 +92,45 @@ def narrowed(seen: Seen, most: int) -> Seen:
     _, _, axes = randomized_svd(seen.points, most, n_iter=2, random_state=0)
     spread = (seen.points @ axes.T).std() or 1.0  # one for all: whitening would blow up the noise
     return seen.then(Projection(np.ascontiguousarray(axes.T / spread)))
+
+
+def whitened(seen: Seen, labels: np.ndarray, most: int) -> Seen:
+    """So that the classes spread alike in all directions, however little the rows do in some.
+
+    Spectra and body measurements mostly vary with one size, and differ in the small remainder.
+    """
+    bulk = _taming(seen.points)
+    seen = seen.then(Scaling(bulk.centre, bulk.spread))  # any bend would spoil the remainder
+    is_usual = np.abs(seen.points).max(axis=1) < STRAY
+    seen = narrowed(seen, most)
+    rows = is_usual if len(np.unique(labels[is_usual])) > labels.max() else slice(None)
+    offsets = (
+        seen.points[rows] - class_means(seen.points[rows], labels[rows])[labels[rows]]
+    ).astype(float)
+    variances, axes = np.linalg.eigh(offsets.T @ offsets / len(offsets))
+    # Too few rows leave directions without any spread. Those are only as narrow as the narrowest.
+    rank = max(1, min(len(variances), (len(offsets) - labels.max() - 1) // 2))
+    least = max(variances[-rank], LEAST_VARIANCE)
+    return tamed(seen.then(Projection(axes / np.sqrt(variances.clip(least)))))
+
+
+def telling(seen: Seen, labels: np.ndarray, most: int) -> Seen:
+    """The directions of whitened rows in which the classes differ most, in mean or in spread."""
+    width = seen.points.shape[1]
+    if width <= most:
+        return seen
+    differences = np.zeros((width, width))
+    pooled = np.cov(seen.points.T, bias=True)
+    for label, share in enumerate(np.bincount(labels) / len(labels)):
+        own = seen.points[labels == label]
+        mean = own.mean(axis=0, dtype=float)
+        change = np.cov(own.T, bias=True) - pooled
+        differences += share * (np.outer(mean, mean) + change @ change / 2)
+    return seen.then(Projection(np.ascontiguousarray(np.linalg.eigh(differences)[1][:, -most:])))
+
+
+def class_means(points: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    return np.stack([points[labels == label].mean(axis=0) for label in range(labels.max() + 1)])
 
 
 def standardised(task: Task, most_columns: int | None = None) -> Task:
