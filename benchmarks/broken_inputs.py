@@ -20,8 +20,7 @@ from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 
-from ambiguity.methods.referral.cases import Risk
-from ambiguity.methods.referral.threshold import calibrate
+from ambiguity.methods.referral.threshold import referral_threshold
 from ambiguity.methods.shift.batches import Reference, Verdict
 from ambiguity.methods.shift.familiarity import Familiarity
 from benchmarks.suite.markdown import markdown
@@ -89,11 +88,12 @@ class Rule:
             held_out_groups=data.groups_of(self.calibration),
         )
         labels = data.labels[self.calibration]
-        cases = (1 - probabilities.max(axis=1), self.model.predict(inputs) == labels, labels)
+        doubt = 1 - probabilities.max(axis=1)
+        correct = self.model.predict(inputs) == labels
         familiar = self.familiarity.reasons(inputs) == ""
         for risk in RISKS:
-            self.threshold = calibrate(*cases, risk=Risk.of(risk), eligible=familiar).threshold
-            self.unchecked_threshold = calibrate(*cases, risk=Risk.of(risk)).threshold
+            self.threshold = referral_threshold(doubt[familiar], correct[familiar], risk=risk)
+            self.unchecked_threshold = referral_threshold(doubt, correct, risk=risk)
             if self.threshold > -np.inf:
                 break
 
