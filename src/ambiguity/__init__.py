@@ -8,7 +8,8 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from ambiguity.commands.results import Results, analyze
+    from ambiguity.commands.python import analyze
+    from ambiguity.commands.results import Results
     from ambiguity.layers.gdv import gdv
     from ambiguity.layers.mds import mds
     from ambiguity.limit.estimate import AccuracyLimit, accuracy_limit
@@ -41,7 +42,7 @@ _MODULES = {
     "Night": "sleep.night",
     "Results": "commands.results",
     "accuracy_limit": "limit.estimate",
-    "analyze": "commands.results",
+    "analyze": "commands.python",
     "bc_uncertainty": "methods.scoring.scores",
     "gdv": "layers.gdv",
     "make_dsc": "papers.dsc",

@@ -97,6 +97,7 @@ def parser() -> argparse.ArgumentParser:
         help="the error allowed among automatic decisions, and the share of each class that may be "
         "missed; default: 0.05. Or CLASS=RISK for one class alone, which may be repeated",
     )
+    analyze.add_argument("--test", type=Path, metavar="FILE", help="an external test set")
     analyze.add_argument(
         "--overall-only", action="store_true", help="the risk bounds no single class's misses"
     )
@@ -122,6 +123,16 @@ def parser() -> argparse.ArgumentParser:
     predict.add_argument(
         "--ignore-shift", action="store_true", help="decide rows even if the data have shifted"
     )
+
+    monitor = add("monitor", "Check new data in batches, and write a table and a page.")
+    adapt = add("adapt", "Make new results from old ones and labelled cases of a new source.")
+    for command, data in [(monitor, "new_data"), (adapt, "labelled_data")]:
+        command.add_argument("results", type=Path, help="the folder of a finished run")
+        command.add_argument(data, type=Path, help="data of the kind that it was trained on")
+        command.add_argument("--out", type=Path, required=True, metavar="FOLDER")
+        command.add_argument("--run", help="a run or a study's name, where there are several")
+    monitor.add_argument("--by", metavar="COL", help="each of its values is a batch")
+    monitor.add_argument("--time", metavar="COL", help="dates or numbers, to be cut into periods")
 
     score = add("score", "Score probabilities (N, T, K) or (N, K) from any framework.")
     score.add_argument("samples", type=Path, help="an .npy file, or a table with a column a class")

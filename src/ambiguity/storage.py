@@ -246,4 +246,10 @@ def _checked(path: Path, stamp: str | bytes | None) -> dict[str, Any]:
 
 def parse(kind: type[T], given: Any) -> T:
     """JSON as a `kind`. Further keys are ignored, and defaults fill in what older files lack."""
-    return TypeAdapter(kind).validate_python(given)
+    key: Any = kind
+    return _adapter(key).validate_python(given)
+
+
+@cache
+def _adapter(kind: Any) -> TypeAdapter[Any]:
+    return TypeAdapter(kind)

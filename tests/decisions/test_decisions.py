@@ -14,6 +14,10 @@ from ambiguity.methods.scoring import scores
 GIVEN = {"model": "given", "risk": 0.1, "by": ["City", "age"]}
 
 
+def heavier(table):
+    return table.assign(weight=table["weight"] + 35)
+
+
 @pytest.fixture(scope="module")
 def old(clinic):
     return clinic.patients(2000)
@@ -44,7 +48,9 @@ def test_clean_rows_are_decided_by_the_threshold_and_the_cutoffs(results, new):
     assert table["bc"].isna().all()
 
 
-@pytest.mark.parametrize(("column", "value"), [("weight", 70_000), ("age", None), ("city", "Oslo")])
+@pytest.mark.parametrize(
+    ("column", "value"), [("weight", 70_000), ("weight", None), ("city", "Oslo")]
+)
 def test_a_broken_row_is_referred_with_its_column_and_spoils_no_other(results, new, column, value):
     broken = new.assign(**{column: new[column].mask(new.index < 10, value)})
     before, after = results.predict(new), results.predict(broken)
@@ -54,39 +60,40 @@ def test_a_broken_row_is_referred_with_its_column_and_spoils_no_other(results, n
 
 
 def test_a_shifted_file_is_referred_unless_the_shift_is_ignored(results, clinic, tmp_path, capsys):
-    young = clinic.patients(3000, seed=2).query("age < 30")
-    young.to_csv(tmp_path / "young.csv", index=False)
-    command = ["predict", str(results.folder), str(tmp_path / "young.csv"), "--out"]
+    heavy = heavier(clinic.patients(500, seed=2))
+    heavy.to_csv(tmp_path / "heavy.csv", index=False)
+    command = ["predict", str(results.folder), str(tmp_path / "heavy.csv"), "--out"]
 
     assert main([*command, str(tmp_path / "a.csv")]) == 0
-    assert "shifted: age" in capsys.readouterr().out
+    assert "shifted: weight" in capsys.readouterr().out
     assert set(pd.read_csv(tmp_path / "a.csv")["refer_reason"]) <= {"shift", "unfamiliar"}
 
     assert main([*command, str(tmp_path / "b.csv"), "--ignore-shift"]) == 0
     assert "no risk is promised" in capsys.readouterr().out
-    assert pd.read_csv(tmp_path / "b.csv")["refer"].mean() < 0.5
-    with pytest.warns(UserWarning, match="shifted: age"):
-        assert results.predict(young)["refer"].all()
+    assert pd.read_csv(tmp_path / "b.csv")["refer_reason"].isin(["shift"]).sum() == 0
+    with pytest.warns(UserWarning, match="shifted: weight"):
+        assert results.predict(heavy)["refer"].all()
 
 
-def test_a_few_rows_are_not_referred_for_shift_and_not_called_safe(results, new, capsys):
-    assert "shift" not in set(results.predict(new.query("age < 30")[:3])["refer_reason"])
-    assert "too few to tell" in capsys.readouterr().err
+def test_a_few_rows_are_not_referred_for_shift_and_not_called_safe(results, new):
+    table = results.predict(heavier(new[:3]))
+    assert "shift" not in set(table["refer_reason"])
+    assert "too few to tell" in table.attrs["notes"][0]
 
 
-def test_a_run_without_features_says_that_it_checks_no_row(clinic, old, new, capsys):
-    bare = clinic.study(old[["p_ill", "outcome"]], {"model": "given"})
-    assert "unfamiliar" not in set(bare.predict(new[["p_ill"]])["refer_reason"])
-    assert "unfamiliar rows was not made" in capsys.readouterr().err
+def test_a_run_without_features_says_that_it_checks_no_row(clinic, old, new):
+    table = clinic.study(old[["p_ill", "outcome"]], {"model": "given"}).predict(new[["p_ill"]])
+    assert "unfamiliar" not in set(table["refer_reason"])
+    assert "unfamiliar rows was not made" in table.attrs["notes"][0]
 
 
 def test_a_further_test_set_gets_the_same_checks(clinic, old):
-    young = clinic.patients(8000, seed=2).query("age < 30")
-    results = clinic.study(old, GIVEN | {"test_on": "other"}, other=young)
+    heavy = heavier(clinic.patients(2000, seed=2))
+    results = clinic.study(old, GIVEN | {"test_on": "other"}, other=heavy)
     there = results.table("uncertainty").iloc[1]
     assert (there["shift"], there["accepted"]) == ("shifted", 0)
-    assert there["shift_differences"].startswith("age")
-    assert there["accepted_ignoring_shift"] > 0.5
+    assert there["shift_differences"].startswith("weight")
+    assert there["accepted_ignoring_shift"] > 0.8 * (1 - there["unfamiliar"])
 
 
 @pytest.mark.parametrize("by_class", [False, True])

@@ -214,3 +214,8 @@ def test_of_an_embedding_only_the_direction_counts():
     assert check.is_made
     assert flagged(check, 0.1 * usual[400:]) < 0.015
     assert flagged(check, 0.1 * rng.random((50, 80))) == 1
+
+
+def test_a_fraction_is_no_finding_among_whole_numbers_from_zero():
+    counts = np.random.default_rng(0).integers(107, size=(1000, 2)).astype(float)
+    assert Familiarity.fit(counts).reasons(np.array([[0.1, 50]])).tolist() == [""]

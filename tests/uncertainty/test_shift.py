@@ -87,7 +87,8 @@ def test_the_column_that_differs_is_named_first(reference, column, change, words
     new = rows(500, np.random.default_rng(1))
     new[:, column] = change(new[:, column])
     found = compare(reference, new)
-    assert found.verdict is Verdict.SHIFTED
+    is_covered = "over all its values" in words or "city 3" in words  # of a column among three
+    assert found.verdict is (Verdict.CHANGED if is_covered else Verdict.SHIFTED)
     assert found.differences[0].column == LAYOUT["names"][column]
     assert words in found.differences[0].words
 
@@ -113,8 +114,10 @@ def test_a_new_night_is_no_shift_for_being_new(known):
     grouped = Reference.fit(old, outputs(old), groups=groups, held_out_groups=groups, **LAYOUT)
     ungrouped = Reference.fit(old, outputs(old), **LAYOUT)
     new = [nights(1, rng) for _ in range(50)]
-    assert not any(compare(grouped, night, ids if known else None).shifted for night, ids in new)
-    assert sum(compare(ungrouped, night).shifted for night, _ in new) > 5
+    assert not any(
+        compare(grouped, night, ids if known else None).differences for night, ids in new
+    )
+    assert sum(bool(compare(ungrouped, night).differences) for night, _ in new) > 5
     many, ids = nights(20, rng)
     assert compare(grouped, many * [2, 1, 1], ids if known else None).shifted
 

@@ -133,7 +133,7 @@ def test_vectors_get_the_stack(drafted):
 
 @pytest.mark.parametrize(("rows", "folds"), [(1000, 5), (3000, None)])
 def test_many_classes_get_a_perceptron_and_leave_no_trace_in_the_folder(drafted, rows, folds):
-    patients(rows, 0).assign(town=[f"c{row % 200}" for row in range(rows)]).to_csv("t.csv")
+    patients(rows, 0).assign(town=[f"c{row % 250}" for row in range(rows)]).to_csv("t.csv")
     (study,) = drafted("t.csv", "--label", "town").uncertainty
     assert ([model.name for model in study.model], study.folds) == (["mlp"], folds)
     storage.write_table(Path("results/tables/uncertainty.arrow"), pd.DataFrame({"model": ["mlp"]}))
@@ -165,7 +165,7 @@ def test_a_column_to_break_down_by_stays_a_feature_unless_it_is_ignored(drafted)
 
 
 def test_too_many_classes_leave_the_limit_study_out_with_a_note(drafted, capsys):
-    patients(1000, 0).assign(outcome=[f"c{row % 200}" for row in range(1000)]).to_csv("t.csv")
+    patients(1000, 0).assign(outcome=[f"c{row % 250}" for row in range(1000)]).to_csv("t.csv")
     assert not drafted("t.csv", "--label", "outcome").limit
     assert "The limit study is left out" in capsys.readouterr().out
 

@@ -75,7 +75,7 @@ def test_the_arrow_keys_move_the_risk_and_each_stop_counts_what_its_threshold_mi
 
     slider = find(page, ".risks input")
     slider.send_keys(Keys.HOME)
-    for point in estimates.fillna(0).itertuples():
+    for point in estimates.fillna({"accepted_error": 0}).itertuples():
         missed = round(point.accepted * point.accepted_error * len(predictions))
         assert find(page, ".risks output").text == f"{100 * point.risk:g}%"
         (of_all_cases,) = shown(page, ".stop tbody tr:first-child td:last-child")

@@ -63,8 +63,8 @@ rule prepare:
         spec=spec("prepare", "datasets.prepare:prepare"),
     shell:
         command(
-            "--parts {input.parts:q} --weights {input.weights:q} --out {output.dataset:q} "
-            "--tables {output.tables:q}",
+            "--parts {input.parts:q} --weights {input.weights:q} --like {input.like:q} "
+            "--out {output.dataset:q} --tables {output.tables:q}",
         )
 
 

@@ -91,6 +91,12 @@ def check_agreement(file: Path, data: Path, options: Options) -> None:
     for option, asked in options.given.items():
         key, wanted = as_setting(option, asked)
         parts = studies if option in OF_THE_STUDY else entries
+        if option == "test":
+            wanted = [
+                each.name
+                for each in config.datasets
+                if each.location(config.data_dir) == asked.resolve()
+            ] or [""]
         settings = [
             DEFAULTS.get(key) if dict(part).get(key) is None else dict(part)[key] for part in parts
         ]

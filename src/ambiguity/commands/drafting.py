@@ -26,6 +26,7 @@ SIDES = (4, 32)  # pixels: the least and the most that the small CNN gets
 MEASURED_IMAGES = 50  # about how many are opened to find their typical size
 CNN_DROPOUT = 0.3
 LONGEST_NAME = 100
+EXTERNAL = "external test"  # the name of the data set of --test
 OF_THE_SEARCH = {"time", "independent", "keep"}
 OF_TABLES = {"label", "group", "id", "ignore", "categorical", *OF_THE_SEARCH}
 OF_TABLES |= {"text", "answer", "confidence", "probabilities", "logits", "raters", "votes"}
@@ -35,7 +36,7 @@ OPTIONS_OF = {
     "images": {"label", "group", "time", "independent"},
     "sleep": {"channel"},
 }
-OF_THE_STUDY = ("risk", "overall_only", "cost", "by")  # which all kinds take
+OF_THE_STUDY = ("risk", "overall_only", "cost", "by", "test")  # which all kinds take
 COMMENTS = {
     "uncertainty": "which predictions to trust",
     "limit": "how accurate any classifier can get",
@@ -78,6 +79,7 @@ class Options:
     channel: str | None = None
     risk: float | dict[str, float] | None = None
     overall_only: bool = False
+    test: Path | None = None
     cost: dict[str, float] = field(default_factory=dict)
     by: list[str] = field(default_factory=list)
 
@@ -95,6 +97,8 @@ def as_setting(option: str, value: Any) -> tuple[str, Any]:
     """An option as the config's key and its value."""
     if option == "overall_only":
         return "protect_classes", not value
+    if option == "test":
+        return "test_on", [EXTERNAL]
     return "costs" if option == "cost" else option, value
 
 
@@ -138,16 +142,22 @@ def draft_config(data: Path, options: Options) -> Draft:
     data = data.resolve()
     name = (sheets.table_stem(data) if data.is_file() else data.name)[:LONGEST_NAME] or "data"
 
-    entries = {"datasets": {"name": name, "kind": kind, "path": str(data)} | survey.dataset}
+    dataset = {"name": name, "kind": kind, "path": str(data)} | survey.dataset
+    entries = {"datasets": [dataset]}
+    if options.test:
+        if not options.test.exists():
+            raise InputError(f"no file or folder {options.test}.")
+        own = {"name": EXTERNAL, "path": str(options.test.resolve()), "split": {"test": 1}}
+        entries["datasets"].append(dataset | own | {"like": name})
     notes = list(survey.notes)
     if survey.has_features or survey.has_given:
         study = {"dataset": name} | _model(survey)
         study["risk"] = RISK
         asked = [option for option in OF_THE_STUDY if option in options.given]
         study |= dict(as_setting(option, options.given[option]) for option in asked)
-        entries["uncertainty"] = study
+        entries["uncertainty"] = [study]
     if survey.has_features and survey.classes <= MOST_CLASSES:
-        entries["limit"] = {"dataset": name}
+        entries["limit"] = [{"dataset": name}]
     elif survey.has_features:
         notes.append(
             f"The limit study is left out: it takes up to {MOST_CLASSES} classes, and there are "
@@ -155,7 +165,7 @@ def draft_config(data: Path, options: Options) -> Draft:
         )
     is_readable = not survey.has_text or "backbone" in survey.dataset  # to a network
     if survey.has_features and is_readable and not survey.has_given:
-        entries["layers"] = {"dataset": name, "networks": ["perceptron"]}
+        entries["layers"] = [{"dataset": name, "networks": ["perceptron"]}]
     return Draft(_as_yaml(entries, notes), notes)
 
 
@@ -201,7 +211,7 @@ def _kind(data: Path, options: Options) -> str:
 def _table(data: Path, options: Options) -> Survey:
     """It is read as the run will read it, so that a fault is named before a config is written."""
     keys = options.of_the_dataset
-    source = table.read(table.Settings(**keys), data)
+    source = table.read(parse(table.Settings, keys), data)
     # A column to break the results down by stays a feature if it is one, and else is metadata.
     known = {name.casefold() for name in [*(source.layout.features or []), options.group or ""]}
     if others := [name for name in options.by if name.casefold() not in known]:
@@ -261,12 +271,14 @@ def _images(data: Path, options: Options) -> Survey:
 SURVEYS = {"table": _table, "arrays": _arrays, "sleep": _nights, "images": _images}
 
 
-def _as_yaml(entries: dict[str, dict[str, Any]], notes: list[str]) -> str:
+def _as_yaml(entries: dict[str, list[dict[str, Any]]], notes: list[str]) -> str:
     """Values are written as JSON, which is YAML too, so that the user's names stay text."""
     lines = []
-    for heading, keys in entries.items():
+    for heading, listed_keys in entries.items():
         lines += ["", _commented(f"{heading}:", COMMENTS.get(heading))]
-        for index, (key, value) in enumerate(keys.items()):
+        for index, (key, value) in (
+            pair for keys in listed_keys for pair in enumerate(keys.items())
+        ):
             start = "    " if index else "  - "
             comment = MODEL_COMMENTS[value] if key == "model" else COMMENTS.get(key)
             lines.append(

@@ -1,29 +1,30 @@
-"""The workflow from Python: `analyze` runs it, and `Results` reads and applies what it left."""
+"""`Results` reads and applies what a run has left. It loads nothing that only a run needs."""
 
 import html
-import subprocess
-import sys
 import warnings
 from collections.abc import Mapping, Sequence
 from os import PathLike
 from pathlib import Path
-from tempfile import TemporaryDirectory
+from threading import Lock
+from typing import Any, TypeAlias
 
+import numpy as np
 import pandas as pd
 
 from ambiguity import storage
-from ambiguity.checks import InputError, check_choice, check_count
+from ambiguity.arrays import as_array
+from ambiguity.checks import InputError, check_choice
 from ambiguity.commands import predict
-from ambiguity.commands.analyze import check_agreement, is_edited, write_config
-from ambiguity.commands.drafting import Options, draft_config
-from ambiguity.datasets.tables.sheets import parquet_bytes
-from ambiguity.decisions.applying import apply
+from ambiguity.decisions.applying import Applier
+from ambiguity.decisions.recent import Recent
 from ambiguity.decisions.stored import open_run
-from ambiguity.workflow import folder, paths
+from ambiguity.decisions.watching import watched
+from ambiguity.workflow import paths
 
 Location = str | PathLike[str]
-LAST_LINES = 30
-FRAME = Path("datasets/data.parquet")  # where a data frame is kept, for the run and for reruns
+NewData: TypeAlias = (
+    Location | pd.DataFrame | pd.Series | Mapping[str, Any] | Sequence[Any] | np.ndarray
+)
 
 
 class Results:
@@ -31,6 +32,8 @@ class Results:
 
     def __init__(self, folder: Location) -> None:
         self.folder = Path(folder).expanduser().absolute()
+        self._appliers: dict[str | None, Applier] = {}
+        self._lock = Lock()
         if not self._tables():
             raise InputError(f"{self.folder} holds no results: it has no tables/*.arrow.")
 
@@ -45,29 +48,61 @@ class Results:
         return storage.read_table(self.folder / paths.TABLE.format(key=name))
 
     def predict(
-        self,
-        new_data: Location | pd.DataFrame,
-        *,
-        run: str | None = None,
-        ignore_shift: bool = False,
+        self, new_data: NewData, *, run: str | None = None, ignore_shift: bool = False
     ) -> pd.DataFrame:
         """The table of `ambiguity predict`: a row for each input, in order, with its decision.
 
-        What the command would print as a warning, such as a shift, is a Python warning here.
+        `new_data` is a path, a data frame, an array, a list of dicts, or one row as a dict or
+        Series. A frame keeps its index. The table's `attrs` have the `notes`, the `verdict` and the
+        `estimated_accuracy`. What the command would print as a warning is a Python warning here.
         """
-        finished = open_run(self.folder, run)
-        with TemporaryDirectory() as scratch:
-            if isinstance(new_data, pd.DataFrame):
-                path = Path(scratch, "new_data.parquet")
-                path.write_bytes(parquet_bytes(new_data))
-            else:
-                path = Path(new_data).expanduser()
-            applied = apply(finished, path, ignore_shift=ignore_shift)
-        for note in predict.notes(finished, applied):
-            print(f"note: {note}", file=sys.stderr)
-        if caution := predict.shift_warning(applied, ignore_shift):
+        applier = self._applier(run)
+        data = _held(new_data)
+        applied = applier(data, ignore_shift=ignore_shift)
+        (batch,) = watched(applier.decider, applied)
+        for caution in predict.warnings(applied, batch, ignore_shift):
             warnings.warn(caution, stacklevel=2)
-        return applied.table
+        table = applied.table
+        if isinstance(data, pd.DataFrame):
+            table.index = data.index
+        table.attrs = vars(batch) | {"notes": predict.notes(applier.run, applied, batch)}
+        return table
+
+    def monitor(
+        self,
+        new_data: NewData,
+        *,
+        out: Location,
+        by: str | None = None,
+        time: str | None = None,
+        run: str | None = None,
+    ) -> pd.DataFrame:
+        """Run `ambiguity monitor` into the folder `out`, and give its table."""
+        from ambiguity.commands.monitor import TABLE, write_monitor  # loads Matplotlib
+
+        out = Path(out).expanduser()
+        write_monitor(self._applier(run).run, _held(new_data), out, by=by, time=time)
+        return storage.read_table(out / TABLE)
+
+    def adapt(
+        self, labelled_data: Location | pd.DataFrame, *, out: Location, run: str | None = None
+    ) -> "Results":
+        """Run `ambiguity adapt`. It warns if the new model is less accurate than this one."""
+        from ambiguity.commands.python import adapt  # loads what planning a run needs
+
+        return adapt(self._applier(run).run, _held(labelled_data), Path(out).expanduser())
+
+    def _applier(self, run: str | None) -> Applier:
+        """It is kept, with the recent calls, until the folder is run again."""
+        with self._lock:
+            applier = self._appliers.get(run)
+            if applier is None or not applier.run.is_current:
+                applier = self._appliers[run] = Applier(open_run(self.folder, run), Recent())
+            return applier
+
+    def __reduce__(self) -> tuple[type, tuple[Path]]:
+        """A copy, as for another process, opens the folder anew."""
+        return Results, (self.folder,)
 
     def __repr__(self) -> str:
         return f"Results({str(self.folder)!r})"
@@ -81,112 +116,15 @@ class Results:
         return sorted(file.stem for file in self.folder.glob(paths.TABLE.format(key="*")))
 
 
-def analyze(
-    data: Location | pd.DataFrame,
-    *,
-    out: Location = "results",
-    label: str | None = None,
-    group: str | None = None,
-    id: str | None = None,
-    time: str | None = None,
-    independent: bool = False,
-    keep: str | Sequence[str] = (),
-    ignore: str | Sequence[str] = (),
-    categorical: str | Sequence[str] = (),
-    text: str | Sequence[str] = (),
-    answer: str | None = None,
-    confidence: str | None = None,
-    probabilities: str | None = None,
-    logits: str | None = None,
-    raters: str | None = None,
-    votes: str | None = None,
-    channel: str | None = None,
-    risk: float | Mapping[str, float] | None = None,
-    overall_only: bool = False,
-    cost: Mapping[str, float] | None = None,
-    by: str | Sequence[str] = (),
-    cores: int | None = None,
-) -> Results:
-    """Run `ambiguity analyze` on a path or a data frame, with the command's options.
-
-    It shows a line for each finished job. A second call reruns only what has changed. Bad input
-    raises ValueError, and any other failure RuntimeError, with the cause.
-    """
-    out = Path(out).expanduser()
-    if isinstance(risk, Mapping):
-        risk = {str(name): share for name, share in risk.items()}
-    options = Options(
-        label=_name(label),
-        group=_name(group),
-        id=_name(id),
-        time=_name(time),
-        independent=independent,
-        keep=_names(keep),
-        ignore=_names(ignore),
-        categorical=_names(categorical),
-        text=_names(text),
-        answer=_name(answer),
-        confidence=_name(confidence),
-        probabilities=probabilities,
-        logits=logits,
-        raters=raters,
-        votes=votes,
-        channel=channel,
-        risk=risk,
-        overall_only=overall_only,
-        cost={str(name): number for name, number in (cost or {}).items()},
-        by=_names(by),
-    )
-    flags = [] if cores is None else [f"--cores={check_count('cores', cores)}"]
-    path = _kept(data, out, options) if isinstance(data, pd.DataFrame) else Path(data).expanduser()
-    _run(write_config(path, out, options), out, flags)
-    return Results(out)
-
-
-def _kept(frame: pd.DataFrame, out: Path, options: Options) -> Path:
-    """The frame as a file among the results. An equal one is left alone, so that nothing reruns."""
-    content = parquet_bytes(frame)
-    path = out / FRAME
-    if is_edited(config := out / "config.yaml"):
-        check_agreement(config, path, options)
-    if path.exists() and path.read_bytes() == content:
-        return path
-    with TemporaryDirectory() as scratch:  # a frame that cannot be used replaces no earlier one
-        trial = Path(scratch, FRAME.name)
-        trial.write_bytes(content)
-        draft_config(trial, options)
-    with folder.claimed(out):
-        storage.write_bytes(path, content)
-    return path
-
-
-def _run(config: Path, out: Path, flags: list[str]) -> None:
-    """In a process of its own, whose lines are passed on, since a notebook shows only its own."""
-    command = [sys.executable, "-m", "ambiguity", "run", str(config.absolute()), f"--out={out}"]
-    printed = []
-    with subprocess.Popen(
-        [*command, *flags],
-        stdout=subprocess.PIPE,
-        stderr=subprocess.STDOUT,
-        encoding="utf-8",
-        errors="replace",
-    ) as process:
-        for line in process.stdout or ():
-            print(line, end="", file=sys.stderr, flush=True)
-            printed.append(line)
-    if process.returncode:
-        errors = [line.strip() for line in printed if line.startswith("error: ")]
-        if errors:
-            raise InputError(
-                " ".join(line.removeprefix("error: ") for line in dict.fromkeys(errors))
-            )
-        raise RuntimeError("The run failed:\n" + "".join(printed[-LAST_LINES:]))
-
-
-def _name(column: object) -> str | None:
-    """A data frame's columns may be named by numbers."""
-    return None if column is None else str(column)
-
-
-def _names(columns: str | Sequence[str]) -> list[str]:
-    return [columns] if isinstance(columns, str) else [str(column) for column in columns]
+def _held(data: NewData) -> Path | pd.DataFrame | np.ndarray:
+    if isinstance(data, str | PathLike):
+        return Path(data).expanduser()
+    if isinstance(data, pd.DataFrame):
+        return data
+    if isinstance(data, pd.Series):
+        return pd.DataFrame([data.to_dict()], index=None if data.name is None else [data.name])
+    if isinstance(data, Mapping):
+        return pd.DataFrame([data])
+    if isinstance(data, Sequence) and all(isinstance(row, Mapping) for row in data):
+        return pd.DataFrame(data)
+    return np.atleast_2d(as_array("new_data", data))

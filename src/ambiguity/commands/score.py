@@ -37,7 +37,7 @@ def score(samples: Path, out: Path, labels: Path | None = None, bins: int | None
     for block in checked_blocks(array, bins):
         known = None if truth is None else truth[done : done + len(block)]
         condensed = condense(block)
-        parts.append(predictions.scored(condensed, classes, bins, known))
+        parts.append(predictions.scored(predictions.scores_of(condensed, classes, bins), known))
         some_means.append(condensed.mean[-done % step :: step])
         done += len(block)
     table = pd.concat(parts, ignore_index=True).rename_axis("id").reset_index()

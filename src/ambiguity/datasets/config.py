@@ -29,6 +29,15 @@ class Backbone(Settings):
         return validate({"name": given} if isinstance(given, str) else given)
 
 
+class Earlier(Settings):
+    """The results that `ambiguity adapt` builds on."""
+
+    dataset: Location
+    """Their data set. The new rows are read as it was, and its own rows teach the model too."""
+    accuracy: Share | None = None
+    """Of their model on the new rows, for the report to compare with."""
+
+
 class Data(Settings):
     """What every kind of data set takes."""
 
@@ -44,6 +53,11 @@ class Data(Settings):
     """Where its file or folder is absent, skip it and its studies with a notice."""
     backbone: Backbone | None = None
     """A pretrained network that turns each image or text into a vector, once for all studies."""
+
+    like: Name | None = None
+    """Another data set, whose features this test set is read for, as `predict` would read it."""
+    earlier: Earlier | None = None
+    """Written by `ambiguity adapt`."""
 
     @property
     def may_have_ratings(self) -> bool:

@@ -83,12 +83,6 @@ class Layout:
     def vectors(self, inputs: np.ndarray) -> np.ndarray | None:
         return inputs[:, -self.embedded :] if self.embedded else None
 
-    def plain(self) -> tuple["Layout", list[int] | slice]:
-        """Without the `derived` features, and the places of the others."""
-        if not self.derived:
-            return self, slice(None)
-        return self.without(self.derived)
-
     def without(self, names: Collection[str]) -> tuple["Layout", list[int]]:
         """Without some of its named features, and the places of the others."""
         dropped = set(names)
@@ -195,6 +189,8 @@ class Source:
     texts: pd.DataFrame | None = None  # a column for each of `layout.texts`; "" where it is empty
     id_column: str | None = None  # what the ids are, unless they are our own row numbers
     unused: pd.DataFrame | None = None  # its other columns, in which groups or the time may hide
+    # Of new rows: their `label` and `group` where the data have those, and the columns asked for.
+    known: pd.DataFrame | None = None
     unfamiliar: np.ndarray | None = None  # of new rows: why each is not to be decided, or ""
 
     def blocks(self) -> Iterator[np.ndarray]:

@@ -4,12 +4,15 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from importlib import import_module
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
+import numpy as np
 import pandas as pd
 
 from ambiguity.datasets.dataset import Layout, Source
 from ambiguity.storage import parse
+
+NewData: TypeAlias = Path | pd.DataFrame | np.ndarray
 
 # Named, not imported, so that a job loads and depends on its own reader alone.
 READERS = {
@@ -41,7 +44,8 @@ class Reader:
     fetch: Callable[[Any, Path], None] | None = None
     advice: str = ""  # where to download it by hand, and to which `{location}`
     # New inputs for `predict`. Without this, they are taken as a table, arrays or image files.
-    read_new: Callable[[Any, Layout, Path], Source] | None = None
+    read_new: Callable[[Any, Layout, Any], Source] | None = None
+    takes: tuple[type, ...] = ()  # the kinds of `NewData` besides a path
     # Further files that `predict` writes, from the new inputs, their decisions and `--out`.
     beside: Callable[[Source, pd.DataFrame, Path], dict[Path, bytes]] | None = None
 

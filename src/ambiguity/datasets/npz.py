@@ -4,7 +4,7 @@ It may also hold a model's `probabilities` or `logits`, and people's `votes`, fo
 """
 
 import zlib
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from zipfile import BadZipFile, ZipFile, is_zipfile
 
@@ -12,7 +12,8 @@ import numpy as np
 import pandas as pd
 import psutil
 
-from ambiguity.checks import InputError, listing, no_such
+from ambiguity.arrays import as_array
+from ambiguity.checks import InputError, check_choice, listing, no_such
 from ambiguity.datasets import given, ratings
 from ambiguity.datasets.dataset import (
     Given,
@@ -22,7 +23,7 @@ from ambiguity.datasets.dataset import (
     in_natural_order,
     metadata_name,
 )
-from ambiguity.datasets.kinds import Reader
+from ambiguity.datasets.kinds import NewData, Reader
 from ambiguity.datasets.tables.sheets import naming
 from ambiguity.datasets.tables.spellings import in_one_spelling, known_spellings
 
@@ -39,6 +40,7 @@ USUAL_KEYS = ("x", "y", "groups", "ids", "probabilities", "logits", "votes", "cl
 class Settings:
     split: str | dict[str, float] | None = None
     seed: int = 0
+    carried: list[str] = field(default_factory=list)  # further keys of new rows, to be `known`
 
 
 def files(settings: Settings, location: Path) -> list[Path]:
@@ -76,9 +78,9 @@ def read(settings: Settings, location: Path) -> Source:
     return source
 
 
-def read_new(settings: Settings, layout: Layout, path: Path) -> Source:
-    arrays = load_arrays(path)
-    with naming(path):
+def read_new(settings: Settings, layout: Layout, data: NewData) -> Source:
+    arrays = load_arrays(data) if isinstance(data, Path) else {"x": as_array("new_data", data)}
+    with naming(data if isinstance(data, Path) else Path("new_data")):
         scored = _by_class(arrays) if layout.given_classes else {}
         scored.pop("votes", None)
         needed = ("x", "ids") if layout.has_features else ("ids",)
@@ -89,7 +91,21 @@ def read_new(settings: Settings, layout: Layout, path: Path) -> Source:
         source = _source({key: arrays[key] for key in needed if key in arrays} | scored, None)
         if scored and layout.given_classes:
             source.given = _given(scored, _new_classes(arrays, layout.given_classes))
+        source.known = _known(arrays, settings.carried, len(source.rows))
     return source
+
+
+def _known(arrays: Arrays, carried: list[str], count: int) -> pd.DataFrame:
+    for key in carried:
+        check_choice("key", key, arrays)
+    wanted = {"label": "y", "group": "groups"} | {key: key for key in carried}
+    vectors = {key for key in arrays if arrays[key].shape in [(count,), (count, 1)]}
+    known = pd.DataFrame(
+        {name: _as_text(arrays[key]) for name, key in wanted.items() if key in vectors}
+    )
+    if "label" in known and (classes := _stated_classes(arrays)):
+        known["label"] = _as_classes(known["label"], classes)
+    return known
 
 
 def _by_class(arrays: Arrays) -> Arrays:
@@ -274,4 +290,4 @@ def _refuse_large(path: Path) -> None:
         )
 
 
-READER = Reader(Settings, read, files=files, read_new=read_new)
+READER = Reader(Settings, read, files=files, read_new=read_new, takes=(pd.DataFrame, np.ndarray))

@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from ambiguity.checks import InputError
+from ambiguity.checks import InputError, check_choice
 from ambiguity.datasets.config import Backbone, Data, Pictures
 from ambiguity.datasets.kinds import module_of, reader_of
 from ambiguity.datasets.specs import (
@@ -72,7 +72,7 @@ def add_dataset(
     imports = [module_of(data.kind)]
     location = data.location(plan.config.data_dir)
     plan.places[place] = str(location)
-    inputs: dict[str, Any] = {"parts": list(parts), "weights": []}
+    inputs: dict[str, Any] = {"parts": list(parts), "weights": [], "like": []}
     megabytes = megabytes or data.megabytes
     files = []
     fingerprint = ""
@@ -88,6 +88,18 @@ def add_dataset(
 
     is_learnt = plan.config.is_learnt(data.name)
     search = data.search if data.search and (is_learnt or data.search.time) else None
+    earlier = None
+    if data.like:
+        check_choice(
+            "data set", data.like, [each.name for each in plan.config.datasets if each is not data]
+        )
+        search = None
+        inputs["like"] = plan.prepared(data.like)
+    if data.earlier:  # whose search has chosen the features
+        search = None
+        earlier = f"earlier/{key}"
+        plan.places[earlier] = str(data.earlier.dataset)
+        fingerprint += files_digest([data.earlier.dataset])[0]
     shares = entry["split"] if isinstance(entry["split"], dict) else None
     settling = SettleSpec(shares, plan.config.seed, search)
     # Images are searched for pitfalls once they are embedded, and a table before its text is.
@@ -101,6 +113,7 @@ def add_dataset(
         fingerprint=fingerprint,
         split_column=data.split if isinstance(data.split, str) else None,
         settling=settlings["prepare"],
+        earlier=earlier,
         backbone=data.backbone.name if data.backbone else None,
         is_learnt=is_learnt,
         entry=entry,

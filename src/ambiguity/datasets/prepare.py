@@ -8,6 +8,7 @@ import pandas as pd
 from ambiguity import storage
 from ambiguity.checks import InputError, check_choice, listing
 from ambiguity.datasets.dataset import Dataset, Source, write_dataset
+from ambiguity.datasets.earlier import after, read_like
 from ambiguity.datasets.kinds import reader_of
 from ambiguity.datasets.specs import FetchSpec, PrepareSpec, SettleSpec
 from ambiguity.datasets.splits import SHARES, Provenance, assign_splits
@@ -18,23 +19,32 @@ def prepare(
     spec: PrepareSpec,
     parts: list[Path],
     weights: Path | None,
+    like: Path | None,
     out: Path,
     tables: list[Path],
 ) -> None:
     """A source whose pieces have jobs of their own reads those `parts` instead of its location.
 
-    The `weights` of a backbone are given where images are to get the size that it takes.
+    The `weights` of a backbone are given where images are to get the size that it takes. A
+    test set may be read `like` another data set.
     """
     settings = spec.entry | {"seed": spec.settling.seed, "backbone": spec.backbone}
     if weights:
         _, about = storage.read_tensors(weights)
         settings["size"] = about["side"]
     reader = reader_of(spec.kind)
-    source = reader.read(reader.parsed(settings), parts or Path(place(spec.place)))
-    if spec.is_learnt and source.rows["label"].nunique() < 2:
+    like = Path(place(spec.earlier)) if spec.earlier else like
+    earlier = Dataset(like) if like else None
+    if earlier and not parts:
+        source = read_like(earlier, reader, settings, Path(place(spec.place)))
+    else:
+        source = reader.read(reader.parsed(settings), parts or Path(place(spec.place)))
+    if spec.is_learnt and not earlier and source.rows["label"].nunique() < 2:
         raise InputError(f"{spec.name} has one class only, and there must be two to tell apart.")
     _take_given_split(source, spec)
     _add_splits(source, spec.settling)
+    if earlier and spec.earlier and spec.is_learnt:
+        source = after(earlier, source)
     write_dataset(
         out, source, settings | {"fingerprint": spec.fingerprint, "id_column": source.id_column}
     )

@@ -46,6 +46,7 @@ class PrepareSpec:
     fingerprint: str  # of the user's files
     split_column: str | None
     settling: SettleSpec
+    earlier: str | None  # the place of a data set that it builds on
     backbone: str | None
     is_learnt: bool  # whether a study fits a model to it, which takes two classes
     entry: dict[str, Any]  # in the config; it is parsed as the source's own `Settings`

@@ -41,6 +41,7 @@ class Provenance:
     by_time: bool = False  # the rows that calibrate and test are later than those that train
     periods: bool = False  # its groups are mere stretches of that time
     reserved_calibration: bool = False  # it is given, or the config asks for its share
+    earlier_rows: int = 0  # so many leading rows are of earlier results, and only ever teach
     plentiful: bool = False  # a model loses little by the rows that calibrate and test
     given: list[str] = field(default_factory=list)  # the splits besides train that a column names
     notes: list[str] = field(default_factory=list)  # for the report

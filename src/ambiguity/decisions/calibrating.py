@@ -36,8 +36,9 @@ def calibrated(
     rows = roles.calibrating
     score = spec.score or ("doubt" if data.has_answers else best_score(roles.choosing))
     answers = as_answers(rows, score, decider.trained.classes, decider.costs)
-    has_periods = Provenance.of(data.facts).periods
-    if has_periods and rows["group"].nunique() == 1:
+    if Provenance.of(
+        data.facts
+    ).periods:  # a few of those allow no test, and it is an estimate anyway
         answers = replace(answers, groups=None)
     is_novel = rows["label"].isin(novel_classes(decider, data)).to_numpy()
 
@@ -52,7 +53,7 @@ def calibrated(
         )
         return replace(decider, safeguards=replace(decider.safeguards, cutoffs=cutoffs))
 
-    rule = _rule(answers, score, spec, roles, has_periods=has_periods)
+    rule = _rule(answers, score, spec, roles)
     whole = with_sets(replace(decider, rule=rule), np.ones(len(rows), bool))
     parts = [whole.decided(roles.reported.drop(rows.index, errors="ignore"))]
     folds = _folds(rows)
@@ -71,12 +72,12 @@ def novel_classes(decider: Decider, data: Dataset) -> pd.Index:
     return units.index[(units == 1) & (decider.trained.facts.train_size > 0)]
 
 
-def _rule(answers: Answers, score: str, spec: RuleSpec, roles: Roles, *, has_periods: bool) -> Rule:
+def _rule(answers: Answers, score: str, spec: RuleSpec, roles: Roles) -> Rule:
     risk = spec.risk
     has_groups = answers.groups is not None
     units = answers.units
     bounds = Bounds(-np.inf, np.full(len(answers.classes), np.inf), protected=[])
-    if units >= (GROUPS_TO_DECIDE if has_groups and not has_periods else 1):
+    if units >= (GROUPS_TO_DECIDE if has_groups else 1):
         bounds = safe_bounds(answers, risk)
     needed = GROUPS_TO_PROMISE if has_groups else fewest(risk.overall, ALPHA) if risk.overall else 0
     promises_something = bool(risk.overall or bounds.protected)

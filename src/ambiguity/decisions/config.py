@@ -77,6 +77,8 @@ class Uncertainty(Study):
     costs: dict[Name, Annotated[float, Field(ge=1e-9, le=1e9)]] = {}
     """What a wrong answer costs for a case of each true class; others cost 1. The answer is then
     the class of least expected cost."""
+    recalibrate: bool = False
+    """Calibrate the probabilities on the held-out rows, as `costs` do. That may change answers."""
     score: str | None = None
     """The score to refer by. By default the one that ranks held-out errors best."""
     coverage: Annotated[float, Field(gt=0, lt=1)] = 0.9

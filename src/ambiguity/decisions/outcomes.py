@@ -14,7 +14,7 @@ from ambiguity.datasets.splits import Provenance, group_codes
 from ambiguity.decisions.calibrating import novel_classes
 from ambiguity.decisions.decider import Decider
 from ambiguity.decisions.roles import Roles
-from ambiguity.decisions.rule import Rule, as_answers, is_familiar
+from ambiguity.decisions.rule import Rule, as_answers, is_familiar, promises_kept
 from ambiguity.decisions.specs import RunKeys
 from ambiguity.methods.referral import operating
 from ambiguity.methods.referral.cases import Risk
@@ -82,6 +82,8 @@ class JudgedAtHome(Judged):
 class JudgedElsewhere(Judged):
     shift: Verdict
     shift_differences: str
+    estimated_accuracy: float | None  # without the labels
+    promise: str  # as they show it
     accepted_ignoring_shift: float | None
     accepted_error_ignoring_shift: float | None
 
@@ -136,6 +138,25 @@ class Subgroup:
         return self.accepted_error_low > risk.overall
 
 
+@dataclass(frozen=True, kw_only=True)
+class Watched:
+    """A row of the table `monitor`. What cannot be told is NaN, or None."""
+
+    batch: str
+    size: int
+    verdict: str | None
+    differences: str
+    accepted: float
+    unfamiliar: float
+    estimated_accuracy: float
+    estimated_accuracy_low: float
+    estimated_accuracy_high: float
+    labelled: int = 0
+    accuracy: float = np.nan
+    accepted_error: float = np.nan
+    promise: str | None = None
+
+
 def at_home(decider: Decider, roles: Roles, decided: pd.DataFrame, data: Dataset) -> JudgedAtHome:
     """`decided` are the predictions that judge the rule."""
     rule = decider.rule
@@ -168,14 +189,22 @@ def at_home(decider: Decider, roles: Roles, decided: pd.DataFrame, data: Dataset
 
 
 def elsewhere(
-    rule: Rule, decided: pd.DataFrame, regardless: pd.DataFrame, shift: Shift, own: Dataset
+    decider: Decider, decided: pd.DataFrame, regardless: pd.DataFrame, shift: Shift, own: Dataset
 ) -> JudgedElsewhere:
     """`regardless` are the same predictions, decided as if there were no shift."""
+    rule = decider.rule
+    assert rule
+    estimate = decider.outlook(decided["doubt"].to_numpy(), shift)
+    judged = decided[["label"]].assign(
+        wrong=~decided["correct"], accepted=~decided["refer"], group=group_codes(decided)
+    )
     ignoring = _judged(rule, regardless, own)
     return JudgedElsewhere(
         **vars(_judged(rule, decided, own)),
         shift=shift.verdict,
         shift_differences="; ".join(difference.words for difference in shift.differences),
+        estimated_accuracy=estimate.accuracy if estimate else None,
+        promise=promises_kept(rule, [judged])[0],
         accepted_ignoring_shift=ignoring.accepted,
         accepted_error_ignoring_shift=ignoring.accepted_error,
     )

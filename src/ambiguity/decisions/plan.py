@@ -98,7 +98,9 @@ def _add_scoring(plan: Plan, run: Run, samples: list[str], folds: list[str]) -> 
     study = run.study
     own = run.variant.dataset
     risk = Risk.of(study.risk, protects_classes=study.protect_classes)
-    rule = RuleSpec(risk, study.score, study.coverage, study.coverage_by_class, study.costs)
+    rule = RuleSpec(
+        risk, study.score, study.coverage, study.coverage_by_class, study.costs, study.recalibrate
+    )
     spec = ScoreSpec(run.keys(own), run.bins, rule if run.is_full else None, study.by)
     weights = (
         plan.jobs["embed"][paths.slug(own)].inputs["weights"]

@@ -25,32 +25,46 @@ def of_answers(values: np.ndarray, answers: np.ndarray) -> np.ndarray:
     return np.where(answers < 0, 0, values[np.arange(len(answers)), answers])
 
 
-def scored(
+def scores_of(
     samples: Condensed,
     classes: Sequence[str] | pd.Index,
     bins: int,
-    labels: np.ndarray | None = None,
     costs: Costs = NO_COSTS,
     answers: np.ndarray | None = None,
-) -> pd.DataFrame:
-    """Predicted classes by name and their scores; with `labels`, indices, also how they fared.
+) -> dict[str, np.ndarray]:
+    """The scores, the `probabilities` (N, K), and the answer as `predicted` and as its `place`.
 
-    The answer is the likeliest class, unless there are `costs`, or the model gave its own
-    `answers`, of which -1 is no class. `doubt` is always that of the answer.
+    That is the likeliest class, unless there are `costs`, or the model gave its own `answers`, of
+    which -1 is no class. `doubt` is always that of the answer.
     """
     columns = score(samples, bins, has_passes=samples.passes.shape[2] > 1)
     mean = costs.calibrated(samples.mean)
     if costs.by_class:
         cheapest = costs.stakes(mean).argmax(axis=1)
         answers = cheapest if answers is None else np.where(answers < 0, answers, cheapest)
-    if answers is not None:
-        columns["predicted"] = answers
+    if answers is None:
+        answers = columns["predicted"]
+    else:
         columns["doubt"] = 1 - of_answers(mean, answers)
+    names = np.array([*classes, NO_CLASS], dtype=object)
+    return columns | {"predicted": names[answers], "place": answers, "probabilities": mean}
+
+
+def scored(columns: dict[str, np.ndarray], labels: np.ndarray | None = None) -> pd.DataFrame:
+    """`scores_of` as a table; with `labels`, which are indices, also how the answers fared."""
+    columns = dict(columns)
+    places, mean = columns.pop("place"), columns.pop("probabilities")
     if labels is not None:
-        columns["correct"] = (columns["predicted"] == labels) & (labels >= 0)
+        columns["correct"] = (places == labels) & (labels >= 0)
         columns |= evaluation.against_labels(mean, labels)
-    columns["predicted"] = pd.Index([*classes, NO_CLASS])[columns["predicted"]]
     return pd.DataFrame(columns)
+
+
+def as_arrays(predictions: pd.DataFrame, classes: Sequence[str]) -> dict[str, np.ndarray]:
+    """A table of `read_predictions` as `scores_of` gives its columns."""
+    columns = {name: values.to_numpy() for name, values in predictions.items()}
+    places = pd.Index(classes).get_indexer(predictions["predicted"])
+    return columns | {"place": places, "probabilities": probabilities_of(predictions, len(classes))}
 
 
 def read_predictions(
@@ -69,15 +83,13 @@ def read_predictions(
         )
     is_given = storage.read_metadata(files[0])["reads_given"]
     answers = data.given.answers(classes) if data.given and is_given else None
-    parts = [
-        scored(
-            samples, classes, bins, labels[rows], costs, None if answers is None else answers[rows]
+    parts = []
+    for rows, samples in (batch for file in files for batch in read_samples(file)):
+        columns = scores_of(
+            samples, classes, bins, costs, None if answers is None else answers[rows]
         )
-        .assign(probabilities=list(costs.calibrated(samples.mean.copy())))
-        .set_axis(rows)
-        for file in files
-        for rows, samples in read_samples(file)
-    ]
+        chances = list(columns["probabilities"].copy())
+        parts.append(scored(columns, labels[rows]).assign(probabilities=chances).set_axis(rows))
     if not parts:
         raise InputError(f"{data.name} has no labelled row in its test split.")
     table = pd.concat(parts).sort_index()

@@ -59,7 +59,9 @@ def assign_roles(
     else:
         basis = "estimate"
         calibrating = reported if provenance.by_time else of(every, "train", "validation")
-    unseen = calibrating if has_learnt_all else own.drop(of(own, "train").index)
+    unseen = (
+        calibrating if has_learnt_all else own if is_given else own.drop(of(own, "train").index)
+    )
     if not provenance.allows_a_promise:
         basis = "estimate"
     return Roles(choosing, calibrating, reported, unseen, basis)

@@ -1,6 +1,6 @@
 """A run's referral rule: a cutoff for each class, and a threshold on a score."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -14,6 +14,7 @@ from ambiguity.methods.referral.bounds import Bounds
 from ambiguity.methods.referral.cases import Answers, Risk
 from ambiguity.methods.referral.costs import Costs
 from ambiguity.methods.referral.cutoffs import rules_out_rivals
+from ambiguity.methods.referral.watching import Trials, verdicts
 from ambiguity.methods.scoring.evaluation import ranking
 from ambiguity.methods.scoring.scores import SCORES
 
@@ -51,17 +52,14 @@ class Rule:
         return self.calibration_unit == "group"
 
     def is_sure(
-        self,
-        predictions: pd.DataFrame,
-        probabilities: np.ndarray,
-        classes: Sequence[str],
-        costs: Costs,
+        self, rows: Mapping[str, np.ndarray], classes: Sequence[str], costs: Costs
     ) -> np.ndarray:
-        predicted = pd.Index(classes).get_indexer(predictions["predicted"])
+        """For the columns of `scores_of`."""
+        probabilities, places = rows["probabilities"], rows["place"]
         return (
-            (predictions[self.referral_score].to_numpy() <= self.threshold)
-            & (of_answers(costs.stakes(probabilities), predicted) >= self.least_confidence)
-            & rules_out_rivals(probabilities, predicted, self.bounds(classes).cutoffs)
+            (rows[self.referral_score] <= self.threshold)
+            & (of_answers(costs.stakes(probabilities), places) >= self.least_confidence)
+            & rules_out_rivals(probabilities, places, self.bounds(classes).cutoffs)
         )
 
     def bounds(self, classes: Sequence[str]) -> Bounds:
@@ -103,3 +101,26 @@ def best_score(predictions: pd.DataFrame) -> str:
 
 def is_familiar(predictions: pd.DataFrame) -> pd.Series:
     return predictions["unfamiliar_because"] == ""
+
+
+def promises_kept(rule: Rule, parts: list[pd.DataFrame]) -> list[str]:
+    """A verdict for each batch of rows with `label`, `wrong`, `accepted` and a `group` code.
+
+    It is about the error among accepted rows, and the misses of each class that the rule bounds.
+    """
+    risk = rule.risk
+    classes = list(risk.by_class) or rule.protected
+    risks = [share for share in (risk.overall, *map(risk.of_class, classes)) if share]
+
+    def trials(part: pd.DataFrame) -> list[Trials]:
+        among = [part[part["accepted"]]] if risk.overall else []
+        among += [part[part["label"] == name] for name in classes]
+        return [
+            Trials.of(
+                (rows["wrong"] & rows["accepted"]).to_numpy(),
+                None if rows["group"].hasnans else rows["group"].to_numpy(),
+            )
+            for rows in among
+        ]
+
+    return [each.value for each in verdicts(map(trials, parts), risks)]

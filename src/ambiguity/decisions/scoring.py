@@ -1,6 +1,6 @@
 """The jobs that make a run's decider and judge it: on its own data set, and on further ones."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import asdict, replace
 from pathlib import Path
 
@@ -10,24 +10,28 @@ import pandas as pd
 from ambiguity import storage
 from ambiguity.checks import InputError
 from ambiguity.datasets.breakdown import as_subgroups, by_columns
-from ambiguity.datasets.dataset import Dataset, class_called, joined, metadata_name
+from ambiguity.datasets.dataset import Dataset, class_called, metadata_name
 from ambiguity.datasets.given import check_order
 from ambiguity.datasets.splits import Provenance, group_codes
 from ambiguity.decisions import outcomes
 from ambiguity.decisions.calibrating import calibrated
 from ambiguity.decisions.classes import class_table
-from ambiguity.decisions.decider import Decider, Safeguards, Sampling, some_rows
+from ambiguity.decisions.decider import Decider, Sampling
 from ambiguity.decisions.outcomes import JudgedAtHome, JudgedElsewhere, Performance, Tested
 from ambiguity.decisions.points import Point, operating_points
-from ambiguity.decisions.predictions import probabilities_of, rankings, read_predictions, summary
+from ambiguity.decisions.predictions import (
+    as_arrays,
+    probabilities_of,
+    rankings,
+    read_predictions,
+    summary,
+)
 from ambiguity.decisions.roles import Roles, assign_roles
+from ambiguity.decisions.safeguards import Safeguards, some_rows
 from ambiguity.decisions.specs import ElsewhereSpec, RuleSpec, RunKeys, ScoreSpec
 from ambiguity.methods.referral.costs import Costs
 from ambiguity.methods.referral.rates import error_interval
 from ambiguity.methods.scoring.scores import suitable_bins
-from ambiguity.methods.shift.batches import Reference
-from ambiguity.methods.shift.familiarity import Familiarity
-from ambiguity.methods.shift.topics import Topics
 from ambiguity.models.samples import passes_in
 from ambiguity.models.trained import StoredInputs, Trained, with_splits_of
 
@@ -51,13 +55,21 @@ def score(
     passes = max(map(passes_in, samples))
     sampling = Sampling(passes, spec.bins or suitable_bins(passes), spec.keys.seed)
     weights = storage.read_tensors(backbone)[0] if backbone else {}
-    decider = Decider(Trained.load(model), sampling, backbone=weights)
-    predictions = [read_predictions(each, data, sampling.bins) for each in (samples, folds) if each]
+    trained = Trained.load(model)
+    decider = Decider(trained, sampling, Safeguards(trained.layout), backbone=weights)
+
+    def read(costs: Costs) -> list[pd.DataFrame]:
+        """Rows from earlier results only teach."""
+        first = Provenance.of(data.facts).earlier_rows
+        files = [each for each in (samples, folds) if each]
+        return [read_predictions(each, data, sampling.bins, costs).loc[first:] for each in files]
+
+    predictions = read(decider.costs)
     taught = _taught(decider, dataset)
     roles = assign_roles(data, taught, *predictions)
     if roles.reported.empty:
         raise InputError(f"{data.name} has no labelled row in its test split.")
-    classes = decider.trained.classes
+    classes = trained.classes
     if taught.empty and not data.has_answers:  # it came trained, with the classes in its own order
         own = predictions[0]
         check_order(_probabilities(decider, own), data.labels(classes)[own.index], classes)
@@ -68,13 +80,9 @@ def score(
         return
 
     asked = _with_own_names(spec.rule, data)
-    if asked.costs:
+    if asked.costs or asked.recalibrate:
         decider = _with_costs(decider, asked.costs, roles.calibrating, data)
-        predictions = [
-            read_predictions(each, data, sampling.bins, decider.costs)
-            for each in (samples, folds)
-            if each
-        ]
+        predictions = read(decider.costs)
     decider, roles = _with_checks(decider, data, taught, predictions)
     decider, table = calibrated(decider, roles, asked, data)
     decider.save(out)
@@ -106,15 +114,16 @@ def score_elsewhere(
     data = Dataset(dataset)
     table = read_predictions(samples, data, stored.sampling.bins, stored.costs)
     layout = stored.trained.layout
-    some = table.iloc[some_rows(len(table), layout)]
-    inputs = StoredInputs(data, some.index.to_numpy(), layout)
-    shift = stored.shift(inputs.blocks(), _probabilities(stored, some), group_codes(some))
     judged = None
-    if stored.rule and shift:
+    if stored.rule:
         table = table.assign(unfamiliar_because=_reasons(stored, data, table.index))
+    some = table.iloc[some_rows(len(table), layout)]
+    blocks = StoredInputs(data, some.index.to_numpy(), layout).blocks()
+    rows = as_arrays(some, stored.trained.classes)
+    if stored.rule and (shift := stored.shift(blocks, rows, group_codes(some))):
         regardless = stored.decided(table)
-        table = stored.decided(table, shifted=shift.shifted)
-        judged = outcomes.elsewhere(stored.rule, table, regardless, shift, Dataset(own_dataset))
+        table = stored.decided(table, shift)
+        judged = outcomes.elsewhere(stored, table, regardless, shift, Dataset(own_dataset))
     _write(tables, spec, stored, data, table, judged, 1, {})
 
 
@@ -146,51 +155,15 @@ def _with_checks(
     decider: Decider, data: Dataset, taught: pd.Index, predictions: list[pd.DataFrame]
 ) -> tuple[Decider, Roles]:
     """The checks on new data, and the roles of predictions that say which rows are unfamiliar."""
-    layout = data.layout
     usual = np.union1d(taught, data.split("train", "validation")).astype(int)
-    usual = usual[some_rows(len(usual), layout) if layout.has_features else slice(0)]
-    plain, places = layout.plain()
-    groups = group_codes(data.rows.iloc[usual])
-
-    def blocks() -> Iterator[np.ndarray] | None:
-        has_any = len(usual) and plain.has_features
-        return (block[:, places] for block in data.blocks(usual)) if has_any else None
-
-    own_reasons = np.full(len(usual), "", dtype=object)
-    familiarity = topics = None
-    if layout.texts:
-        vectors = layout.vectors(data.inputs(usual))
-        if topics := Topics.fit(joined(data.texts.iloc[usual]), vectors, groups):
-            own_reasons[:] = topics.own_reasons
-    if inputs := blocks():
-        familiarity = Familiarity.fit(
-            inputs,
-            names=plain.features,
-            categories=plain.categories,
-            groups=groups,
-            by_column=data.nature.has_telling_features,
-            embedded="embedding" in data.settings,
-        )
-        of_columns = familiarity.own_reasons(len(usual))
-        own_reasons = np.where(of_columns == "", own_reasons, of_columns)
-    decider = replace(decider, safeguards=Safeguards(familiarity, topics=topics))
-
-    others = predictions[0].index.union(predictions[-1].index).difference(usual)
-    reasons = pd.concat(
-        [pd.Series(own_reasons, usual, dtype="str"), _reasons(decider, data, others)]
-    )
+    usual = usual[usual >= Provenance.of(data.facts).earlier_rows]
+    unseen = assign_roles(data, taught, *predictions).unseen
+    safeguards, reasons = Safeguards.fit(decider.trained, data, usual, unseen)
+    decider = replace(decider, safeguards=safeguards)
+    others = predictions[0].index.union(predictions[-1].index).difference(reasons.index)
+    reasons = pd.concat([reasons, _reasons(decider, data, others)])
     marked = [each.assign(unfamiliar_because=reasons) for each in predictions]
-    roles = assign_roles(data, taught, *marked)
-    reference = Reference.fit(
-        blocks(),
-        _probabilities(decider, roles.unseen),
-        classes=decider.trained.classes,
-        names=plain.features,
-        categories=plain.categories,
-        groups=groups,
-        held_out_groups=group_codes(roles.unseen),
-    )
-    return replace(decider, safeguards=replace(decider.safeguards, reference=reference)), roles
+    return decider, assign_roles(data, taught, *marked)
 
 
 def _reasons(decider: Decider, data: Dataset, rows: pd.Index) -> pd.Series:
@@ -199,7 +172,9 @@ def _reasons(decider: Decider, data: Dataset, rows: pd.Index) -> pd.Series:
     for start in range(0, len(rows), layout.batch_rows):
         some = rows[start : start + layout.batch_rows]
         inputs = StoredInputs(data, some.to_numpy(), layout)[:]
-        reasons[some] = decider.unfamiliar_because(inputs, data.texts.loc[some, layout.texts])
+        reasons[some] = decider.safeguards.unfamiliar_because(
+            inputs, data.texts.loc[some, layout.texts]
+        )
     return reasons
 
 

@@ -31,6 +31,7 @@ class RuleSpec:
     coverage: float
     coverage_by_class: bool
     costs: dict[str, float]
+    recalibrate: bool
 
 
 @dataclass(frozen=True)

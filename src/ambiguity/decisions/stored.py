@@ -11,8 +11,9 @@ import pandas as pd
 from ambiguity import storage
 from ambiguity.checks import InputError, listing, no_such
 from ambiguity.datasets.dataset import Dataset
-from ambiguity.decisions.decider import Decider, Safeguards, Sampling
+from ambiguity.decisions.decider import Decider, Sampling
 from ambiguity.decisions.rule import Rule
+from ambiguity.decisions.safeguards import Safeguards
 from ambiguity.methods.referral.cases import Risk
 from ambiguity.models.trained import Trained
 from ambiguity.workflow import paths
@@ -28,6 +29,12 @@ class FinishedRun:
     key: str
     decider: Decider
     is_reported: bool  # false if a rerun has made its decider, but not yet its tables
+    files: tuple[Path, ...]  # that it was read from
+    stamp: str  # of those, at that time
+
+    @property
+    def is_current(self) -> bool:
+        return _stamp(self.files) == self.stamp
 
     def factory_folder(self) -> Path | None:
         """Where the user's own module lies now: as it lay to the results, where it was, or here."""
@@ -55,6 +62,7 @@ def open_run(results: Path, wanted: str | None) -> FinishedRun:
         raise InputError(f"{results} holds no finished uncertainty study: {table} is missing.")
     row = _chosen(storage.read_table(table), wanted, results)
     file = results / paths.DECIDER.format(key=paths.on(row["run"], row["dataset"]))
+    stamp = _stamp((table, file))
     version = storage.read_metadata(table)["format_version"]
     try:
         is_whole = file.exists() or version >= FIRST_WITH_DECIDER
@@ -66,7 +74,11 @@ def open_run(results: Path, wanted: str | None) -> FinishedRun:
         row["threshold"],
         np.nan_to_num(row["risk"]),
     )
-    return FinishedRun(results, row["run"], decider, is_reported)
+    return FinishedRun(results, row["run"], decider, is_reported, (table, file), stamp)
+
+
+def _stamp(files: tuple[Path, ...]) -> str:
+    return " ".join(str(file.stat().st_mtime_ns) for file in files if file.exists())
 
 
 def _unfinished(results: Path) -> InputError:
@@ -103,7 +115,9 @@ def _from_pieces(results: Path, row: pd.Series, version: int) -> Decider:
     trained = Trained.of(*piece(paths.MODEL.format(key=row["run"])))
     masks = "own" if version == 1 else "shared"
     decider = Decider(
-        trained, Sampling(int(row["passes"]), int(row["bins"]), int(row["seed"]), masks)
+        trained,
+        Sampling(int(row["passes"]), int(row["bins"]), int(row["seed"]), masks),
+        Safeguards(trained.layout),
     )
     if embedding := trained.facts.source.get("embedding"):
         embedding["precision"] = _precision_used(results, row["dataset"])

@@ -80,7 +80,7 @@ def embed(spec: EmbedSpec, dataset: Path, weights: Path, out: Path, tables: list
     device = resolve(place("device"))
     arrays, _ = storage.read_tensors(weights)
     if spec.reads_text:
-        _embed_texts(data, SentenceEncoder(arrays, device), out)
+        _embed_texts(data, spec.embedding, SentenceEncoder(arrays, device), out)
     else:
         _embed_images(
             data, spec.embedding, Embedder(spec.embedding, arrays, data.layout, device), out
@@ -88,7 +88,7 @@ def embed(spec: EmbedSpec, dataset: Path, weights: Path, out: Path, tables: list
     settle(out, None, spec.settling, tables)
 
 
-def _embed_texts(data: Dataset, encoder: SentenceEncoder, out: Path) -> None:
+def _embed_texts(data: Dataset, spec: Embedding, encoder: SentenceEncoder, out: Path) -> None:
     if not data.layout.texts:
         raise InputError(f"{data.name} has no column of free text, so it takes no `backbone`.")
     names = [f"(text) {place}" for place in range(encoder.width)]
@@ -103,7 +103,7 @@ def _embed_texts(data: Dataset, encoder: SentenceEncoder, out: Path) -> None:
     shown = tqdm(
         blocks, desc=f"encoding {data.name}", total=total, unit="block", mininterval=10, delay=10
     )
-    write_dataset(out, data.with_inputs(shown, layout), data.settings)
+    write_dataset(out, data.with_inputs(shown, layout), data.settings | {"encoder": asdict(spec)})
 
 
 def with_vectors(

@@ -19,7 +19,9 @@ from ambiguity.workflow.runner import place
 def fetch_weights(spec: WeightsSpec, out: Path) -> None:
     if spec.reads_text:
         folder = Path(place(spec.place)) if spec.place else downloaded(spec.name)
-        storage.write_tensors(out, read_encoder(folder), {"settings": spec})
+        is_ours = folder.is_file()  # as `adapt` gives it
+        arrays = storage.read_tensors(folder)[0] if is_ours else read_encoder(folder)
+        storage.write_tensors(out, arrays, {"settings": spec})
         return
     weights = _own_weights(place(spec.place)) if spec.place else download_weights(spec.name)
     side = image_side(spec.name) if spec.is_pretrained else None  # `prepare` loads no PyTorch

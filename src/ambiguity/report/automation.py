@@ -16,6 +16,7 @@ from ambiguity.figures.words import (
 )
 from ambiguity.methods.referral.bounds import GROUPS_TO_DECIDE
 from ambiguity.methods.referral.cases import Risk
+from ambiguity.methods.referral.watching import PROMISES, Promise
 from ambiguity.methods.shift.batches import Verdict
 from ambiguity.report.studied import Model, Studied
 
@@ -29,6 +30,7 @@ MOST_SUBGROUPS = 3
 LONGEST_DIFFERENCES = 300
 UNSHIFTED = {
     Verdict.ALIKE: "No large difference from the old data was found.",
+    Verdict.CHANGED: "They have changed, so it decides more cautiously, and promises nothing.",
     Verdict.TOO_FEW: "They are too few to tell whether they are like the old data.",
 }
 
@@ -321,7 +323,10 @@ def _shifts_elsewhere(data: Studied) -> list[str]:
 
 
 def _is_shifted(tested: Tested) -> bool:
-    return isinstance(tested.rule, JudgedElsewhere) and tested.rule.shift == Verdict.SHIFTED
+    rule = tested.rule
+    return isinstance(rule, JudgedElsewhere) and (
+        rule.shift == Verdict.SHIFTED or rule.promise == Promise.BROKEN
+    )
 
 
 def _in_words(data: Studied, tested: Tested) -> str:
@@ -340,6 +345,12 @@ def _in_words(data: Studied, tested: Tested) -> str:
     if isinstance(rule, JudgedElsewhere):
         if rule.shift in UNSHIFTED:
             sentences.append(UNSHIFTED[rule.shift])
+        if rule.estimated_accuracy is not None:
+            sentences.append(
+                f"Without labels, we would estimate {percent(rule.estimated_accuracy)}."
+            )
+        if rule.promise:
+            sentences.append(f"By their labels, {PROMISES[Promise(rule.promise)]}.")
         if rule.unfamiliar:
             sentences.append(f"Unfamiliar {data.case}s make up {percent(rule.unfamiliar)}.")
     return " ".join(sentences)

@@ -71,6 +71,8 @@ def _headline(data: Studied) -> str:
     span = f"{percent(data.model.run.accuracy_low)} to {percent(data.model.run.accuracy_high)}"
     cases = f"later {data.case}s" if data.is_by_time else f"{data.case}s"
     words = f"The model is right on {percent(accuracy)} of {cases} (95% range: {span})."
+    if data.earlier_accuracy is not None:
+        return f"{words} The earlier model is right on {percent(data.earlier_accuracy)} of them."
     if not limit:
         return words
     if limit.more_data == "needed":
@@ -219,6 +221,11 @@ def _warnings(data: Studied) -> list[str]:
     warnings = []
     if data.model and is_far_above_the_limit(data):
         warnings.append(_far_above(data, data.model))
+    if data.model and data.model.run.accuracy < (data.earlier_accuracy or 0) - ROUNDING:
+        warnings.append(
+            "The adapted model is less accurate on these cases than the earlier one. Its rule is "
+            "set for them, and the earlier one's is not."
+        )
     run = data.model.run if data.model and not data.model.costs else None
     if run and run.accuracy < run.commonest_share + ROUNDING:
         warnings.append("The model does no better than always guessing the commonest class.")

@@ -67,6 +67,7 @@ class Studied:
     is_by_time: bool = False
     texts: list[str] = field(default_factory=list)  # the columns of free text
     backbone: str | None = None
+    earlier_accuracy: float | None = None  # of the model that this one was adapted from
     unread: list[str] = field(default_factory=list)  # columns that no model sees, and that may tell
 
     @property
@@ -138,6 +139,7 @@ def gather(
         nature=data.nature,
         texts=data.layout.texts,
         backbone=data.settings["backbone"],
+        earlier_accuracy=(data.settings.get("earlier") or {}).get("accuracy"),
         unread=[
             column
             for column in data.facts.get("unread", [])

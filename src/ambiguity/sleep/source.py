@@ -19,9 +19,10 @@ from ambiguity.sleep.cohorts.cohort import Recording, check_usable, find_cohort
 from ambiguity.sleep.cohorts.names import MNE_SUFFIXES, file_stems, suffix_of
 from ambiguity.sleep.epochs import COLUMNS, Part, artefact_counts, epoch_inputs, epoch_rows
 from ambiguity.sleep.features import feature_names
-from ambiguity.sleep.night import unscored_night
+from ambiguity.sleep.night import scored_night, unscored_night
 from ambiguity.sleep.scorings.hypnogram import hypnogram_edf
 from ambiguity.sleep.scorings.probabilities import read_probabilities
+from ambiguity.sleep.scorings.scoring import Reading
 from ambiguity.sleep.signals.channels import default_of_format_1, numbered
 from ambiguity.sleep.signals.header import read_header
 from ambiguity.sleep.signals.recordings import read_recording
@@ -61,6 +62,12 @@ class Settings(Features):
     group: str | None = "subject"
     split: Any = None  # shares, or the name of one of the sheet's columns
     on_error: str = "stop"
+    # Whether new nights are read with their scoring, and how.
+    with_labels: bool = False
+    stages: str | dict[str, str] | None = None
+    stage_column: str | None = None
+    epoch_seconds: float | None = None
+    offset: float = 0
     unused: str = ""  # the files that look as if they belong to the cohort, and why they do not
 
 
@@ -95,7 +102,7 @@ def read(settings: Settings, parts: list[Path]) -> Source:
 
 
 def read_new(settings: Settings, layout: Layout, path: Path) -> Source:
-    """One recording, or all in a folder or a sheet. Any scoring is ignored.
+    """One recording, or all in a folder or a sheet. Any scoring is ignored unless it is asked for.
 
     Flat epochs get no row. Other artefacts do, and are unfamiliar for their reason.
     """
@@ -116,8 +123,11 @@ def read_new(settings: Settings, layout: Layout, path: Path) -> Source:
             problems.append(recording.named(str(error)))
     check_usable(problems, len(recordings), settings.on_error)
     probabilities = [night.probabilities for night in nights if night.probabilities is not None]
+    rows = pd.concat([night.rows for night in nights], ignore_index=True)
+    known = pd.DataFrame({"label": rows.pop("label"), "recording": rows["recording"]})
     return Source(
-        rows=pd.concat([night.rows for night in nights], ignore_index=True),
+        rows=rows,
+        known=known,
         unfamiliar=np.concatenate([night.unfamiliar for night in nights]),
         inputs=np.vstack([night.inputs for night in nights]),
         layout=_layout(settings),
@@ -203,10 +213,20 @@ def _layout(settings: Settings) -> Layout:
     return Layout([len(names)], "float32", list(names))
 
 
-def read_new_night(recording: Recording, channel: Channels, wanted: Features) -> NewNight:
-    night = unscored_night(read_recording(recording.path, _channel(recording, channel, wanted)))
+def read_new_night(recording: Recording, channel: Channels, wanted: Settings) -> NewNight:
+    recorded = read_recording(recording.path, _channel(recording, channel, wanted))
+    if wanted.with_labels:
+        reading = Reading(
+            stages=wanted.stages,
+            stage_column=wanted.stage_column,
+            epoch_seconds=wanted.epoch_seconds,
+            offset=wanted.offset,
+        )
+        night = scored_night(recorded, recording.hypnogram, reading)
+    else:
+        night = unscored_night(recorded)
     live = ~night.flat
-    rows = epoch_rows(night, recording.name)[live].drop(columns="label")
+    rows = epoch_rows(night, recording.name)[live]
     reasons = rows.pop("artefact")
     probabilities = None
     if recording.probabilities:

@@ -14,6 +14,7 @@ DATASET = "datasets/{key}.arrow"
 EMBEDDED = "embeddings/{key}.arrow"
 MODEL = "runs/{key}/model.safetensors"
 DECIDER = "runs/{key}/decider.safetensors"
+RECENT = "work/recent/{key}.safetensors"  # the counts of the last small calls to `predict`
 TABLE = "tables/{key}.arrow"
 TABLE_CSV = "tables/{key}.csv"
 SECTION = "work/sections/{key}"

@@ -1,12 +1,12 @@
 """Image files: a folder per class, or a table of files and labels."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import pandas as pd
 
-from ambiguity.checks import InputError, listing
+from ambiguity.checks import InputError, check_choice, listing
 from ambiguity.datasets.dataset import Layout, Source, metadata_name
 from ambiguity.datasets.images.pixels import (
     SUFFIXES,
@@ -18,7 +18,7 @@ from ambiguity.datasets.images.pixels import (
 from ambiguity.datasets.kinds import Reader
 from ambiguity.datasets.splits import SPELLINGS
 from ambiguity.datasets.tables import audit
-from ambiguity.datasets.tables.sheets import column, open_sheet, read_sheet
+from ambiguity.datasets.tables.sheets import column, known_columns, open_sheet, read_sheet, sheet_of
 from ambiguity.datasets.tables.spellings import in_one_spelling, tidied
 
 
@@ -32,6 +32,9 @@ class Settings:
     file: str | None = None
     label: str = "label"
     group: str | None = None
+    # Of new images: the classes that their folders may name, and further columns to be `known`.
+    classes: list[str] = field(default_factory=list)
+    carried: list[str] = field(default_factory=list)
 
 
 def files(settings: Settings, location: Path) -> list[Path]:
@@ -51,20 +54,37 @@ def read(settings: Settings, location: Path) -> Source:
     return source
 
 
-def read_new(settings: Settings, layout: Layout, path: Path) -> Source:
-    """One image, all under a folder, or those that a table names."""
-    if path.is_dir():
-        found = _found(path)
-        ids = [file.relative_to(path).as_posix() for file in found]
-    elif path.suffix.lower() in SUFFIXES:
-        found = [path]
-        ids = [path.name]
+def read_new(settings: Settings, layout: Layout, data: Path | pd.DataFrame) -> Source:
+    """One image, all under a folder, or those that a table names.
+
+    An image in a folder is `known` by that `folder`, and by its label if a folder is named so.
+    """
+    known = None
+    if isinstance(data, Path) and data.is_dir():
+        found = _found(data)
+        ids = [file.relative_to(data).as_posix() for file in found]
+        folders = [Path(name).parent for name in ids]
+        labels = [
+            next((part for part in each.parts if part in settings.classes), None)
+            for each in folders
+        ]
+        known = pd.DataFrame({"label": labels, "folder": list(map(str, folders))}, dtype="str")
+        for name in settings.carried:
+            check_choice("column", name, ["folder"])
+    elif isinstance(data, Path) and data.suffix.lower() in SUFFIXES:
+        found = [data]
+        ids = [data.name]
     else:
-        table = read_sheet(path, text=[settings.file] if settings.file else [])
-        ids = list(table[_file_column(table, settings.file, path)])
-        found = _named(ids, path)
+        sheet = sheet_of(data)
+        table = sheet.frame(text=[settings.file] if settings.file else [])
+        ids = list(table[_file_column(table, settings.file, sheet.path)])
+        found = _named(ids, sheet.path)
+        keys = {"label": settings.label, "group": settings.group}
+        known = known_columns(sheet, keys, settings.carried)
     inputs = decoded(found, layout, crop=settings.crop)
-    return Source(pd.DataFrame({"id": ids}), inputs, layout, depth_notes(found, layout))
+    return Source(
+        pd.DataFrame({"id": ids}), inputs, layout, depth_notes(found, layout), known=known
+    )
 
 
 def from_files(rows: pd.DataFrame, found: Sequence[Path], settings: Settings) -> Source:
@@ -155,4 +175,4 @@ def _named(names: Sequence[str], table: Path) -> list[Path]:
     return found
 
 
-READER = Reader(Settings, read, files=files, read_new=read_new)
+READER = Reader(Settings, read, files=files, read_new=read_new, takes=(pd.DataFrame,))

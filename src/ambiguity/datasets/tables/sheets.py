@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from io import BytesIO
 from pathlib import Path
 
 import numpy as np
@@ -32,6 +33,7 @@ from ambiguity.datasets.tables.workbooks import workbook_rows
 DELIMITED = (".csv", ".tsv", ".txt")
 EXCEL = (".xlsx", ".xlsm")
 TYPED = (".parquet", ".arrow", ".feather")
+FRAME = Path("new_data.parquet")  # what messages call a data frame
 SUFFIXES = DELIMITED + EXCEL + TYPED
 
 
@@ -185,6 +187,10 @@ def _typed_cells(path: Path) -> Cells:
             table = parquet.ParquetFile(file).read() if is_parquet else feather.read_table(file)
     except pa.ArrowException as error:
         raise InputError(str(error)) from None
+    return _cells_of(table)
+
+
+def _cells_of(table: pa.Table) -> Cells:
     if not table.num_rows:
         raise InputError(NO_DATA)
     names = [UNNAMED if name == "__index_level_0__" else name for name in table.column_names]
@@ -226,22 +232,49 @@ def _plain(name: str, values: pa.ChunkedArray, as_text: bool) -> pa.ChunkedArray
 
 
 def parquet_bytes(frame: pd.DataFrame) -> bytes:
+    file = BytesIO()
+    parquet.write_table(_as_arrow(frame), file)
+    return file.getvalue()
+
+
+def sheet_of(data: Path | pd.DataFrame, expected: Sequence[str] = ()) -> Sheet:
+    """A file, or a data frame as if it were one."""
+    if isinstance(data, Path):
+        return open_sheet(data, expected=expected)
+    return Sheet(FRAME, _cells_of(_as_arrow(data)), likely_mark=".")
+
+
+def known_columns(
+    sheet: Sheet, keys: Mapping[str, str | None], carried: Sequence[str]
+) -> pd.DataFrame | None:
+    """As text: those of the `keys` that the sheet has, and the `carried` ones, which it must."""
+    present = set(map(folded, sheet.names))
+    wanted = {key: name for key, name in keys.items() if name and folded(name) in present}
+    wanted |= {name: name for name in carried}
+    found = {key: column(sheet.names, name, sheet.path) for key, name in wanted.items()}
+    if not found:
+        return None
+    frame = sheet.frame(text=found.values(), only=found.values())
+    return pd.DataFrame({key: frame[name] for key, name in found.items()})
+
+
+def _as_arrow(frame: pd.DataFrame) -> pa.Table:
     """An index with a name is a column. Categories stay so, even where they are numbers."""
     if levels := [name for name in frame.index.names if name is not None and name not in frame]:
         frame = frame.reset_index(levels)
     names = [str(name) for name in frame.columns]
     if repeated := [repr(name) for name, count in Counter(names).items() if count > 1]:
         raise InputError(f"more than one column is called {listing(repeated)}. Rename them.")
-    columns = {name: _typed(values) for name, (_, values) in zip(names, frame.items(), strict=True)}
-    table = pd.DataFrame(columns)
     try:
-        return table.to_parquet(index=False)
+        return pa.table([pa.array(_typed(values)) for _, values in frame.items()], names)
     except pa.ArrowException as error:
         raise InputError(f"the data frame must hold numbers and text: {error}") from None
 
 
 def _typed(values: pd.Series) -> pd.Series:
-    values = values.reset_index(drop=True).infer_objects()
+    if values.dtype.kind in "biuf":
+        return values
+    values = values.infer_objects()
     if isinstance(values.dtype, pd.CategoricalDtype):
         return values.cat.rename_categories(_category_name)
     if values.dtype == object and infer_dtype(values, skipna=True).startswith("mixed"):

@@ -11,7 +11,7 @@ from pandas.api.types import is_numeric_dtype
 from ambiguity.checks import InputError, listing
 from ambiguity.datasets import given, ratings
 from ambiguity.datasets.dataset import Given, Layout, Ratings, Source, metadata_name
-from ambiguity.datasets.kinds import Reader
+from ambiguity.datasets.kinds import NewData, Reader
 from ambiguity.datasets.tables import audit, patterns
 from ambiguity.datasets.tables.cells import folded
 from ambiguity.datasets.tables.features import (
@@ -21,7 +21,17 @@ from ambiguity.datasets.tables.features import (
     date_readings,
 )
 from ambiguity.datasets.tables.numerals import FEW, SIGNS, UnclearNumbersError
-from ambiguity.datasets.tables.sheets import SUFFIXES, Sheet, column, is_table, naming, open_sheet
+from ambiguity.datasets.tables.sheets import (
+    FRAME,
+    SUFFIXES,
+    Sheet,
+    column,
+    is_table,
+    known_columns,
+    naming,
+    open_sheet,
+    sheet_of,
+)
 from ambiguity.datasets.tables.spellings import (
     in_one_spelling,
     means_missing,
@@ -55,6 +65,7 @@ class Settings:
     raters: str | None = None
     votes: str | None = None
     seed: int = 0
+    carried: list[str] = field(default_factory=list)  # further columns of new rows, to be `known`
     id_column: str | None = None  # that training took its ids from, whether it was named or not
 
     @property
@@ -141,11 +152,16 @@ def read(settings: Settings, location: Path) -> Source:
     )
 
 
-def read_new(settings: Settings, layout: Layout, path: Path) -> Source:
-    """Only the ids, features and probabilities are read, so other columns may hold anything."""
+def read_new(settings: Settings, layout: Layout, data: NewData) -> Source:
+    """Only the columns that training named are read, so the others may hold anything."""
     names = columns_of(layout)
+    if isinstance(data, np.ndarray):
+        if data.shape[1:] != (len(names),):
+            raise InputError(f"an array needs the columns {listing(names)}, got {data.shape}.")
+        data = pd.DataFrame(data, columns=names)
+    path = data if isinstance(data, Path) else FRAME
     with naming(path):
-        sheet = open_sheet(path, expected=[*names, settings.id] if settings.id else names)
+        sheet = sheet_of(data, expected=[*names, settings.id] if settings.id else names)
         present = {folded(name) for name in sheet.names}
         if missing := [repr(name) for name in names if folded(name) not in present]:
             raise InputError(f"the file lacks columns that the model needs: {listing(missing)}.")
@@ -158,9 +174,14 @@ def read_new(settings: Settings, layout: Layout, path: Path) -> Source:
         if settings.id_column and ids.name is None:
             notes.append(f"There is no column {settings.id_column!r}, so `id` counts the rows.")
         model = _new_given(settings, layout, sheet)
+        known = known_columns(
+            sheet, {"label": settings.label, "group": settings.group}, settings.carried
+        )
     notes = sheet.cells.notes + notes
     rows = pd.DataFrame({"id": ids})
-    return Source(rows, found.inputs, found.layout, notes, given=model, texts=found.texts)
+    return Source(
+        rows, found.inputs, found.layout, notes, given=model, texts=found.texts, known=known
+    )
 
 
 def _roles(settings: Settings, sheet: Sheet) -> Roles:
@@ -399,4 +420,4 @@ def _new_given(settings: Settings, layout: Layout, sheet: Sheet) -> Given | None
     return model
 
 
-READER = Reader(Settings, read, files=files, read_new=read_new)
+READER = Reader(Settings, read, files=files, read_new=read_new, takes=(pd.DataFrame, np.ndarray))

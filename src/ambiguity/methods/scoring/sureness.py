@@ -8,6 +8,7 @@ from scipy.optimize import isotonic_regression
 
 MOST_STEPS = 20  # in which the share of right answers is measured
 LEAST_STEP_ROWS = 30
+GRID = np.linspace(0, 1, 1001)
 RISE = 0.001  # from the lowest confidence to the highest, so that their order is never lost
 
 
@@ -24,15 +25,28 @@ class Sureness:
             return cls(np.zeros(1), np.zeros(1))
         values, places, sizes = np.unique(confidence, return_inverse=True, return_counts=True)
         ranks = (sizes.cumsum() - sizes / 2) / len(confidence)
-        count = np.clip(len(confidence) // LEAST_STEP_ROWS, 1, MOST_STEPS)
-        _, steps, rows = np.unique(
-            (ranks * count).astype(int)[places], return_inverse=True, return_counts=True
-        )
-        shares = isotonic_regression(np.bincount(steps, correct) / rows, weights=rows).x
-        chances = np.interp(ranks, np.bincount(steps, ranks[places]) / rows, shares)
+        chances = np.interp(ranks, *_steps(ranks[places], correct))
         return cls(values, (1 - 2 * RISE) * chances + RISE * (ranks + 0.5))
+
+    @classmethod
+    def of_probabilities(cls, confidence: np.ndarray, correct: np.ndarray) -> Self:
+        """Below the confidences at hand, the chance falls to 0 as the model's own does."""
+        middles, shares = _steps(confidence, correct)
+        return cls(GRID, np.interp(GRID, np.append(0, middles), np.append(0, shares)))
 
     def __call__(self, confidence: np.ndarray) -> np.ndarray:
         """A confidence that is new counts as the next lower one, and NaN gives 0."""
         places = np.searchsorted(self.confidences, confidence, side="right") - 1
         return np.where(np.isnan(confidence), 0, self.chances[places.clip(0)])
+
+
+def _steps(values: np.ndarray, correct: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The mean value and the share of right answers in steps of about equal size, both rising."""
+    count = np.clip(len(values) // LEAST_STEP_ROWS, 1, MOST_STEPS)
+    below = np.searchsorted(np.sort(values), values)  # so that ties share a step
+    _, steps, rows = np.unique(
+        below * count // len(values), return_inverse=True, return_counts=True
+    )
+    # Half an error in each step keeps one without any from being certain.
+    shares = isotonic_regression(np.bincount(steps, correct) / (rows + 0.5), weights=rows).x
+    return np.bincount(steps, values) / rows, shares

@@ -1,6 +1,6 @@
 """Whether a file of new rows is like the old ones, in each column and in the model's outputs."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 
@@ -26,12 +26,15 @@ FALSE_ALARMS = 0.01  # the share of clean files that may be called shifted
 TOLERATED = 0.05  # must be exceeded significantly, so that a few broken rows are no shift
 LARGE = 0.15  # must be reached
 GROSS = 0.4  # must be ruled out for the rows to be called alike
+HARMFUL = 0.25  # the harm from which a changed batch cannot be trusted
+FEWEST_ROWS = 10  # that make a batch
 # Fixed, since no decision turns on whether a model says 0.999 or 0.9999.
 CONFIDENCE_CUTS = (0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95)
 
 
 class Verdict(StrEnum):
-    SHIFTED = "shifted"
+    SHIFTED = "shifted"  # so far that nothing can be trusted
+    CHANGED = "changed"  # but the old data still cover the new
     ALIKE = "alike"
     TOO_FEW = "too few to tell"
 
@@ -48,10 +51,26 @@ class Shift:
     verdict: Verdict
     differences: list[Difference]  # significant and large: inputs first, each by falling size
     at_most: float  # no difference is larger than this
+    harm: float = 0  # the share of the rows that the old data do not cover, as the model minds it
 
     @property
     def shifted(self) -> bool:
         return self.verdict is Verdict.SHIFTED
+
+
+@dataclass(frozen=True)
+class Counts:
+    """All that the check needs of some new rows. Those of several calls add up."""
+
+    bins: dict[str, np.ndarray]  # (columns, bins), of the inputs and of the outputs
+    rows: float
+    unfamiliar: float
+
+    def after(self, earlier: "Counts", weight: float) -> "Counts":
+        """With earlier ones, each of which counts for `weight`."""
+        bins = {side: weight * earlier.bins[side] + own for side, own in self.bins.items()}
+        rows = weight * earlier.rows + self.rows
+        return Counts(bins, rows, weight * earlier.unfamiliar + self.unfamiliar)
 
 
 @dataclass(frozen=True)
@@ -63,6 +82,8 @@ class Reference:
     names: Sequence[str] | None
     categories: Categories | None
     classes: Sequence[str]
+    # The model's on each column of `inputs`. Format 2 has none, and takes any difference for harm.
+    reliance: np.ndarray | None = None
 
     @classmethod
     def fit(
@@ -75,11 +96,13 @@ class Reference:
         categories: Categories | None = None,
         groups: np.ndarray | None = None,
         held_out_groups: np.ndarray | None = None,
+        reliance: np.ndarray | None = None,
     ) -> "Reference":
         """`inputs` and their `groups` are as for `Familiarity.fit`, or None without features.
 
         `probabilities` (N', K), with their `held_out_groups`, are those of the model that will
-        predict, on rows that it was not trained on. There may be none.
+        predict, on rows that it was not trained on. There may be none. Without its `reliance` on
+        each column, they all count the same.
         """
         of_inputs = of_outputs = None
         if inputs is not None:
@@ -88,31 +111,72 @@ class Reference:
         if len(probabilities):
             values, columns = _output_columns(probabilities, classes)
             of_outputs = Profile.fit(values, columns, held_out_groups, numeric_cuts=CONFIDENCE_CUTS)
-        return cls(of_inputs, of_outputs, names, categories, classes)
+        if reliance is None:
+            width = len(of_inputs.cuts) if of_inputs else 0
+            reliance = np.full(width, 1 / max(width, 1))
+        return cls(of_inputs, of_outputs, names, categories, classes, reliance)
 
     def compare(
-        self, inputs: Inputs | None, probabilities: np.ndarray, *, groups: np.ndarray | None = None
+        self,
+        inputs: Inputs | None,
+        probabilities: np.ndarray,
+        *,
+        groups: np.ndarray | None = None,
+        unfamiliar: int = 0,
+        with_recent: Callable[[Counts], Counts] | None = None,
     ) -> Shift:
-        """How new rows differ from the old. Give their `groups` where these are known."""
-        if not len(probabilities):
-            return Shift(Verdict.TOO_FEW, [], at_most=1.0)
-        sides = []
-        if self.inputs is not None and inputs is not None:
-            values, columns = _input_columns(inputs, self.names, self.categories)
-            sides.append(list(self.inputs.changes(values, columns, groups)))
-        if self.outputs is not None:
-            values, columns = _output_columns(probabilities, self.classes)
-            sides.append(list(self.outputs.changes(values, columns, groups)))
+        """How new rows, of which some are `unfamiliar`, differ from the old.
 
+        Give their `groups` where these are known. `with_recent` adds earlier rows to their counts.
+        """
+        rows = {"outputs": _output_columns(probabilities, self.classes)}
+        if inputs is not None:
+            rows["inputs"] = _input_columns(inputs, self.names, self.categories)
+        profiles = {"inputs": self.inputs, "outputs": self.outputs}
+        sides = {side: each for side, each in profiles.items() if each and side in rows}
+        bins = {side: profile.counts(*rows[side]) for side, profile in sides.items()}
+        counts = Counts(bins, len(probabilities), unfamiliar)
+        if with_recent:
+            counts = with_recent(counts)
+        if not counts.rows:
+            return Shift(Verdict.TOO_FEW, [], at_most=1.0)
+        changes = []
+        for side, profile in sides.items():
+            values, columns = rows[side]
+            own = {} if with_recent else {"groups": groups, "values": values}
+            changes.append(list(profile.changes(counts.bins[side], columns, **own)))
+        return self._verdict(changes, counts)
+
+    def _verdict(self, sides: list[list[Change]], counts: Counts) -> Shift:
         tests = sum(len(changes) for changes in sides)
         differences = [each for changes in sides for each in _differences(changes, tests)]
         at_most = max((_at_most(changes, tests) for changes in sides), default=1.0)
-        if differences:
-            return Shift(Verdict.SHIFTED, differences, at_most)
-        return Shift(Verdict.ALIKE if at_most < GROSS else Verdict.TOO_FEW, [], at_most)
+        quiet = Verdict.ALIKE if at_most < GROSS else Verdict.TOO_FEW
+        if self.reliance is None:
+            return Shift(Verdict.SHIFTED if differences else quiet, differences, at_most)
+        unfamiliar = counts.unfamiliar / counts.rows
+        harm = min(1, self._uncovered(counts, self.reliance) + unfamiliar / 2)
+        # Groups and periods may differ so much that no difference is ever significant.
+        is_gross = harm >= 2 * HARMFUL and unfamiliar > LARGE and counts.rows >= FEWEST_ROWS
+        if is_gross and not differences:
+            differences = _differences(sides[0], tests, by_chance=False)
+        if not differences:
+            return Shift(quiet, [], at_most, harm)
+        verdict = Verdict.SHIFTED if harm >= HARMFUL else Verdict.CHANGED
+        return Shift(verdict, differences, at_most, harm)
+
+    def _uncovered(self, counts: Counts, reliance: np.ndarray) -> float:
+        """As the model minds it: over all columns, or in a leading one that has wholly left."""
+        if self.inputs is None or "inputs" not in counts.bins:
+            return (
+                float(self.outputs.uncovered(counts.bins["outputs"]).mean()) if self.outputs else 0
+            )
+        shares = self.inputs.uncovered(counts.bins["inputs"])
+        leading = reliance / reliance.max() * reliance.sum() if np.ptp(reliance) else reliance
+        return float(max(reliance @ shares, (leading * shares**2).max()))
 
     def to_arrays(self) -> dict[str, np.ndarray]:
-        arrays: dict[str, np.ndarray] = {}
+        arrays = {} if self.reliance is None else {"reliance": self.reliance}
         for side, profile in {"inputs": self.inputs, "outputs": self.outputs}.items():
             if profile is not None:
                 arrays |= packed(side, profile)
@@ -135,6 +199,7 @@ class Reference:
             names=names,
             categories=categories,
             classes=classes,
+            reliance=arrays.get("reliance"),
         )
 
 
@@ -144,11 +209,12 @@ def _chance(change: Change, tests: int) -> float:
     return float(np.sqrt(2 * change.variance * log_odds))
 
 
-def _differences(changes: list[Change], tests: int) -> list[Difference]:
+def _differences(changes: list[Change], tests: int, *, by_chance: bool = True) -> list[Difference]:
     """The first change of each column that is both significant and large."""
     found: dict[str, Difference] = {}
     for change in changes:
-        if change.size >= LARGE and change.size - _chance(change, tests) > TOLERATED:
+        usual = max(_chance(change, tests), change.usual) if by_chance else 0
+        if change.size >= LARGE and change.size - usual > TOLERATED:
             found.setdefault(
                 change.column, Difference(change.column, float(change.size), change.words)
             )

@@ -6,7 +6,7 @@ than any other row.
 """
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 from scipy.special import chdtri
@@ -18,7 +18,10 @@ OTHER = CUTS  # the bin of numbers above the last cut, and of all other categori
 GAP = CUTS + 1
 QUANTILES = np.linspace(0, 1, CUTS - 1)
 ROUNDED = 0.01  # a column with one value still has it when it is off by half this share
+ROUNDING_OF_ZERO = 1e-6  # of the least value above it
 LARGEST_VARIANCE = 0.25  # of anything between 0 and 1
+COVERED = 5  # old rows speak for up to so many times their share of new ones
+COVERED_IN_GROUPS = 40
 UNDERESTIMATED = 0.1  # the chance that groups differ more than is assumed
 
 
@@ -32,6 +35,7 @@ class Change:
     words: str
     log_choices: float = 0  # the logarithm of how many differences this is the largest of
     summed: bool = False  # over several categories
+    usual: float = 0  # as large a difference as the old groups showed
 
 
 @dataclass(frozen=True)
@@ -43,6 +47,8 @@ class Profile:
     rows: np.ndarray  # ()
     concentration: np.ndarray  # (): the sum of the groups' squared shares of the rows
     largest_group: np.ndarray  # ()
+    # (D,): the largest difference of an old group from all. Format 2 has none.
+    widest: np.ndarray = field(default_factory=lambda: np.zeros(0))
 
     @classmethod
     def fit(
@@ -60,14 +66,14 @@ class Profile:
         sizes = np.bincount(codes)
         cuts = np.full((len(columns), CUTS), np.nan)
         shares = np.zeros((len(columns), GAP + 1))
-        between = np.zeros(len(columns))
+        between, widest = np.zeros((2, len(columns)))
         for index, column in enumerate(columns):
             chosen = _cuts(values[:, index], column, numeric_cuts)
             cuts[index, : len(chosen)] = chosen
             bins = _bins(values[:, index], column, cuts[index])
             shares[index] = np.bincount(bins, minlength=GAP + 1) / len(bins)
             if sizes.max() > 1:
-                between[index] = _between_groups(bins, codes, column)
+                between[index], widest[index] = _between_groups(bins, codes, column)
         return cls(
             cuts=cuts,
             shares=shares,
@@ -76,32 +82,56 @@ class Profile:
             rows=np.array(len(values)),
             concentration=np.array(np.sum((sizes / len(values)) ** 2)),
             largest_group=np.array(sizes.max()),
+            widest=widest,
         )
 
+    def counts(self, values: np.ndarray, columns: Sequence[Column]) -> np.ndarray:
+        """(D, bins): how many of the rows lie in each."""
+        bins = map(_bins, values.T, columns, self.cuts)
+        return np.array([np.bincount(each, minlength=GAP + 1) for each in bins], float)
+
+    def uncovered(self, counts: np.ndarray) -> np.ndarray:
+        """(D,): the share of the new rows that lie where too few old ones speak for them.
+
+        The rows of one group or period may all lie in a bin, so then it must be nearly empty.
+        """
+        most = COVERED_IN_GROUPS if self.largest_group > 1 else COVERED
+        return (counts / counts[0].sum() - most * self.shares).clip(0).sum(axis=1)
+
     def changes(
-        self, values: np.ndarray, columns: Sequence[Column], groups: np.ndarray | None
+        self,
+        counts: np.ndarray,
+        columns: Sequence[Column],
+        *,
+        groups: np.ndarray | None = None,
+        values: np.ndarray | None = None,
     ) -> Iterator[Change]:
-        """New rows without `groups` count as coming in groups as large as the largest old one."""
-        rows = len(values)
+        """New rows without `groups` count as coming in groups as large as the largest old one.
+
+        With their `values`, the words also give medians.
+        """
+        rows = counts[0].sum()
         concentration = min(1, self.largest_group.item() / rows)
         if groups is not None:
-            concentration = np.sum((np.unique(groups, return_counts=True)[1] / rows) ** 2)
+            concentration = np.sum((np.unique(groups, return_counts=True)[1] / len(groups)) ** 2)
         by_rows = 1 / rows + 1 / self.rows.item()
         by_groups = concentration + self.concentration.item()
         for index, column in enumerate(columns):
             between = self.between[index]
             variance = (LARGEST_VARIANCE - between) * by_rows + between * by_groups
-            bins = _bins(values[:, index], column, self.cuts[index])
-            new = np.bincount(bins, minlength=GAP + 1) / rows
+            new = counts[index] / rows
             old = self.shares[index]
             words = _in_shares(column, "missing", new[GAP], old[GAP])
-            yield Change(column.name, abs(new[GAP] - old[GAP]), variance, words)
+            found = [Change(column.name, abs(new[GAP] - old[GAP]), variance, words)]
             cuts = self.cuts[index][~np.isnan(self.cuts[index])]
             if column.levels is not None:
-                yield from _category_changes(column, cuts, new, old, variance)
+                found += _category_changes(column, cuts, new, old, variance)
             elif len(cuts):
                 change = _number_change(column, cuts, new, old, variance)
-                yield _with_medians(change, _median(values[:, index]), self.medians[index])
+                median = np.nan if values is None else _median(values[:, index])
+                found.append(_with_medians(change, median, self.medians[index]))
+            usual = self.widest[index] * concentration**0.5 if self.widest.any() else 0
+            yield from (replace(each, usual=usual) for each in found) if usual else found
 
 
 def _number_change(
@@ -164,7 +194,10 @@ def _cuts(values: np.ndarray, column: Column, numeric_cuts: Sequence[float] | No
     halfway = distinct + np.append(steps, steps[-1]) / 2
     quantiles = np.quantile(present, QUANTILES, method="lower")
     below_all = distinct[0] - steps[0] / 2
-    return np.append(below_all, halfway[np.unique(np.searchsorted(distinct, quantiles))])
+    cuts = np.append(below_all, halfway[np.unique(np.searchsorted(distinct, quantiles))])
+    if distinct[0] == 0 < distinct[-1] and len(cuts) < CUTS:  # a wrong unit would pass for zeros
+        cuts = np.sort(np.append(cuts, ROUNDING_OF_ZERO * distinct[1]))
+    return cuts
 
 
 def _bins(values: np.ndarray, column: Column, cuts: np.ndarray) -> np.ndarray:
@@ -176,13 +209,16 @@ def _bins(values: np.ndarray, column: Column, cuts: np.ndarray) -> np.ndarray:
     return bins
 
 
-def _between_groups(bins: np.ndarray, codes: np.ndarray, column: Column) -> float:
-    """An upper estimate, by one-way analysis of variance, for the share that varies most."""
+def _between_groups(bins: np.ndarray, codes: np.ndarray, column: Column) -> tuple[float, float]:
+    """The variance of the share that varies most, and the largest difference of a group from all.
+
+    The first is an upper estimate, by one-way analysis of variance.
+    """
     sizes = np.bincount(codes)
     groups = len(sizes)
     rows = len(bins)
     if groups < 2:
-        return LARGEST_VARIANCE
+        return LARGEST_VARIANCE, 0
     counts = np.bincount(codes * (GAP + 1) + bins, minlength=groups * (GAP + 1))
     counts = counts.reshape(groups, GAP + 1)
     if column.levels is None:
@@ -192,7 +228,8 @@ def _between_groups(bins: np.ndarray, codes: np.ndarray, column: Column) -> floa
     among = sizes @ (shares - overall) ** 2 / chdtri(groups - 1, 1 - UNDERESTIMATED)
     within = sizes @ (shares * (1 - shares)) / (rows - groups)
     one_value_a_group = not within.any()  # as a patient's sex has, even if these few all share it
+    widest = float(np.abs(shares - overall).max())
     if one_value_a_group:
-        return LARGEST_VARIANCE
+        return LARGEST_VARIANCE, widest
     typical_size = (rows - sizes @ sizes / rows) / (groups - 1)
-    return float(np.clip((among - within).max() / typical_size, 0, LARGEST_VARIANCE))
+    return float(np.clip((among - within).max() / typical_size, 0, LARGEST_VARIANCE)), widest

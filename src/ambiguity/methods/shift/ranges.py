@@ -23,6 +23,7 @@ ROWS_FOR_ONE_ALARM = 150  # from so many rows on, a single alarm does not count 
 REACHES = np.array([0.5, 1, 2, 4, 8, 16, 64, 256])
 SETTLED_ROWS = 400  # fewer independent rows show less of a column's tails, and the reach grows
 FEWEST_FOR_SIGN = 20  # independent values, that show a column to be positive by more than chance
+ABSURD = 200  # times smaller than any value but 0
 SMALLER = (5, 20, 100)  # a number is tiny if it is so many times smaller than any but 0
 
 # The gaps that a category's rows would have by chance, for having none to mean something.
@@ -184,6 +185,10 @@ def limits(
     # An amount that was never negative, or never 0, shows a code for "missing" by its sign.
     shown = worth >= FEWEST_FOR_SIGN
     tiny = np.where(shown, _tiny(values, folds), 0)
+    # Where 0 itself is usual, a small value is within the range, unless it is absurdly small.
+    smallest = np.nan_to_num(np.fmin.reduce(np.where(values == 0, np.nan, np.abs(values))))
+    is_between = (np.fmin.reduce(values) <= 0) & (np.fmax.reduce(values) >= 0)
+    tiny = np.where(is_between, np.minimum(tiny, smallest / ABSURD), tiny)
     floor = np.where(shown & never(values < 0, folds), np.maximum(floor, 0), floor)
     if len(values) >= ROWS_FOR_ONE_ALARM:
         floor = np.where(shown & never(values <= 0, folds), np.maximum(floor, tiny), floor)

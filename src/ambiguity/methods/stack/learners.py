@@ -127,8 +127,12 @@ def _without_networks(
             _table(data, encoding, rows), encoding, labels, classes, seed
         )
     elif data.has_table:
-        wide = narrowed(tamed(_table(data, encoding, rows)), MOST_WIDE)
-        views.append(_regressions(wide, labels, WIDE_LANDMARKS, seed))
+        encoded = _table(data, encoding, rows)
+        white = whitened(encoded, labels, MOST_WIDE)
+        views.append(
+            _regressions(narrowed(tamed(encoded), MOST_WIDE), labels, WIDE_LANDMARKS, seed)
+        )
+        views.append(View(white.steps, (fit_linear(white.points, labels),)))
     if data.embedded:
         vectors = Seen(encoding(data.features[rows])).then(Selection(_embedded(data, encoding)))
         views.append(_regressions(vectors, labels, WIDE_LANDMARKS, seed))

@@ -51,6 +51,11 @@ def whole_page(
     ).lstrip()
 
 
+def monitor_page(run: str, lines: Sequence[str], picture: str, table: Table) -> str:
+    template = _templates().get_template("monitor.html")
+    return template.render(run=run, lines=lines, picture=picture, table=table).lstrip()
+
+
 def first_screen(topics: Sequence["Topic"]) -> str:
     """A fragment with no script, whose styles apply to it alone."""
     return _templates().get_template("notebook.html").render(topics=topics)

@@ -1,0 +1,62 @@
+"""New labelled rows, read as an earlier data set was, and that set's rows to learn from as well."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from itertools import chain
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ambiguity.checks import InputError
+from ambiguity.datasets.conversion import converter
+from ambiguity.datasets.dataset import Dataset, Source
+from ambiguity.datasets.kinds import Reader
+from ambiguity.datasets.splits import Provenance
+from ambiguity.datasets.tables.spellings import respelt
+
+EARLIER = "earlier "  # before the ids and groups of its rows
+
+
+def read_like(earlier: Dataset, reader: Reader, settings: Mapping[str, Any], place: Any) -> Source:
+    """In the earlier layout, to which new categories are added."""
+    assert reader.read_new
+    asked = reader.parsed({**settings, "classes": earlier.classes})
+    source = reader.read_new(asked, earlier.layout, place)
+    known = source.known
+    if known is None or "label" not in known or known["label"].isna().all():
+        raise InputError(f"{place.name} has no labels. Give them as the earlier data had them.")
+    source.rows["label"] = respelt(known["label"], earlier.classes)
+    # One new group, such as a hospital, is the source that the next cases come from.
+    if "group" in known and known["group"].nunique() > 1:
+        source.rows["group"] = known["group"]
+    categories = {
+        name: list(dict.fromkeys([*old, *source.layout.categories[name]]))
+        for name, old in earlier.layout.categories.items()
+    }
+    layout = replace(earlier.layout, categories=categories)
+    if layout.has_features:
+        source.inputs = map(converter(source.layout, layout), replace(source).blocks())
+    return replace(source, layout=layout)
+
+
+def after(earlier: Dataset, source: Source) -> Source:
+    """The earlier rows that have a label, all to train on, and then the source's."""
+    rows = np.flatnonzero(earlier.rows["label"].notna())
+    old = earlier.rows.iloc[rows]
+    old = old[["label"]].assign(id=EARLIER + old["id"], group=EARLIER + old["group"], split="train")
+    provenance: Provenance = source.facts["splits"]
+    texts = None if source.texts is None else pd.concat([earlier.texts.iloc[rows], source.texts])
+    note = (
+        f"The model also learns from {len(rows):,} earlier rows. All figures are for the new ones."
+    )
+    return replace(
+        source,
+        rows=pd.concat([old, source.rows], ignore_index=True),
+        inputs=chain(earlier.blocks(rows), source.blocks()),
+        texts=texts,
+        given=None,
+        ratings=None,
+        notes=[*source.notes, note],
+        facts=source.facts | {"splits": replace(provenance, earlier_rows=len(rows))},
+    )
