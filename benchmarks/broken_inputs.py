@@ -23,6 +23,7 @@ from sklearn.preprocessing import FunctionTransformer
 from ambiguity.methods.referral.threshold import referral_threshold
 from ambiguity.methods.shift.batches import Reference, Verdict
 from ambiguity.methods.shift.familiarity import Familiarity
+from ambiguity.methods.shift.reliance import reliance
 from benchmarks.suite.markdown import markdown
 
 RISKS = (0.05, 0.1, 0.15, 0.2, 0.3, 0.4, 0.5)  # the first that accepts anything is taken
@@ -86,6 +87,7 @@ class Rule:
             categories=data.categories,
             groups=data.groups_of(train),
             held_out_groups=data.groups_of(self.calibration),
+            reliance=reliance(inputs, probabilities) if data.names else None,
         )
         labels = data.labels[self.calibration]
         doubt = 1 - probabilities.max(axis=1)
@@ -103,7 +105,10 @@ class Rule:
         doubt = 1 - probabilities.max(axis=1)
         wrong = self.model.classes_[probabilities.argmax(axis=1)] != labels
         unfamiliar = self.familiarity.reasons(inputs) != ""
-        shifted = self.reference.compare(inputs, probabilities, groups=groups).shifted
+        shift = self.reference.compare(
+            inputs, probabilities, groups=groups, unfamiliar=unfamiliar.sum()
+        )
+        shifted = shift.shifted
         by_row = (doubt <= self.threshold) & ~unfamiliar
         accepted = {"none": doubt <= self.unchecked_threshold, "row": by_row}
         accepted["both"] = by_row & (not shifted)

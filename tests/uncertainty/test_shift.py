@@ -135,3 +135,11 @@ def test_storage_and_the_order_of_rows_change_nothing(reference):
     new = rows(300, np.random.default_rng(1)) * [1.2, 1, 1]
     stored = safetensors.load(safetensors.save(reference.to_arrays()))
     assert compare(Reference.from_arrays(stored, **LAYOUT), new[::-1]) == compare(reference, new)
+
+
+def test_another_unit_is_a_shift_even_within_the_old_range_and_a_subpopulation_is_none():
+    rng = np.random.default_rng(0)
+    old, new = rng.lognormal(size=(2, 2000, 4))
+    reference = Reference.fit(old, np.empty((0, 2)), classes=["a", "b"])
+    assert compare(reference, new * [2.2, 1, 1, 1]).verdict is Verdict.SHIFTED
+    assert compare(reference, new[new[:, 0] > 1.5]).verdict is Verdict.CHANGED

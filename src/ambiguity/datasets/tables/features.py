@@ -1,5 +1,6 @@
 """A table's columns as inputs: numbers, categories, dates and free text, in training and later."""
 
+import math
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 
@@ -14,6 +15,7 @@ from ambiguity.datasets.tables import audit
 from ambiguity.datasets.tables.sheets import Sheet, column
 from ambiguity.datasets.tables.spellings import as_flag, means_missing, respelt
 
+FEW_ROWS = 100
 LONGEST_GAP = 12  # characters of a word such as "unknown"
 
 
@@ -68,6 +70,34 @@ def columns_of(layout: Layout) -> list[str]:
     """Those of a table that its features come from."""
     names = layout.features or []
     return list(dict.fromkeys(each for name in names for each in layout.columns_of(name)))
+
+
+def as_plain_inputs(frame: pd.DataFrame, trained: Layout) -> np.ndarray | None:
+    """The inputs of a few rows that hold only finite numbers and known categories, or else None.
+
+    Those need none of the care of `as_new_features`, which takes far longer than one row's answer.
+    """
+    names = trained.features or []
+    places = {name: place for place, name in enumerate(frame.columns)}
+    if (
+        trained.derived
+        or len(frame) > FEW_ROWS
+        or any(frame.index.names)
+        or not places.keys() >= set(names)
+    ):
+        return None
+    cells = frame.to_numpy(object)
+    inputs = np.empty((len(frame), len(names)))
+    for place, name in enumerate(names):
+        known = trained.categories.get(name)
+        for row, cell in enumerate(cells[:, places[name]]):
+            if known is None and type(cell) in (int, float) and math.isfinite(cell):
+                inputs[row, place] = cell
+            elif known is not None and type(cell) is str and cell in known:
+                inputs[row, place] = known.index(cell)
+            else:
+                return None
+    return inputs
 
 
 def as_new_features(sheet: Sheet, trained: Layout) -> tuple[Features, list[str]]:

@@ -17,6 +17,7 @@ from ambiguity.datasets.tables.cells import folded
 from ambiguity.datasets.tables.features import (
     as_features,
     as_new_features,
+    as_plain_inputs,
     columns_of,
     date_readings,
 )
@@ -159,6 +160,13 @@ def read_new(settings: Settings, layout: Layout, data: NewData) -> Source:
         if data.shape[1:] != (len(names),):
             raise InputError(f"an array needs the columns {listing(names)}, got {data.shape}.")
         data = pd.DataFrame(data, columns=names)
+    needs_more = settings.id_column or settings.carried or layout.given_classes
+    if isinstance(data, pd.DataFrame) and data.shape[1] == len(names) and not needs_more:
+        inputs = as_plain_inputs(data, layout)
+        if inputs is not None and inputs.size:
+            return Source(
+                pd.DataFrame({"id": np.arange(1, len(data) + 1).astype(str)}), inputs, layout
+            )
     path = data if isinstance(data, Path) else FRAME
     with naming(path):
         sheet = sheet_of(data, expected=[*names, settings.id] if settings.id else names)

@@ -27,6 +27,7 @@ TOLERATED = 0.05  # must be exceeded significantly, so that a few broken rows ar
 LARGE = 0.15  # must be reached
 GROSS = 0.4  # must be ruled out for the rows to be called alike
 HARMFUL = 0.25  # the harm from which a changed batch cannot be trusted
+MOST_RESCALED = 3  # columns
 FEWEST_ROWS = 10  # that make a batch
 # Fixed, since no decision turns on whether a model says 0.999 or 0.9999.
 CONFIDENCE_CUTS = (0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95)
@@ -145,9 +146,14 @@ class Reference:
             values, columns = rows[side]
             own = {} if with_recent else {"groups": groups, "values": values}
             changes.append(list(profile.changes(counts.bins[side], columns, **own)))
-        return self._verdict(changes, counts)
+        return self._verdict(changes, counts, None if with_recent else rows.get("inputs"))
 
-    def _verdict(self, sides: list[list[Change]], counts: Counts) -> Shift:
+    def _verdict(
+        self,
+        sides: list[list[Change]],
+        counts: Counts,
+        inputs: tuple[np.ndarray, list[Column]] | None,
+    ) -> Shift:
         tests = sum(len(changes) for changes in sides)
         differences = [each for changes in sides for each in _differences(changes, tests)]
         at_most = max((_at_most(changes, tests) for changes in sides), default=1.0)
@@ -155,7 +161,8 @@ class Reference:
         if self.reliance is None:
             return Shift(Verdict.SHIFTED if differences else quiet, differences, at_most)
         unfamiliar = counts.unfamiliar / counts.rows
-        harm = min(1, self._uncovered(counts, self.reliance) + unfamiliar / 2)
+        rescaled = self._rescaled(differences, *inputs) if inputs else []
+        harm = min(1, self._uncovered(counts, self.reliance, rescaled) + unfamiliar / 2)
         # Groups and periods may differ so much that no difference is ever significant.
         is_gross = harm >= 2 * HARMFUL and unfamiliar > LARGE and counts.rows >= FEWEST_ROWS
         if is_gross and not differences:
@@ -165,13 +172,26 @@ class Reference:
         verdict = Verdict.SHIFTED if harm >= HARMFUL else Verdict.CHANGED
         return Shift(verdict, differences, at_most, harm)
 
-    def _uncovered(self, counts: Counts, reliance: np.ndarray) -> float:
+    def _rescaled(
+        self, differences: list[Difference], values: np.ndarray, columns: list[Column]
+    ) -> list[int]:
+        """The columns that seem to have another unit. Real drift would move more of them."""
+        names = {each.column for each in differences}
+        moved = [index for index, column in enumerate(columns) if column.name in names]
+        if self.inputs is None or len(moved) > MOST_RESCALED:
+            return []
+        return [
+            each for each in moved if self.inputs.is_rescaled(each, values[:, each], columns[each])
+        ]
+
+    def _uncovered(self, counts: Counts, reliance: np.ndarray, rescaled: list[int]) -> float:
         """As the model minds it: over all columns, or in a leading one that has wholly left."""
         if self.inputs is None or "inputs" not in counts.bins:
             return (
                 float(self.outputs.uncovered(counts.bins["outputs"]).mean()) if self.outputs else 0
             )
         shares = self.inputs.uncovered(counts.bins["inputs"])
+        shares[rescaled] = 1
         leading = reliance / reliance.max() * reliance.sum() if np.ptp(reliance) else reliance
         return float(max(reliance @ shares, (leading * shares**2).max()))
 

@@ -20,6 +20,10 @@ QUANTILES = np.linspace(0, 1, CUTS - 1)
 ROUNDED = 0.01  # a column with one value still has it when it is off by half this share
 ROUNDING_OF_ZERO = 1e-6  # of the least value above it
 LARGEST_VARIANCE = 0.25  # of anything between 0 and 1
+SIZE_QUANTILES = (0.2, 0.5, 0.75, 0.9)
+LEAST_FACTOR = (
+    1.5  # between two units; and the most by which chance spreads that over the quantiles
+)
 COVERED = 5  # old rows speak for up to so many times their share of new ones
 COVERED_IN_GROUPS = 40
 UNDERESTIMATED = 0.1  # the chance that groups differ more than is assumed
@@ -47,8 +51,9 @@ class Profile:
     rows: np.ndarray  # ()
     concentration: np.ndarray  # (): the sum of the groups' squared shares of the rows
     largest_group: np.ndarray  # ()
-    # (D,): the largest difference of an old group from all. Format 2 has none.
-    widest: np.ndarray = field(default_factory=lambda: np.zeros(0))
+    # Format 2 lacks the rest.
+    widest: np.ndarray = field(default_factory=lambda: np.zeros(0))  # (D,) difference of a group
+    sizes: np.ndarray = field(default_factory=lambda: np.zeros(0))  # (D, 4): see `_sizes`
 
     @classmethod
     def fit(
@@ -83,6 +88,7 @@ class Profile:
             concentration=np.array(np.sum((sizes / len(values)) ** 2)),
             largest_group=np.array(sizes.max()),
             widest=widest,
+            sizes=np.array(list(map(_sizes, values.T, columns))),
         )
 
     def counts(self, values: np.ndarray, columns: Sequence[Column]) -> np.ndarray:
@@ -97,6 +103,13 @@ class Profile:
         """
         most = COVERED_IN_GROUPS if self.largest_group > 1 else COVERED
         return (counts / counts[0].sum() - most * self.shares).clip(0).sum(axis=1)
+
+    def is_rescaled(self, index: int, values: np.ndarray, column: Column) -> bool:
+        """Whether small and large values differ by one factor, as in another unit."""
+        factors = np.log(_sizes(values, column) / self.sizes[index])
+        return bool(
+            np.abs(factors).min() > np.log(LEAST_FACTOR) and np.ptp(factors) < np.log(LEAST_FACTOR)
+        )
 
     def changes(
         self,
@@ -173,6 +186,14 @@ def _category_changes(
 
 def _in_shares(column: Column, value: str, new: float, old: float) -> str:
     return f"{column.name} is {value} in {new:.0%} of the new rows and {old:.0%} of the old"
+
+
+def _sizes(values: np.ndarray, column: Column) -> np.ndarray:
+    """Some quantiles of the magnitudes of a column's numbers other than 0."""
+    magnitudes = np.abs(values[np.isfinite(values) & (values != 0)])
+    if column.levels is not None or not len(magnitudes):
+        return np.full(len(SIZE_QUANTILES), np.nan)
+    return np.quantile(magnitudes, SIZE_QUANTILES)
 
 
 def _median(values: np.ndarray) -> float:

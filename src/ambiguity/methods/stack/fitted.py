@@ -7,7 +7,6 @@ from typing import Self
 
 import numpy as np
 from scipy import sparse
-from scipy.special import log_softmax, softmax
 
 from ambiguity.methods.stack.steps import Encoding, Step
 from ambiguity.methods.stack.tokens import Vocabulary
@@ -19,6 +18,7 @@ BLOCK_ROWS = 512
 LEAST_EXPONENT = -30.0  # keeps out subnormal numbers, which are slow
 BUMP_TIP = 0.01  # of a bump's width
 
+FEW_CLASSES = 4
 LEVELS_AT_ONCE = 4  # walked before the rows that have reached a leaf are set aside
 
 
@@ -85,6 +85,9 @@ class Trees:
     def totals(self, points: np.ndarray) -> np.ndarray:
         """(N, K)"""
         leaves = self._leaves(points)
+        if len(self.start) <= FEW_CLASSES:  # a sparse matrix takes long to make for one row
+            values = self._dense_values[leaves].reshape(len(points), len(self.roots), -1)
+            return values.sum(axis=1, dtype=float) + self.start
         row_starts = np.arange(len(points) + 1) * len(self.roots)
         reached = sparse.csr_array(
             (np.ones(len(leaves), np.float32), leaves, row_starts),
@@ -96,6 +99,10 @@ class Trees:
     def _value_matrix(self) -> sparse.csr_array:
         places = (self.value_nodes, self.value_classes)
         return sparse.csr_array((self.values, places), shape=(len(self.cuts), len(self.start)))
+
+    @cached_property
+    def _dense_values(self) -> np.ndarray:
+        return self._value_matrix.toarray()
 
     def _leaves(self, points: np.ndarray) -> np.ndarray:
         """(N · trees,): the leaf at which each row ends in each tree."""
@@ -219,7 +226,10 @@ class Committee:
             by_learner += self.token_view.logits(tokens)
         logits = np.array([own.T for own in by_learner])
         counts = self.counts[self.counts > 0, None]
-        evidence = log_softmax(logits, axis=1) - np.log(counts / counts.sum())
+        logits -= logits.max(axis=1, keepdims=True)  # SciPy's softmax is slow for one row
+        evidence = logits - np.log(
+            np.exp(logits).sum(axis=1, keepdims=True) * counts / counts.sum()
+        )
         return np.maximum(evidence, -MOST_EVIDENCE)
 
 
@@ -239,15 +249,13 @@ class Pooling:
     def probabilities(self, evidence: np.ndarray, offsets: np.ndarray | float = 0) -> np.ndarray:
         """(N, K) from evidence (learners, K, N), and any `offsets` (N, K) of the logits."""
         logits = self.biases + np.log(self.priors) + weighed_sum(self.weights, evidence) + offsets
-        return (1 - self.noise) * softmax(logits, axis=1) + self.noise * self.priors
+        odds = np.exp(logits - logits.max(axis=1, keepdims=True))
+        return (1 - self.noise) * odds / odds.sum(axis=1, keepdims=True) + self.noise * self.priors
 
 
 def weighed_sum(weights: np.ndarray, evidence: np.ndarray) -> np.ndarray:
     """(N, K). Unlike a matrix product, it rounds a row alike wherever that stands."""
-    total = np.zeros(evidence.shape[:0:-1])
-    for weight, own in zip(weights, evidence, strict=True):
-        total += weight * own.T
-    return total
+    return (weights[:, None, None] * evidence).sum(axis=0).T
 
 
 def products(points: np.ndarray) -> np.ndarray:

@@ -20,9 +20,10 @@ class Rates:
     rates: np.ndarray  # (C + 1, classes); the last row is for any other category
 
     def __call__(self, features: np.ndarray) -> np.ndarray:
-        values = np.nan_to_num(features[:, self.column], nan=MISSING)
+        values = np.fmax(features[:, self.column], MISSING)
         places = np.searchsorted(self.categories, values)
-        return self.rates[np.where(np.isin(values, self.categories), places, -1)]
+        is_known = np.append(self.categories, np.nan)[places] == values
+        return self.rates[np.where(is_known, places, -1)]
 
 
 @dataclass(frozen=True)
@@ -41,7 +42,7 @@ class Encoding:
         numbers = np.where(np.isnan(numbers), self.fill, numbers.clip(-LARGEST, LARGEST))
         is_missing = np.isnan(features[:, self.gaps])
         rates = [own(features) for own in self.rates]
-        categories = np.nan_to_num(features[:, self.flagged_columns], nan=MISSING)
+        categories = np.fmax(features[:, self.flagged_columns], MISSING)
         return np.hstack([numbers, is_missing, *rates, categories == self.flagged_categories])
 
 
