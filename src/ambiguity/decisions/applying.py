@@ -101,7 +101,7 @@ class Applier:
         parts = []
         kept_inputs = []
         with (
-            tqdm(total=count, unit="row", delay=2, mininterval=2)
+            tqdm(total=count, unit="row", delay=2, mininterval=2, disable=None)
             if progress
             else nullcontext() as bar
         ):

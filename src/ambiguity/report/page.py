@@ -161,8 +161,11 @@ def in_plain_text(topics: Sequence[Topic]) -> str:
 
 
 def _topic(data: Studied) -> Topic:
-    summary = f"{data.cases(data.sizes.sum())} in {counted(len(data.sizes), 'class', 'classes')}"
-    if data.groups:
+    own = data.cases(data.sizes.sum() - data.earlier_rows)
+    summary = f"{own} in {counted(len(data.sizes), 'class', 'classes')}"
+    if data.earlier_rows:
+        summary += f", beside {data.earlier_rows:,} earlier ones"
+    elif data.groups:
         summary += f", from {counted(data.groups, data.group)}"
     return Topic(
         name=data.name,

@@ -67,7 +67,8 @@ class Studied:
     is_by_time: bool = False
     texts: list[str] = field(default_factory=list)  # the columns of free text
     backbone: str | None = None
-    earlier_accuracy: float | None = None  # of the model that this one was adapted from
+    earlier_rows: int = 0  # of the data set that this one was adapted from
+    earlier_accuracy: float | None = None  # of that one's model, on the new rows
     unread: list[str] = field(default_factory=list)  # columns that no model sees, and that may tell
 
     @property
@@ -135,6 +136,7 @@ def gather(
     return Studied(
         name=name,
         sizes=counts[SPLITS].sum(axis=1),
+        earlier_rows=data.facts.get("splits", {}).get("earlier_rows", 0),
         groups=int(counts["groups"].max()) if len(counts) else 0,
         nature=data.nature,
         texts=data.layout.texts,

@@ -168,7 +168,9 @@ class Reference:
         if is_gross and not differences:
             differences = _differences(sides[0], tests, by_chance=False)
         if not differences:
-            return Shift(quiet, [], at_most, harm)
+            # Seasons and groups may hide a gross difference for good, but not a harmful one.
+            most_harm = harm + np.sqrt(-np.log(FALSE_ALARMS) / (2 * counts.rows))
+            return Shift(Verdict.ALIKE if most_harm < HARMFUL else quiet, [], at_most, harm)
         verdict = Verdict.SHIFTED if harm >= HARMFUL else Verdict.CHANGED
         return Shift(verdict, differences, at_most, harm)
 
