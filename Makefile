@@ -60,4 +60,4 @@ endef
 # Half an environment would pass for a whole one, so a failed or interrupted install is removed.
 .venv:
 	trap 'rm -rf $@; exit 1' INT TERM; \
-	$(PYTHON) -m venv $@ && $(INSTALL) --editable '.[dev,slurm,text,vision]' || { rm -rf $@; exit 1; }
+	$(PYTHON) -m venv $@ && $(INSTALL) --editable '.[dev,sleep,slurm,text,vision]' || { rm -rf $@; exit 1; }

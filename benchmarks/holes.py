@@ -147,9 +147,7 @@ def compared(data: Folded) -> tuple[dict, dict]:
     """The best peer beside the limit, and the points lost without each kind of learner."""
     committees = fit_committees(data)
     evidence = held_out_evidence(data, committees, np.arange(len(data.labels)))
-    stacks = stacks_by_fraction(data, (0.25, 0.5)) | {
-        1.0: stacked(evidence, data.labels, data.fold)
-    }
+    stacks = stacks_by_fraction(data, (0.25, 0.5)) | {1.0: stacked(evidence, data)}
     limit = limit_of("accuracy", data, stacks)
     name, is_right = max(peers(data), key=lambda peer: peer[1].mean())
     lead = is_right.astype(float) - (stacks[1.0].argmax(axis=1) == data.labels)
@@ -166,7 +164,7 @@ def compared(data: Folded) -> tuple[dict, dict]:
     kinds = np.array([kind_of(each) for view in committees[0].views for each in view.learners])
     losses = {}
     for kind in np.unique(kinds) if len(set(kinds)) > 2 else ():
-        without = stacked(evidence[kinds != kind], data.labels, data.fold)
+        without = stacked(evidence[kinds != kind], data)
         losses[kind] = 100 * (limit.reached - np.mean(without.argmax(axis=1) == data.labels))
     return row, losses
 

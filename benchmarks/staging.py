@@ -1,54 +1,80 @@
-"""How well the stack stages a subject whom it has not seen, and what artefact does to the rest.
+"""How well `analyze` and `predict` stage a subject whom they have not seen, beside YASA alone.
 
-python -m benchmarks.staging NIGHTS, with a folder or a sheet of scored nights. Where the sheet has
-`probabilities`, that stager is judged on the same epochs.
+python -m benchmarks.staging NIGHTS [VARIANT ...], with a folder or a sheet of scored nights.
+It also shows what artefact does to the other epochs, and what becomes of clips.
 """
 
 import sys
+import warnings
+from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import replace
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
+import edfio
+import mne
 import numpy as np
+import pandas as pd
+import yaml
+import yasa
 from sklearn.metrics import accuracy_score, cohen_kappa_score, recall_score
 
-from ambiguity import Night, read_night
-from ambiguity.methods.stack.model import Stack, fit_stack
-from ambiguity.sleep.cohorts.cohort import find_cohort
-from ambiguity.sleep.features import night_features
-from ambiguity.sleep.scorings.probabilities import read_probabilities
+from ambiguity import Night, Results, analyze, read_night
+from ambiguity.commands.drafting import Options, draft_config
+from ambiguity.sleep.cohorts.cohort import Recording, find_cohort
 from ambiguity.sleep.stages import STAGES, UNSCORED
+from benchmarks.commands import measure_run
 
-FEATURES = {
-    "bands": {"kind": "bands"},
-    "bands of format 1": {"kind": "bands", "bands_version": 1},
-    "autocorrelation": {"kind": "autocorrelation"},
-    "fourier": {"kind": "fourier"},
+# The keys that each changes in the data set that `analyze` writes.
+VARIANTS = {
+    "default": {},
+    "bands": {"stager": None},
+    "autocorrelation": {"stager": None, "features": "autocorrelation"},
+    "fourier": {"stager": None, "features": "fourier"},
 }
 ARTEFACTS = {"10 min at the rail": 20, "1 h of mains and noise": 120}  # epochs
-STEP = 60  # epochs from one place of an artefact to the next
+STEP = 120  # epochs from one place of an artefact to the next
 SHORTEST_NIGHT = 600  # epochs; of a shorter one, an hour is too large a part
+CLIPS = {"5 min of N3": ("N3", 10), "30 min of wake": ("W", 60), "2 h of wake": ("W", 240)}
 
 
 def usable(night: Night) -> np.ndarray:
     return (night.stages != UNSCORED) & (night.artefacts == "")
 
 
-def trained(nights: list[Night], subjects: list[str], options: dict) -> Stack:
-    features = np.vstack([night_features(night, **options)[usable(night)] for night in nights])
-    labels = [STAGES.index(stage) for night in nights for stage in night.stages[usable(night)]]
-    groups = np.repeat(subjects, [usable(night).sum() for night in nights])
-    codes = np.unique(groups, return_inverse=True)[1]
-    return fit_stack(features, np.array(labels), classes=len(STAGES), groups=codes)[0]
+def trained(recordings: list[Recording], keys: dict, folder: Path) -> Results:
+    folder.mkdir()
+    sheet = folder / "nights.csv"
+    rows = [(each.path, each.hypnogram, each.subject) for each in recordings]
+    pd.DataFrame(rows, columns=["recording", "hypnogram", "subject"]).to_csv(sheet, index=False)
+    if not keys:
+        return analyze(sheet, out=folder / "results")
+    config = yaml.safe_load(draft_config(sheet, Options()).text)
+    config["datasets"][0] |= keys
+    measure_run(config, folder, "tables/uncertainty.arrow")
+    return Results(folder)
 
 
-def staged(stack: Stack, night: Night, options: dict) -> np.ndarray:
-    probabilities = stack.passes(night_features(night, **options)).mean(axis=1)
-    return np.array(STAGES)[probabilities.argmax(axis=1)]
+def predicted(results: Results, night: Night, epochs: np.ndarray, folder: Path) -> pd.DataFrame:
+    """For these epochs as a recording like the night's, with a row for each, even a flat one."""
+    unit = "" if any("no unit" in note for note in night.notes) else "uV"
+    signal = edfio.EdfSignal(epochs.ravel(), night.rate, label="EEG", physical_dimension=unit)
+    edfio.Edf([signal]).write(folder / "new.edf")
+    table = results.predict(folder / "new.edf")
+    return table.set_index("onset").reindex(30.0 * np.arange(len(epochs)))
 
 
-def spoilt(night: Night, artefact: str) -> Iterator[tuple[Night, np.ndarray]]:
-    """The night with the artefact at each place in turn, and which epochs are untouched."""
+def by_yasa(night: Night) -> np.ndarray:
+    """As a careful user would run it, who scales an uncalibrated night by hand."""
+    factor = 20 / np.median(night.epochs[~night.flat].std(axis=1)) if night.notes else 1
+    channels = mne.create_info(["EEG"], night.rate, "eeg")
+    raw = mne.io.RawArray(night.epochs.reshape(1, -1) * factor / 1e6, channels, verbose="error")
+    stages = yasa.SleepStaging(raw, "EEG").predict().proba.idxmax(axis=1)
+    return stages.replace("WAKE", "W").to_numpy()
+
+
+def spoilt(night: Night, artefact: str) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """The epochs with the artefact at each place in turn, and which of them are untouched."""
     rng = np.random.default_rng(0)
     count = ARTEFACTS[artefact]
     size = np.median(night.epochs.std(axis=1))
@@ -64,21 +90,12 @@ def spoilt(night: Night, artefact: str) -> Iterator[tuple[Night, np.ndarray]]:
         epochs[rows] = signal
         untouched = usable(night)
         untouched[rows] = False
-        yield replace(night, epochs=epochs), untouched
+        yield epochs, untouched
 
 
-def changed_shares(stack: Stack, night: Night, options: dict, artefact: str) -> list[float]:
-    """For each place, the share of the untouched epochs whose stage the artefact changes."""
-    before = staged(stack, night, options)
-    return [
-        np.mean((staged(stack, other, options) != before)[untouched])
-        for other, untouched in spoilt(night, artefact)
-    ]
-
-
-def print_agreement(name: str, nights: list[Night], predicted: list[np.ndarray]) -> None:
+def print_agreement(name: str, nights: list[Night], stages: list[np.ndarray]) -> None:
     truth = np.hstack([night.stages[usable(night)] for night in nights])
-    found = np.hstack([own[usable(night)] for own, night in zip(predicted, nights, strict=True)])
+    found = np.hstack([own[usable(night)] for own, night in zip(stages, nights, strict=True)])
     recalls = recall_score(truth, found, labels=list(STAGES), average=None)
     by_stage = ", ".join(f"{s} {recall:.2f}" for s, recall in zip(STAGES, recalls, strict=True))
     accuracy = accuracy_score(truth, found)
@@ -86,36 +103,42 @@ def print_agreement(name: str, nights: list[Night], predicted: list[np.ndarray])
     print(f"{name}: {len(truth):,} epochs, accuracy {accuracy:.3f}, κ {kappa:.3f}; {by_stage}")
 
 
-def main(path: Path) -> None:
-    recordings = find_cohort(path).recordings
+def judge(variant: str, recordings: list[Recording], nights: list[Night], folder: Path) -> None:
+    stages = []
+    changed = defaultdict(list)
+    clips = defaultdict(list)
+    for number, (recording, night) in enumerate(zip(recordings, nights, strict=True)):
+        others = [each for each in recordings if each.subject != recording.subject]
+        results = trained(others, VARIANTS[variant], folder / f"{variant}-{number}")
+        whole = results.predict(recording.path).set_index("onset").reindex(night.onsets)
+        stages.append(whole["predicted"].to_numpy())
+        unfamiliar = whole["refer_reason"][usable(night)] == "unfamiliar"
+        clips["the whole night"].append(unfamiliar.mean())
+        for artefact in ARTEFACTS if len(night.epochs) >= SHORTEST_NIGHT else ():
+            for epochs, untouched in spoilt(night, artefact):
+                after = predicted(results, night, epochs, folder)["predicted"].to_numpy()
+                changed[artefact].append(np.mean((after != stages[-1])[untouched]))
+        for clip, (stage, count) in CLIPS.items():
+            epochs = night.epochs[usable(night) & (night.stages == stage)][:count]
+            if len(epochs) == count:
+                table = predicted(results, night, epochs, folder)
+                clips[clip].append(np.mean(table["refer_reason"] == "unfamiliar"))
+    print_agreement(variant, nights, stages)
+    for artefact, shares in changed.items():
+        print(f"  {artefact}: changes {np.mean(shares):.1%}, at most {max(shares):.1%}")
+    for clip, shares in clips.items():
+        print(f"  {clip}: unfamiliar {', '.join(f'{share:.0%}' for share in shares)}", flush=True)
+
+
+def main(path: Path, variants: list[str]) -> None:
+    warnings.simplefilter("ignore")
+    recordings = find_cohort(path.resolve()).recordings
     nights = [read_night(each.path, each.hypnogram, channel=each.channel) for each in recordings]
-    subjects = [each.subject for each in recordings]
-    marks = np.hstack([night.artefacts[night.stages != UNSCORED] for night in nights])
-    print(f"marked as artefact: {np.sum(marks != ''):,} of {len(marks):,} scored epochs")
-    if all(each.probabilities for each in recordings):
-        pairs = zip(recordings, nights, strict=True)
-        given = [read_probabilities(each.probabilities, night.onsets) for each, night in pairs]
-        print_agreement("given", nights, [np.array(STAGES)[own.argmax(axis=1)] for own in given])
-    for name, options in FEATURES.items():
-        stacks = {}
-        for subject in dict.fromkeys(subjects):
-            others = [index for index, other in enumerate(subjects) if other != subject]
-            stacks[subject] = trained(
-                [nights[index] for index in others], [subjects[index] for index in others], options
-            )
-        tested = [(stacks[subject], night) for subject, night in zip(subjects, nights, strict=True)]
-        print_agreement(name, nights, [staged(stack, night, options) for stack, night in tested])
-        for artefact in ARTEFACTS:
-            shares = [
-                share
-                for stack, night in tested
-                if len(night.epochs) >= SHORTEST_NIGHT
-                for share in changed_shares(stack, night, options, artefact)
-            ]
-            if shares:
-                print(f"  {artefact}: changes {np.mean(shares):.1%}, at most {max(shares):.1%}")
-                print(f"    over 5% at {np.sum(np.array(shares) > 0.05)} of {len(shares)} places")
+    print_agreement("YASA", nights, list(map(by_yasa, nights)))
+    with TemporaryDirectory() as folder:
+        for variant in variants or VARIANTS:
+            judge(variant, recordings, nights, Path(folder))
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]))
+    main(Path(sys.argv[1]), sys.argv[2:])

@@ -27,3 +27,4 @@ dependencies:
   - torchvision >=0.24
   - tqdm >=4.66
   - transformers >=4.50
+  - yasa >=0.8

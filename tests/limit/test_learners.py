@@ -9,6 +9,7 @@ from scipy.special import log_softmax, softmax
 from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.tree import ExtraTreeClassifier
 
+from ambiguity.methods.stack.folds import deal_folds
 from ambiguity.methods.stack.mixtures import fit_mixtures
 from ambiguity.methods.stack.pooling import stacked
 from ambiguity.methods.stack.screening import _z_scores, column_evidence, relevant_columns
@@ -105,4 +106,4 @@ def test_the_stack_adds_partial_views_rescales_them_and_allows_for_wrong_labels(
     truth = 0.8 * softmax(first + second, axis=0).T + 0.2 / 3
     labels = (random.random((6000, 1)) > truth.cumsum(axis=1)).sum(axis=1)
     evidence = log_softmax([3 * first, second, useless], axis=1).astype(np.float32)
-    assert np.abs(stacked(evidence, labels, np.arange(6000) % 5) - truth).mean() < 0.015
+    assert np.abs(stacked(evidence, deal_folds(truth, labels)) - truth).mean() < 0.015

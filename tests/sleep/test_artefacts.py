@@ -119,13 +119,27 @@ def test_real_nights_have_little_artefact(nights):
         assert np.mean(night.artefacts[night.stages != "?"] != "") < 0.03
 
 
+@pytest.mark.parametrize("kind", ["fourier", "spectrum"])
+def test_artefact_stays_out_of_the_z_score_of_the_paper_s_features(kind):
+    night = simulated()
+    others = np.r_[0:40, 60:120]
+    without = replace(night, epochs=night.epochs[others], onsets=night.onsets[others])
+    features = night_features(spoilt(night, "rail", slice(40, 60)), kind)
+    assert_allclose(features[others], night_features(without, kind), rtol=1e-4, atol=1e-3)
+
+
 @pytest.mark.real_data
-def test_ten_minutes_at_the_rail_change_few_other_stages_of_a_held_out_night(nights):
-    *train, test = (nights[name] for name in ("dynamo01", "ucddb022", "ucddb018"))
+@pytest.mark.parametrize(("kind", "epochs"), [("rail", 20), ("50 Hz", 120)])
+@pytest.mark.parametrize("name", ["ucddb018", "ucddb022"])
+def test_an_hour_with_a_lead_off_changes_few_other_stages(nights, name, kind, epochs):
+    test = nights[name]
+    train = [night for night in nights.values() if night is not test]
     features = np.vstack([night_features(night)[night.artefacts == ""] for night in train])
     stages = np.hstack([night.stages[night.artefacts == ""] for night in train])
     model = make_pipeline(StandardScaler(), LogisticRegression(max_iter=1000)).fit(features, stages)
-    rows = np.arange(300, 320)
-    before = model.predict(night_features(test))
-    after = model.predict(night_features(spoilt(test, "rail", rows)))
-    assert np.delete(before != after, rows).mean() < 0.05
+    is_eeg = test.artefacts == ""
+    before = model.predict(np.nan_to_num(night_features(test)))
+    for first in range(0, 600, 120):
+        rows = first + np.arange(epochs)
+        after = model.predict(np.nan_to_num(night_features(spoilt(test, kind, rows))))
+        assert np.delete(before != after, rows)[np.delete(is_eeg, rows)].mean() < 0.05

@@ -115,11 +115,11 @@ def test_context_is_the_mean_of_the_epochs_nearby_in_time():
     found = named(replace(night_of(noise(), 100), onsets=onsets))
     power = found["power"]
     means = [power[np.abs(onsets - onset) <= 60].mean() for onset in onsets]
-    assert_allclose(found["power ±1 min"], means - np.median(power), atol=1e-6)
+    assert_allclose(found["power ±1 min"], means, atol=1e-6)
 
 
 @pytest.mark.parametrize("rate", [100, 256])
-def test_muscle_is_the_share_of_fast_power_beside_the_night_s_median(rate):
+def test_muscle_is_the_share_of_fast_power_beside_that_of_light_sleep(rate):
     seconds = clock(90, rate)
     fast = np.repeat([0.01, 0.1, 1], 30 * rate) * np.sin(2 * np.pi * 37 * seconds)
     found = named(night_of(np.sin(2 * np.pi * 10 * seconds) + fast, rate))

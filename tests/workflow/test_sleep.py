@@ -267,3 +267,15 @@ def test_planning_nights_loads_neither_mne_nor_edfio(study):
     )
     printed = subprocess.check_output([sys.executable, "-c", script], cwd=study.folder, text=True)
     assert printed.strip() == "set()"
+
+
+def test_a_clip_gets_no_stages_in_its_hypnogram_and_says_why(study, tmp_path):
+    stages, signal = simulate_night(EPOCHS, 0)
+    write_recording(tmp_path / "clip.edf", [("EEG C4-M1", signal[stages == "N3"][:9].ravel(), 100)])
+    predict(study.out, tmp_path / "clip.edf", tmp_path / "out.csv")
+    table = pd.read_csv(tmp_path / "out.csv")
+    assert set(table["refer_reason"]) == {"unfamiliar"}
+    assert table["unfamiliar_because"].str.contains("has 4.5 minutes of EEG").all()
+    assert set(read_night(tmp_path / "clip.edf", tmp_path / "out-clip-predicted.edf").stages) == {
+        "?"
+    }

@@ -15,6 +15,7 @@ from ambiguity.decisions.decider import Decider
 from ambiguity.decisions.stored import FinishedRun, open_run
 from ambiguity.decisions.watching import labels_of
 from ambiguity.models.config import ARCHITECTURES
+from ambiguity.sleep import bands
 from ambiguity.sleep.config import Sleep
 from ambiguity.studies import load
 from ambiguity.workflow import folder, paths
@@ -86,6 +87,8 @@ def _entry(old: FinishedRun, data: Path) -> dict[str, Any]:
             "adapt needs a run on your own table, arrays, images or nights, whose results still "
             "hold their folder datasets/."
         )
+    if kind is Sleep and settings.get("bands_version", 1) < bands.VERSION:
+        raise InputError("these nights have older features. Run their config again, then adapt.")
     entry = {
         key: settings[key]
         for key, field in kind.model_fields.items()

@@ -42,6 +42,7 @@ COMMENTS = {
     "limit": "how accurate any classifier can get",
     "layers": "where the classes separate",
     "features": "or the paper's: fourier, autocorrelation, spectrum",
+    "stager": "yasa is a pretrained one to start from, and comes with the extra `sleep`",
     "stages": "what a hypnogram's integers mean: aasm, rk, or a map such as {0: W, 1: N1}",
     "on_error": "or skip, to go on without the recordings that cannot be read",
     "backbone": "a pretrained network that embeds each image or text once",
@@ -243,9 +244,12 @@ def _surveyed(source: Source) -> Survey:
 
 def _nights(data: Path, options: Options) -> Survey:
     recordings = find_cohort(data).recordings
+    has_given = all(recording.probabilities for recording in recordings)
+    stager = "yasa" if find_spec("yasa") and not has_given else None
+    keys = {"features": "bands", "stager": stager, "stages": None, "on_error": "stop"}
     return Survey(
-        dataset=options.of_the_dataset | {"features": "bands", "stages": None, "on_error": "stop"},
-        has_given=all(recording.probabilities for recording in recordings),
+        dataset=options.of_the_dataset | keys,
+        has_given=has_given,
         subjects=len({recording.subject for recording in recordings}),
     )
 

@@ -44,6 +44,10 @@ class Layout:
     # Features that come from a date: its column, one of `times.PARTS`, and any origin's column.
     dates: dict[str, list[str]] = field(default_factory=dict)
     day_first: dict[str, bool] = field(default_factory=dict, compare=False)  # by such a column
+    # For each class, the feature that is the logarithm of a pretrained model's probability of it.
+    opinion: dict[str, str] = field(default_factory=dict)
+    # Of nights: how long and how varied a recording must be, as `sleep.extent` measures that.
+    least_extent: list[float] | None = field(default=None, compare=False)
     # The classes of the probabilities that come with each input, if any do.
     given_classes: list[str] | None = field(default=None, compare=False)
     # Of a table: each numeric feature's smallest and largest absolute value but 0.
@@ -68,9 +72,15 @@ class Layout:
 
     @property
     def derived(self) -> list[str]:
-        """The features that stand for a text or date. New values of these are no sign of harm."""
+        """Those that stand for a text, date or opinion. New values of them are no sign of harm."""
         names = self.features or []
-        return [*self.texts, *self.dates, *names[len(names) - self.embedded :]]
+        vector = names[len(names) - self.embedded :]
+        return [*self.texts, *self.dates, *self.opinion.values(), *vector]
+
+    @property
+    def opinion_columns(self) -> dict[str, int]:
+        names = self.features or []
+        return {name: names.index(feature) for name, feature in self.opinion.items()}
 
     def columns_of(self, feature: str) -> list[str]:
         """Those of a table that it comes from."""
@@ -97,6 +107,7 @@ class Layout:
             shape=[len(places)],
             features=[known[place] for place in places],
             texts=[name for name in self.texts if name not in dropped],
+            opinion={key: name for key, name in self.opinion.items() if name not in dropped},
             embedded=sum(place >= len(known) - self.embedded for place in places),
             **by_name,
         ), places

@@ -88,7 +88,7 @@ def stacks_by_fraction(
     fitted = {}
     for fraction in fractions:
         evidence = held_out_evidence(data, fit_committees(data, fraction, device), rows)
-        fitted[fraction] = stacked(evidence, data.labels, data.fold)
+        fitted[fraction] = stacked(evidence, data)
     return fitted
 
 

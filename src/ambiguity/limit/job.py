@@ -49,6 +49,7 @@ def estimate(
             groups=_groups(rows) if rows["group"].notna().any() else None,
             texts=as_columns(data.texts.loc[rows.index]),
             embedded=data.layout.embedded,
+            opinion=data.layout.opinion_columns,
             classifiers=spec.classifiers,
             priors=spec.priors,
             seed=spec.seed,

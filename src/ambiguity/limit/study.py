@@ -1,6 +1,6 @@
 """All that one cross-fitting says about a data set's limit, as tables."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -45,6 +45,7 @@ def limit_study(
     groups: Any = None,
     texts: Texts = (),
     embedded: int = 0,
+    opinion: Mapping[str, int] | None = None,
     classifiers: Sequence[str] = CLASSIFIERS,
     priors: str = "train",
     seed: int = 0,
@@ -52,6 +53,7 @@ def limit_study(
 ) -> LimitStudy:
     """The limits of `accuracy_limit` for every metric, with what explains them."""
     data = make_folds(features, labels, groups=groups, seed=seed, texts=texts, embedded=embedded)
+    data = data.starting_from(opinion or {})
     scores = cross_validated(data, classifiers, priors=priors, device=device)
     fitted = stacks_by_fraction(data, CURVE_FRACTIONS, device)
     limits = {metric: limit_of(metric, data, fitted) for metric in metrics_for(len(data.classes))}

@@ -26,6 +26,11 @@ def fit(training: Training) -> Fitted:
         categorical=[features.index(name) for name in data.layout.categories],
         texts=as_columns(data.texts.iloc[rows]),
         embedded=data.layout.embedded,
+        opinion={
+            data.classes.index(name): column
+            for name, column in data.layout.opinion_columns.items()
+            if name in data.classes
+        },
         groups=group_codes(data.rows.iloc[rows]),
         seed=training.spec.seed,
         device=training.device,

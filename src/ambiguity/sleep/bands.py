@@ -3,6 +3,7 @@
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from scipy.fft import irfft, rfft, rfftfreq
+from scipy.special import softmax
 
 from ambiguity.sleep import stages
 from ambiguity.sleep.stages import EPOCH
@@ -22,7 +23,10 @@ REACHES = {"1 min": 60, "5 min": 300}  # seconds to either side
 MUSCLE = (30, 45)  # Hz, between the EEG's own rhythms and the mains
 MUSCLE_RATE = 96  # Hz
 TINY = 1e-12
-VERSION = 2  # version 1 is z-scored, takes its context from artefact too, and lacks `muscle`
+# Versions 1 and 2 go by the night's medians. Version 1 also counts artefact, and lacks `muscle`.
+VERSION = 3
+LIGHT_SLEEP = (1.5, 0.3)  # the mean and the deviation of its `depth`
+OWN_SHARE = 0.5  # of a sleeper's difference from others, which is taken for no matter of stage
 
 MEASURES = [
     *(f"{band} share" for band in BANDS),
@@ -61,23 +65,54 @@ def band_passed(transforms: np.ndarray) -> np.ndarray:
     return irfft(kept, RATE * EPOCH)
 
 
+def against_light_sleep(values: np.ndarray, onsets: np.ndarray, trusted: np.ndarray) -> np.ndarray:
+    """The features, from MEASURES and `muscle`, each set against its value in light sleep.
+
+    That removes much of what sets one sleeper or montage apart from another. Unlike a median, it
+    stays where it is if an hour of one stage is lost. Power and muscle mean nothing by themselves,
+    so they lose all of it.
+    """
+    near, far = neighbourhoods(values, onsets, trusted)
+    centre, deviation = LIGHT_SLEEP
+    usual = softmax(-0.5 * ((depth(near[trusted]) - centre) / deviation) ** 2) @ values[trusted]
+    is_relative = np.isin([*MEASURES, "muscle"], ["power", "muscle"])
+    context = np.where(is_relative, usual, OWN_SHARE * usual)
+    parts = [values - is_relative * usual, near - context, far - context]
+    return np.hstack([*(each[:, :-1] for each in parts), *(each[:, -1:] for each in parts)])
+
+
 def with_context(values: np.ndarray, onsets: np.ndarray, trusted: np.ndarray) -> np.ndarray:
-    """Append each measure's mean over the neighbouring epochs, less its median over the night.
+    """Append each measure's `neighbourhoods`, less its median, as versions 1 and 2 do."""
+    median = np.median(values[trusted], axis=0)
+    return np.hstack([values, *(each - median for each in neighbourhoods(values, onsets, trusted))])
+
+
+def neighbourhoods(values: np.ndarray, onsets: np.ndarray, trusted: np.ndarray) -> list[np.ndarray]:
+    """Each measure's mean over the epochs within each of REACHES.
 
     Only `trusted` epochs count, and one without such neighbours stands in for them itself. They are
-    found by time, so that none is borrowed from across a long gap. Taking off the median removes
-    much of what sets one sleeper or montage apart from another.
+    found by time, so that none is borrowed from across a long gap.
     """
     sums = np.vstack([np.zeros(values.shape[1]), np.cumsum(values[trusted], axis=0)])
-    median = np.median(values[trusted], axis=0)
-    columns = [values]
+    means = []
     for reach in REACHES.values():
         first = np.searchsorted(onsets[trusted], onsets - reach - 1)
         last = np.searchsorted(onsets[trusted], onsets + reach + 1)
         counts = (last - first)[:, None]
-        means = np.where(counts > 0, (sums[last] - sums[first]) / counts.clip(1), values)
-        columns.append(means - median)
-    return np.hstack(columns)
+        means.append(np.where(counts > 0, (sums[last] - sums[first]) / counts.clip(1), values))
+    return means
+
+
+def depth(values: np.ndarray) -> np.ndarray:
+    """(E,) log10 of the power below 4 Hz over that of beta, from MEASURES."""
+    shares = dict(zip(BANDS, values.T, strict=False))
+    return np.log10(10 ** shares["slow"] + 10 ** shares["delta"]) - shares["beta"]
+
+
+def spindling(values: np.ndarray) -> np.ndarray:
+    """(E,) likewise of sigma over beta, which neither the eyes nor a movement raises."""
+    shares = dict(zip(BANDS, values.T, strict=False))
+    return shares["sigma"] - shares["beta"]
 
 
 def _spectral(epochs: np.ndarray) -> list[np.ndarray]:

@@ -22,6 +22,8 @@ class Epochs(Data):
     """A label, a derivation such as C4-M1, or several, of which the first present is read."""
     features: Literal["bands", "fourier", "autocorrelation", "spectrum"] = "bands"
     """Band powers with their context in time, or one of the paper's three sets."""
+    stager: Literal["yasa"] | None = None
+    """A pretrained stager, from whose opinion the stack starts. It needs the extra `sleep`."""
     frequencies: Some[Annotated[float, Field(gt=0, lt=RATE / 2)]] = list(FREQUENCIES)
     """Of `fourier`, in Hz. Each must be under half the recording's rate."""
     lags: Some[Annotated[int, Field(ge=1, le=RATE * EPOCH // 2)]] = list(LAGS)

@@ -14,6 +14,8 @@ from ambiguity import storage
 from ambiguity.sleep.artefacts import FLAT
 from ambiguity.sleep.features import night_features
 from ambiguity.sleep.night import Night
+from ambiguity.sleep.pretrained import opinion
+from ambiguity.sleep.signals.recordings import Recorded
 from ambiguity.sleep.specs import Features, RecordingSpec
 from ambiguity.sleep.stages import FREQUENCIES, LAGS, UNSCORED
 from ambiguity.storage import parse
@@ -38,6 +40,8 @@ class Summary:
     artefact: int | None = None
     trimmed: int | None = None
     artefact_reasons: str | None = None
+    stager_reads: str | None = None
+    extent: list[float] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
 
 
@@ -87,15 +91,24 @@ def epoch_rows(night: Night, name: str) -> pd.DataFrame:
     )
 
 
-def epoch_inputs(night: Night, wanted: Features) -> np.ndarray:
-    """The features that a data set's settings ask for, in training and in prediction alike."""
-    return night_features(
+def epoch_inputs(
+    night: Night, recorded: Recorded, wanted: Features
+) -> tuple[np.ndarray, str | None]:
+    """The features that a data set's settings ask for, in training and in prediction alike.
+
+    With a pretrained stager, it also says which channels that has read.
+    """
+    own = night_features(
         night,
         wanted.features,
         frequencies=wanted.frequencies,
         lags=wanted.lags,
         bands_version=wanted.bands_version,
     )
+    if not wanted.yasa_version:
+        return own, None
+    logarithms, channels = opinion(night, recorded)
+    return np.hstack([own, logarithms], dtype=np.float32), channels
 
 
 def features_title(wanted: Features) -> str:

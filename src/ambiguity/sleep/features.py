@@ -52,9 +52,8 @@ def night_features(
 ) -> np.ndarray:
     """(E, D) float32, with NaN for flat epochs.
 
-    The paper's features are those of the night z-scored over its epochs that are not flat. `bands`
-    is scaled by the median amplitude of the epochs that are no artefact, and takes its context from
-    them alone. An earlier `bands_version` gives what stored models were trained on.
+    The paper's features are those of the night z-scored. That and the context of `bands` go by the
+    epochs that are no artefact. An earlier `bands_version` gives what stored models learnt from.
 
     Stages play no part, so a night gives the same features with and without its scoring.
     `spectrum` is not yet scaled to [0, 1], which `scaling: range` does in training.
@@ -65,9 +64,10 @@ def night_features(
     if not len(live):
         raise InputError(f"channel {night.channel!r} is flat in every epoch.")
     if kind == "bands" and bands_version > 1:
-        values = _robust_bands(night, live)
+        values = _robust_bands(night, live, bands_version)
     else:
-        values = _described(night, live, _deviation(night, live), describe)
+        counted = live[_trusted(night, live)] if bands_version > 2 else live
+        values = _described(night, live, counted, _deviation(night, counted), describe)
         if kind == "bands":
             values = bands.with_context(values, night.onsets[live], np.ones(len(live), bool))
     features = np.full((len(night.epochs), values.shape[1]), np.nan, dtype=np.float32)
@@ -90,21 +90,32 @@ def spectrogram(night: Night) -> np.ndarray:
     return (10 * np.log10(density / np.sum(taper**2))).astype(np.float32)
 
 
-def _robust_bands(night: Night, live: np.ndarray) -> np.ndarray:
+def _robust_bands(night: Night, live: np.ndarray, version: int) -> np.ndarray:
     def describe(transforms: np.ndarray) -> np.ndarray:
         return np.hstack([bands.measures(transforms), bands.muscle(transforms)])
 
-    is_eeg = night.artefacts[live] == ""
-    trusted = is_eeg if is_eeg.any() else np.ones(len(live), bool)
+    trusted = _trusted(night, live)
     scale = np.median(amplitudes(night.epochs)[live][trusted]) or 1.0
-    measures, muscle = np.hsplit(_described(night, live, scale, describe), [len(bands.MEASURES)])
-    muscle -= np.median(muscle[trusted])
+    values = _described(night, live, live, scale, describe)
     onsets = night.onsets[live]
+    if version > 2:
+        return bands.against_light_sleep(values, onsets, trusted)
+    measures, muscle = np.hsplit(values, [len(bands.MEASURES)])
+    muscle -= np.median(muscle[trusted])
     return np.hstack([bands.with_context(each, onsets, trusted) for each in (measures, muscle)])
 
 
-def _described(night: Night, live: np.ndarray, scale: float, describe: Describer) -> np.ndarray:
-    mean = night.epochs.mean(axis=1)[live].mean()
+def _trusted(night: Night, live: np.ndarray) -> np.ndarray:
+    """Which of the `live` epochs are EEG; or all, if none is."""
+    is_eeg = night.artefacts[live] == ""
+    return is_eeg if is_eeg.any() else np.ones(len(live), bool)
+
+
+def _described(
+    night: Night, live: np.ndarray, counted: np.ndarray, scale: float, describe: Describer
+) -> np.ndarray:
+    """The `live` epochs, less the mean of the `counted` ones."""
+    mean = night.epochs.mean(axis=1)[counted].mean()
     transforms = (_transform(night.epochs[block], mean, scale) for block in _blocks(live))
     return np.vstack([describe(block) for block in transforms])
 

@@ -16,14 +16,16 @@ from ambiguity.sleep.scorings.clock import DAY
 from ambiguity.sleep.stages import EPOCH
 
 DEPTHS = {"N3": 0, "N2": 1, "N1": 2, "REM": 3, "W": 4}
+MARKS = 4.6  # the height of those for the worklist
 SCORES = {
     "bc": ("BC", "which is high where two stages are hard to tell apart"),
     "doubt": ("Doubt", "which is 1 less the probability of the predicted stage"),
 }
 READING = (
     "From the top: the spectrogram, the scorer's stages, the model's, and {}, {}. Red dots are "
-    "epochs on which the two hypnograms differ. Pink bands are flat or another artefact, and get "
-    "no stage. Other blanks are unscored, or not among the test epochs."
+    "epochs on which the two hypnograms differ. Triangles mark the worklist's epochs. Pink bands "
+    "are flat or another artefact, and get no stage. Other blanks are unscored, or not among the "
+    "test epochs."
 )
 
 
@@ -60,6 +62,8 @@ def _night(night: pd.DataFrame, title: str, score: str) -> Figure:
     wrong = (night["predicted"].notna() & (night["predicted"] != night["label"])).to_numpy()
     middles = edges[:-1] + EPOCH / 2 / DAY
     predicted.plot(middles[wrong], night["predicted"].map(DEPTHS)[wrong], ".", color=RED, ms=3)
+    is_listed = night["listed"].eq(True).to_numpy()
+    scored.plot(middles[is_listed], np.full(is_listed.sum(), MARKS), "v", color=BLUE, ms=3)
     doubt.stairs(night[score].fillna(0), edges, fill=True, color=BLUE)
     doubt.set(xlabel="Clock time", ylabel=SCORES[score][0], ylim=(0, 1), xlim=edges[[0, -1]])
     doubt.xaxis.set_major_locator(dates.AutoDateLocator(tz="UTC"))  # UTC shifts nothing
@@ -93,7 +97,7 @@ def _spectrogram(
 def _hypnogram(axes: Axes, edges: np.ndarray, stages: pd.Series, label: str) -> None:
     axes.stairs(stages.map(DEPTHS).astype(float), edges, baseline=None, color=GREY, linewidth=0.9)
     axes.set_yticks(list(DEPTHS.values()), labels=list(DEPTHS))
-    axes.set(ylabel=label, ylim=(-0.4, 4.4))
+    axes.set(ylabel=label, ylim=(-0.4, MARKS + 0.4))
 
 
 def write_traces(section: Section, title: str, traces: pd.DataFrame) -> None:

@@ -1,12 +1,13 @@
 """A job per recording, and the nights' part of the report."""
 
+from dataclasses import asdict
 from pathlib import Path
 
 from ambiguity.checks import InputError, listing
 from ambiguity.datasets.plan import add_dataset
 from ambiguity.decisions.config import Run, all_runs, main_runs
 from ambiguity.decisions.plan import samples_of
-from ambiguity.sleep import bands, sleep_edf
+from ambiguity.sleep import bands, pretrained, sleep_edf
 from ambiguity.sleep.cohorts.cohort import Cohort, Recording, check_usable, find_cohort
 from ambiguity.sleep.config import Nights, SimulatedSleep, Sleep, SleepEdf
 from ambiguity.sleep.simulate import simulated_cohort
@@ -43,7 +44,7 @@ def add_nights(plan: Plan, data: Nights) -> None:
         plan.warnings.append(f"{data.name} is Sleep-EDF, as {location} is absent.")
         data = data.as_sleep_edf()
         settings |= data.spec("backbone", "optional")
-    settings["bands_version"] = bands.VERSION
+    settings |= asdict(_features(data))
     if isinstance(data, SleepEdf):
         keys = _add_sleep_edf(plan, data)
     elif isinstance(data, SimulatedSleep):
@@ -78,7 +79,7 @@ def add_sleep(plan: Plan) -> None:
             plan.exports.append(WORKLISTS_MARK.format(key=key))
             worklists[data.name] = WORKLISTS.format(key=key)
     if datasets:
-        tables = ["recordings", "stage_features", "classifiers", "sleep_statistics"]
+        tables = ["recordings", "stage_features", "classifiers", "sleep_statistics", "review"]
         plan.add_section("sleep", "sleep.section", tables + OF_TEST_NIGHTS, SleepSection(worklists))
 
 
@@ -165,6 +166,7 @@ def _features(data: Nights) -> Features:
         frequencies=data.frequencies,
         lags=data.lags,
         bands_version=bands.VERSION,
+        yasa_version=pretrained.installed_version() if data.stager else None,
     )
 
 

@@ -24,6 +24,7 @@ from ambiguity.sleep.epochs import (
     features_title,
     write_part,
 )
+from ambiguity.sleep.extent import extent_of
 from ambiguity.sleep.features import spectrogram
 from ambiguity.sleep.night import Night, scored_night
 from ambiguity.sleep.scorings.probabilities import read_probabilities
@@ -34,7 +35,7 @@ from ambiguity.sleep.stages import UNSCORED
 from ambiguity.workflow.runner import place
 
 TYPES = dict.fromkeys(["dataset", "features", "recording", "subject", "hypnogram"], "str")
-TYPES |= {"channel": "str", "rate": "float", "start": "str"}
+TYPES |= {"channel": "str", "stager_reads": "str", "rate": "float", "start": "str"}
 TYPES |= dict.fromkeys(["used", "unscored", "flat", "artefact", "trimmed"], "Int64")
 TYPES |= {"artefact_reasons": "str", "simulated": "boolean", "notes": "str", "problem": "str"}
 FIRST_SCORER = "hypnogram"  # the name that this column's scorer has among further ones
@@ -94,7 +95,8 @@ def _read(
             raise InputError("has no scored epoch.")
         raise InputError("has no scored epoch, and no hypnogram.")
     # Features come before trimming, which a night without a scoring lacks.
-    arrays = {"input": epoch_inputs(night, spec.features), "spectrogram": spectrogram(night)}
+    inputs, stager_reads = epoch_inputs(night, recorded, spec.features)
+    arrays = {"input": inputs, "spectrogram": spectrogram(night)}
     if files.probabilities:
         arrays["probabilities"] = read_probabilities(files.probabilities, night.onsets)
     kept = around_sleep(night, spec.trim_wake)
@@ -111,6 +113,8 @@ def _read(
         artefact=int(np.sum(kept & ~is_eeg & ~night.flat)),
         trimmed=int(np.sum(~kept)),
         artefact_reasons=artefact_counts(night.artefacts[kept]) or None,
+        stager_reads=stager_reads,
+        extent=extent_of(night),
         notes=list(night.notes),
     )
     epochs = epoch_rows(night, spec.recording).join(scorers.add_prefix(SCORER))

@@ -70,6 +70,8 @@ def _title(name: str, recordings: pd.DataFrame) -> str:
 def _recordings(section: Section, nights: pd.DataFrame) -> None:
     read = nights[nights["problem"].isna()]
     table = read[["recording", "subject", "channel"]].assign(Hz=read["rate"].map("{:g}".format))
+    if read["stager_reads"].notna().any():
+        table["YASA reads"] = read["stager_reads"]
     table = table.join(read[COUNTS])
     if read["artefact"].any():
         table["kinds of artefact"] = read["artefact_reasons"]
@@ -85,11 +87,13 @@ def _recordings(section: Section, nights: pd.DataFrame) -> None:
 
 def _test_nights(section: Section, tables: Tables, name: str, title: str) -> None:
     confusions = _of(tables, "confusions", name)
-    _write_agreement(section, title, confusions)
+    _write_agreement(section, title, confusions, _of(tables, "recordings", name))
     statistics = _of(tables, "sleep_statistics", name)
     if len(shown := statistics[statistics["run"] == confusions["run"].iloc[0]]):
         write_statistics(section, shown)
-    hypnograms.write_timeline(section, title, _of(tables, "timelines", name))
+    epochs = _of(tables, "timelines", name)
+    listed = epochs["id"].isin(_of(tables, "review", name).get("id", []))
+    hypnograms.write_timeline(section, title, epochs.assign(listed=listed))
     hypnograms.write_traces(section, title, _of(tables, "traces", name))
 
 
@@ -99,7 +103,9 @@ def _of(tables: Tables, table: str, dataset: str) -> pd.DataFrame:
     return tables[table][tables[table]["dataset"] == dataset].reset_index(drop=True)
 
 
-def _write_agreement(section: Section, title: str, confusions: pd.DataFrame) -> None:
+def _write_agreement(
+    section: Section, title: str, confusions: pd.DataFrame, recordings: pd.DataFrame
+) -> None:
     counts = _matrix(confusions)
     recalls = pd.Series(_shares(counts).diagonal(), index=STAGES).dropna()
     subjects = counted(confusions["subject"].nunique(), "subject")
@@ -110,12 +116,15 @@ def _write_agreement(section: Section, title: str, confusions: pd.DataFrame) -> 
     else:
         whose = "whose other epochs it was trained on, which flatters it"
     by_stage = ", ".join(f"{stage} {recall:.0%}" for stage, recall in recalls.items())
-    section.finding(
-        confusions["dataset"].iloc[0],
+    words = (
         f"{confusions['name'].iloc[0]} stages {np.trace(counts) / counts.sum():.0%} of "
         f"{counts.sum():,} epochs as the scorer did (Cohen's κ {kappa(counts):.2f}), on {subjects} "
-        f"{whose}. Recall by stage: {by_stage}.",
+        f"{whose}. Its worst stage is {recalls.idxmin()}. Recall by stage: {by_stage}."
     )
+    if len(reads := recordings["stager_reads"].dropna().unique()):
+        channels = reads[0] if len(reads) == 1 else "each night's EEG, and any EOG and chin EMG"
+        words += f" It starts from YASA's pretrained stager, which reads {channels}."
+    section.finding(confusions["dataset"].iloc[0], words)
     _confusion_figure(section, title, counts)
 
 

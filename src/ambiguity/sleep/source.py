@@ -14,10 +14,12 @@ from ambiguity.datasets.dataset import Given, Layout, Nature, Ratings, Source, m
 from ambiguity.datasets.given import from_probabilities, label_notes
 from ambiguity.datasets.kinds import Reader
 from ambiguity.datasets.ratings import from_choices
+from ambiguity.sleep import pretrained
 from ambiguity.sleep.artefacts import FLAT
 from ambiguity.sleep.cohorts.cohort import Recording, check_usable, find_cohort
 from ambiguity.sleep.cohorts.names import MNE_SUFFIXES, file_stems, suffix_of
 from ambiguity.sleep.epochs import COLUMNS, Part, artefact_counts, epoch_inputs, epoch_rows
+from ambiguity.sleep.extent import extent_of, least_extent, too_little
 from ambiguity.sleep.features import feature_names
 from ambiguity.sleep.night import scored_night, unscored_night
 from ambiguity.sleep.scorings.hypnogram import hypnogram_edf
@@ -89,10 +91,12 @@ def read(settings: Settings, parts: list[Path]) -> Source:
         )
     rows = pd.concat([_rows(night, settings)[kept[night]] for night in nights], ignore_index=True)
     given = _given(kept)
+    least = None if given else least_extent([night.summary.extent for night in nights])
+    notes += _partial_notes(nights, least)
     return Source(
         rows=rows,
         inputs=(night.array("input")[kept[night]] for night in nights),
-        layout=_layout(settings),
+        layout=replace(_layout(settings), least_extent=least),
         nature=NATURE,
         notes=notes + (label_notes(given, rows["label"]) if given else []),
         facts={"starts": {night.spec.recording: night.summary.start for night in nights}},
@@ -104,8 +108,10 @@ def read(settings: Settings, parts: list[Path]) -> Source:
 def read_new(settings: Settings, layout: Layout, path: Path) -> Source:
     """One recording, or all in a folder or a sheet. Any scoring is ignored unless it is asked for.
 
-    Flat epochs get no row. Other artefacts do, and are unfamiliar for their reason.
+    Flat epochs get no row. Other artefacts do, and are unfamiliar for their reason. So are all
+    epochs of a recording that is too little of a night.
     """
+    stager_notes = _other_stager(settings)
     recordings = find_cohort(path).recordings
     if not layout.given_classes:
         recordings = [replace(recording, probabilities=None) for recording in recordings]
@@ -118,7 +124,7 @@ def read_new(settings: Settings, layout: Layout, path: Path) -> Source:
     problems = []
     for recording in recordings:
         try:
-            nights.append(read_new_night(recording, settings.channel, settings))
+            nights.append(read_new_night(recording, settings, layout.least_extent))
         except (InputError, OSError) as error:
             problems.append(recording.named(str(error)))
     check_usable(problems, len(recordings), settings.on_error)
@@ -132,7 +138,9 @@ def read_new(settings: Settings, layout: Layout, path: Path) -> Source:
         inputs=np.vstack([night.inputs for night in nights]),
         layout=_layout(settings),
         nature=NATURE,
-        notes=[note for night in nights for note in night.notes] + _skipped(problems),
+        notes=[note for night in nights for note in night.notes]
+        + _skipped(problems)
+        + stager_notes,
         facts={
             "starts": {night.name: night.start for night in nights},
             "flat": {night.name: night.flat_onsets for night in nights},
@@ -143,6 +151,23 @@ def read_new(settings: Settings, layout: Layout, path: Path) -> Source:
 
 def _skipped(problems: list[str]) -> list[str]:
     return [f"A recording is skipped. {problem}" for problem in problems]
+
+
+def _other_stager(settings: Settings) -> list[str]:
+    if not settings.yasa_version or settings.yasa_version == (
+        installed := pretrained.installed_version()
+    ):
+        return []
+    return [f"The model has learnt with YASA {settings.yasa_version}, and this is {installed}."]
+
+
+def _partial_notes(nights: list[Part], least: list[float] | None) -> list[str]:
+    notes = [
+        f"{night.spec.recording} gets no predicted sleep statistics, as {lack}."
+        for night in nights
+        if night.summary.used and (lack := too_little(night.summary.extent, least))
+    ]
+    return notes[:MOST_NOTES]
 
 
 def _at_most_a_few(notes: list[str], what: str) -> list[str]:
@@ -210,11 +235,14 @@ def _layout(settings: Settings) -> Layout:
         lags=settings.lags,
         bands_version=settings.bands_version,
     )
-    return Layout([len(names)], "float32", list(names))
+    opinion = pretrained.FEATURES if settings.yasa_version else {}
+    features = [*names, *opinion.values()]
+    return Layout([len(features)], "float32", features, opinion=opinion)
 
 
-def read_new_night(recording: Recording, channel: Channels, wanted: Settings) -> NewNight:
-    recorded = read_recording(recording.path, _channel(recording, channel, wanted))
+def read_new_night(recording: Recording, wanted: Settings, least: list[float] | None) -> NewNight:
+    """There is no `least` extent for another stager, nor for models of formats 1 and 2."""
+    recorded = read_recording(recording.path, _channel(recording, wanted.channel, wanted))
     if wanted.with_labels:
         reading = Reading(
             stages=wanted.stages,
@@ -231,7 +259,13 @@ def read_new_night(recording: Recording, channel: Channels, wanted: Settings) ->
     probabilities = None
     if recording.probabilities:
         probabilities = read_probabilities(recording.probabilities, night.onsets)[live]
+    inputs, stager_reads = epoch_inputs(night, recorded, wanted)
+    lack = too_little(extent_of(night), least)
     facts = [f"channel {night.channel}, {night.rate:g} Hz"]
+    if stager_reads:
+        facts.append(f"YASA reads {stager_reads}")
+    if lack:
+        facts.append(f"no epoch is staged, as {lack}")
     if night.flat.any():
         facts.append(f"{night.flat.sum():,} flat epochs get no row")
     if counts := artefact_counts(night.artefacts):
@@ -241,8 +275,8 @@ def read_new_night(recording: Recording, channel: Channels, wanted: Settings) ->
         name=recording.name,
         start=night.start.isoformat(),
         rows=rows,
-        unfamiliar=reasons.where(reasons == "", "no EEG: " + reasons).to_numpy(),
-        inputs=epoch_inputs(night, wanted)[live],
+        unfamiliar=np.where(reasons == "", lack, "no EEG: " + reasons),
+        inputs=inputs[live],
         probabilities=probabilities,
         flat_onsets=night.onsets[night.flat].tolist(),
         notes=[f"{recording.name}: {note}" for note in notes],

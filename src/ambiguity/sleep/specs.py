@@ -11,6 +11,7 @@ class Features:
     frequencies: list[float]
     lags: list[int]
     bands_version: int = 1  # what results of format 1 have, which do not name it
+    yasa_version: str | None = None  # where its opinion is among the features
 
 
 @dataclass(frozen=True)

@@ -11,6 +11,7 @@ from ambiguity import storage
 from ambiguity.datasets.dataset import Dataset
 from ambiguity.models.samples import read_samples
 from ambiguity.sleep.epochs import COLUMNS, Part
+from ambiguity.sleep.extent import too_little
 from ambiguity.sleep.recording import located
 from ambiguity.sleep.signals.recordings import read_recording
 from ambiguity.sleep.specs import TimelinesSpec
@@ -60,7 +61,10 @@ def write_timelines(
 ) -> None:
     """`predictions` are of every run. The report shows the first, whose `samples` these are."""
     parts = {part.spec.recording: part for part in map(Part, nights)}
-    rows = [row for file in predictions for row in _statistics(storage.read_table(file), parts)]
+    data = Dataset(dataset)
+    rows = [
+        row for file in predictions for row in _statistics(storage.read_table(file), parts, data)
+    ]
     summed = pd.DataFrame(rows, columns=list(STATISTICS)).assign(dataset=spec.dataset)
     storage.write_table(statistics, summed.astype(STATISTICS))
 
@@ -69,12 +73,14 @@ def write_timelines(
     for path, shown in [
         (timelines, _timelines(table, parts)),
         (confusions, _confusions(table, parts)),
-        (traces, _traces(table, parts, samples, Dataset(dataset))),
+        (traces, _traces(table, parts, samples, data)),
     ]:
         storage.write_table(path, shown.assign(**about))
 
 
-def _statistics(table: pd.DataFrame, parts: dict[str, Part]) -> list[dict[str, object]]:
+def _statistics(
+    table: pd.DataFrame, parts: dict[str, Part], data: Dataset
+) -> list[dict[str, object]]:
     """Of the nights that are tested as a whole, as all are unless the split is by epoch."""
     rows = []
     for name, tested in table.groupby("recording", sort=False):
@@ -83,7 +89,10 @@ def _statistics(table: pd.DataFrame, parts: dict[str, Part]) -> list[dict[str, o
             continue
         predicted = part.epochs["id"].map(tested.set_index("id")["predicted"])
         keys = {"run": tested["run"].iloc[0], "recording": name, "subject": part.spec.subject}
-        for source, stages in [("scored", part.epochs["label"]), ("predicted", predicted)]:
+        hypnograms = {"scored": part.epochs["label"]}
+        if not too_little(part.summary.extent, data.layout.least_extent):
+            hypnograms["predicted"] = predicted
+        for source, stages in hypnograms.items():
             hypnogram = stages.fillna(UNSCORED).to_numpy("U3")
             summed = sleep_statistics(part.epochs["onset"].to_numpy(), hypnogram)
             rows.append(keys | {"source": source} | asdict(summed))

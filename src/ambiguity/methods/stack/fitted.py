@@ -178,6 +178,17 @@ class TokenView:
 
 
 @dataclass(frozen=True)
+class Opinion:
+    """A pretrained model's, which some features hold as the logarithms of its probabilities."""
+
+    columns: np.ndarray  # (K,)
+    priors: np.ndarray  # (K,)
+
+    def evidence(self, features: np.ndarray) -> np.ndarray:
+        return (features[:, self.columns] - np.log(self.priors)).T.astype(np.float32)
+
+
+@dataclass(frozen=True)
 class Committee:
     """All that was fitted on one fold's training rows."""
 
@@ -185,6 +196,7 @@ class Committee:
     views: tuple[View, ...]
     counts: np.ndarray  # (K,) training rows; the learners know only the classes that had any
     token_view: TokenView | None = None
+    opinion: Opinion | None = None  # which counts as the last learner
 
     @property
     def sizes(self) -> list[int]:
@@ -197,17 +209,17 @@ class Committee:
         learners = sum(self.sizes)
         # A class that the training rows lack is ruled out.
         evidence = np.full((learners, len(self.counts), len(features)), -MOST_EVIDENCE, np.float32)
-        if not learners:
-            return evidence
-        for first in range(0, len(features), BLOCK_ROWS):
+        for first in range(0, len(features) if learners else 0, BLOCK_ROWS):
             rows = slice(first, first + BLOCK_ROWS)
             own = None if tokens is None else tokens[rows]
             evidence[:, self.counts > 0, rows] = self._block_evidence(features[rows], own)
+        if self.opinion:
+            return np.concatenate([evidence, self.opinion.evidence(features)[None]])
         return evidence
 
     def keeping(self, kept: np.ndarray) -> Self:
         """Without the learners whose flag in `kept` is false."""
-        *of_views, of_tokens = np.split(kept, np.cumsum(self.sizes)[:-1])
+        *of_views, of_tokens, of_opinion = np.split(kept, np.cumsum(self.sizes))
         views = [
             View(view.steps, tuple(compress(view.learners, flags)))
             for view, flags in zip(self.views, of_views, strict=True)
@@ -217,7 +229,8 @@ class Committee:
             learners = tuple(compress(self.token_view.learners, of_tokens))
             token_view = replace(self.token_view, learners=learners)
         used = tuple(view for view in views if view.learners)
-        return replace(self, views=used, token_view=token_view)
+        opinion = self.opinion if of_opinion.any() else None
+        return replace(self, views=used, token_view=token_view, opinion=opinion)
 
     def _block_evidence(self, features: np.ndarray, tokens: sparse.csr_array | None) -> np.ndarray:
         points = self.encoding(features)

@@ -1,6 +1,6 @@
 """Labelled rows, checked and divided into folds that no group straddles."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -18,6 +18,7 @@ MOST_CLASSES = 200  # of a limit study, whose time grows with the classes
 # A fold trains on no more than this, so that time grows with the rows only as prediction does.
 MOST_TRAINING_ROWS = 100_000
 MOST_TRAINING_VALUES = 25_000_000
+ROWS_OF_A_GROUP = 5  # that it is worth, since its rows share most of what sets it apart
 LEAST_CLASS_ROWS = 2  # in a share of the training rows, where the class has that many
 
 
@@ -34,6 +35,8 @@ class Folded:
     tokens: sparse.csr_array | None = None  # the counts of `tokens.count_tokens`
     has_table: bool = True  # whether any feature is more than a text's length or vector
     embedded: int = 0  # the last so many features are the vector of the texts
+    opinion: tuple[int, ...] = ()  # for each class, the feature with a pretrained model's log of it
+    is_grouped: bool = False  # even if there is one group only, which is divided by rows
 
     def reading(self, texts: Texts, embedded: int = 0) -> "Folded":
         """With tokens for many categories, and for these texts, which have a feature each."""
@@ -41,6 +44,19 @@ class Folded:
         tokens = count_tokens(texts, self.features[:, coded]) if len(texts) or len(coded) else None
         has_table = self.features.shape[1] > len(texts) + embedded
         return replace(self, tokens=tokens, has_table=has_table, embedded=embedded)
+
+    def starting_from(self, opinion: Mapping[Any, int]) -> "Folded":
+        """With a pretrained model's opinion, if there is one: the feature for each class."""
+        return replace(self, opinion=tuple(opinion[name] for name in self.classes if opinion))
+
+    @property
+    def weight_against_opinion(self) -> int | None:
+        """As how many independent rows these count, where they would depart from an opinion."""
+        if not self.opinion:
+            return None
+        if not self.is_grouped:
+            return len(self.labels)
+        return ROWS_OF_A_GROUP * (1 if self.group_names is None else len(self.group_names))
 
     @property
     def tokenised(self) -> np.ndarray:
@@ -142,6 +158,7 @@ def deal_folds(
         group_names=names,
         fold=fold,
         seed=seed,
+        is_grouped=groups is not None,
     )
 
 

@@ -13,6 +13,7 @@ import numpy as np
 from ambiguity.methods.stack.fitted import (
     Committee,
     Network,
+    Opinion,
     View,
 )
 from ambiguity.methods.stack.folds import Folded
@@ -141,7 +142,8 @@ def _without_networks(
         smoothed = classes <= MOST_BOOSTED_CLASSES
         token_view = fit_token_view(data.tokens[rows], labels, seed, smoothed=smoothed)
     counts = np.bincount(data.labels[rows], minlength=classes)
-    return Committee(encoding, tuple(views), counts, token_view), examples
+    opinion = Opinion(np.array(data.opinion), data.priors) if data.opinion else None
+    return Committee(encoding, tuple(views), counts, token_view, opinion), examples
 
 
 def _embedded(data: Folded, encoding: Encoding) -> np.ndarray:

@@ -93,6 +93,7 @@ def fit_stack(
     categorical: Sequence[int] = (),
     texts: Texts = (),
     embedded: int = 0,
+    opinion: Mapping[int, int] | None = None,
     groups: Any = None,
     seed: int = 0,
     device: str = "cpu",
@@ -104,6 +105,8 @@ def fit_stack(
     nor its group, by weights fitted on the other folds. One group alone is divided by rows.
 
     Each column of `texts` also has a feature, its length, and the last `embedded` are their vector.
+    `opinion` names, for each class, the feature with the log of a pretrained model's probability.
+    The stack then starts from that model, and departs from it as far as the rows show cause.
     """
     # Imported here, so that applying a stack loads neither PyTorch nor scikit-learn.
     from ambiguity.methods.stack.folds import deal_folds
@@ -114,7 +117,7 @@ def fit_stack(
     if len(features) < 2 or features.shape[1] == 0:
         raise InputError(f"A stack needs two rows and a feature, got shape {features.shape}.")
     data = deal_folds(features, labels, categorical=categorical, groups=groups, seed=seed)
-    data = data.reading(texts, embedded)
+    data = data.reading(texts, embedded).starting_from(opinion or {})
     known = np.isin(np.arange(classes), data.classes)
     if known.sum() < len(data.classes):
         raise InputError(f"labels must be codes from 0 to {classes - 1}.")
@@ -123,7 +126,13 @@ def fit_stack(
     evidence = held_out_evidence(data, committees, rows)
 
     def weighed(committees: list[Committee], among: np.ndarray) -> Stack:
-        pooling = fit_pooling(evidence, data.labels[rows], data.priors, rows=np.flatnonzero(among))
+        pooling = fit_pooling(
+            evidence,
+            data.labels[rows],
+            data.priors,
+            rows=np.flatnonzero(among),
+            against_opinion=data.weight_against_opinion,
+        )
         kept = pooling.weights > 0
         pooling = replace(pooling, weights=pooling.weights[kept])
         lean = tuple(committee.keeping(kept) for committee in committees)

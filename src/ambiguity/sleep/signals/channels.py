@@ -19,6 +19,15 @@ MINUS = re.compile(r"[-−]| minus ", re.IGNORECASE)
 SCALP = re.compile(r"(?:fp|af|f|fc|ft|c|cp|t|tp|p|po|o)(?:\d{1,2}|z)(?![a-z0-9])")
 NO_EEG = re.compile(r"e[omck]g|chin|^(?:[lr]oc|e[12])(?![a-z0-9])")
 
+# The best first: YASA has learnt from the left eye and the chin. A bare "EMG" is the chin's.
+COMPANIONS = {
+    "eog": [
+        r"^(?:loc|e1|eog\W?(?:loc|e1|left|l|1))(?![a-z0-9])|^l(?:eft)?-?(?:eog|eye)",
+        r"eog|eye|^(?:roc|e2)(?![a-z0-9])",
+    ],
+    "emg": [r"chin|mental", r"^emg\d?(?:-emg\d)?(?:#1)?$"],
+}
+
 
 class Piece(NamedTuple):
     """A stretch that was recorded without a break."""
@@ -81,6 +90,20 @@ def choose(labels: Sequence[str], channel: str | Sequence[str] | None) -> list[s
         if found := _find(labels, name):
             return found
     raise InputError(no_such("channel", " or ".join(names), labels))
+
+
+def companions(labels: Sequence[str], taken: Sequence[str]) -> dict[str, list[str]]:
+    """The labels that may be an EOG, and those that may be the chin's EMG, the best first.
+
+    >>> companions(["C4-M1", "ROC-A1", "LOC-A2", "EMG Leg L", "EMG Chin"], taken=["C4-M1"])
+    {'eog': ['LOC-A2', 'ROC-A1'], 'emg': ['EMG Chin']}
+    """
+    names = {label: _electrodes(label) for label in labels if label not in taken}
+    found = {
+        kind: [label for each in patterns for label, name in names.items() if re.search(each, name)]
+        for kind, patterns in COMPANIONS.items()
+    }
+    return {kind: list(dict.fromkeys(own)) for kind, own in found.items()}
 
 
 class Fallback(NamedTuple):

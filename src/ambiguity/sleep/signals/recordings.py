@@ -49,6 +49,7 @@ class Recorded:
     channel: Channel
     start: datetime  # local clock time of the first sample
     annotations: list[Event]  # their times leave out the pauses of `joins`
+    labels: list[str]  # of all its channels
     is_simulated: bool = False
     fallback: Fallback | None = None
     # Where a file's samples run on over a pause: the seconds of samples before it, and its length
@@ -68,6 +69,7 @@ def read_recording(path: Path, channel: str | Sequence[str] | None) -> Recorded:
         channel=read_channel(header, timeline, channel),
         start=timeline.start,
         annotations=timeline.annotations,
+        labels=labels,
         is_simulated=header.is_simulated,
         fallback=fallback(labels, channel),
     )
@@ -103,6 +105,7 @@ def _read_with_mne(path: Path, channel: str | Sequence[str] | None) -> Recorded:
         channel=Channel(labels, rate, pieces, MICROVOLT if in_volts else ""),
         start=_start(raw),
         annotations=_annotations(raw),
+        labels=raw.ch_names,
         fallback=fallback(raw.ch_names, channel),
         joins={sample / rate: pause for sample, pause in pauses.items()},
     )
