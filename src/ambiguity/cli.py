@@ -22,8 +22,7 @@ ANALYZE_OPTIONS = {
     "group": ("COL", "rows that share it are never split up"),
     "id": ("COL", "the column that names each row; by default the one called id"),
     "time": ("COL", "when each row came; the figures are then those for later rows"),
-    "probabilities": ("PATTERN", "your own model's columns, such as 'p_*', where * is the class"),
-    "logits": ("PATTERN", "likewise, if your model gave logits"),
+    "logits": ("PATTERN", "as --probabilities, if your model gave logits"),
     "answer": ("COL", "your own model's answer, if it gives no probabilities"),
     "confidence": ("COL", "beside --answer: any number that rises with its sureness"),
     "raters": ("PATTERN", "a column of classes for each rater, such as 'reader_*'"),
@@ -39,6 +38,7 @@ ANALYZE_COLUMNS = {
 }
 REPEATABLE = {
     *ANALYZE_COLUMNS,
+    "probabilities",
     "independent",
     "risk",
     "overall-only",
@@ -86,6 +86,14 @@ def parser() -> argparse.ArgumentParser:
             help=f"{words}; may be repeated",
         )
     analyze.add_argument(
+        "--probabilities",
+        metavar="PATTERN",
+        action="append",
+        default=[],
+        help="your own model's columns, such as 'p_*', where * is the class; repeat it to compare "
+        "several models",
+    )
+    analyze.add_argument(
         "--independent",
         action="store_true",
         help="new cases are drawn like these rows; look for no hidden groups or order",
@@ -122,6 +130,9 @@ def parser() -> argparse.ArgumentParser:
     )
     predict.add_argument(
         "--ignore-shift", action="store_true", help="decide rows even if the data have shifted"
+    )
+    predict.add_argument(
+        "--explain", action="store_true", help="name the columns or words behind each answer"
     )
 
     monitor = add("monitor", "Check new data in batches, and write a table and a page.")

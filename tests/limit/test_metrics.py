@@ -3,7 +3,8 @@ import pytest
 from scipy import stats
 from sklearn import metrics as peer
 
-from ambiguity.limit.metrics import agreement_scores, margin, score
+from ambiguity.limit.metrics import agreement_scores, score
+from ambiguity.methods.scoring.margins import margin
 
 
 def predictions(seed, rows=400):

@@ -40,6 +40,7 @@ rule headroom:
         inputs("headroom"),
     output:
         summary=paths.part("headroom", "headroom"),
+        balanced=paths.part("headroom", "balanced_headroom"),
         avoidable=paths.part("headroom", "avoidable_errors"),
     log:
         "logs/headroom/{key}.log",
@@ -55,5 +56,6 @@ rule headroom:
         command(
             "--predictions {input.predictions:q} --limit {input.limit:q} "
             "--limit_predictions {input.limit_predictions:q} "
-            "--summary {output.summary:q} --avoidable {output.avoidable:q}",
+            "--summary {output.summary:q} --balanced {output.balanced:q} "
+            "--avoidable {output.avoidable:q}",
         )

@@ -106,12 +106,13 @@ rule score_elsewhere:
 
 
 rule review:
-    """Choose the samples that deserve a look."""
+    """Choose the samples that deserve a look, and find what moves the model's answers."""
     input:
         inputs("review"),
     output:
         review=paths.part("review", "review"),
         examples=paths.part("review", "examples"),
+        importance=paths.part("review", "importance"),
     log:
         "logs/review/{key}.log",
     benchmark:
@@ -126,5 +127,28 @@ rule review:
     shell:
         command(
             "--predictions {input.predictions:q} --samples {input.samples:q} "
-            "--dataset {input.dataset:q} --review {output.review:q} --examples {output.examples:q}",
+            "--dataset {input.dataset:q} --inputs {input.inputs:q} --decider {input.decider:q} "
+            "--review {output.review:q} --examples {output.examples:q} "
+            "--importance {output.importance:q}",
         )
+
+
+rule compare:
+    """Compare the runs on one data set, pair by pair and on the same rows."""
+    input:
+        inputs("compare"),
+    output:
+        paths.part("compare", "comparisons"),
+    log:
+        "logs/compare/{key}.log",
+    benchmark:
+        "benchmarks/compare/{key}.tsv"
+    localrule: True
+    conda:
+        ENVIRONMENT
+    resources:
+        **needs(),
+    params:
+        spec=spec("compare", "decisions.pairs:compare"),
+    shell:
+        command("--predictions {input.predictions:q} --out {output:q}")

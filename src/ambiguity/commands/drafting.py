@@ -73,7 +73,7 @@ class Options:
     text: list[str] = field(default_factory=list)
     answer: str | None = None
     confidence: str | None = None
-    probabilities: str | None = None
+    probabilities: list[str] = field(default_factory=list)
     logits: str | None = None
     raters: str | None = None
     votes: str | None = None
@@ -91,13 +91,17 @@ class Options:
 
     @property
     def of_the_dataset(self) -> dict[str, Any]:
-        return {key: value for key, value in self.given.items() if key not in OF_THE_STUDY}
+        keys = (key for key in self.given if key not in OF_THE_STUDY)
+        return dict(as_setting(key, self.given[key]) for key in keys)
 
 
 def as_setting(option: str, value: Any) -> tuple[str, Any]:
     """An option as the config's key and its value."""
     if option == "overall_only":
         return "protect_classes", not value
+    if option == "probabilities":
+        distinct = list(dict.fromkeys(value))
+        return option, distinct if len(distinct) > 1 else distinct[0]
     if option == "test":
         return "test_on", [EXTERNAL]
     return "costs" if option == "cost" else option, value
@@ -172,6 +176,8 @@ def draft_config(data: Path, options: Options) -> Draft:
 
 def _model(survey: Survey) -> dict[str, Any]:
     """The keys that choose the model. Without `model`, a study has the perceptron."""
+    if isinstance(patterns := survey.dataset.get("probabilities"), list):
+        return {"model": [{"name": "given", "probabilities": each} for each in patterns]}
     if survey.has_given:
         return {"model": "given"}
     if survey.are_pixels:
@@ -284,7 +290,7 @@ def _as_yaml(entries: dict[str, list[dict[str, Any]]], notes: list[str]) -> str:
             pair for keys in listed_keys for pair in enumerate(keys.items())
         ):
             start = "    " if index else "  - "
-            comment = MODEL_COMMENTS[value] if key == "model" else COMMENTS.get(key)
+            comment = MODEL_COMMENTS.get(str(value)) if key == "model" else COMMENTS.get(key)
             lines.append(
                 _commented(f"{start}{key}: {json.dumps(value, ensure_ascii=False)}", comment)
             )

@@ -24,6 +24,7 @@ def predict(
     run: str | None = None,
     channel: str | None = None,
     ignore_shift: bool = False,
+    explain: bool = False,
 ) -> None:
     finished = open_run(results, run)
     inputs = [new_data, *finished.inputs()]
@@ -33,6 +34,7 @@ def predict(
         new_data,
         asked={"channel": channel} if channel else {},
         ignore_shift=ignore_shift,
+        explain=explain,
         progress=True,
     )
     beside = applied.reader.beside

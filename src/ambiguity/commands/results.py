@@ -48,7 +48,12 @@ class Results:
         return storage.read_table(self.folder / paths.TABLE.format(key=name))
 
     def predict(
-        self, new_data: NewData, *, run: str | None = None, ignore_shift: bool = False
+        self,
+        new_data: NewData,
+        *,
+        run: str | None = None,
+        ignore_shift: bool = False,
+        explain: bool = False,
     ) -> pd.DataFrame:
         """The table of `ambiguity predict`: a row for each input, in order, with its decision.
 
@@ -58,7 +63,7 @@ class Results:
         """
         applier = self._applier(run)
         data = _held(new_data)
-        applied = applier(data, ignore_shift=ignore_shift)
+        applied = applier(data, ignore_shift=ignore_shift, explain=explain)
         (batch,) = watched(applier.decider, applied)
         for caution in predict.warnings(applied, batch, ignore_shift):
             warnings.warn(caution, stacklevel=2)

@@ -8,7 +8,7 @@ from pydantic import Field, field_validator, model_validator
 from ambiguity.checks import InputError
 from ambiguity.datasets.npz import array_keys
 from ambiguity.datasets.specs import SearchSpec
-from ambiguity.workflow.entries import Location, Name, Settings, Several, Share
+from ambiguity.workflow.entries import Location, Name, Settings, Several, Share, Some
 
 Split = Literal["train", "validation", "calibration", "test"]
 Side = Annotated[int, Field(ge=4, le=2048)]  # of an image, in pixels
@@ -156,8 +156,9 @@ class Table(Searched):
     """The column of your model's answers, if it gives no probabilities."""
     confidence: Name | None = None
     """The column beside `answer`, with any number that rises with the model's sureness."""
-    probabilities: Name | None = None
-    """The columns of your model's probabilities, such as `p_*`, where `*` is the class."""
+    probabilities: Name | Some[Name] | None = None
+    """The columns of your model's probabilities, such as `p_*`, where `*` is the class. A list has
+    a pattern for each of several models."""
     logits: Name | None = None
     """Likewise, if your model gave logits."""
     raters: Name | None = None
@@ -178,10 +179,11 @@ class Table(Searched):
 
     @field_validator("probabilities", "logits", "raters", "votes")
     @classmethod
-    def _has_one_star(cls, pattern: str | None) -> str | None:
-        if pattern and pattern.count("*") > 1:
-            raise InputError(f"a pattern has one `*` at most, got {pattern!r}.")
-        return pattern
+    def _has_one_star(cls, given: str | list[str] | None) -> str | list[str] | None:
+        for pattern in given if isinstance(given, list) else [given or ""]:
+            if pattern.count("*") > 1:
+                raise InputError(f"a pattern has one `*` at most, got {pattern!r}.")
+        return given
 
     @model_validator(mode="after")
     def _keys_fit(self) -> Self:

@@ -21,9 +21,11 @@ KEYS = ["id", "label", "group", "split"]
 PROBABILITIES = "(probabilities)"
 VOTES = "(votes)"
 CHOICES = "(choices)"
+RIVALS = "(rivals)"
 CONFIDENCE = "(confidence)"
 TEXTS = "(texts)"
-ARRAYS = ["input", PROBABILITIES, CONFIDENCE, VOTES, CHOICES, TEXTS]  # with an array in each cell
+# The columns with an array in each cell.
+ARRAYS = ["input", PROBABILITIES, RIVALS, CONFIDENCE, VOTES, CHOICES, TEXTS]
 SKIPPED = -1  # a rater's choice for an item that they did not rate
 BATCH_BYTES = 32 << 20
 
@@ -141,6 +143,12 @@ class Given:
     probabilities: np.ndarray  # (N, T, K), with T = 1 where there are no passes
     # For a model that gives only an answer, whose probability is then 1, or none for no class.
     confidence: np.ndarray | None = None  # (N,) on any scale, or NaN
+    # The probabilities of further models, by the pattern of their columns.
+    rivals: dict[str, np.ndarray] = field(default_factory=dict)
+
+    def of(self, pattern: str | None) -> "Given":
+        """A further model's, or else the first's."""
+        return Given(self.classes, self.rivals[pattern]) if pattern in self.rivals else self
 
     def at(self, rows: np.ndarray) -> "Given":
         confidence = None if self.confidence is None else self.confidence[rows]
@@ -224,6 +232,8 @@ def write_dataset(path: Path, source: Source, settings: dict[str, Any]) -> None:
     }
     if source.ratings:
         about["ratings"] = {"classes": source.ratings.classes, "raters": source.ratings.raters}
+    if source.given:
+        about["rivals"] = list(source.given.rivals)
     done = 0
     with storage.batch_writer(path, about) as append:
         for block in source.blocks():
@@ -246,6 +256,8 @@ def _all_but_inputs(source: Source) -> pa.Table:
     table = storage.as_arrow(rows[KEYS + [name for name in rows if name not in KEYS]])
     if source.given:
         table = table.append_column(PROBABILITIES, storage.as_column(source.given.probabilities))
+        if rivals := list(source.given.rivals.values()):
+            table = table.append_column(RIVALS, storage.as_column(np.stack(rivals, axis=1)))
         if source.given.confidence is not None:
             table = table.append_column(CONFIDENCE, storage.as_column(source.given.confidence))
     if source.texts is not None and source.layout.texts:
@@ -276,6 +288,7 @@ class Dataset:
         self.classes = in_natural_order(self.rows["label"].dropna().unique())
         self._starts = np.cumsum([0, *map(len, table["id"].chunks)])
         self._rated: dict[str, list[str]] | None = about.get("ratings")
+        self._rivals: list[str] = about.get("rivals", [])
 
     @cached_property
     def given(self) -> Given | None:
@@ -283,9 +296,10 @@ class Dataset:
         if classes is None:
             return None
         probabilities = self._array(PROBABILITIES).reshape(len(self.rows), -1, len(classes))
-        return Given(
-            classes, probabilities, self._array(CONFIDENCE).ravel() if self.has_answers else None
-        )
+        confidence = self._array(CONFIDENCE).ravel() if self.has_answers else None
+        rivals = np.hsplit(self._array(RIVALS), len(self._rivals)) if self._rivals else []
+        by_pattern = zip(self._rivals, (each[:, None] for each in rivals), strict=True)
+        return Given(classes, probabilities, confidence, dict(by_pattern))
 
     @cached_property
     def texts(self) -> pd.DataFrame:

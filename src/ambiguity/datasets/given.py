@@ -3,7 +3,8 @@
 An error leaves it to the caller to name the file.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -30,6 +31,20 @@ def from_probabilities(values: np.ndarray, classes: Sequence[str]) -> Given:
     ordered = in_natural_order(classes)
     probabilities = checked_probabilities(values)
     return Given(ordered, probabilities[:, :, pd.Index(classes).get_indexer(ordered)])
+
+
+def with_rivals(models: Mapping[str, Given]) -> Given | None:
+    """The first model, which carries the others by their patterns."""
+    if not models:
+        return None
+    (_, first), *others = models.items()
+    for pattern, other in others:
+        if other.classes != first.classes:
+            raise InputError(
+                f"the models must have the same classes, but {pattern!r} has "
+                f"{listing(other.classes)}, and the first has {listing(first.classes)}."
+            )
+    return replace(first, rivals={pattern: other.probabilities for pattern, other in others})
 
 
 def checked_probabilities(values: np.ndarray, first_row: int = 1) -> np.ndarray:

@@ -23,6 +23,7 @@ from ambiguity.decisions.predictions import scores_of
 from ambiguity.decisions.recent import SMALL, Recent, StoredRecent
 from ambiguity.decisions.safeguards import some_rows
 from ambiguity.decisions.stored import FinishedRun
+from ambiguity.methods.explaining import Ask, Rows
 from ambiguity.methods.scoring.condensed import condense
 from ambiguity.methods.scoring.scores import SCORES
 from ambiguity.methods.shift.batches import Shift, Verdict
@@ -81,9 +82,11 @@ class Applier:
         asked: Mapping[str, Any] | None = None,
         batches: Callable[[Source], dict[str, np.ndarray]] = as_one_batch,
         ignore_shift: bool = False,
+        explain: bool = False,
         progress: bool = False,
     ) -> Applied:
         """`asked` are settings of the reader that differ from those of training."""
+        ask = self._ask if explain else None
         if (
             progress
             and isinstance(data, Path)
@@ -105,7 +108,7 @@ class Applier:
             if progress
             else nullcontext() as bar
         ):
-            for places, block, part in self._predicted(blocks, source):
+            for places, block, part in self._predicted(blocks, source, ask):
                 parts.append(part)
                 kept_inputs.append(block[np.isin(places, kept)])
                 if bar is not None:
@@ -167,6 +170,7 @@ class Applier:
         table |= {name: columns[name] for name in SCORES}
         table |= {name: (decided | columns)[name] for name in ("refer", "refer_reason", BECAUSE)}
         table["prediction_set"] = pd.array(decided["prediction_set"], dtype="str")
+        table |= {"because": columns["because"]} if "because" in columns else {}
         for name in source.rows:
             if name not in KEYS:
                 table[metadata_name(name, table)] = source.rows[name].array
@@ -220,8 +224,37 @@ class Applier:
     def _predictor(self) -> Predictor:
         return load(self.decider.trained, "auto", self.run.factory_folder())
 
+    @cached_property
+    def _ask(self) -> Ask:
+        """The model, or what stands in for it, as the explainer asks it."""
+        decider = self.decider
+        if decider.explainer is None:
+            raise InputError(
+                "--explain needs a run of this release on named columns, text or vectors. Images "
+                "and nights have none, and older results get it when their config is run again."
+            )
+        if decider.explainer.mimic:
+            return decider.explainer.ask_mimic
+        if KINDS[decider.trained.spec.method].reads_given:
+            raise InputError(
+                "--explain cannot ask your own model, and the table's columns do not tell its "
+                "probabilities well enough to speak for it."
+            )
+        sampling = decider.sampling
+
+        def ask(rows: Rows) -> np.ndarray:
+            request = Request(
+                rows.inputs, sampling.passes, sampling.seed, texts=rows.texts.T.tolist()
+            )
+            with self._turn:
+                return np.concatenate(
+                    [each.mean(axis=1) for each in self._predictor.passes(request)]
+                )
+
+        return ask
+
     def _predicted(
-        self, blocks: Blocks, source: Source
+        self, blocks: Blocks, source: Source, ask: Ask | None
     ) -> Iterator[tuple[np.ndarray, np.ndarray, dict[str, np.ndarray]]]:
         """For each block: its rows' places, the block, and its predictions."""
         decider = self.decider
@@ -251,6 +284,15 @@ class Applier:
                 ]
             columns = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
             columns[BECAUSE] = decider.safeguards.unfamiliar_because(block, texts)
+            if ask and decider.explainer:
+                words = np.empty((len(block), 0), object)
+                if texts is not None and not decider.explainer.mimic:
+                    words = texts.to_numpy(object)
+                rows = Rows(request.inputs[:], words, places)
+                found = decider.explainer.because(
+                    ask, rows, columns["place"], decider.trained.layout
+                )
+                columns["because"] = np.array(found, object)
             yield places, block, columns
 
 

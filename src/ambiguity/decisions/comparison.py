@@ -20,8 +20,8 @@ MEASURES = {
     "nll": "NLL",
     "brier": "Brier",
     "ece": "calibration error",
-    "auroc_bc": "AUROC, BC",
-    "auroc_doubt": "AUROC, confidence",
+    "auroc_bc": "AUROC for errors, BC",
+    "auroc_doubt": "AUROC for errors, confidence",
     "aurc_bc": "AURC, BC",
 }
 
@@ -37,9 +37,10 @@ def runs_table(section: Section, runs: pd.DataFrame, rankings: pd.DataFrame) -> 
     table = table.dropna(axis="columns", how="all")  # such as the dropout rate of a stack
     section.table(
         table.rename(columns=lambda name: name.replace("_", " ")),
-        "Every run; over several seeds, the mean ± the standard deviation. AUROC is the chance "
-        "that an error scores above a right answer. AURC is the area under the risk–coverage "
-        "curve. For it, NLL, the Brier score and the calibration error, lower is better.",
+        "Every run; over several seeds, the mean ± the standard deviation. The AUROC for errors is "
+        "the chance that an error scores above a right answer, and says nothing of finding a "
+        "class. AURC is the area under the risk–coverage curve. For it, NLL, the Brier score and "
+        "the calibration error, lower is better.",
     )
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import product
-from typing import Annotated, Literal, NamedTuple, Self
+from typing import Annotated, Literal, NamedTuple, Self, get_args
 
 from pydantic import Field, field_validator, model_validator
 
@@ -17,6 +17,13 @@ from ambiguity.workflow.entries import Count, Name, Seed, Several, Share, Some, 
 
 Method = Literal["dropout", "bayes-by-backprop", "ensemble"]
 Bound = Annotated[float, Field(gt=0, lt=1)]
+OF_SOME_METHODS = {
+    **dict.fromkeys(["method", "epochs", "train", "kept_classes"], get_args(Method)),
+    **dict.fromkeys(["kl_weight", "prior_std"], ("bayes-by-backprop",)),
+    "dropout": ("dropout", "ensemble"),
+    "passes": ("dropout", "bayes-by-backprop"),
+    "members": ("ensemble",),
+}
 
 
 class Variant(NamedTuple):
@@ -103,6 +110,11 @@ class Uncertainty(Study):
     def is_thinned(self) -> bool:
         return {*self.train_fractions, *self.class_fractions} != {1}
 
+    @property
+    def unused(self) -> set[str]:
+        methods = {variant.method for variant in self.variants()}
+        return {key for key, needs in OF_SOME_METHODS.items() if not methods.intersection(needs)}
+
     def without(self, names: Collection[str]) -> Self:
         kept = {
             key: [name for name in listed if name not in names]
@@ -120,7 +132,7 @@ class Uncertainty(Study):
         """A study's own name is followed only by the parts of which it lists several."""
         parts: list[tuple[str, Sequence[object]]] = [
             (dataset, self.dataset),
-            (model.name, self.model),
+            (model.title, self.model),
         ]
         if model.is_network:
             parts.append((method, self.method))

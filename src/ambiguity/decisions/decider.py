@@ -13,6 +13,7 @@ import numpy as np
 import pandas as pd
 
 from ambiguity import storage
+from ambiguity.decisions.explainer import Explainer
 from ambiguity.decisions.predictions import as_arrays
 from ambiguity.decisions.rule import Rule
 from ambiguity.decisions.safeguards import Safeguards
@@ -41,6 +42,7 @@ class Decider:
     rule: Rule | None = None  # a thinned run has none, and refers everything
     costs: Costs = NO_COSTS
     backbone: dict[str, np.ndarray] = field(default_factory=dict)  # that embeds images, if any
+    explainer: Explainer | None = None
 
     def decide(self, rows: Mapping[str, np.ndarray], shift: Shift | None) -> dict[str, np.ndarray]:
         """The decisions and sets for the columns of `scores_of` and `unfamiliar_because`."""
@@ -92,6 +94,9 @@ class Decider:
         arrays = storage.prefixed("model", self.trained.arrays)
         arrays |= storage.prefixed("safeguards", self.safeguards.to_arrays())
         arrays |= storage.prefixed("backbone", self.backbone)
+        arrays |= storage.prefixed(
+            "explainer", self.explainer.to_arrays() if self.explainer else {}
+        )
         about = {"model": self.trained.about, "sampling": self.sampling, "rule": self.rule}
         storage.write_tensors(path, arrays, about | {"costs": self.costs})
 
@@ -99,6 +104,7 @@ class Decider:
     def load(cls, path: Path) -> "Decider":
         arrays, about = storage.read_tensors(path)
         trained = Trained.of(storage.under("model", arrays), about["model"])
+        explainer = storage.under("explainer", arrays)
         return cls(
             trained=trained,
             sampling=storage.parse(Sampling, about["sampling"]),
@@ -106,6 +112,7 @@ class Decider:
             safeguards=Safeguards.from_arrays(storage.under("safeguards", arrays), trained),
             costs=storage.parse(Costs, about["costs"]),
             backbone=storage.under("backbone", arrays),
+            explainer=Explainer.from_arrays(explainer) if explainer else None,
         )
 
     def _sets(self, rows: Mapping[str, np.ndarray]) -> np.ndarray:

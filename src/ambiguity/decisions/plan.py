@@ -4,8 +4,15 @@ from dataclasses import replace
 from pathlib import Path
 
 from ambiguity.datasets.plan import add_weights
-from ambiguity.decisions.config import Run, main_runs, runs
-from ambiguity.decisions.specs import ElsewhereSpec, ReviewSpec, RuleSpec, ScoreSpec, ShownStudy
+from ambiguity.decisions.config import Run, all_runs, main_runs, runs
+from ambiguity.decisions.specs import (
+    CompareSpec,
+    ElsewhereSpec,
+    ReviewSpec,
+    RuleSpec,
+    ScoreSpec,
+    ShownStudy,
+)
 from ambiguity.methods.referral.cases import Risk
 from ambiguity.methods.scoring.scores import bins_warning
 from ambiguity.models.kinds import KINDS
@@ -15,6 +22,7 @@ from ambiguity.workflow.digests import code_digest
 from ambiguity.workflow.plan import Inputs, Plan
 
 TABLES = ("predictions", "uncertainty", "rankings")
+MOST_COMPARED = 20  # runs on one data set
 TABLES_OF_A_RULE = ("operating_points", "subgroups", "classes")
 
 
@@ -32,9 +40,12 @@ def add_uncertainty(plan: Plan, folder: Path) -> None:
         if main.variant.dataset not in reviewed:  # a data set has one list, from its first study
             reviewed.add(main.variant.dataset)
             plan.add_rows("review", "review", main.key)
+    for dataset in sorted(reviewed):
+        _add_comparison(plan, dataset)
     if shown:
         tables = [*TABLES, *TABLES_OF_A_RULE, "review", "examples"]
         plan.add_section("uncertainty", "decisions.section", tables, shown, about=sorted(reviewed))
+        plan.sections["uncertainty"] += plan.table_files(["importance", "comparisons"])
 
 
 def samples_of(plan: Plan, run: Run, test_set: str) -> list[str]:
@@ -139,9 +150,28 @@ def _add_review(plan: Plan, run: Run) -> None:
         "predictions": run.part(run.variant.dataset, "predictions"),
         "samples": samples_of(plan, run, run.variant.dataset),
         "dataset": plan.prepared(run.variant.dataset),
+        "inputs": plan.dataset(run.variant.dataset),
+        "decider": paths.DECIDER.format(key=run.on(run.variant.dataset)),
     }
     plan.add("review", run.key, ReviewSpec(run.study.review, run.bins), inputs)
+    plan.add_rows("importance", "review", run.key)
     plan.add_rows("examples", "review", run.key, public=False)
+
+
+def _add_comparison(plan: Plan, dataset: str) -> None:
+    """Of its runs on all training data. Those that stand for a study come first."""
+    listed = main_runs(plan.config.uncertainty) + all_runs(plan.config.uncertainty)
+    files = {
+        run.key: run.part(dataset, "predictions")
+        for run in listed
+        if run.variant.dataset == dataset and run.is_full
+    }
+    compared = list(files)[:MOST_COMPARED]
+    if len(compared) > 1:
+        key = paths.slug(dataset)
+        inputs = {"predictions": [files[run] for run in compared]}
+        plan.add("compare", key, CompareSpec(dataset, compared), inputs)
+        plan.add_rows("comparisons", "compare", key)
 
 
 def _train_spec(plan: Plan, run: Run, folder: Path) -> TrainSpec:
@@ -149,7 +179,9 @@ def _train_spec(plan: Plan, run: Run, folder: Path) -> TrainSpec:
     study = run.study
     model = run.variant.model
     spec = TrainSpec(
-        model=ModelSpec(model.name, model.factory, model.args, model.scaling, model.classes),
+        model=ModelSpec(
+            model.name, model.factory, model.args, model.scaling, model.classes, model.probabilities
+        ),
         method=run.variant.method,
         split_seed=plan.config.seed,
         dropout=run.dropout or 0,

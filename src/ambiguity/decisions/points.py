@@ -61,7 +61,7 @@ def operating_points(decider: Decider, roles: Roles, decided: pd.DataFrame) -> l
     )
     has_enough = not rule.has_groups or rule.calibration_size >= GROUPS_TO_PROMISE
     count = Tally(decided)
-    points = []
+    points: list[Point] = []
     for level in sorted({*RISKS, rule.risk.overall or RISKS[0]}):
         risk = rule.risk.at(level)
         promise = Point(level, True, -np.inf, count(np.zeros(len(decided), bool)))
@@ -70,6 +70,9 @@ def operating_points(decider: Decider, roles: Roles, decided: pd.DataFrame) -> l
         elif roles.basis != "estimate" and has_enough:
             safe = safe_bounds(calibrating, risk)
             promise = Point(level, True, safe.threshold, count(safe.accepts(reported)))
+            # A rule that keeps a smaller risk keeps this one too.
+            earlier = (replace(point, risk=level) for point in points if point.promised)
+            promise = max([promise, *earlier], key=lambda point: point.accepted)
         estimate = estimated_bounds(reported, risk)
         points += [
             promise,

@@ -10,6 +10,8 @@ from PIL import Image
 
 from ambiguity import storage
 from ambiguity.datasets.dataset import Dataset, Nature, metadata_name
+from ambiguity.decisions.decider import Decider
+from ambiguity.decisions.importance import TYPES, Inquiry
 from ambiguity.decisions.specs import ReviewSpec
 from ambiguity.methods.agreement import unanimous_class
 from ambiguity.methods.scoring.scores import SCORES, suitable_bins
@@ -23,7 +25,11 @@ GALLERY = 12  # of each reason
 CONFIDENT = 0.75  # the probability from which a model's prediction counts against unanimous raters
 
 MOST_OF_A_REASON = 100
-REASONS = {"disagrees": "Label may be wrong", "ambiguous": "Hard to tell"}
+REASONS = {
+    "disagrees": "Label may be wrong",
+    "contradicts": "Model against all raters",
+    "ambiguous": "Hard to tell",
+}
 
 
 def choose_samples(
@@ -31,13 +37,26 @@ def choose_samples(
     predictions: Path,
     samples: list[Path],
     dataset: Path,
+    inputs: Path,
+    decider: Path,
     review: Path,
     examples: Path,
+    importance: Path,
 ) -> None:
+    """`inputs` is the data set as the model takes it, which may be embedded."""
     data = Dataset(dataset)
     table = storage.read_table(predictions)
     table.index = pd.Index(data.rows["id"]).get_indexer(table["id"])
     listed = review_list(table, spec.count, data.nature, _unanimous(data))
+    stored = Decider.load(decider)
+    inquiry = stored.explainer and Inquiry.of(stored, inputs, _probabilities(samples, table.index))
+    weighed = inquiry.importance() if inquiry else pd.DataFrame(columns=list(TYPES)).astype(TYPES)
+    for place, key in enumerate(["run", "name", "dataset"]):
+        weighed.insert(place, key, pd.Series(table[key].iloc[0], weighed.index, dtype="str"))
+    storage.write_table(importance, weighed, {"settings": spec})
+
+    because = inquiry.because(listed["predicted"]) if inquiry else [None] * len(listed)
+    listed["because"] = pd.array(because, dtype="str")
     texts = data.texts.rename(columns=lambda name: metadata_name(name, listed))
     storage.write_table(review, listed.join(texts), {"settings": spec})
 
@@ -47,6 +66,13 @@ def choose_samples(
     for column in ("label", "predicted"):
         chosen[column] = _in_words(data, chosen[column])
     storage.write_table(examples, chosen)
+
+
+def _probabilities(samples: list[Path], rows: pd.Index) -> pd.DataFrame:
+    """The folds' samples come last, and so replace those of the run's own model."""
+    batches = (batch for file in samples for batch in read_samples(file))
+    means = pd.concat(pd.DataFrame(batch.mean, places) for places, batch in batches)
+    return means[~means.index.duplicated(keep="last")].loc[rows]
 
 
 def _unanimous(data: Dataset) -> pd.Series | None:
@@ -103,8 +129,8 @@ def review_list(
     `ambiguous` is ranked by entropy, which has no ties. `disagrees` is ranked by how far the
     predicted class's probability lies above the label's.
 
-    With several raters, `unanimous` is the class that all of them gave a sample, or null. The list
-    then opens with `disagrees`, and that with the samples where a confident model contradicts them.
+    With several raters, `unanimous` is the class that all of them gave a sample, or null. Such a
+    label is no suspect, so where a confident model differs, the reason is `contradicts`.
     """
     lead = 1 - predictions["doubt"] - predictions["label_probability"]
     ambiguous = _falling(predictions["entropy"])
@@ -112,8 +138,9 @@ def review_list(
     orders = {"ambiguous": ambiguous, "disagrees": disagrees}
     if unanimous is not None:
         predictions = predictions.assign(unanimous=unanimous)
-        first = _against_all_raters(predictions)
-        orders = {"disagrees": first.append(disagrees).unique(), "ambiguous": ambiguous}
+        is_confirmed = predictions["unanimous"] == predictions["label"]
+        orders["disagrees"] = disagrees[~is_confirmed[disagrees]]
+        orders["contradicts"] = _against_all_raters(predictions)
 
     lists = []
     for reason, order in orders.items():

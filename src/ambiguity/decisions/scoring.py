@@ -17,6 +17,7 @@ from ambiguity.decisions import outcomes
 from ambiguity.decisions.calibrating import calibrated
 from ambiguity.decisions.classes import class_table
 from ambiguity.decisions.decider import Decider, Sampling
+from ambiguity.decisions.explainer import Explainer, some_of
 from ambiguity.decisions.outcomes import JudgedAtHome, JudgedElsewhere, Performance, Tested
 from ambiguity.decisions.points import Point, operating_points
 from ambiguity.decisions.predictions import (
@@ -32,6 +33,7 @@ from ambiguity.decisions.specs import ElsewhereSpec, RuleSpec, RunKeys, ScoreSpe
 from ambiguity.methods.referral.costs import Costs
 from ambiguity.methods.referral.rates import error_interval
 from ambiguity.methods.scoring.scores import suitable_bins
+from ambiguity.models.kinds import KINDS
 from ambiguity.models.samples import passes_in
 from ambiguity.models.trained import StoredInputs, Trained, with_splits_of
 
@@ -73,6 +75,7 @@ def score(
     if taught.empty and not data.has_answers:  # it came trained, with the classes in its own order
         own = predictions[0]
         check_order(_probabilities(decider, own), data.labels(classes)[own.index], classes)
+    decider = _with_explainer(decider, data, roles.reported)
     if not spec.rule:
         decider.save(out)
         empty = {name: pd.DataFrame() for name in ("operating_points", "subgroups", "classes")}
@@ -132,6 +135,15 @@ def _taught(decider: Decider, dataset: Path) -> pd.Index:
     trained = decider.trained
     rows = with_splits_of(trained.spec, dataset).split("train", "validation")
     return pd.Index(rows if trained.facts.train_size else rows[:0])
+
+
+def _with_explainer(decider: Decider, data: Dataset, predictions: pd.DataFrame) -> Decider:
+    some = predictions.iloc[some_of(len(predictions), data.layout)]
+    rows, probabilities = some.index.to_numpy(), _probabilities(decider, some)
+    explainer = Explainer.fit(data, rows, probabilities)
+    if explainer and KINDS[decider.trained.spec.method].reads_given:
+        explainer, _ = explainer.mimicking(data.inputs(rows), probabilities)
+    return replace(decider, explainer=explainer)
 
 
 def _with_own_names(spec: RuleSpec, data: Dataset) -> RuleSpec:

@@ -6,6 +6,7 @@ from matplotlib.patches import Patch
 
 from ambiguity.checks import counted
 from ambiguity.decisions import comparison, distributions, examples
+from ambiguity.decisions.class_curves import class_curves
 from ambiguity.decisions.distributions import BOXES
 from ambiguity.decisions.specs import ShownStudy
 from ambiguity.figures.palette import GREEN, RED, class_colours
@@ -28,7 +29,7 @@ def write(section: Section, tables: Tables, settings: list[ShownStudy]) -> None:
             "member of a stack or ensemble. BC, the Bhattacharyya coefficient, is the overlap of "
             "its two leading classes' probabilities over those passes: 0 if they never meet, 1 if "
             "they cannot be told apart. It moves with the amount of noise, so compare runs by "
-            "AUROC, AURC and NLL, never by mean BC."
+            "the AUROC for errors, AURC and NLL, never by mean BC."
         )
     comparison.runs_table(section, tables["uncertainty"], tables["rankings"])
     if len({main["dataset"].iloc[0] for main in with_passes}) > 1:
@@ -50,6 +51,7 @@ def _study(section: Section, tables: Tables, study: ShownStudy, main: pd.DataFra
     )
     if tied := ties(rankings):
         section.text(tied)
+    class_curves(section, main)
     by = distributions.by_columns(section, main, study.by)
     if not _has_passes(main):
         section.text("It has no passes, so the scores and figures that need them are left out.")
@@ -97,7 +99,7 @@ def ranking_in_words(rankings: pd.DataFrame) -> str:
         return "As its answers are all right or all wrong, no score can be judged."
     best, *others = (f"{SCORES[name].label} ({value:.3f})" for name, value in auroc.items())
     following = f", followed by {joined(others)}" if others else ""
-    return f"By AUROC, its errors are found best by {best}{following}."
+    return f"By the AUROC for errors, these are found best by {best}{following}."
 
 
 def ties(rankings: pd.DataFrame) -> str | None:

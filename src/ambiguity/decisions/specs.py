@@ -55,6 +55,12 @@ class ReviewSpec:
 
 
 @dataclass(frozen=True)
+class CompareSpec:
+    dataset: str
+    runs: list[str]  # in the order of their files
+
+
+@dataclass(frozen=True)
 class ShownStudy:
     """A named study in the report, for which its first run stands."""
 

@@ -26,6 +26,7 @@ class Captions:
 class Row:
     cells: list[str]  # the first names the row
     is_marked: bool = False
+    figure: str = ""  # its first cell links to the first figure whose name fits this expression
 
 
 @dataclass(frozen=True)

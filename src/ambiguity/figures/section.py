@@ -5,9 +5,11 @@ A subject's section module has a `TITLE` and `write(section, tables, settings)`.
 
 import re
 import warnings
+from collections.abc import Sequence
 from functools import cache
 from importlib import import_module
 from io import BytesIO
+from itertools import chain, repeat
 from pathlib import Path
 from typing import Any, get_type_hints
 
@@ -62,9 +64,12 @@ class Section:
     def text(self, text: str) -> None:
         self._blocks.append(Block("text", text))
 
-    def table(self, table: pd.DataFrame, caption: str) -> None:
-        shown = table.head(MOST_ROWS).itertuples(index=False)
-        rows = [Row([_cell(value) for value in row]) for row in shown]
+    def table(self, table: pd.DataFrame, caption: str, figures: Sequence[str] = ()) -> None:
+        """Each row may link to one of the page's `figures`, as in `Row`."""
+        shown = zip(
+            table.head(MOST_ROWS).itertuples(index=False), chain(figures, repeat("")), strict=False
+        )
+        rows = [Row([_cell(value) for value in row], figure=figure) for row, figure in shown]
         if len(table) > MOST_ROWS:
             caption += f" The first {MOST_ROWS} of {len(table):,} rows."
         self._blocks.append(Block("table", table=Table(caption, list(map(str, table)), rows)))

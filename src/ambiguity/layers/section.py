@@ -42,7 +42,7 @@ def write(section: Section, tables: Tables, settings: None) -> None:
                 f"GDV leaves out the classes with fewer than two test samples: {left_out}."
             )
         if layers["gdv"].notna().all():
-            section.finding(dataset, _finding(layers))
+            section.text(_finding(layers))
             depth_figure(section, layers)
         else:
             section.warning(

@@ -7,15 +7,8 @@ import numpy as np
 import pandas as pd
 
 from ambiguity.checks import InputError, check_choice
-from ambiguity.limit.metrics import (
-    LEVEL,
-    METRICS,
-    chance_level,
-    margin,
-    metrics_for,
-    score,
-    unseen_share,
-)
+from ambiguity.limit.metrics import METRICS, chance_level, metrics_for, score
+from ambiguity.methods.scoring.margins import LEVEL, margin, unseen_share
 from ambiguity.methods.stack.folds import Folded, make_folds
 from ambiguity.methods.stack.learners import fit_committees, held_out_evidence
 from ambiguity.methods.stack.pooling import fit_pooling, stacked

@@ -55,13 +55,17 @@ def most_confused(shares: pd.DataFrame, most: int) -> list[str]:
     return list(shares.index[shares.index.isin(ranked[:most])])
 
 
-def overlap_in_words(shares: pd.DataFrame) -> str:
+def overlap_in_words(shares: pd.DataFrame, recalls: pd.Series | None = None) -> str:
+    """A model with these `recalls` may favour one class of the pair, and err less on it."""
     pairs = confused_pairs(shares)
     notable = pairs[pairs["one_way"] >= NOTABLE]
     if notable.empty:
         return f"The classes hardly overlap: under {NOTABLE:.0%} of any is taken for another."
     top = notable.iloc[0]
+    first, second = quoted(top["label"]), quoted(top["predicted"])
+    if recalls is not None and 1 - recalls.get(top["label"], 0) < top["one_way"]:
+        return f"Even the best model would confuse classes, most of all {first} and {second}."
     return (
-        f"Even at best, {whole_percent(top['one_way'])} of {quoted(top['label'])} is taken for "
-        f"{quoted(top['predicted'])}, and {whole_percent(top['other_way'])} the other way."
+        f"Even the best model would take {whole_percent(top['one_way'])} of {first} for {second}, "
+        f"and {whole_percent(top['other_way'])} the other way."
     )

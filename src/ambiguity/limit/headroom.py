@@ -8,13 +8,15 @@ import pandas as pd
 
 from ambiguity import storage
 from ambiguity.datasets.breakdown import as_subgroups
-from ambiguity.limit.metrics import LEVEL, margin, unseen_share
+from ambiguity.datasets.splits import group_codes
+from ambiguity.decisions.recutting import right_if_recut
 from ambiguity.limit.specs import HeadroomSpec
+from ambiguity.methods.scoring.margins import lead, mean_with_margin
 
 
 @dataclass(frozen=True)
 class KnownLimit:
-    """What a limit study found of accuracy on all its rows."""
+    """What a limit study found of one metric on all its rows."""
 
     reached: float
     estimate: float
@@ -37,17 +39,21 @@ class Headroom:
 
 
 def headroom(
-    model_right: np.ndarray, stack_right: np.ndarray, groups: np.ndarray, known: KnownLimit
+    model_right: np.ndarray,
+    stack_right: np.ndarray,
+    groups: np.ndarray | None,
+    known: KnownLimit,
+    classes: np.ndarray | None = None,
 ) -> Headroom:
     """From flags (N,) for the rows that each got right, and each row's group.
 
     On these rows, the limit keeps the same share of the stack's errors as on all. The intervals
-    take groups as the independent units, and are NaN for a single group.
+    take groups as the independent units, and are NaN for a single group. With `classes`, the
+    accuracy is balanced.
     """
-    accuracy = float(model_right.mean())
-    reached = float(stack_right.mean())
-    avoided = reached - accuracy
-    by_chance = _paired_margin(stack_right.astype(float) - model_right, groups)
+    accuracy, _ = mean_with_margin(model_right.astype(float), groups, classes)
+    avoided, by_chance = lead(stack_right, model_right, groups, classes)
+    reached = accuracy + avoided
 
     def on_these_rows(limit: float) -> float:
         kept = (1 - limit) / (1 - known.reached) if known.reached < 1 else 1.0
@@ -76,43 +82,59 @@ def errors_by(values: pd.Series, model_right: np.ndarray, stack_right: np.ndarra
     return table.reset_index().astype({"value": "str"})
 
 
-def _paired_margin(differences: np.ndarray, groups: np.ndarray) -> float:
-    codes, names = pd.factorize(groups)
-    if len(names) < 2:
-        return np.nan
-    influence = (differences - differences.mean()) / len(differences)
-    # Two models that agree on every one of a few rows may still differ on others.
-    return float(np.hypot(margin(influence, codes, LEVEL), unseen_share(len(differences))))
-
-
 def compare_runs(
     spec: HeadroomSpec,
     predictions: list[Path],
     limit: Path,
     limit_predictions: Path,
     summary: Path,
+    balanced: Path,
     avoidable: Path,
 ) -> None:
-    found = storage.read_table(limit).set_index("metric").loc["accuracy"]
-    known = KnownLimit(found["reached"], found["estimate"], found["high"], found["margin"])
+    found = storage.read_table(limit).set_index("metric")[
+        [each.name for each in fields(KnownLimit)]
+    ]
+    known = {metric: KnownLimit(**row) for metric, row in found.to_dict("index").items()}
     stack = storage.read_table(limit_predictions).set_index("id")
-    summaries = []
+    priors = stack["label"].value_counts()
+    stack["recut"] = (stack[[f"p_{name}" for name in priors.index]] / priors.to_numpy()).idxmax(
+        axis=1
+    )
+    summaries: dict[Path, list[dict[str, object]]] = {summary: [], balanced: []}
     breakdowns = []
     for compared, path in zip(spec.runs, predictions, strict=True):
         rows = storage.read_table(path)
         rows = rows[rows["id"].isin(stack.index)]
+        theirs = stack.loc[rows["id"]].set_axis(rows.index)
         keys = {"run": compared.run, "dataset": spec.dataset}
         model_right = rows["correct"].to_numpy(dtype=bool)
-        stack_right = (rows["id"].map(stack["predicted"]) == rows["label"]).to_numpy(dtype=bool)
-        groups = rows["group"].fillna("row " + rows["id"]).to_numpy()
-        figures = asdict(headroom(model_right, stack_right, groups, known)) if len(rows) else {}
-        summaries.append(keys | {"size": len(rows)} | figures)
+        stack_right = (theirs["predicted"] == rows["label"]).to_numpy(dtype=bool)
+        figures: dict[Path, Headroom] = {}
+        if len(rows):
+            figures[summary] = headroom(
+                model_right, stack_right, group_codes(rows), known["accuracy"]
+            )
+            figures[balanced] = _balanced(rows, theirs, known["balanced_accuracy"])
+        for file, own in summaries.items():
+            own.append(keys | (asdict(figures[file]) if figures else {"size": 0}))
         for column, values in _subgroups(rows, compared.by).items():
             errors = errors_by(values, model_right, stack_right)
             breakdowns.append(pd.DataFrame(keys | {"column": column}, errors.index).join(errors))
     columns = ["run", "dataset", *(field.name for field in fields(Headroom))]
-    storage.write_table(summary, pd.DataFrame(summaries, columns=columns), {"settings": spec})
+    for file, own in summaries.items():
+        storage.write_table(file, pd.DataFrame(own, columns=columns), {"settings": spec})
     storage.write_table(avoidable, pd.concat(breakdowns, ignore_index=True), {"settings": spec})
+
+
+def _balanced(rows: pd.DataFrame, stack: pd.DataFrame, known: KnownLimit) -> Headroom:
+    """Both models are cut for balanced accuracy, or else neither."""
+    model_right = right_if_recut(rows, balanced=True)
+    stack_right = stack["recut"] == "p_" + rows["label"]
+    if model_right is None:
+        model_right = rows["correct"].to_numpy(dtype=bool)
+        stack_right = stack["predicted"] == rows["label"]
+    labels = rows["label"].to_numpy(str)
+    return headroom(model_right, stack_right.to_numpy(bool), group_codes(rows), known, labels)
 
 
 def _subgroups(rows: pd.DataFrame, by: list[str]) -> dict[str, pd.Series]:

@@ -1,10 +1,9 @@
-"""How good predicted probabilities are, and how sure that figure is."""
+"""How good predicted probabilities are, and what each row adds to that figure."""
 
 import numpy as np
-from scipy.special import ndtri, stdtrit  # scipy.stats takes half a second to import
 
 METRICS = ("accuracy", "balanced_accuracy", "auroc")
-LEVEL = 0.95  # of the intervals
+IMBALANCED = 1.5  # the largest class over the smallest, from which balanced accuracy leads
 
 
 def metrics_for(classes: int) -> tuple[str, ...]:
@@ -50,21 +49,6 @@ def _placements(scores: np.ndarray, shares: np.ndarray) -> np.ndarray:
     below = negative.cumsum() - negative / 2
     above = 1 - positive.cumsum() + positive / 2
     return np.stack([above[rank], below[rank]], axis=1)
-
-
-def margin(influence: np.ndarray, groups: np.ndarray, level: float) -> float:
-    """Half the width of a confidence interval, with groups as the independent units."""
-    totals = np.bincount(groups, weights=influence)
-    count = len(totals)
-    variance = max(totals @ totals * count / (count - 1), influence @ influence)
-    quantile_of_t = stdtrit(count - 1, (1 + level) / 2)
-    return float(quantile_of_t * np.sqrt(variance))
-
-
-def unseen_share(rows: float) -> float:
-    """The share of rows that can hide behind none seen in this many, by Wilson's interval."""
-    squared = ndtri((1 + LEVEL) / 2) ** 2
-    return squared / (rows + squared)
 
 
 def agreement_scores(

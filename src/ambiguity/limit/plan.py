@@ -14,7 +14,7 @@ from ambiguity.workflow.plan import Plan
 
 TABLES = ("limit", "classifiers", "limit_confusion", "limit_curve")
 
-HEADROOM_TABLES = ("headroom", "avoidable_errors")
+HEADROOM_TABLES = ("headroom", "balanced_headroom", "avoidable_errors")
 
 
 class Limit(Study):

@@ -18,13 +18,12 @@ from ambiguity.limit.estimate import (
     more_data,
     stacks_by_fraction,
 )
-from ambiguity.limit.metrics import chance_level, decisions, metrics_for
+from ambiguity.limit.metrics import IMBALANCED, chance_level, decisions, metrics_for
 from ambiguity.limit.names import CLASSIFIERS
 from ambiguity.methods.stack.folds import Folded, make_folds
 from ambiguity.methods.stack.tokens import Texts
 
 CURVE_FRACTIONS = (0.125, *FRACTIONS)
-IMBALANCED = 1.5  # the largest class over the smallest
 
 
 @dataclass(frozen=True)

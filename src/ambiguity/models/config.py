@@ -29,6 +29,14 @@ class Model(Backbone):
     """How inputs are scaled: `standard` for a network trained here, else `unit`."""
     classes: Several[Name] | None = None
     """The classes in the order of the logits, where that is not the sorted order."""
+    probabilities: Name | None = None
+    """For `given`: which of the data set's patterns of `probabilities`. By default the first."""
+
+    @property
+    def title(self) -> str:
+        """What tells it from the other models of a study."""
+        pattern = (self.probabilities or "").replace("*", "").strip("_-. ")
+        return f"{self.name}-{pattern}" if pattern else self.name
 
     @property
     def is_network(self) -> bool:
@@ -51,6 +59,8 @@ class Model(Backbone):
             )
         if not self.is_network and (self.weights or self.args or self.scaling or self.classes):
             raise InputError(f"`{self.name}` takes no `weights`, `args`, `scaling` or `classes`.")
+        if self.probabilities and self.name != "given":
+            raise InputError("only the model `given` takes `probabilities`.")
         return self
 
 

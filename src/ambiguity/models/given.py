@@ -2,10 +2,11 @@
 
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
-from ambiguity.checks import InputError, listing
+from ambiguity.checks import InputError, check_choice, listing
 from ambiguity.datasets.dataset import Dataset, Given
 from ambiguity.methods.scoring.sureness import Sureness
 from ambiguity.models.fitting import Fitted, HeldOut, Training
@@ -24,10 +25,22 @@ def fit(training: Training) -> Fitted:
         raise InputError(
             f"`model: given` needs probabilities, and {data.name} has none. {WHERE_FROM}"
         )
-    arrays = {} if data.given.confidence is None else _scale_of_confidence(data, data.given)
-    trained = Trained(arrays, data.layout, data.given.classes, training.spec, Facts(data.settings))
+    pattern = training.spec.model.probabilities
+    given = data.given.of(pattern)
+    arrays = {} if given.confidence is None else _scale_of_confidence(data, given)
+    facts = Facts(_with_one_pattern(data.settings, pattern))
+    trained = Trained(arrays, data.layout, given.classes, training.spec, facts)
     rows = data.split("train", "validation")
-    return Fitted(trained, HeldOut(rows, _passes(data.given.at(rows), trained)))
+    return Fitted(trained, HeldOut(rows, _passes(given.at(rows), trained)))
+
+
+def _with_one_pattern(settings: dict[str, Any], pattern: str | None) -> dict[str, Any]:
+    """So that new data need the columns of this model alone."""
+    listed = settings.get("probabilities") or []
+    listed = [listed] if isinstance(listed, str) else listed
+    if pattern:
+        check_choice(f"pattern of {settings['name']} called", pattern, listed)
+    return settings | {"probabilities": pattern or listed[0]} if listed else settings
 
 
 def _scale_of_confidence(data: Dataset, given: Given) -> dict[str, np.ndarray]:

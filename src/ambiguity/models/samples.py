@@ -83,7 +83,7 @@ def sample(spec: SampleSpec, model: Path, dataset: Path, out: Path) -> None:
         inputs=StoredInputs(data, rows, trained.layout),
         passes=spec.passes,
         seed=spec.seed,
-        given=data.given.at(rows) if data.given else None,
+        given=data.given.of(trained.spec.model.probabilities).at(rows) if data.given else None,
         texts=as_columns(data.texts.iloc[rows][trained.layout.texts]),
     )
     blocks = predictor.passes(request) if len(rows) else ()

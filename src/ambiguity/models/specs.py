@@ -11,6 +11,7 @@ class ModelSpec:
     args: dict[str, Any] = field(default_factory=dict)
     scaling: str | None = None
     classes: list[str] | None = None
+    probabilities: str | None = None  # of `given`: one of the data set's patterns
 
 
 @dataclass(frozen=True)

@@ -36,12 +36,21 @@ UNSHIFTED = {
 
 
 @dataclass(frozen=True)
+class Fate:
+    """Of one true class."""
+
+    decided: Decided
+    recall: float  # of the model, before any referral
+    wrongly: str  # the automatic errors, in words
+
+
+@dataclass(frozen=True)
 class Automation:
     headline: str
     details: list[str]
     warnings: list[str] = field(default_factory=list)
     caption: str = ""
-    classes: list[Decided] = field(default_factory=list)
+    classes: list[Fate] = field(default_factory=list)
 
 
 def automation(data: Studied) -> Automation | None:
@@ -55,9 +64,7 @@ def automation(data: Studied) -> Automation | None:
         return Automation("There is no rule for automatic decisions.", [lack, *further], shifts)
 
     rule = model.rule
-    estimate = _estimate(model, rule)
-    is_estimated = estimate is not None and not rule.accepts_any
-    classes = estimate.classes if estimate and is_estimated else model.decided
+    classes = model.decided
     rare = _missed_rare_class(classes, rule) if rule.accepts_any else None
     if rule.accepts_any:
         headline = _accepted(data, rule, rare)
@@ -65,12 +72,18 @@ def automation(data: Studied) -> Automation | None:
     else:
         headline = _none_promised(data, model, rule)
         details = _of_no_rule(data, model, rule)
-    shown = most_missed(classes, MOST_CLASSES) if rule.accepts_any or is_estimated else []
+    recalls = model.recalls
+    worst = set(recalls.nsmallest(MOST_CLASSES).index)
+    shown = [
+        Fate(each, recalls[each.name], data.wrongly(each.name, each.missed))
+        for each in classes
+        if each.name in worst
+    ]
     return Automation(
         headline=headline,
         details=details + further,
         warnings=_cautions(data, model, rule, rare.name if rare else None) + shifts,
-        caption=_caption(len(classes), is_estimated=is_estimated),
+        caption=_caption(len(classes)),
         classes=shown,
     )
 
@@ -100,7 +113,11 @@ def _accepted(data: Studied, rule: JudgedAtHome, rare: Decided | None) -> str:
             f"{rare.missed:,} of the {rare.size:,} {quoted(rare.name)} {data.case}s would be "
             f"missed, although {share}."
         )
-    return f"{share}." if rule.promised else f"An estimated {share}, without a promise."
+    size = rule.referral_test_size
+    rest = f"{round((1 - rule.accepted) * size):,} of the {size:,} go to a person"
+    if rule.promised:
+        return f"{share}; {rest}."
+    return f"An estimated {share}, without a promise; {rest}."
 
 
 def _of_a_rule(data: Studied, model: Model, rule: JudgedAtHome, rare: Decided | None) -> list[str]:
@@ -112,8 +129,7 @@ def _of_a_rule(data: Studied, model: Model, rule: JudgedAtHome, rare: Decided | 
         )
     if rule.accepted_error is not None:
         details.append(
-            f"In a test on {data.cases(rule.referral_test_size)}, {percent(rule.accepted_error)} "
-            "of the automatic decisions were wrong."
+            f"In the test, {percent(rule.accepted_error)} of the automatic decisions were wrong."
         )
     details += _of_a_given_test(data, model)
     if rule.promised:
@@ -139,7 +155,7 @@ def _promise(data: Studied, rule: JudgedAtHome) -> str:
         bounds.append(f"at most {Risk(None, named).classes_in_words} missed")
     elif rule.protected and rule.risk.overall:
         classes = "each class but those named above" if rule.unprotected else "each class"
-        bounds.append(f"at most {exact_percent(rule.risk.overall)} of {classes} missed")
+        bounds.append(f"at most {exact_percent(rule.risk.overall)} of {classes} decided wrongly")
     words = f"We promise {joined(bounds)}, with 95% confidence, on new data like these."
     if rule.has_groups:
         words += f" That allows for the likeness of {data.case}s within a {data.group}."
@@ -155,12 +171,15 @@ def _unprotected(data: Studied, model: Model, rule: JudgedAtHome) -> str | None:
     if not classes:
         return None
     worst = most_missed(classes, MOST_SUBGROUPS)
-    named = [f"{quoted(each.name)} ({each.missed:,} of {each.size:,} missed)" for each in worst]
+    named = [
+        f"{quoted(each.name)} ({data.wrongly(each.name, each.missed)} of {each.size:,})"
+        for each in worst
+    ]
     if len(classes) > len(worst):
         named.append(counted(len(classes) - len(worst), "more class", "more classes"))
     return (
         f"Unprotected, with too few {data.unit(rule)}s for a promise of their own: "
-        f"{joined(named)}. Their misses are limited only by estimate."
+        f"{joined(named)}. Their errors are limited only by estimate."
     )
 
 
@@ -168,8 +187,8 @@ def _none_promised(data: Studied, model: Model, rule: JudgedAtHome) -> str:
     words = f"No automatic decisions can be promised with {_aim(rule)}."
     if estimate := _estimate(model, rule):
         words += (
-            f" Without a promise, an estimated {whole_percent(estimate.accepted)} of {data.case}s "
-            "could be decided."
+            f" All go to a person, although an estimated {whole_percent(estimate.accepted)} could "
+            "be decided."
         )
     return words
 
@@ -188,7 +207,8 @@ def _of_no_rule(data: Studied, model: Model, rule: JudgedAtHome) -> list[str]:
         details.append("Even the model's surest answers are wrong too often for that risk.")
     if promise := _smallest(model, promised=True):
         details.append(
-            f"The smallest risk that could be promised is {exact_percent(promise.risk)}, for "
+            f"Over all classes, the smallest risk that could be promised is "
+            f"{exact_percent(promise.risk)}, for "
             f"{whole_percent(promise.accepted)} of {data.case}s."
         )
     elif model.points and not rule.by_time:
@@ -243,11 +263,10 @@ def _more(data: Studied, rule: JudgedAtHome) -> list[str]:
     return [f"About {more} would make it a promise."]
 
 
-def _caption(classes: int, *, is_estimated: bool) -> str:
-    words = "By true class"
-    if classes > MOST_CLASSES:
-        words = f"The {MOST_CLASSES} most missed of {classes:,} classes"
-    return f"{words}, as estimated without a promise" if is_estimated else words
+def _caption(classes: int) -> str:
+    which = f"The {MOST_CLASSES} hardest of {classes:,}" if classes > MOST_CLASSES else "Each"
+    which += " classes" if classes > MOST_CLASSES else " true class"
+    return f"{which}: what the rule decides, and the model's own recall"
 
 
 def _cautions(
@@ -315,7 +334,9 @@ def _luck(data: Studied, rule: JudgedAtHome) -> str | None:
 
 
 def _results_elsewhere(data: Studied) -> list[str]:
-    return [_in_words(data, each) for each in data.others if not _is_shifted(each)]
+    """Other studies of the same data are set beside the model on their shared rows instead."""
+    elsewhere = [each for each in data.others if each.run.test_set != data.name]
+    return [_in_words(data, each) for each in elsewhere if not _is_shifted(each)]
 
 
 def _shifts_elsewhere(data: Studied) -> list[str]:

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 import pandas as pd
 
 from ambiguity.datasets.dataset import in_natural_order
-from ambiguity.limit.findings import most_confused, overlap_in_words
+from ambiguity.limit.findings import most_confused
+from ambiguity.report.quality import ABOUT
 from ambiguity.report.studied import Studied
 
 MOST_CLASSES = 12
@@ -44,14 +45,15 @@ def confusions(data: Studied) -> Confusions | None:
         return None
     if len(data.sizes) > MOST_CLASSES:
         caption += f" These are the {len(classes)} most confused of {len(data.sizes):,} classes."
-    if at_limit is not None:
+    if at_limit is not None and data.excess <= ABOUT:
         shown = at_limit.reindex(index=classes, columns=classes, fill_value=0).to_numpy()
         rows = [[Cell(share) for share in row] for row in shown.tolist()]
-        matrices.append(Matrix("Best possible", rows))
+        weighted = ", if each class counts the same" if data.is_balanced else ""
+        matrices.append(Matrix(f"Best possible{weighted}", rows))
         if data.is_limit_uncertain:
             caption += " With so little data, the best possible is only a rough estimate."
         else:
-            caption += f" The best possible is an estimate. {overlap_in_words(at_limit)}"
+            caption += " The best possible is an estimate."
     return Confusions(classes, matrices, caption)
 
 

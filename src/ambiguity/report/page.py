@@ -17,9 +17,12 @@ from ambiguity.figures.blocks import Block, Finding, Row, Table, read_section
 from ambiguity.report.automation import Automation, automation
 from ambiguity.report.confusions import Confusions, confusions
 from ambiguity.report.html import render
+from ambiguity.report.measures import Importance, clinical_table, importance
+from ambiguity.report.methods import Methods, methods
 from ambiguity.report.quality import Quality, quality
 from ambiguity.report.review_list import Review, review
 from ambiguity.report.risks import Risks, risks
+from ambiguity.report.rivals import comparison_table
 from ambiguity.report.specs import PageSpec
 from ambiguity.report.steps import Steps, next_steps
 from ambiguity.report.studied import PREDICTED, SPLITS, Results, Studied, gather
@@ -52,6 +55,10 @@ class Evidence:
     sets: str | None = None
     subgroups: list[Table] = field(default_factory=list)
     review: Review | None = None
+    clinical: Table | None = None
+    comparisons: Table | None = None
+    importance: Importance | None = None
+    methods: Methods | None = None
 
 
 @dataclass(frozen=True)
@@ -120,7 +127,8 @@ def write_page(
 
 def _predictions(path: Path) -> pd.DataFrame:
     table = storage.open_table(path).read_all()
-    return table.select([name for name in PREDICTED if name in table.column_names]).to_pandas()
+    wanted = [name for name in table.column_names if name in PREDICTED or name.startswith("p_")]
+    return table.select(wanted).to_pandas()
 
 
 def _copy_figures(sections: list[Path], mark: Path) -> None:
@@ -150,6 +158,7 @@ def in_plain_text(topics: Sequence[Topic]) -> str:
         lines = [f"{topic.name}: {topic.summary}".removesuffix(": ")]
         if topic.quality:
             lines += [topic.quality.headline, *(f"- {each}" for each in topic.quality.warnings)]
+            lines += topic.quality.verdicts
         if topic.automation:
             lines.append(" ".join([topic.automation.headline, *topic.automation.details]))
             lines += [f"- {each}" for each in topic.automation.warnings]
@@ -186,7 +195,14 @@ def evidence(data: Studied, results: Results, rows: Dataset) -> Evidence | None:
     if model:
         listed = results.rows("review", dataset=data.name)
         excerpts = results.rows("excerpts", dataset=data.name)
-        found = replace(found, review=review(listed, model.predictions, rows, excerpts))
+        found = replace(
+            found,
+            review=review(listed, model.predictions, rows, excerpts),
+            clinical=clinical_table(data, model),
+            comparisons=comparison_table(data),
+            importance=importance(model),
+            methods=methods(data, model),
+        )
     if model and model.rule:
         found = replace(
             found,

@@ -1,5 +1,7 @@
 """The job that writes the page, and what it needs besides the studies' tables and sections."""
 
+from typing import Any
+
 from ambiguity.decisions.config import main_runs
 from ambiguity.report.specs import PageSpec, ShownDataset
 from ambiguity.workflow import paths
@@ -7,8 +9,9 @@ from ambiguity.workflow.plan import Plan
 
 TABLES = (
     *("datasets", "notes", "pitfalls", "raters"),
-    *("uncertainty", "subgroups", "review", "excerpts"),
-    *("limit", "limit_confusion", "limit_notes", "headroom", "avoidable_errors"),
+    *("uncertainty", "subgroups", "classes", "comparisons", "importance", "review", "excerpts"),
+    *("limit", "limit_confusion", "limit_notes"),
+    *("headroom", "balanced_headroom", "avoidable_errors"),
 )
 FOLDED_SECTIONS = ["uncertainty", "limit", "layers", "synthetic"]  # the sections that may be folded
 
@@ -32,5 +35,13 @@ def add_page(plan: Plan) -> None:
     }
     reproduces_a_paper = "claims" in plan.sections  # then the methods are what the reader came for
     folded = [] if reproduces_a_paper else FOLDED_SECTIONS
-    spec = PageSpec(plan.config.spec("device", "data_dir"), shown, folded)
-    plan.add("page", "", spec, inputs)
+    plan.add("page", "", PageSpec(_as_used(plan), shown, folded), inputs)
+
+
+def _as_used(plan: Plan) -> dict[str, Any]:
+    """The config without the keys that play no part, such as a stack's rate of dropout."""
+    settings = plan.config.spec("device", "data_dir")
+    for key, entries in plan.config:
+        if isinstance(entries, list):
+            settings[key] = [entry.spec(*entry.unused) for entry in entries]
+    return settings

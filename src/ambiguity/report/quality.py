@@ -5,13 +5,15 @@ from dataclasses import dataclass
 from typing import Literal
 
 from ambiguity.checks import counted
+from ambiguity.decisions.outcomes import Performance
 from ambiguity.figures.words import joined, percent, points, quoted, whole_percent
 from ambiguity.limit.findings import FoundLimit
 from ambiguity.limit.headroom import Headroom
 from ambiguity.methods.agreement import Agreement
+from ambiguity.report.rivals import verdicts
 from ambiguity.report.studied import Model, Studied
 
-UNEQUAL = 0.03  # a gap between accuracy and balanced accuracy that earns the latter a scale
+ABOUT = 0.02  # an excess over the limit up to which a model is said to be at it
 ROUNDING = 0.0005  # a smaller excess over the limit does not show in a figure with one decimal
 MOST_OTHER_MODELS = 3
 STANDINGS = {"below": "less often than", "at": "about as often as", "above": "more often than"}
@@ -38,18 +40,20 @@ class Quality:
     scales: list[Scale]
     details: list[str]
     warnings: list[str]
+    verdicts: list[str]  # on the model beside others
 
 
 def quality(data: Studied) -> Quality | None:
     if not (data.model or data.limits or data.raters):
         return None
-    scales = [_accuracy_scale(data)]
-    if _classes_are_unequal(data):
-        scales.append(_balanced_scale(data))
+    scales = [_balanced_scale(data)] if data.is_balanced and (data.model or data.limits) else []
+    scales += [_accuracy_scale(data)] if data.model or data.limits else []
+    scales += [_raters_scale(data, data.raters)] if data.raters else []
     details = _of_the_model(data, data.model) if data.model else []
-    if limit := data.limits.get("accuracy"):
+    if limit := data.leading_limit:
         details.append(_of_the_limit(data, limit))
-    return Quality(_headline(data), scales, details, data.pitfalls + _warnings(data))
+    warnings = data.pitfalls + _warnings(data)
+    return Quality(_headline(data), scales, details, warnings, verdicts(data)[:MOST_OTHER_MODELS])
 
 
 def is_far_above_the_limit(data: Studied) -> bool:
@@ -62,26 +66,32 @@ def is_far_above_the_limit(data: Studied) -> bool:
 
 
 def _headline(data: Studied) -> str:
-    limit = data.limits.get("accuracy")
+    limit = data.leading_limit
     if not data.model:
         if limit:
-            return f"{_the_best(data)} is about {percent(limit.estimate)} right."
+            weighted = ", if each class counts the same" if data.is_balanced else ""
+            return f"{_the_best(data)} is about {percent(limit.estimate)} right{weighted}."
         return f"Two raters agree on {percent(data.raters.agreement)}." if data.raters else ""
-    accuracy = data.model.run.accuracy
-    span = f"{percent(data.model.run.accuracy_low)} to {percent(data.model.run.accuracy_high)}"
+    run = data.model.run
+    span = f"{percent(run.accuracy_low)} to {percent(run.accuracy_high)}"
     cases = f"later {data.case}s" if data.is_by_time else f"{data.case}s"
-    words = f"The model is right on {percent(accuracy)} of {cases} (95% range: {span})."
+    words = f"The model is right on {percent(run.accuracy)} of {cases} (95% range: {span})"
     if data.earlier_accuracy is not None:
-        return f"{words} The earlier model is right on {percent(data.earlier_accuracy)} of them."
+        return f"{words}. The earlier model is right on {percent(data.earlier_accuracy)} of them."
+    if data.is_balanced:
+        words += f", and on {percent(run.balanced_accuracy)} if each class counts the same"
     if not limit:
-        return words
-    if limit.more_data == "needed":
-        return f"{words} There is too little data to tell how good any model could be."
-    if accuracy > limit.estimate + ROUNDING:
+        return f"{words}."
+    if data.is_limit_uncertain:
+        return f"{words}. There is too little data to tell how good any model could be."
+    if data.excess > ABOUT:
+        return f"{words}. The best possible is at least that."
+    if data.excess > ROUNDING:
         return (
-            f"{words} That is above our estimate of the best possible, {percent(limit.estimate)}."
+            f"{words}. That is about the best possible, which we put at {percent(limit.estimate)}."
         )
-    return f"{words} {_the_best(data)} is about {percent(limit.estimate)}."
+    then = "then " if data.is_balanced else ""
+    return f"{words}. {_the_best(data)} is {then}about {percent(limit.estimate)}."
 
 
 def _the_best(data: Studied) -> str:
@@ -97,7 +107,6 @@ def _the_best(data: Studied) -> str:
 
 
 def _accuracy_scale(data: Studied) -> Scale:
-    limit = data.limits.get("accuracy")
     commonest = data.sizes.max() / data.sizes.sum()
     if data.model:
         commonest = data.model.run.commonest_share
@@ -105,44 +114,57 @@ def _accuracy_scale(data: Studied) -> Scale:
     if data.model:
         run = data.model.run
         marks.append(Mark("This model", run.accuracy, "model", run.accuracy_low, run.accuracy_high))
-    others = [each.run for each in data.others if each.run.test_set == data.name]
-    marks += [Mark(run.name, run.accuracy, "other") for run in others[:MOST_OTHER_MODELS]]
-    if limit and not (data.model and data.model.run.method == "stack"):
-        marks.append(Mark("Our best model", limit.reached, "other"))
-    if data.raters:
-        marks.append(_agreement_mark("Two raters agree", data.raters))
-    if data.model and data.model.agreement:
-        marks.append(_agreement_mark("This model agrees with a rater", data.model.agreement))
-    if limit:
-        marks.append(_limit_mark(limit))
-    return Scale(f"Right answers, of all {data.case}s", marks)
+    marks += [Mark(run.name, run.accuracy, "other") for run in _on_the_same_rows(data)]
+    return Scale(f"Right answers, of all {data.case}s", marks + _limit_marks(data, "accuracy"))
 
 
 def _balanced_scale(data: Studied) -> Scale:
-    limit = data.limits.get("balanced_accuracy")
+    limit = data.leading_limit
     chance = limit.chance if limit else 1 / (data.sizes > 0).sum()  # a limit may leave classes out
     marks = [Mark("Guessing", chance, "guess")]
     if data.model:
         marks.append(Mark("This model", data.model.run.balanced_accuracy, "model"))
-    if limit:
-        marks.append(_limit_mark(limit))
-    return Scale("Right answers, if rare classes count as much as common ones", marks)
+    marks += [Mark(run.name, run.balanced_accuracy, "other") for run in _on_the_same_rows(data)]
+    marks += _limit_marks(data, "balanced_accuracy")
+    return Scale("Right answers, if each class counts the same", marks)
 
 
-def _limit_mark(limit: FoundLimit) -> Mark:
-    return Mark("Best possible", limit.estimate, "limit", limit.low, limit.high)
+def _raters_scale(data: Studied, raters: Agreement) -> Scale:
+    """One rater is a harder mark than the majority, so these share no scale with accuracy."""
+    marks = [_agreement_mark("Another rater", raters)]
+    if data.model and data.model.agreement:
+        marks.append(_agreement_mark("This model", data.model.agreement))
+    return Scale("Agreement with a single rater", marks)
+
+
+def _on_the_same_rows(data: Studied) -> list[Performance]:
+    """Only those other studies' figures may stand beside the model's."""
+    if not data.model:
+        return []
+    size = data.model.run.test_size
+    shared = {each.other for each in data.model.comparisons if each.size == size}
+    others = (each.run for each in data.others if each.run.test_set == data.name)
+    return [run for run in others if run.run in shared and run.test_size == size][
+        :MOST_OTHER_MODELS
+    ]
+
+
+def _limit_marks(data: Studied, metric: str) -> list[Mark]:
+    limit = data.limits.get(metric)
+    if not limit:
+        return []
+    ours = Mark("Our best model", limit.reached, "other")
+    if data.model and getattr(data.model.run, metric) > limit.estimate + ABOUT:
+        return [] if data.model.run.method == "stack" else [ours]
+    best = Mark("Best possible", limit.estimate, "limit", limit.low, limit.high)
+    is_ours = data.model and data.model.run.method == "stack"
+    return [best] if is_ours or not limit.leading else [ours, best]
 
 
 def _agreement_mark(label: str, found: Agreement) -> Mark:
     if math.isnan(found.agreement_low):
         return Mark(label, found.agreement, "raters")
     return Mark(label, found.agreement, "raters", found.agreement_low, found.agreement_high)
-
-
-def _classes_are_unequal(data: Studied) -> bool:
-    if data.model:
-        return abs(data.model.run.accuracy - data.model.run.balanced_accuracy) > UNEQUAL
-    return data.leading_limit is not None and data.leading_limit.metric == "balanced_accuracy"
 
 
 def _of_the_model(data: Studied, model: Model) -> list[str]:
@@ -165,10 +187,13 @@ def _of_the_model(data: Studied, model: Model) -> list[str]:
             f"Its answers are those of least cost, where an error costs {model.costs} and "
             "otherwise 1. That gives up some accuracy."
         )
-    elif model.headroom and model.headroom.accuracy < 1 and model.headroom.headroom >= 0:
+    elif model.headroom and model.headroom.accuracy < 1 and not (data.is_balanced or data.excess):
         details.append(_headroom(data, model, model.headroom))
-    if excess := _slight_excess(data, model):
-        details.append(excess)
+    if data.leading_limit and data.excess > ABOUT and not is_far_above_the_limit(data):
+        details.append(
+            f"Our estimate of the limit, {percent(data.leading_limit.estimate)}, is too low, or "
+            f"the model had luck with the tested {data.case}s."
+        )
     return details
 
 
@@ -181,24 +206,6 @@ def _headroom(data: Studied, model: Model, headroom: Headroom) -> str:
         return f"Of {errors}, {in_the_data}."
     avoided = points(headroom.avoided) if headroom.avoided > ROUNDING else "none"
     return f"Of {errors}, our best model avoids {avoided}; {in_the_data}."
-
-
-def _slight_excess(data: Studied, model: Model) -> str | None:
-    scores = {"accuracy": model.run.accuracy, "balanced_accuracy": model.run.balanced_accuracy}
-    if not _classes_are_unequal(data):
-        del scores["balanced_accuracy"]
-    for metric, score in scores.items():
-        limit = data.limits.get(metric)
-        if limit and score > limit.estimate + ROUNDING and not is_far_above_the_limit(data):
-            meaning = (
-                f"That can be luck with the tested {data.case}s, or the estimate is a little low: "
-                "read it as a model that is about at the limit."
-            )
-            if data.is_limit_uncertain:
-                meaning = "With so little data, that estimate can well be too low."
-            estimate = percent(limit.estimate)
-            return f"Its {percent(score)} exceeds the estimated limit of {estimate}. {meaning}"
-    return None
 
 
 def _of_the_limit(data: Studied, limit: FoundLimit) -> str:

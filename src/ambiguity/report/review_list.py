@@ -10,10 +10,12 @@ import numpy as np
 import pandas as pd
 from PIL import Image
 
-from ambiguity.datasets.dataset import Dataset
+from ambiguity import storage
+from ambiguity.datasets.dataset import Dataset, in_natural_order
 from ambiguity.decisions.review import REASONS, shortlist
 from ambiguity.figures.blocks import NOTHING
 from ambiguity.figures.words import short, whole_percent
+from ambiguity.methods.scoring.scores import SCORES
 
 MOST_VALUES = 40  # columns of metadata and features
 MOST_IN_A_SET = 5
@@ -47,6 +49,7 @@ class Cell:
 @dataclass(frozen=True)
 class Entry:
     reason: str
+    label: str
     cells: list[Cell]
     picture: str | None = None  # a data URI
     trace: Trace | None = None
@@ -57,6 +60,11 @@ class Review:
     columns: list[str]
     entries: list[Entry]
     caption: str
+    downloads: dict[str, str]  # the whole list as CSV in base 64: by file name, one for each night
+
+    @property
+    def labels(self) -> list[str]:
+        return in_natural_order({entry.label for entry in self.entries})
 
     @property
     def reasons(self) -> list[str]:
@@ -74,6 +82,8 @@ def review(
     predicted = predictions.set_index("id").loc[shown["id"]].reset_index()
     values = _values(data, rows)
     columns = [*_answers(predicted, data.facts.get("class_names", {})).items()]
+    if shown["because"].notna().any():
+        columns.insert(4, ("Because", _cells(shown["because"])))
     if "unanimous" in shown and shown["unanimous"].notna().any():
         columns.append(("All raters say", _cells(shown["unanimous"])))
     columns += [(short(name, LONGEST_NAME), _cells(cells)) for name, cells in values[:MOST_VALUES]]
@@ -81,18 +91,34 @@ def review(
     entries = [
         Entry(
             reason=REASONS[row.reason],
+            label=dict(columns[:2])["Label"][place].text,
             cells=[cells[place] for _, cells in columns],
             picture=data_uri(data.inputs(rows[[place]])[0]) if data.layout.is_image else None,
             trace=traces.get(row.id),
         )
         for place, row in enumerate(shown.itertuples())
     ]
-    caption = f"The whole list, with {len(listed):,} in all, is in tables/review.csv."
+    caption = "This is the whole list, which tables/review.csv has too."
+    if len(shown) < len(listed):
+        caption = f"The list is cut here: these are the first {len(shown):,} of {len(listed):,}."
     if len(values) > MOST_VALUES:
         caption += f" These are the first {MOST_VALUES} of the data's {len(values):,} columns."
     if traces:
         caption += " Each trace is the epoch's EEG, on a scale of its own."
-    return Review([name for name, _ in columns], entries, caption)
+    return Review([name for name, _ in columns], entries, caption, _downloads(listed, data))
+
+
+def _downloads(listed: pd.DataFrame, data: Dataset) -> dict[str, str]:
+    parts = {"review.csv": listed}
+    if series := data.nature.series:
+        parts = {f"{name}-review.csv": rows for name, rows in listed.groupby(series, sort=False)}
+    unwanted = ["dataset", "run", *SCORES]
+    return {
+        name: b64encode(
+            storage.csv_bytes(rows.drop(columns=unwanted).dropna(axis=1, how="all"))
+        ).decode()
+        for name, rows in parts.items()
+    }
 
 
 def _answers(predicted: pd.DataFrame, words: dict[str, str]) -> dict[str, list[Cell]]:

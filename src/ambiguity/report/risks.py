@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from ambiguity.decisions.outcomes import JudgedAtHome
 from ambiguity.decisions.points import Decided, in_all, most_missed
 from ambiguity.figures.blocks import NOTHING, Row, Table
-from ambiguity.figures.words import exact_percent, joined, percent, quoted, whole_percent
+from ambiguity.figures.words import exact_percent, joined, percent, quoted, short, whole_percent
 from ambiguity.methods.scoring.scores import SCORES
 from ambiguity.report.studied import Model, Studied
 
@@ -20,6 +20,7 @@ class Choice:
 
     title: str
     decided: list[Decided]
+    wrongly: list[str]  # the errors of each, in words
 
 
 @dataclass(frozen=True)
@@ -45,7 +46,9 @@ def risks(data: Studied, model: Model, rule: JudgedAtHome) -> Risks:
 
     def choice(title: str, classes: list[Decided]) -> Choice:
         everything = in_all(f"All {data.case}s", classes)
-        return Choice(title, [everything, *(each for each in classes if each.name in shown)])
+        listed = [each for each in classes if each.name in shown]
+        wrongly = [data.wrongly(each.name, each.missed) for each in listed]
+        return Choice(title, [everything, *listed], [f"{everything.missed:,} wrong", *wrongly])
 
     is_promise = rule.promised and rule.accepts_any
     own = choice(f"The rule in use{', promised' if is_promise else ''}", model.decided)
@@ -73,7 +76,7 @@ def risks(data: Studied, model: Model, rule: JudgedAtHome) -> Risks:
 def _text(data: Studied, rule: JudgedAtHome) -> str:
     words = "The risk is the share of automatic decisions that may be wrong"
     if rule.risk.at(0).protects_classes:
-        words += ", and the share of each class that may be missed"
+        words += ", and the share of each class that may be decided wrongly"
     words += ". To adopt another, run again with `--risk`."
     if rule.accepts_any:
         words += f" The rule decides a {data.case} if {joined(_conditions(rule))}."
@@ -99,25 +102,23 @@ def _conditions(rule: JudgedAtHome) -> list[str]:
 
 
 def _caption(data: Studied, classes: int) -> str:
-    words = f"A missed {data.case} is decided automatically, and wrongly."
+    words = f"Each row counts the {data.case}s of a true class."
     if classes > MOST_CLASSES:
-        words += f" These are the {MOST_CLASSES} most missed of {classes:,} classes."
+        words += f" These are the {MOST_CLASSES} with most errors of {classes:,} classes."
     return words
 
 
 def _overview(stops: list[Stop]) -> Table:
     rows = []
-    for stop in stops:
-        cells = [stop.label]
-        for choice in stop.choices:
-            total = choice.decided[0]
-            wrong = percent(total.missed / total.accepted) if total.accepted else NOTHING
-            cells += [whole_percent(total.accepted / total.size), wrong]
-        rows.append(Row(cells))
-    columns = ["Risk", "Decided, cautiously", "Wrong of those", "Decided, as estimated"]
+    for stop, choice in ((each, own) for each in stops for own in each.choices):
+        total, *classes = choice.decided
+        wrong = percent(total.missed / total.accepted) if total.accepted else NOTHING
+        cells = [stop.label, choice.title, whole_percent(total.accepted / total.size), wrong]
+        rows.append(Row([*cells, *(f"{each.missed:,}" for each in classes)]))
+    names = [f"{short(each.name, 14)} ({each.size:,})" for each in stops[0].choices[0].decided[1:]]
     return Table(
-        "The cautious threshold is the rule in use at its own risk, and elsewhere the one that "
-        "could be promised.",
-        [*columns, "Wrong of those"],
+        "The last columns count the wrong automatic decisions in each true class. What could be "
+        "promised at one risk holds at a larger one too, so it may be the rule of a smaller risk.",
+        ["Risk", "Rule", "Decided", "Wrong of those", *names],
         rows,
     )

@@ -1,13 +1,17 @@
-"""What to do next? Each of four steps gets its verdict from a rule that the page states."""
+"""What to do next? Each step gets its verdict from a rule that the page states."""
 
+import shlex
 from dataclasses import dataclass
 from typing import Literal
 
 from ambiguity.checks import counted
-from ambiguity.figures.words import exact_percent, joined, points, quoted, whole_percent
+from ambiguity.datasets.splits import group_codes
+from ambiguity.decisions.recutting import balancing_costs, right_if_recut
+from ambiguity.figures.words import exact_percent, joined, percent, points, quoted, whole_percent
 from ambiguity.limit.findings import overlap_in_words
 from ambiguity.limit.headroom import Headroom
-from ambiguity.report.quality import is_far_above_the_limit
+from ambiguity.methods.scoring.margins import lead
+from ambiguity.report.quality import ABOUT, is_far_above_the_limit
 from ambiguity.report.studied import Model, Studied
 
 Verdict = Literal["yes", "perhaps", "no", "unknown"]
@@ -15,12 +19,13 @@ Verdict = Literal["yes", "perhaps", "no", "unknown"]
 WORTHWHILE = 0.01  # of accuracy, gained by a better model
 ROOM = 0.02  # below the limit, that a model better than ours might gain
 USUAL_RISK = 0.05
-SURE = 0.9
+MOST_COSTS = 3
+SUREST = 0.25  # of the answers
 FEWEST_SUSPECTS = 5
-SUSPECT_ERRORS = 0.2  # of all errors
+SUSPECT = 0.5  # times the error rate over all answers
 DISPUTED = 0.2  # of pairs of raters
 UNCERTAIN = "The limit is too uncertain to tell."
-NO_LIMIT = "This takes a limit study, which needs features."
+OUTDONE = "The model does better than our estimate of the limit, which therefore cannot tell."
 
 
 @dataclass(frozen=True)
@@ -43,7 +48,52 @@ def next_steps(data: Studied) -> Steps | None:
     steps = [_more_data(data), _features(data)]
     if data.model:
         steps = [_better_model(data, data.model), *steps, _labels(data, data.model)]
+    if data.model and (cut := _cut(data, data.model)):
+        steps.insert(0, cut)
     return Steps(_headline(steps), steps)
+
+
+def _no_limit(data: Studied) -> tuple[Verdict, str]:
+    lack = "which the config lacks" if data.has_features else "which needs features"
+    return "unknown", f"This takes a limit study, {lack}."
+
+
+def _is_outdone(data: Studied) -> bool:
+    """Whether the model is clearly better than the limit study found possible."""
+    limit = data.leading_limit
+    if not (data.model and limit):
+        return False
+    beats_guessing = data.model.run.accuracy_low > data.model.run.commonest_share
+    is_above = data.excess > ABOUT or is_far_above_the_limit(data)
+    return is_above or (beats_guessing and limit.low <= limit.chance)
+
+
+def _cut(data: Studied, model: Model) -> Step | None:
+    """Only where it is the remedy."""
+    rows = model.predictions
+    recut = None if model.costs else right_if_recut(rows, balanced=data.is_balanced)
+    if recut is None:
+        return None
+    classes = rows["label"].to_numpy(str) if data.is_balanced else None
+    gain, margin = lead(recut, rows["correct"].to_numpy(bool), group_codes(rows), classes)
+    if not (gain >= ROOM and gain > margin):
+        return None
+    score = data.score(model.run)
+    change = f"would take {percent(score)} to {percent(score + gain)}"
+    reason = f"The model ranks well, but is cut in the wrong place. `recalibrate: true` {change}."
+    if data.is_balanced:
+        costs = balancing_costs(rows["label"]).sort_values(ascending=False)[:-1]
+        rounded = {name: float(f"{cost:.2g}") for name, cost in costs.items()}
+        flags = [f"--cost {shlex.quote(f'{name}={cost:g}')}" for name, cost in rounded.items()]
+        remedy = f"`{' '.join(flags)}`"
+        if len(flags) > MOST_COSTS:
+            remedy = f"Costs in inverse proportion to the classes' sizes, as in `{flags[0]}`,"
+        reason = f"{remedy} {change}, with {percent(recut.mean())} of all {data.case}s right."
+    rule = (
+        f"Yes if other answers from the same probabilities clearly gain at least {100 * ROOM:g} "
+        "points."
+    )
+    return Step("Move the cut", "yes", reason, rule)
 
 
 def _headline(steps: list[Step]) -> str:
@@ -60,27 +110,32 @@ def _better_model(data: Studied, model: Model) -> Step:
         f"Yes if our best model clearly avoids at least {100 * WORTHWHILE:g} point of this model's "
         f"error. Perhaps if this model is at least {100 * ROOM:g} points below the best possible."
     )
-    verdict, reason = _judge_model(data, model, model.headroom)
+    headroom = model.headroom
+    if data.is_balanced:
+        rule += " Each class counts the same, and both models have their cut in the best place."
+        headroom = model.balanced_headroom
+    verdict, reason = _judge_model(data, model, headroom)
     return Step("Try a better model", verdict, reason, rule)
 
 
 def _judge_model(data: Studied, model: Model, headroom: Headroom | None) -> tuple[Verdict, str]:
     if not headroom:
-        return "unknown", NO_LIMIT
-    if model.costs:
+        return _no_limit(data)
+    if _is_outdone(data):
+        return "unknown", OUTDONE
+    if model.costs and not data.is_balanced:
         return "unknown", "The limit is one of accuracy, so run without costs to judge this."
-    if is_far_above_the_limit(data):
-        return "unknown", "This one is beyond what our estimate can judge."
+    is_recut = data.is_balanced and abs(headroom.accuracy - data.score(model.run)) >= WORTHWHILE
+    subject = "With the best cut, this one" if is_recut else "This one"
     is_clear = headroom.avoided >= WORTHWHILE and headroom.avoided_low > 0
     if is_clear and model.run.method != "stack":
-        return "yes", (
-            f"Ours (`model: stack`) gains {points(headroom.avoided)} points{_where(model)}."
-        )
+        where = ", with the best cut for both" if data.is_balanced else _where(model)
+        return "yes", (f"Ours (`model: stack`) gains {points(headroom.avoided)} points{where}.")
     if headroom.headroom >= ROOM:
-        return "perhaps", f"This one is about {points(headroom.headroom)} points below the limit."
+        return "perhaps", f"{subject} is about {points(headroom.headroom)} points below the limit."
     if data.is_limit_uncertain:
         return "unknown", UNCERTAIN
-    return "no", f"This one is within {100 * ROOM:g} points of the estimated limit."
+    return "no", f"{subject} is within {100 * ROOM:g} points of the estimated limit."
 
 
 def _where(model: Model) -> str:
@@ -92,7 +147,7 @@ def _where(model: Model) -> str:
 def _more_data(data: Studied) -> Step:
     rule = (
         "Yes if the last doubling of the data clearly helped, or the data are too few to tell the "
-        "limit or to make the promise."
+        "limit or to make the promise. Unknown if there is no learning curve to go by."
     )
     verdict, reason = _judge_data(data)
     return Step("Collect more data", verdict, reason, rule)
@@ -106,10 +161,17 @@ def _judge_data(data: Studied) -> tuple[Verdict, str]:
         return "yes", f"{more} needed to tell how good a model could be."
     if limit and limit.more_data == "likely":
         return "yes", f"The last doubling gained an estimated {points(limit.gain)} points."
-    if rule and rule.more_needed:
-        return "yes", "More data would turn the estimate into a promise."
+    if rule and (rule.more_needed or (rule.calibration_needed and not rule.by_time)):
+        return "yes", f"More {data.unit(rule)}s would turn the estimate into a promise."
+    if rule and rule.promised and rule.accepts_any and rule.unprotected:
+        return (
+            "yes",
+            f"More {data.unit(rule)}s of the small classes would bring them into the promise.",
+        )
     if not limit:
-        return "unknown", NO_LIMIT
+        return _no_limit(data)
+    if _is_outdone(data):
+        return "unknown", OUTDONE
     if limit.more_data == "unknown":
         return "unknown", "No learner clearly beats guessing, so nothing shows if it would help."
     return "no", "There was no clear gain from the last doubling."
@@ -121,9 +183,9 @@ def _features(data: Studied) -> Step:
         risk = data.model.rule.risk.overall
     rule = (
         f"Yes if the best possible model errs on more than {exact_percent(risk)} even at the top "
-        "of its range. Perhaps if it does so at the estimate. Classes of unequal size count the "
-        "same here."
+        "of its range. Perhaps if it does so at the estimate."
     )
+    rule += " Each class counts the same." if data.is_balanced else ""
     verdict, reason = _judge_features(data, risk)
     return Step("Measure other features", verdict, reason, rule)
 
@@ -131,15 +193,15 @@ def _features(data: Studied) -> Step:
 def _judge_features(data: Studied, risk: float) -> tuple[Verdict, str]:
     limit = data.leading_limit
     if not limit:
-        return "unknown", NO_LIMIT
-    if is_far_above_the_limit(data):
-        return "unknown", "The estimate does not do justice to what the model sees."
+        return _no_limit(data)
+    if _is_outdone(data):
+        return "unknown", OUTDONE
     if limit.low <= limit.chance:
         verdict: Verdict = "perhaps" if data.is_limit_uncertain else "yes"
         return verdict, "With these, no learner clearly beats guessing."
     if 1 - limit.estimate <= risk:
         return "no", f"With these, the best possible model errs on at most {exact_percent(risk)}."
-    overlap = overlap_in_words(data.shares_at_the_limit)
+    overlap = overlap_in_words(data.shares_at_the_limit, data.model.recalls if data.model else None)
     if 1 - limit.high > risk:
         return "yes", overlap
     return ("unknown", UNCERTAIN) if data.is_limit_uncertain else ("perhaps", overlap)
@@ -147,22 +209,27 @@ def _judge_features(data: Studied, risk: float) -> tuple[Verdict, str]:
 
 def _labels(data: Studied, model: Model) -> Step:
     rule = (
-        f"Yes if the model is at least {SURE:.0%} sure of another class in {FEWEST_SUSPECTS} or "
-        f"more {data.case}s, and these are at least {SUSPECT_ERRORS:.0%} of its errors; or if two "
-        f"raters disagree on at least {DISPUTED:.0%}."
+        f"Yes if the model's surest quarter of answers has at least {FEWEST_SUSPECTS} errors, and "
+        f"at least {SUSPECT:.0%} of the usual rate: wrong labels strike easy {data.case}s too. "
+        f"Only the order of its sureness counts. Also yes if two raters disagree on {DISPUTED:.0%}."
     )
     verdict, reason = _judge_labels(data, model)
     return Step("Check the labels", verdict, reason, rule)
 
 
 def _judge_labels(data: Studied, model: Model) -> tuple[Verdict, str]:
-    errors = model.predictions[~model.predictions["correct"]]
-    suspects = int((1 - errors["doubt"] >= SURE).sum())
-    firm = f"The model firmly disputes {counted(suspects, 'label')}" if suspects else None
-    if suspects >= max(FEWEST_SUSPECTS, SUSPECT_ERRORS * len(errors)):
-        return "yes", f"{firm}, {whole_percent(suspects / len(errors))} of its errors."
     if data.raters and 1 - data.raters.agreement >= DISPUTED:
         return "yes", f"Two raters disagree on {whole_percent(1 - data.raters.agreement)}."
-    if not firm:
-        return "no", "The model firmly disputes no label."
-    return "no", f"{firm}, among {counted(len(errors), 'error')}."
+    rows = model.predictions
+    wrong = ~rows["correct"]
+    among = wrong[rows["doubt"] <= rows["doubt"].quantile(SUREST)]
+    if wrong.sum() < FEWEST_SUSPECTS:
+        return "no", f"The model disputes {counted(wrong.sum(), 'label')} in all."
+    if len(among) > 2 * SUREST * len(rows):
+        return "unknown", "The model is equally sure of most answers, so none stands out."
+    words = f"The model disputes {among.sum():,} of the {len(among):,} labels that it is surest of."
+    if among.sum() < max(FEWEST_SUSPECTS, SUSPECT * wrong.mean() * len(among)):
+        return "no", words
+    if wrong.mean() > SUSPECT * (1 - model.run.commonest_share):
+        return "unknown", "The model errs too often for its errors to point at wrong labels."
+    return "yes", words

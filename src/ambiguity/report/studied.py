@@ -8,19 +8,36 @@ import pandas as pd
 
 from ambiguity.checks import counted
 from ambiguity.datasets.dataset import Dataset, Nature
+from ambiguity.datasets.tables.features import columns_of
 from ambiguity.decisions.outcomes import SETTING, JudgedAtHome, Performance, Subgroup, Tested
+from ambiguity.decisions.pairs import Comparison
 from ambiguity.decisions.points import Decided, Point, Tally
 from ambiguity.decisions.rule import Rule
 from ambiguity.limit.findings import FoundLimit, shares_at_the_limit
 from ambiguity.limit.headroom import Headroom
+from ambiguity.limit.metrics import IMBALANCED
 from ambiguity.methods.agreement import Agreement
 from ambiguity.methods.scoring.scores import SCORES
 from ambiguity.storage import parse
 
 SPLITS = ["train", "validation", "calibration", "test"]
-# The columns of `predictions` that the page reads. A run without a rule lacks the last four.
-PREDICTED = ["id", "label", "predicted", "correct", *SCORES]
+# The columns of `predictions` that the page reads, besides `p_CLASS`.
+# A run without a rule lacks the last four.
+PREDICTED = ["id", "group", "label", "predicted", "correct", *SCORES]
 PREDICTED += ["unfamiliar_because", "refer", "refer_reason", "prediction_set"]
+
+NORMAL = {
+    "0",
+    "false",
+    "no",
+    "negative",
+    "normal",
+    "healthy",
+    "well",
+    "benign",
+    "absent",
+    "control",
+}
 
 T = TypeVar("T")
 
@@ -35,7 +52,11 @@ class Model:
     points: list[Point] = field(default_factory=list)
     subgroups: list[Subgroup] = field(default_factory=list)
     headroom: Headroom | None = None
+    balanced_headroom: Headroom | None = None  # with its cut in the best place
     avoidable_errors: pd.DataFrame = field(default_factory=pd.DataFrame)
+    classes: pd.DataFrame = field(default_factory=pd.DataFrame)
+    importance: pd.DataFrame = field(default_factory=pd.DataFrame)
+    comparisons: list[Comparison] = field(default_factory=list)  # with each other run
     agreement: Agreement | None = None  # with a rater
     standing: str | None = None  # of that, beside the agreement of two raters
     over_seeds: list[float] = field(default_factory=list)  # its accuracy
@@ -43,6 +64,10 @@ class Model:
     @property
     def costs(self) -> str | None:
         return self.rule.costs if self.rule else None
+
+    @property
+    def recalls(self) -> pd.Series:
+        return self.predictions.groupby("label")["correct"].mean()
 
     @property
     def decided(self) -> list[Decided]:
@@ -56,6 +81,10 @@ class Studied:
     sizes: pd.Series  # of each class, in natural order
     groups: int = 0
     nature: Nature = field(default_factory=Nature)
+    label: str | None = None  # the column of the classes
+    has_features: bool = True
+    columns: int | None = None  # of a table: those that are features
+    has_opinion: bool = False  # of a pretrained stager
     model: Model | None = None
     others: list[Tested] = field(default_factory=list)  # further studies, and further test sets
     limits: dict[str, FoundLimit] = field(default_factory=dict)  # by metric
@@ -64,6 +93,7 @@ class Studied:
     raters: Agreement | None = None
     notes: list[str] = field(default_factory=list)
     pitfalls: list[str] = field(default_factory=list)  # each in words
+    leaks: list[str] = field(default_factory=list)  # the columns that were left out as such
     is_by_time: bool = False
     texts: list[str] = field(default_factory=list)  # the columns of free text
     backbone: str | None = None
@@ -81,12 +111,35 @@ class Studied:
         return self.leading_limit is not None and self.leading_limit.more_data == "needed"
 
     @property
+    def is_balanced(self) -> bool:
+        """Whether the page goes by balanced accuracy, in which each class counts the same."""
+        if self.leading_limit:
+            return self.leading_limit.metric == "balanced_accuracy"
+        return bool(self.sizes.max() >= IMBALANCED * self.sizes[self.sizes > 0].min())
+
+    def score(self, run: Performance) -> float:
+        """In the metric that the page goes by."""
+        return run.balanced_accuracy if self.is_balanced else run.accuracy
+
+    @property
+    def excess(self) -> float:
+        """How far the model lies above the estimated limit, or 0."""
+        if not (self.model and self.leading_limit):
+            return 0
+        return max(0, self.score(self.model.run) - self.leading_limit.estimate)
+
+    @property
     def shares_at_the_limit(self) -> pd.DataFrame | None:
-        """A model names the likeliest class, so its match is the limit of plain accuracy."""
         if not self.leading_limit:
             return None
-        metric = "accuracy" if self.model else self.leading_limit.metric
-        return shares_at_the_limit(self.limit_confusion, metric)
+        return shares_at_the_limit(self.limit_confusion, self.leading_limit.metric)
+
+    def wrongly(self, name: str, count: int) -> str:
+        """Errors in one true class; in a clinician's words, if it is clear which is normal."""
+        normal = [each for each in self.sizes.index if each.casefold() in NORMAL]
+        if len(self.sizes) != 2 or len(normal) != 1:
+            return f"{count:,} wrong"
+        return counted(count, "false alarm") if name in normal else f"{count:,} missed"
 
     @property
     def case(self) -> str:
@@ -139,6 +192,10 @@ def gather(
         earlier_rows=data.facts.get("splits", {}).get("earlier_rows", 0),
         groups=int(counts["groups"].max()) if len(counts) else 0,
         nature=data.nature,
+        label=data.settings.get("label"),
+        has_features=data.layout.has_features,
+        columns=len(columns_of(data.layout)) if data.settings["kind"] == "table" else None,
+        has_opinion=bool(data.layout.opinion),
         texts=data.layout.texts,
         backbone=data.settings["backbone"],
         earlier_accuracy=(data.settings.get("earlier") or {}).get("accuracy"),
@@ -156,6 +213,7 @@ def gather(
         limit_notes=results.values("limit_notes", "note", dataset=name),
         raters=_agreement(results.rows("raters", dataset=name, kind="all")),
         pitfalls=results.values("pitfalls", "note", dataset=name),
+        leaks=results.values("pitfalls", "column", dataset=name, kind="leak"),
         is_by_time="time" in results.values("pitfalls", "kind", dataset=name),
         notes=results.values("notes", "note", dataset=name),
     )
@@ -174,6 +232,12 @@ def _model(
         points=points.get(run.run, []),
         subgroups=records(Subgroup, results.rows("subgroups", run=run.run)),
         headroom=first_record(Headroom, _measured(results.rows("headroom", run=run.run))),
+        balanced_headroom=first_record(
+            Headroom, _measured(results.rows("balanced_headroom", run=run.run))
+        ),
+        classes=results.rows("classes", run=run.run),
+        importance=results.rows("importance", run=run.run),
+        comparisons=records(Comparison, results.rows("comparisons", run=run.run)),
         avoidable_errors=results.rows("avoidable_errors", run=run.run),
         agreement=_agreement(as_a_rater),
         standing=next(filter(pd.notna, as_a_rater.get("standing", [])), None),

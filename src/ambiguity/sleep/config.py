@@ -13,6 +13,7 @@ from ambiguity.sleep.stages import EPOCH, FREQUENCIES, LAGS, RATE, read_codes
 from ambiguity.workflow.entries import Location, Name, Some
 
 Minutes = Annotated[float, Field(ge=0)]
+OF_SOME_FEATURES = {"frequencies": "fourier", "lags": "autocorrelation"}
 
 
 class Epochs(Data):
@@ -39,11 +40,14 @@ class Epochs(Data):
     def is_of_a_paper(self) -> bool:
         return self.features != "bands"
 
+    @property
+    def unused(self) -> set[str]:
+        return {key for key, features in OF_SOME_FEATURES.items() if features != self.features}
+
     @model_validator(mode="after")
     def _settings_apply(self) -> Self:
-        for key, features in [("frequencies", "fourier"), ("lags", "autocorrelation")]:
-            if key in self.model_fields_set and self.features != features:
-                raise InputError(f"`{key}` needs `features: {features}`.")
+        for key in sorted(self.unused & self.model_fields_set):
+            raise InputError(f"`{key}` needs `features: {OF_SOME_FEATURES[key]}`.")
         return self
 
 

@@ -39,6 +39,11 @@ class Settings(BaseModel):
                 check_choice("key", key, cls.model_fields)
         return given
 
+    @property
+    def unused(self) -> set[str]:
+        """The keys that play no part, given the others."""
+        return set()
+
     def spec(self, *without: str) -> dict[str, Any]:
         """These settings as JSON, for a job."""
         return self.model_dump(mode="json", exclude=set(without))

@@ -46,7 +46,7 @@ class Plan:
         self.config = config
         self.jobs: dict[str, dict[str, Job]] = defaultdict(dict)  # by rule and key
         self.tables: dict[str, Table] = {}
-        self.sections: dict[str, list[str]] = {}  # the tables of each section of the report
+        self.sections: dict[str, list[str]] = {}  # the tables of each study in the report
         self.exports: list[str] = []  # results besides the tables and the report
         self.places: dict[str, str] = {}  # the paths of inputs: they reach jobs, yet rerun nothing
         self.megabytes: dict[str, float] = {}  # of each data set

@@ -1,7 +1,9 @@
 """A table with a row per sample. Numbers stay as they are, and a category becomes an index."""
 
+from collections import Counter
 from contextlib import suppress
 from dataclasses import dataclass, field
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -61,13 +63,19 @@ class Settings:
     time: str | None = None
     answer: str | None = None
     confidence: str | None = None
-    probabilities: str | None = None
+    probabilities: str | list[str] | None = None
     logits: str | None = None
     raters: str | None = None
     votes: str | None = None
     seed: int = 0
     carried: list[str] = field(default_factory=list)  # further columns of new rows, to be `known`
     id_column: str | None = None  # that training took its ids from, whether it was named or not
+
+    @property
+    def patterns(self) -> list[str]:
+        """Of each model's probabilities or logits."""
+        given = self.probabilities or self.logits or []
+        return [given] if isinstance(given, str) else given
 
     @property
     def keys(self) -> dict[str, str]:
@@ -90,7 +98,7 @@ class Roles:
     texts: list[str]  # as the user has declared them
     time: str | None
     answering: list[str]  # the columns of a model's answer and of its confidence
-    scored: dict[str, str]  # of probabilities or logits, by class
+    scored: dict[str, dict[str, str]]  # of probabilities or logits, by pattern and class
     raters: dict[str, str]
     votes: dict[str, str]  # by class
     others: list[str]  # may be features
@@ -120,13 +128,15 @@ def read(settings: Settings, location: Path) -> Source:
         classes = rows["label"].dropna().unique().tolist()
         notes += audit.class_notes(classes)
 
-        model = None
-        if roles.scored:
-            model = patterns.read_given(
-                frame, roles.scored, classes, are_logits=bool(settings.logits)
-            )
-            notes += given.label_notes(model, rows["label"])
-        elif roles.answering:
+        models = {
+            pattern: patterns.read_given(frame, own, classes, are_logits=bool(settings.logits))
+            for pattern, own in roles.scored.items()
+        }
+        notes += [
+            note for each in models.values() for note in given.label_notes(each, rows["label"])
+        ]
+        model = given.with_rivals(models)
+        if roles.answering:
             model, remarks = patterns.read_answers(frame, roles.answering, classes)
             notes += remarks
 
@@ -229,13 +239,12 @@ def _roles(settings: Settings, sheet: Sheet) -> Roles:
             f"{listing(map(repr, sorted(both)))} has another role, and cannot be kept or be text."
         )
     free = [name for name in sheet.names if name not in declared]
-    scored = _matches(settings.probabilities or settings.logits, free)
+    scored = {pattern: _matches(pattern, free) for pattern in settings.patterns}
     raters = _matches(settings.raters, free)
     votes = _matches(settings.votes, free)
-    rating = {*raters.values(), *votes.values()}
-    if both := rating.intersection(scored.values()):
+    matched = Counter(name for own in (*scored.values(), raters, votes) for name in own.values())
+    if both := {name for name, count in matched.items() if count > 1}:
         raise InputError(f"these columns fit two patterns: {listing(sorted(both))}.")
-    matched = rating.union(scored.values())
     others = [name for name in free if name not in matched]
     return Roles(
         keys,
@@ -344,7 +353,7 @@ def _no_labels(labels: pd.Series, frame: pd.DataFrame, roles: Roles, sheet: Shee
         with_gaps = [name for name in frame.select_dtypes("number") if frame[name].hasnans]
         return any(_text(sheet, name).eq(word).any() for name in with_gaps)
 
-    has_a_column = any(map(means_missing, [*roles.scored, *roles.votes]))
+    has_a_column = any(map(means_missing, chain(*roles.scored.values(), roles.votes)))
     if has_a_column or roles.keys["label"] in roles.categorical:
         return []
     return placeholders_among(labels, is_a_missing_number)
@@ -411,21 +420,22 @@ def _new_given(settings: Settings, layout: Layout, sheet: Sheet) -> Given | None
         ]
         frame = sheet.frame(text=names[:1], only=names, measured=names[1:])
         return patterns.read_answers(frame, names, layout.given_classes, is_new=True)[0]
-    pattern = settings.probabilities or settings.logits
-    if not (pattern and layout.given_classes):
+    if not layout.given_classes:
         return None
     named = [*settings.keys.values(), *settings.ignore, *settings.metadata]
     declared = set(map(folded, named))
     free = [name for name in sheet.names if folded(name) not in declared]
-    if layout.has_features and not patterns.matching(pattern, free):
-        return None
-    matches = _matches(pattern, free)
-    frame = sheet.frame(only=matches.values())
-    model = patterns.read_given(
-        frame, matches, layout.given_classes, are_logits=bool(settings.logits)
-    )
-    given.check_no_further_classes(model, layout.given_classes)
-    return model
+    models = {}
+    for pattern in settings.patterns:
+        if layout.has_features and not patterns.matching(pattern, free):
+            return None
+        matches = _matches(pattern, free)
+        frame = sheet.frame(only=matches.values())
+        models[pattern] = patterns.read_given(
+            frame, matches, layout.given_classes, are_logits=bool(settings.logits)
+        )
+        given.check_no_further_classes(models[pattern], layout.given_classes)
+    return given.with_rivals(models)
 
 
 READER = Reader(Settings, read, files=files, read_new=read_new, takes=(pd.DataFrame, np.ndarray))

@@ -45,6 +45,7 @@ class Stack:
     known: np.ndarray  # (classes,), true for those that had rows; the others have probability 0
     pooling: Pooling | None = None  # of the opinion; format 2 has none
     tokenised: np.ndarray | None = None  # the columns of categories that are tokens too
+    folds: np.ndarray | None = None  # for each training row, the committee that has not seen it
 
     def passes(self, features: Any, texts: Texts = ()) -> np.ndarray:
         """Probabilities (N, PASSES, classes) as float32, whose mean over passes is the stack's.
@@ -142,7 +143,8 @@ def fit_stack(
     for fold, committee in enumerate(committees):
         blind = weighed([committee], among=data.fold[rows] != fold)
         out_of_fold[data.fold == fold] = blind.passes_of(*data.inputs(data.fold == fold))
-    return weighed(committees, among=np.ones(len(rows), bool)), out_of_fold
+    whole = weighed(committees, among=np.ones(len(rows), bool))
+    return replace(whole, folds=data.fold.astype(np.int8)), out_of_fold
 
 
 def _members(pooling: Pooling, seed: int) -> tuple[Pooling, ...]:

@@ -1,7 +1,7 @@
 """Random and boosted trees: grown by scikit-learn, and kept as plain arrays."""
 
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -56,11 +56,13 @@ def fit_forest(
     with warnings.catch_warnings(), config_context(skip_parameter_validation=True):
         warnings.filterwarnings("ignore", message="The number of unique classes")  # rare ones
         # One at a time, as scikit-learn holds a value for every node and class.
-        grown = [
-            _random_tree(model.fit(points, labels, check_input=False).tree_) for _ in range(trees)
-        ]
-    priors = np.bincount(labels) / len(labels)
-    return Forest(**_joined(grown), start=priors)  # the priors count as one more tree
+        grown = (model.fit(points, labels, check_input=False).tree_ for _ in range(trees))
+        return forest_arrays(grown, priors=np.bincount(labels) / len(labels))
+
+
+def forest_arrays(trees: Iterable[Any], priors: np.ndarray) -> Forest:
+    """From scikit-learn's. The priors count as one more tree."""
+    return Forest(**_joined([_random_tree(tree) for tree in trees]), start=priors)
 
 
 def fit_boosted(points: np.ndarray, labels: np.ndarray, seed: int) -> list[Boosted]:
@@ -112,7 +114,7 @@ def boosted_arrays(model: HistGradientBoostingClassifier, rounds: int) -> Booste
 
 def _random_tree(tree: Any) -> _Tree:
     is_leaf = tree.children_left < 0
-    shares = tree.value[:, 0]  # (nodes, K)
+    shares = tree.value.reshape(len(is_leaf), -1)  # (nodes, K)
     nodes, classes = np.nonzero(is_leaf[:, None] & (shares > 0))
     return _Tree(
         columns=tree.feature.copy(),  # a view would keep all of scikit-learn's tree in memory

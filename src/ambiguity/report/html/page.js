@@ -12,22 +12,41 @@ function setUpRisks(figure) {
   };
   slider.addEventListener("input", show);
   show();
+  figure.nextElementSibling.open = false;
 }
 
-function setUpFilter(figure) {
-  const reason = figure.querySelector("select");
+const PRINTED_ROWS = 10; // of each reason
+
+function setUpReview(figure) {
+  const [reason, label] = figure.querySelectorAll("select");
   const search = figure.querySelector("input");
-  const rows = [...figure.querySelector("tbody").rows];
+  const table = figure.querySelector("table");
+  const body = table.tBodies[0];
+  const ranked = [...body.rows];
   const filter = () => {
-    const words = search.value.trim().toLowerCase();
-    for (const row of rows) {
-      const hasReason = !reason.value || row.dataset.reason === reason.value;
-      const hasWords = [...row.cells].some((cell) => cell.textContent.toLowerCase().includes(words));
-      row.hidden = !(hasReason && hasWords);
+    const words = search.value.toLowerCase().split(/\s+/);
+    const counts = new Map();
+    for (const row of body.rows) {
+      const text = [...row.cells].map((cell) => cell.textContent.toLowerCase()).join("\n");
+      const fits = (select) => !select.value || row.dataset[select.name] === select.value;
+      row.hidden = !(fits(reason) && fits(label) && words.every((word) => text.includes(word)));
+      const count = (counts.get(row.dataset.reason) ?? 0) + !row.hidden;
+      counts.set(row.dataset.reason, count);
+      row.classList.toggle("unprinted", count > PRINTED_ROWS);
     }
-    const shown = rows.filter((row) => !row.hidden).length;
-    figure.querySelector("output").textContent = `${shown} of ${rows.length} shown`;
+    const shown = `${ranked.filter((row) => !row.hidden).length} of ${ranked.length} shown`;
+    figure.querySelector("output").textContent = shown;
+    const filters = [reason, label, search].map((each) => each.value.trim()).filter(Boolean);
+    const notice = `This list is filtered by “${filters.join("” and “")}”: ${shown}.`;
+    figure.querySelector(".filtered").textContent = filters.length ? notice : "";
   };
+  figure.querySelector("[type=reset]").addEventListener("click", () => {
+    for (const each of [reason, label, search]) each.value = "";
+    table.querySelector("[aria-sort]")?.removeAttribute("aria-sort");
+    body.append(...ranked);
+    filter();
+  });
+  setUpSorting(table, filter);
   figure.addEventListener("input", filter);
   filter();
 }
@@ -43,7 +62,7 @@ function compareCells(first, second, direction) {
   return direction * collator.compare(first.textContent, second.textContent);
 }
 
-function setUpSorting(table) {
+function setUpSorting(table, afterwards) {
   const headers = [...table.tHead.querySelectorAll("th")];
   const body = table.tBodies[0];
   for (const header of headers) {
@@ -56,18 +75,44 @@ function setUpSorting(table) {
       header.setAttribute("aria-sort", direction === 1 ? "ascending" : "descending");
       const cell = (row) => row.cells[header.cellIndex];
       body.append(...[...body.rows].sort((a, b) => compareCells(cell(a), cell(b), direction)));
+      afterwards();
     });
   }
 }
 
-function openLinkedSection() {
-  const folded = document.getElementById(location.hash.slice(1))?.querySelector(".section");
+// The browser would scroll before the section is open, and not at all for the same link twice.
+function goTo(hash) {
+  const target = document.getElementById(hash.slice(1));
+  if (!target) return;
+  const folded = target.closest(".section") ?? target.querySelector(".section");
   if (folded) folded.open = true;
+  target.scrollIntoView();
 }
 
+function unfoldForPrint() {
+  const folded = [...document.querySelectorAll(".section:not([open]), .overview:not([open])")];
+  for (const each of folded) each.open = true;
+  addEventListener("afterprint", () => folded.forEach((each) => (each.open = false)), { once: true });
+}
+
+// What is wider than its frame says so.
+const widths = new ResizeObserver((entries) => {
+  for (const { target } of entries) {
+    target.classList.toggle("is-cut", target.scrollWidth > target.clientWidth + 1);
+  }
+});
+const menu = new ResizeObserver(([{ target }]) => {
+  document.documentElement.style.scrollPaddingTop = `${target.offsetHeight}px`;
+});
+
 document.querySelectorAll(".risks").forEach(setUpRisks);
-document.querySelectorAll(".review").forEach(setUpFilter);
-document.querySelectorAll(".review table").forEach(setUpSorting);
+document.querySelectorAll(".review").forEach(setUpReview);
+for (const frame of document.querySelectorAll(".scroll")) widths.observe(frame);
+menu.observe(document.querySelector("nav"));
 for (const control of document.querySelectorAll(".control")) control.hidden = false;
-addEventListener("hashchange", openLinkedSection);
-openLinkedSection();
+for (const link of document.querySelectorAll("a[href^='#']")) {
+  link.addEventListener("click", () => goTo(link.hash));
+}
+addEventListener("hashchange", () => goTo(location.hash));
+addEventListener("beforeprint", unfoldForPrint);
+goTo(location.hash);

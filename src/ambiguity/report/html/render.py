@@ -15,7 +15,7 @@ from markupsafe import Markup, escape
 
 from ambiguity import storage
 from ambiguity.figures.blocks import Table
-from ambiguity.figures.words import percent, short
+from ambiguity.figures.words import percent, points, short
 
 if TYPE_CHECKING:
     from ambiguity.report.page import Evidence, ShownSection, Topic
@@ -43,6 +43,7 @@ def whole_page(
         topics=topics,
         evidence=evidence,
         sections=sections,
+        links=_links(sections),
         splits=splits,
         settings=settings,
         versions=storage.versions(),
@@ -72,12 +73,27 @@ def _templates() -> Environment:
     templates.filters |= {
         "prose": _prose,
         "percent": percent,
+        "points": points,
+        "first_sentence": lambda text: re.split(r"(?<=\.) (?=[A-Z])", text)[0],
         "short": short,
         "sqrt": math.sqrt,
         "number": "{:,}".format,
         "width": "{:.2%}".format,
     }
     return templates
+
+
+def _links(sections: Sequence["ShownSection"]) -> dict[str, str]:
+    """The anchor for each expression by which a table's row asks for a figure."""
+    blocks = [(section.name, block) for section in sections for block in section.blocks]
+    rows = (row for _, block in blocks if block.table for row in block.table.rows)
+    return {
+        row.figure: f"{section}-{block.name}"
+        for row in rows
+        if row.figure
+        for section, block in reversed(blocks)
+        if re.search(row.figure, block.name)
+    }
 
 
 def _prose(text: str) -> Markup:

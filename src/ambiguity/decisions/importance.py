@@ -1,0 +1,122 @@
+"""What moves a run's answers on its own data set, asked of models that have not seen the row."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from ambiguity.datasets.dataset import Dataset
+from ambiguity.datasets.splits import group_codes
+from ambiguity.decisions.decider import Decider
+from ambiguity.decisions.explainer import Explainer, plain_places, some_of
+from ambiguity.methods import explaining
+from ambiguity.methods.explaining import Ask, Bundle, Rows
+from ambiguity.methods.stack.model import Stack
+from ambiguity.models.trained import with_splits_of
+
+TYPES = {"column": "str", "importance": "float", "low": "float", "high": "float", "alike": "str"}
+MOST_COLUMNS = 100
+BUDGET = 30_000  # rows that the model is asked about
+TEXT_BUDGET = 3000
+LEAST_ROWS = 300
+
+
+@dataclass(frozen=True)
+class Inquiry:
+    """The stack is asked fold by fold. For any other model, trees that mimic it answer."""
+
+    data: Dataset
+    classes: list[str]
+    explainer: Explainer
+    ask: Ask
+    unseen: np.ndarray  # rows of the data set, in a random order
+
+    @classmethod
+    def of(cls, decider: Decider, dataset: Path, probabilities: pd.DataFrame) -> "Inquiry | None":
+        """`probabilities` are those of the run's predictions, indexed as the data set's rows."""
+        trained = decider.trained
+        assert decider.explainer
+        data = with_splits_of(trained.spec, dataset)
+        rows = probabilities.index[some_of(len(probabilities), data.layout)].to_numpy()
+        if trained.spec.method == "stack":
+            ask = _out_of_fold(Stack.from_arrays(trained.arrays), data.split("train", "validation"))
+            return cls(data, trained.classes, decider.explainer, ask, rows)
+        explainer, unseen = decider.explainer.mimicking(
+            data.inputs(rows), probabilities.loc[rows].to_numpy()
+        )
+        if explainer.mimic is None:
+            return None
+        return cls(data, trained.classes, explainer, explainer.ask_mimic, rows[unseen])
+
+    def because(self, predicted: pd.Series) -> list[str]:
+        """For some rows' answers, indexed as the data set's rows."""
+        answers = pd.Index(self.classes).get_indexer(predicted)
+        rows = self._rows(predicted.index.to_numpy())
+        return self.explainer.because(self.ask, rows, answers, self.data.layout)
+
+    def importance(self) -> pd.DataFrame:
+        """A row for each column, the most important first. Those that are `alike` share theirs."""
+        labels = self.data.labels(self.classes)
+        known = self.unseen[labels[self.unseen] >= 0]
+        bundles = self._bundles(self._rows(known))
+        budget = TEXT_BUDGET if self.data.layout.texts else BUDGET
+        some = known[: max(LEAST_ROWS, budget // len(bundles))]
+        groups = group_codes(self.data.rows.iloc[some])
+        found = explaining.importances(
+            self.ask, self._rows(some), labels[some], groups, list(bundles.values()), budget
+        )
+        rows = [
+            (name, value, value - margin, value + margin, _others(names, name))
+            for names, (value, margin) in zip(bundles, found, strict=True)
+            for name in names
+        ]
+        table = pd.DataFrame(rows, columns=list(TYPES)).astype(TYPES)
+        return table.sort_values("importance", ascending=False, kind="stable")
+
+    def _bundles(self, rows: Rows) -> dict[tuple[str, ...], Bundle]:
+        layout = self.data.layout
+        names = layout.features or layout.numbered()
+        probabilities = self.ask(rows)
+        places = self.explainer.places
+        if not self.explainer.mimic:
+            plain = plain_places(layout)
+            places = plain[
+                explaining.most_telling(rows.inputs[:, plain], probabilities, MOST_COLUMNS)
+            ]
+        is_category = np.array([names[place] in layout.categories for place in places], bool)
+        bundles = {
+            tuple(names[place] for place in places[own]): Bundle(places[own].tolist())
+            for own in explaining.alike_columns(rows.inputs[:, places], is_category, probabilities)
+        }
+        if rows.texts.size:  # which have one vector between them
+            of_texts = np.delete(np.arange(len(names)), plain_places(layout)).tolist()
+            bundles[tuple(layout.texts)] = Bundle(of_texts, range(len(layout.texts)))
+        return bundles
+
+    def _rows(self, rows: np.ndarray) -> Rows:
+        texts = self.data.texts.iloc[rows].to_numpy(object, copy=True)
+        return Rows(self.data.inputs(rows), texts[:, :0] if self.explainer.mimic else texts, rows)
+
+
+def _others(names: tuple[str, ...], own: str) -> str | None:
+    return ", ".join(name for name in names if name != own) or None
+
+
+def _out_of_fold(stack: Stack, taught: np.ndarray) -> Ask:
+    """Rows that did not teach it are asked of its first fold, too."""
+    is_whole = stack.folds is not None and len(stack.folds) == len(taught)
+    folds = pd.Series(stack.folds if is_whole else 0, taught)
+    blind = [replace(stack, committees=(committee,)) for committee in stack.committees]
+
+    def ask(rows: Rows) -> np.ndarray:
+        asked = folds.reindex(rows.origins, fill_value=0).to_numpy()
+        probabilities = np.empty((len(asked), len(stack.known)))
+        for fold in np.unique(asked):
+            own = rows.at(np.flatnonzero(asked == fold))
+            probabilities[asked == fold] = (
+                blind[fold].passes(own.inputs, own.texts.T.tolist()).mean(axis=1)
+            )
+        return probabilities
+
+    return ask

@@ -1,0 +1,83 @@
+"""The model as a clinician judges a test, and the columns that it goes by."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+from ambiguity.figures.blocks import NOTHING, Row, Table
+from ambiguity.figures.words import percent, short
+from ambiguity.report.studied import Model, Studied
+
+MOST_CLASSES = 12
+MOST_COLUMNS = 12
+LONGEST_NAME = 40
+MEASURES = {"sensitivity": "Sensitivity", "specificity": "Specificity", "ppv": "PPV", "npv": "NPV"}
+
+
+@dataclass(frozen=True)
+class Weighed:
+    """Columns that matter as one, and their importance as parts of the longest bar."""
+
+    names: str
+    importance: float
+    low: float
+    high: float
+
+
+@dataclass(frozen=True)
+class Importance:
+    bars: list[Weighed]
+    longest: float
+    caption: str
+
+
+def clinical_table(data: Studied, model: Model) -> Table | None:
+    if model.classes.empty:
+        return None
+    shown = model.classes.nsmallest(MOST_CLASSES, "sensitivity").sort_index()
+    rows = [
+        Row(
+            [
+                short(row["label"], LONGEST_NAME),
+                f"{row['size']:,}",
+                *(_with_range(row, name, percent) for name in MEASURES),
+                _with_range(row, "auroc", "{:.3f}".format),
+            ]
+        )
+        for row in shown.to_dict("records")
+    ]
+    caption = (
+        f"Each class against all others, over all {data.case}s whether they are decided "
+        "automatically or not, with 95% ranges. Sensitivity, or recall, is the share of the class "
+        "that is found, and specificity the share of the others that raise no false alarm. PPV is "
+        "how often this answer is right, and NPV how often another one rules the class out "
+        "rightly; both change with how common the class is."
+    )
+    if len(shown) < len(model.classes):
+        caption += f" These are the {len(shown)} least found of {len(model.classes):,} classes."
+    columns = ["Class", f"{data.case.capitalize()}s", *MEASURES.values(), "AUROC for the class"]
+    return Table(caption, columns, rows)
+
+
+def _with_range(row: dict[str, Any], name: str, spelt: Any) -> str:
+    if math.isnan(row[name]):
+        return NOTHING
+    return f"{spelt(row[name])} ({spelt(row[f'{name}_low'])} to {spelt(row[f'{name}_high'])})"
+
+
+def importance(model: Model) -> Importance | None:
+    table = model.importance
+    if table.empty:
+        return None
+    shared = table.groupby(["importance", "low", "high"], sort=False, dropna=False)["column"]
+    bars = [Weighed(", ".join(names), *figures) for figures, names in shared][:MOST_COLUMNS]
+    caption = (
+        "By how many points the true class's probability falls if a column is shuffled, on rows "
+        "that the model has not learnt from, with 95% ranges. Columns that can stand in for each "
+        "other are shuffled together. That is what the model goes by, and no cause."
+    )
+    if model.run.method != "stack":
+        caption += " Trees that mimic the model were asked in its place."
+    if shared.ngroups > len(bars):
+        caption += " tables/importance.csv has more."
+    return Importance(bars, max(table[["importance", "high"]].max(axis=None), 1e-9), caption)

@@ -1,0 +1,164 @@
+"""A paragraph for a paper's methods, from what really ran. The items are those of TRIPOD+AI."""
+
+from dataclasses import dataclass
+
+from ambiguity import storage
+from ambiguity.checks import counted
+from ambiguity.decisions.outcomes import JudgedAtHome, Performance
+from ambiguity.figures.words import exact_percent, joined, percent, quoted
+from ambiguity.report.studied import Model, Studied
+
+MOST_CLASSES = 6
+REFERENCES = {
+    "Angelopoulos et al. 2021": "Learn then Test: calibrating predictive algorithms to achieve "
+    "risk control. arXiv:2110.01052.",
+    "Blundell et al. 2015": "Weight uncertainty in neural networks. ICML.",
+    "Collins et al. 2024": "TRIPOD+AI statement. BMJ 385, e078378.",
+    "Gal and Ghahramani 2016": "Dropout as a Bayesian approximation. ICML.",
+    "Korn and Graubard 1998": "Confidence intervals for proportions with small expected number of "
+    "positive counts estimated from survey data. Survey Methodology 24, 193–201.",
+    "Lakshminarayanan et al. 2017": "Simple and scalable predictive uncertainty estimation using "
+    "deep ensembles. NeurIPS.",
+    "Metzner et al. 2022": "Classification at the accuracy limit: facing the problem of data "
+    "ambiguity. Scientific Reports 12, 22121.",
+    "Sadinle et al. 2019": "Least ambiguous set-valued classifiers with bounded error levels. "
+    "Journal of the American Statistical Association 114, 223–234.",
+    "Vallat and Walker 2021": "An open-source, high-performance tool for automated sleep staging. "
+    "eLife 10, e70092.",
+    "Van Molle et al. 2021": "Leveraging the Bhattacharyya coefficient for uncertainty "
+    "quantification in deep neural networks. Neural Computing and Applications 33, 10259–10275.",
+    "Wolpert 1992": "Stacked generalization. Neural Networks 5, 241–259.",
+}
+LEFT_TO_THE_AUTHOR = (
+    "This covers parts of items 7, 9 to 13, 15 and 23 of TRIPOD+AI (Collins et al. 2024). Only you "
+    "can add the source of the data, the participants, how the outcome was defined, fairness and "
+    "ethical approval (items 5, 6, 8, 14 and 17)."
+)
+
+
+@dataclass(frozen=True)
+class Methods:
+    paragraph: str
+    remark: str
+    references: list[str]
+
+
+def methods(data: Studied, model: Model) -> Methods:
+    sentences = [*_data(data), *_model(data, model.run), *_validation(data, model)]
+    if model.rule:
+        sentences += _rule(data, model.rule)
+    if limit := data.leading_limit:
+        sentences.append(
+            f"The best {limit.metric.replace('_', ' ')} that these features allow (Metzner et al. "
+            "2022) was estimated from the learning curve of a cross-validated stack of learners, "
+            f"as {percent(limit.estimate)} ({percent(limit.low)} to {percent(limit.high)})."
+        )
+    sentences.append(f"The analysis used ambiguity {storage.versions()['ambiguity']}.")
+    paragraph = " ".join(sentences)
+    cited = [
+        f"{name}. {work}"
+        for name, work in REFERENCES.items()
+        if name in paragraph + LEFT_TO_THE_AUTHOR
+    ]
+    return Methods(paragraph, LEFT_TO_THE_AUTHOR, cited)
+
+
+def _data(data: Studied) -> list[str]:
+    size = data.cases(data.sizes.sum())
+    if data.groups:
+        size += f" from {counted(data.groups, data.group)}"
+    classes = f"{len(data.sizes):,} classes of {data.sizes.min():,} to {data.sizes.max():,} each"
+    if len(data.sizes) <= MOST_CLASSES:
+        classes = joined([f"{quoted(name)} ({count:,})" for name, count in data.sizes.items()])
+    outcome = f"outcome {quoted(data.label)}" if data.label else "outcome"
+    sentences = [f"The data were {size}, with the {outcome} in {classes}."]
+    if data.columns:
+        sentences.append(f"There were {counted(data.columns, 'predictor')}.")
+    if data.leaks:
+        sentences.append(f"We left out {joined(list(map(quoted, data.leaks)))} as leaks.")
+    if data.texts:
+        vectors = f", and by the sentence encoder {data.backbone}" if data.backbone else ""
+        sentences.append(f"Free text was represented by word and character n-grams{vectors}.")
+    elif data.backbone:
+        sentences.append(f"Each image was embedded by the pretrained network {data.backbone}.")
+    return sentences
+
+
+def _model(data: Studied, run: Performance) -> list[str]:
+    if run.method == "given":
+        return ["The predictions came from an existing model, which was not trained here."]
+    if run.method == "stack":
+        words = (
+            "The model was a stack (Wolpert 1992) of linear, kernel, tree, mixture and neural "
+            "learners, whose weights were fitted to out-of-fold predictions and could be zero."
+        )
+        if data.has_opinion:
+            words += " It started from YASA's pretrained stager (Vallat and Walker 2021)."
+        gaps = "Missing numbers were set to the training median and flagged."
+        return [words, *([gaps] if data.columns else []), "The classes were not rebalanced."]
+    passes = {
+        "dropout": f"{run.passes} passes with dropout (Gal and Ghahramani 2016)",
+        "bayes-by-backprop": f"{run.passes} passes of Bayes by Backprop (Blundell et al. 2015)",
+        "ensemble": f"an ensemble of {run.passes} (Lakshminarayanan et al. 2017)",
+    }
+    training = "which came trained"
+    if run.train_size:
+        rate = f" and a dropout rate of {run.dropout:g}" if run.dropout else ""
+        training = f"trained on {data.cases(run.train_size)} with AdamW{rate}"
+    return [
+        f"The model was the network {run.model}, {training}. Its probabilities were the mean of "
+        f"{passes[run.method]}."
+    ]
+
+
+def _validation(data: Studied, model: Model) -> list[str]:
+    run = model.run
+    tested = f"{data.cases(run.test_size)} that were held out"
+    if data.is_by_time:
+        tested = f"the latest {data.cases(run.test_size)}, after training on earlier ones"
+    elif run.method == "given":
+        tested = data.cases(run.test_size)
+    elif run.method == "stack" or run.folds > 1:
+        tested = f"{data.cases(run.test_size)} by cross-validation"
+    if data.groups and run.method != "given" and not (model.rule and model.rule.leaks):
+        tested += f", with each {data.group} on one side of every split"
+    intervals = "Clopper–Pearson interval"
+    if data.groups:
+        intervals = f"interval that allows for {data.group}s, after Korn and Graubard 1998"
+    return [
+        f"It was evaluated on {tested}.",
+        f"Accuracy was {percent(run.accuracy)} (95% {intervals}: {percent(run.accuracy_low)} to "
+        f"{percent(run.accuracy_high)}), balanced accuracy {percent(run.balanced_accuracy)}, and "
+        f"the Brier score {run.brier:.3f}.",
+    ]
+
+
+def _rule(data: Studied, rule: JudgedAtHome) -> list[str]:
+    sentences = []
+    if rule.costs:
+        sentences.append(
+            "The probabilities were recalibrated, and the answer was the class of least expected "
+            f"cost, with an error costing {rule.costs} and otherwise 1."
+        )
+    if not (rule.accepts_any and rule.accepted and rule.accepted_error is not None):
+        return [*sentences, f"No rule was found that decides {data.case}s at the wanted risk."]
+    bounds = [f"{rule.risk.classes_in_words} missed"] if rule.risk.by_class else []
+    if rule.risk.overall:
+        bounds = [f"{exact_percent(rule.risk.overall)} errors among the accepted {data.case}s"]
+        bounds += ["as large a share of each class"] if rule.risk.protects_classes else []
+    rows = "out-of-fold" if rule.basis == "cross-validated" else "held-out"
+    footing = f"with 95% confidence on {rows} predictions" if rule.promised else "as an estimate"
+    is_by_overlap = rule.referral_score.startswith("bc")
+    score = "the Bhattacharyya coefficient (Van Molle et al. 2021)" if is_by_overlap else ""
+    sentences.append(
+        f"A referral rule on the class probabilities and {score or rule.referral_score} was set by "
+        f"Learn then Test (Angelopoulos et al. 2021), {footing}, to allow at most "
+        f"{joined(bounds)}. It accepted {percent(rule.accepted)} of {data.case}s, of which "
+        f"{percent(rule.accepted_error)} were wrong."
+    )
+    if rule.covered is not None:
+        sentences.append(
+            f"Conformal prediction sets (Sadinle et al. 2019) aimed at a coverage of "
+            f"{exact_percent(rule.coverage)}, and reached {percent(rule.covered)}."
+        )
+    return sentences
