@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --constraint envs/constraints.txt
 
-.PHONY: demo test test-slow test-lowest lint schema bench
+.PHONY: demo test test-slow test-lowest lint schema bench gpu
 
 demo: | .venv
 	$(BIN)/ambiguity run demo
@@ -38,6 +38,10 @@ schema: | .venv
 # `make bench BENCH="sampling:mnist separability"` runs a part.
 bench: .venv-peers/installed
 	.venv-peers/bin/python -m benchmarks $(BENCH)
+
+# The GPU tests, benchmarks and profile. They need no install, so any Python with PyTorch will do.
+gpu:
+	PYTHONPATH=src $(if $(wildcard .venv),$(BIN)/python,$(PYTHON)) -m benchmarks.gpu
 
 # An environment that also sees .venv's packages, and so has the same PyTorch without a second copy.
 define overlay

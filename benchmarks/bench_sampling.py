@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from copy import deepcopy
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -11,6 +12,7 @@ from torch.fx.experimental.optimization import fuse
 from torch.utils.flop_counter import FlopCounterMode
 
 import ambiguity
+from ambiguity.methods.sampling.feed import logits_of
 from benchmarks import networks, samplers
 from benchmarks.measure import Measured, Row, measure
 from benchmarks.samplers import PASSES, Peer, Sizes, agreement, fastest, one_pass, steadily
@@ -27,13 +29,13 @@ PEAK_SIDE = 2048
 
 
 def rows(device: str) -> Iterator[Row]:
-    for part in (mnist, cifar, bayes, resnet, shared, passes, hub):
+    for part in (mnist, cifar, bayes, resnet, shared, passes, added, hub):
         yield from part(device)
 
 
 def mnist(device: str) -> Iterator[Row]:
     case = Case("mnist-cnn", networks.mnist_cnn, MNIST, MNIST_SIZES, device)
-    yield case.beside(samplers.installed(), target="6×")
+    yield case.beside(samplers.installed(), target="10×")
     yield case.beside([samplers.LOOP], target="6×")
     yield from case.share_of_peak()
 
@@ -51,6 +53,18 @@ def cifar(device: str) -> Iterator[Row]:
 def bayes(device: str) -> Iterator[Row]:
     case = Case("Bayes by Backprop", networks.bayesian_cnn, MNIST, BAYES_SIZES, device)
     yield case.beside([samplers.LOOP], target="3×")
+
+
+def loops(device: str) -> Iterator[Row]:
+    """Beside a plain loop alone, which is what a bare GPU node has."""
+    sizes = Sizes(rows=1000, peer_rows=128, batches=(64,))
+    for name, make, shape, target in [
+        ("mnist-cnn", networks.mnist_cnn, MNIST, "5×"),
+        ("cifar-cnn", networks.cifar_cnn, CIFAR, "50×"),
+        ("Bayes by Backprop", networks.bayesian_cnn, MNIST, "3×"),
+    ]:
+        row = Case(name, make, shape, sizes, device).beside([samplers.LOOP], target)
+        yield replace(row, target=f"{target} on a GPU")
 
 
 def resnet(device: str) -> Iterator[Row]:
@@ -83,6 +97,14 @@ def passes(device: str) -> Iterator[Row]:
     yield Row("Sampling, ResNet50 with a head, N = 1", single)
 
 
+def added(device: str) -> Iterator[Row]:
+    """With `dropout=0.2`, on a model so small that any overhead shows."""
+    torch.manual_seed(0)
+    tokens = torch.randint(1000, (1024 if device == "cpu" else 65_536, 48), device=device)
+    model = networks.SmallTransformer().eval()
+    yield added_dropout("a small transformer, 48 tokens", model, tokens, batches=(16, 64, 256))
+
+
 def hub(device: str) -> Iterator[Row]:
     """With `dropout=0.2`, on trained models that `torch.fx` cannot trace."""
     times = 1 if device == "cpu" else 100
@@ -96,7 +118,9 @@ def hub(device: str) -> Iterator[Row]:
 def added_dropout(name: str, model: nn.Module, inputs: Tensor, batches: Sequence[int]) -> Row:
     model.to(inputs.device)
     on_cpu = inputs.is_cpu
-    theirs = one_pass(lambda batch: model(batch).logits, inputs, batches if on_cpu else (64, 256))
+    theirs = one_pass(
+        lambda batch: logits_of(model(batch)), inputs, batches if on_cpu else (64, 256)
+    )
     ours = steadily(partial(ambiguity.sample, model, inputs, passes=PASSES, dropout=0.2))
     work = f"Sampling with added dropout, {name}, N = {len(inputs):,}"
     target = "1.2 passes" if on_cpu else ""

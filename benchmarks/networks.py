@@ -1,6 +1,6 @@
 """The paper's architectures as a user would write them, and two models of the hub."""
 
-from torch import nn
+from torch import Tensor, nn
 
 from ambiguity.methods.networks.architectures import made_bayesian
 
@@ -46,6 +46,22 @@ def resnet50_with_head() -> nn.Sequential:
         *(backbone, nn.Linear(2048, 512), nn.ReLU(), nn.Dropout(0.6)),
         *(nn.Linear(512, 64), nn.ReLU(), nn.Dropout(0.6), nn.Linear(64, 7)),
     )
+
+
+class SmallTransformer(nn.Module):
+    """It branches on its input, so `torch.fx` cannot trace it."""
+
+    def __init__(self, width: int = 64) -> None:
+        super().__init__()
+        self.embedding = nn.Embedding(1000, width)
+        layer = nn.TransformerEncoderLayer(width, 4, 2 * width, batch_first=True)
+        self.encoder = nn.TransformerEncoder(layer, 2)
+        self.head = nn.Linear(width, 4)
+
+    def forward(self, tokens: Tensor) -> Tensor:
+        if tokens.shape[1] > 512:
+            tokens = tokens[:, :512]
+        return self.head(self.encoder(self.embedding(tokens)).mean(dim=1))
 
 
 def distilbert() -> nn.Module:

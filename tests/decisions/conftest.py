@@ -12,7 +12,9 @@ import pytest
 from ambiguity import Results, storage
 from ambiguity.datasets.plan import DESCRIPTIONS
 from ambiguity.datasets.prepare import prepare
+from ambiguity.decisions.pairs import compare
 from ambiguity.decisions.plan import TABLES, TABLES_OF_A_RULE
+from ambiguity.decisions.review import choose_samples
 from ambiguity.decisions.scoring import score, score_elsewhere
 from ambiguity.models.fitting import train
 from ambiguity.models.samples import sample
@@ -27,12 +29,16 @@ JOBS = {
     "sample": sample,
     "score": score,
     "score_elsewhere": score_elsewhere,
+    "review": choose_samples,
+    "compare": compare,
 }
+FURTHER = ("review", "compare")  # which run only where a test asks for them
 OUTPUTS = {  # those that are not `paths.part(rule, name)`
     ("prepare", "out"): paths.DATASET,
     ("train", "out"): paths.MODEL,
     ("sample", "out"): paths.part("sample", "samples"),
     ("score", "out"): paths.DECIDER,
+    ("compare", "out"): paths.part("compare", "comparisons"),
 }
 TABLES_OF = {"prepare": DESCRIPTIONS, "score": TABLES + TABLES_OF_A_RULE, "score_elsewhere": TABLES}
 
@@ -76,7 +82,9 @@ class Clinic:
             p_ill=chance, outcome=np.where(rng.random(size) < chance, "ill", "well")
         )
 
-    def study(self, table, study, other=None, *, out=None, at_boundary=lambda: None, **dataset):
+    def study(
+        self, table, study, other=None, *, out=None, at_boundary=lambda: None, further=(), **dataset
+    ):
         """The results of one study on `table`, and on `other` as a further test set."""
         out = out or self.folder / f"results{len(list(self.folder.glob('results*')))}"
         out.mkdir(exist_ok=True)
@@ -91,10 +99,10 @@ class Clinic:
         plan = make_plan(config, out / "config.yaml")
         with chdir(out):
             storage.write_json(PLACES, plan.places | {"device": "cpu", "gpus": [], "folder": "."})
-            for rule in JOBS:
+            for rule in (rule for rule in JOBS if rule in further or rule not in FURTHER):
                 for key, job in plan.jobs[rule].items():
                     call(rule, key, job, at_boundary)
-            for name in plan.merges()["score"]:
+            for name in (name for rule in ("score", *further) for name in plan.merges()[rule]):
                 merged = storage.concatenated([Path(part) for part in plan.tables[name].parts])
                 storage.write_table(Path(paths.TABLE.format(key=name)), merged)
         return Results(out)

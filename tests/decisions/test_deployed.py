@@ -202,4 +202,4 @@ def test_a_patient_who_lacks_a_column_as_some_did_is_no_shift(clinic):
         return table.assign(weight=table["weight"].mask(table["patient"] % 50 == 0))
 
     results = clinic.study(visits(100, 0), {"model": "given"}, group="patient")
-    assert Results(results.folder).predict(visits(1, 1)).attrs["verdict"] == "too few to tell"
+    assert Results(results.folder).predict(visits(1, 1)).attrs["verdict"] == "alike"

@@ -16,7 +16,7 @@ def answers_during(clinic, results, new, table, study, **options):
 
     def answer():
         try:
-            return results.predict(new, **options)
+            return Results(results.folder).predict(new, **options)
         except ValueError as error:
             return str(error)
 
@@ -63,5 +63,5 @@ def test_a_table_with_a_column_called_recording_is_no_night(clinic):
     table = clinic.patients(600).assign(recording=["a", "b"] * 300, onset=1)
     study = {"model": "given", "by": "recording"}
     results = clinic.study(table, study, metadata=["recording", "onset"])
-    new = table[:3].assign(age=[40, None, 50])
+    new = table[:3].assign(weight=[70, None, 75])
     assert results.predict(new)["refer_reason"].eq("unfamiliar").tolist() == [False, True, False]

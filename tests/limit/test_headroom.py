@@ -38,13 +38,16 @@ def test_the_job_compares_the_rows_that_both_predicted_by_class_and_column(tmp_p
     tables = {
         "first": scored,
         "elsewhere": scored.tail(1),
-        "limit": pd.DataFrame([{"metric": "accuracy"} | vars(KNOWN)]),
-        "stack": pd.DataFrame({"id": list("zdcba"), "predicted": list("xxyxx")}),
+        "limit": pd.DataFrame({"metric": ["accuracy", "balanced_accuracy"]} | vars(KNOWN)),
+        "stack": pd.DataFrame(
+            {"id": list("zdcba"), "predicted": list("xxyxx"), "label": list("xyyxx")}
+        ),
     }
+    tables["stack"] = tables["stack"].assign(p_x=0.5, p_y=0.5)
     for name, table in tables.items():
         storage.write_table(tmp_path / name, table)
     spec = HeadroomSpec("d", [ComparedRun("first", ["age", "absent"]), ComparedRun("other", [])])
-    files = [tmp_path / name for name in [*tables, "summary", "avoidable"]]
+    files = [tmp_path / name for name in [*tables, "summary", "balanced", "avoidable"]]
     job.compare_runs(spec, files[:2], *files[2:])
     summary = storage.read_table(tmp_path / "summary")
     assert summary["size"].tolist() == [4, 0]

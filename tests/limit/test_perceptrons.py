@@ -30,7 +30,7 @@ def test_a_model_learns_the_same_alone_as_in_a_batch():
     assert batched == pytest.approx(alone, abs=1e-4)
 
 
-def test_networks_kept_as_arrays_predict_as_they_did_in_torch():
+def test_networks_kept_as_arrays_predict_as_they_did_in_training():
     tasks = [exclusive_or(300, 3)[0], exclusive_or(200, 6, seed=1)[0]]
     settings = PerceptronSettings(hidden=(8, 8), smooth=True, steps=(5, 30))
     expected = perceptron_logits(tasks, 2, settings)
@@ -39,21 +39,25 @@ def test_networks_kept_as_arrays_predict_as_they_did_in_torch():
         assert found == pytest.approx(logits, abs=1e-5)
 
 
-def test_training_follows_torchs_own_layers_and_adamw():
-    task, _ = exclusive_or(64, 3)
+@pytest.mark.parametrize("device", ["cpu", torch.device("cpu")], ids=["NumPy", "PyTorch"])
+@pytest.mark.parametrize(("unit", "sparsity"), [(torch.nn.ReLU, 0), (torch.nn.SiLU, 0.02)])
+def test_training_follows_torchs_own_layers_and_adamw(unit, sparsity, device):
+    task, _ = exclusive_or(64, 3)  # so that every batch is the whole set
     settings = PerceptronSettings(
-        hidden=(8,), steps=(10,), batch=64
-    )  # every batch is the whole set
-    network = torch.nn.Sequential(torch.nn.Linear(3, 8), torch.nn.ReLU(), torch.nn.Linear(8, 2))
-    start = perceptrons._initial([8, 2], [task], [np.random.default_rng([0, 0])])
+        hidden=(8, 8), smooth=unit is torch.nn.SiLU, steps=(10,), batch=64, sparsity=sparsity
+    )
+    linear = torch.nn.Linear
+    network = torch.nn.Sequential(linear(3, 8), unit(), linear(8, 8), unit(), linear(8, 2))
+    start = perceptrons._initial([8, 8, 2], [task], [np.random.default_rng([0, 0])])
     flat = torch.nn.utils.parameters_to_vector
-    torch.nn.utils.vector_to_parameters(flat(start), network.parameters())
+    torch.nn.utils.vector_to_parameters(flat(map(torch.from_numpy, start)), network.parameters())
     optimiser = torch.optim.AdamW(network.parameters(), settings.rate, (0.9, 0.99))
     visited = []
-    for _ in range(10):
+    for step in range(1, 11):
         optimiser.zero_grad()
         logits = network(torch.from_numpy(task.train))
-        torch.nn.functional.cross_entropy(logits, torch.from_numpy(task.labels)).backward()
+        loss = torch.nn.functional.cross_entropy(logits, torch.from_numpy(task.labels))
+        (loss + sparsity * (step / 10) ** 0.5 * network[0].weight.norm(dim=0).sum()).backward()
         optimiser.step()
         visited.append(flat(network.parameters()).detach().numpy())
     # Polynomial-decay averaging in closed form: step t weighs t (t + 1) … (t + 6).
@@ -61,7 +65,9 @@ def test_training_follows_torchs_own_layers_and_adamw():
     torch.nn.utils.vector_to_parameters(torch.from_numpy(average).float(), network.parameters())
     expected = network(torch.from_numpy(task.test)).log_softmax(dim=1).detach().numpy()
     # Ours has its epsilon under the root, which tells where a gradient is nearly 0.
-    assert perceptron_logits([task], 2, settings)[0][0] == pytest.approx(expected, abs=1e-3)
+    assert perceptron_logits([task], 2, settings, device=device)[0][0] == pytest.approx(
+        expected, abs=1e-3
+    )
 
 
 @pytest.mark.parametrize("context", [torch.no_grad, torch.inference_mode])

@@ -1,8 +1,10 @@
+from contextlib import contextmanager
+
 import pytest
 import torch
 
 from ambiguity.checks import InputError
-from ambiguity.methods.networks.devices import resolve, usable_gpus
+from ambiguity.methods.networks.devices import gains_from_bfloat16, resolve, usable_gpus
 
 TOO_OLD = "CUDA error: no kernel image is available for execution on the device"
 
@@ -49,6 +51,20 @@ def test_a_gpu_that_was_asked_for_and_fails_is_an_error(gpus):
     gpus(False)
     with pytest.raises(InputError, match=TOO_OLD):
         resolve("cuda")
+
+
+def test_bfloat16_is_asked_of_the_chosen_gpu(monkeypatch):
+    current = [0]
+
+    @contextmanager
+    def chosen(device):
+        current.append(device.index)
+        yield
+        current.pop()
+
+    monkeypatch.setattr(torch.cuda, "device", chosen)
+    monkeypatch.setattr(torch.cuda, "is_bf16_supported", lambda **_: current[-1] == 1)
+    assert [gains_from_bfloat16(torch.device("cuda", index)) for index in (0, 1)] == [False, True]
 
 
 @pytest.mark.gpu

@@ -5,7 +5,7 @@ from ambiguity.decisions.review import review_list
 from ambiguity.methods.scoring.scores import SCORES
 
 
-def test_a_confident_model_against_unanimous_raters_opens_the_list():
+def test_a_label_on_which_all_raters_agree_is_no_suspect():
     confidence = pd.Series([0.99, 0.6, 0.8, 0.9, 0.95, 0.85])
     label = pd.Series(["a", "a", "a", "a", "b", "b"])
     unanimous = pd.Series([None, "a", "a", "a", "b", "a"], dtype="str")
@@ -21,8 +21,9 @@ def test_a_confident_model_against_unanimous_raters_opens_the_list():
         label_probability=confidence.where(correct, 1 - confidence),
     )
     listed = review_list(predictions, 5, Nature(), unanimous)
-    assert listed["id"].tolist()[:5] == [3, 5, 2, 0, 1]
-    assert listed["reason"].tolist() == ["disagrees"] * 5 + ["ambiguous"] * 5
+    by_reason = listed.groupby("reason")["id"].agg(list)
+    assert by_reason["disagrees"] == [0]
+    assert by_reason["contradicts"] == [3, 5, 2]
     assert review_list(predictions, 5, Nature()).query("reason == 'disagrees'")["id"].tolist() == [
         0,
         3,

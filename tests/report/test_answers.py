@@ -1,19 +1,24 @@
 """The first screen says what the figures support, on results that are made up to test it."""
 
 import math
+import re
 from dataclasses import fields, replace
 
+import numpy as np
 import pandas as pd
 import pytest
+from scipy.special import expit
 
 from ambiguity.decisions import outcomes
 from ambiguity.decisions.outcomes import JudgedAtHome, JudgedElsewhere, Performance, Subgroup
+from ambiguity.decisions.pairs import Comparison
 from ambiguity.decisions.points import Decided, Point
 from ambiguity.figures.words import percent
 from ambiguity.limit.findings import FoundLimit
 from ambiguity.limit.headroom import Headroom
 from ambiguity.methods.referral.cases import Risk
 from ambiguity.report.automation import automation
+from ambiguity.report.methods import methods
 from ambiguity.report.quality import quality
 from ambiguity.report.steps import next_steps
 from ambiguity.report.studied import Model, Studied
@@ -93,7 +98,7 @@ def predictions(*kinds):
     """Each kind is so many rows with one label, correctness and doubt."""
     rows = [kind for count, *kind in kinds for _ in range(count)]
     table = pd.DataFrame(rows, columns=["label", "correct", "doubt"])
-    return table.assign(refer=table["doubt"] > RULE.threshold)
+    return table.assign(refer=table["doubt"] > RULE.threshold, group=None)
 
 
 BALANCED = predictions((471, "a", True, 0.1), (29, "a", False, 0.4), (500, "b", True, 0.2))
@@ -129,9 +134,82 @@ def test_headroom_is_one_sentence():
 
 def test_a_score_a_little_above_the_limit_is_explained_and_no_warning():
     answer = quality(studied(run={"accuracy": 0.94}, headroom={"headroom": -0.01}))
-    assert "above our estimate of the best possible, 93.0%" in answer.headline
-    assert "That can be luck" in words(answer)
+    assert "about the best possible, which we put at 93.0%" in answer.headline
     assert not answer.warnings
+
+
+def test_a_model_never_stands_above_a_best_possible_that_it_refutes():
+    data = studied(run={"accuracy": 0.88}, limit={"estimate": 0.8, "low": 0.49, "high": 0.9})
+    answer = quality(data)
+    assert answer.headline.endswith("The best possible is at least that.")
+    assert "Best possible" not in [mark.label for mark in answer.scales[0].marks]
+    assert not any("beats guessing" in step.reason for step in next_steps(data).steps)
+
+
+def rare_class():
+    """A model that ranks perfectly, and calls the rare class only from a probability of a half."""
+    chances = pd.Series([0.01] * 940 + [0.3] * 20 + [0.9] * 40)
+    labels = pd.Series(["well"] * 940 + ["sick"] * 60)
+    rows = pd.DataFrame({"label": labels, "p_sick": chances, "p_well": 1 - chances, "group": None})
+    rows = rows.assign(correct=chances != 0.3, doubt=0.5 - (chances - 0.5).abs(), refer=False)
+    data = studied(
+        run={"accuracy": 0.98, "balanced_accuracy": 5 / 6, "commonest_share": 0.94},
+        predictions=rows,
+        balanced_headroom=replace(HEADROOM, accuracy=1, avoided=0, headroom=0),
+    )
+    limit = replace(LIMIT, metric="balanced_accuracy", estimate=0.995, high=1)
+    return replace(data, sizes=labels.value_counts(), limits={"balanced_accuracy": limit})
+
+
+def test_with_a_rare_class_all_goes_by_balanced_accuracy_and_the_cut_comes_first():
+    data = rare_class()
+    assert quality(data).headline.endswith(
+        "83.3% if each class counts the same. The best that any model can do is then about 99.5%."
+    )
+    cut, model, *_ = next_steps(data).steps
+    assert cut.reason.startswith("`--cost sick=16` would take 83.3% to 100%")
+    assert model.reason.startswith("With the best cut, this one is within 2 points")
+    fates = {each.decided.name: (each.wrongly, each.recall) for each in automation(data).classes}
+    assert fates == {"sick": ("20 missed", pytest.approx(2 / 3)), "well": ("0 false alarms", 1)}
+
+
+@pytest.mark.parametrize(
+    ("sharpness", "flipped", "verdict"),
+    [(1, 0, "no"), (8, 0, "no"), (1, 0.1, "yes"), (8, 0.1, "yes")],
+)
+def test_wrong_labels_call_for_a_check_and_overconfidence_does_not(sharpness, flipped, verdict):
+    rng = np.random.default_rng(0)
+    logits = np.abs(rng.normal(0, 6, 2000))
+    correct = (rng.random(2000) < expit(logits)) ^ (rng.random(2000) < flipped)
+    rows = pd.DataFrame({"label": "a", "correct": correct, "doubt": expit(-sharpness * logits)})
+    assert next_steps(studied(predictions=rows)).steps[-1].verdict == verdict
+
+
+def test_another_study_shares_the_chart_only_if_it_shares_the_rows():
+    def beside(size):
+        other = outcomes.Tested(replace(RUN, run="x", name="x", test_size=size), None)
+        pair = made(Comparison, other="x", size=size, difference=-0.03, low=-0.05, high=-0.01)
+        return quality(replace(studied(comparisons=[pair]), others=[other]))
+
+    assert "x" in [mark.label for mark in beside(1000).scales[0].marks]
+    assert "x" not in [mark.label for mark in beside(89).scales[0].marks]
+    assert beside(89).verdicts == [
+        "On the same 89 cases, this model is worse than “x”, by 3.0 points (95% range: 1.0 to 5.0)."
+    ]
+
+
+def test_the_methods_paragraph_names_only_what_ran_and_cites_what_it_names():
+    run = {"brier": 0.2, "passes": 100, "dropout": 0.6, "train_size": 700, "folds": 1}
+    of = {
+        method: methods(data := studied(run=run | {"method": method}), data.model)
+        for method in ("stack", "dropout")
+    }
+    assert "100 passes with dropout" in of["dropout"].paragraph
+    assert "dropout" not in of["stack"].paragraph + "".join(of["stack"].references).lower()
+    for each in of.values():
+        assert "87.1% (95% Clopper–Pearson interval: 84.9% to 89.1%)" in each.paragraph
+        years = re.findall(r"\d{4}\)", each.paragraph + each.remark)
+        assert len(years) == len(each.references)
 
 
 def test_a_given_model_far_above_the_limit_is_suspected_of_having_seen_the_rows():
@@ -167,18 +245,18 @@ def test_too_little_data_gives_a_range_and_no_limit(changes, present):
             "2.0 points",
         ),
         ({"rule": {"more_needed": 300}}, "Collect more data", "yes", "into a promise"),
-        ({}, "Measure other features", "perhaps", "10% of “b” is taken for “a”, and 4% the other"),
+        ({}, "Measure other features", "perhaps", "most of all “b” and “a”"),
         ({"limit": {"more_data": "needed"}}, "Measure other features", "unknown", "too uncertain"),
-        ({"limit": {"high": 0.94}}, "Measure other features", "yes", "Even at best"),
+        ({"limit": {"high": 0.94}}, "Measure other features", "yes", "Even the best model"),
         ({"limit": {"estimate": 0.955}}, "Measure other features", "no", "errs on at most 5%"),
-        ({"limit": {"low": 0.49}}, "Measure other features", "yes", "no learner clearly beats"),
-        ({}, "Check the labels", "no", "disputes no label"),
         (
-            {"predictions": predictions((6, "a", False, 0.05), (18, "b", False, 0.4))},
-            "Check the labels",
+            {"limit": {"low": 0.49}, "run": {"accuracy_low": 0.48}},
+            "Measure other features",
             "yes",
-            "6 labels, 25% of its errors",
+            "no learner clearly beats",
         ),
+        ({}, "Check the labels", "no", "disputes 0 of the 471 labels"),
+        ({"rule": {"calibration_needed": 30}}, "Collect more data", "yes", "into a promise"),
     ],
 )
 def test_each_step_follows_from_its_rule(changes, action, verdict, reason):
@@ -196,7 +274,10 @@ def test_a_rare_class_that_is_mostly_what_is_missed_leads():
     answer = automation(studied(rule=overall, predictions=rows))
     assert answer.headline.startswith("25 of the 60 “sick” cases would be missed")
     assert "leave out `--overall-only`" in answer.details[0]
-    assert automation(studied()).headline == "60% of cases can be decided automatically."
+    assert (
+        automation(studied()).headline
+        == "60% of cases can be decided automatically; 400 of the 1,000 go to a person."
+    )
 
 
 def test_where_nothing_is_promised_it_says_what_could_be():
@@ -209,8 +290,8 @@ def test_where_nothing_is_promised_it_says_what_could_be():
     said = words(
         automation(studied(rule={"threshold": -math.inf, "more_needed": 1234}, points=points))
     )
-    assert "Without a promise, an estimated 47% of cases" in said
-    assert "The smallest risk that could be promised is 10%, for 55% of cases" in said
+    assert "although an estimated 47% could be decided" in said
+    assert "all classes, the smallest risk that could be promised is 10%, for 55% of cases" in said
     assert "About 1,200 more labelled cases" in said
     assert "We promise" not in said
 
@@ -222,11 +303,11 @@ def test_too_few_groups_are_named_as_the_reason_for_no_promise():
 
 
 def test_a_class_that_is_too_small_is_named_and_left_out_of_the_promise():
-    assert "and at most 5% of each class missed" in words(automation(studied()))
+    assert "and at most 5% of each class decided wrongly" in words(automation(studied()))
     answer = automation(studied(rule={"protected": ["a"], "unprotected": ["b"]}))
-    assert "of each class but those named above missed" in words(answer)
+    assert "of each class but those named above decided wrongly" in words(answer)
     assert "Unprotected" in answer.warnings[0]
-    assert "“b” (0 of 500 missed)" in answer.warnings[0]
+    assert "“b” (0 wrong of 500)" in answer.warnings[0]
 
 
 def test_only_a_subgroup_that_is_clearly_above_the_risk_is_warned_of():

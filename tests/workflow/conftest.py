@@ -7,7 +7,6 @@ from pathlib import Path
 
 import pytest
 import yaml
-from selenium import webdriver
 
 from ambiguity import storage
 
@@ -61,6 +60,8 @@ def project(new_project):
 def browser():
     if not (shutil.which("chromium") and shutil.which("chromedriver")):
         pytest.skip("needs Chromium and its driver")
+    from selenium import webdriver  # which a bare GPU node lacks
+
     options = webdriver.ChromeOptions()
     options.binary_location = shutil.which("chromium")
     flags = ["headless", "disable-gpu", "disable-quic", "no-first-run", "disable-sync"]

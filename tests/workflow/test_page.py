@@ -1,6 +1,9 @@
 """The report in Chromium: its controls, and how it reads without them."""
 
 import re
+from base64 import b64decode
+from contextlib import contextmanager
+from io import BytesIO
 
 import numpy as np
 import pandas as pd
@@ -43,6 +46,16 @@ def page(study, browser):
     return browser
 
 
+@contextmanager
+def as_wide_as(page, width):
+    screen = {"width": width, "height": 700, "deviceScaleFactor": 2, "mobile": True}
+    page.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", screen)
+    try:
+        yield
+    finally:
+        page.execute_cdp_cmd("Emulation.clearDeviceMetricsOverride", {})
+
+
 def find(page, selector):
     return page.find_element(By.CSS_SELECTOR, selector)
 
@@ -79,7 +92,7 @@ def test_the_arrow_keys_move_the_risk_and_each_stop_counts_what_its_threshold_mi
         missed = round(point.accepted * point.accepted_error * len(predictions))
         assert find(page, ".risks output").text == f"{100 * point.risk:g}%"
         (of_all_cases,) = shown(page, ".stop tbody tr:first-child td:last-child")
-        assert of_all_cases.endswith(f" {missed} missed")
+        assert of_all_cases.endswith(f" {missed} wrong")
         slider.send_keys(Keys.ARROW_RIGHT)
 
 
@@ -117,6 +130,51 @@ def test_the_review_list_filters_by_reason_and_by_words(page, study):
     assert find(page, ".review output").text == f"{len(expected)} of 100 shown"
 
 
+def test_the_review_list_takes_a_class_and_several_words_and_goes_back_to_its_ranking(page):
+    ranking = shown(page, ".review tbody .id")
+    Select(find(page, ".review [name=label]")).select_by_visible_text(CLASSES[0])
+    find(page, ".review input").send_keys("north  hard")
+    rows = shown(page, ".review tbody tr")
+    assert rows
+    assert all("north" in row and "Hard to tell" in row for row in rows)
+    assert set(shown(page, '.review td[data-name="Label"]')) == {CLASSES[0]}
+
+    find(page, ".review th.id button").send_keys(Keys.ENTER)
+    find(page, ".review [type=reset]").send_keys(Keys.ENTER)
+    assert shown(page, ".review tbody .id") == ranking
+
+
+def test_the_id_stays_in_view_and_the_whole_list_can_be_downloaded(page, study):
+    with as_wide_as(page, 600):
+        before = find(page, ".review tbody .id").rect["x"]
+        assert page.execute_script(
+            "return document.querySelector('.review .scroll').scrollLeft = 300"
+        )
+        assert find(page, ".review tbody .id").rect["x"] == pytest.approx(before, abs=1)
+    content = b64decode(find(page, ".downloads a").get_attribute("href").partition(",")[2])
+    assert (
+        pd.read_csv(BytesIO(content), dtype=str)["id"].tolist()
+        == study.table("review")["id"].tolist()
+    )
+
+
+def test_a_link_opens_its_section_at_the_top_each_time_and_the_menu_stays(page):
+    for _ in range(2):
+        page.find_element(By.LINK_TEXT, "Data and settings").click()
+        assert shown(page, "#data pre")
+        top, menu = page.execute_script(
+            "return ['#data', 'nav'].map(id => document.querySelector(id).getBoundingClientRect())"
+        )
+        assert menu["top"] == 0
+        assert top["top"] == pytest.approx(menu["bottom"], abs=2)
+        find(page, "#data summary").click()
+    assert "dropout" not in find(page, "#data pre").get_attribute("textContent")
+    texts = [
+        each.get_attribute("alt") for each in page.find_elements(By.CSS_SELECTOR, ".section img")
+    ]
+    assert all(text[0].isupper() and len(text.split()) > 5 for text in texts)
+
+
 def test_users_text_stays_text_and_the_page_asks_for_nothing(page, study):
     assert MARKUP in shown(page, '.review td[data-name="Label"]')
     assert shown(page, "#findings h2")[0].startswith("a <i>trial")
@@ -133,21 +191,29 @@ def test_without_scripts_the_controls_are_gone_and_the_rule_still_shows(page):
     assert not shown(page, ".control")
     assert shown(page, ".stop thead th")[:2] == ["At a risk of 5%", "The rule in use, promised"]
     assert len(shown(page, ".review tbody tr")) == 100
+    assert len(shown(page, ".overview tbody tr")) == 20
 
 
 def test_print_unfolds_the_methods_and_drops_the_controls(page):
     page.execute_cdp_cmd("Emulation.setEmulatedMedia", {"media": "print"})
     figures = shown(page, "#uncertainty img")
     controls = shown(page, ".control")
+    reasons = shown(page, ".review tbody th")
     page.execute_cdp_cmd("Emulation.setEmulatedMedia", {"media": ""})
     assert figures
     assert not controls
+    assert reasons == ["Label may be wrong"] * 10 + ["Hard to tell"] * 10
 
 
-def test_a_phone_needs_no_sideways_scrolling(page):
-    phone = {"width": 375, "height": 700, "deviceScaleFactor": 2, "mobile": True}
-    page.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", phone)
-    page.execute_script("document.querySelectorAll('details').forEach(each => each.open = true)")
-    width = page.execute_script("return document.documentElement.scrollWidth")
-    page.execute_cdp_cmd("Emulation.clearDeviceMetricsOverride", {})
+def test_a_phone_shows_figures_whole_and_says_which_tables_go_on(page):
+    with as_wide_as(page, 375):
+        page.execute_script(
+            "document.querySelectorAll('details').forEach(each => each.open = true)"
+        )
+        page.execute_async_script("requestAnimationFrame(() => setTimeout(arguments[0], 100))")
+        width = page.execute_script("return document.documentElement.scrollWidth")
+        cut = page.execute_script("""return [...document.querySelectorAll('.scroll')]
+            .filter(each => each.scrollWidth > each.clientWidth + 1)
+            .map(each => [each.children[0].tagName, getComputedStyle(each, ':before').content])""")
     assert width == 375
+    assert {tuple(each) for each in cut} == {("TABLE", '"Scroll sideways for more →"')}

@@ -95,7 +95,7 @@ CASES = {
     ),
     "one more seed": (
         setting("uncertainty", seeds=[0, 1]),
-        run_jobs(*BRANCH, seed=1) | pages("uncertainty"),
+        run_jobs(*BRANCH, seed=1) | {"compare trial"} | pages("uncertainty"),
         "no result yet",
     ),
     "one more DSC value": (

@@ -14,10 +14,11 @@ from ambiguity.figures.blocks import Captions
 from ambiguity.studies import make_plan
 from ambiguity.workflow import folder, machine, paths, progress
 from ambiguity.workflow.reading import read_config
-from ambiguity.workflow.runner import PLACES
+from ambiguity.workflow.runner import PLACES, run_here
 
 ROOT = Path(workflow.basedir)
 ENVIRONMENT = str(ROOT / "envs" / "ambiguity.yaml")
+URGENT = 1  # the priority of what leads to a decider
 
 # Snakemake merges config files, so the demo's would leave its keys in every other.
 config_file = Path((workflow.overwrite_configfiles or [ROOT / "config" / "config.yaml"])[-1])

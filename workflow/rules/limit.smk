@@ -20,6 +20,7 @@ rule estimate:
         "logs/estimate/{key}.log",
     benchmark:
         "benchmarks/estimate/{key}.tsv"
+    priority: URGENT / 2  # the longest that is left
     conda:
         ENVIRONMENT
     resources:
@@ -28,7 +29,8 @@ rule estimate:
         spec=spec("estimate", "limit.job:estimate"),
     shell:
         command(
-            "--dataset {input.dataset:q} --limit {output.limit:q} "
+            "--dataset {input.dataset:q} --model {input.model:q} --held_out {input.held_out:q} "
+            "--limit {output.limit:q} "
             "--classifiers {output.classifiers:q} --confusion {output.confusion:q} "
             "--curve {output.curve:q} --predictions {output.predictions:q} --notes {output.notes:q}",
         )

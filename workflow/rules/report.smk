@@ -16,15 +16,14 @@ for source, names in plan.merges().items():
             f"logs/merge/{source}.log",
         benchmark:
             f"benchmarks/merge/{source}.tsv"
+        priority: URGENT if source == "score" else 0
         localrule: True
-        conda:
-            ENVIRONMENT
         resources:
             **needs(memory=20, megabytes=merge.megabytes),
         params:
             spec=merge.param("workflow.merge:merge"),
-        shell:
-            command("--parts {input.parts:q} --out {output.tables:q}")
+        run:
+            run_here(params.spec, log[0], parts=input.parts, out=output.tables)
 
 
 rule figures:

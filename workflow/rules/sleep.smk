@@ -116,7 +116,7 @@ rule timelines:
     shell:
         command(
             "--predictions {input.predictions:q} --samples {input.samples:q} "
-            "--dataset {input.dataset:q} --nights {input.nights:q} "
+            "--review {input.review:q} --dataset {input.dataset:q} --nights {input.nights:q} "
             "--timelines {output.timelines:q} --confusions {output.confusions:q} "
             "--traces {output.traces:q} --statistics {output.statistics:q}",
         )

@@ -19,6 +19,7 @@ rule train:
         "logs/train/{key}.log",
     benchmark:
         "benchmarks/train/{key}.tsv"
+    priority: lambda wildcards: 0 if wildcards.key.startswith("layers/") else URGENT
     conda:
         ENVIRONMENT
     threads: share_of_cores
@@ -43,6 +44,7 @@ rule sample:
         "logs/sample/{key}.log",
     benchmark:
         "benchmarks/sample/{key}.tsv"
+    priority: URGENT
     conda:
         ENVIRONMENT
     threads: share_of_cores
@@ -65,6 +67,7 @@ rule score:
         "logs/score/{key}.log",
     benchmark:
         "benchmarks/score/{key}.tsv"
+    priority: URGENT
     localrule: True
     conda:
         ENVIRONMENT

@@ -8,7 +8,7 @@ from dataclasses import replace
 
 import numpy as np
 import pandas as pd
-from scipy.optimize import linear_sum_assignment
+import scipy  # which loads `optimize` only when it is used
 from scipy.special import expit, softmax
 
 from ambiguity.checks import InputError, counted, listing
@@ -129,7 +129,7 @@ def check_order(probabilities: np.ndarray, labels: np.ndarray, classes: Sequence
     present, codes = np.unique(labels[labels >= 0], return_inverse=True)
     values = probabilities[labels >= 0][:, present]
     by_class = pd.DataFrame(values).groupby(codes)
-    _, order = linear_sum_assignment(by_class.mean(), maximize=True)
+    _, order = scipy.optimize.linear_sum_assignment(by_class.mean(), maximize=True)
     moved = np.flatnonzero(order != np.arange(len(order)))
     if not len(moved):
         return

@@ -1,5 +1,6 @@
 """The jobs that make a run's decider and judge it: on its own data set, and on further ones."""
 
+import os
 from collections.abc import Sequence
 from dataclasses import asdict, replace
 from pathlib import Path
@@ -8,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from ambiguity import storage
-from ambiguity.checks import InputError
+from ambiguity.checks import InputError, counted
 from ambiguity.datasets.breakdown import as_subgroups, by_columns
 from ambiguity.datasets.dataset import Dataset, class_called, metadata_name
 from ambiguity.datasets.given import check_order
@@ -30,12 +31,14 @@ from ambiguity.decisions.predictions import (
 from ambiguity.decisions.roles import Roles, assign_roles
 from ambiguity.decisions.safeguards import Safeguards, some_rows
 from ambiguity.decisions.specs import ElsewhereSpec, RuleSpec, RunKeys, ScoreSpec
+from ambiguity.figures.words import percent, whole_percent
 from ambiguity.methods.referral.costs import Costs
 from ambiguity.methods.referral.rates import error_interval
 from ambiguity.methods.scoring.scores import suitable_bins
 from ambiguity.models.kinds import KINDS
 from ambiguity.models.samples import passes_in
 from ambiguity.models.trained import StoredInputs, Trained, with_splits_of
+from ambiguity.workflow import paths
 
 MOST_CLASSES = 20  # whose probabilities the table `predictions` has
 # Of the columns that may hold nothing but nulls in a run, and must still merge with other runs'.
@@ -102,6 +105,8 @@ def score(
         "classes": class_table(decider, table),
     }
     _write(tables, spec, decider, data, table, judged, len(folds) or 1, found, points)
+    if paths.SHOWS_ANSWERS in os.environ:
+        print(_first_answer(spec.keys, table, judged, data))
 
 
 def score_elsewhere(
@@ -128,6 +133,16 @@ def score_elsewhere(
         table = stored.decided(table, shift)
         judged = outcomes.elsewhere(stored, table, regardless, shift, Dataset(own_dataset))
     _write(tables, spec, stored, data, table, judged, 1, {})
+
+
+def _first_answer(keys: RunKeys, table: pd.DataFrame, rule: JudgedAtHome, data: Dataset) -> str:
+    """For those who wait for the report."""
+    footing = "with a promise" if rule.promised else "by estimate"
+    decides = f"{whole_percent(rule.accepted)} of them, {footing}" if rule.accepted else "none"
+    return (
+        f"{paths.slug(keys.name)} is right on {percent(table['correct'].mean())} of "
+        f"{counted(len(table), data.nature.case)}, and decides {decides}."
+    )
 
 
 def _taught(decider: Decider, dataset: Path) -> pd.Index:

@@ -5,8 +5,6 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-import torch
-from torch.nn.functional import adaptive_avg_pool2d
 
 from ambiguity import storage
 from ambiguity.checks import InputError, listing
@@ -14,8 +12,10 @@ from ambiguity.datasets.dataset import Dataset, as_columns
 from ambiguity.datasets.splits import thin
 from ambiguity.limit.findings import FoundLimit
 from ambiguity.limit.specs import EstimateSpec
-from ambiguity.limit.study import limit_study
+from ambiguity.limit.study import CrossFitted, limit_study
 from ambiguity.methods.stack.folds import FOLDS
+from ambiguity.models.samples import read_samples
+from ambiguity.models.trained import Trained
 from ambiguity.workflow.runner import place
 
 LARGEST_SIDE = 16  # pixels; the learners see little more than 128 principal components anyway
@@ -24,6 +24,8 @@ LARGEST_SIDE = 16  # pixels; the learners see little more than 128 principal com
 def estimate(
     spec: EstimateSpec,
     dataset: Path,
+    model: Path | None,
+    held_out: Path | None,
     limit: Path,
     classifiers: Path,
     confusion: Path,
@@ -31,6 +33,7 @@ def estimate(
     predictions: Path,
     notes: Path,
 ) -> None:
+    """`model` is a run's stack, if there is one, and `held_out` are its out-of-fold passes."""
     data = Dataset(dataset)
     if not data.layout.has_features:
         raise InputError(
@@ -50,6 +53,7 @@ def estimate(
             texts=as_columns(data.texts.loc[rows.index]),
             embedded=data.layout.embedded,
             opinion=data.layout.opinion_columns,
+            fitted=_cross_fitted(model, held_out, data, rows.index) if model and held_out else None,
             classifiers=spec.classifiers,
             priors=spec.priors,
             seed=spec.seed,
@@ -60,7 +64,7 @@ def estimate(
 
     chances = pd.DataFrame(study.probabilities, index=rows.index, columns=study.classes)
     chances = chances[[name for name in data.classes if name in chances]]
-    held_out = rows[["id", "group", "label"]].assign(
+    predicted = rows[["id", "group", "label"]].assign(
         fold=study.fold, predicted=chances.idxmax(axis=1)
     )
     sizes = {"rows": len(rows), "labelled_rows": len(labelled), "groups": rows["group"].nunique()}
@@ -70,11 +74,21 @@ def estimate(
         (classifiers, study.classifiers.astype({"group": "str"})),
         (confusion, study.confusion),
         (curve, study.curve),
-        (predictions, held_out.join(chances.add_prefix("p_"))),
+        (predictions, predicted.join(chances.add_prefix("p_"))),
         (notes, pd.DataFrame({"note": warnings}, dtype="str")),
     ]:
         table.insert(0, "dataset", data.name)
         storage.write_table(path, table, {"settings": spec})
+
+
+def _cross_fitted(model: Path, held_out: Path, data: Dataset, rows: pd.Index) -> CrossFitted | None:
+    """None unless the run's stack has learnt from just these rows, as the study reads them."""
+    batches = list(read_samples(held_out))
+    if data.layout.is_image or not np.array_equal(np.hstack([own for own, _ in batches]), rows):
+        return None
+    trained = Trained.load(model)
+    means = np.vstack([samples.mean for _, samples in batches])
+    return CrossFitted(trained.arrays["folds"], pd.DataFrame(means, columns=trained.classes))
 
 
 def _sampled(rows: pd.DataFrame, most: int | None, seed: int) -> pd.DataFrame:
@@ -115,6 +129,9 @@ def _inputs(data: Dataset, rows: np.ndarray, warnings: list[str]) -> pd.DataFram
         "images. A convolutional network may well beat it. For photographs, a `backbone` gives a "
         "fairer figure."
     )
+    import torch  # which only images need
+    from torch.nn.functional import adaptive_avg_pool2d
+
     blocks = (torch.from_numpy(block.astype(np.float32)) for block in data.blocks(rows))
     pooled = torch.cat([adaptive_avg_pool2d(block, (height, width)) for block in blocks])
     return pd.DataFrame(pooled.flatten(start_dim=1).numpy())

@@ -10,7 +10,7 @@ from ambiguity.limit.names import CLASSIFIERS, Classifier, Priors
 from ambiguity.limit.specs import ComparedRun, EstimateSpec, HeadroomSpec
 from ambiguity.workflow import paths
 from ambiguity.workflow.entries import Name, Some, Study
-from ambiguity.workflow.plan import Plan
+from ambiguity.workflow.plan import Inputs, Plan
 
 TABLES = ("limit", "classifiers", "limit_confusion", "limit_curve")
 
@@ -36,7 +36,7 @@ def add_limit(plan: Plan) -> None:
         if key in plan.jobs["estimate"]:
             raise InputError(f"limit[{index}]: {study.dataset!r} already has a limit study.")
         spec = EstimateSpec(list(study.classifiers), study.priors, study.rows, plan.config.seed)
-        inputs = {"dataset": plan.dataset(study.dataset)}
+        inputs = {"dataset": plan.dataset(study.dataset), **_fitted_stack(plan, study.dataset)}
         plan.add("estimate", key, spec, inputs, megabytes=plan.megabytes[study.dataset])
         for table in (*TABLES, "limit_predictions"):
             plan.add_rows(table, "estimate", key)
@@ -44,6 +44,16 @@ def add_limit(plan: Plan) -> None:
     _add_headroom(plan)
     if plan.config.limit:
         plan.add_section("limit", "limit.section", TABLES)
+
+
+def _fitted_stack(plan: Plan, dataset: str) -> Inputs:
+    """The files of a run that fits the same stack to all rows, which then is fitted only once."""
+    for run in all_runs(plan.config.uncertainty):
+        is_alike = run.variant.dataset == dataset and run.variant.method == "stack"
+        if is_alike and not run.study.is_thinned:
+            held_out = paths.part("train", "held_out").format(key=run.key)
+            return {"model": paths.MODEL.format(key=run.key), "held_out": held_out}
+    return {"model": [], "held_out": []}
 
 
 def _add_headroom(plan: Plan) -> None:

@@ -1,7 +1,7 @@
 """All that one cross-fitting says about a data set's limit, as tables."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -23,7 +23,13 @@ from ambiguity.limit.names import CLASSIFIERS
 from ambiguity.methods.stack.folds import Folded, make_folds
 from ambiguity.methods.stack.tokens import Texts
 
-CURVE_FRACTIONS = (0.125, *FRACTIONS)
+
+@dataclass(frozen=True)
+class CrossFitted:
+    """The stack on all training rows, where that has been fitted already."""
+
+    fold: np.ndarray  # (N,)
+    probabilities: pd.DataFrame  # out of fold, with a column for each class
 
 
 @dataclass(frozen=True)
@@ -45,6 +51,7 @@ def limit_study(
     texts: Texts = (),
     embedded: int = 0,
     opinion: Mapping[str, int] | None = None,
+    fitted: CrossFitted | None = None,
     classifiers: Sequence[str] = CLASSIFIERS,
     priors: str = "train",
     seed: int = 0,
@@ -53,20 +60,25 @@ def limit_study(
     """The limits of `accuracy_limit` for every metric, with what explains them."""
     data = make_folds(features, labels, groups=groups, seed=seed, texts=texts, embedded=embedded)
     data = data.starting_from(opinion or {})
+    stacks: Stacks = {}
+    if fitted:
+        data = replace(data, fold=fitted.fold.astype(np.intp))
+        stacks[1.0] = fitted.probabilities[data.classes].to_numpy(float)
+    lacking = tuple(fraction for fraction in FRACTIONS if fraction not in stacks)
+    stacks = stacks_by_fraction(data, lacking, device) | stacks
     scores = cross_validated(data, classifiers, priors=priors, device=device)
-    fitted = stacks_by_fraction(data, CURVE_FRACTIONS, device)
-    limits = {metric: limit_of(metric, data, fitted) for metric in metrics_for(len(data.classes))}
+    limits = {metric: limit_of(metric, data, stacks) for metric in metrics_for(len(data.classes))}
     confusions = [
-        _confusion(metric, data, fitted[1.0], limit)
+        _confusion(metric, data, stacks[1.0], limit)
         for metric, limit in limits.items()
         if metric != "auroc"
     ]
     curves = pd.concat({metric: limit.curve for metric, limit in limits.items()}, names=["metric"])
     return LimitStudy(
         classes=data.classes,
-        probabilities=fitted[1.0],
+        probabilities=stacks[1.0],
         fold=data.fold,
-        limits=pd.DataFrame(_limit_row(metric, data, fitted, limits[metric]) for metric in limits),
+        limits=pd.DataFrame(_limit_row(metric, data, stacks, limits[metric]) for metric in limits),
         confusion=pd.concat(confusions, ignore_index=True),
         curve=curves.reset_index(level="metric").reset_index(drop=True),
         classifiers=scores,

@@ -26,7 +26,8 @@ REFERENCES = {
     "Vallat and Walker 2021": "An open-source, high-performance tool for automated sleep staging. "
     "eLife 10, e70092.",
     "Van Molle et al. 2021": "Leveraging the Bhattacharyya coefficient for uncertainty "
-    "quantification in deep neural networks. Neural Computing and Applications 33, 10259–10275.",
+    "quantification in deep neural networks. Neural Computing and Applications. "
+    "doi:10.1007/s00521-021-05789-y.",
     "Wolpert 1992": "Stacked generalization. Neural Networks 5, 241–259.",
 }
 LEFT_TO_THE_AUTHOR = (

@@ -79,7 +79,7 @@ def add_sleep(plan: Plan) -> None:
             plan.exports.append(WORKLISTS_MARK.format(key=key))
             worklists[data.name] = WORKLISTS.format(key=key)
     if datasets:
-        tables = ["recordings", "stage_features", "classifiers", "sleep_statistics", "review"]
+        tables = ["recordings", "stage_features", "classifiers", "sleep_statistics"]
         plan.add_section("sleep", "sleep.section", tables + OF_TEST_NIGHTS, SleepSection(worklists))
 
 
@@ -89,6 +89,7 @@ def _add_timelines(plan: Plan, name: str, runs: list[Run]) -> None:
     inputs = {
         "predictions": [run.part(name, "predictions") for run in runs],
         "samples": samples_of(plan, runs[0], name),
+        "review": paths.part("review", "review").format(key=runs[0].key),
         "dataset": plan.prepared(name),
         "nights": plan.jobs["prepare"][key].inputs["parts"],
     }

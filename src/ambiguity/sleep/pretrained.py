@@ -4,7 +4,7 @@ import warnings
 from importlib import metadata
 
 import numpy as np
-from scipy.signal import resample
+import scipy  # which loads `signal` only when it is used
 
 from ambiguity.checks import InputError
 from ambiguity.sleep.artefacts import amplitudes
@@ -110,7 +110,9 @@ def _yasa(signals: dict[str, np.ndarray]) -> np.ndarray:
     import mne
     import yasa
 
-    samples = [resample(each.ravel(), len(each) * EPOCH * RATE) for each in signals.values()]
+    samples = [
+        scipy.signal.resample(each.ravel(), len(each) * EPOCH * RATE) for each in signals.values()
+    ]
     channels = mne.create_info(list(signals), RATE, list(signals))
     raw = mne.io.RawArray(np.array(samples) / 1e6, channels, verbose="error")
     with warnings.catch_warnings(action="ignore"):  # of the version that saved its classifier

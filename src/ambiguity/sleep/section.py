@@ -91,9 +91,7 @@ def _test_nights(section: Section, tables: Tables, name: str, title: str) -> Non
     statistics = _of(tables, "sleep_statistics", name)
     if len(shown := statistics[statistics["run"] == confusions["run"].iloc[0]]):
         write_statistics(section, shown)
-    epochs = _of(tables, "timelines", name)
-    listed = epochs["id"].isin(_of(tables, "review", name).get("id", []))
-    hypnograms.write_timeline(section, title, epochs.assign(listed=listed))
+    hypnograms.write_timeline(section, title, _of(tables, "timelines", name))
     hypnograms.write_traces(section, title, _of(tables, "traces", name))
 
 

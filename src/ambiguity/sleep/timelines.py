@@ -52,6 +52,7 @@ def write_timelines(
     spec: TimelinesSpec,
     predictions: list[Path],
     samples: list[Path],
+    review: Path,
     dataset: Path,
     nights: list[Path],
     timelines: Path,
@@ -70,8 +71,11 @@ def write_timelines(
 
     table = storage.read_table(predictions[0])
     about = {"dataset": spec.dataset, "name": table["name"].iloc[0], "run": table["run"].iloc[0]}
+    epochs = _timelines(table, parts)
+    # Only the nights that a run is trained on have a worklist.
+    listed = storage.read_table(review)["id"] if table["dataset"].iloc[0] == spec.dataset else []
     for path, shown in [
-        (timelines, _timelines(table, parts)),
+        (timelines, epochs.assign(listed=epochs["id"].isin(listed))),
         (confusions, _confusions(table, parts)),
         (traces, _traces(table, parts, samples, data)),
     ]:

@@ -57,25 +57,27 @@ def files_digest(files: Iterable[Path]) -> tuple[str, float]:
 @cache
 def _parsed(path: Path, root: Path) -> tuple[str, list[str]]:
     """The digest of one module, and the names that it imports."""
+    source = path.read_bytes()
     try:
-        tree = ast.parse(path.read_bytes())
+        tree = ast.parse(source)
     except SyntaxError as error:
         raise InputError(f"{path}, line {error.lineno}: {error.msg}.") from None
     within = path.relative_to(root).parts
-    assets = []
+    named = [each for each in _assets(path.parent) if f'"{each.name}"'.encode() in source]
     imports: list[str] = []
-    for node in ast.walk(tree):
+    waiting: list[ast.AST] = [tree]
+    for node in waiting:  # it grows; expressions hold no import, and are far more
         if isinstance(body := getattr(node, "body", None), list):
             body[:] = [statement for statement in body if not _is_docstring(statement)]
-        if isinstance(node, ast.Constant) and str(node.value).endswith(ASSETS):
-            assets += [
-                asset.read_text("utf-8")
-                for asset in path.parent.iterdir()
-                if asset.name == node.value
-            ]
         if isinstance(node, ast.Import | ast.ImportFrom):
             imports += _imported(node, within)
-    return digest([ast.dump(tree), *assets]), imports
+        waiting += [each for each in ast.iter_child_nodes(node) if not isinstance(each, ast.expr)]
+    return digest([ast.dump(tree), *(each.read_text("utf-8") for each in named)]), imports
+
+
+@cache
+def _assets(folder: Path) -> list[Path]:
+    return sorted(each for each in folder.iterdir() if each.suffix in ASSETS)
 
 
 def _is_docstring(node: ast.AST) -> bool:

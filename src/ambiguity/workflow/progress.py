@@ -134,6 +134,8 @@ class Progress(LogHandlerBase):
         took = timedelta(seconds=round(now - job.started))
         width = len(str(self.total))
         self.say(f"[{self.done:>{width}}/{self.total}] {took}  {job.name}")
+        if job.name == "merge_score" and paths.SHOWS_ANSWERS in os.environ:
+            self.say("`ambiguity predict` works from now on. The report follows.")
 
     def fail(self, job: Job, record: Any) -> None:
         logs = [Path(self.results or "", log) for log in record.log]  # its own, then the cluster's

@@ -6,6 +6,7 @@ import json
 import sys
 import time
 from collections import defaultdict
+from collections.abc import Sequence
 from functools import cache
 from importlib import import_module
 from inspect import signature
@@ -18,6 +19,7 @@ from filelock import BaseFileLock, FileLock, Timeout
 from ambiguity.checks import INTERRUPTED, InputError
 from ambiguity.storage import parse
 
+RARE_COLLECTION = 50_000  # new objects; imports make many, and none of them garbage
 POLL_SECONDS = 0.2  # between two looks for a GPU with room
 
 PLACES = Path("work/places.json")  # written when a run starts, with what no spec may hold
@@ -30,7 +32,6 @@ def run(given: dict[str, Any], options: list[str]) -> None:
     """
     module, _, name = given["job"].partition(":")
     function = getattr(import_module(f"ambiguity.{module}"), name)
-    gc.freeze()  # saves the time to search for garbage among all that the imports made
     spec, *files = signature(function).parameters.values()
     parser = argparse.ArgumentParser()
     parser.add_argument("--lock", required=True)
@@ -40,6 +41,17 @@ def run(given: dict[str, Any], options: list[str]) -> None:
     arguments = vars(parser.parse_args(options))
     with FileLock(arguments.pop("lock")):  # the same job may have outlived a killed run
         function(parse(spec.annotation, given), **arguments)
+
+
+def run_here(spec: str, log: str, **files: Sequence[str]) -> None:
+    """A job that takes less time than a new process would, within Snakemake's own."""
+    options = [word for name, paths in files.items() for word in (f"--{name}", *paths)]
+    Path(log).write_text("")
+    try:
+        run(json.loads(spec), ["--lock", f"work/locks/{log}", *options])
+    except (InputError, OSError) as error:
+        Path(log).write_text(f"error: {error}\n", "utf-8")
+        raise
 
 
 def by_table(files: list[Path]) -> dict[str, list[Path]]:
@@ -74,9 +86,11 @@ def _claim_gpu(gpus: tuple[int, ...], jobs_per_gpu: int) -> tuple[int, BaseFileL
 
 
 if __name__ == "__main__":
+    gc.set_threshold(RARE_COLLECTION)
     try:
         run(json.loads(sys.argv[1]), sys.argv[2:])
     except (InputError, OSError) as error:
         sys.exit(f"error: {error}")
     except KeyboardInterrupt:
         sys.exit(INTERRUPTED)
+    gc.freeze()  # saves the time to take all that was imported apart

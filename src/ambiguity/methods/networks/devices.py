@@ -33,7 +33,8 @@ def usable_gpus() -> list[int]:
 def gains_from_bfloat16(device: torch.device) -> bool:
     """Does the hardware multiply in bfloat16? Where that is emulated, it is slower than float32."""
     if device.type == "cuda":
-        return torch.cuda.is_bf16_supported(including_emulation=False)
+        with torch.cuda.device(device):  # it asks the current one
+            return torch.cuda.is_bf16_supported(including_emulation=False)
     # PyTorch 2.9 has no public name for this.
     return device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
 

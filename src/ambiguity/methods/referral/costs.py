@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 
 import numpy as np
-from scipy.optimize import minimize
+import scipy  # which loads `optimize` only when it is used
 from scipy.special import log_softmax, softmax
 
 LEAST_PROBABILITY = 1e-6  # a model's 0 is seldom meant as "never"
@@ -38,7 +38,9 @@ class Costs:
             return RIDGE / 2 * moved @ moved - fitted[truth].sum(), gradient
 
         bounds = [(LEAST_POWER, None)] + [(None, None)] * len(by_class)
-        power, *biases = minimize(loss, unchanged, jac=True, bounds=bounds).x.tolist()
+        power, *biases = scipy.optimize.minimize(
+            loss, unchanged, jac=True, bounds=bounds
+        ).x.tolist()
         return cls(by_class, power, biases)
 
     def calibrated(self, probabilities: np.ndarray) -> np.ndarray:

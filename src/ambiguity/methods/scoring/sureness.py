@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-from scipy.optimize import isotonic_regression
+import scipy  # which loads `optimize` only when it is used
 
 MOST_STEPS = 20  # in which the share of right answers is measured
 LEAST_STEP_ROWS = 30
@@ -48,5 +48,7 @@ def _steps(values: np.ndarray, correct: np.ndarray) -> tuple[np.ndarray, np.ndar
         below * count // len(values), return_inverse=True, return_counts=True
     )
     # Half an error in each step keeps one without any from being certain.
-    shares = isotonic_regression(np.bincount(steps, correct) / (rows + 0.5), weights=rows).x
+    shares = scipy.optimize.isotonic_regression(
+        np.bincount(steps, correct) / (rows + 0.5), weights=rows
+    ).x
     return np.bincount(steps, values) / rows, shares

@@ -109,7 +109,7 @@ def fit_stack(
     `opinion` names, for each class, the feature with the log of a pretrained model's probability.
     The stack then starts from that model, and departs from it as far as the rows show cause.
     """
-    # Imported here, so that applying a stack loads neither PyTorch nor scikit-learn.
+    # Imported here, so that applying a stack does not load scikit-learn.
     from ambiguity.methods.stack.folds import deal_folds
     from ambiguity.methods.stack.learners import fit_committees, held_out_evidence
     from ambiguity.methods.stack.pooling import fit_pooling, weighing_rows

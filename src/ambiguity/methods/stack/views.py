@@ -9,7 +9,6 @@ import numpy as np
 import pandas as pd
 from pandas.api import types
 from scipy.special import ndtri
-from sklearn.utils.extmath import randomized_svd
 
 from ambiguity.arrays import as_points
 from ambiguity.checks import InputError
@@ -89,6 +88,8 @@ def narrowed(seen: Seen, most: int) -> Seen:
     """Centred columns as they are, or their first principal components if they are too many."""
     if seen.points.shape[1] <= most:
         return seen
+    from sklearn.utils.extmath import randomized_svd  # slow to import, and planning needs none
+
     _, _, axes = randomized_svd(seen.points, most, n_iter=2, random_state=0)
     spread = (seen.points @ axes.T).std() or 1.0  # one for all: whitening would blow up the noise
     return seen.then(Projection(np.ascontiguousarray(axes.T / spread)))
