@@ -17,7 +17,7 @@ MODELS = [{"name": "given", "probabilities": each} for each in PATTERNS]
 
 
 def two_models(clinic):
-    table = clinic.patients(800)
+    table = clinic.patients(810).query("p_ill != 0.5")[:800].reset_index(drop=True)
     noise = np.random.default_rng(1).normal(0, 3, len(table))
     return table.assign(q_ill=expit(logit(table["p_ill"]) + noise))
 

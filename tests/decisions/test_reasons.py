@@ -6,7 +6,7 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy.special import expit
 
-from ambiguity.methods.explaining import Rows, reasons, usual_values
+from ambiguity.methods.explaining import Rows, Usual, reasons
 
 WEIGHTS = np.array([3, -1.5, 0.5, 0, 0])
 
@@ -36,13 +36,13 @@ def test_a_linear_model_s_reasons_are_its_largest_terms():
     inputs = np.random.default_rng(0).normal(size=(200, 5))
     rows = Rows(inputs, np.empty((200, 0), object), np.arange(200))
     answers = (inputs @ WEIGHTS > 0).astype(int)
-    usual = usual_values(inputs)
-    terms = (inputs - usual.mean(axis=0)) * WEIGHTS * (2 * answers[:, None] - 1)
+    usual = Usual.of(inputs, np.arange(5), np.zeros(5, bool), two_classes(answers))
+    terms = (inputs - usual.values.mean(axis=0)) * WEIGHTS * (2 * answers[:, None] - 1)
 
     def ask(rows):
         return two_classes(expit(rows.inputs @ WEIGHTS / 2))
 
-    found = list(reasons(ask, rows, answers, np.arange(5), usual))
+    found = list(reasons(ask, rows, answers, usual))
     for own, expected in zip(found, terms / 2, strict=True):
         assert [each.place for each in own] == list(np.argsort(-expected)[: len(own)])
         assert_allclose(
@@ -59,7 +59,9 @@ def test_the_words_named_are_those_that_the_model_reads():
         return two_classes(expit([3 * ("refund" in own) + ("late" in own) for own in words]))
 
     rows = Rows(np.zeros((2, 1)), texts, np.arange(2))
-    found = reasons(ask, rows, np.array([1, 1]), np.arange(0), np.zeros((4, 0)))
+    found = reasons(
+        ask, rows, np.array([1, 1]), Usual(np.arange(0), np.zeros((4, 0)), np.arange(0))
+    )
     assert [[each.word for each in own] for own in found] == [["refund"], ["late"]]
 
 
@@ -79,7 +81,9 @@ def test_predict_and_the_review_list_name_true_reasons_with_their_values(known):
     for words, row in zip(because[is_extreme], new[is_extreme].itertuples(), strict=True):
         assert words.split("; ")[0] in (f"dose = {row.dose:g}", f"twin = {row.twin:g}")
     assert because.str.count(";").max() <= 2
-    assert known.table("review")["because"].str.match("dose|twin|site").mean() > 0.8
+    listed = known.table("review").query("reason == 'disagrees' and doubt < 0.25")
+    assert len(listed) > 10
+    assert listed["because"].str.match("dose|twin|site").all()
     assert "because" not in known.predict(new)
 
 

@@ -112,3 +112,12 @@ def test_sorting_by_two_columns_leaves_no_line_longer_than_their_ties():
     table = Table(values, np.arange(500) % 2, {"a": 0, "b": 1, "c": 2})
     lines, is_sorted = order.strata(table, np.arange(500))
     assert (is_sorted, lines.max() + 1) == (True, 5 * 5 * 2)
+
+
+def test_a_leak_is_found_among_very_many_columns(found):
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame(rng.normal(size=(120, 1100)).round(2)).add_prefix("g")
+    is_ill = rng.random(120) < 0.5
+    table["g900"] = 5 * is_ill + rng.normal(0, 0.1, 120).round(2)
+    table["g901"] = table["g901"].where(is_ill)
+    assert found(table.assign(outcome=is_ill)) == [("leak", "g900"), ("leak", "g901")]

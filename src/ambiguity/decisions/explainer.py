@@ -11,7 +11,7 @@ from ambiguity import storage
 from ambiguity.datasets.dataset import Dataset, Layout
 from ambiguity.figures.words import quoted, short
 from ambiguity.methods import explaining
-from ambiguity.methods.explaining import Ask, Reason, Rows
+from ambiguity.methods.explaining import Ask, Reason, Rows, Usual
 from ambiguity.methods.stack.fitted import Forest
 
 MOST_ROWS = 3000
@@ -24,8 +24,7 @@ NO_REASON = "nothing stands out"
 
 @dataclass(frozen=True)
 class Explainer:
-    places: np.ndarray  # of the features that may be named
-    usual: np.ndarray  # (values, places)
+    usual: Usual  # of the features that may be named
     mimic: Forest | None = None  # on those features, for a model that cannot be asked
 
     @classmethod
@@ -38,14 +37,17 @@ class Explainer:
         plain = plain_places(layout)
         inputs = data.inputs(rows)[:, plain]
         chosen = explaining.most_telling(inputs, probabilities, MOST_COLUMNS)
-        return cls(plain[chosen], explaining.usual_values(inputs[:, chosen]))
+        places = plain[chosen]
+        return cls(
+            Usual.of(inputs[:, chosen], places, are_categories(layout, places), probabilities)
+        )
 
     def mimicking(self, inputs: np.ndarray, probabilities: np.ndarray) -> tuple[Self, np.ndarray]:
         """With a `mimic` if one is faithful, and the places of the rows that it has not seen."""
         from ambiguity.methods.stack.mimic import fit_mimic  # loads scikit-learn
 
         mimic, unseen = fit_mimic(self._points(inputs), probabilities)
-        return type(self)(self.places, self.usual, mimic), unseen
+        return type(self)(self.usual, mimic), unseen
 
     def ask_mimic(self, rows: Rows) -> np.ndarray:
         assert self.mimic
@@ -67,7 +69,7 @@ class Explainer:
             shown = short(value, LONGEST_NAME) if isinstance(value, str) else f"{value:.6g}"
             return f"{short(name, LONGEST_NAME)} = {shown}"
 
-        found = explaining.reasons(ask, rows, answers, self.places, self.usual)
+        found = explaining.reasons(ask, rows, answers, self.usual)
         return [
             "; ".join(in_words(reason, values) for reason in own if answer >= 0) or NO_REASON
             for own, values, answer in zip(found, rows.inputs, answers, strict=True)
@@ -75,15 +77,15 @@ class Explainer:
 
     def to_arrays(self) -> dict[str, np.ndarray]:
         mimic = storage.prefixed("mimic", asdict(self.mimic)) if self.mimic else {}
-        return {"places": self.places, "usual": np.ascontiguousarray(self.usual)} | mimic
+        return storage.prefixed("usual", vars(self.usual)) | mimic
 
     @classmethod
     def from_arrays(cls, arrays: Mapping[str, np.ndarray]) -> Self:
         mimic = storage.under("mimic", arrays)
-        return cls(arrays["places"], arrays["usual"], Forest(**mimic) if mimic else None)
+        return cls(Usual(**storage.under("usual", arrays)), Forest(**mimic) if mimic else None)
 
     def _points(self, inputs: np.ndarray) -> np.ndarray:
-        values = np.nan_to_num(inputs[:, self.places], nan=GAP).clip(GAP, -GAP)
+        values = np.nan_to_num(inputs[:, self.usual.places], nan=GAP).clip(GAP, -GAP)
         return np.ascontiguousarray(values, np.float32)
 
 
@@ -92,6 +94,11 @@ def plain_places(layout: Layout) -> np.ndarray:
     names = layout.features or layout.numbered()
     own = names[: len(names) - layout.embedded]
     return np.array([place for place, name in enumerate(own) if name not in layout.texts], int)
+
+
+def are_categories(layout: Layout, places: np.ndarray) -> np.ndarray:
+    names = layout.features or layout.numbered()
+    return np.array([names[place] in layout.categories for place in places], bool)
 
 
 def some_of(count: int, layout: Layout) -> np.ndarray:

@@ -9,14 +9,16 @@ import pandas as pd
 from ambiguity.datasets.dataset import Dataset
 from ambiguity.datasets.splits import group_codes
 from ambiguity.decisions.decider import Decider
-from ambiguity.decisions.explainer import Explainer, plain_places, some_of
+from ambiguity.decisions.explainer import Explainer, are_categories, plain_places, some_of
 from ambiguity.methods import explaining
 from ambiguity.methods.explaining import Ask, Bundle, Rows
 from ambiguity.methods.stack.model import Stack
 from ambiguity.models.trained import with_splits_of
 
 TYPES = {"column": "str", "importance": "float", "low": "float", "high": "float", "alike": "str"}
+TYPES |= {"mimicked": "bool"}
 MOST_COLUMNS = 100
+MOST_ASKED = 1000  # columns of a stack, beyond which each answer takes too long
 BUDGET = 30_000  # rows that the model is asked about
 TEXT_BUDGET = 3000
 LEAST_ROWS = 300
@@ -24,7 +26,7 @@ LEAST_ROWS = 300
 
 @dataclass(frozen=True)
 class Inquiry:
-    """The stack is asked fold by fold. For any other model, trees that mimic it answer."""
+    """The stack is asked fold by fold. For a very wide or other model, a mimic answers."""
 
     data: Dataset
     classes: list[str]
@@ -39,7 +41,7 @@ class Inquiry:
         assert decider.explainer
         data = with_splits_of(trained.spec, dataset)
         rows = probabilities.index[some_of(len(probabilities), data.layout)].to_numpy()
-        if trained.spec.method == "stack":
+        if trained.spec.method == "stack" and len(plain_places(data.layout)) <= MOST_ASKED:
             ask = _out_of_fold(Stack.from_arrays(trained.arrays), data.split("train", "validation"))
             return cls(data, trained.classes, decider.explainer, ask, rows)
         explainer, unseen = decider.explainer.mimicking(
@@ -66,8 +68,9 @@ class Inquiry:
         found = explaining.importances(
             self.ask, self._rows(some), labels[some], groups, list(bundles.values()), budget
         )
+        is_mimicked = self.explainer.mimic is not None
         rows = [
-            (name, value, value - margin, value + margin, _others(names, name))
+            (name, value, value - margin, value + margin, _others(names, name), is_mimicked)
             for names, (value, margin) in zip(bundles, found, strict=True)
             for name in names
         ]
@@ -78,13 +81,13 @@ class Inquiry:
         layout = self.data.layout
         names = layout.features or layout.numbered()
         probabilities = self.ask(rows)
-        places = self.explainer.places
+        places = self.explainer.usual.places
         if not self.explainer.mimic:
             plain = plain_places(layout)
             places = plain[
                 explaining.most_telling(rows.inputs[:, plain], probabilities, MOST_COLUMNS)
             ]
-        is_category = np.array([names[place] in layout.categories for place in places], bool)
+        is_category = are_categories(layout, places)
         bundles = {
             tuple(names[place] for place in places[own]): Bundle(places[own].tolist())
             for own in explaining.alike_columns(rows.inputs[:, places], is_category, probabilities)

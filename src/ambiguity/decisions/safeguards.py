@@ -19,6 +19,7 @@ from ambiguity.methods.shift.familiarity import Familiarity
 from ambiguity.methods.shift.topics import Topics
 from ambiguity.models.trained import Trained
 
+MOST_WEIGHED = 300  # columns; with more, each counts the same
 MOST_BLOCKS = 8  # of inputs that a check holds at once, which bounds its memory for large images
 
 
@@ -160,7 +161,7 @@ def _reliance(
     if not (layout.features and len(usual) and data.nature.has_telling_features):
         return None, None
     plain, places = layout.without(layout.derived)
-    if not plain.has_features:
+    if not plain.has_features or len(places) > MOST_WEIGHED:
         return None, None
     from ambiguity.methods.shift.reliance import reliance  # loads scikit-learn
 

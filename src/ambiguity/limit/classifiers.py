@@ -16,6 +16,7 @@ from ambiguity.methods.stack.views import Task, standardised
 EPOCHS = 20
 STEPS = (100, 4000)  # whatever the epochs come to
 MOST_COLUMNS = 128  # that the Bayes classifiers are cross-validated on
+MOST_INPUTS = 2048  # beyond which the perceptron sees only those too
 MOST_LISTED_GROUPS = 1000
 
 
@@ -63,11 +64,13 @@ def cross_validated(
 ) -> pd.DataFrame:
     """A row for each classifier and fold or, where there are few groups, each held-out group.
 
-    The Bayes classifiers see very wide data through its leading principal components.
+    Very wide data are seen through their leading principal components.
     """
     if not classifiers:
         raise InputError(f"classifiers must name at least one of {listing(CLASSIFIERS)}.")
     tasks = [data.task(fold) for fold in data.folds]
+    if tasks[0].train.shape[1] > MOST_INPUTS:
+        tasks = [standardised(task, MOST_COLUMNS) for task in tasks]
     narrow = [standardised(task, MOST_COLUMNS) for task in tasks]
     in_fold_order = np.argsort(data.fold, kind="stable")
     tables = []

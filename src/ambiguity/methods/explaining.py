@@ -32,7 +32,9 @@ class Rows:
     origins: np.ndarray  # (N,) the number of the row that each is, or is a changed copy of
 
     def at(self, places: np.ndarray) -> "Rows":
-        return Rows(self.inputs[places], self.texts[places], self.origins[places])
+        return Rows(
+            np.ascontiguousarray(self.inputs[places]), self.texts[places], self.origins[places]
+        )
 
 
 Ask = Callable[[Rows], np.ndarray]  # gives probabilities (N, K)
@@ -49,6 +51,37 @@ class Reason(NamedTuple):
     effect: float  # what it adds to the log-odds of the answer
     place: int | None = None  # of a feature
     word: str = ""
+
+
+@dataclass(frozen=True)
+class Usual:
+    """Values that some features do have, so that they suit categories and gaps.
+
+    Features that are alike take theirs from the same rows, since a model may say anything about a
+    row in which they differ. The one that tells most speaks for them.
+    """
+
+    places: np.ndarray  # (C,)
+    values: np.ndarray  # (len(USUAL), C)
+    speakers: np.ndarray  # (C,) places
+
+    @classmethod
+    def of(
+        cls,
+        inputs: np.ndarray,
+        places: np.ndarray,
+        is_category: np.ndarray,
+        probabilities: np.ndarray,
+    ) -> "Usual":
+        """`inputs` (N, C) are those at `places`."""
+        values = np.empty((len(USUAL), len(places)))
+        speakers = places.copy()
+        for own in alike_columns(inputs, is_category, probabilities):
+            speaker = own[most_telling(inputs[:, own], probabilities, 1)[0]]
+            rows = np.argsort(inputs[:, speaker])[(len(inputs) * np.array(USUAL)).astype(int)]
+            values[:, own] = inputs[rows][:, own]
+            speakers[own] = places[speaker]
+        return cls(places, values, speakers)
 
 
 def most_telling(inputs: np.ndarray, probabilities: np.ndarray, most: int) -> np.ndarray:
@@ -108,28 +141,19 @@ def importances(
         yield mean_with_margin(unshuffled - np.mean(shuffled, axis=0), groups)
 
 
-def usual_values(inputs: np.ndarray) -> np.ndarray:
-    """(len(USUAL), D): values that the columns do have, so that they suit categories and gaps."""
-    return np.sort(inputs, axis=0)[(len(inputs) * np.array(USUAL)).astype(int)]
-
-
-def reasons(
-    ask: Ask, rows: Rows, answers: np.ndarray, places: np.ndarray, usual: np.ndarray
-) -> Iterator[list[Reason]]:
+def reasons(ask: Ask, rows: Rows, answers: np.ndarray, usual: Usual) -> Iterator[list[Reason]]:
     """For each row, what speaks most for its answer.
 
-    The features at `places` are each replaced by their `usual` values, and each word is left out.
+    Each feature is replaced by its `usual` values, and each word is left out.
     """
-    copies = 1 + usual.size + MOST_WORDS * rows.texts.shape[1]
+    copies = 1 + usual.values.size + MOST_WORDS * rows.texts.shape[1]
     step = max(1, MOST_VALUES // (copies * rows.inputs.shape[1]))
     for first in range(0, len(answers), step):
         some = np.arange(first, min(first + step, len(answers)))
-        yield from _reasons(ask, rows.at(some), answers[some], places, usual)
+        yield from _reasons(ask, rows.at(some), answers[some], usual)
 
 
-def _reasons(
-    ask: Ask, rows: Rows, answers: np.ndarray, places: np.ndarray, usual: np.ndarray
-) -> Iterator[list[Reason]]:
+def _reasons(ask: Ask, rows: Rows, answers: np.ndarray, usual: Usual) -> Iterator[list[Reason]]:
     count = len(answers)
 
     def log_odds(changed: Rows, owners: np.ndarray) -> np.ndarray:
@@ -139,14 +163,16 @@ def _reasons(
         return np.log((chances + SUREST) / (1 - chances + SUREST))
 
     unchanged = log_odds(rows, np.arange(count))
-    owners = np.arange(count).repeat(usual.size)
+    speakers = np.unique(usual.speakers)
+    shape = count, len(speakers), len(USUAL)
+    owners = np.arange(count).repeat(len(speakers) * len(USUAL))
     changed = rows.at(owners)
-    replaced = np.tile(places, count * len(usual))
-    changed.inputs[np.arange(len(owners)), replaced] = np.tile(usual.ravel(), count)
-    effects = unchanged[:, None] - log_odds(changed, owners).reshape(count, *usual.shape).mean(
-        axis=1
-    )
-    found = [list(map(Reason, own.tolist(), places.tolist())) for own in effects]
+    copies = changed.inputs.reshape(*shape, rows.inputs.shape[1])
+    for number, speaker in enumerate(speakers):
+        own = usual.speakers == speaker
+        copies[:, number][..., usual.places[own]] = usual.values[:, own]
+    effects = unchanged[:, None] - log_odds(changed, owners).reshape(shape).mean(axis=2)
+    found = [list(map(Reason, each.tolist(), speakers.tolist())) for each in effects]
 
     words = [(row, word) for row, texts in enumerate(rows.texts) for word in _words(texts)]
     owners = np.array([row for row, _ in words], int)

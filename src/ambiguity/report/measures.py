@@ -76,7 +76,7 @@ def importance(model: Model) -> Importance | None:
         "that the model has not learnt from, with 95% ranges. Columns that can stand in for each "
         "other are shuffled together. That is what the model goes by, and no cause."
     )
-    if model.run.method != "stack":
+    if table["mimicked"].any():
         caption += " Trees that mimic the model were asked in its place."
     if shared.ngroups > len(bars):
         caption += " tables/importance.csv has more."

@@ -99,9 +99,9 @@ def choose_features(
     """The columns that a model can use. Those that are `unclear` are dates of two readings."""
     features: list[str] = []
     left_out: dict[str, list[str]] = defaultdict(list)
-    for name in frame:
-        is_known = name in (*declared, *texts, *dates) and frame[name].notna().any()
-        reason = "" if is_known else _why_no_feature(name, frame[name])
+    known = {*declared, *texts, *dates}
+    for name, values in frame.items():
+        reason = "" if name in known and values.notna().any() else _why_no_feature(name, values)
         if name in unclear:
             reason = TWO_READINGS
         (left_out[reason] if reason else features).append(name)
@@ -153,12 +153,12 @@ def _combinations(classes: Sequence[str]) -> list[str]:
 
 
 def _why_no_feature(name: str, values: pd.Series) -> str:
+    numeric = is_numeric_dtype(values)
+    if values.dtype.kind == "f" and (np.abs(np.modf(values.to_numpy())[0]) > 0).any():
+        return ""
     present = values.dropna()
     if present.empty:
         return "as empty"
-    numeric = is_numeric_dtype(present)
-    if numeric and (present != present.round()).any():
-        return ""
     distinct = present.nunique()
     unique = distinct == len(present)
     if name == UNNAMED or (ID_NAME.search(name) and (unique or distinct > FEW)):

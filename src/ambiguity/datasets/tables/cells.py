@@ -14,6 +14,7 @@ import pyarrow.compute as pc
 from ambiguity.checks import InputError, counted, listing
 
 TOP_ROWS = 200  # the layout is judged on these
+TOP_CELLS = 300_000
 BATCH_CELLS = 100_000  # are Python strings at a time, few enough to stay in the cache
 LEAST_BATCH_ROWS = 100
 UNNAMED = "(unnamed)"  # a first column without a name, as pandas and R write their row names
@@ -44,9 +45,15 @@ def folded(name: str) -> str:
 
 
 def top_rows(rows: Iterable[Row]) -> list[Row]:
-    return [
-        Row(number, [cell.strip() for cell in cells]) for number, cells in islice(rows, TOP_ROWS)
-    ]
+    """Of a very wide table, fewer."""
+    top = []
+    count = 0
+    for number, cells in islice(rows, TOP_ROWS):
+        top.append(Row(number, list(map(str.strip, cells))))
+        count += len(cells)
+        if count > TOP_CELLS:
+            break
+    return top
 
 
 def usual_width(rows: Sequence[Row]) -> int:

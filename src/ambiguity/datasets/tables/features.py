@@ -38,9 +38,9 @@ def as_features(
             layout.day_first[name] = day_first
     origin = max(moments, key=lambda name: moments[name].count(), default="")
     columns = {}
-    for name in frame:
+    for name, values in frame.items():
         if name not in moments:
-            columns[name] = frame[name]
+            columns[name] = values
             continue
         parts = {f"{name} ({part})" if part else name: [name, part] for part in times.PARTS}
         if name != origin:  # as an age or a length of stay is
@@ -102,7 +102,7 @@ def as_plain_inputs(frame: pd.DataFrame, trained: Layout) -> np.ndarray | None:
 
 def as_new_features(sheet: Sheet, trained: Layout) -> tuple[Features, list[str]]:
     """The features of `trained`, read in the light of what they held then; and notes."""
-    found = {name: column(sheet.names, name, sheet.path) for name in columns_of(trained)}
+    found = {name: column(sheet.cells.columns, name, sheet.path) for name in columns_of(trained)}
     dates = {each for name in trained.dates for each in trained.columns_of(name)}
     frame = sheet.frame(
         text=[found[name] for name in (*trained.categories, *trained.texts, *dates)],
@@ -113,16 +113,17 @@ def as_new_features(sheet: Sheet, trained: Layout) -> tuple[Features, list[str]]
     moments = {
         name: _new_moments(frame[found[name]], trained.day_first.get(name)) for name in dates
     }
+    read = dict(frame.items())
     columns = {}
     for name in trained.features or []:
         if name in trained.dates:
             columns[name] = _of_dates(moments, *trained.dates[name])
-        elif name in trained.categories:
-            columns[name] = respelt(frame[found[name]], trained.categories[name])
-        elif name in trained.texts or is_numeric_dtype(frame[found[name]]):
-            columns[name] = frame[found[name]]
-        else:
-            columns[name] = _flags_as_numbers(name, frame[found[name]], trained)
+            continue
+        columns[name] = values = read[found[name]]
+        if name in trained.categories:
+            columns[name] = respelt(values, trained.categories[name])
+        elif name not in trained.texts and not is_numeric_dtype(values):
+            columns[name] = _flags_as_numbers(name, values, trained)
     units = {name: frame.attrs["units"].get(heading) for name, heading in found.items()}
     layout = Layout([0], "float64", texts=trained.texts, dates=trained.dates)
     return _as_features(columns, len(sheet), units, layout), list(_new_values(columns, trained))

@@ -30,9 +30,11 @@ CASE_COUNTS = re.compile(r"[mM]([mMWVJS]|Hz|Pa)?")  # milli or mega, and metres 
 BOUND = r"^[<>≤≥]=? ?([-−]?[.,]?\d)"
 CODE = r"^\d+\pL$|^\d+(st|nd|rd|th|am|pm)$"  # as a seat, a stage or an hour is called
 DATE = r"^\d\d?([-/.]\d\d?[-/.]\d\d|/(19|20)\d\d$|[- ]\pL{3,}[- ,]+\d\d)"
+CLEAR_POINT = re.compile(r"-?(0\.\d+|\d+\.(\d\d?|\d{4,}))")
 FEW = 20  # distinct values, up to which a column is plainly a category
 FEW_WORDS = 3  # distinct words or units, up to which they are remarks on a quantity, and no codes
 PROBED_CELLS = 100  # tried first, as Arrow is slow to fail on a long column
+LONG = 10 * PROBED_CELLS
 LEEWAY = 4  # the factor by which a new value may lie outside the magnitudes that are known
 
 
@@ -71,6 +73,9 @@ def read_numbers(
     magnitudes = magnitudes or {}
     numeric = {}
     for name, cells in columns.items():
+        if evident := _evident(cells):
+            numeric[name] = evident
+            continue
         if _are_words(cells) or _are_dates(cells):
             continue
         numerals = _as_numerals(cells)
@@ -90,6 +95,19 @@ def read_numbers(
         is_read = mark == "." and numerals.plain is not None
         numbers[name] = numerals.plain if is_read else _parsed(numerals.cells, mark, numerals.sides)
     return numbers, {name: each.unit for name, each in numeric.items() if each.unit}
+
+
+def _evident(cells: pa.ChunkedArray) -> _Numerals | None:
+    """Whole numbers, and those whose point can mark no thousands, as most columns are.
+
+    They need no pattern, which Arrow would compile anew for each of thousands of columns.
+    """
+    plain = _plain_numbers(cells)
+    if plain is not None and pa.types.is_integer(plain.type):
+        return _Numerals(cells, ".,", plain=plain)
+    if plain is not None and any(map(CLEAR_POINT.fullmatch, cells[:FEW].drop_null().to_pylist())):
+        return _Numerals(cells, ".", plain=plain)
+    return None
 
 
 def _are_words(cells: pa.ChunkedArray) -> bool:
@@ -155,11 +173,12 @@ def _units(cells: pa.ChunkedArray) -> list[str]:
 def _plain_numbers(cells: pa.ChunkedArray) -> pa.ChunkedArray | None:
     """What Arrow reads as it is: the usual case, and far faster than a pattern."""
     try:
-        cells[:PROBED_CELLS].cast(pa.float64())
+        if len(cells) > LONG:
+            cells[:PROBED_CELLS].cast(pa.float64())
         numbers = cells.cast(pa.float64())
     except pa.ArrowInvalid:
         return None
-    if pc.any(pc.is_nan(numbers)).as_py():
+    if np.count_nonzero(np.isnan(numbers.to_numpy())) > numbers.null_count:
         return None
     return _whole_if_possible(cells, numbers)
 
@@ -249,6 +268,8 @@ def _settled_mark(
 ) -> str:
     """The decimal mark of a column that fits both: any mark in it has three digits behind it."""
     cells = numerals.cells
+    if numerals.plain is not None and pa.types.is_integer(numerals.plain.type):
+        return "."
     marked = cells.filter(pc.match_substring_regex(cells, "[.,]"))
     if not len(marked):
         return "."
@@ -297,6 +318,8 @@ def _parsed(cells: pa.ChunkedArray, mark: str, sides: np.ndarray | None = None) 
 
 
 def _whole_if_possible(cells: pa.ChunkedArray, numbers: pa.ChunkedArray) -> pa.ChunkedArray:
+    if len(cells) and "." in (cells[0].as_py() or ""):
+        return numbers
     try:
         cells[:PROBED_CELLS].cast(pa.int64())
         return cells.cast(pa.int64())

@@ -1,7 +1,7 @@
 """Every table that a user brings, as a data frame: delimited text, Excel, Parquet or Arrow."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from io import BytesIO
@@ -136,15 +136,14 @@ def open_sheet(path: Path, *, header: bool = True, expected: Sequence[str] = ())
         return Sheet(path, cells, likely_mark)
 
 
-def column(names: Iterable[str], name: str, path: str | Path) -> str:
+def column(names: Collection[str], name: str, path: str | Path) -> str:
     """The column called `name`: exactly, or else the only one but for case and outer spaces.
 
     `names` may be the data frame itself.
     """
-    names = list(names)
-    found = [name] if name in names else _among([name], names)
+    found = [name] if name in names else _among([name], list(names))
     if not found:
-        raise InputError(f"{Path(path).name}: {no_such('column', name, names)}")
+        raise InputError(f"{Path(path).name}: {no_such('column', name, list(names))}")
     if len(found) > 1:
         raise InputError(f"{Path(path).name}: {name!r} could be any of {listing(found)}.")
     return found[0]

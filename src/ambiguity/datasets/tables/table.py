@@ -144,11 +144,8 @@ def read(settings: Settings, location: Path) -> Source:
         found = as_features(frame[choice.features], choice.texts, choice.dates)
         notes += _unit_notes(found.layout) + choice.notes + audit.group_notes(rows)
     # Groups and the time are also sought in dates and texts as they are spelt.
-    spelt = [
-        name
-        for name in roles.others
-        if name not in choice.features or name in (*choice.texts, *choice.dates)
-    ]
+    plain = set(choice.features).difference(choice.texts, choice.dates)
+    spelt = [name for name in roles.others if name not in plain]
     return Source(
         rows,
         found.inputs,
@@ -377,7 +374,8 @@ def _ratings(frame: pd.DataFrame, roles: Roles, rows: pd.DataFrame) -> Ratings |
 
 def _features(frame: pd.DataFrame, roles: Roles, *, are_needed: bool) -> audit.Choice:
     """What each column can be to a model. Categories get one spelling, within `frame`."""
-    words = [name for name in roles.others if not is_numeric_dtype(frame[name])]
+    types = frame.dtypes.to_dict()
+    words = [name for name in roles.others if not is_numeric_dtype(types[name])]
     free = [name for name in words if name not in (*roles.categorical, *roles.texts)]
     readings = {
         name: len(date_readings(frame[name])) for name in (*free, roles.time) if name in frame
@@ -391,7 +389,8 @@ def _features(frame: pd.DataFrame, roles: Roles, *, are_needed: bool) -> audit.C
     for name in words:
         if name not in (*texts, *dates):
             frame[name], respellings[name] = _spelt(frame[name], name, roles)
-    names = [name for name in frame if name in roles.others or name in dates]
+    usable = {*roles.others, *dates}
+    names = [name for name in frame if name in usable]
     declared = [*roles.categorical, *roles.kept]
     choice = audit.choose_features(
         frame[names], declared, texts=texts, dates=dates, unclear=unclear

@@ -104,7 +104,7 @@ def _laid_out_like(x: Tensor, flat: Tensor) -> Tensor:
 @cache
 def _quantiles() -> np.ndarray:
     """The middles of 65,536 equally likely slices of the standard normal, out to ±4.3."""
-    middles = (torch.arange(LEVELS, dtype=torch.float64) + 0.5) / LEVELS
+    middles = (torch.arange(LEVELS, dtype=torch.float64, device="cpu") + 0.5) / LEVELS
     return torch.special.ndtri(middles).float().numpy()
 
 

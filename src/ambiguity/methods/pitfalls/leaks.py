@@ -1,6 +1,7 @@
 """Columns that tell the label by themselves."""
 
 import re
+from functools import lru_cache
 
 import numpy as np
 import pandas as pd
@@ -19,7 +20,20 @@ FINE = 50  # distinct numbers, above which each counts once
 PURE = 0.1  # the errors among the rows that have a value, as a share of those among all rows
 LEAST_FILLED = 0.02  # of the rows
 BY_CHANCE = 1e-6
+MOST_COLUMNS = 1000
 GENERAL_WORDS = {"label", "class", "target", "outcome", "status", "type", "group", "value"}
+
+
+def worth_a_look(table: Table) -> list[str]:
+    """Among very many columns: those with gaps or categories, and the numbers that differ most."""
+    if len(table.columns) <= MOST_COLUMNS:
+        return list(table.columns)
+    values = pd.DataFrame(
+        table.values[:, list(table.columns.values())], columns=list(table.columns)
+    )
+    apart = values.groupby(table.labels).mean().var() / values.var()
+    leading = {*apart.nlargest(MOST_COLUMNS).index, *table.categorical}
+    return [name for name, has_gaps in values.isna().any().items() if has_gaps or name in leading]
 
 
 def errors_alone(table: Table, name: str) -> float:
@@ -28,7 +42,7 @@ def errors_alone(table: Table, name: str) -> float:
     A gap is a value too. Rows are shuffled first, so that a table sorted by label shows nothing.
     """
     values = np.nan_to_num(table.column(name), nan=np.inf)
-    order = np.lexsort((pd.util.hash_array(np.arange(len(table))), values))
+    order = np.lexsort((_shuffled(len(table)), values))
     is_first = np.append(True, values[order][1:] != values[order][:-1])
     errors = _neighbours_errors(values[order], table.labels[order])
     if name in table.categorical or is_first.sum() <= FINE:
@@ -37,12 +51,18 @@ def errors_alone(table: Table, name: str) -> float:
     return max(errors, _neighbours_errors(values[order][is_first], table.labels[order][is_first]))
 
 
+@lru_cache(maxsize=1)
+def _shuffled(count: int) -> np.ndarray:
+    return pd.util.hash_array(np.arange(count))
+
+
 def _neighbours_errors(values: np.ndarray, labels: np.ndarray) -> float:
     sizes = np.bincount(labels)
     guessing_errors = len(labels) - (sizes**2).sum() / len(labels)
     if guessing_errors < LEAST_GUESSING_ERRORS:
         return 1.0
-    neighbour = np.where(values == np.roll(values, 1), np.roll(labels, 1), np.roll(labels, -1))
+    before = np.arange(len(labels)) - 1
+    neighbour = labels[np.where(values == values[before], before, (before + 2) % len(labels))]
     borders = np.count_nonzero(sizes)  # even a perfect column errs where one class ends
     return max(0, (neighbour != labels).sum() - borders) / guessing_errors
 

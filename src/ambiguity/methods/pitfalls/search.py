@@ -97,9 +97,9 @@ def _leaks(whole: Table, table: Table, clues: Clues) -> dict[str, str]:
     some = whole.at(trial.some_rows(len(table), LEAK_ROWS))
     found = {}
     doubtful = {}  # unless they change the figure, and leave something to learn from
-    for name in (name for name in some.columns if name not in clues.kept):
+    for name in (name for name in leaks.worth_a_look(some) if name not in clues.kept):
         values = some.column(name)
-        is_empty = np.isnan(values) | np.isin(values, clues.gaps.get(name, []))
+        is_empty = np.isnan(values) | (name in clues.gaps and np.isin(values, clues.gaps[name]))
         errors = 1.0 if name in clues.derived else leaks.errors_alone(some, name)
         if leaks.told_by(~is_empty, some.labels) is not None:
             found[name] = "filled"
@@ -136,7 +136,7 @@ def _measure_leaks(guards: Guards, whole: Table, suspects: dict[str, str]) -> No
 def _find_strong(guards: Guards, clues: Clues) -> None:
     table = guards.table
     some = table.at(trial.some_rows(len(table), LEAK_ROWS))
-    errors = {name: leaks.errors_alone(some, name) for name in table.columns}
+    errors = {name: leaks.errors_alone(some, name) for name in leaks.worth_a_look(some)}
     name = min(errors, key=errors.__getitem__)
     if errors[name] > leaks.STRONG or name in clues.kept or len(errors) < 2:
         return

@@ -1,7 +1,8 @@
 """Dropout that is added before a model's last linear layer, at the cost of about one pass.
 
 The model runs once, under `vmap` over the passes. Only what follows the dropout depends on the
-pass, so only that is repeated. No tracing is needed.
+pass, so only that is repeated. No tracing is needed. Where that layer's output is the logits, as is
+usual, the model runs undisturbed, and so keeps its fused kernels.
 """
 
 import warnings
@@ -11,7 +12,7 @@ from typing import Any
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn import functional as F
 from torch.overrides import TorchFunctionMode
 
@@ -51,14 +52,38 @@ def added_dropout(
     drop = _shared_dropout(rate, seed) if shared else _own_dropout(rate, seed, feed.device)
     input_bytes = max(1, watch.last_bytes // len(trial.logits))
     runner = _Runner(feed.caller(feed.model), drop, last=watch.calls)
+    head = None if watch.is_forced else _owner(feed.model, watch.last_weight)
 
     def run(block: Batch, at_once: int) -> Tensor:
+        nonlocal head
         step = max(1, MOST_BYTES // input_bytes)
-        groups = (range(passes)[start : start + step] for start in range(0, passes, step))
+        groups = [range(passes)[start : start + step] for start in range(0, passes, step)]
+        if head and (x := _input_of(head, feed.caller(feed.model), block)) is not None:
+            return torch.cat([F.linear(drop(x, group), head.weight, head.bias) for group in groups])
+        head = None
         return torch.cat([runner.logits(block, group) for group in groups])
 
     way = Passes(run, trial.row_bytes, passes * input_bytes, fits_cache=True, padded=shared)
     return way, trial.logits.shape[1]
+
+
+def _owner(model: nn.Module, weight: Tensor | None) -> nn.Linear | None:
+    layers = (each for each in model.modules() if isinstance(each, nn.Linear))
+    return next((layer for layer in layers if layer.weight is weight), None)
+
+
+def _input_of(head: nn.Linear, caller: Caller, block: Batch) -> Tensor | None:
+    """What the layer gets in a plain pass, if it makes the logits of that."""
+    seen: list[Tensor] = []
+    with head.register_forward_pre_hook(lambda _, args: seen.extend(each.clone() for each in args)):
+        logits = caller.logits(block)
+    if (
+        seen
+        and seen[-1].dim() == 2
+        and torch.equal(F.linear(seen[-1], head.weight, head.bias), logits)
+    ):
+        return seen[-1]
+    return None
 
 
 class _BeforeLinear(TorchFunctionMode):
@@ -73,6 +98,8 @@ class _BeforeLinear(TorchFunctionMode):
         self._change = change
         self.calls = 0
         self.last_bytes = 0  # of the last layer's input
+        self.last_weight: Tensor | None = None
+        self.is_forced = False  # whether it has switched any dropout off
 
     def __enter__(self) -> "_BeforeLinear":
         self.calls = 0
@@ -81,10 +108,12 @@ class _BeforeLinear(TorchFunctionMode):
     def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         kwargs = kwargs or {}
         if func in DROPOUTS:
+            self.is_forced |= kwargs.get("training", True)
             return args[0]
         if func is F.linear and args:
             self.calls += 1
             self.last_bytes = args[0].numel() * args[0].element_size()
+            self.last_weight = args[1] if len(args) > 1 else None
             if self.calls == self._chosen:
                 args = (self._change(args[0]), *args[1:])
         return func(*args, **kwargs)

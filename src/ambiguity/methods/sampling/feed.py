@@ -77,7 +77,9 @@ class Feed:
     def trial_rows(self) -> Batch:
         """The first few rows. A single one is repeated."""
         block = self.peek(TRIAL_ROWS)
-        return tuple(tensor[torch.arange(TRIAL_ROWS) % len(tensor)] for tensor in block)
+        return tuple(
+            tensor[torch.arange(TRIAL_ROWS, device=tensor.device) % len(tensor)] for tensor in block
+        )
 
     def peek(self, size: int) -> Batch:
         """A copy of up to `size` next rows of one shape; an empty tuple after the last."""

@@ -179,7 +179,9 @@ def _run(
     while block := feed.peek(rows if way.padded else _evened(rows, feed.left)):
         size = len(block[0])
         if way.padded:
-            block = tuple(tensor[torch.arange(rows) % size] for tensor in block)
+            block = tuple(
+                tensor[torch.arange(rows, device=tensor.device) % size] for tensor in block
+            )
         try:
             logits = way.run(block, max(1, tile // len(block[0])))
         except torch.OutOfMemoryError:

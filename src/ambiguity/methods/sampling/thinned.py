@@ -20,6 +20,7 @@ WEIGHTED = (nn.Linear, nn.Conv2d)
 MOST_CONNECTIONS = 1 << 22  # of one layer, before thinning
 
 Step = Callable[[Tensor], Tensor]
+CPU = torch.device("cpu")
 
 
 @dataclass(frozen=True)
@@ -155,7 +156,9 @@ def _windows(module: Any, x: Tensor) -> Tensor | None:
     """(places, window) for a convolution; for pooling, a place is a channel and a position."""
     if not isinstance(module, nn.Conv2d | nn.MaxPool2d):
         return None
-    numbers = torch.arange(1, x.numel() + 1, dtype=torch.float64).view(x.shape)  # padding is 0
+    numbers = torch.arange(1, x.numel() + 1, dtype=torch.float64, device=CPU).view(
+        x.shape
+    )  # padding is 0
     if isinstance(module, nn.MaxPool2d):
         numbers = numbers.transpose(0, 1)  # each channel as an image of its own
     shape = {
@@ -174,11 +177,11 @@ def _thin(layers: Sequence[Layer], noise: FixedNoise) -> list[Step]:
         if isinstance(layer.module, nn.Dropout)
     }
     steps: list[Step] = []
-    wanted = torch.arange(layers[-1].outputs)
+    wanted = torch.arange(layers[-1].outputs, device=CPU)
     for place, layer in reversed(list(enumerate(layers))):
         if isinstance(layer.module, WEIGHTED):
             follows_dropout = place - 1 in kept
-            given = kept[place - 1] if follows_dropout else torch.arange(layer.inputs)
+            given = kept[place - 1] if follows_dropout else torch.arange(layer.inputs, device=CPU)
             scale = 1 / (1 - layers[place - 1].module.p) if follows_dropout else 1
             steps.append(_weighted(layer, given, wanted, scale))
             wanted = given
@@ -203,8 +206,8 @@ def _weighted(layer: Layer, given: Tensor, wanted: Tensor, scale: float) -> Dens
         )
     places = len(layer.windows)
     channels = wanted // places
-    rows = torch.full((layer.inputs + 1,), -1, dtype=torch.int32)  # of each unit in the table
-    rows[given] = torch.arange(len(given), dtype=torch.int32)
+    rows = torch.full((layer.inputs + 1,), -1, dtype=torch.int32, device=CPU)  # in the table
+    rows[given] = torch.arange(len(given), dtype=torch.int32, device=CPU)
     sources = rows[layer.windows].index_select(0, wanted % places)  # (wanted, window)
     present = sources >= 0
     counts = present.sum(dim=1)

@@ -9,6 +9,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy.special import chdtri
 
 from ambiguity.methods.shift.columns import Column, commonest_levels, written
@@ -193,12 +194,17 @@ def _sizes(values: np.ndarray, column: Column) -> np.ndarray:
     magnitudes = np.abs(values[np.isfinite(values) & (values != 0)])
     if column.levels is not None or not len(magnitudes):
         return np.full(len(SIZE_QUANTILES), np.nan)
-    return np.quantile(magnitudes, SIZE_QUANTILES)
+    return _quantiles(magnitudes, SIZE_QUANTILES)
+
+
+def _quantiles(values: np.ndarray, levels: ArrayLike) -> np.ndarray:
+    """NumPy's `lower` ones, without the checks that take most of the time for a short column."""
+    return np.sort(values)[np.multiply(levels, len(values) - 1).astype(int)]
 
 
 def _median(values: np.ndarray) -> float:
     present = values[~np.isnan(values)]
-    return float(np.quantile(present, 0.5, method="lower")) if len(present) else np.nan
+    return float(_quantiles(present, 0.5)) if len(present) else np.nan
 
 
 def _cuts(values: np.ndarray, column: Column, numeric_cuts: Sequence[float] | None) -> np.ndarray:
@@ -213,7 +219,7 @@ def _cuts(values: np.ndarray, column: Column, numeric_cuts: Sequence[float] | No
     distinct = np.unique(present).astype(float)
     steps = np.diff(distinct) if len(distinct) > 1 else [ROUNDED * max(abs(distinct[0]), 1)]
     halfway = distinct + np.append(steps, steps[-1]) / 2
-    quantiles = np.quantile(present, QUANTILES, method="lower")
+    quantiles = _quantiles(present, QUANTILES)
     below_all = distinct[0] - steps[0] / 2
     cuts = np.append(below_all, halfway[np.unique(np.searchsorted(distinct, quantiles))])
     if distinct[0] == 0 < distinct[-1] and len(cuts) < CUTS:  # a wrong unit would pass for zeros

@@ -12,7 +12,6 @@ from sklearn.ensemble import ExtraTreesRegressor
 
 MOST_ROWS = 3000
 LEAST_ROWS = 100
-MOST_COLUMNS = 300  # with more, each counts the same
 MOST_CLASSES = 10  # whose probabilities are learnt: those that vary most
 TREES = 30
 TESTED = 1 / 3  # of the rows
@@ -27,7 +26,7 @@ def reliance(inputs: np.ndarray, probabilities: np.ndarray, *, are_all: bool = T
     """
     count, width = inputs.shape
     even = np.full(width, 1 / width)
-    if count < LEAST_ROWS or width > MOST_COLUMNS:
+    if count < LEAST_ROWS:
         return even
     random = np.random.default_rng(0)
     rows = random.permutation(count)[:MOST_ROWS]

@@ -226,7 +226,7 @@ def fit_encoding(
         rates = [_rates(features, column, labels) for column in flagged if len(flagged[column]) > 1]
     return Encoding(
         numeric=numeric,
-        fill=np.array([_median(features[:, column]) for column in numeric]),
+        fill=_medians(features[:, numeric]),
         gaps=numeric[has_gaps[numeric]],
         rates=tuple(rates),
         flagged_columns=flagged_columns,
@@ -258,9 +258,12 @@ def _rates(features: np.ndarray, column: int, labels: np.ndarray) -> Rates:
     return Rates(np.array(column), categories[common], np.vstack([rates[common], priors[rated]]))
 
 
-def _median(values: np.ndarray) -> float:
-    present = values[~np.isnan(values)].astype(np.float64)
-    return float(np.median(present.clip(-LARGEST, LARGEST))) if len(present) else 0.0
+def _medians(values: np.ndarray) -> np.ndarray:
+    """Of each column without its gaps, and 0 for an empty one."""
+    ordered = np.sort(values, axis=0)  # which puts NaN last
+    counts = np.count_nonzero(~np.isnan(values), axis=0)
+    middles = np.take_along_axis(ordered, np.array([counts - 1, counts]) // 2, axis=0)
+    return np.nan_to_num(middles.astype(np.float64).clip(-LARGEST, LARGEST).mean(axis=0))
 
 
 def _flagged(values: np.ndarray) -> np.ndarray:
