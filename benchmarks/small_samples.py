@@ -12,7 +12,7 @@ import pandas as pd
 
 from ambiguity.methods.referral.bounds import Bounds, safe_bounds
 from ambiguity.methods.referral.cases import Answers, Risk
-from ambiguity.methods.stack.model import fit_stack
+from ambiguity.methods.stack.fitting import fit_stack
 from ambiguity.methods.stack.views import as_features
 from benchmarks.suite.markdown import markdown
 from benchmarks.tables import read_table

@@ -28,7 +28,7 @@ from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 from ambiguity import referral_threshold
 from ambiguity.methods.scoring.evaluation import ranking
-from ambiguity.methods.stack.model import fit_stack
+from ambiguity.methods.stack.fitting import fit_stack
 from ambiguity.methods.stack.views import as_features
 from benchmarks.suite.markdown import markdown
 from benchmarks.tables import TABLES, read_table

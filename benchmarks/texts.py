@@ -21,7 +21,7 @@ from ambiguity.methods.networks.sentences import SentenceEncoder, read_encoder
 from ambiguity.methods.referral.bounds import safe_bounds
 from ambiguity.methods.referral.cases import Risk
 from ambiguity.methods.shift.topics import Topics
-from ambiguity.methods.stack.model import fit_stack
+from ambiguity.methods.stack.fitting import fit_stack
 from benchmarks.small_samples import answers
 from benchmarks.suite.markdown import markdown
 

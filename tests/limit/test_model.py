@@ -10,9 +10,10 @@ from sklearn.discriminant_analysis import QuadraticDiscriminantAnalysis
 from sklearn.feature_extraction.text import TfidfVectorizer
 
 from ambiguity.methods.stack.fitted import Forest
+from ambiguity.methods.stack.fitting import PASSES, fit_stack
 from ambiguity.methods.stack.folds import deal_folds
 from ambiguity.methods.stack.learners import fit_committees
-from ambiguity.methods.stack.model import PASSES, Stack, fit_stack
+from ambiguity.methods.stack.model import Stack
 from ambiguity.methods.stack.tokens import CHARACTERS, WORDS, Vocabulary, count_tokens
 from benchmarks import holes
 

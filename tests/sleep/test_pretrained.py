@@ -9,7 +9,8 @@ import pytest
 from numpy.testing import assert_allclose
 from sklearn.metrics import cohen_kappa_score, recall_score
 
-from ambiguity.methods.stack.model import Stack, fit_stack
+from ambiguity.methods.stack.fitting import fit_stack
+from ambiguity.methods.stack.model import Stack
 from ambiguity.sleep import pretrained
 from ambiguity.sleep.extent import extent_of, least_extent, too_little
 from ambiguity.sleep.night import unscored_night

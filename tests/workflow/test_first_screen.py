@@ -12,25 +12,27 @@ from selenium import webdriver
 from selenium.webdriver.common.by import By
 
 from ambiguity.figures.words import percent, whole_percent
+from ambiguity.sleep.simulate import simulate_night
+from tests.sleep.files import write_recording
 
 pytestmark = pytest.mark.slow
 
 GIVEN = {"kind": "table", "label": "outcome", "probabilities": "p_sick", "independent": True}
-NIGHTS = "simulated nights"
+NIGHTS = "nights"
 CONFIG = {
     "datasets": [
         GIVEN | {"name": "rare", "path": "rare.csv"},
         GIVEN | {"name": "grouped", "path": "grouped.csv", "group": "person"},
         GIVEN | {"name": "rated", "path": "rated.csv", "raters": "reader_*"},
-        # The paper's accuracies are not those of simulated nights, so its claim A7 differs.
-        {"name": NIGHTS, "kind": "simulated-sleep", "features": "fourier"},
-        {"name": "simulated lags", "kind": "simulated-sleep", "features": "autocorrelation"},
+        # These files hold simulated signals, on which the paper's claim A7 differs.
+        {"name": NIGHTS, "kind": "sleep", "path": "nights.csv", "features": "fourier"},
+        {"name": "lags", "kind": "sleep", "path": "nights.csv", "features": "autocorrelation"},
     ],
     "uncertainty": [
         {"dataset": ["rare", "grouped", "rated"], "model": "given"},
         {"dataset": NIGHTS, "model": "stack"},
     ],
-    "limit": [{"dataset": name} for name in ("rare", NIGHTS, "simulated lags")],
+    "limit": [{"dataset": name} for name in ("rare", NIGHTS, "lags")],
 }
 
 
@@ -47,6 +49,12 @@ def study(new_project):
         if name == "rated":
             table[["reader_a", "reader_b", "reader_c"]] = answers[1:].T
         table.to_csv(project.folder / f"{name}.csv", index=False)
+    for seed in range(3):
+        stages, signal = simulate_night(240, seed)
+        (project.folder / f"{seed}.txt").write_text("\n".join(stages))
+        write_recording(project.folder / f"{seed}.edf", [("EEG C4-M1", signal.ravel(), 100)])
+    sheet = [f"{seed}.edf,{seed}.txt,subject {seed}" for seed in range(3)]
+    (project.folder / "nights.csv").write_text("\n".join(["recording,hypnogram,subject", *sheet]))
     project.run(CONFIG, "--cores", "2")
     return project
 

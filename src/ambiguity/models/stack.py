@@ -7,7 +7,7 @@ import numpy as np
 
 from ambiguity.datasets.dataset import as_columns
 from ambiguity.datasets.splits import group_codes
-from ambiguity.methods.stack.model import Stack, fit_stack
+from ambiguity.methods.stack.model import Stack
 from ambiguity.models.fitting import Fitted, HeldOut, Training
 from ambiguity.models.trained import Facts, Request, Trained
 
@@ -16,6 +16,8 @@ BLOCK_ROWS = 50_000
 
 def fit(training: Training) -> Fitted:
     """It stops nothing early, so the validation rows are training rows like the others."""
+    from ambiguity.methods.stack.fitting import fit_stack  # applying a stack needs no scikit-learn
+
     data = training.data
     rows = np.sort(np.concatenate(training.rows()))
     features = data.layout.features or []
