@@ -9,7 +9,7 @@ from typing import Any, Literal, get_args, get_origin
 from pydantic.fields import FieldInfo
 from pydantic.json_schema import GenerateJsonSchema
 
-from ambiguity.datasets.config import Backbone, Data, Pictures, Searched
+from ambiguity.datasets.config import Backbone, Data, Earlier, Pictures, Searched
 from ambiguity.decisions.config import Uncertainty
 from ambiguity.models.config import Model, Optimiser
 from ambiguity.papers.plan import Dsc, Experiment, Gaussian, Transforms
@@ -54,6 +54,7 @@ def reference() -> str:
         _section("Every data set of nights", Epochs),
         *(_section(_kinds("Data set", model), model) for model in get_args(AnyData)),
         _section("`backbone`", Backbone),
+        _section("`earlier`", Earlier),
         _section("`uncertainty`", Uncertainty),
         _section("`model`", Model, also=["weights"]),
         _section("`train`", Optimiser),

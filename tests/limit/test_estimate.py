@@ -72,7 +72,7 @@ def test_the_curve_ends_at_the_score_reached_and_each_group_is_scored(trial):
     _, study = trial
     last = study.curve.groupby("metric", sort=False).last()
     assert last.score.tolist() == study.limits.reached.tolist()
-    assert study.curve.train_size.unique().tolist() == [120, 240, 480, 960]
+    assert study.curve.train_size.unique().tolist() == [240, 480, 960]
     assert len(study.classifiers) == 4 * 100
     assert study.classifiers.groupby("classifier").accuracy.mean().min() > 0.8
 

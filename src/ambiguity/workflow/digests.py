@@ -63,7 +63,7 @@ def _parsed(path: Path, root: Path) -> tuple[str, list[str]]:
     except SyntaxError as error:
         raise InputError(f"{path}, line {error.lineno}: {error.msg}.") from None
     within = path.relative_to(root).parts
-    named = [each for each in _assets(path.parent) if f'"{each.name}"'.encode() in source]
+    named = [each for each in _assets(path.parent) if each.name.encode() in source]
     imports: list[str] = []
     waiting: list[ast.AST] = [tree]
     for node in waiting:  # it grows; expressions hold no import, and are far more
