@@ -1,8 +1,9 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --constraint envs/constraints.txt
+SLURM_TESTS := tests/workflow/test_slurm.py
 
-.PHONY: demo test test-slow test-lowest lint schema bench gpu
+.PHONY: demo test test-slow test-slurm test-lowest lint schema bench gpu
 
 demo: | .venv
 	$(BIN)/ambiguity run demo
@@ -12,9 +13,12 @@ test: | .venv
 	$(BIN)/python -m compileall -q src
 	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses auto --maxprocesses 8 --dist loadfile
 
-# Slurm, installs outside the checkout, and the larger faults.
+# Reruns, installs outside the checkout, and the larger faults.
 test-slow: | .venv
-	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 -m slow
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile -m slow --ignore $(SLURM_TESTS)
+
+test-slurm: | .venv
+	OMP_NUM_THREADS=1 $(BIN)/pytest -m slow $(SLURM_TESTS)
 
 # A table, an image folder and a night, on the lowest versions that pyproject.toml admits. Plugins
 # are named, as pytest would also find those of the newer versions that this environment hides.

@@ -77,6 +77,7 @@ def small_files():
     resource.setrlimit(resource.RLIMIT_FSIZE, (50_000, 50_000))
 
 
+@pytest.mark.slow
 def test_a_run_survives_one_fault_after_another(new_study, undisturbed):
     project = new_study()
 

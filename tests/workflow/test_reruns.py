@@ -12,6 +12,8 @@ import yaml
 
 from ambiguity.sleep.simulate import simulated_files
 
+pytestmark = pytest.mark.slow
+
 CONFIG = {
     "datasets": [
         {"name": "trial", "kind": "table", "path": "trial.csv", "label": "outcome"},

@@ -5,6 +5,7 @@ import shlex
 import subprocess
 import sys
 
+import pandas as pd
 import pytest
 
 pytestmark = pytest.mark.slow
@@ -34,6 +35,9 @@ def test_the_tutorial_runs_as_written(checkout, tmp_path, monkeypatch):
             assert wording(printed_by(command)).endswith(wording(shown))
 
     assert "can be decided automatically" in (tmp_path / "results/report.html").read_text("utf-8")
-    decided = ~names["decisions"]["refer"]
+    decisions = pd.read_csv("decisions.csv")
+    decided = ~decisions["refer"]
+    wrong = decisions["predicted"] != pd.read_csv("labelled.csv")["diagnosis"]
     assert decided.mean() > 0.3
-    assert names["wrong"][decided].mean() <= 0.05
+    assert wrong[decided].mean() <= 0.05
+    assert "The earlier model is right on" in (tmp_path / "adapted/report.html").read_text("utf-8")
