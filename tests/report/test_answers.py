@@ -247,6 +247,12 @@ def test_too_little_data_gives_a_range_and_no_limit(changes, present):
         ({"rule": {"more_needed": 300}}, "Collect more data", "yes", "into a promise"),
         ({}, "Measure other features", "perhaps", "most of all “b” and “a”"),
         ({"limit": {"more_data": "needed"}}, "Measure other features", "unknown", "too uncertain"),
+        (
+            {"limit": {"more_data": "needed"}, "headroom": {"avoided": 0}},
+            "Try a better model",
+            "unknown",
+            "too uncertain",
+        ),
         ({"limit": {"high": 0.94}}, "Measure other features", "yes", "Even the best model"),
         ({"limit": {"estimate": 0.955}}, "Measure other features", "no", "errs on at most 5%"),
         (
@@ -305,9 +311,17 @@ def test_too_few_groups_are_named_as_the_reason_for_no_promise():
 def test_a_class_that_is_too_small_is_named_and_left_out_of_the_promise():
     assert "and at most 5% of each class decided wrongly" in words(automation(studied()))
     answer = automation(studied(rule={"protected": ["a"], "unprotected": ["b"]}))
-    assert "of each class but those named above decided wrongly" in words(answer)
+    assert "of each protected class decided wrongly" in words(answer)
     assert "Unprotected" in answer.warnings[0]
     assert "“b” (0 wrong of 500)" in answer.warnings[0]
+
+
+def test_an_estimate_names_the_classes_that_exceed_the_risk():
+    rule = {"promised": False, "protected": [], "unprotected": ["a", "b"], "calibration_needed": 30}
+    rows = predictions((460, "a", True, 0.1), (40, "a", False, 0.1), (500, "b", True, 0.1))
+    assert automation(studied(rule=rule, predictions=rows)).warnings == [
+        "More than the risk is decided wrongly of “a” (40 wrong of 500)."
+    ]
 
 
 def test_only_a_subgroup_that_is_clearly_above_the_risk_is_warned_of():

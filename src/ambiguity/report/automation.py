@@ -154,7 +154,7 @@ def _promise(data: Studied, rule: JudgedAtHome) -> str:
         named = {name: rule.risk.by_class[name] for name in rule.protected}
         bounds.append(f"at most {Risk(None, named).classes_in_words} missed")
     elif rule.protected and rule.risk.overall:
-        classes = "each class but those named above" if rule.unprotected else "each class"
+        classes = "each protected class" if rule.unprotected else "each class"
         bounds.append(f"at most {exact_percent(rule.risk.overall)} of {classes} decided wrongly")
     words = f"We promise {joined(bounds)}, with 95% confidence, on new data like these."
     if rule.has_groups:
@@ -165,10 +165,11 @@ def _promise(data: Studied, rule: JudgedAtHome) -> str:
 
 
 def _unprotected(data: Studied, model: Model, rule: JudgedAtHome) -> str | None:
-    if not (rule.promised and rule.accepts_any):
-        return None
+    """Without a promise every class is, so only those are named that exceed the risk."""
     classes = [each for each in model.decided if each.name in rule.unprotected]
-    if not classes:
+    if not rule.promised:
+        classes = [each for each in classes if each.missed > (rule.risk.overall or 1) * each.size]
+    if not (classes and rule.accepts_any):
         return None
     worst = most_missed(classes, MOST_SUBGROUPS)
     named = [
@@ -177,6 +178,8 @@ def _unprotected(data: Studied, model: Model, rule: JudgedAtHome) -> str | None:
     ]
     if len(classes) > len(worst):
         named.append(counted(len(classes) - len(worst), "more class", "more classes"))
+    if not rule.promised:
+        return f"More than the risk is decided wrongly of {joined(named)}."
     return (
         f"Unprotected, with too few {data.unit(rule)}s for a promise of their own: "
         f"{joined(named)}. Their errors are limited only by estimate."

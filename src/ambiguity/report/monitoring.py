@@ -35,6 +35,11 @@ def in_words(batches: Sequence[Watched]) -> list[str]:
     ]
     if not math.isnan(last := batches[-1].estimated_accuracy):
         lines.append(f"The last batch has an estimated accuracy of {percent(last)}.")
+    if labelled := sum(each.labelled for each in batches):
+        right = sum(each.accuracy * each.labelled for each in batches if each.labelled) / labelled
+        lines.append(
+            f"The model is right on {percent(right)} of {counted(labelled, 'labelled row')}."
+        )
     promises = {each.promise for each in batches}
     if broken := [short(each.batch) for each in batches if each.promise == Promise.BROKEN]:
         lines.append(

@@ -131,10 +131,10 @@ def _judge_model(data: Studied, model: Model, headroom: Headroom | None) -> tupl
     if is_clear and model.run.method != "stack":
         where = ", with the best cut for both" if data.is_balanced else _where(model)
         return "yes", (f"Ours (`model: stack`) gains {points(headroom.avoided)} points{where}.")
-    if headroom.headroom >= ROOM:
-        return "perhaps", f"{subject} is about {points(headroom.headroom)} points below the limit."
     if data.is_limit_uncertain:
         return "unknown", UNCERTAIN
+    if headroom.headroom >= ROOM:
+        return "perhaps", f"{subject} is about {points(headroom.headroom)} points below the limit."
     return "no", f"{subject} is within {100 * ROOM:g} points of the estimated limit."
 
 
