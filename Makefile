@@ -1,6 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --constraint envs/constraints.txt
+BY_FILE := --dist loadfile --no-loadscope-reorder
 SLURM_TESTS := tests/workflow/test_slurm.py
 
 .PHONY: demo test test-slow test-slurm test-lowest lint schema bench gpu
@@ -11,11 +12,11 @@ demo: | .venv
 # The tests start hundreds of jobs, which would each compile the package where no bytecode is kept.
 test: | .venv
 	$(BIN)/python -m compileall -q src
-	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses auto --maxprocesses 8 --dist loadfile
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses auto --maxprocesses 8 $(BY_FILE)
 
 # Reruns, installs outside the checkout, and the larger faults.
 test-slow: | .venv
-	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile -m slow --ignore $(SLURM_TESTS)
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 $(BY_FILE) -m slow --ignore $(SLURM_TESTS)
 
 test-slurm: | .venv
 	OMP_NUM_THREADS=1 $(BIN)/pytest -m slow $(SLURM_TESTS)

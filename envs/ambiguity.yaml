@@ -10,7 +10,7 @@ dependencies:
   - jinja2 >=3.1
   - matplotlib-base >=3.10
   - mne-base >=1.11
-  - numpy >=2.0
+  - numpy >=2.2.2
   - pandas >=3.0
   - pillow >=11
   - pooch >=1.8
@@ -21,7 +21,7 @@ dependencies:
   - pyyaml >=6
   - safetensors >=0.6.1
   - scikit-learn >=1.7
-  - scipy >=1.14
+  - scipy >=1.15
   - threadpoolctl >=3.5
   - timm >=1.0
   - torchvision >=0.24
