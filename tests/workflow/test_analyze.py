@@ -93,7 +93,8 @@ def test_nights_go_from_analyze_to_predict(tmp_path):
         for end, content in zip(("PSG", "Hypnogram"), simulated_files(seed, 120), strict=True):
             Path(f"{name}-{end}.edf").write_bytes(content)
     run_analyze("nights")
-    assert main(["predict", "results", "new-PSG.edf", "--out", "new.arrow"]) == 0
+    words = ["predict", "results", "new-PSG.edf", "--out", "new.arrow"]
+    subprocess.run([sys.executable, "-m", "ambiguity", *words], check=True)
     scored = read_night("new-PSG.edf", "new-Hypnogram.edf").stages
     assert (pd.read_feather("new.arrow")["predicted"] == scored).mean() > 0.6
 
