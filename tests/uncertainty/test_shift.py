@@ -131,6 +131,16 @@ def test_darker_images_are_shifted_in_brightness():
     assert difference.column == "the brightness"
 
 
+def test_negatives_are_shifted_although_old_images_are_as_bright():
+    rng = np.random.default_rng(0)
+    tints = rng.normal([128, 128, 112], 30, size=(2000, 3))
+    images = (tints[:, :, None, None] + rng.normal(0, 20, (2000, 3, 8, 8))).clip(0, 255)
+    alike = np.full((1000, 2), 0.5)
+    reference = Reference.fit(images[:1000], alike, classes=["a", "b"])
+    assert reference.compare(images[1000:], alike).verdict is Verdict.ALIKE
+    assert reference.compare(255 - images[1000:], alike).verdict is Verdict.SHIFTED
+
+
 def test_storage_and_the_order_of_rows_change_nothing(reference):
     new = rows(300, np.random.default_rng(1)) * [1.2, 1, 1]
     stored = safetensors.load(safetensors.save(reference.to_arrays()))

@@ -1,7 +1,7 @@
 """Whether a file of new rows is like the old ones, in each column and in the model's outputs."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import StrEnum
 
 import numpy as np
@@ -146,7 +146,12 @@ class Reference:
             values, columns = rows[side]
             own = {} if with_recent else {"groups": groups, "values": values}
             changes.append(list(profile.changes(counts.bins[side], columns, **own)))
-        return self._verdict(changes, counts, None if with_recent else rows.get("inputs"))
+        shift = self._verdict(changes, counts, None if with_recent else rows.get("inputs"))
+        # A negative is as bright as many an old image, so a summary never shows that it is covered.
+        summaries = {each.name for _, side in rows.values() for each in side if each.is_summary}
+        if any(each.column in summaries for each in shift.differences):
+            return replace(shift, verdict=Verdict.SHIFTED, harm=max(shift.harm, HARMFUL))
+        return shift
 
     def _verdict(
         self,
@@ -255,12 +260,12 @@ def _input_columns(
     if values.ndim == 2:
         return values, columns_of(values.shape[1], names, categories)
     channels = values.shape[1]
-    columns = [
-        Column(f"the {measure}" if channels == 1 else f"the {measure} of channel {channel + 1}")
+    summaries = [
+        f"the {measure}" if channels == 1 else f"the {measure} of channel {channel + 1}"
         for channel in range(channels)
         for measure in MEASURES
     ]
-    return flat(values), columns
+    return flat(values), [Column(name, is_summary=True) for name in summaries]
 
 
 def _measures(inputs: np.ndarray) -> np.ndarray:

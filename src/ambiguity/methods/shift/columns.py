@@ -25,6 +25,7 @@ PLANE = (2, 3)
 class Column:
     name: str
     levels: Sequence[str] | None = None  # what a category's indices stand for; None for a number
+    is_summary: bool = False  # of an image's pixels
 
     def level(self, index: int) -> str:
         if self.levels is None or index >= len(self.levels):
