@@ -12,7 +12,7 @@ import torch
 from pyarrow import csv
 from torch import nn
 
-from ambiguity.decisions.predictions import scored
+from ambiguity.decisions.predictions import scored, scores_of
 from ambiguity.methods.networks.architectures import mlp
 from ambiguity.methods.sampling.sample import sample_blocks
 from ambiguity.models.samples import read_samples, write_samples
@@ -71,8 +71,8 @@ def streamed(model: nn.Module, inputs: np.ndarray, passes: int) -> pd.DataFrame:
     with TemporaryDirectory() as folder:
         file = Path(folder, "samples.arrow")
         write_samples(file, blocks, np.arange(len(inputs)), KEPT_CLASSES, {})
-        names = range(model[-1].out_features)
-        return pd.concat(scored(part, names, bins=100) for _, part in read_samples(file))
+        names = pd.RangeIndex(model[-1].out_features)
+        return pd.concat(scored(scores_of(part, names, bins=100)) for _, part in read_samples(file))
 
 
 def normal(*shape: int) -> np.ndarray:

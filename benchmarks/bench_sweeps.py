@@ -56,4 +56,8 @@ def compare(device, train_fractions, class_fractions, *, epochs, passes, target=
 
 
 def accuracies(predictions: Path) -> pd.Series:
-    return pd.read_csv(predictions).groupby(["train_fraction", "class_fraction"])["correct"].mean()
+    return (
+        pd.read_csv(predictions, low_memory=False)
+        .groupby(["train_fraction", "class_fraction"])["correct"]
+        .mean()
+    )

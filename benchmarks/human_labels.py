@@ -14,7 +14,7 @@ import pandas as pd
 from cleanlab.rank import get_label_quality_scores
 
 from ambiguity import storage
-from ambiguity.datasets.dataset import Dataset
+from ambiguity.datasets.dataset import Dataset, Nature
 from ambiguity.decisions.review import review_list
 from ambiguity.models.samples import read_samples
 from ambiguity.workflow import paths
@@ -44,7 +44,8 @@ def label_errors(results, labels, name):
     checked = json.loads((labels / f"{name}_mturk.json").read_bytes())
     errors = {each["id"] for each in checked if each["mturk"]["given"] < MAJORITY}
     table = full_run(results, name)
-    listed = {reason: rows.index for reason, rows in review_list(table, TOP).groupby("reason")}
+    ours = review_list(table, TOP, Nature())
+    listed = {reason: rows.index for reason, rows in ours.groupby("reason")}
     probabilities, given = probabilities_and_labels(results, name, table["run"].iloc[0])
     for method in ("self_confidence", "normalized_margin"):
         quality = get_label_quality_scores(given, probabilities, method=method)

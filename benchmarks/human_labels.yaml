@@ -8,8 +8,4 @@ datasets:
 
 uncertainty:
   - {dataset: mnist, model: mnist-cnn}
-  - dataset: cifar10
-    model: cifar-cnn
-    test_on: cifar10h
-    epochs: 15
-    train: {learning_rate: 0.001, batch_size: 64}
+  - {dataset: cifar10, model: cifar-cnn, test_on: cifar10h}
