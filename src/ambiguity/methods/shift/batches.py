@@ -1,7 +1,7 @@
 """Whether a file of new rows is like the old ones, in each column and in the model's outputs."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from enum import StrEnum
 
 import numpy as np
@@ -146,18 +146,16 @@ class Reference:
             values, columns = rows[side]
             own = {} if with_recent else {"groups": groups, "values": values}
             changes.append(list(profile.changes(counts.bins[side], columns, **own)))
-        shift = self._verdict(changes, counts, None if with_recent else rows.get("inputs"))
-        # A negative is as bright as many an old image, so a summary never shows that it is covered.
         summaries = {each.name for _, side in rows.values() for each in side if each.is_summary}
-        if any(each.column in summaries for each in shift.differences):
-            return replace(shift, verdict=Verdict.SHIFTED, harm=max(shift.harm, HARMFUL))
-        return shift
+        own_inputs = None if with_recent else rows.get("inputs")
+        return self._verdict(changes, counts, own_inputs, summaries)
 
     def _verdict(
         self,
         sides: list[list[Change]],
         counts: Counts,
         inputs: tuple[np.ndarray, list[Column]] | None,
+        summaries: set[str],
     ) -> Shift:
         tests = sum(len(changes) for changes in sides)
         differences = [each for changes in sides for each in _differences(changes, tests)]
@@ -176,6 +174,9 @@ class Reference:
             # Seasons and groups may hide a gross difference for good, but not a harmful one.
             most_harm = harm + np.sqrt(-np.log(FALSE_ALARMS) / (2 * counts.rows))
             return Shift(Verdict.ALIKE if most_harm < HARMFUL else quiet, [], at_most, harm)
+        # A negative is as bright as many an old image, so a summary never shows that it is covered.
+        if any(each.column in summaries for each in differences):
+            harm = max(harm, HARMFUL)
         verdict = Verdict.SHIFTED if harm >= HARMFUL else Verdict.CHANGED
         return Shift(verdict, differences, at_most, harm)
 
