@@ -26,7 +26,7 @@ test-slurm: | .venv
 test-lowest: .venv-lowest/installed
 	OMP_NUM_THREADS=1 PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 \
 		.venv-lowest/bin/python -m pytest -p xdist --numprocesses 2 -m lowest \
-		tests/workflow/test_analyze.py
+		tests/commands/test_analyze.py
 
 lint: | .venv
 	$(BIN)/ruff check .

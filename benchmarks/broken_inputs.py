@@ -21,7 +21,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 
 from ambiguity.methods.referral.threshold import referral_threshold
-from ambiguity.methods.shift.batches import Reference, Verdict
+from ambiguity.methods.shift.batches import Reference, ShiftVerdict
 from ambiguity.methods.shift.familiarity import Familiarity
 from ambiguity.methods.shift.reliance import reliance
 from benchmarks.suite.markdown import markdown
@@ -295,11 +295,11 @@ def on_clean_rows(folder: Path) -> pd.DataFrame:
             ]
             row[f"flagged, {size} rows"] = f"{np.concatenate(flagged).mean():.1%}"
         verdicts = [verdict for seed in range(3) for verdict in clean_files(data, seed)]
-        table.append(row | {str(each): verdicts.count(each) for each in Verdict})
+        table.append(row | {str(each): verdicts.count(each) for each in ShiftVerdict})
     return pd.DataFrame(table)
 
 
-def clean_files(data: Data, seed: int) -> Iterator[Verdict]:
+def clean_files(data: Data, seed: int) -> Iterator[ShiftVerdict]:
     """Drawn from the test rows, every other one with −999 in a column of 5% of its rows."""
     rule = Rule(data, seed)
     rng = np.random.default_rng(seed)

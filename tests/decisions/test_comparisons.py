@@ -10,7 +10,6 @@ from sklearn.metrics import balanced_accuracy_score, roc_curve
 from ambiguity.commands.drafting import Options, draft_config
 from ambiguity.decisions.class_curves import curve_counts
 from ambiguity.decisions.recutting import right_if_recut
-from ambiguity.methods.scoring.margins import lead, mean_with_margin
 
 PATTERNS = ["p_*", "q_*"]
 MODELS = [{"name": "given", "probabilities": each} for each in PATTERNS]
@@ -20,26 +19,6 @@ def two_models(clinic):
     table = clinic.patients(810).query("p_ill != 0.5")[:800].reset_index(drop=True)
     noise = np.random.default_rng(1).normal(0, 3, len(table))
     return table.assign(q_ill=expit(logit(table["p_ill"]) + noise))
-
-
-def test_the_margin_is_that_of_a_paired_t_test():
-    differences = np.random.default_rng(0).choice([-1.0, 0, 1], 300)
-    mean, margin = mean_with_margin(differences, None)
-    expected = stats.ttest_1samp(differences, 0).confidence_interval()
-    assert (mean - margin, mean + margin) == pytest.approx(tuple(expected))
-
-
-@pytest.mark.parametrize("balanced", [False, True])
-def test_equal_models_are_seldom_told_apart_where_each_suits_other_groups(balanced):
-    rng = np.random.default_rng(0)
-    groups = np.arange(25).repeat(40)
-    classes = rng.random(len(groups)) < 0.2 if balanced else None
-    alarms = []
-    for _ in range(300):
-        right = rng.random((2, len(groups))) < rng.beta(8, 2, (2, 25))[:, groups]
-        difference, margin = lead(*right, groups, classes)
-        alarms.append(abs(difference) > margin)
-    assert np.mean(alarms) < 0.08
 
 
 def test_two_patterns_are_two_runs_that_are_compared_and_applied(clinic):

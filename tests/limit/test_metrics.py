@@ -4,7 +4,7 @@ from scipy import stats
 from sklearn import metrics as peer
 
 from ambiguity.limit.metrics import agreement_scores, score
-from ambiguity.methods.scoring.margins import margin
+from ambiguity.methods.intervals import margin_of_error
 
 
 def predictions(seed, rows=400):
@@ -37,7 +37,7 @@ def test_expected_auroc_counts_each_row_in_both_classes():
 @pytest.mark.parametrize("metric", ["accuracy", "balanced_accuracy", "auroc"])
 def test_the_margin_matches_the_spread_over_fresh_samples(metric):
     scored = [score(metric, p, np.eye(2)[y]) for p, y in map(predictions, range(300))]
-    margins = [margin(influence, np.arange(400), 0.95) for _, influence in scored]
+    margins = [margin_of_error(influence, np.arange(400), 0.95) for _, influence in scored]
     assert np.mean(margins) == pytest.approx(1.96 * np.std([v for v, _ in scored]), rel=0.15)
 
 
@@ -46,7 +46,7 @@ def test_copies_of_a_row_within_its_group_add_no_certainty():
     groups = np.arange(30).repeat(10)
     _, influence = score("accuracy", probabilities[groups], np.eye(2)[labels[groups]])
     error = stats.sem(probabilities.argmax(axis=1) == labels)
-    assert margin(influence, groups, 0.95) == pytest.approx(stats.t.ppf(0.975, 29) * error)
+    assert margin_of_error(influence, groups, 0.95) == pytest.approx(stats.t.ppf(0.975, 29) * error)
 
 
 @pytest.mark.filterwarnings("ignore:y_pred contains classes not in y_true")

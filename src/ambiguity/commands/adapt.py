@@ -9,7 +9,7 @@ from ambiguity import storage
 from ambiguity.checks import InputError
 from ambiguity.commands.analyze import HEADING, is_edited
 from ambiguity.commands.run import run as run_config
-from ambiguity.datasets.config import Arrays, Data, Images, Table
+from ambiguity.datasets.config import Arrays, Data, Images, TableEntry
 from ambiguity.decisions.applying import Applier
 from ambiguity.decisions.decider import Decider
 from ambiguity.decisions.stored import FinishedRun, open_run
@@ -23,7 +23,7 @@ from ambiguity.workflow.digests import digest
 from ambiguity.workflow.reading import read_config
 
 ENTRIES: dict[str, type[Data]] = {
-    "table": Table,
+    "table": TableEntry,
     "arrays": Arrays,
     "images": Images,
     "sleep": Sleep,

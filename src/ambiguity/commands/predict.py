@@ -13,7 +13,7 @@ from ambiguity.decisions.stored import FinishedRun, open_run
 from ambiguity.decisions.watching import watched
 from ambiguity.figures.words import percent
 from ambiguity.methods.referral.watching import PROMISES, Promise
-from ambiguity.methods.shift.batches import Verdict
+from ambiguity.methods.shift.batches import ShiftVerdict
 from ambiguity.workflow import paths
 
 
@@ -77,9 +77,9 @@ def notes(run: FinishedRun, applied: Applied, batch: Watched) -> list[str]:
             "The check for unfamiliar rows was not made: the run has no features, or too few "
             "training rows or groups to show what is usual."
         )
-    if batch.verdict == Verdict.TOO_FEW:
+    if batch.verdict == ShiftVerdict.TOO_FEW:
         found.append("The new data are too few to tell whether they are like the old.")
-    if batch.verdict == Verdict.CHANGED:
+    if batch.verdict == ShiftVerdict.CHANGED:
         found.append(
             f"{_subject(applied)} have changed, but the old data still cover them: "
             f"{batch.differences}."
@@ -96,7 +96,7 @@ def notes(run: FinishedRun, applied: Applied, batch: Watched) -> list[str]:
 
 def warnings(applied: Applied, batch: Watched, ignore_shift: bool) -> list[str]:
     found = []
-    if batch.verdict == Verdict.SHIFTED:
+    if batch.verdict == ShiftVerdict.SHIFTED:
         effect = "Every row is referred; --ignore-shift decides them all the same."
         if ignore_shift:
             effect = "The shift is ignored, as asked."
@@ -142,7 +142,7 @@ def _promise(run: FinishedRun, applied: Applied) -> str:
         return "the run has no safe threshold"
     if applied.shift and applied.shift.shifted:
         return "the promise is withdrawn, and no risk is promised"
-    if applied.shift and applied.shift.verdict is Verdict.CHANGED:
+    if applied.shift and applied.shift.verdict is ShiftVerdict.CHANGED:
         return "the risk is an estimate for changed data, and no promise"
     if not rule.promised:
         return "no risk is promised"

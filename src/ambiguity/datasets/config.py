@@ -132,7 +132,7 @@ class Cifar10(Data):
     kind: Literal["cifar10"]
 
 
-class Table(Searched):
+class TableEntry(Searched):
     """A row per sample. Every column that no key names is a feature."""
 
     kind: Literal["table"]
@@ -271,4 +271,4 @@ class ImageNet(Pictures):
         return self.path or super().location(data_dir)
 
 
-FileData = Bundled | Mnist | Cifar10 | Ham10000 | ImageNet | Images | Arrays | Table
+FileData = Bundled | Mnist | Cifar10 | Ham10000 | ImageNet | Images | Arrays | TableEntry

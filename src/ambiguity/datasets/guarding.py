@@ -16,7 +16,7 @@ from ambiguity.datasets.splits import Provenance, group_codes
 from ambiguity.datasets.tables.cells import folded
 from ambiguity.datasets.tables.spellings import means_missing
 from ambiguity.methods.pitfalls.search import Clues, Finding, Guards, search
-from ambiguity.methods.pitfalls.trial import Table, sketched
+from ambiguity.methods.pitfalls.trial import TrialData, sketched
 
 MOST_UNNAMED = 256  # values of an image or embedding; more are projected on that many directions
 SKETCH_WIDTH = 48  # of the numbers that stand for a text
@@ -88,7 +88,7 @@ def guarded(data: Dataset, unused: pd.DataFrame | None, spec: SearchSpec) -> Gua
     return Guarded(source, pd.Series(guards.times, rows), pitfalls, has_periods)
 
 
-def _left_out(data: Dataset, table: Table, guards: Guards, clues: Clues) -> list[str]:
+def _left_out(data: Dataset, table: TrialData, guards: Guards, clues: Clues) -> list[str]:
     layout = data.layout
     acted = {each.column: each.kind for each in guards.findings if each.kind != "strong"}
     acted |= {clues.time: "time"}
@@ -117,7 +117,7 @@ def _has_columns(data: Dataset) -> bool:
     return len(data.layout.shape) == 1 and "embedding" not in data.settings
 
 
-def _table(data: Dataset, rows: np.ndarray) -> Table:
+def _table(data: Dataset, rows: np.ndarray) -> TrialData:
     width = prod(data.layout.shape)
     blocks = (block.reshape(len(block), width) for block in data.blocks(rows))
     if _has_columns(data):
@@ -141,7 +141,7 @@ def _table(data: Dataset, rows: np.ndarray) -> Table:
         sketches[name] = [f"({name}) {place}" for place in range(sketch.shape[1])]
         columns |= {each: values.shape[1] + place for place, each in enumerate(sketches[name])}
         values = np.hstack([values, sketch])
-    table = Table(values, data.labels()[rows], columns, frozenset(layout.categories), sketches)
+    table = TrialData(values, data.labels()[rows], columns, frozenset(layout.categories), sketches)
     return replace(table, words=sparse.hstack(words, format="csr")) if words else table
 
 
@@ -156,7 +156,7 @@ def _features(data: Dataset, names: list[str]) -> Iterator[tuple[str, pd.Series]
 
 
 def _clues(
-    data: Dataset, table: Table, rows: np.ndarray, unused: pd.DataFrame | None, spec: SearchSpec
+    data: Dataset, table: TrialData, rows: np.ndarray, unused: pd.DataFrame | None, spec: SearchSpec
 ) -> Clues:
     named_by = data.settings.get("id_column")
     others = {named_by: data.rows["id"]} if named_by else {}
@@ -230,7 +230,7 @@ def _without(layout: Layout, names: list[str]) -> tuple[Layout, list[int]]:
     return replace(layout, shape=[len(places)], left_out=sorted(map(known.index, names))), places
 
 
-def _group_names(guards: Guards, table: Table, layout: Layout) -> pd.Series:
+def _group_names(guards: Guards, table: TrialData, layout: Layout) -> pd.Series:
     """A column's own values where they are the groups, and else numbers from 1."""
     codes = pd.Series(guards.groups)
     kinds = {finding.kind: finding for finding in guards.findings}

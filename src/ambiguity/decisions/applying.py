@@ -26,7 +26,7 @@ from ambiguity.decisions.stored import FinishedRun
 from ambiguity.methods.explaining import Ask, Rows
 from ambiguity.methods.scoring.condensed import condense
 from ambiguity.methods.scoring.scores import SCORES
-from ambiguity.methods.shift.batches import Shift, Verdict
+from ambiguity.methods.shift.batches import Shift, ShiftVerdict
 from ambiguity.models.kinds import KINDS
 from ambiguity.models.trained import Predictor, Request, load
 from ambiguity.storage import parse
@@ -147,7 +147,7 @@ class Applier:
         shift = None
         if len(rows) > 1 or not (is_small and self._recent):
             shift = self.decider.shift([inputs], columns, groups)
-        if not (is_small and self._recent) or (shift and shift.verdict is not Verdict.TOO_FEW):
+        if not (is_small and self._recent) or (shift and shift.verdict is not ShiftVerdict.TOO_FEW):
             return shift, False
         texts = (
             [b""] * len(rows)

@@ -8,7 +8,7 @@ from ambiguity.figures.palette import GREY, class_colours
 from ambiguity.figures.section import Section
 from ambiguity.figures.style import panels
 from ambiguity.figures.words import short
-from ambiguity.methods.referral.rates import auroc_with_interval
+from ambiguity.methods.intervals import auroc
 
 MOST_CLASSES = 6  # the rarest
 MOST_STEPS = 2000  # of a drawn curve
@@ -32,7 +32,7 @@ def class_curves(section: Section, main: pd.DataFrame) -> None:
         has_it = (main["label"] == name).to_numpy()
         is_called = (main["predicted"] == name).to_numpy()
         found, alarms = curve_counts(chances, has_it)
-        label = f"{short(name)} (AUROC {auroc_with_interval(chances, has_it)[0]:.3f})"
+        label = f"{short(name)} (AUROC {auroc(chances, has_it).value:.3f})"
         look = {"color": colours[name]}
         roc.plot([0, *alarms / alarms[-1]], [0, *found / found[-1]], label=label, **look)
         precision.step(found / found[-1], found / (found + alarms), where="pre", **look)

@@ -7,7 +7,7 @@ from ambiguity.datasets.dataset import in_natural_order
 from ambiguity.datasets.splits import group_codes
 from ambiguity.decisions.decider import Decider
 from ambiguity.decisions.predictions import probabilities_of
-from ambiguity.methods.referral.rates import auroc_with_interval, error_interval
+from ambiguity.methods.intervals import auroc, proportion
 
 
 def class_table(decider: Decider, decided: pd.DataFrame) -> pd.DataFrame:
@@ -21,8 +21,7 @@ def class_table(decider: Decider, decided: pd.DataFrame) -> pd.DataFrame:
     is_accepted = ~decided["refer"].to_numpy()
 
     def share(flags: np.ndarray, among: np.ndarray) -> tuple[float, float, float]:
-        interval = error_interval(flags[among], None if groups is None else groups[among])
-        return flags[among].mean() if among.any() else np.nan, *interval
+        return proportion(flags[among], None if groups is None else groups[among])
 
     rows = []
     for label, name in enumerate(names):
@@ -34,7 +33,7 @@ def class_table(decider: Decider, decided: pd.DataFrame) -> pd.DataFrame:
             "specificity": share(~is_called, ~has_it),
             "ppv": share(has_it, is_called),
             "npv": share(~has_it, ~is_called),
-            "auroc": auroc_with_interval(chances, has_it, groups),
+            "auroc": auroc(chances, has_it, groups),
             "missed": share(is_accepted & ~is_called, has_it),
         }
         row = {

@@ -53,7 +53,7 @@ def curves(section: Section, main: pd.DataFrame, rankings: pd.DataFrame, run: pd
     spread = ""
     if rankings["auroc_low"].notna().any():  # not with a single group
         unit = "groups" if main["group"].dropna().duplicated().any() else "samples"
-        spread = f", with 95% bootstrap intervals over {unit}"
+        spread = f", with 95% confidence intervals over {unit}"
     section.figure(
         f"{run['name']} scores compared",
         figure,

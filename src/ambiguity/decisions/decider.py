@@ -19,7 +19,7 @@ from ambiguity.decisions.rule import Rule
 from ambiguity.decisions.safeguards import Safeguards
 from ambiguity.methods.referral.costs import NO_COSTS, Costs
 from ambiguity.methods.referral.sets import sets_from_cutoffs
-from ambiguity.methods.shift.batches import Counts, Shift, Verdict
+from ambiguity.methods.shift.batches import Counts, Shift, ShiftVerdict
 from ambiguity.methods.shift.outlook import Estimate, estimated_accuracy, too_doubtful
 from ambiguity.models.trained import Trained
 
@@ -51,7 +51,7 @@ class Decider:
         held_back = np.full(len(sure), shift is not None and shift.shifted)
         if self.rule:
             sure = self.rule.is_sure(rows, self.trained.classes, self.costs)
-            if shift and shift.verdict is Verdict.CHANGED and self.safeguards.sureness:
+            if shift and shift.verdict is ShiftVerdict.CHANGED and self.safeguards.sureness:
                 chances = self.safeguards.sureness(1 - rows["doubt"])
                 held_back = too_doubtful(chances, sure & ~is_unfamiliar, self.rule.risk, shift.harm)
         applies = {"unfamiliar": is_unfamiliar, "shift": held_back, "doubt": ~sure}  # by precedence

@@ -16,10 +16,10 @@ from ambiguity.decisions.decider import Decider
 from ambiguity.decisions.roles import Roles
 from ambiguity.decisions.rule import Rule, as_answers, is_familiar, promises_kept
 from ambiguity.decisions.specs import RunKeys
+from ambiguity.methods.intervals import proportion
 from ambiguity.methods.referral import operating
-from ambiguity.methods.referral.cases import Risk
-from ambiguity.methods.referral.rates import error_interval, group_weighted_error
-from ambiguity.methods.shift.batches import Shift, Verdict
+from ambiguity.methods.referral.cases import Risk, group_weighted_error
+from ambiguity.methods.shift.batches import Shift, ShiftVerdict
 
 # A run whose other settings are these differs from another only in its seed.
 SETTING = ["name", "test_set", "dropout", "train_fraction", "class_fraction"]
@@ -80,7 +80,7 @@ class JudgedAtHome(Judged):
 
 @dataclass(frozen=True, kw_only=True)
 class JudgedElsewhere(Judged):
-    shift: Verdict
+    shift: ShiftVerdict
     shift_differences: str
     estimated_accuracy: float | None  # without the labels
     promise: str  # as they show it
@@ -269,7 +269,7 @@ def subgroups(decided: pd.DataFrame, columns: Mapping[str, pd.Series]) -> pd.Dat
         for value, members in decided[commonest].groupby(values[commonest], observed=True):
             accepted = members[~members["refer"]]
             wrong = ~accepted["correct"]
-            low, high = error_interval(wrong.to_numpy(), group_codes(accepted))
+            _, low, high = proportion(wrong.to_numpy(), group_codes(accepted))
             subgroup = Subgroup(
                 column=column,
                 value=str(value),

@@ -10,7 +10,7 @@ import pandas as pd
 from ambiguity import storage
 from ambiguity.datasets.splits import group_codes
 from ambiguity.decisions.specs import CompareSpec
-from ambiguity.methods.scoring.margins import lead
+from ambiguity.methods.intervals import accuracy_difference
 
 COLUMNS = ["id", "group", "label", "correct"]
 
@@ -53,7 +53,7 @@ def _compared(dataset: str, run: str, other: str, both: pd.DataFrame) -> Compari
     flags = both["correct"].to_numpy(bool), both["correct_other"].to_numpy(bool)
 
     def with_interval(classes: np.ndarray | None) -> tuple[float, float, float]:
-        difference, spread = lead(*flags, group_codes(both), classes)
+        difference, spread = accuracy_difference(*flags, group_codes(both), classes)
         return difference, difference - spread, difference + spread
 
     plain = with_interval(None)

@@ -12,7 +12,7 @@ from ambiguity import storage
 from ambiguity.datasets.dataset import Dataset, Layout, joined
 from ambiguity.datasets.splits import group_codes
 from ambiguity.decisions.predictions import probabilities_of
-from ambiguity.methods.scoring.sureness import Sureness
+from ambiguity.methods.scoring.isotonic import IsotonicCalibration
 from ambiguity.methods.shift.batches import Reference
 from ambiguity.methods.shift.columns import most_rows
 from ambiguity.methods.shift.familiarity import Familiarity
@@ -33,7 +33,7 @@ class Safeguards:
     familiarity: Familiarity | None = None  # None without features or training rows
     topics: Topics | None = None  # None without free text
     reference: Reference | None = None  # the old rows, for the check of a whole batch
-    sureness: Sureness | None = None  # how often an answer is right, by its confidence
+    sureness: IsotonicCalibration | None = None  # how often an answer is right, by its confidence
     cutoffs: np.ndarray | None = None  # (K,) of the prediction sets; None without rows to set them
 
     @cached_property
@@ -117,7 +117,9 @@ class Safeguards:
             reliance=shares,
         )
         confidence, correct = 1 - unseen["doubt"].to_numpy(), unseen["correct"].to_numpy()
-        sureness = Sureness.of_probabilities(confidence, correct) if len(unseen) else None
+        sureness = (
+            IsotonicCalibration.of_probabilities(confidence, correct) if len(unseen) else None
+        )
         guards = replace(guards, reference=reference, sureness=sureness)
         return guards, pd.Series(reasons, usual, dtype="str")
 
@@ -149,7 +151,7 @@ class Safeguards:
         if stored := storage.under("topics", arrays):
             guards = replace(guards, topics=Topics.from_arrays(stored))
         if stored := storage.under("sureness", arrays):
-            guards = replace(guards, sureness=Sureness(**stored))
+            guards = replace(guards, sureness=IsotonicCalibration(**stored))
         return guards
 
 

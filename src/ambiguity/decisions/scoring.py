@@ -32,8 +32,8 @@ from ambiguity.decisions.roles import Roles, assign_roles
 from ambiguity.decisions.safeguards import Safeguards, some_rows
 from ambiguity.decisions.specs import ElsewhereSpec, RuleSpec, RunKeys, ScoreSpec
 from ambiguity.figures.words import percent, whole_percent
+from ambiguity.methods.intervals import proportion
 from ambiguity.methods.referral.costs import Costs
-from ambiguity.methods.referral.rates import error_interval
 from ambiguity.methods.scoring.scores import suitable_bins
 from ambiguity.models.kinds import KINDS
 from ambiguity.models.samples import passes_in
@@ -227,7 +227,7 @@ def _write(
     table.insert(table.columns.get_loc("label") + 1, "split", data.rows["split"])
     facts = decider.trained.facts
     keys = spec.keys if facts.takes_dropout else replace(spec.keys, dropout=None)
-    fewest_errors, most_errors = error_interval(~table["correct"].to_numpy(), group_codes(table))
+    _, fewest_errors, most_errors = proportion(~table["correct"].to_numpy(), group_codes(table))
     performance = Performance(
         **asdict(keys),
         train_size=facts.train_size,

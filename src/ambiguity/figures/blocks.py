@@ -30,7 +30,7 @@ class Row:
 
 
 @dataclass(frozen=True)
-class Table:
+class TableBlock:
     caption: str
     columns: list[str]
     rows: list[Row]
@@ -47,7 +47,7 @@ class Finding:
 class Block:
     kind: Literal["heading", "text", "table", "figure"]
     text: str = ""  # a figure's caption, too
-    table: Table | None = None
+    table: TableBlock | None = None
     name: str = ""  # of a figure's files
     width: int = 0  # of a figure, in pixels
 

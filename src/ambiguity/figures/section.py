@@ -21,7 +21,15 @@ from matplotlib.ft2font import FT2Font
 from matplotlib.text import Text
 
 from ambiguity import storage
-from ambiguity.figures.blocks import NOTHING, Block, Finding, Row, Table, Written, write_section
+from ambiguity.figures.blocks import (
+    NOTHING,
+    Block,
+    Finding,
+    Row,
+    TableBlock,
+    Written,
+    write_section,
+)
 from ambiguity.storage import parse
 from ambiguity.workflow.runner import by_table
 from ambiguity.workflow.specs import FiguresSpec
@@ -72,7 +80,7 @@ class Section:
         rows = [Row([_cell(value) for value in row], figure=figure) for row, figure in shown]
         if len(table) > MOST_ROWS:
             caption += f" The first {MOST_ROWS} of {len(table):,} rows."
-        self._blocks.append(Block("table", table=Table(caption, list(map(str, table)), rows)))
+        self._blocks.append(Block("table", table=TableBlock(caption, list(map(str, table)), rows)))
 
     def figure(self, name: str, figure: Figure, caption: str) -> None:
         """`name` may hold a user's words. The caption says how to read the figure."""

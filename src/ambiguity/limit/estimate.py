@@ -8,7 +8,7 @@ import pandas as pd
 
 from ambiguity.checks import InputError, check_choice
 from ambiguity.limit.metrics import METRICS, chance_level, metrics_for, score
-from ambiguity.methods.scoring.margins import LEVEL, margin, unseen_share
+from ambiguity.methods.intervals import margin_of_error, wilson_upper_bound
 from ambiguity.methods.stack.folds import Folded, make_folds
 from ambiguity.methods.stack.learners import fit_committees, held_out_evidence
 from ambiguity.methods.stack.pooling import fit_pooling, stacked
@@ -109,8 +109,8 @@ def chance_margin(metric: str, data: Folded, probabilities: np.ndarray) -> float
     rows = len(data.labels)
     if metric != "accuracy":  # the rarest classes count most
         rows *= len(data.priors) ** 2 / (1 / data.priors).sum()
-    seen = SHARED_ROWS * margin(influence, data.groups, LEVEL)
-    return float(np.hypot(seen, unseen_share(rows / SHARED_ROWS**2)))
+    seen = SHARED_ROWS * margin_of_error(influence, data.groups)
+    return float(np.hypot(seen, wilson_upper_bound(rows / SHARED_ROWS**2)))
 
 
 def learning_curve(metric: str, data: Folded, fitted: Stacks) -> pd.DataFrame:
@@ -164,4 +164,4 @@ def _still_learning(data: Folded, fitted: Stacks) -> bool:
     truth = data.indicators
     gains = np.log(fitted[1.0][truth] / fitted[0.5][truth])
     influence = (gains - gains.mean()) / len(gains)
-    return gains.mean() > margin(influence, data.groups, EVIDENT)
+    return gains.mean() > margin_of_error(influence, data.groups, EVIDENT)

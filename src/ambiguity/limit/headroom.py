@@ -11,7 +11,7 @@ from ambiguity.datasets.breakdown import as_subgroups
 from ambiguity.datasets.splits import group_codes
 from ambiguity.decisions.recutting import right_if_recut
 from ambiguity.limit.specs import HeadroomSpec
-from ambiguity.methods.scoring.margins import lead, mean_with_margin
+from ambiguity.methods.intervals import accuracy_difference, mean_with_margin
 
 
 @dataclass(frozen=True)
@@ -52,7 +52,7 @@ def headroom(
     accuracy is balanced.
     """
     accuracy, _ = mean_with_margin(model_right.astype(float), groups, classes)
-    avoided, by_chance = lead(stack_right, model_right, groups, classes)
+    avoided, by_chance = accuracy_difference(stack_right, model_right, groups, classes)
     reached = accuracy + avoided
 
     def on_these_rows(limit: float) -> float:

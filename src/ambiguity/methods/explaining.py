@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from ambiguity.methods.scoring.margins import mean_with_margin
+from ambiguity.methods.intervals import mean_with_margin
 
 ALIKE = 0.8  # the rank correlation from which columns are shuffled together
 MOST_SHUFFLES = 5

@@ -8,7 +8,7 @@ import numpy as np
 
 from ambiguity.checks import InputError, check_choice, listing
 from ambiguity.datasets.dataset import Dataset, Given
-from ambiguity.methods.scoring.sureness import Sureness
+from ambiguity.methods.scoring.isotonic import IsotonicCalibration
 from ambiguity.models.fitting import Fitted, HeldOut, Training
 from ambiguity.models.trained import Facts, Request, Trained
 
@@ -52,7 +52,7 @@ def _scale_of_confidence(data: Dataset, given: Given) -> dict[str, np.ndarray]:
     assert answers is not None
     assert given.confidence is not None
     counts = (answers >= 0) & ~np.isnan(given.confidence[rows])
-    sureness = Sureness.fit(given.confidence[rows][counts], (answers == labels)[counts])
+    sureness = IsotonicCalibration.fit(given.confidence[rows][counts], (answers == labels)[counts])
     return vars(sureness) | {"sizes": np.bincount(labels, minlength=len(given.classes)) + 1.0}
 
 
@@ -62,7 +62,7 @@ def _passes(given: Given, trained: Trained) -> np.ndarray:
     if given.confidence is None:
         return flags
     arrays = trained.arrays
-    chances = Sureness(arrays["confidences"], arrays["chances"])(given.confidence)
+    chances = IsotonicCalibration(arrays["confidences"], arrays["chances"])(given.confidence)
     own = flags * chances[:, None, None]
     others = (1 - flags) * arrays["sizes"]
     return own + (1 - own.sum(axis=2, keepdims=True)) * others / others.sum(axis=2, keepdims=True)

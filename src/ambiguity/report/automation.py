@@ -17,7 +17,7 @@ from ambiguity.figures.words import (
 from ambiguity.methods.referral.bounds import GROUPS_TO_DECIDE
 from ambiguity.methods.referral.cases import Risk
 from ambiguity.methods.referral.watching import PROMISES, Promise
-from ambiguity.methods.shift.batches import Verdict
+from ambiguity.methods.shift.batches import ShiftVerdict
 from ambiguity.report.studied import Model, Studied
 
 MOST_CLASSES = 5
@@ -29,9 +29,9 @@ MOST_SUBGROUPS = 3
 
 LONGEST_DIFFERENCES = 300
 UNSHIFTED = {
-    Verdict.ALIKE: "No large difference from the old data was found.",
-    Verdict.CHANGED: "They have changed, so it decides more cautiously, and promises nothing.",
-    Verdict.TOO_FEW: "They are too few to tell whether they are like the old data.",
+    ShiftVerdict.ALIKE: "No large difference from the old data was found.",
+    ShiftVerdict.CHANGED: "They have changed, so it decides more cautiously, and promises nothing.",
+    ShiftVerdict.TOO_FEW: "They are too few to tell whether they are like the old data.",
 }
 
 
@@ -349,7 +349,7 @@ def _shifts_elsewhere(data: Studied) -> list[str]:
 def _is_shifted(tested: Tested) -> bool:
     rule = tested.rule
     return isinstance(rule, JudgedElsewhere) and (
-        rule.shift == Verdict.SHIFTED or rule.promise == Promise.BROKEN
+        rule.shift == ShiftVerdict.SHIFTED or rule.promise == Promise.BROKEN
     )
 
 
@@ -362,7 +362,7 @@ def _in_words(data: Studied, tested: Tested) -> str:
     sentences = [
         f"{model} is right on {percent(run.accuracy)} of {data.cases(run.test_size)}{where}."
     ]
-    if isinstance(rule, JudgedElsewhere) and rule.shift == Verdict.SHIFTED:
+    if isinstance(rule, JudgedElsewhere) and rule.shift == ShiftVerdict.SHIFTED:
         sentences.append(_shift(rule))
     elif rule:
         sentences.append(f"It decides {_decides(rule.accepted, rule.accepted_error)}.")

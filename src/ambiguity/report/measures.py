@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass
 from typing import Any
 
-from ambiguity.figures.blocks import NOTHING, Row, Table
+from ambiguity.figures.blocks import NOTHING, Row, TableBlock
 from ambiguity.figures.words import percent, short
 from ambiguity.report.studied import Model, Studied
 
@@ -31,7 +31,7 @@ class Importance:
     caption: str
 
 
-def clinical_table(data: Studied, model: Model) -> Table | None:
+def clinical_table(data: Studied, model: Model) -> TableBlock | None:
     if model.classes.empty:
         return None
     shown = model.classes.nsmallest(MOST_CLASSES, "sensitivity").sort_index()
@@ -56,7 +56,7 @@ def clinical_table(data: Studied, model: Model) -> Table | None:
     if len(shown) < len(model.classes):
         caption += f" These are the {len(shown)} least found of {len(model.classes):,} classes."
     columns = ["Class", f"{data.case.capitalize()}s", *MEASURES.values(), "AUROC for the class"]
-    return Table(caption, columns, rows)
+    return TableBlock(caption, columns, rows)
 
 
 def _with_range(row: dict[str, Any], name: str, spelt: Any) -> str:

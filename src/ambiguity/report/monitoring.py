@@ -12,12 +12,12 @@ from matplotlib.ticker import PercentFormatter
 from ambiguity.checks import counted, listing
 from ambiguity.decisions.outcomes import Watched
 from ambiguity.decisions.stored import FinishedRun
-from ambiguity.figures.blocks import NOTHING, Row, Table
+from ambiguity.figures.blocks import NOTHING, Row, TableBlock
 from ambiguity.figures.palette import PALETTE
 from ambiguity.figures.style import panels
 from ambiguity.figures.words import joined, percent, short, whole_percent
 from ambiguity.methods.referral.watching import Promise
-from ambiguity.methods.shift.batches import Verdict
+from ambiguity.methods.shift.batches import ShiftVerdict
 from ambiguity.report.html import render
 
 MOST_TICKS = 12
@@ -102,7 +102,7 @@ def _picture(batches: Sequence[Watched], risk: float | None) -> str:
     return b64encode(file.getvalue()).decode()
 
 
-def _table(batches: Sequence[Watched]) -> Table:
+def _table(batches: Sequence[Watched]) -> TableBlock:
     def share(value: float) -> str:
         return NOTHING if math.isnan(value) else percent(value)
 
@@ -118,10 +118,10 @@ def _table(batches: Sequence[Watched]) -> Table:
             cells += [f"{each.labelled:,}", share(each.accuracy), share(each.accepted_error)]
             cells.append(each.promise or NOTHING)
         cells.append(short(each.differences, LONGEST_DIFFERENCES))
-        is_alarming = each.verdict == Verdict.SHIFTED or each.promise == Promise.BROKEN
+        is_alarming = each.verdict == ShiftVerdict.SHIFTED or each.promise == Promise.BROKEN
         rows.append(Row(cells, is_marked=is_alarming))
     caption = (
         "A batch that has changed is still decided, more cautiously, and one that has shifted is "
         "wholly referred. A marked row has shifted, or has broken the promise."
     )
-    return Table(caption, [*columns, "What differs"], rows)
+    return TableBlock(caption, [*columns, "What differs"], rows)

@@ -13,7 +13,7 @@ from ambiguity.checks import counted
 from ambiguity.datasets.dataset import Dataset
 from ambiguity.decisions.outcomes import Tested
 from ambiguity.decisions.points import Point
-from ambiguity.figures.blocks import Block, Finding, Row, Table, read_section
+from ambiguity.figures.blocks import Block, Finding, Row, TableBlock, read_section
 from ambiguity.report.automation import Automation, automation
 from ambiguity.report.confusions import Confusions, confusions
 from ambiguity.report.html import render
@@ -25,7 +25,7 @@ from ambiguity.report.risks import Risks, risks
 from ambiguity.report.rivals import comparison_table
 from ambiguity.report.specs import PageSpec
 from ambiguity.report.steps import Steps, next_steps
-from ambiguity.report.studied import PREDICTED, SPLITS, Results, Studied, gather
+from ambiguity.report.studied import PREDICTED, SPLITS, ResultTables, Studied, gather
 from ambiguity.report.subgroups import sets_in_words, subgroups
 from ambiguity.storage import parse
 from ambiguity.workflow.runner import by_table
@@ -53,10 +53,10 @@ class Evidence:
     confusions: Confusions
     risks: Risks | None = None
     sets: str | None = None
-    subgroups: list[Table] = field(default_factory=list)
+    subgroups: list[TableBlock] = field(default_factory=list)
     review: Review | None = None
-    clinical: Table | None = None
-    comparisons: Table | None = None
+    clinical: TableBlock | None = None
+    comparisons: TableBlock | None = None
     importance: Importance | None = None
     methods: Methods | None = None
 
@@ -96,7 +96,7 @@ def write_page(
     figures: Path,
 ) -> None:
     """`datasets` has a file for each data set, and `predictions` for each that has a run."""
-    results = Results(
+    results = ResultTables(
         {name: storage.concatenated(parts).to_pandas() for name, parts in by_table(tables).items()}
     )
     modelled = [shown.name for shown in spec.datasets if shown.runs]
@@ -186,7 +186,7 @@ def _topic(data: Studied) -> Topic:
     )
 
 
-def evidence(data: Studied, results: Results, rows: Dataset) -> Evidence | None:
+def evidence(data: Studied, results: ResultTables, rows: Dataset) -> Evidence | None:
     matrices = confusions(data)
     if matrices is None:
         return None
@@ -213,14 +213,14 @@ def evidence(data: Studied, results: Results, rows: Dataset) -> Evidence | None:
     return found
 
 
-def splits_table(counts: pd.DataFrame) -> Table:
+def splits_table(counts: pd.DataFrame) -> TableBlock:
     """From the table `datasets`."""
     rows = []
     for name, classes in counts.groupby("dataset", sort=False) if len(counts) else []:
         about = classes.iloc[0]
         numbers = [len(classes), about["groups"], *classes[SPLITS].sum()]
         rows.append(Row([name, about["kind"], about["shape"], *(f"{n:,}" for n in numbers)]))
-    return Table(
+    return TableBlock(
         "Labelled rows in each split. A network learns from train and validation, and calibration "
         "sets its rule. With the stack or folds, all rows serve for both by cross-validation, "
         "unless they are plentiful, follow time, or are your own test set.",

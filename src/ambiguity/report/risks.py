@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from ambiguity.decisions.outcomes import JudgedAtHome
 from ambiguity.decisions.points import Decided, in_all, most_missed
-from ambiguity.figures.blocks import NOTHING, Row, Table
+from ambiguity.figures.blocks import NOTHING, Row, TableBlock
 from ambiguity.figures.words import exact_percent, joined, percent, quoted, short, whole_percent
 from ambiguity.methods.scoring.scores import SCORES
 from ambiguity.report.studied import Model, Studied
@@ -37,7 +37,7 @@ class Risks:
     caption: str
     stops: list[Stop]
     chosen: int  # the place of the rule's own stop
-    overview: Table
+    overview: TableBlock
 
 
 def risks(data: Studied, model: Model, rule: JudgedAtHome) -> Risks:
@@ -108,7 +108,7 @@ def _caption(data: Studied, classes: int) -> str:
     return words
 
 
-def _overview(stops: list[Stop]) -> Table:
+def _overview(stops: list[Stop]) -> TableBlock:
     rows = []
     for stop, choice in ((each, own) for each in stops for own in each.choices):
         total, *classes = choice.decided
@@ -116,7 +116,7 @@ def _overview(stops: list[Stop]) -> Table:
         cells = [stop.label, choice.title, whole_percent(total.accepted / total.size), wrong]
         rows.append(Row([*cells, *(f"{each.missed:,}" for each in classes)]))
     names = [f"{short(each.name, 14)} ({each.size:,})" for each in stops[0].choices[0].decided[1:]]
-    return Table(
+    return TableBlock(
         "The last columns count the wrong automatic decisions in each true class. What could be "
         "promised at one risk holds at a larger one too, so it may be the rule of a smaller risk.",
         ["Risk", "Rule", "Decided", "Wrong of those", *names],

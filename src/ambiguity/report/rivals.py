@@ -1,7 +1,7 @@
 """Which model is better? The page's own beside each other run, on the rows that both predicted."""
 
 from ambiguity.decisions.pairs import Comparison, verdict_of
-from ambiguity.figures.blocks import Row, Table
+from ambiguity.figures.blocks import Row, TableBlock
 from ambiguity.figures.words import percent, points, quoted
 from ambiguity.report.studied import Studied
 
@@ -45,7 +45,7 @@ def _leading(data: Studied, found: Comparison) -> tuple[float, float, float]:
     return found.difference, found.low, found.high
 
 
-def comparison_table(data: Studied) -> Table | None:
+def comparison_table(data: Studied) -> TableBlock | None:
     if not (data.model and data.model.comparisons):
         return None
 
@@ -67,7 +67,7 @@ def comparison_table(data: Studied) -> Table | None:
         for each in data.model.comparisons
     ]
     columns = ["Other run", f"Shared {data.case}s", "This model is right", "The other is"]
-    return Table(
+    return TableBlock(
         "Leads are in points, with 95% ranges that allow for groups. tables/comparisons.csv has "
         "every pair.",
         [*columns, "Lead", "Lead, if each class counts the same", "This model is"],

@@ -10,11 +10,11 @@ from ambiguity.decisions.recutting import balancing_costs, right_if_recut
 from ambiguity.figures.words import exact_percent, joined, percent, points, quoted, whole_percent
 from ambiguity.limit.findings import overlap_in_words
 from ambiguity.limit.headroom import Headroom
-from ambiguity.methods.scoring.margins import lead
+from ambiguity.methods.intervals import accuracy_difference
 from ambiguity.report.quality import ABOUT, is_far_above_the_limit
 from ambiguity.report.studied import Model, Studied
 
-Verdict = Literal["yes", "perhaps", "no", "unknown"]
+Outlook = Literal["yes", "perhaps", "no", "unknown"]
 
 WORTHWHILE = 0.01  # of accuracy, gained by a better model
 ROOM = 0.02  # below the limit, that a model better than ours might gain
@@ -31,7 +31,7 @@ OUTDONE = "The model does better than our estimate of the limit, which therefore
 @dataclass(frozen=True)
 class Step:
     action: str
-    verdict: Verdict
+    verdict: Outlook
     reason: str
     rule: str
 
@@ -53,7 +53,7 @@ def next_steps(data: Studied) -> Steps | None:
     return Steps(_headline(steps), steps)
 
 
-def _no_limit(data: Studied) -> tuple[Verdict, str]:
+def _no_limit(data: Studied) -> tuple[Outlook, str]:
     lack = "which the config lacks" if data.has_features else "which needs features"
     return "unknown", f"This takes a limit study, {lack}."
 
@@ -75,7 +75,9 @@ def _cut(data: Studied, model: Model) -> Step | None:
     if recut is None:
         return None
     classes = rows["label"].to_numpy(str) if data.is_balanced else None
-    gain, margin = lead(recut, rows["correct"].to_numpy(bool), group_codes(rows), classes)
+    gain, margin = accuracy_difference(
+        recut, rows["correct"].to_numpy(bool), group_codes(rows), classes
+    )
     if not (gain >= ROOM and gain > margin):
         return None
     score = data.score(model.run)
@@ -118,7 +120,7 @@ def _better_model(data: Studied, model: Model) -> Step:
     return Step("Try a better model", verdict, reason, rule)
 
 
-def _judge_model(data: Studied, model: Model, headroom: Headroom | None) -> tuple[Verdict, str]:
+def _judge_model(data: Studied, model: Model, headroom: Headroom | None) -> tuple[Outlook, str]:
     if not headroom:
         return _no_limit(data)
     if _is_outdone(data):
@@ -153,7 +155,7 @@ def _more_data(data: Studied) -> Step:
     return Step("Collect more data", verdict, reason, rule)
 
 
-def _judge_data(data: Studied) -> tuple[Verdict, str]:
+def _judge_data(data: Studied) -> tuple[Outlook, str]:
     limit = data.leading_limit
     rule = data.model.rule if data.model else None
     if limit and limit.more_data == "needed":
@@ -190,14 +192,14 @@ def _features(data: Studied) -> Step:
     return Step("Measure other features", verdict, reason, rule)
 
 
-def _judge_features(data: Studied, risk: float) -> tuple[Verdict, str]:
+def _judge_features(data: Studied, risk: float) -> tuple[Outlook, str]:
     limit = data.leading_limit
     if not limit:
         return _no_limit(data)
     if _is_outdone(data):
         return "unknown", OUTDONE
     if limit.low <= limit.chance:
-        verdict: Verdict = "perhaps" if data.is_limit_uncertain else "yes"
+        verdict: Outlook = "perhaps" if data.is_limit_uncertain else "yes"
         return verdict, "With these, no learner clearly beats guessing."
     if 1 - limit.estimate <= risk:
         return "no", f"With these, the best possible model errs on at most {exact_percent(risk)}."
@@ -217,7 +219,7 @@ def _labels(data: Studied, model: Model) -> Step:
     return Step("Check the labels", verdict, reason, rule)
 
 
-def _judge_labels(data: Studied, model: Model) -> tuple[Verdict, str]:
+def _judge_labels(data: Studied, model: Model) -> tuple[Outlook, str]:
     if data.raters and 1 - data.raters.agreement >= DISPUTED:
         return "yes", f"Two raters disagree on {whole_percent(1 - data.raters.agreement)}."
     rows = model.predictions

@@ -158,7 +158,7 @@ class Studied:
         return counted(count, self.case)
 
 
-class Results:
+class ResultTables:
     """The tables by name. One that no study wrote has no rows."""
 
     def __init__(self, tables: Mapping[str, pd.DataFrame]) -> None:
@@ -175,7 +175,7 @@ class Results:
 
 
 def gather(
-    results: Results,
+    results: ResultTables,
     data: Dataset,
     tested: Sequence[Tested],
     predictions: pd.DataFrame | None,
@@ -220,7 +220,7 @@ def gather(
 
 
 def _model(
-    results: Results, own: Tested, predictions: pd.DataFrame, points: Mapping[str, list[Point]]
+    results: ResultTables, own: Tested, predictions: pd.DataFrame, points: Mapping[str, list[Point]]
 ) -> Model:
     run = own.run
     setting = results.rows("uncertainty", run=run.run, test_set=run.dataset)[SETTING]

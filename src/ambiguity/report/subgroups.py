@@ -5,7 +5,7 @@ from collections import defaultdict
 
 from ambiguity.datasets.dataset import in_natural_order
 from ambiguity.decisions.outcomes import JudgedAtHome, Subgroup
-from ambiguity.figures.blocks import NOTHING, Row, Table
+from ambiguity.figures.blocks import NOTHING, Row, TableBlock
 from ambiguity.figures.words import exact_percent, percent, quoted, short, whole_percent
 from ambiguity.report.studied import Model, Studied
 
@@ -14,7 +14,7 @@ LONGEST_VALUE = 40
 CLASS = "label"
 
 
-def subgroups(data: Studied, model: Model, rule: JudgedAtHome) -> list[Table]:
+def subgroups(data: Studied, model: Model, rule: JudgedAtHome) -> list[TableBlock]:
     by_column = defaultdict(list)
     for each in model.subgroups:
         by_column[each.column].append(each)
@@ -63,7 +63,7 @@ def sets_in_words(data: Studied, rule: JudgedAtHome) -> str | None:
 
 def _table(
     data: Studied, model: Model, rule: JudgedAtHome, column: str, values: list[Subgroup]
-) -> Table:
+) -> TableBlock:
     avoidable = _avoidable(model, column)
     columns = ["Class" if column == CLASS else short(column, LONGEST_VALUE)]
     columns += [f"{data.case.capitalize()}s", "Right", "Decided", "Wrong of those (95% range)"]
@@ -85,7 +85,7 @@ def _table(
         captions.append(
             f"These are {MOST_VALUES} of {len(values):,}; tables/subgroups.csv has more."
         )
-    return Table(" ".join(captions), columns, rows)
+    return TableBlock(" ".join(captions), columns, rows)
 
 
 def _chosen(values: list[Subgroup], rule: JudgedAtHome) -> list[Subgroup]:

@@ -31,7 +31,7 @@ class Job:
 
 
 @dataclass(frozen=True)
-class Table:
+class PlannedTable:
     """A table, to which each of some jobs of one rule adds its part."""
 
     rule: str
@@ -45,7 +45,7 @@ class Plan:
     def __init__(self, config: "Config") -> None:
         self.config = config
         self.jobs: dict[str, dict[str, Job]] = defaultdict(dict)  # by rule and key
-        self.tables: dict[str, Table] = {}
+        self.tables: dict[str, PlannedTable] = {}
         self.sections: dict[str, list[str]] = {}  # the tables of each study in the report
         self.exports: list[str] = []  # results besides the tables and the report
         self.places: dict[str, str] = {}  # the paths of inputs: they reach jobs, yet rerun nothing
@@ -67,7 +67,7 @@ class Plan:
 
     def add_rows(self, table: str, rule: str, key: str, *, public: bool = True) -> None:
         """Make that job's `paths.part(rule, table)` a part of `table`."""
-        parts = self.tables.setdefault(table, Table(rule, public)).parts
+        parts = self.tables.setdefault(table, PlannedTable(rule, public)).parts
         parts.append(paths.part(rule, table).format(key=key))
 
     def add_section(

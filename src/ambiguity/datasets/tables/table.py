@@ -87,7 +87,7 @@ class Settings:
 
 
 @dataclass(frozen=True)
-class Roles:
+class ColumnRoles:
     """What each column of a file is for."""
 
     keys: dict[str, str]
@@ -199,7 +199,7 @@ def read_new(settings: Settings, layout: Layout, data: NewData) -> Source:
     )
 
 
-def _roles(settings: Settings, sheet: Sheet) -> Roles:
+def _roles(settings: Settings, sheet: Sheet) -> ColumnRoles:
     def found(name: str) -> str:
         return column(sheet.names, name, sheet.path)
 
@@ -243,7 +243,7 @@ def _roles(settings: Settings, sheet: Sheet) -> Roles:
     if both := {name for name, count in matched.items() if count > 1}:
         raise InputError(f"these columns fit two patterns: {listing(sorted(both))}.")
     others = [name for name in free if name not in matched]
-    return Roles(
+    return ColumnRoles(
         keys,
         ignored,
         metadata,
@@ -275,7 +275,7 @@ def _matches(pattern: str | None, names: list[str]) -> dict[str, str]:
     return matches
 
 
-def _frame(sheet: Sheet, roles: Roles) -> pd.DataFrame:
+def _frame(sheet: Sheet, roles: ColumnRoles) -> pd.DataFrame:
     text = [*roles.keys.values(), *roles.categorical, *roles.texts, *roles.raters.values()]
     text += roles.answering[:1]
     needed = {*text, *roles.metadata}
@@ -289,7 +289,7 @@ def _frame(sheet: Sheet, roles: Roles) -> pd.DataFrame:
         ) from None
 
 
-def _ignored(sheet: Sheet, roles: Roles) -> pd.DataFrame:
+def _ignored(sheet: Sheet, roles: ColumnRoles) -> pd.DataFrame:
     """The ignored columns as text. They may hold anything, and what is no text is no clue."""
     columns = {}
     for name in roles.ignored[:MOST_IGNORED]:
@@ -299,7 +299,7 @@ def _ignored(sheet: Sheet, roles: Roles) -> pd.DataFrame:
     return pd.DataFrame(columns, index=range(len(sheet)))
 
 
-def _rows(frame: pd.DataFrame, roles: Roles, sheet: Sheet) -> tuple[pd.DataFrame, list[str]]:
+def _rows(frame: pd.DataFrame, roles: ColumnRoles, sheet: Sheet) -> tuple[pd.DataFrame, list[str]]:
     rows = frame[list(roles.keys.values())].set_axis(list(roles.keys), axis="columns")
     notes = list(sheet.cells.notes)
     for key in rows.filter(["label", "group"]):
@@ -336,14 +336,16 @@ def _rows(frame: pd.DataFrame, roles: Roles, sheet: Sheet) -> tuple[pd.DataFrame
     return rows, notes
 
 
-def _spelt(values: pd.Series, name: str, roles: Roles) -> tuple[pd.Series, list[str]]:
+def _spelt(values: pd.Series, name: str, roles: ColumnRoles) -> tuple[pd.Series, list[str]]:
     if name in roles.categorical:
         return tidied(values), []
     values, notes = in_one_spelling(values, name)
     return values, [f"{note} If they differ, list it under `categorical`." for note in notes]
 
 
-def _no_labels(labels: pd.Series, frame: pd.DataFrame, roles: Roles, sheet: Sheet) -> list[str]:
+def _no_labels(
+    labels: pd.Series, frame: pd.DataFrame, roles: ColumnRoles, sheet: Sheet
+) -> list[str]:
     """The values such as "NA" that are no class."""
 
     def is_a_missing_number(word: str) -> bool:
@@ -363,7 +365,7 @@ def _whole_ids(ids: pd.Series, sheet: Sheet) -> pd.Series:
     return ids
 
 
-def _ratings(frame: pd.DataFrame, roles: Roles, rows: pd.DataFrame) -> Ratings | None:
+def _ratings(frame: pd.DataFrame, roles: ColumnRoles, rows: pd.DataFrame) -> Ratings | None:
     classes = rows["label"].dropna().unique().tolist() if "label" in rows else []
     if roles.raters:
         return patterns.read_raters(frame, roles.raters, classes)
@@ -372,7 +374,7 @@ def _ratings(frame: pd.DataFrame, roles: Roles, rows: pd.DataFrame) -> Ratings |
     return None
 
 
-def _features(frame: pd.DataFrame, roles: Roles, *, are_needed: bool) -> audit.Choice:
+def _features(frame: pd.DataFrame, roles: ColumnRoles, *, are_needed: bool) -> audit.Choice:
     """What each column can be to a model. Categories get one spelling, within `frame`."""
     types = frame.dtypes.to_dict()
     words = [name for name in roles.others if not is_numeric_dtype(types[name])]

@@ -11,7 +11,7 @@ from sklearn.neighbors import NearestNeighbors
 from ambiguity.methods.pitfalls.trial import (
     LEAST_DROP,
     Outcome,
-    Table,
+    TrialData,
     by_groups,
     some_rows,
     whole_groups,
@@ -35,7 +35,7 @@ class Copies:
     outcome: Outcome
 
 
-def by_copies(table: Table) -> Copies | None:
+def by_copies(table: TrialData) -> Copies | None:
     """None unless there are some, and they change the figure."""
     hashes = np.zeros(len(table), np.uint64)
     for name in table.columns:
@@ -63,7 +63,7 @@ def by_copies(table: Table) -> Copies | None:
     return Copies(codes, len(table) - len(distinct) > (len(table) - codes.max() - 1) / 2, outcome)
 
 
-def _is_coarse(table: Table, distinct: np.ndarray, codes: np.ndarray) -> bool:
+def _is_coarse(table: TrialData, distinct: np.ndarray, codes: np.ndarray) -> bool:
     """Whether rows lie so densely on a grid of few values that new ones will equal them too.
 
     Then a row has others that differ from it in a column or two. Around a copy, there are none.
@@ -81,7 +81,7 @@ def _is_coarse(table: Table, distinct: np.ndarray, codes: np.ndarray) -> bool:
     return bool(np.median(nearest) <= FEW_COLUMNS)
 
 
-def _near_copies(points: np.ndarray, table: Table, seeds: np.ndarray) -> np.ndarray:
+def _near_copies(points: np.ndarray, table: TrialData, seeds: np.ndarray) -> np.ndarray:
     """Rows that are each other's nearest, with a gap behind them that chance would not leave."""
     index = NearestNeighbors(n_neighbors=NEIGHBOURS + 1).fit(points)
     distances, neighbours = index.kneighbors(points[seeds])

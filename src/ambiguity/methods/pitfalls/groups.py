@@ -8,7 +8,7 @@ import pandas as pd
 from sklearn.metrics import euclidean_distances
 
 from ambiguity.methods.pitfalls.leaks import errors_alone
-from ambiguity.methods.pitfalls.trial import Table, some_rows, whole_groups
+from ambiguity.methods.pitfalls.trial import TrialData, some_rows, whole_groups
 
 LEAST_VALUES = 4  # to hold out one of fewer is to extrapolate, which fails for any strong feature
 LEAST_SHARED = 0.2  # of the rows, in a group with others
@@ -38,7 +38,7 @@ def as_groups(values: pd.Series | np.ndarray) -> np.ndarray | None:
     return codes
 
 
-def is_learnt_by_heart(table: Table, name: str, groups: np.ndarray) -> bool:
+def is_learnt_by_heart(table: TrialData, name: str, groups: np.ndarray) -> bool:
     """Whether many groups have one class each, as patients do, which their order does not tell."""
 
     def mixed(labels: np.ndarray) -> int:
@@ -73,7 +73,7 @@ def stems(identifiers: pd.Series) -> Iterator[pd.Series]:
 
 
 def told_best(
-    table: Table, suspects: Mapping[tuple[str, int], np.ndarray]
+    table: TrialData, suspects: Mapping[tuple[str, int], np.ndarray]
 ) -> list[tuple[str, int]]:
     """Those of the suspects, each a column and a number, that the features tell; the best first."""
     keys = list(suspects)
@@ -88,7 +88,7 @@ def told_best(
     return sorted((key for key in told if told[key] >= LEAST_TOLD), key=lambda key: -told[key])
 
 
-def _told(table: Table, name: str, groups: np.ndarray) -> float:
+def _told(table: TrialData, name: str, groups: np.ndarray) -> float:
     """How far the other features tell a row's group. It is 0 for a quantity."""
     rows = whole_groups(groups, SCREENED_ROWS)
     some = table.at(rows)
@@ -107,7 +107,7 @@ def _told(table: Table, name: str, groups: np.ndarray) -> float:
     return told
 
 
-def _distances(table: Table) -> np.ndarray:
+def _distances(table: TrialData) -> np.ndarray:
     """Among equally near rows, the nearest is not to be the next in the file."""
     distances = euclidean_distances(table.points)
     distances += np.random.default_rng(0).random(distances.shape, np.float32) * 1e-3

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import bdtr
 
-from ambiguity.methods.pitfalls.trial import Table
+from ambiguity.methods.pitfalls.trial import TrialData
 
 # A column's errors, as a share of those of guessing:
 RESTATING = 0.02
@@ -24,7 +24,7 @@ MOST_COLUMNS = 1000
 GENERAL_WORDS = {"label", "class", "target", "outcome", "status", "type", "group", "value"}
 
 
-def worth_a_look(table: Table) -> list[str]:
+def worth_a_look(table: TrialData) -> list[str]:
     """Among very many columns: those with gaps or categories, and the numbers that differ most."""
     if len(table.columns) <= MOST_COLUMNS:
         return list(table.columns)
@@ -36,7 +36,7 @@ def worth_a_look(table: Table) -> list[str]:
     return [name for name, has_gaps in values.isna().any().items() if has_gaps or name in leading]
 
 
-def errors_alone(table: Table, name: str) -> float:
+def errors_alone(table: TrialData, name: str) -> float:
     """How often a row's neighbour in this one column has another label, against any two rows.
 
     A gap is a value too. Rows are shuffled first, so that a table sorted by label shows nothing.
@@ -67,7 +67,7 @@ def _neighbours_errors(values: np.ndarray, labels: np.ndarray) -> float:
     return max(0, (neighbour != labels).sum() - borders) / guessing_errors
 
 
-def is_a_code(table: Table, name: str, errors: float) -> bool:
+def is_a_code(table: TrialData, name: str, errors: float) -> bool:
     """Whether it spells the label another way, or a part of the label that each class fixes."""
     values = pd.Series(table.column(name))
     distinct = values.nunique(dropna=False)

@@ -9,7 +9,7 @@ from ambiguity.methods.pitfalls.trial import (
     CLEARLY,
     MOST_ROWS,
     Outcome,
-    Table,
+    TrialData,
     by_groups,
     folds_of,
     right,
@@ -33,7 +33,7 @@ WINDOWS = (1, 4)  # rows to either side, whose means differ where something new 
 END = 0.2  # the share of rows that a trial predicts at each end of the time
 
 
-def strata(table: Table, order: np.ndarray) -> tuple[np.ndarray, bool]:
+def strata(table: TrialData, order: np.ndarray) -> tuple[np.ndarray, bool]:
     """The rows that only chance would put in order, and whether they were sorted at all.
 
     A stratum is a class, within a value of each column by which the rows are sorted. Within it, a
@@ -94,7 +94,7 @@ def likeness(points: np.ndarray, order: np.ndarray, lines: np.ndarray, lag: int 
     return float(share * (1 - near / usual)) if usual else 0.0
 
 
-def drifts(table: Table, order: np.ndarray) -> bool:
+def drifts(table: TrialData, order: np.ndarray) -> bool:
     """Whether rows are so like their neighbours in time that later ones are no fair draw."""
     least = max(DRIFTING, CLEARLY / len(order) ** 0.5)
     return likeness(table.points, order, table.labels) >= least
@@ -139,7 +139,7 @@ def _cuts(points: np.ndarray, count: int) -> list[int]:
 
 
 def by_blocks(
-    table: Table, order: np.ndarray, before: np.ndarray | None
+    table: TrialData, order: np.ndarray, before: np.ndarray | None
 ) -> tuple[np.ndarray, Outcome] | None:
     """Blocks of the rows in `order`, and their trial. None where neighbours are not alike."""
     lines, _ = strata(table, order)
@@ -163,7 +163,7 @@ def periods(times: np.ndarray, count: int) -> np.ndarray:
 
 
 def by_time(
-    table: Table, times: np.ndarray, groups: np.ndarray | None, before: np.ndarray | None
+    table: TrialData, times: np.ndarray, groups: np.ndarray | None, before: np.ndarray | None
 ) -> Outcome:
     """The rows at either end of the time, each from the others, against folds by `before`.
 

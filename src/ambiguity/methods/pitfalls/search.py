@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from ambiguity.methods.pitfalls import copies, groups, leaks, order, trial
-from ambiguity.methods.pitfalls.trial import Outcome, Table
+from ambiguity.methods.pitfalls.trial import Outcome, TrialData
 
 LEAST_ROWS = 40
 LEAK_ROWS = 20_000  # a leak is sought in this many
@@ -54,14 +54,14 @@ class Clues:
 class Guards:
     """What the search has found so far, and how validation must allow for it."""
 
-    table: Table  # less the columns that are left out
+    table: TrialData  # less the columns that are left out
     groups: np.ndarray | None
     names: pd.Series | None = None  # of the groups, where a column gives them
     times: np.ndarray | None = None
     findings: list[Finding] = field(default_factory=list)
 
 
-def search(table: Table, clues: Clues) -> Guards:
+def search(table: TrialData, clues: Clues) -> Guards:
     table = table.without([clues.time])
     columns = {name: place for name, place in table.columns.items() if name not in clues.derived}
     plain = replace(table, columns=columns)
@@ -92,7 +92,7 @@ def search(table: Table, clues: Clues) -> Guards:
     return guards
 
 
-def _leaks(whole: Table, table: Table, clues: Clues) -> dict[str, str]:
+def _leaks(whole: TrialData, table: TrialData, clues: Clues) -> dict[str, str]:
     """The columns that give the label away, each with how it does. `whole` has the derived too."""
     some = whole.at(trial.some_rows(len(table), LEAK_ROWS))
     found = {}
@@ -123,7 +123,7 @@ def _leaks(whole: Table, table: Table, clues: Clues) -> dict[str, str]:
     return found
 
 
-def _measure_leaks(guards: Guards, whole: Table, suspects: dict[str, str]) -> None:
+def _measure_leaks(guards: Guards, whole: TrialData, suspects: dict[str, str]) -> None:
     """Each leak is tried alone, as another would hide it. A group is no leak, though it tells."""
     taken = {finding.column for finding in guards.findings if finding.how != "stem"}
     names = [name for name in suspects if name not in taken]
@@ -145,7 +145,7 @@ def _find_strong(guards: Guards, clues: Clues) -> None:
         guards.findings.append(Finding("strong", name, outcome))
 
 
-def _find_group(guards: Guards, whole: Table, clues: Clues) -> None:
+def _find_group(guards: Guards, whole: TrialData, clues: Clues) -> None:
     """`whole` still has the leaks, since a person's name gives the label away too."""
     values = _possible_groups(whole, clues)
     suspects = {}
@@ -172,7 +172,7 @@ def _find_group(guards: Guards, whole: Table, clues: Clues) -> None:
     guards.findings = [Finding("group", name, tried[key], "stem" if stem else "")]
 
 
-def _possible_groups(whole: Table, clues: Clues) -> dict[tuple[str, int], pd.Series]:
+def _possible_groups(whole: TrialData, clues: Clues) -> dict[tuple[str, int], pd.Series]:
     """By column and number: 0 for the column itself, and more for its stems, which come last."""
     others = {name: column for name, column in clues.others.items() if name not in clues.dates}
     values = {(name, 0): column for name, column in others.items()}

@@ -12,7 +12,7 @@ from sklearn.ensemble import ExtraTreesClassifier
 from sklearn.utils import gen_batches
 from sklearn.utils.extmath import randomized_svd
 
-from ambiguity.methods.stack.folds import deal_folds
+from ambiguity.methods.folds import assign_folds
 from ambiguity.methods.stack.tokens import Vocabulary, count_tokens
 from ambiguity.methods.stack.views import Seen, fit_encoding, narrowed, tamed
 
@@ -30,7 +30,7 @@ LEAST_DROP = 0.03
 
 
 @dataclass(frozen=True)
-class Table:
+class TrialData:
     """Labelled rows, and those of their columns that are features."""
 
     values: np.ndarray  # (N, D); NaN is a missing value, and a category is an index
@@ -46,12 +46,12 @@ class Table:
     def column(self, name: str) -> np.ndarray:
         return self.values[:, self.columns[name]]
 
-    def without(self, names: Collection[str | None]) -> "Table":
+    def without(self, names: Collection[str | None]) -> "TrialData":
         names = {*names, *(each for name in names for each in self.sketches.get(name or "", []))}
         kept = {name: place for name, place in self.columns.items() if name not in names}
         return self if len(kept) == len(self.columns) else replace(self, columns=kept)
 
-    def at(self, rows: np.ndarray) -> "Table":
+    def at(self, rows: np.ndarray) -> "TrialData":
         words = None if self.words is None else self.words[rows]
         return replace(self, values=self.values[rows], labels=self.labels[rows], words=words)
 
@@ -126,11 +126,11 @@ def sketched(texts: list[str], width: int) -> tuple[np.ndarray, sparse.csr_array
     return words @ axes.T, words
 
 
-def folds_of(table: Table, groups: np.ndarray | None) -> np.ndarray:
-    return deal_folds(table.values, table.labels, groups=groups).fold
+def folds_of(table: TrialData, groups: np.ndarray | None) -> np.ndarray:
+    return assign_folds(table.labels, groups)
 
 
-def right(table: Table, folds: np.ndarray) -> np.ndarray:
+def right(table: TrialData, folds: np.ndarray) -> np.ndarray:
     """Which rows a forest gets right without their fold. A row of fold -1 only ever trains."""
     points = table.encoded()
     is_right = np.zeros(len(table), bool)
@@ -147,7 +147,7 @@ def right(table: Table, folds: np.ndarray) -> np.ndarray:
 
 
 def by_groups(
-    table: Table,
+    table: TrialData,
     groups: np.ndarray,
     before: np.ndarray | None = None,
     *,
@@ -167,14 +167,14 @@ def by_groups(
     return Outcome(right(some, trusting)[counts], right(some.without([without]), guarded)[counts])
 
 
-def by_columns(table: Table, names: Collection[str], groups: np.ndarray | None) -> Outcome:
+def by_columns(table: TrialData, names: Collection[str], groups: np.ndarray | None) -> Outcome:
     """With some columns, against without them."""
     some, folds = _folded(table, groups)
     return Outcome(right(some, folds), right(some.without(names), folds))
 
 
 def with_each(
-    table: Table, columns: dict[str, int], groups: np.ndarray | None
+    table: TrialData, columns: dict[str, int], groups: np.ndarray | None
 ) -> dict[str, Outcome]:
     """With one further column, against without any of them."""
     if not columns:
@@ -187,7 +187,7 @@ def with_each(
     return {name: Outcome(right(widened[name], folds), guarded) for name in columns}
 
 
-def _folded(table: Table, groups: np.ndarray | None) -> tuple[Table, np.ndarray]:
+def _folded(table: TrialData, groups: np.ndarray | None) -> tuple[TrialData, np.ndarray]:
     rows = some_rows(len(table)) if groups is None else whole_groups(groups)
     some = table.at(rows)
     return some, folds_of(some, None if groups is None else groups[rows])

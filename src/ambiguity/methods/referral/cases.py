@@ -111,6 +111,14 @@ class Answers:
         return Cases.in_order(np.where(eligible, self.scores, np.inf), self.wrong, self.groups)
 
 
+def group_weighted_error(wrong: np.ndarray, accepted: np.ndarray, groups: np.ndarray) -> float:
+    """The error among accepted cases when each group has the same weight, or NaN for none."""
+    if not accepted.any():
+        return np.nan
+    _, codes, sizes = np.unique(groups, return_inverse=True, return_counts=True)
+    return float(np.average(wrong[accepted], weights=1 / sizes[codes[accepted]]))
+
+
 def checked_share(name: str, value: Any, example: float = 0.05) -> float:
     if not isinstance(value, Real) or not SMALLEST_SHARE <= float(value) <= 1 - SMALLEST_SHARE:
         raise InputError(

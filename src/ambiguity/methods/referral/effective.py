@@ -12,9 +12,9 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy.special import betainc, ndtri, stdtrit
+from scipy.special import betainc
 
-from ambiguity.methods.referral.rates import TAIL
+from ambiguity.methods.intervals import few_units_factor
 
 ROUNDING = 1e-9
 
@@ -97,5 +97,5 @@ def _rate_and_size(
 
     widened = sums.with_group(np.maximum.accumulate(e), sums.nn / sums.n)
     size = np.fmin(at_most, widened.effective_size())
-    few_groups = (ndtri(TAIL) / stdtrit(sums.groups - 1, TAIL)) ** 2
+    few_groups = few_units_factor(sums.groups)
     return (widened.e / widened.n).clip(0, 1), np.nan_to_num(size * few_groups)

@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 from scipy.special import logsumexp
 
-from ambiguity.methods.referral.rates import effective_rows
+from ambiguity.methods.intervals import effective_sample_size
 
 ALPHA = 0.05
 HIGHER = np.array([1.5, 2, 4])  # the rates that are tried, as multiples of the risk
@@ -44,7 +44,7 @@ class Trials:
 
     @classmethod
     def of(cls, wrong: np.ndarray, groups: np.ndarray | None) -> "Trials":
-        size = effective_rows(wrong.astype(float), groups) if len(wrong) else 0
+        size = effective_sample_size(wrong.astype(float), groups) if len(wrong) else 0
         return cls(size * wrong.mean() if size else 0, size)
 
 

@@ -33,7 +33,7 @@ FEWEST_ROWS = 10  # that make a batch
 CONFIDENCE_CUTS = (0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95)
 
 
-class Verdict(StrEnum):
+class ShiftVerdict(StrEnum):
     SHIFTED = "shifted"  # so far that nothing can be trusted
     CHANGED = "changed"  # but the old data still cover the new
     ALIKE = "alike"
@@ -49,14 +49,14 @@ class Difference:
 
 @dataclass(frozen=True)
 class Shift:
-    verdict: Verdict
+    verdict: ShiftVerdict
     differences: list[Difference]  # significant and large: inputs first, each by falling size
     at_most: float  # no difference is larger than this
     harm: float = 0  # the share of the rows that the old data do not cover, as the model minds it
 
     @property
     def shifted(self) -> bool:
-        return self.verdict is Verdict.SHIFTED
+        return self.verdict is ShiftVerdict.SHIFTED
 
 
 @dataclass(frozen=True)
@@ -140,7 +140,7 @@ class Reference:
         if with_recent:
             counts = with_recent(counts)
         if not counts.rows:
-            return Shift(Verdict.TOO_FEW, [], at_most=1.0)
+            return Shift(ShiftVerdict.TOO_FEW, [], at_most=1.0)
         changes = []
         for side, profile in sides.items():
             values, columns = rows[side]
@@ -160,9 +160,9 @@ class Reference:
         tests = sum(len(changes) for changes in sides)
         differences = [each for changes in sides for each in _differences(changes, tests)]
         at_most = max((_at_most(changes, tests) for changes in sides), default=1.0)
-        quiet = Verdict.ALIKE if at_most < GROSS else Verdict.TOO_FEW
+        quiet = ShiftVerdict.ALIKE if at_most < GROSS else ShiftVerdict.TOO_FEW
         if self.reliance is None:
-            return Shift(Verdict.SHIFTED if differences else quiet, differences, at_most)
+            return Shift(ShiftVerdict.SHIFTED if differences else quiet, differences, at_most)
         unfamiliar = counts.unfamiliar / counts.rows
         rescaled = self._rescaled(differences, *inputs) if inputs else []
         harm = min(1, self._uncovered(counts, self.reliance, rescaled) + unfamiliar / 2)
@@ -173,11 +173,11 @@ class Reference:
         if not differences:
             # Seasons and groups may hide a gross difference for good, but not a harmful one.
             most_harm = harm + np.sqrt(-np.log(FALSE_ALARMS) / (2 * counts.rows))
-            return Shift(Verdict.ALIKE if most_harm < HARMFUL else quiet, [], at_most, harm)
+            return Shift(ShiftVerdict.ALIKE if most_harm < HARMFUL else quiet, [], at_most, harm)
         # A negative is as bright as many an old image, so a summary never shows that it is covered.
         if any(each.column in summaries for each in differences):
             harm = max(harm, HARMFUL)
-        verdict = Verdict.SHIFTED if harm >= HARMFUL else Verdict.CHANGED
+        verdict = ShiftVerdict.SHIFTED if harm >= HARMFUL else ShiftVerdict.CHANGED
         return Shift(verdict, differences, at_most, harm)
 
     def _rescaled(

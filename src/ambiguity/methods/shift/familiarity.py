@@ -17,8 +17,8 @@ from ambiguity.methods.shift.columns import (
     thinned,
     unpacked,
 )
+from ambiguity.methods.shift.knn_distance import MOST_ANCHORS, KnnDistance
 from ambiguity.methods.shift.ranges import Ranges
-from ambiguity.methods.shift.remoteness import MOST_ANCHORS, Remoteness
 
 FEWEST_ROWS = 20  # fewer say nothing of what is usual, and every row then passes
 RANGE_FOLDS = 20
@@ -31,9 +31,9 @@ class Familiarity:
     columns: list[Column]
     named: bool  # whether the columns' names mean something to a reader
     ranges: Ranges | None = None  # of each column
-    whole: Remoteness | None = None  # of all columns, or pixels, together
-    look: Remoteness | None = None  # of an image's brightness, contrast and detail
-    direction: Remoteness | None = None  # of an embedding
+    whole: KnnDistance | None = None  # of all columns, or pixels, together
+    look: KnnDistance | None = None  # of an image's brightness, contrast and detail
+    direction: KnnDistance | None = None  # of an embedding
 
     @classmethod
     def fit(
@@ -63,13 +63,13 @@ class Familiarity:
         rng = np.random.default_rng(seed)
         units = _shuffled_units(len(values), groups, rng)
         if embedded:
-            direction = Remoteness.fit(_directions(values), columns, units, rng, alike=True)
+            direction = KnnDistance.fit(_directions(values), columns, units, rng, alike=True)
             return cls(columns, named=False, direction=direction)
         is_image = inputs.ndim == 4
-        whole = Remoteness.fit(values, columns, units, rng, alike=is_image)
+        whole = KnnDistance.fit(values, columns, units, rng, alike=is_image)
         if is_image:
             measures = looks_in_ratios(inputs)
-            look = Remoteness.fit(measures, columns_of(measures.shape[1]), units, rng)
+            look = KnnDistance.fit(measures, columns_of(measures.shape[1]), units, rng)
             return cls(columns, named=False, whole=whole, look=look)
         if not by_column:
             return cls(columns, named=False, whole=whole)
@@ -125,9 +125,9 @@ class Familiarity:
             columns=columns_of(arrays["width"].item(), names, categories),
             named=names is not None and bool(ranges),
             ranges=Ranges(**ranges) if ranges else None,
-            whole=Remoteness.from_arrays("whole", arrays),
-            look=Remoteness.from_arrays("look", arrays),
-            direction=Remoteness.from_arrays("direction", arrays),
+            whole=KnnDistance.from_arrays("whole", arrays),
+            look=KnnDistance.from_arrays("look", arrays),
+            direction=KnnDistance.from_arrays("direction", arrays),
         )
 
     def _block_reasons(self, inputs: np.ndarray) -> np.ndarray:

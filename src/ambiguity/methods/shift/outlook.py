@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ambiguity.methods.referral.cases import Risk
-from ambiguity.methods.shift.batches import HARMFUL, Shift, Verdict
+from ambiguity.methods.shift.batches import HARMFUL, Shift, ShiftVerdict
 
 STANDARD_ERRORS = 1.96
 CHANGED_MARGIN = 0.25  # of the expected error, for what a changed batch may hide
@@ -29,7 +29,7 @@ def estimated_accuracy(chances: np.ndarray, shift: Shift, classes: int, old_unit
         chances
     )
     margin = STANDARD_ERRORS * spread**0.5
-    if shift.verdict in (Verdict.CHANGED, Verdict.SHIFTED):
+    if shift.verdict in (ShiftVerdict.CHANGED, ShiftVerdict.SHIFTED):
         margin += CHANGED_MARGIN * (1 - hopeful)
     low, high = np.clip([hopeful - 2 * at_stake - margin, hopeful + margin], 0, 1).tolist()
     return Estimate(hopeful - at_stake / 2, low, high)

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import stdtrit
 
-from ambiguity.methods.referral.rates import effective_rows
+from ambiguity.methods.intervals import effective_sample_size
 from ambiguity.methods.shift.columns import Column, commonest_levels, written
 
 NEW_LEVELS = 0.006  # the share of clean rows that may be flagged for a category, in all columns
@@ -167,7 +167,7 @@ def _worth(column: np.ndarray, groups: np.ndarray | None) -> float:
         return max(1, present.sum())
     if np.ptp(column[present]) == 0:
         return len(np.unique(groups))
-    return effective_rows(column[present], groups[present])
+    return effective_sample_size(column[present], groups[present])
 
 
 def limits(
@@ -266,7 +266,7 @@ def _gap_rules(
     gapped = np.flatnonzero(np.isnan(values).any(axis=0))
     gaps = np.isnan(values[:, gapped])
     independent_gaps = np.array(
-        [gap.mean() * effective_rows(gap.astype(float), groups) for gap in gaps.T]
+        [gap.mean() * effective_sample_size(gap.astype(float), groups) for gap in gaps.T]
     )
     rules = np.zeros((len(gapped), 3), dtype=np.int64)
     best_share = np.zeros(len(gapped))

@@ -10,10 +10,10 @@ from scipy import sparse
 
 from ambiguity.arrays import as_codes
 from ambiguity.checks import InputError, check_count, listing
+from ambiguity.methods.folds import FOLDS, assign_folds, class_counts
 from ambiguity.methods.stack.tokens import Texts, count_tokens
 from ambiguity.methods.stack.views import MOST_FLAGS, Task, as_features, encoded_width, fit_encoding
 
-FOLDS = 5
 MOST_CLASSES = 200  # of a limit study, whose time grows with the classes
 # A fold trains on no more than this, so that time grows with the rows only as prediction does.
 MOST_TRAINING_ROWS = 100_000
@@ -123,7 +123,7 @@ def make_folds(
     data = deal_folds(values, labels, categorical=categorical, groups=groups, seed=seed)
     # Without `groups` each row is a group. With one group, `data` is divided by rows.
     members = data.groups if groups is None else as_codes("groups", groups, len(values))[0]
-    _check_classes(_counts(members, data.labels), data.classes)
+    _check_classes(class_counts(members, data.labels), data.classes)
     return data.reading(texts, embedded)
 
 
@@ -137,18 +137,17 @@ def deal_folds(
 ) -> Folded:
     """Five stratified folds, or one for each of fewer groups. One group is divided by rows."""
     seed = check_count("seed", seed, least=0)
-    random = np.random.default_rng(seed)
     rows = len(features)
     codes, classes = as_codes("labels", labels, rows)
     names = None
     if groups is not None:
         members, names = as_codes("groups", groups, rows)
     if names is not None and len(names) > 1:
-        fold = _deal_groups(_counts(members, codes), random)[members]
+        fold = assign_folds(codes, members, seed=seed)
     else:
         members = np.arange(rows)
         names = None
-        fold = _deal_rows(codes, random)
+        fold = assign_folds(codes, seed=seed)
     return Folded(
         features=features,
         categorical=tuple(categorical),
@@ -160,11 +159,6 @@ def deal_folds(
         seed=seed,
         is_grouped=groups is not None,
     )
-
-
-def _counts(groups: np.ndarray, labels: np.ndarray) -> sparse.csr_array:
-    """(G, K): the rows of each class in each group."""
-    return sparse.coo_array((np.ones(len(labels)), (groups, labels))).tocsr()
 
 
 def _check_classes(counts: sparse.csr_array, classes: np.ndarray) -> None:
@@ -189,32 +183,6 @@ def _check_classes(counts: sparse.csr_array, classes: np.ndarray) -> None:
             "groups leave a class too small to split: each must occur in at least 2 groups, "
             f"but class {listing(classes[confined])} occurs in one group only."
         )
-
-
-def _deal_rows(labels: np.ndarray, random: np.random.Generator) -> np.ndarray:
-    fold = np.empty(len(labels), np.intp)
-    shuffled_by_class = np.lexsort((random.random(len(labels)), labels))
-    fold[shuffled_by_class] = np.arange(len(labels)) % FOLDS
-    return fold
-
-
-def _deal_groups(counts: sparse.csr_array, random: np.random.Generator) -> np.ndarray:
-    """Each group, the weightiest first, goes to the fold that has least of its classes so far."""
-    shares = counts.multiply(1 / counts.sum(axis=0)).tocsr()  # of each class, in each group
-    groups, classes = shares.shape
-    order = random.permutation(groups)
-    weights = shares.sum(axis=1).round(decimals=9)  # so that rounding breaks no ties
-    order = order[np.argsort(-weights[order], kind="stable")]
-    held = np.zeros((min(FOLDS, groups), classes))
-    fold = np.empty(groups, np.intp)
-    for turn, group in enumerate(order):
-        entries = slice(shares.indptr[group], shares.indptr[group + 1])
-        present = shares.indices[entries]
-        share = shares.data[entries]
-        has_empty_fold = turn < len(held)
-        fold[group] = turn if has_empty_fold else (held[:, present] @ share).argmin()
-        held[fold[group], present] += share
-    return fold
 
 
 def _leading_share(rows: np.ndarray, labels: np.ndarray, fraction: float) -> np.ndarray:

@@ -22,7 +22,7 @@ KINDS = {
     "selection": steps.Selection,
     "normal_scores": steps.NormalScores,
     "taming": steps.Taming,
-    "scaling": steps.Scaling,
+    "scaling": steps.Standardisation,
     "projection": steps.Projection,
     "network": fitted.Network,
     "mixture": fitted.Mixture,

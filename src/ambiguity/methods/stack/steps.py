@@ -86,7 +86,7 @@ class Taming:
 
 
 @dataclass(frozen=True)
-class Scaling:
+class Standardisation:
     """To standard scores, as float32."""
 
     mean: np.ndarray
@@ -105,4 +105,4 @@ class Projection:
         return (points.astype(np.float64) @ self.axes).astype(np.float32)
 
 
-Step = Selection | NormalScores | Taming | Scaling | Projection
+Step = Selection | NormalScores | Taming | Standardisation | Projection

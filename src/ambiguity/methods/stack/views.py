@@ -19,8 +19,8 @@ from ambiguity.methods.stack.steps import (
     NormalScores,
     Projection,
     Rates,
-    Scaling,
     Selection,
+    Standardisation,
     Step,
     Taming,
 )
@@ -75,7 +75,7 @@ def tamed(seen: Seen) -> Seen:
     highest = seen.points.max(axis=0)
     is_flag = ((seen.points == lowest) | (seen.points == highest)).all(axis=0) & (lowest < highest)
     spread = np.where(is_flag, (highest - lowest) / 2, scaling.spread)
-    return seen.then(Scaling(scaling.mean, spread))
+    return seen.then(Standardisation(scaling.mean, spread))
 
 
 def focused(seen: Seen, columns: np.ndarray) -> Seen:
@@ -101,7 +101,9 @@ def whitened(seen: Seen, labels: np.ndarray, most: int) -> Seen:
     Spectra and body measurements mostly vary with one size, and differ in the small remainder.
     """
     bulk = _taming(seen.points)
-    seen = seen.then(Scaling(bulk.centre, bulk.spread))  # any bend would spoil the remainder
+    seen = seen.then(
+        Standardisation(bulk.centre, bulk.spread)
+    )  # any bend would spoil the remainder
     is_usual = np.abs(seen.points).max(axis=1) < STRAY
     seen = narrowed(seen, most)
     rows = is_usual if len(np.unique(labels[is_usual])) > labels.max() else slice(None)
@@ -145,10 +147,10 @@ def standardised(task: Task, most_columns: int | None = None) -> Task:
     return Task(seen.points, task.labels, test)
 
 
-def _scaling(points: np.ndarray) -> Scaling:
+def _scaling(points: np.ndarray) -> Standardisation:
     spread = points.std(axis=0, dtype=float)
     spread[points.min(axis=0) == points.max(axis=0)] = np.inf
-    return Scaling(points.mean(axis=0, dtype=float), spread)
+    return Standardisation(points.mean(axis=0, dtype=float), spread)
 
 
 def _taming(points: np.ndarray) -> Taming:

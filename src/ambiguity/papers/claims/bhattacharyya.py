@@ -12,7 +12,7 @@ import pandas as pd
 
 from ambiguity.figures.section import Tables
 from ambiguity.methods.scoring.evaluation import ranking
-from ambiguity.papers.claims.verdict import Claim, Verdict, of_kind
+from ambiguity.papers.claims.verdict import Claim, ClaimVerdict, of_kind
 
 IMAGENET_SIZE = 50_000
 THREE_SETS = "MNIST, CIFAR-10 and ImageNet"
@@ -81,7 +81,7 @@ U10 = Claim(
 )
 
 
-def judge(tables: Tables) -> Iterator[Verdict]:
+def judge(tables: Tables) -> Iterator[ClaimVerdict]:
     mnist_sets = of_kind(tables, "mnist")
     mnist = first_study(tables, mnist_sets, model="mnist-cnn")
     bayesian = first_study(tables, mnist_sets, model="mnist-cnn", method="bayes-by-backprop")
@@ -96,14 +96,14 @@ def judge(tables: Tables) -> Iterator[Verdict]:
     yield from judge_skin(tables)
 
 
-def _accuracy(mnist: pd.DataFrame) -> Verdict:
+def _accuracy(mnist: pd.DataFrame) -> ClaimVerdict:
     if mnist.empty:
         return U1.not_run("`mnist-cnn` on MNIST")
     accuracy = mnist["correct"].mean()
     return U1.judged(abs(accuracy - 0.98) <= 0.02, f"{accuracy:.3f}")
 
 
-def _top_two(runs: Runs) -> Verdict:
+def _top_two(runs: Runs) -> ClaimVerdict:
     published_gaps = {"MNIST": 0.016, "CIFAR-10": 0.019}
     if any(runs[name].empty for name in published_gaps):
         return U2.not_run("both sets' CNNs")
@@ -118,7 +118,7 @@ def _top_two(runs: Runs) -> Verdict:
     return U2.judged(holds, "; ".join(words))
 
 
-def _bc_beats_variance(runs: Runs) -> Verdict:
+def _bc_beats_variance(runs: Runs) -> ClaimVerdict:
     if any(run.empty for run in runs.values()):
         return U3.not_run(THREE_SETS)
     holds = True
@@ -135,7 +135,7 @@ def _auroc(run: pd.DataFrame, score: str) -> float:
     return ranking(run[score].to_numpy(), run["correct"].to_numpy()).auroc()
 
 
-def _bc_follows_difficulty(runs: Runs) -> Verdict:
+def _bc_follows_difficulty(runs: Runs) -> ClaimVerdict:
     if any(run.empty for run in runs.values()):
         return U4.not_run(THREE_SETS)
     rises = {}
@@ -201,7 +201,7 @@ def _sweep(rows: pd.DataFrame, along: str, fractions: list[float]) -> Sweep:
     return sweep
 
 
-def judge_skin(tables: Tables) -> Iterator[Verdict]:
+def judge_skin(tables: Tables) -> Iterator[ClaimVerdict]:
     dataset = _embedded_lesions(tables)
     run = full_run(first_study(tables, list(dataset["dataset"]), model="mlp"))
     if run.empty:
@@ -230,7 +230,7 @@ def _skin_stand_in(dataset: pd.Series) -> str:
     return "; ".join(stand_ins)
 
 
-def _shares(run: pd.DataFrame, stand_in: str) -> Verdict:
+def _shares(run: pd.DataFrame, stand_in: str) -> ClaimVerdict:
     accuracy = run["correct"].mean()
     low = (run["bc"] < 0.2).mean()
     zero = (run["bc"] == 0).mean()
@@ -251,7 +251,7 @@ def _agrees(share: float, *, published: float, images: float = HAM_TEST_SIZE) ->
     return abs(share - published) <= max(0.02, 3 * standard_error)
 
 
-def _nevi(run: pd.DataFrame, stand_in: str) -> Verdict:
+def _nevi(run: pd.DataFrame, stand_in: str) -> ClaimVerdict:
     means = run.groupby("label")["bc"].mean().sort_values()
     nevi = run[run["label"] == "nv"]
     spreads = nevi.groupby("dx_type")["bc"].std(ddof=0).sort_values(ascending=False)
@@ -266,7 +266,7 @@ def _first_two(values: pd.Series) -> str:
 
 def judge_thinning(
     *, mnist: pd.DataFrame, cifar: pd.DataFrame, bayesian: pd.DataFrame
-) -> Iterator[Verdict]:
+) -> Iterator[ClaimVerdict]:
     """Each argument holds the predictions of one study."""
     yield _less_data({"MNIST": train_sweep(mnist), "CIFAR-10": train_sweep(cifar)})
     yield _rare_class({"MNIST": class_sweep(mnist, "3"), "CIFAR-10": class_sweep(cifar, "cat")})
@@ -274,7 +274,7 @@ def judge_thinning(
     yield _near_chance(train_sweep(cifar))
 
 
-def _less_data(sweeps: dict[str, Sweep]) -> Verdict:
+def _less_data(sweeps: dict[str, Sweep]) -> ClaimVerdict:
     if not all(sweeps.values()):
         return U5.not_run("both sets' train fractions")
     holds = True
@@ -292,7 +292,7 @@ def _less_data(sweeps: dict[str, Sweep]) -> Verdict:
     return U5.judged(holds, "; ".join(words))
 
 
-def _rare_class(sweeps: dict[str, Sweep]) -> Verdict:
+def _rare_class(sweeps: dict[str, Sweep]) -> ClaimVerdict:
     if not all(sweeps.values()):
         return U6.not_run("both sets' class fractions")
     holds = True
@@ -330,7 +330,7 @@ def _mean_bc(run: pd.DataFrame, *, correct: bool) -> float:
     return run["bc"][run["correct"] == correct].mean()
 
 
-def _bayesian(study: pd.DataFrame) -> Verdict:
+def _bayesian(study: pd.DataFrame) -> ClaimVerdict:
     by_train = train_sweep(study)
     by_class = class_sweep(study, "3")
     if not (by_train and by_class):
@@ -358,7 +358,7 @@ def _listed(values: Iterable[float]) -> str:
     return ", ".join(f"{value:.2f}" for value in values)
 
 
-def _near_chance(sweep: Sweep) -> Verdict:
+def _near_chance(sweep: Sweep) -> ClaimVerdict:
     if not sweep:
         return U10.not_run("CIFAR-10's train fractions")
     holds = True

@@ -15,7 +15,7 @@ import pandas as pd
 
 from ambiguity.figures.section import Tables
 from ambiguity.limit.names import CLASSIFIERS
-from ambiguity.papers.claims.verdict import Claim, Verdict
+from ambiguity.papers.claims.verdict import Claim, ClaimVerdict
 
 CORRELATION = 0.6  # of class 1 in the Gaussian example, by default
 
@@ -78,13 +78,13 @@ USE_CORRELATIONS = ["perceptron", "gaussian-bayes"]
 THREE_CLASSIFIERS = [*USE_CORRELATIONS, "naive-bayes"]
 
 
-def judge(tables: Tables) -> Iterator[Verdict]:
+def judge(tables: Tables) -> Iterator[ClaimVerdict]:
     yield _gaussian(of_paper_size(tables, "gaussian"))
     yield from judge_dsc(of_paper_size(tables, "dsc"))
     yield _transforms(of_paper_size(tables, "transforms"))
 
 
-def _gaussian(rows: pd.DataFrame) -> Verdict:
+def _gaussian(rows: pd.DataFrame) -> ClaimVerdict:
     means = mean_accuracies(rows, "distance", list(CLASSIFIERS))
     has_both_ends = {0, 5} <= set(means.index)
     if not has_both_ends or (rows["correlation"] != CORRELATION).any():
@@ -108,7 +108,7 @@ def _gaussian(rows: pd.DataFrame) -> Verdict:
     )
 
 
-def _transforms(rows: pd.DataFrame) -> Verdict:
+def _transforms(rows: pd.DataFrame) -> ClaimVerdict:
     means = mean_accuracies(rows, "transform", THREE_CLASSIFIERS)
     if means.empty:
         return A6.not_run("`transforms` at its default settings")
@@ -117,7 +117,7 @@ def _transforms(rows: pd.DataFrame) -> Verdict:
     return A6.judged(holds, ", ".join(f"{name} {span(means.loc[name])}" for name in published))
 
 
-def judge_dsc(rows: pd.DataFrame) -> Iterator[Verdict]:
+def judge_dsc(rows: pd.DataFrame) -> Iterator[ClaimVerdict]:
     """In the names below, the classes are `close` at S = 0.1 and `apart` at S = 1."""
     close_by_d = _sweep(rows, "dimensions", separation=0.1, correlation=1)
     apart_by_d = _sweep(rows, "dimensions", separation=1, correlation=1)
@@ -147,7 +147,7 @@ def _sweep(rows: pd.DataFrame, along: str, **fixed: float) -> pd.DataFrame:
     return accuracies.join(rows.groupby(along)[["gdv", "rms_correlation"]].mean())
 
 
-def _controls(by_s: list[pd.DataFrame], by_c: list[pd.DataFrame]) -> Verdict:
+def _controls(by_s: list[pd.DataFrame], by_c: list[pd.DataFrame]) -> ClaimVerdict:
     if any(sweep.empty for sweep in by_s + by_c):
         return A2.not_run(f"{SWEEPS} over S and C")
     falls = all((sweep["gdv"].diff().dropna() < 0).all() for sweep in by_s)
@@ -172,7 +172,7 @@ def _distance_from_line(curve: pd.Series) -> float:
     return (curve - line(along)).abs().max()
 
 
-def _dimensions(close: pd.DataFrame, apart: pd.DataFrame) -> Verdict:
+def _dimensions(close: pd.DataFrame, apart: pd.DataFrame) -> ClaimVerdict:
     if close.empty or apart.empty:
         return A3.not_run(f"{SWEEPS} over D")
     trend = min(_weakest_trend(close), _weakest_trend(apart))
@@ -195,7 +195,7 @@ def _weakest_trend(sweep: pd.DataFrame) -> float:
     return sweep[THREE_CLASSIFIERS].corrwith(sweep.index.to_series(), method="spearman").min()
 
 
-def _separations(independent: pd.DataFrame, correlated: pd.DataFrame) -> Verdict:
+def _separations(independent: pd.DataFrame, correlated: pd.DataFrame) -> ClaimVerdict:
     if independent.empty or correlated.empty:
         return A4.not_run(f"{SWEEPS} over S")
     accuracies = independent[THREE_CLASSIFIERS]
@@ -206,7 +206,7 @@ def _separations(independent: pd.DataFrame, correlated: pd.DataFrame) -> Verdict
     return A4.judged(holds, f"within {spread:.3f}; {span(others)}, naive Bayes {naive:.2f}")
 
 
-def _correlations(close: pd.DataFrame, apart: pd.DataFrame) -> Verdict:
+def _correlations(close: pd.DataFrame, apart: pd.DataFrame) -> ClaimVerdict:
     if close.empty or apart.empty:
         return A5.not_run(f"{SWEEPS} over C")
     close = close[THREE_CLASSIFIERS].drop(index=SINGULAR)

@@ -12,7 +12,7 @@ import pandas as pd
 from ambiguity.checks import listing
 from ambiguity.figures.section import Tables
 from ambiguity.layers.section import signed
-from ambiguity.papers.claims.verdict import Claim, Verdict, of_kind
+from ambiguity.papers.claims.verdict import Claim, ClaimVerdict, of_kind
 
 CLASSIFIERS = ["naive-bayes", "perceptron", "gaussian-bayes"]
 NETWORKS = ["perceptron", "autoencoder"]
@@ -41,22 +41,22 @@ MNIST_TOLERANCES = [0.001, 0.02, 0.02, 0.02]
 MNIST_RULE = "in the mean over seeds, the input is within 0.001 and each hidden layer within 0.02"
 
 
-def judge(tables: Tables) -> Iterator[Verdict]:
+def judge(tables: Tables) -> Iterator[ClaimVerdict]:
     yield from judge_sleep(tables)
     yield from judge_layers(tables)
 
 
-def judge_sleep(tables: Tables) -> Iterator[Verdict]:
+def judge_sleep(tables: Tables) -> Iterator[ClaimVerdict]:
     yield _sleep_accuracies(tables)
     yield _stage_separation(tables)
 
 
-def judge_layers(tables: Tables) -> Iterator[Verdict]:
+def judge_layers(tables: Tables) -> Iterator[ClaimVerdict]:
     yield _mnist_separation(tables, "A8", "perceptron", published=[-0.061, -0.174, -0.250, -0.300])
     yield _mnist_separation(tables, "A9", "autoencoder", published=[-0.061, -0.115, -0.122, -0.137])
 
 
-def _sleep_accuracies(tables: Tables) -> Verdict:
+def _sleep_accuracies(tables: Tables) -> ClaimVerdict:
     holds = True
     words = []
     used = []
@@ -79,7 +79,7 @@ def _sleep_accuracies(tables: Tables) -> Verdict:
     return A7.judged(holds, "; ".join(words), _stand_in(tables, used))
 
 
-def _stage_separation(tables: Tables) -> Verdict:
+def _stage_separation(tables: Tables) -> ClaimVerdict:
     for dataset in _real(tables, "spectrum"):
         gdv = _gdv(tables, dataset)
         if gdv.notna().all(axis=None):
@@ -141,7 +141,9 @@ def listed(gdvs: Iterable[float]) -> str:
     return ", ".join(signed(gdv) for gdv in gdvs)
 
 
-def _mnist_separation(tables: Tables, name: str, network: str, published: list[float]) -> Verdict:
+def _mnist_separation(
+    tables: Tables, name: str, network: str, published: list[float]
+) -> ClaimVerdict:
     claim = Claim(name, f"MNIST {network} GDV in layers 0 to 3: {listed(published)}", MNIST_RULE)
     measured = _measured(tables, network)
     if not measured:

@@ -8,7 +8,7 @@ from ambiguity.figures.section import Tables
 Outcome = Literal["holds", "differs", "not run"]
 
 
-class Verdict(TypedDict):
+class ClaimVerdict(TypedDict):
     """A row of the `claims` table."""
 
     claim: str
@@ -25,14 +25,14 @@ class Claim:
     published: str
     rule: str  # with its tolerances, which follow from the paper's wording alone
 
-    def judged(self, holds: bool, measured: str, stand_in: str = "") -> Verdict:
+    def judged(self, holds: bool, measured: str, stand_in: str = "") -> ClaimVerdict:
         return self._row("holds" if holds else "differs", measured, stand_in)
 
-    def not_run(self, needs: str) -> Verdict:
+    def not_run(self, needs: str) -> ClaimVerdict:
         return self._row("not run", f"needs {needs}", stand_in="")
 
-    def _row(self, outcome: Outcome, measured: str, stand_in: str) -> Verdict:
-        return Verdict(
+    def _row(self, outcome: Outcome, measured: str, stand_in: str) -> ClaimVerdict:
+        return ClaimVerdict(
             claim=self.name,
             published=self.published,
             measured=measured,

@@ -14,7 +14,7 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup, escape
 
 from ambiguity import storage
-from ambiguity.figures.blocks import Table
+from ambiguity.figures.blocks import TableBlock
 from ambiguity.figures.words import percent, points, short
 
 if TYPE_CHECKING:
@@ -29,7 +29,7 @@ def whole_page(
     topics: Sequence["Topic"],
     evidence: Sequence["Evidence"],
     sections: Sequence["ShownSection"],
-    splits: Table,
+    splits: TableBlock,
     config: Mapping[str, Any],
 ) -> str:
     script = (FOLDER / "page.js").read_text("utf-8")
@@ -52,7 +52,7 @@ def whole_page(
     ).lstrip()
 
 
-def monitor_page(run: str, lines: Sequence[str], picture: str, table: Table) -> str:
+def monitor_page(run: str, lines: Sequence[str], picture: str, table: TableBlock) -> str:
     template = _templates().get_template("monitor.html")
     return template.render(run=run, lines=lines, picture=picture, table=table).lstrip()
 

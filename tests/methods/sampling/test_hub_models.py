@@ -7,7 +7,7 @@ from torch.nn import functional as F
 
 from ambiguity import sample
 from ambiguity.checks import InputError
-from tests.uncertainty.sampling.models import assert_same_distribution
+from tests.methods.sampling.models import assert_same_distribution
 
 pytestmark = pytest.mark.slow
 

@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ambiguity.methods.referral.rates import effective_rows
+from ambiguity.methods.intervals import effective_sample_size
 from ambiguity.methods.shift.columns import Column, commonest_levels, packed, unpacked
 
 FOLDS = 5
@@ -121,7 +121,7 @@ class Neighbours:
 
 
 @dataclass(frozen=True)
-class Remoteness:
+class KnnDistance:
     scaling: Scaling
     neighbours: Neighbours
     far: np.ndarray  # (2,): for each of `Neighbours.distances`
@@ -136,7 +136,7 @@ class Remoteness:
         rng: np.random.Generator,
         *,
         alike: bool = False,
-    ) -> "Remoteness":
+    ) -> "KnnDistance":
         """`units` are codes of the rows' groups, which are held out whole."""
         kept = rng.permutation(len(values))[:MOST_ANCHORS]
         units = units[kept]
@@ -179,7 +179,7 @@ class Remoteness:
         return {f"{prefix}.far": self.far} | scaling | neighbours
 
     @classmethod
-    def from_arrays(cls, prefix: str, arrays: Mapping[str, np.ndarray]) -> "Remoteness | None":
+    def from_arrays(cls, prefix: str, arrays: Mapping[str, np.ndarray]) -> "KnnDistance | None":
         if f"{prefix}.far" not in arrays:
             return None
         return cls(
@@ -212,7 +212,7 @@ def _far(distances: np.ndarray, units: np.ndarray) -> float:
     Few rows or groups do not show so rare a distance. It is then extrapolated from the median and
     the rarest that they do show, as for a tail that falls off exponentially.
     """
-    worth = max(FEWEST_WORTH, effective_rows(distances, units))
+    worth = max(FEWEST_WORTH, effective_sample_size(distances, units))
     median, rare = np.quantile(distances, [0.5, 1 - FALSE_ALARMS], method="higher")
     stretch = max(1, np.log(0.5 / FALSE_ALARMS) / np.log(0.5 * worth))
     return max(LEAST_FAR, median + stretch * (rare - median))

@@ -10,7 +10,7 @@ from ambiguity.checks import InputError
 from ambiguity.methods.networks.bayesian import Bayesian
 from ambiguity.methods.sampling import sample as sampling
 from ambiguity.methods.sampling.feed import TRIAL_ROWS
-from tests.uncertainty.sampling.models import MODELS, assert_same_distribution, make, plain_loop
+from tests.methods.sampling.models import MODELS, assert_same_distribution, make, plain_loop
 
 
 def shared(model, inputs, **options):

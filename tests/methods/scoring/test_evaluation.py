@@ -49,6 +49,16 @@ def test_the_interval_is_about_scipys_bootstrap():
     np.testing.assert_allclose(ours.iloc[0], theirs.confidence_interval, atol=0.02)
 
 
+@pytest.mark.parametrize("copies", [1, 5])
+def test_the_interval_of_the_aurc_holds_that_of_endless_rows(copies):
+    truth = evaluation.ranking(*tied_scores(0, size=500_000)).aurc()
+    groups = np.arange(300).repeat(copies)
+    samples = [tied_scores(seed, size=300) for seed in range(1, 301)]
+    found = np.array([evaluation.aurc(s[groups], c[groups], groups) for s, c in samples])
+    assert np.mean((found[:, 1] < truth) & (truth < found[:, 2])) > 0.93
+    assert np.mean(found[:, 2] - found[:, 1]) == pytest.approx(3.92 * found[:, 0].std(), rel=0.15)
+
+
 def test_copies_within_a_group_do_not_narrow_the_interval():
     scores, correct = tied_scores(0)
     copies = np.arange(400).repeat(10)

@@ -4,7 +4,7 @@ from safetensors import numpy as safetensors
 from scipy.special import expit
 from scipy.stats import ks_2samp
 
-from ambiguity.methods.shift.batches import Reference, Verdict
+from ambiguity.methods.shift.batches import Reference, ShiftVerdict
 
 CITIES = [f"city {index}" for index in range(20)]
 LAYOUT = {
@@ -55,12 +55,12 @@ def test_clean_files_and_those_with_a_few_broken_rows_are_not_shifted(size, brok
 def test_a_small_file_is_neither_shifted_nor_alike(reference):
     new = rows(500, np.random.default_rng(1))
     verdicts = [compare(reference, new[:size]).verdict for size in (0, 5, 500)]
-    assert verdicts == [Verdict.TOO_FEW, Verdict.TOO_FEW, Verdict.ALIKE]
+    assert verdicts == [ShiftVerdict.TOO_FEW, ShiftVerdict.TOO_FEW, ShiftVerdict.ALIKE]
 
 
 def test_a_significant_but_small_difference_is_no_shift(reference):
     new = rows(50_000, np.random.default_rng(1)) + np.array([2, 0, 0])
-    assert compare(reference, new).verdict is Verdict.ALIKE
+    assert compare(reference, new).verdict is ShiftVerdict.ALIKE
 
 
 def test_a_difference_is_as_large_as_kolmogorov_and_smirnov_s():
@@ -88,21 +88,21 @@ def test_the_column_that_differs_is_named_first(reference, column, change, words
     new[:, column] = change(new[:, column])
     found = compare(reference, new)
     is_covered = "over all its values" in words or "city 3" in words  # of a column among three
-    assert found.verdict is (Verdict.CHANGED if is_covered else Verdict.SHIFTED)
+    assert found.verdict is (ShiftVerdict.CHANGED if is_covered else ShiftVerdict.SHIFTED)
     assert found.differences[0].column == LAYOUT["names"][column]
     assert words in found.differences[0].words
 
 
 def test_values_that_were_stored_less_precisely_are_alike(reference):
     new = rows(2000, np.random.default_rng(1)).astype(np.float32)
-    assert compare(reference, new).verdict is Verdict.ALIKE
+    assert compare(reference, new).verdict is ShiftVerdict.ALIKE
 
 
 def test_without_features_the_outputs_are_compared():
     rng = np.random.default_rng(0)
     reference = Reference.fit(None, outputs(rows(1000, rng)), classes=["well", "ill"])
     new = outputs(rows(1000, rng))
-    assert reference.compare(None, new).verdict is Verdict.ALIKE
+    assert reference.compare(None, new).verdict is ShiftVerdict.ALIKE
     (difference,) = reference.compare(None, new[:, ::-1]).differences
     assert difference.column == "the predicted class"
 
@@ -126,7 +126,7 @@ def test_darker_images_are_shifted_in_brightness():
     images = np.random.default_rng(0).integers(100, 200, size=(400, 1, 40, 40), dtype=np.uint8)
     alike = np.full((200, 2), 0.5)
     reference = Reference.fit(iter(np.split(images[:200], 4)), alike, classes=["a", "b"])
-    assert reference.compare(images[200:], alike).verdict is Verdict.ALIKE
+    assert reference.compare(images[200:], alike).verdict is ShiftVerdict.ALIKE
     (difference,) = reference.compare(images[200:] - 50, alike).differences
     assert difference.column == "the brightness"
 
@@ -137,8 +137,8 @@ def test_negatives_are_shifted_although_old_images_are_as_bright():
     images = (tints[:, :, None, None] + rng.normal(0, 20, (2000, 3, 8, 8))).clip(0, 255)
     alike = np.full((1000, 2), 0.5)
     reference = Reference.fit(images[:1000], alike, classes=["a", "b"])
-    assert reference.compare(images[1000:], alike).verdict is Verdict.ALIKE
-    assert reference.compare(255 - images[1000:], alike).verdict is Verdict.SHIFTED
+    assert reference.compare(images[1000:], alike).verdict is ShiftVerdict.ALIKE
+    assert reference.compare(255 - images[1000:], alike).verdict is ShiftVerdict.SHIFTED
 
 
 def test_storage_and_the_order_of_rows_change_nothing(reference):
@@ -151,5 +151,5 @@ def test_another_unit_is_a_shift_even_within_the_old_range_and_a_subpopulation_i
     rng = np.random.default_rng(0)
     old, new = rng.lognormal(size=(2, 2000, 4))
     reference = Reference.fit(old, np.empty((0, 2)), classes=["a", "b"])
-    assert compare(reference, new * [2.2, 1, 1, 1]).verdict is Verdict.SHIFTED
-    assert compare(reference, new[new[:, 0] > 1.5]).verdict is Verdict.CHANGED
+    assert compare(reference, new * [2.2, 1, 1, 1]).verdict is ShiftVerdict.SHIFTED
+    assert compare(reference, new[new[:, 0] > 1.5]).verdict is ShiftVerdict.CHANGED

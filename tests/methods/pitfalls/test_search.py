@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from ambiguity.methods.pitfalls import order, trial
-from ambiguity.methods.pitfalls.trial import Outcome, Table
+from ambiguity.methods.pitfalls.trial import Outcome, TrialData
 from benchmarks import planted
 from benchmarks.pitfalls import pitfalls_of
 
@@ -109,7 +109,7 @@ def test_blocks_are_cut_between_people():
 def test_sorting_by_two_columns_leaves_no_line_longer_than_their_ties():
     values = np.random.default_rng(0).integers(5, size=(500, 3)).astype(float)
     values = values[np.lexsort((-values[:, 2], values[:, 0]))]
-    table = Table(values, np.arange(500) % 2, {"a": 0, "b": 1, "c": 2})
+    table = TrialData(values, np.arange(500) % 2, {"a": 0, "b": 1, "c": 2})
     lines, is_sorted = order.strata(table, np.arange(500))
     assert (is_sorted, lines.max() + 1) == (True, 5 * 5 * 2)
 

@@ -9,7 +9,7 @@ from torch.nn import functional as F
 from ambiguity import sample
 from ambiguity.checks import InputError
 from ambiguity.methods.sampling import added
-from tests.uncertainty.sampling.models import Custom, assert_same_distribution, make
+from tests.methods.sampling.models import Custom, assert_same_distribution, make
 
 # Each gets the model, the inputs, and the dropout that belongs before its last linear layer.
 WIRINGS = {

@@ -15,7 +15,7 @@ from ambiguity.cli import main
 
 @pytest.fixture(autouse=True)
 def _beside_stored_results(tmp_path, monkeypatch):
-    shutil.copytree(Path(__file__).parent / "stored" / "2", tmp_path, dirs_exist_ok=True)
+    shutil.copytree(Path(__file__).parents[1] / "stored" / "2", tmp_path, dirs_exist_ok=True)
     monkeypatch.chdir(tmp_path)
     pd.read_csv("trial.csv")[:5].assign(ID=[50, 40, 30, 20, 10]).to_csv("new.csv", index=False)
 

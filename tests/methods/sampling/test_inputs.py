@@ -17,7 +17,7 @@ from torch.utils.data import (
 
 from ambiguity import sample
 from ambiguity.checks import InputError
-from tests.uncertainty.sampling.models import assert_same_distribution, make, plain_loop
+from tests.methods.sampling.models import assert_same_distribution, make, plain_loop
 
 
 class Reader(nn.Module):

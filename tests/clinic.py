@@ -7,7 +7,6 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-import pytest
 
 from ambiguity import Results, storage
 from ambiguity.datasets.plan import DESCRIPTIONS
@@ -106,8 +105,3 @@ class Clinic:
                 merged = storage.concatenated([Path(part) for part in plan.tables[name].parts])
                 storage.write_table(Path(paths.TABLE.format(key=name)), merged)
         return Results(out)
-
-
-@pytest.fixture(scope="session")
-def clinic(tmp_path_factory):
-    return Clinic(tmp_path_factory.mktemp("clinic"))

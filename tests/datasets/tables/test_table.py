@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from ambiguity.datasets.config import Table
+from ambiguity.datasets.config import TableEntry
 from ambiguity.datasets.conversion import converter
 from ambiguity.datasets.dataset import Layout
 from ambiguity.datasets.tables import table
@@ -29,7 +29,7 @@ def trial():
 def read(tmp_path):
     def read(frame, **given):
         frame.to_csv(path := tmp_path / "trial.csv", index=False)
-        settings = Table(name="trial", kind="table", path=path, **{"label": "outcome"} | given)
+        settings = TableEntry(name="trial", kind="table", path=path, **{"label": "outcome"} | given)
         return table.read(table.READER.parsed(settings.spec()), path)
 
     return read

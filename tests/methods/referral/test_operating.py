@@ -1,10 +1,9 @@
 import numpy as np
 import pytest
-from scipy.stats import binom, binomtest, norm
-from sklearn.metrics import roc_auc_score
+from scipy.stats import binom
 
-from ambiguity.methods.referral import operating, rates
-from ambiguity.methods.referral.cases import Cases
+from ambiguity.methods.referral import operating
+from ambiguity.methods.referral.cases import Cases, group_weighted_error
 from ambiguity.methods.referral.threshold import estimated_threshold
 from benchmarks.simulate_referral import ERRORS, World
 
@@ -48,47 +47,13 @@ def test_no_cases_give_no_threshold():
     assert operating.units_needed(none, 0.05) is None
 
 
-@pytest.mark.parametrize("errors", [0, 1, 17, 50])
-def test_an_interval_without_groups_is_scipy_s_exact_one(errors):
-    expected = binomtest(errors, 50).proportion_ci()
-    assert rates.error_interval(np.arange(50) < errors) == pytest.approx(expected)
-
-
-@pytest.mark.parametrize("count", [4, 30])
-def test_an_interval_with_groups_covers_where_one_without_does_not(count):
-    rng = np.random.default_rng(0)
-    groups = np.repeat(np.arange(count), 50)
-    sets = [rng.random(len(groups)) < rng.beta(1, 4, count)[groups] for _ in range(300)]
-    with_groups = [rates.error_interval(wrong, groups) for wrong in sets]
-    without = [rates.error_interval(wrong) for wrong in sets]
-    assert np.mean([low <= 0.2 <= high for low, high in with_groups]) > 0.9
-    assert np.mean([low <= 0.2 <= high for low, high in without]) < 0.7
-
-
-def test_one_group_shows_nothing_of_other_groups():
-    assert rates.error_interval(np.arange(50) < 5, np.zeros(50)) == (0, 1)
-
-
 def test_groups_weigh_the_same_in_the_promised_error():
     groups = np.array([0] * 8 + [1, 2])
     accepted = np.ones(10, dtype=bool)
-    assert rates.group_weighted_error(groups == 0, accepted, groups) == pytest.approx(1 / 3)
+    assert group_weighted_error(groups == 0, accepted, groups) == pytest.approx(1 / 3)
 
 
 def test_an_estimate_is_as_wide_as_the_risk_allows():
     scores, correct, _ = World(ERRORS["rising to 40%"]).draw(np.random.default_rng(0), 50_000)
     widest = 0.4 ** (1 / 3)  # the error up to rank r is 0.1·r³
     assert estimated_threshold(Cases.of(scores, correct), 0.04) == pytest.approx(widest, abs=0.02)
-
-
-@pytest.mark.parametrize("copies", [1, 10])
-def test_an_auroc_is_scikit_learns_and_its_interval_covers_with_groups(copies):
-    rng = np.random.default_rng(0)
-    groups = np.repeat(np.arange(100), copies)
-    is_member = groups < 30
-    sets = [(1.5 * is_member + rng.normal(size=100)[groups]).round(1) for _ in range(200)]
-    found = np.array([rates.auroc_with_interval(each, is_member, groups) for each in sets])
-    assert found[0, 0] == pytest.approx(roc_auc_score(is_member, sets[0]))
-    truth = norm.cdf(1.5 / 2**0.5)
-    assert np.mean((found[:, 1] < truth) & (truth < found[:, 2])) > 0.93
-    assert np.mean(found[:, 2] - found[:, 1]) < 0.22

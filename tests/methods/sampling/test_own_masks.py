@@ -13,7 +13,7 @@ from ambiguity import sample
 from ambiguity.methods.networks.noise import Noise
 from ambiguity.methods.sampling import sample as sampling
 from benchmarks.networks import cifar_cnn
-from tests.uncertainty.sampling.models import MODELS, assert_same_distribution, make, plain_loop
+from tests.methods.sampling.models import MODELS, assert_same_distribution, make, plain_loop
 
 
 @pytest.mark.parametrize("name", MODELS)

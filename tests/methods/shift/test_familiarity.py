@@ -4,7 +4,7 @@ from safetensors import numpy as safetensors
 from scipy.spatial.distance import cdist
 from sklearn.datasets import load_breast_cancer, load_digits, load_wine
 
-from ambiguity.methods.shift import remoteness
+from ambiguity.methods.shift import knn_distance
 from ambiguity.methods.shift.columns import most_rows
 from ambiguity.methods.shift.familiarity import FAR, Familiarity
 
@@ -194,9 +194,9 @@ def test_training_rows_that_show_nothing_are_familiar_themselves(inputs):
 def test_the_distance_is_mahalanobis_to_the_third_nearest_row():
     rng = np.random.default_rng(0)
     train, new = np.split(rng.normal(size=(600, 4)) @ rng.normal(size=(4, 4)), [500])
-    covariance = np.cov(train.T, bias=True) + remoteness.LEAST_VARIANCE * np.eye(4)
+    covariance = np.cov(train.T, bias=True) + knn_distance.LEAST_VARIANCE * np.eye(4)
     expected = np.sort(cdist(new, train, "mahalanobis", VI=np.linalg.inv(covariance)))[:, 2]
-    fitted = remoteness.Neighbours.fit(train, rng)
+    fitted = knn_distance.Neighbours.fit(train, rng)
     assert fitted.distances(new)[:, 0] == pytest.approx(expected)
     assert np.array_equal(fitted.distances(new, near_enough=0.7)[:, 0] > 0.7, expected > 0.7)
 

@@ -13,7 +13,7 @@ RISE = 0.001  # from the lowest confidence to the highest, so that their order i
 
 
 @dataclass(frozen=True)
-class Sureness:
+class IsotonicCalibration:
     """Only the order of the confidences counts, and equal ones get equal chances."""
 
     confidences: np.ndarray  # distinct and rising

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from ambiguity.checks import InputError
-from ambiguity.datasets.config import Table
+from ambiguity.datasets.config import TableEntry
 from ambiguity.datasets.tables import table
 
 SCORED = "outcome,p_well,p_ill\nill,0.25,0.75\nwell,0.875,0.125\n"
@@ -109,7 +109,7 @@ def test_a_given_label_holds_against_the_votes(read):
 )
 def test_keys_that_do_not_fit_are_refused(tmp_path, keys, message):
     with pytest.raises(ValueError, match=message):
-        Table(name="t", kind="table", path=tmp_path, **keys)
+        TableEntry(name="t", kind="table", path=tmp_path, **keys)
 
 
 @pytest.mark.real_data

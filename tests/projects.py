@@ -1,11 +1,10 @@
-import os
-import shutil
+"""Folders in which the workflow runs as it does for a user."""
+
 import subprocess
 import sys
 from dataclasses import dataclass
 from pathlib import Path
 
-import pytest
 import yaml
 
 from ambiguity import storage
@@ -43,38 +42,3 @@ class Project:
 
     def table(self, name):
         return storage.read_table(self.out / "tables" / f"{name}.arrow")
-
-
-@pytest.fixture(scope="session")
-def new_project(tmp_path_factory):
-    """Makes projects, also for fixtures of a wider scope. Their paths have a space."""
-    return lambda: Project(tmp_path_factory.mktemp("my study"))
-
-
-@pytest.fixture
-def project(new_project):
-    return new_project()
-
-
-@pytest.fixture(scope="module")
-def browser():
-    if not (shutil.which("chromium") and shutil.which("chromedriver")):
-        pytest.skip("needs Chromium and its driver")
-    from selenium import webdriver  # which a bare GPU node lacks
-
-    options = webdriver.ChromeOptions()
-    options.binary_location = shutil.which("chromium")
-    flags = ["headless", "disable-gpu", "disable-quic", "no-first-run", "disable-sync"]
-    flags += ["disable-background-networking", "disable-component-update", "window-size=1300,900"]
-    if os.geteuid() == 0:
-        flags.append("no-sandbox")
-    for flag in flags:
-        options.add_argument(f"--{flag}")
-    service = webdriver.ChromeService(shutil.which("chromedriver"))
-    with webdriver.Chrome(options, service) as chromium:
-        yield chromium
-
-
-@pytest.fixture(scope="session")
-def checkout():
-    return Path(__file__).parents[2]
