@@ -9,10 +9,10 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import torch
+from ambiguity.decisions.predictions import scored, scores_of
 from pyarrow import csv
 from torch import nn
 
-from ambiguity.decisions.predictions import scored, scores_of
 from ambiguity.methods.networks.architectures import mlp
 from ambiguity.methods.sampling.sample import sample_blocks
 from ambiguity.models.samples import read_samples, write_samples

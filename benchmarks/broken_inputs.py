@@ -14,6 +14,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from ambiguity.methods.shift.reliance import reliance
 from PIL import Image
 from sklearn.decomposition import PCA
 from sklearn.ensemble import HistGradientBoostingClassifier
@@ -23,7 +24,6 @@ from sklearn.preprocessing import FunctionTransformer
 from ambiguity.methods.referral.threshold import referral_threshold
 from ambiguity.methods.shift.batches import Reference, ShiftVerdict
 from ambiguity.methods.shift.familiarity import Familiarity
-from ambiguity.methods.shift.reliance import reliance
 from benchmarks.suite.markdown import markdown
 
 RISKS = (0.05, 0.1, 0.15, 0.2, 0.3, 0.4, 0.5)  # the first that accepts anything is taken

@@ -8,10 +8,10 @@ import re
 import sys
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import asdict
 from functools import cache
-from importlib.metadata import version
+from importlib.metadata import PackageNotFoundError, version
 from io import BytesIO
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -30,7 +30,7 @@ from ambiguity.checks import InputError
 if TYPE_CHECKING:  # a job that only merges tables starts in half the time without it
     import pandas as pd
 
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 LIBRARIES = ("ambiguity", "torch", "numpy", "scipy", "pandas", "pyarrow", "scikit-learn")
 FORMULA = r"^([\t\r]|\s*[=+\-@])"  # how a cell starts that a spreadsheet would evaluate
 NUMBER = r"^[-+](\d+\.?\d*|\.\d+)([eE][-+]?\d+)?$"  # starts like a formula, but is none
@@ -83,9 +83,14 @@ def read_json(path: Path) -> dict[str, Any]:
 
 
 @contextmanager
-def batch_writer(path: Path, metadata: Metadata) -> Iterator[Callable[[pa.Table], None]]:
-    """A function that appends to an Arrow file, whose schema is that of the first table."""
-    with atomic(path) as partial, pa.OSFile(str(partial), "wb") as sink:
+def batch_writer(
+    target: Path | pa.NativeFile, metadata: Metadata
+) -> Iterator[Callable[[pa.Table], None]]:
+    """A function that appends to an Arrow file or buffer, whose schema is the first table's."""
+    with ExitStack() as stack:
+        sink = target
+        if isinstance(target, Path):
+            sink = stack.enter_context(pa.OSFile(str(stack.enter_context(atomic(target))), "wb"))
         writer: pa.RecordBatchFileWriter = None  # until the first table gives it a schema
 
         def append(table: pa.Table) -> None:
@@ -152,10 +157,10 @@ def _as_plain_text(column: pa.ChunkedArray) -> pa.ChunkedArray:
     return pc.if_else(pc.match_substring_regex(column, NUMBER), column, quoted)
 
 
-def open_table(path: Path) -> pa.RecordBatchFileReader:
-    """The file mapped into memory: a batch costs nothing until it is used."""
+def open_table(path: Path | pa.Buffer) -> pa.RecordBatchFileReader:
+    """A file is mapped into memory, so that a batch costs nothing until it is used."""
     try:
-        reader = pa.ipc.open_file(pa.memory_map(str(path)))
+        reader = pa.ipc.open_file(pa.memory_map(str(path)) if isinstance(path, Path) else path)
     except pa.ArrowInvalid as error:
         raise InputError(f"{path}: not a whole Arrow file: {error}") from None
     _checked(path, (reader.schema.metadata or {}).get(_KEY.encode()))
@@ -166,7 +171,7 @@ def read_table(path: Path) -> pd.DataFrame:
     return open_table(path).read_pandas()
 
 
-def read_metadata(path: Path) -> dict[str, Any]:
+def read_metadata(path: Path | pa.Buffer) -> dict[str, Any]:
     return json.loads(open_table(path).schema.metadata[_KEY.encode()])
 
 
@@ -215,7 +220,12 @@ def from_column(column: pa.FixedSizeListArray) -> np.ndarray:
 
 @cache
 def versions() -> dict[str, str]:
-    return {"python": sys.version.split()[0]} | {name: version(name) for name in LIBRARIES}
+    """Of Python, and of those of the libraries that are installed."""
+    found = {"python": sys.version.split()[0]}
+    for name in LIBRARIES:
+        with suppress(PackageNotFoundError):
+            found[name] = version(name)
+    return found
 
 
 def _unifiable(types: set[pa.DataType]) -> bool:

@@ -9,7 +9,7 @@ from sklearn.metrics import balanced_accuracy_score, roc_curve
 
 from ambiguity.commands.drafting import Options, draft_config
 from ambiguity.decisions.class_curves import curve_counts
-from ambiguity.decisions.recutting import right_if_recut
+from ambiguity.decisions.thresholding import correct_if_recalibrated
 
 PATTERNS = ["p_*", "q_*"]
 MODELS = [{"name": "given", "probabilities": each} for each in PATTERNS]
@@ -66,7 +66,7 @@ def test_the_best_cut_of_a_miscalibrated_score_reaches_the_closed_form():
     is_ill = rng.random(20_000) < 0.05
     chance = expit(0.3 * (rng.normal(size=len(is_ill)) + 2 * is_ill) - 4)
     labels = np.where(is_ill, "ill", "well")
-    right = right_if_recut(
+    right = correct_if_recalibrated(
         pd.DataFrame({"label": labels, "p_ill": chance, "p_well": 1 - chance}), balanced=True
     )
     assert pd.Series(right).groupby(labels).mean().mean() == pytest.approx(

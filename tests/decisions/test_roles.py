@@ -6,7 +6,8 @@ import pytest
 
 from ambiguity import referral_threshold
 from ambiguity.datasets.dataset import Dataset
-from ambiguity.models.trained import Trained, with_splits_of
+from ambiguity.models.trained import Trained
+from ambiguity.models.validation import as_trained_on
 
 SPLITS = ["train", "validation", "calibration", "test"]
 MLP = {"epochs": 3, "passes": 20, "risk": 0.2, "train": {"learning_rate": 0.03}}
@@ -122,7 +123,7 @@ def test_folds_predict_every_row_and_leave_a_given_test_set_whole(clinic, table)
     given_test = set(Dataset(file).split("test"))
     tested = []
     for model in sorted(results.folder.glob("runs/*/*/fold*/model.safetensors")):
-        data = with_splits_of(Trained.load(model).spec, file)
+        data = as_trained_on(Dataset(file), Trained.load(model).spec)
         assert given_test.isdisjoint(data.split(*SPLITS))
         tested += list(data.split("test"))
     assert sorted([*tested, *given_test]) == list(range(600))

@@ -9,10 +9,15 @@ import pandas as pd
 import pytest
 from scipy.special import expit
 
-from ambiguity.decisions import outcomes
-from ambiguity.decisions.outcomes import JudgedAtHome, JudgedElsewhere, Performance, Subgroup
+from ambiguity.core.evaluation import (
+    ExternalValidation,
+    InternalValidation,
+    Performance,
+    RunSummary,
+)
+from ambiguity.decisions.breakdowns import Subgroup
 from ambiguity.decisions.pairs import Comparison
-from ambiguity.decisions.points import Decided, Point
+from ambiguity.decisions.points import ClassCounts, OperatingPoint
 from ambiguity.figures.words import percent
 from ambiguity.limit.findings import FoundLimit
 from ambiguity.limit.headroom import Headroom
@@ -44,7 +49,7 @@ RUN = made(
     commonest_share=0.5,
 )
 RULE = made(
-    JudgedAtHome,
+    InternalValidation,
     risk=Risk.of(0.05),
     referral_score="doubt",
     threshold=0.3,
@@ -187,7 +192,7 @@ def test_wrong_labels_call_for_a_check_and_overconfidence_does_not(sharpness, fl
 
 def test_another_study_shares_the_chart_only_if_it_shares_the_rows():
     def beside(size):
-        other = outcomes.Tested(replace(RUN, run="x", name="x", test_size=size), None)
+        other = RunSummary(replace(RUN, run="x", name="x", test_size=size), None)
         pair = made(Comparison, other="x", size=size, difference=-0.03, low=-0.05, high=-0.01)
         return quality(replace(studied(comparisons=[pair]), others=[other]))
 
@@ -288,10 +293,10 @@ def test_a_rare_class_that_is_mostly_what_is_missed_leads():
 
 def test_where_nothing_is_promised_it_says_what_could_be():
     points = [
-        Point(0.05, True, -math.inf, [Decided("a", 100, 0, 0)]),
-        Point(0.05, False, 0.15, [Decided("a", 100, 47, 2)]),
-        Point(0.1, True, 0.2, [Decided("a", 100, 55, 3)]),
-        Point(0.2, True, 0.4, [Decided("a", 100, 100, 13)]),
+        OperatingPoint(0.05, True, -math.inf, [ClassCounts("a", 100, 0, 0)]),
+        OperatingPoint(0.05, False, 0.15, [ClassCounts("a", 100, 47, 2)]),
+        OperatingPoint(0.1, True, 0.2, [ClassCounts("a", 100, 55, 3)]),
+        OperatingPoint(0.2, True, 0.4, [ClassCounts("a", 100, 100, 13)]),
     ]
     said = words(
         automation(studied(rule={"threshold": -math.inf, "more_needed": 1234}, points=points))
@@ -347,9 +352,9 @@ def test_a_lucky_calibration_draw_is_named():
 
 def test_a_shifted_test_set_loses_the_promise():
     rule = made(
-        JudgedElsewhere, **vars(RULE), shift="shifted", shift_differences="weight is higher"
+        ExternalValidation, **vars(RULE), shift="shifted", shift_differences="weight is higher"
     )
-    other = outcomes.Tested(replace(RUN, test_set="abroad"), rule)
+    other = RunSummary(replace(RUN, test_set="abroad"), rule)
     (warning,) = automation(replace(studied(), others=[other])).warnings
     assert "no promise holds and all go to a person: weight is higher" in warning
 

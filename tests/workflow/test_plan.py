@@ -31,7 +31,7 @@ def test_data_sets_models_methods_rates_and_seeds_are_crossed(planned):
 def test_a_further_test_set_trains_nothing(planned):
     plan = planned(test_on="b")
     assert plan.jobs["train"] == planned().jobs["train"]
-    assert len(plan.jobs["score"]) == len(plan.jobs["score_elsewhere"]) == 1
+    assert len(plan.jobs["score"]) == len(plan.jobs["score_external"]) == 1
 
 
 def test_an_ensembles_bins_suit_its_members_and_others_get_a_warning(planned):

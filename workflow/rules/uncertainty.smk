@@ -57,7 +57,7 @@ rule sample:
 
 
 rule score:
-    """Score a run's samples, and make and judge its decider."""
+    """Score a run's samples, and make and validate its decider."""
     input:
         inputs("score"),
     output:
@@ -83,23 +83,23 @@ rule score:
         )
 
 
-rule score_elsewhere:
-    """Judge a run's decider on a further test set."""
+rule score_external:
+    """Validate a run's decider on a further test set."""
     input:
-        inputs("score_elsewhere"),
+        inputs("score_external"),
     output:
-        tables=[paths.part("score_elsewhere", name) for name in TABLES],
+        tables=[paths.part("score_external", name) for name in TABLES],
     log:
-        "logs/score_elsewhere/{key}.log",
+        "logs/score_external/{key}.log",
     benchmark:
-        "benchmarks/score_elsewhere/{key}.tsv"
+        "benchmarks/score_external/{key}.tsv"
     localrule: True
     conda:
         ENVIRONMENT
     resources:
         **needs(),
     params:
-        spec=spec("score_elsewhere", "decisions.scoring:score_elsewhere"),
+        spec=spec("score_external", "decisions.scoring:score_external"),
     shell:
         command(
             "--decider {input.decider:q} --own_dataset {input.own_dataset:q} "

@@ -1,19 +1,24 @@
 """`ambiguity adapt`: new results from old ones and a few labelled cases of a new source."""
 
+import math
+import warnings
 from pathlib import Path
 from typing import Any, NoReturn
 
+import numpy as np
+import pandas as pd
 import yaml
 
 from ambiguity import storage
 from ambiguity.checks import InputError
 from ambiguity.commands.analyze import HEADING, is_edited
 from ambiguity.commands.run import run as run_config
+from ambiguity.commands.run import run_and_wait
+from ambiguity.core.decider import Decider
+from ambiguity.core.monitoring import outcomes_of
 from ambiguity.datasets.config import Arrays, Data, Images, TableEntry
-from ambiguity.decisions.applying import Applier
-from ambiguity.decisions.decider import Decider
+from ambiguity.datasets.tables.sheets import parquet_bytes
 from ambiguity.decisions.stored import FinishedRun, open_run
-from ambiguity.decisions.watching import labels_of
 from ambiguity.models.config import ARCHITECTURES
 from ambiguity.sleep import bands
 from ambiguity.sleep.config import Sleep
@@ -39,6 +44,23 @@ def adapt(results: Path, labelled_data: Path, out: Path, run: str | None) -> NoR
     run_config(str(config), out, shows_answers=True)
 
 
+def adapt_and_wait(old: FinishedRun, data: Path | pd.DataFrame | np.ndarray, out: Path) -> None:
+    """The same for Python. It warns if the new model is less accurate than the old one."""
+    if not isinstance(data, Path):
+        check_out(old, out)
+        with folder.claimed(out):
+            storage.write_bytes(out / paths.FRAME, parquet_bytes(pd.DataFrame(data)))
+        data = out / paths.FRAME
+    config = write_config(old, data, out)
+    run_and_wait(config, out, [])
+    (entry,) = read_config(config)["datasets"]
+    before = entry["earlier"]["accuracy"]
+    now = storage.read_table(out / paths.TABLE.format(key="uncertainty"))["accuracy"][0]
+    if now < before and not math.isclose(now, before):
+        words = f"The adapted model is right on {now:.1%}, and the old one on {before:.1%}."
+        warnings.warn(words, stacklevel=3)
+
+
 def check_out(old: FinishedRun, out: Path) -> None:
     if out.resolve().is_relative_to(old.results.resolve()):
         raise InputError(
@@ -62,12 +84,12 @@ def write_config(old: FinishedRun, data: Path, out: Path) -> Path:
     entry = _entry(old, data)
     study = {"dataset": entry["name"]} | _model(old.decider) | _rule(old.decider)
 
-    applied = Applier(old)(data, asked={"with_labels": True}, ignore_shift=True, progress=True)
-    labels = labels_of(old.decider, applied)
-    if labels is None:
+    applier = old.applier()
+    source = applier.read(data, progress=True, with_labels=True)
+    outcomes = outcomes_of(applier.decide(source, ignore_shift=True, progress=True))
+    if outcomes is None:
         raise InputError(f"{data.name} has no labels. Give them as the earlier data had them.")
-    is_right = (applied.table["predicted"] == labels)[labels.notna()]
-    entry["earlier"]["accuracy"] = float(is_right.mean())
+    entry["earlier"]["accuracy"] = float(outcomes.predictions.correct.mean())
 
     text = yaml.safe_dump(
         {"datasets": [entry], "uncertainty": [study]}, allow_unicode=True, sort_keys=False
@@ -140,8 +162,7 @@ def _rule(decider: Decider) -> dict[str, Any]:
         keys["risk"] = rule.risk.overall or rule.risk.by_class
         keys["protect_classes"] = rule.risk.at(0).protects_classes
         keys |= {"coverage": rule.coverage} if 0 < rule.coverage < 1 else {}
-    costs = dict(zip(trained.classes, decider.costs.by_class, strict=False))
-    if costs := {name: cost for name, cost in costs.items() if cost != 1}:
-        return keys | {"costs": costs}
+    if decider.costs:
+        return keys | {"costs": decider.costs}
     has_probabilities = trained.spec.method == "given" and not trained.arrays
     return keys | {"recalibrate": True} if has_probabilities else keys

@@ -8,14 +8,12 @@ import pandas as pd
 
 from ambiguity import storage
 from ambiguity.checks import InputError, counted, listing
+from ambiguity.core.monitoring import BatchSummary, summarise_batches
 from ambiguity.datasets import times
 from ambiguity.datasets.breakdown import NOT_RECORDED
 from ambiguity.datasets.dataset import Source
 from ambiguity.datasets.kinds import NewData
-from ambiguity.decisions.applying import Applier, as_one_batch
-from ambiguity.decisions.outcomes import Watched
 from ambiguity.decisions.stored import FinishedRun, open_run
-from ambiguity.decisions.watching import watched
 from ambiguity.report.monitoring import in_words, monitor_page
 from ambiguity.workflow import paths
 
@@ -43,35 +41,37 @@ def write_monitor(
     by: str | None,
     time: str | None,
     progress: bool = False,
-) -> list[Watched]:
+) -> list[BatchSummary]:
     if by and time:
         raise InputError("give --by or --time, not both.")
-    if (taken := [name for name in WRITTEN if (out / name).exists()]) and not (
-        out / TABLE
-    ).exists():
+    taken = [name for name in WRITTEN if (out / name).exists()]
+    if taken and not (out / TABLE).exists():
         raise InputError(
             f"monitor would write over {listing(taken)} in {out}. Choose another --out."
         )
 
-    def batches(source: Source) -> dict[str, np.ndarray]:
-        name = by or time or source.nature.series
-        if name is None:
-            return as_one_batch(source)
-        if source.known is None or name not in source.known:
-            raise InputError(f"the new data have no column {name!r} to make batches by.")
-        values = source.known[name].rename(name)
-        return _periods(values) if time else _by_value(values.fillna(NOT_RECORDED))
-
-    asked = {"carried": [name for name in (by, time) if name], "with_labels": True}
-    found = watched(
-        run.decider, Applier(run)(data, asked=asked, batches=batches, progress=progress)
-    )
+    applier = run.applier()
+    carried = [name for name in (by, time) if name]
+    source = applier.read(data, progress=progress, carried=carried, with_labels=True)
+    applied = applier.decide(source, _batches(source, by, time), progress=progress)
+    found = summarise_batches(run.decider, applied)
     table = pd.DataFrame(map(asdict, found)).astype({"verdict": "str", "promise": "str"})
     page = monitor_page(run, found)
     storage.write_table(out / TABLE, table)
     storage.write_csv((out / TABLE).with_suffix(".csv"), table)
     storage.write_bytes(out / paths.REPORT, page.encode())
     return found
+
+
+def _batches(source: Source, by: str | None, time: str | None) -> dict[str, np.ndarray] | None:
+    """The rows of each batch, or None if all are one."""
+    name = by or time or source.nature.series
+    if name is None:
+        return None
+    if source.known is None or name not in source.known:
+        raise InputError(f"the new data have no column {name!r} to make batches by.")
+    values = source.known[name].rename(name)
+    return _periods(values) if time else _by_value(values.fillna(NOT_RECORDED))
 
 
 def _by_value(values: pd.Series) -> dict[str, np.ndarray]:

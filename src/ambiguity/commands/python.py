@@ -1,29 +1,19 @@
-"""The workflow from Python: `analyze` and `adapt` run it in a process of its own."""
+"""`analyze` for Python, which runs the workflow in a process of its own."""
 
-import math
-import subprocess
-import sys
-import warnings
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-import numpy as np
 import pandas as pd
 
 from ambiguity import storage
-from ambiguity.checks import InputError, check_count
-from ambiguity.commands import adapt as adapting
+from ambiguity.checks import check_count
 from ambiguity.commands.analyze import check_agreement, is_edited, write_config
 from ambiguity.commands.drafting import Options, draft_config
 from ambiguity.commands.results import Location, Results
+from ambiguity.commands.run import run_and_wait
 from ambiguity.datasets.tables.sheets import parquet_bytes
-from ambiguity.decisions.stored import FinishedRun
-from ambiguity.workflow import folder
-from ambiguity.workflow.reading import read_config
-
-LAST_LINES = 30
-FRAME = Path("datasets/data.parquet")  # where a data frame is kept, for the run and for reruns
+from ambiguity.workflow import folder, paths
 
 
 def analyze(
@@ -86,66 +76,25 @@ def analyze(
     )
     flags = [] if cores is None else [f"--cores={check_count('cores', cores)}"]
     path = _kept(data, out, options) if isinstance(data, pd.DataFrame) else Path(data).expanduser()
-    _run(write_config(path, out, options), out, flags)
+    run_and_wait(write_config(path, out, options), out, flags)
     return Results(out)
-
-
-def adapt(old: FinishedRun, data: Path | pd.DataFrame | np.ndarray, out: Path) -> Results:
-    if not isinstance(data, Path):
-        adapting.check_out(old, out)
-        with folder.claimed(out):
-            storage.write_bytes(out / FRAME, parquet_bytes(pd.DataFrame(data)))
-        data = out / FRAME
-    config = adapting.write_config(old, data, out)
-    _run(config, out, [])
-    results = Results(out)
-    (entry,) = read_config(config)["datasets"]
-    before = entry["earlier"]["accuracy"]
-    now = results.table("uncertainty")["accuracy"][0]
-    if now < before and not math.isclose(now, before):
-        words = f"The adapted model is right on {now:.1%}, and the old one on {before:.1%}."
-        warnings.warn(words, stacklevel=3)
-    return results
 
 
 def _kept(frame: pd.DataFrame, out: Path, options: Options) -> Path:
     """The frame as a file among the results. An equal one is left alone, so that nothing reruns."""
     content = parquet_bytes(frame)
-    path = out / FRAME
+    path = out / paths.FRAME
     if is_edited(config := out / "config.yaml"):
         check_agreement(config, path, options)
     if path.exists() and path.read_bytes() == content:
         return path
     with TemporaryDirectory() as scratch:  # a frame that cannot be used replaces no earlier one
-        trial = Path(scratch, FRAME.name)
+        trial = Path(scratch, path.name)
         trial.write_bytes(content)
         draft_config(trial, options)
     with folder.claimed(out):
         storage.write_bytes(path, content)
     return path
-
-
-def _run(config: Path, out: Path, flags: list[str]) -> None:
-    """In a process of its own, whose lines are passed on, since a notebook shows only its own."""
-    command = [sys.executable, "-m", "ambiguity", "run", str(config.absolute()), f"--out={out}"]
-    printed = []
-    with subprocess.Popen(
-        [*command, *flags],
-        stdout=subprocess.PIPE,
-        stderr=subprocess.STDOUT,
-        encoding="utf-8",
-        errors="replace",
-    ) as process:
-        for line in process.stdout or ():
-            print(line, end="", file=sys.stderr, flush=True)
-            printed.append(line)
-    if process.returncode:
-        errors = [line.strip() for line in printed if line.startswith("error: ")]
-        if errors:
-            raise InputError(
-                " ".join(line.removeprefix("error: ") for line in dict.fromkeys(errors))
-            )
-        raise RuntimeError("The run failed:\n" + "".join(printed[-LAST_LINES:]))
 
 
 def _name(column: object) -> str | None:

@@ -1,7 +1,6 @@
 """`Results` reads and applies what a run has left. It loads nothing that only a run needs."""
 
 import html
-import warnings
 from collections.abc import Mapping, Sequence
 from os import PathLike
 from pathlib import Path
@@ -14,11 +13,10 @@ import pandas as pd
 from ambiguity import storage
 from ambiguity.arrays import as_array
 from ambiguity.checks import InputError, check_choice
-from ambiguity.commands import predict
-from ambiguity.decisions.applying import Applier
-from ambiguity.decisions.recent import Recent
-from ambiguity.decisions.stored import open_run
-from ambiguity.decisions.watching import watched
+from ambiguity.core.answering import decision_frame
+from ambiguity.core.applying import Applier
+from ambiguity.core.recent import Recent
+from ambiguity.decisions.stored import FinishedRun, open_run
 from ambiguity.workflow import paths
 
 Location = str | PathLike[str]
@@ -32,7 +30,7 @@ class Results:
 
     def __init__(self, folder: Location) -> None:
         self.folder = Path(folder).expanduser().absolute()
-        self._appliers: dict[str | None, Applier] = {}
+        self._runs: dict[str | None, tuple[FinishedRun, Applier]] = {}
         self._lock = Lock()
         if not self._tables():
             raise InputError(f"{self.folder} holds no results: it has no tables/*.arrow.")
@@ -58,20 +56,20 @@ class Results:
         """The table of `ambiguity predict`: a row for each input, in order, with its decision.
 
         `new_data` is a path, a data frame, an array, a list of dicts, or one row as a dict or
-        Series. A frame keeps its index. The table's `attrs` have the `notes`, the `verdict` and the
-        `estimated_accuracy`. What the command would print as a warning is a Python warning here.
+        Series. A frame keeps its index, and classes have the type that the labels had. The table's
+        `attrs` have the `notes`, the `verdict` and the `estimated_accuracy`. What the command would
+        print as a warning is a Python warning here.
         """
-        applier = self._applier(run)
+        finished, applier = self._opened(run)
         data = _held(new_data)
-        applied = applier(data, ignore_shift=ignore_shift, explain=explain)
-        (batch,) = watched(applier.decider, applied)
-        for caution in predict.warnings(applied, batch, ignore_shift):
-            warnings.warn(caution, stacklevel=2)
-        table = applied.table
-        if isinstance(data, pd.DataFrame):
-            table.index = data.index
-        table.attrs = vars(batch) | {"notes": predict.notes(applier.run, applied, batch)}
-        return table
+        applied = applier.decide(applier.read(data), ignore_shift=ignore_shift, explain=explain)
+        return decision_frame(
+            applier.decider,
+            applied,
+            index=data.index if isinstance(data, pd.DataFrame) else None,
+            ignore_shift=ignore_shift,
+            further_notes=finished.notes,
+        )
 
     def monitor(
         self,
@@ -86,24 +84,28 @@ class Results:
         from ambiguity.commands.monitor import TABLE, write_monitor  # loads Matplotlib
 
         out = Path(out).expanduser()
-        write_monitor(self._applier(run).run, _held(new_data), out, by=by, time=time)
+        finished, _ = self._opened(run)
+        write_monitor(finished, _held(new_data), out, by=by, time=time)
         return storage.read_table(out / TABLE)
 
     def adapt(
         self, labelled_data: Location | pd.DataFrame, *, out: Location, run: str | None = None
     ) -> "Results":
         """Run `ambiguity adapt`. It warns if the new model is less accurate than this one."""
-        from ambiguity.commands.python import adapt  # loads what planning a run needs
+        from ambiguity.commands.adapt import adapt_and_wait  # loads what planning a run needs
 
-        return adapt(self._applier(run).run, _held(labelled_data), Path(out).expanduser())
+        finished, _ = self._opened(run)
+        out = Path(out).expanduser()
+        adapt_and_wait(finished, _held(labelled_data), out)
+        return Results(out)
 
-    def _applier(self, run: str | None) -> Applier:
-        """It is kept, with the recent calls, until the folder is run again."""
+    def _opened(self, run: str | None) -> tuple[FinishedRun, Applier]:
+        """A run is kept, with its recent calls, until the folder is run again."""
         with self._lock:
-            applier = self._appliers.get(run)
-            if applier is None or not applier.run.is_current:
-                applier = self._appliers[run] = Applier(open_run(self.folder, run), Recent())
-            return applier
+            if run not in self._runs or not self._runs[run][0].is_current:
+                finished = open_run(self.folder, run)
+                self._runs[run] = finished, finished.applier(Recent())
+            return self._runs[run]
 
     def __reduce__(self) -> tuple[type, tuple[Path]]:
         """A copy, as for another process, opens the folder anew."""

@@ -4,6 +4,7 @@ import argparse
 import json
 import os
 import signal
+import subprocess
 import sys
 from collections.abc import Sequence
 from importlib.util import find_spec
@@ -21,6 +22,7 @@ BUNDLE = PACKAGE / "bundle"
 WORKFLOW = BUNDLE if BUNDLE.is_dir() else PACKAGE.parents[1]
 PROFILES = WORKFLOW / "profiles"
 SHIPPED = {"demo": "config.yaml", "paper": "paper.yaml"}
+LAST_LINES = 30  # of a failed run, in its error
 SETS_CORES = ("-c", "--cores", "-j", "--jobs", "--executor", "--profile")
 
 
@@ -43,6 +45,29 @@ def run(
     # Ctrl-C waits until `Progress` can take it, as Snakemake's imports would end on a traceback.
     signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
     os.execve(sys.executable, snakemake_command(file, out, data_dir, flags), environment)
+
+
+def run_and_wait(config: Path, out: Path, flags: list[str]) -> None:
+    """Run in a new process and pass its lines on, since a notebook shows only its own."""
+    command = [sys.executable, "-m", "ambiguity", "run", str(config.absolute()), f"--out={out}"]
+    printed = []
+    with subprocess.Popen(
+        [*command, *flags],
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        encoding="utf-8",
+        errors="replace",
+    ) as process:
+        for line in process.stdout or ():
+            print(line, end="", file=sys.stderr, flush=True)
+            printed.append(line)
+    if process.returncode:
+        errors = [line.strip() for line in printed if line.startswith("error: ")]
+        if errors:
+            raise InputError(
+                " ".join(line.removeprefix("error: ") for line in dict.fromkeys(errors))
+            )
+        raise RuntimeError("The run failed:\n" + "".join(printed[-LAST_LINES:]))
 
 
 def snakemake_command(

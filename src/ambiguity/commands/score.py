@@ -8,11 +8,12 @@ import pandas as pd
 
 from ambiguity.checks import InputError, listing
 from ambiguity.commands.output import check_output, write_output
+from ambiguity.core.evaluation import metrics, rankings
+from ambiguity.core.predictions import Predictions
 from ambiguity.datasets import given
 from ambiguity.datasets.tables import sheets
-from ambiguity.decisions import predictions
 from ambiguity.methods.scoring.condensed import checked_blocks, condense
-from ambiguity.methods.scoring.scores import bins_warning, suitable_bins
+from ambiguity.methods.scoring.scores import SCORES, bins_warning, suitable_bins
 
 MOST_CHECKED = 10_000_000  # probabilities, in the check of their order
 
@@ -30,32 +31,30 @@ def score(samples: Path, out: Path, labels: Path | None = None, bins: int | None
     if labels and truth is not None and ids is not None and (own := _ids(labels)) is not None:
         truth = truth[_places(ids, own, labels)]
 
-    parts = []
-    some_means = []
-    step = 1 + rows * len(classes) // MOST_CHECKED
-    done = 0
-    for block in checked_blocks(array, bins):
-        known = None if truth is None else truth[done : done + len(block)]
-        condensed = condense(block)
-        parts.append(predictions.scored(predictions.scores_of(condensed, classes, bins), known))
-        some_means.append(condensed.mean[-done % step :: step])
-        done += len(block)
-    table = pd.concat(parts, ignore_index=True).rename_axis("id").reset_index()
-    if ids is not None:
-        table["id"] = ids
+    names = classes.astype("str").tolist()
+    blocks = checked_blocks(array, bins)
+    predictions = Predictions.concatenate(
+        [Predictions.from_samples(condense(block), names, bins) for block in blocks]
+    )
+    table = pd.DataFrame({"id": range(rows) if ids is None else ids})
+    table["predicted"] = classes[predictions.predicted]
+    table[list(SCORES)] = pd.DataFrame(predictions.scores)
     if passes > 1 and (warning := bins_warning(bins, passes)):
         print(f"warning: {warning}", file=sys.stderr)
     if truth is not None:
+        step = 1 + rows * len(classes) // MOST_CHECKED
         with sheets.naming(samples):
-            given.check_order(np.concatenate(some_means), truth[::step], classes.tolist())
-        table.insert(1, "label", classes[truth])
-        for note in given.chance_notes(classes.get_indexer(table["predicted"]), truth):
+            given.check_order(predictions.probabilities[::step], truth[::step], classes.tolist())
+        for note in given.chance_notes(predictions.predicted, truth):
             print(f"warning: {note}", file=sys.stderr)
-        summary = predictions.summary(table)
-        rankings = predictions.rankings(table.assign(group=None))
+        labelled = predictions.labelled(pd.Series(np.array(names, object)[truth]))
+        table.insert(1, "label", classes[truth])
+        table = table.join(labelled.table().drop(columns=table.columns, errors="ignore"))
+        summary = metrics(labelled)
+        ranked = rankings(labelled)
         print(", ".join(f"{name} {value:.4g}" for name, value in summary.items()))
-        print(rankings.to_string(index=False, float_format="{:.4f}".format))
-        write_output(evaluation, rankings.assign(**summary))
+        print(ranked.to_string(index=False, float_format="{:.4f}".format))
+        write_output(evaluation, ranked.assign(**summary))
     write_output(out, table)
     print(out)
 

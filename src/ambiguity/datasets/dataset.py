@@ -4,11 +4,12 @@ It may also hold a model's probabilities and people's ratings, and then needs no
 """
 
 from collections.abc import Collection, Container, Iterable, Iterator, Sequence
+from copy import copy
 from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from math import prod
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -16,6 +17,7 @@ import pyarrow as pa
 
 from ambiguity import storage
 from ambiguity.checks import InputError, check_choice
+from ambiguity.datasets.labels import LabelType
 
 KEYS = ["id", "label", "group", "split"]
 PROBABILITIES = "(probabilities)"
@@ -83,6 +85,10 @@ class Layout:
     def opinion_columns(self) -> dict[str, int]:
         names = self.features or []
         return {name: names.index(feature) for name, feature in self.opinion.items()}
+
+    def indices(self, names: Iterable[str]) -> list[int]:
+        """Of the named features, within an input."""
+        return [(self.features or []).index(name) for name in names]
 
     def columns_of(self, feature: str) -> list[str]:
         """Those of a table that it comes from."""
@@ -207,6 +213,7 @@ class Source:
     nature: Nature = field(default_factory=Nature)
     texts: pd.DataFrame | None = None  # a column for each of `layout.texts`; "" where it is empty
     id_column: str | None = None  # what the ids are, unless they are our own row numbers
+    label_type: LabelType = "str"  # in which the user gave the labels
     unused: pd.DataFrame | None = None  # its other columns, in which groups or the time may hide
     # Of new rows: their `label` and `group` where the data have those, and the columns asked for.
     known: pd.DataFrame | None = None
@@ -219,7 +226,7 @@ class Source:
                 yield block[start : start + self.layout.batch_rows]
 
 
-def write_dataset(path: Path, source: Source, settings: dict[str, Any]) -> None:
+def write_dataset(path: Path | pa.NativeFile, source: Source, settings: dict[str, Any]) -> None:
     """Store `source` block by block, so that it may be larger than memory."""
     table = _all_but_inputs(source)
     layout = replace(source.layout, given_classes=source.given.classes if source.given else None)
@@ -272,12 +279,12 @@ def _all_but_inputs(source: Source) -> pa.Table:
 
 
 class Dataset:
-    """A stored data set. All but its arrays is in memory, as the data frame `rows`."""
+    """A data set in an Arrow file or buffer. All but its arrays is in the data frame `rows`."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path | pa.Buffer) -> None:
         about = storage.read_metadata(path)
         table = storage.open_table(path).read_all()
-        self.path = path
+        self._arrow = path
         self.settings: dict[str, Any] = about["settings"]
         self.notes: list[str] = about["notes"]
         self.facts: dict[str, Any] = about["facts"]
@@ -289,6 +296,19 @@ class Dataset:
         self._starts = np.cumsum([0, *map(len, table["id"].chunks)])
         self._rated: dict[str, list[str]] | None = about.get("ratings")
         self._rivals: list[str] = about.get("rivals", [])
+
+    @classmethod
+    def in_memory(cls, source: Source, settings: dict[str, Any]) -> Self:
+        """The data set that `write_dataset` would store, without a file."""
+        buffer = pa.BufferOutputStream()
+        write_dataset(buffer, source, settings)
+        return cls(buffer.getvalue())
+
+    def with_splits(self, splits: pd.Series) -> Self:
+        """The same data, with each row in the split that `splits` names."""
+        other = copy(self)
+        other.rows = self.rows.assign(split=splits)
+        return other
 
     @cached_property
     def given(self) -> Given | None:
@@ -307,7 +327,7 @@ class Dataset:
         names = self.layout.texts
         if not names:
             return pd.DataFrame(index=self.rows.index)
-        cells = storage.open_table(self.path).read_all()[TEXTS].combine_chunks().flatten()
+        cells = storage.open_table(self._arrow).read_all()[TEXTS].combine_chunks().flatten()
         return pd.DataFrame(
             cells.to_numpy(zero_copy_only=False).reshape(-1, len(names)), columns=names
         )
@@ -323,7 +343,7 @@ class Dataset:
     @property
     def has_answers(self) -> bool:
         """Whether the user's model gave an answer and a confidence, in place of probabilities."""
-        return CONFIDENCE in storage.open_table(self.path).schema.names
+        return CONFIDENCE in storage.open_table(self._arrow).schema.names
 
     @property
     def name(self) -> str:
@@ -348,7 +368,7 @@ class Dataset:
 
     def inputs(self, rows: np.ndarray) -> np.ndarray:
         """The unscaled inputs of `rows`. The file is mapped anew, so no page stays resident."""
-        reader = storage.open_table(self.path)
+        reader = storage.open_table(self._arrow)
         inputs = np.empty((len(rows), prod(self.layout.shape)), self.layout.dtype)
         if not self.layout.has_features:
             return inputs
@@ -386,7 +406,7 @@ class Dataset:
         )
 
     def _array(self, column: str) -> np.ndarray:
-        chunks = storage.open_table(self.path).read_all()[column].chunks
+        chunks = storage.open_table(self._arrow).read_all()[column].chunks
         return np.concatenate([storage.from_column(chunk) for chunk in chunks])
 
 

@@ -30,6 +30,8 @@ def read_like(earlier: Dataset, reader: Reader, settings: Mapping[str, Any], pla
     # One new group, such as a hospital, is the source that the next cases come from.
     if "group" in known and known["group"].nunique() > 1:
         source.rows["group"] = known["group"]
+    elif "group" in known:
+        source.facts["is_one_group"] = True
     categories = {
         name: list(dict.fromkeys([*old, *source.layout.categories[name]]))
         for name, old in earlier.layout.categories.items()
@@ -37,7 +39,7 @@ def read_like(earlier: Dataset, reader: Reader, settings: Mapping[str, Any], pla
     layout = replace(earlier.layout, categories=categories)
     if layout.has_features:
         source.inputs = map(converter(source.layout, layout), replace(source).blocks())
-    return replace(source, layout=layout)
+    return replace(source, layout=layout, label_type=earlier.settings.get("label_type", "str"))
 
 
 def after(earlier: Dataset, source: Source) -> Source:

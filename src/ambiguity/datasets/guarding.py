@@ -187,6 +187,7 @@ def _clues(
     counters = {
         name: times.as_counter(values) for name, values in others.items() if name not in dates
     }
+    kept = set(map(folded, spec.keep))
     return Clues(
         label=data.settings.get("label") or "",
         others=others,
@@ -198,7 +199,7 @@ def _clues(
             ]
             for name, values in data.layout.categories.items()
         },
-        kept=[name for name in table.columns if any(_is(name, kept) for kept in spec.keep)]
+        kept=[name for name in table.columns if folded(name) in kept]
         + [name for names in table.sketches.values() for name in names],
         derived=data.layout.derived,
         groups=_given_groups(data.rows.iloc[rows]),

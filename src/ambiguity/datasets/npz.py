@@ -24,6 +24,7 @@ from ambiguity.datasets.dataset import (
     metadata_name,
 )
 from ambiguity.datasets.kinds import NewData, Reader
+from ambiguity.datasets.labels import type_of_dtype
 from ambiguity.datasets.tables.sheets import naming
 from ambiguity.datasets.tables.spellings import in_one_spelling, known_spellings
 
@@ -57,6 +58,7 @@ def read(settings: Settings, location: Path) -> Source:
         source.id_column = "ids" if "ids" in arrays else None
         if "y" in arrays:
             _refuse_continuous(arrays["y"])
+            source.label_type = type_of_dtype(arrays["y"].dtype)
         for key in source.rows.filter(["group"] if "classes" in arrays else ["label", "group"]):
             source.rows[key], notes = in_one_spelling(source.rows[key], key)
             source.notes += notes
@@ -93,6 +95,11 @@ def read_new(settings: Settings, layout: Layout, data: NewData) -> Source:
             source.given = _given(scored, _new_classes(arrays, layout.given_classes))
         source.known = _known(arrays, settings.carried, len(source.rows))
     return source
+
+
+def from_features(x: np.ndarray) -> Source:
+    """An array's rows as `read` finds them, for labels that come apart from it."""
+    return _source({"x": x}, None)
 
 
 def _known(arrays: Arrays, carried: list[str], count: int) -> pd.DataFrame:

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
@@ -45,36 +46,57 @@ def prepare(
     _add_splits(source, spec.settling)
     if earlier and spec.earlier and spec.is_learnt:
         source = after(earlier, source)
-    write_dataset(
-        out, source, settings | {"fingerprint": spec.fingerprint, "id_column": source.id_column}
-    )
+    write_dataset(out, source, _described(source, settings) | {"fingerprint": spec.fingerprint})
     unused = source.unused
     del source  # the search reads the inputs anew
     settle(out, unused, spec.settling, tables)
 
 
+def prepare_in_memory(
+    source: Source, settings: dict[str, Any], spec: SettleSpec
+) -> tuple[Dataset, pd.DataFrame]:
+    """The data set that the job `prepare` makes of a source, and its table of pitfalls."""
+    _add_splits(source, spec)
+    data = Dataset.in_memory(source, _described(source, settings))
+    changed, pitfalls = _guarded(data, source.unused, spec)
+    return Dataset.in_memory(changed, data.settings) if changed else data, pitfalls
+
+
 def settle(file: Path, unused: pd.DataFrame | None, spec: SettleSpec, tables: list[Path]) -> None:
     """Guard a stored data set against its pitfalls, and write the tables that describe it."""
     data = Dataset(file)
-    pitfalls = pd.DataFrame()
-    if spec.search:
-        from ambiguity.datasets import guarding  # loads scikit-learn
-
-        found = guarding.guarded(data, unused, spec.search)
-        pitfalls = guarding.as_table(found.pitfalls)
-        if found.source:
-            split = found.source.rows["split"]
-            is_ours = ~split.isin(Provenance.of(data.facts).given)
-            found.source.rows["split"] = split.mask(is_ours, "train")
-            _add_splits(found.source, spec, found.times, periods=found.has_periods)
-            write_dataset(file, found.source, data.settings)
-            data = Dataset(file)
+    changed, pitfalls = _guarded(data, unused, spec)
+    if changed:
+        write_dataset(file, changed, data.settings)
+        data = Dataset(file)
     notes = pd.DataFrame({"note": data.notes + Provenance.of(data.facts).notes}, dtype="str")
     described = {"datasets": _counts(data), "notes": notes, "pitfalls": pitfalls}
     for path in tables:
         table = described[path.stem]
         table.insert(0, "dataset", pd.Series(data.name, table.index, dtype="str"))
         storage.write_table(path, table, {"settings": data.settings})
+
+
+def _described(source: Source, settings: dict[str, Any]) -> dict[str, Any]:
+    """The settings, with what the reader found out that new data will be read by."""
+    return settings | {"id_column": source.id_column, "label_type": source.label_type}
+
+
+def _guarded(
+    data: Dataset, unused: pd.DataFrame | None, spec: SettleSpec
+) -> tuple[Source | None, pd.DataFrame]:
+    """The data with their pitfalls mended, or None if they stay as they are; and the findings."""
+    if not spec.search:
+        return None, pd.DataFrame()
+    from ambiguity.datasets import guarding  # loads scikit-learn
+
+    found = guarding.guarded(data, unused, spec.search)
+    if found.source:
+        split = found.source.rows["split"]
+        is_ours = ~split.isin(Provenance.of(data.facts).given)
+        found.source.rows["split"] = split.mask(is_ours, "train")
+        _add_splits(found.source, spec, found.times, periods=found.has_periods)
+    return found.source, guarding.as_table(found.pitfalls)
 
 
 def _take_given_split(source: Source, spec: PrepareSpec) -> None:

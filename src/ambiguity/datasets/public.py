@@ -13,6 +13,7 @@ from ambiguity import storage
 from ambiguity.datasets.dataset import Layout, Source
 from ambiguity.datasets.downloads import download, is_whole
 from ambiguity.datasets.kinds import Reader
+from ambiguity.datasets.labels import type_of_dtype
 
 MNIST_URL = "https://ossci-datasets.s3.amazonaws.com/mnist/"
 MNIST_FILES = {
@@ -67,7 +68,7 @@ def read_mnist(settings: Settings, location: Path) -> Source:
         rows.append(pd.DataFrame({"id": ids, "label": labels.astype(str), "split": split}))
         pixels = _values(location / f"{prefix}-images-idx3-ubyte.gz", header_bytes=16)
         inputs.append(pixels.reshape(-1, 1, 28, 28))
-    return Source(pd.concat(rows), inputs, Layout([1, 28, 28], "uint8"))
+    return Source(pd.concat(rows), inputs, Layout([1, 28, 28], "uint8"), label_type="int")
 
 
 def _values(file: Path, header_bytes: int) -> np.ndarray:
@@ -113,8 +114,9 @@ def read_bundled(settings: Settings, location: Path) -> Source:
         bunch = datasets.load_breast_cancer()
         inputs = bunch.data
         layout = Layout([30], "float64", features=bunch.feature_names.tolist())
+    label_type = type_of_dtype(bunch.target_names.dtype)
     rows = pd.DataFrame({"id": range(len(inputs)), "label": bunch.target_names[bunch.target]})
-    return Source(rows.astype("str"), inputs, layout)
+    return Source(rows.astype("str"), inputs, layout, label_type=label_type)
 
 
 MNIST = Reader(Settings, read_mnist, fetch=fetch_mnist)

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from ambiguity.checks import InputError, listing, no_such
+from ambiguity.methods.folds import assign_folds
 
 SHARES = {"train": 0.6, "test": 0.15, "validation": 0.1, "calibration": 0.15}
 IN_TIME = ("train", "validation", "calibration", "test")
@@ -41,24 +42,10 @@ class Provenance:
     by_time: bool = False  # the rows that calibrate and test are later than those that train
     periods: bool = False  # its groups are mere stretches of that time
     reserved_calibration: bool = False  # it is given, or the config asks for its share
-    earlier_rows: int = 0  # so many leading rows are of earlier results, and only ever teach
+    earlier_rows: int = 0  # so many leading rows are of earlier results, and only ever train
     plentiful: bool = False  # a model loses little by the rows that calibrate and test
     given: list[str] = field(default_factory=list)  # the splits besides train that a column names
     notes: list[str] = field(default_factory=list)  # for the report
-
-    @property
-    def allows_a_promise(self) -> bool:
-        """New rows are not like old ones where time matters, and a leak flatters the old ones."""
-        return not (self.leaks or self.by_time)
-
-    def set_aside(self, *, learns: bool = True) -> list[str]:
-        """The splits that keep their part where every row could be predicted out of fold.
-
-        Without any, every row teaches and every row calibrates.
-        """
-        if self.by_time or self.reserved_calibration or (learns and self.plentiful):
-            return ["calibration", "test"]
-        return ["test"] if self.reserved_test else []
 
     @classmethod
     def of(cls, facts: Mapping[str, Any]) -> "Provenance":
@@ -118,12 +105,20 @@ def assign_splits(
     return Splits(split, provenance)
 
 
+def row_folds(rows: pd.DataFrame, count: int, seed: int) -> np.ndarray:
+    """The fold of each of a data set's labelled rows, which their order does not change."""
+    order = np.argsort(hashed(rows["id"], seed), kind="stable")
+    ordered = rows.iloc[order]
+    labels, _ = pd.factorize(ordered["label"], sort=True)
+    folds = np.empty(len(rows), np.intp)
+    folds[order] = assign_folds(labels, group_codes(ordered), count=count, seed=seed)
+    return folds
+
+
 def fold_splits(rows: pd.DataFrame, folds: int, fold: int, seed: int) -> pd.Series:
     """Splits in which `fold` is the test set. Over all folds, each labelled row is tested once."""
     rows = rows[rows["label"].notna()]
-    units = shuffled_units(rows, seed).sort_values("stratum", kind="stable")
-    tested = units_of(rows).isin(units.index[fold::folds])
-    rest = rows[~tested]
+    rest = rows[row_folds(rows, folds, seed) != fold]
     if units_of(rest).nunique() < LEAST_GROUPS:
         rest = rest.assign(group=None)
     split = pd.Series("test", rows.index)

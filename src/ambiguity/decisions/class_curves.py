@@ -17,7 +17,7 @@ LEAST_ROWS = 5  # of a bin that is drawn
 
 
 def class_curves(section: Section, main: pd.DataFrame) -> None:
-    """Of two classes, the rarer says it all."""
+    """ROC, precision–recall and calibration curves of the rarest classes, or the rarer of two."""
     sizes = main["label"].value_counts(ascending=True)
     known = [
         name for name in sizes.index if f"p_{name}" in main and main[f"p_{name}"].notna().all()
@@ -28,18 +28,22 @@ def class_curves(section: Section, main: pd.DataFrame) -> None:
     colours = class_colours(sizes.index)
     figure, ((roc, precision, calibration),) = panels(columns=3, size=(3.5, 3.5))
     for name in shown:
-        chances = main[f"p_{name}"].to_numpy(float)
-        has_it = (main["label"] == name).to_numpy()
-        is_called = (main["predicted"] == name).to_numpy()
-        found, alarms = curve_counts(chances, has_it)
-        label = f"{short(name)} (AUROC {auroc(chances, has_it).value:.3f})"
+        probabilities = main[f"p_{name}"].to_numpy(float)
+        is_positive = (main["label"] == name).to_numpy()
+        is_predicted = (main["predicted"] == name).to_numpy()
+        true_positives, false_positives = curve_counts(probabilities, is_positive)
+        recall = true_positives / true_positives[-1]
+        ppv = true_positives / (true_positives + false_positives)
+        label = f"{short(name)} (AUROC {auroc(probabilities, is_positive).value:.3f})"
         look = {"color": colours[name]}
-        roc.plot([0, *alarms / alarms[-1]], [0, *found / found[-1]], label=label, **look)
-        precision.step(found / found[-1], found / (found + alarms), where="pre", **look)
-        roc.plot(is_called[~has_it].mean(), is_called[has_it].mean(), "o", **look)
-        if is_called.any():
-            precision.plot(is_called[has_it].mean(), has_it[is_called].mean(), "o", **look)
-        _calibration(calibration, chances, has_it, colours[name])
+        roc.plot([0, *false_positives / false_positives[-1]], [0, *recall], label=label, **look)
+        precision.step(recall, ppv, where="pre", **look)
+        roc.plot(is_predicted[~is_positive].mean(), is_predicted[is_positive].mean(), "o", **look)
+        if is_predicted.any():
+            precision.plot(
+                is_predicted[is_positive].mean(), is_positive[is_predicted].mean(), "o", **look
+            )
+        _calibration(calibration, probabilities, is_positive, colours[name])
     roc.set(xlabel="False alarms (1 − specificity)", ylabel="Sensitivity", title="ROC")
     precision.set(xlabel="Sensitivity (recall)", ylabel="PPV (precision)", title="Precision–recall")
     calibration.set(xlabel="Predicted probability", ylabel="Observed share", title="Calibration")
@@ -58,16 +62,20 @@ def class_curves(section: Section, main: pd.DataFrame) -> None:
     )
 
 
-def curve_counts(chances: np.ndarray, has_it: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The members found and the false alarms, at falling cuts. Ties are passed together."""
-    _, ranks = np.unique(-chances, return_inverse=True)
-    found, alarms = (np.bincount(ranks, flags).cumsum() for flags in (has_it, ~has_it))
-    steps = np.unique(np.linspace(0, len(found) - 1, MOST_STEPS).round().astype(int))
-    return found[steps], alarms[steps]
+def curve_counts(
+    probabilities: np.ndarray, is_positive: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """The counts of true and of false positives at falling thresholds. Ties go together."""
+    _, ranks = np.unique(-probabilities, return_inverse=True)
+    true, false = (np.bincount(ranks, flags).cumsum() for flags in (is_positive, ~is_positive))
+    steps = np.unique(np.linspace(0, len(true) - 1, MOST_STEPS).round().astype(int))
+    return true[steps], false[steps]
 
 
-def _calibration(axes: Axes, chances: np.ndarray, has_it: np.ndarray, colour: str) -> None:
-    rows = pd.DataFrame({"predicted": chances, "observed": has_it})
-    bins = rows.groupby(np.minimum(BINS * chances // 1, BINS - 1))
+def _calibration(
+    axes: Axes, probabilities: np.ndarray, is_positive: np.ndarray, colour: str
+) -> None:
+    rows = pd.DataFrame({"predicted": probabilities, "observed": is_positive})
+    bins = rows.groupby(np.minimum(BINS * probabilities // 1, BINS - 1))
     means = bins.mean()[bins.size() >= LEAST_ROWS]
     axes.plot(means["predicted"], means["observed"], "o-", color=colour, markersize=4)

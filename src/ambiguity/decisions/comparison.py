@@ -7,7 +7,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.ticker import PercentFormatter
 
-from ambiguity.decisions.outcomes import SETTING
+from ambiguity.core.evaluation import SETTING
 from ambiguity.figures.palette import GREY
 from ambiguity.figures.section import Section
 from ambiguity.figures.style import panels
@@ -65,10 +65,10 @@ def curves(section: Section, main: pd.DataFrame, rankings: pd.DataFrame, run: pd
 
 
 def _aurocs(axes: Axes, rankings: pd.DataFrame) -> None:
-    for place, row in enumerate(rankings.itertuples()):
+    for position, row in enumerate(rankings.itertuples()):
         colour = SCORES[row.score].colour
-        axes.hlines(place, row.auroc_low, row.auroc_high, color=colour, linewidth=2)
-        axes.plot(row.auroc, place, "o", color=colour, markeredgecolor="black")
+        axes.hlines(position, row.auroc_low, row.auroc_high, color=colour, linewidth=2)
+        axes.plot(row.auroc, position, "o", color=colour, markeredgecolor="black")
     axes.set_yticks(range(len(rankings)), [SCORES[name].label for name in rankings["score"]])
     axes.set(xlabel="AUROC for errors", ylim=(len(rankings) - 0.5, -0.5))
 

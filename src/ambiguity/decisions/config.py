@@ -8,7 +8,7 @@ from typing import Annotated, Literal, NamedTuple, Self, get_args
 from pydantic import Field, field_validator, model_validator
 
 from ambiguity.checks import InputError, check_choice
-from ambiguity.decisions.specs import RunKeys
+from ambiguity.core.specs import RunKeys
 from ambiguity.methods.scoring.scores import SCORES, suitable_bins
 from ambiguity.models.config import Model, Optimiser
 from ambiguity.models.kinds import KINDS, Kind
@@ -211,7 +211,7 @@ class Run:
         return [own, *sorted(set(self.study.test_on) - {own})]
 
     def scoring_rule(self, test_set: str) -> str:
-        return "score" if test_set == self.variant.dataset else "score_elsewhere"
+        return "score" if test_set == self.variant.dataset else "score_external"
 
     def part(self, test_set: str, table: str) -> str:
         """The file with its rows of a table, on one test set."""

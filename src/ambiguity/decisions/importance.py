@@ -6,14 +6,14 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from ambiguity.core.decider import Decider
+from ambiguity.core.explainer import Explainer, are_categories, plain_columns, shuffled_subsample
 from ambiguity.datasets.dataset import Dataset
 from ambiguity.datasets.splits import group_codes
-from ambiguity.decisions.decider import Decider
-from ambiguity.decisions.explainer import Explainer, are_categories, plain_places, some_of
 from ambiguity.methods import explaining
 from ambiguity.methods.explaining import Ask, Bundle, Rows
 from ambiguity.methods.stack.model import Stack
-from ambiguity.models.trained import with_splits_of
+from ambiguity.models.validation import as_trained_on
 
 TYPES = {"column": "str", "importance": "float", "low": "float", "high": "float", "alike": "str"}
 TYPES |= {"mimicked": "bool"}
@@ -25,8 +25,11 @@ LEAST_ROWS = 300
 
 
 @dataclass(frozen=True)
-class Inquiry:
-    """The stack is asked fold by fold. For a very wide or other model, a mimic answers."""
+class Explanations:
+    """A run's permutation importances, and the reasons for its answers on its own rows.
+
+    The stack is asked fold by fold. For a very wide or any other model, a surrogate answers.
+    """
 
     data: Dataset
     classes: list[str]
@@ -35,21 +38,23 @@ class Inquiry:
     unseen: np.ndarray  # rows of the data set, in a random order
 
     @classmethod
-    def of(cls, decider: Decider, dataset: Path, probabilities: pd.DataFrame) -> "Inquiry | None":
+    def of(
+        cls, decider: Decider, dataset: Path, probabilities: pd.DataFrame
+    ) -> "Explanations | None":
         """`probabilities` are those of the run's predictions, indexed as the data set's rows."""
         trained = decider.trained
         assert decider.explainer
-        data = with_splits_of(trained.spec, dataset)
-        rows = probabilities.index[some_of(len(probabilities), data.layout)].to_numpy()
-        if trained.spec.method == "stack" and len(plain_places(data.layout)) <= MOST_ASKED:
+        data = as_trained_on(Dataset(dataset), trained.spec)
+        rows = probabilities.index[shuffled_subsample(len(probabilities), data.layout)].to_numpy()
+        if trained.spec.method == "stack" and len(plain_columns(data.layout)) <= MOST_ASKED:
             ask = _out_of_fold(Stack.from_arrays(trained.arrays), data.split("train", "validation"))
             return cls(data, trained.classes, decider.explainer, ask, rows)
-        explainer, unseen = decider.explainer.mimicking(
+        explainer, unseen = decider.explainer.with_surrogate(
             data.inputs(rows), probabilities.loc[rows].to_numpy()
         )
-        if explainer.mimic is None:
+        if explainer.surrogate is None:
             return None
-        return cls(data, trained.classes, explainer, explainer.ask_mimic, rows[unseen])
+        return cls(data, trained.classes, explainer, explainer.ask_surrogate, rows[unseen])
 
     def because(self, predicted: pd.Series) -> list[str]:
         """For some rows' answers, indexed as the data set's rows."""
@@ -68,9 +73,9 @@ class Inquiry:
         found = explaining.importances(
             self.ask, self._rows(some), labels[some], groups, list(bundles.values()), budget
         )
-        is_mimicked = self.explainer.mimic is not None
+        has_surrogate = self.explainer.surrogate is not None
         rows = [
-            (name, value, value - margin, value + margin, _others(names, name), is_mimicked)
+            (name, value, value - margin, value + margin, _others(names, name), has_surrogate)
             for names, (value, margin) in zip(bundles, found, strict=True)
             for name in names
         ]
@@ -81,36 +86,35 @@ class Inquiry:
         layout = self.data.layout
         names = layout.features or layout.numbered()
         probabilities = self.ask(rows)
-        places = self.explainer.usual.places
-        if not self.explainer.mimic:
-            plain = plain_places(layout)
-            places = plain[
+        columns = self.explainer.usual.places
+        if not self.explainer.surrogate:
+            plain = plain_columns(layout)
+            columns = plain[
                 explaining.most_telling(rows.inputs[:, plain], probabilities, MOST_COLUMNS)
             ]
-        is_category = are_categories(layout, places)
+        is_category = are_categories(layout, columns)
         bundles = {
-            tuple(names[place] for place in places[own]): Bundle(places[own].tolist())
-            for own in explaining.alike_columns(rows.inputs[:, places], is_category, probabilities)
+            tuple(names[column] for column in columns[own]): Bundle(columns[own].tolist())
+            for own in explaining.alike_columns(rows.inputs[:, columns], is_category, probabilities)
         }
         if rows.texts.size:  # which have one vector between them
-            of_texts = np.delete(np.arange(len(names)), plain_places(layout)).tolist()
+            of_texts = np.delete(np.arange(len(names)), plain_columns(layout)).tolist()
             bundles[tuple(layout.texts)] = Bundle(of_texts, range(len(layout.texts)))
         return bundles
 
     def _rows(self, rows: np.ndarray) -> Rows:
-        texts = self.data.texts.iloc[rows].to_numpy(object, copy=True)
-        return Rows(self.data.inputs(rows), texts[:, :0] if self.explainer.mimic else texts, rows)
+        return self.explainer.rows(self.data.inputs(rows), self.data.texts.iloc[rows], rows)
 
 
 def _others(names: tuple[str, ...], own: str) -> str | None:
     return ", ".join(name for name in names if name != own) or None
 
 
-def _out_of_fold(stack: Stack, taught: np.ndarray) -> Ask:
-    """Rows that did not teach it are asked of its first fold, too."""
-    is_whole = stack.folds is not None and len(stack.folds) == len(taught)
-    folds = pd.Series(stack.folds if is_whole else 0, taught)
-    blind = [replace(stack, committees=(committee,)) for committee in stack.committees]
+def _out_of_fold(stack: Stack, train_rows: np.ndarray) -> Ask:
+    """A function that asks each training row's own fold, and the first fold about other rows."""
+    is_whole = stack.folds is not None and len(stack.folds) == len(train_rows)
+    folds = pd.Series(stack.folds if is_whole else 0, train_rows)
+    by_fold = [replace(stack, committees=(committee,)) for committee in stack.committees]
 
     def ask(rows: Rows) -> np.ndarray:
         asked = folds.reindex(rows.origins, fill_value=0).to_numpy()
@@ -118,7 +122,7 @@ def _out_of_fold(stack: Stack, taught: np.ndarray) -> Ask:
         for fold in np.unique(asked):
             own = rows.at(np.flatnonzero(asked == fold))
             probabilities[asked == fold] = (
-                blind[fold].passes(own.inputs, own.texts.T.tolist()).mean(axis=1)
+                by_fold[fold].passes(own.inputs, own.texts.T.tolist()).mean(axis=1)
             )
         return probabilities
 

@@ -53,8 +53,8 @@ def _compared(dataset: str, run: str, other: str, both: pd.DataFrame) -> Compari
     flags = both["correct"].to_numpy(bool), both["correct_other"].to_numpy(bool)
 
     def with_interval(classes: np.ndarray | None) -> tuple[float, float, float]:
-        difference, spread = accuracy_difference(*flags, group_codes(both), classes)
-        return difference, difference - spread, difference + spread
+        difference, margin = accuracy_difference(*flags, group_codes(both), classes)
+        return difference, difference - margin, difference + margin
 
     plain = with_interval(None)
     balanced = with_interval(both["label"].to_numpy(str))

@@ -3,13 +3,13 @@
 from dataclasses import replace
 from pathlib import Path
 
+from ambiguity.core.specs import RuleSpec
 from ambiguity.datasets.plan import add_weights
 from ambiguity.decisions.config import Run, all_runs, main_runs, runs
 from ambiguity.decisions.specs import (
     CompareSpec,
-    ElsewhereSpec,
+    ExternalSpec,
     ReviewSpec,
-    RuleSpec,
     ScoreSpec,
     ShownStudy,
 )
@@ -75,15 +75,15 @@ def _add_run(plan: Plan, run: Run, folder: Path) -> None:
         fold_samples.append(_add_sampling(plan, run, key, model=key, dataset=own, splits=["test"]))
     _add_scoring(plan, run, own_samples, fold_samples)
     for other in run.test_sets[1:]:
-        _add_scoring_elsewhere(plan, run, other)
+        _add_external_scoring(plan, run, other)
 
 
 def _add_own_sampling(plan: Plan, run: Run) -> list[str]:
     """The files with the passes of the run's model on its own data set."""
     own = run.variant.dataset
     held_out = []
-    if not run.is_full:  # it has no referral rule, and so no use for other rows
-        splits = ["test"]
+    if not run.is_full:  # it has no referral rule, and only predicts what no fold does
+        splits = ["calibration", "test"] if run.study.folds else ["test"]
     elif run.kind.predicts_every_row:
         splits = ["calibration", "test"]
         held_out = [paths.part("train", "held_out").format(key=run.key)]
@@ -130,7 +130,7 @@ def _add_scoring(plan: Plan, run: Run, samples: list[str], folds: list[str]) -> 
         plan.add_rows(table, "score", run.on(own))
 
 
-def _add_scoring_elsewhere(plan: Plan, run: Run, other: str) -> None:
+def _add_external_scoring(plan: Plan, run: Run, other: str) -> None:
     key = run.on(other)
     own = run.variant.dataset
     inputs: Inputs = {
@@ -139,10 +139,10 @@ def _add_scoring_elsewhere(plan: Plan, run: Run, other: str) -> None:
         "dataset": plan.dataset(other),
         "samples": [_add_sampling(plan, run, key, model=run.key, dataset=other, splits=["test"])],
     }
-    spec = ElsewhereSpec(run.keys(other), run.study.by)
-    plan.add("score_elsewhere", key, spec, inputs, megabytes=plan.megabytes[other])
+    spec = ExternalSpec(run.keys(other), run.study.by)
+    plan.add("score_external", key, spec, inputs, megabytes=plan.megabytes[other])
     for table in TABLES:
-        plan.add_rows(table, "score_elsewhere", key)
+        plan.add_rows(table, "score_external", key)
 
 
 def _add_review(plan: Plan, run: Run) -> None:
@@ -198,6 +198,7 @@ def _train_spec(plan: Plan, run: Run, folder: Path) -> TrainSpec:
         seed=run.seed,
         train_fraction=run.train_fraction,
         takes_every_row=not study.is_thinned and bool(study.folds or run.kind.predicts_every_row),
+        has_folds=bool(study.folds),
         class_fractions={thinned: run.class_fraction} if thinned else {},
         recipe=_recipe(plan, run) if model.is_network else RecipeSpec(),
         members=study.members if run.kind.passes == "members" else 1,

@@ -1,23 +1,22 @@
-"""What a run would decide and miss at other risks, in each class."""
+"""Operating points: what a run would decide and miss at other risks, in each class."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from ambiguity.core.calibration import Calibrated
+from ambiguity.core.rule import as_answers
 from ambiguity.datasets.dataset import in_natural_order
-from ambiguity.decisions.decider import Decider
-from ambiguity.decisions.roles import Roles
-from ambiguity.decisions.rule import as_answers
-from ambiguity.methods.referral.bounds import GROUPS_TO_PROMISE, estimated_bounds, safe_bounds
+from ambiguity.methods.referral.bounds import estimated_bounds
 
 RISKS = (0.01, 0.02, 0.03, 0.05, 0.075, 0.1, 0.15, 0.2, 0.25, 0.3)
 
 
 @dataclass(frozen=True)
-class Decided:
-    """Of the cases of one true class, or of all."""
+class ClassCounts:
+    """The cases of one true class, or of all."""
 
     name: str
     size: int
@@ -26,13 +25,13 @@ class Decided:
 
 
 @dataclass(frozen=True)
-class Point:
-    """A rule that could be promised had its risk been chosen beforehand, or an estimate of one."""
+class OperatingPoint:
+    """The rule that a run at this risk would promise, or an estimate with no allowance for luck."""
 
     risk: float
     promised: bool
     threshold: float
-    classes: list[Decided]
+    classes: list[ClassCounts]
 
     @property
     def accepted(self) -> float:
@@ -51,55 +50,44 @@ class Point:
         }
 
 
-def operating_points(decider: Decider, roles: Roles, decided: pd.DataFrame) -> list[Point]:
-    """Two for each risk. The promise at the run's own is its rule, as that has `decided`."""
-    rule = decider.rule
-    assert rule
-    calibrating, reported = (
-        as_answers(rows, rule.referral_score, decider.trained.classes, decider.costs)
-        for rows in (roles.calibrating, decided)
-    )
-    has_enough = not rule.has_groups or rule.calibration_size >= GROUPS_TO_PROMISE
-    count = Tally(decided)
-    points: list[Point] = []
-    for level in sorted({*RISKS, rule.risk.overall or RISKS[0]}):
-        risk = rule.risk.at(level)
-        promise = Point(level, True, -np.inf, count(np.zeros(len(decided), bool)))
-        if level == rule.risk.overall and rule.promised:
-            promise = replace(promise, threshold=rule.threshold, classes=count(~decided["refer"]))
-        elif roles.basis != "estimate" and has_enough:
-            safe = safe_bounds(calibrating, risk)
-            promise = Point(level, True, safe.threshold, count(safe.accepts(reported)))
-            # A rule that keeps a smaller risk keeps this one too.
-            earlier = (replace(point, risk=level) for point in points if point.promised)
-            promise = max([promise, *earlier], key=lambda point: point.accepted)
-        estimate = estimated_bounds(reported, risk)
-        points += [
-            promise,
-            Point(level, False, estimate.threshold, count(estimate.accepts(reported))),
-        ]
+def operating_points(calibrated: Calibrated) -> list[OperatingPoint]:
+    """A promise and an estimate for each of the usual risks, and for the run's own."""
+    own_rule = calibrated.decider.rule
+    assert own_rule
+    predictions = calibrated.outcomes.predictions
+    answers = as_answers(predictions, own_rule.referral_score)
+    nothing = count_by_class(predictions.label_names, predictions.correct, accepted=False)
+    points = []
+    for level in sorted({*RISKS, own_rule.risk.overall or RISKS[0]}):
+        risk = own_rule.risk.at(level)
+        promise = OperatingPoint(level, True, -np.inf, nothing)
+        if calibrated.calibration.scheme.basis != "estimate":
+            decider, outcomes = calibrated.calibration.cross_fit(risk)
+            if decider.rule and decider.rule.promised:
+                counts = count_by_class(
+                    predictions.label_names, predictions.correct, outcomes.accepted
+                )
+                promise = OperatingPoint(level, True, decider.rule.threshold, counts)
+        bounds = estimated_bounds(answers, risk)
+        counts = count_by_class(
+            predictions.label_names, predictions.correct, bounds.accepts(answers)
+        )
+        points += [promise, OperatingPoint(level, False, bounds.threshold, counts)]
     return points
 
 
-class Tally:
-    """Counts, in each true class, those of some predictions that are accepted and missed."""
-
-    def __init__(self, predictions: pd.DataFrame) -> None:
-        self._classes = in_natural_order(predictions["label"].unique())
-        self._labels = pd.Index(self._classes).get_indexer(predictions["label"])
-        self._wrong = ~predictions["correct"].to_numpy(dtype=bool)
-
-    def __call__(self, accepted: np.ndarray | pd.Series) -> list[Decided]:
-        flags = np.asarray(accepted)
-        counts = [
-            np.bincount(self._labels[rows], minlength=len(self._classes)).tolist()
-            for rows in (slice(None), flags, flags & self._wrong)
-        ]
-        return [Decided(*each) for each in zip(self._classes, *counts, strict=True)]
+def count_by_class(labels: Any, correct: Any, accepted: Any) -> list[ClassCounts]:
+    """For each true class, how many of its cases there are, are accepted, and are missed."""
+    cases = pd.DataFrame({"label": labels, "correct": correct, "accepted": accepted})
+    cases = cases.assign(size=1, missed=cases["accepted"] & ~cases["correct"])
+    counts = cases.groupby("label")[["size", "accepted", "missed"]].sum()
+    return [
+        ClassCounts(name, *counts.loc[name].tolist()) for name in in_natural_order(counts.index)
+    ]
 
 
-def in_all(name: str, classes: list[Decided]) -> Decided:
-    return Decided(
+def in_all(name: str, classes: list[ClassCounts]) -> ClassCounts:
+    return ClassCounts(
         name=name,
         size=sum(each.size for each in classes),
         accepted=sum(each.accepted for each in classes),
@@ -107,7 +95,7 @@ def in_all(name: str, classes: list[Decided]) -> Decided:
     )
 
 
-def most_missed(classes: list[Decided], most: int) -> list[Decided]:
+def most_missed(classes: list[ClassCounts], most: int) -> list[ClassCounts]:
     """Those of which the largest share is missed, and else the largest, in their own order."""
     ranked = sorted(classes, key=lambda each: (each.missed / each.size, each.size), reverse=True)
     kept = set(ranked[:most])

@@ -9,9 +9,9 @@ import pandas as pd
 from PIL import Image
 
 from ambiguity import storage
+from ambiguity.core.decider import Decider
 from ambiguity.datasets.dataset import Dataset, Nature, metadata_name
-from ambiguity.decisions.decider import Decider
-from ambiguity.decisions.importance import TYPES, Inquiry
+from ambiguity.decisions.importance import TYPES, Explanations
 from ambiguity.decisions.specs import ReviewSpec
 from ambiguity.methods.agreement import unanimous_class
 from ambiguity.methods.scoring.scores import SCORES, suitable_bins
@@ -49,13 +49,21 @@ def choose_samples(
     table.index = pd.Index(data.rows["id"]).get_indexer(table["id"])
     listed = review_list(table, spec.count, data.nature, _unanimous(data))
     stored = Decider.load(decider)
-    inquiry = stored.explainer and Inquiry.of(stored, inputs, _probabilities(samples, table.index))
-    weighed = inquiry.importance() if inquiry else pd.DataFrame(columns=list(TYPES)).astype(TYPES)
-    for place, key in enumerate(["run", "name", "dataset"]):
-        weighed.insert(place, key, pd.Series(table[key].iloc[0], weighed.index, dtype="str"))
-    storage.write_table(importance, weighed, {"settings": spec})
+    explanations = stored.explainer and Explanations.of(
+        stored, inputs, _probabilities(samples, table.index)
+    )
+    importances = (
+        explanations.importance()
+        if explanations
+        else pd.DataFrame(columns=list(TYPES)).astype(TYPES)
+    )
+    for position, key in enumerate(["run", "name", "dataset"]):
+        importances.insert(
+            position, key, pd.Series(table[key].iloc[0], importances.index, dtype="str")
+        )
+    storage.write_table(importance, importances, {"settings": spec})
 
-    because = inquiry.because(listed["predicted"]) if inquiry else [None] * len(listed)
+    because = explanations.because(listed["predicted"]) if explanations else [None] * len(listed)
     listed["because"] = pd.array(because, dtype="str")
     texts = data.texts.rename(columns=lambda name: metadata_name(name, listed))
     storage.write_table(review, listed.join(texts), {"settings": spec})
@@ -71,7 +79,7 @@ def choose_samples(
 def _probabilities(samples: list[Path], rows: pd.Index) -> pd.DataFrame:
     """The folds' samples come last, and so replace those of the run's own model."""
     batches = (batch for file in samples for batch in read_samples(file))
-    means = pd.concat(pd.DataFrame(batch.mean, places) for places, batch in batches)
+    means = pd.concat(pd.DataFrame(batch.mean, indices) for indices, batch in batches)
     return means[~means.index.duplicated(keep="last")].loc[rows]
 
 
@@ -90,11 +98,11 @@ def _details(data: Dataset, samples: list[Path], wanted: pd.Index) -> pd.DataFra
     details = {}
     for file in samples:  # the folds' come last, and so replace those of the run's own model
         for rows, batch in read_samples(file):
-            for place in np.flatnonzero(np.isin(rows, wanted)):
-                image = _png(data.inputs(rows[[place]])[0]) if data.layout.is_image else None
-                details[rows[place]] = {
-                    "classes": [classes[index] for index in batch.leading[place]],
-                    "passes": batch.passes[place].tolist(),
+            for index in np.flatnonzero(np.isin(rows, wanted)):
+                image = _png(data.inputs(rows[[index]])[0]) if data.layout.is_image else None
+                details[rows[index]] = {
+                    "classes": [classes[each] for each in batch.leading[index]],
+                    "passes": batch.passes[index].tolist(),
                     "image": image,
                 }
     return pd.DataFrame.from_dict(details, orient="index")
@@ -132,9 +140,9 @@ def review_list(
     With several raters, `unanimous` is the class that all of them gave a sample, or null. Such a
     label is no suspect, so where a confident model differs, the reason is `contradicts`.
     """
-    lead = 1 - predictions["doubt"] - predictions["label_probability"]
+    margin = 1 - predictions["doubt"] - predictions["label_probability"]
     ambiguous = _falling(predictions["entropy"])
-    disagrees = _falling(lead[~predictions["correct"]])
+    disagrees = _falling(margin[~predictions["correct"]])
     orders = {"ambiguous": ambiguous, "disagrees": disagrees}
     if unanimous is not None:
         predictions = predictions.assign(unanimous=unanimous)
@@ -189,5 +197,5 @@ def _examples(predictions: pd.DataFrame, review: pd.DataFrame) -> pd.DataFrame:
 def shortlist(listed: pd.DataFrame) -> pd.DataFrame:
     """From one data set's rows of `review`, in the order of `REASONS` and then by rank."""
     leading = listed.sort_values("rank", kind="stable").groupby("reason").head(MOST_OF_A_REASON)
-    places = {reason: place for place, reason in enumerate(REASONS)}
-    return leading.sort_values("reason", key=lambda reasons: reasons.map(places), kind="stable")
+    order = {reason: position for position, reason in enumerate(REASONS)}
+    return leading.sort_values("reason", key=lambda reasons: reasons.map(order), kind="stable")

@@ -134,15 +134,15 @@ def _write_sweeps(section: Section, predictions: pd.DataFrame) -> None:
 
 def _sweep(section: Section, title: str, rows: pd.DataFrame, column: str, label: str) -> None:
     groups = dict(list(rows.groupby(column)))
-    places = np.arange(len(groups))
+    positions = np.arange(len(groups))
     figure, axes = panels(size=(min(10.5, 3.5 + 0.9 * len(groups)), 3.1))
     each = axes[0, 0]
     for correct, shift, colour in [(True, -0.19, GREEN), (False, 0.19, RED)]:
         values = [group["bc"][group["correct"] == correct].to_numpy() for group in groups.values()]
-        boxes(each, values, list(places + shift), colour, width=0.32)
-    for place, group in enumerate(groups.values()):
-        each.text(place, 1.04, f"{group['correct'].mean():.2f}", ha="center")
-    each.set_xticks(places, [f"{fraction:g}" for fraction in groups])
+        boxes(each, values, list(positions + shift), colour, width=0.32)
+    for position, group in enumerate(groups.values()):
+        each.text(position, 1.04, f"{group['correct'].mean():.2f}", ha="center")
+    each.set_xticks(positions, [f"{fraction:g}" for fraction in groups])
     each.set(xlabel=label, ylabel="BC", ylim=(-0.03, 1.13), title=short(title, most=70))
     patches = [Patch(color=GREEN, label="right answers"), Patch(color=RED, label="errors")]
     figure.legend(handles=patches, loc="outside right center")

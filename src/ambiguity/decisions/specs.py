@@ -2,36 +2,7 @@
 
 from dataclasses import dataclass
 
-from ambiguity.methods.referral.cases import Risk
-
-
-@dataclass(frozen=True)
-class RunKeys:
-    """The columns that name a run on one test set, in every table."""
-
-    run: str
-    name: str
-    dataset: str
-    test_set: str
-    model: str
-    method: str
-    dropout: float | None
-    train_fraction: float
-    rare_class: str | None
-    class_fraction: float
-    seed: int
-
-
-@dataclass(frozen=True)
-class RuleSpec:
-    """What the config asks of a referral rule."""
-
-    risk: Risk
-    score: str | None
-    coverage: float
-    coverage_by_class: bool
-    costs: dict[str, float]
-    recalibrate: bool
+from ambiguity.core.specs import RuleSpec, RunKeys
 
 
 @dataclass(frozen=True)
@@ -43,7 +14,7 @@ class ScoreSpec:
 
 
 @dataclass(frozen=True)
-class ElsewhereSpec:
+class ExternalSpec:
     keys: RunKeys
     by: list[str]
 

@@ -1,25 +1,21 @@
 """Finding a finished run's decider in its results folder, whichever release stored it."""
 
-import re
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from ambiguity import storage
 from ambiguity.checks import InputError, listing, no_such
-from ambiguity.datasets.dataset import Dataset
-from ambiguity.decisions.decider import Decider, Sampling
-from ambiguity.decisions.rule import Rule
-from ambiguity.decisions.safeguards import Safeguards
-from ambiguity.methods.referral.cases import Risk
-from ambiguity.models.trained import Trained
+from ambiguity.core.applying import Applier
+from ambiguity.core.decider import Decider
+from ambiguity.core.recent import Recent, StoredRecent
+from ambiguity.core.rule import Rule
+from ambiguity.decisions.migrations import as_format_3, as_format_4
 from ambiguity.workflow import paths
 from ambiguity.workflow.runner import PLACES
 
-SAFEGUARDS = "runs/{key}/safeguards.safetensors"  # of format 2
 FIRST_WITH_DECIDER = 3  # format
 
 
@@ -36,8 +32,20 @@ class FinishedRun:
     def is_current(self) -> bool:
         return _stamp(self.files) == self.stamp
 
-    def factory_folder(self) -> Path | None:
-        """Where the user's own module lies now: as it lay to the results, where it was, or here."""
+    @property
+    def notes(self) -> list[str]:
+        if self.is_reported:
+            return []
+        return ["The report is still that of an earlier run. Let the last run finish."]
+
+    def applier(self, recent: Recent | StoredRecent | None = None) -> Applier:
+        return Applier(self.decider, recent=recent, folder=self._factory_folder())
+
+    def _factory_folder(self) -> Path | None:
+        """The folder that holds the user's own module now.
+
+        It is sought where it lay relative to the results, then where it was, and then here.
+        """
         if not (factory := self.decider.trained.spec.model.factory):
             return None
         top = factory.partition(":")[0].partition(".")[0]
@@ -65,27 +73,27 @@ def open_run(results: Path, wanted: str | None) -> FinishedRun:
     stamp = _stamp((table, file))
     version = storage.read_metadata(table)["format_version"]
     try:
-        is_whole = file.exists() or version >= FIRST_WITH_DECIDER
-        decider = Decider.load(file) if is_whole else _from_pieces(results, row, version)
+        if file.exists() or version >= FIRST_WITH_DECIDER:
+            stored = storage.read_tensors(file)
+        else:
+            stored = as_format_3(results, row, version)
     except FileNotFoundError:
-        raise _unfinished(results) from None
-    rule = decider.rule
-    is_reported = rule is None or (rule.threshold, rule.risk.overall or 0) == (
-        row["threshold"],
-        np.nan_to_num(row["risk"]),
-    )
+        raise InputError(
+            f"{results} is being run again, or that was interrupted. Let the run finish, or give "
+            "its command again."
+        ) from None
+    decider = Decider.from_stored(*as_format_4(*stored))
+    is_reported = decider.rule is None or _is_in_row(decider.rule, row)
     return FinishedRun(results, row["run"], decider, is_reported, (table, file), stamp)
+
+
+def _is_in_row(rule: Rule, row: pd.Series) -> bool:
+    has_its_risk = (rule.risk.overall or 0) == np.nan_to_num(row["risk"])
+    return bool(has_its_risk and rule.threshold == row["threshold"])
 
 
 def _stamp(files: tuple[Path, ...]) -> str:
     return " ".join(str(file.stat().st_mtime_ns) for file in files if file.exists())
-
-
-def _unfinished(results: Path) -> InputError:
-    return InputError(
-        f"{results} is being run again, or that was interrupted. Let the run finish, or give its "
-        "command again."
-    )
 
 
 def _chosen(runs: pd.DataFrame, wanted: str | None, results: Path) -> pd.Series:
@@ -101,48 +109,3 @@ def _chosen(runs: pd.DataFrame, wanted: str | None, results: Path) -> pd.Series:
     if len(found):
         return found.iloc[0]
     raise InputError(no_such("run", wanted, [*names, *runs["run"]]))
-
-
-def _from_pieces(results: Path, row: pd.Series, version: int) -> Decider:
-    """Formats 1 and 2 kept the model, safeguards and backbone apart, and the rule in a row."""
-
-    def piece(name: str) -> tuple[dict[str, np.ndarray], dict[str, Any]]:
-        arrays, about = storage.read_tensors(results / name)
-        if about["format_version"] != version:  # a later release has begun to run it again
-            raise _unfinished(results)
-        return arrays, about
-
-    trained = Trained.of(*piece(paths.MODEL.format(key=row["run"])))
-    masks = "own" if version == 1 else "shared"
-    decider = Decider(
-        trained,
-        Sampling(int(row["passes"]), int(row["bins"]), int(row["seed"]), masks),
-        Safeguards(trained.layout),
-    )
-    if embedding := trained.facts.source.get("embedding"):
-        embedding["precision"] = _precision_used(results, row["dataset"])
-        decider = replace(decider, backbone=piece(embedding["weights"])[0])
-    if pd.isna(row.get("threshold")):
-        return decider
-    if version == 2:
-        arrays, about = piece(SAFEGUARDS.format(key=paths.on(row["run"], row["dataset"])))
-        if about["classes"] != trained.classes or row["train_size"] != trained.facts.train_size:
-            raise _unfinished(results)
-        decider = replace(decider, safeguards=Safeguards.from_arrays(arrays, trained))
-    return replace(decider, rule=_rule_in(row))
-
-
-def _rule_in(row: pd.Series) -> Rule:
-    values = {"coverage": np.nan, "coverage_by_class": False} | row.dropna().to_dict()
-    by_class = re.findall(r"([\d.e-]+)% of “(.*?)”", values.get("risk_by_class", ""))
-    risk = Risk(values.get("risk"), {name: float(share) / 100 for share, name in by_class})
-    basis = {} if values["promised"] else {"basis": "estimate"}
-    return storage.parse(Rule, {"calibration_needed": None} | values | {"risk": risk} | basis)
-
-
-def _precision_used(results: Path, dataset: str) -> str:
-    """The machine chose it. Embeddings in bfloat16 have their lower bits clear."""
-    file = results / paths.EMBEDDED.format(key=paths.slug(dataset))
-    if file.exists() and not (Dataset(file).inputs(np.arange(1)).view(np.uint32) & 0xFFFF).any():
-        return "bfloat16"
-    return "float32"

@@ -9,7 +9,7 @@ import pandas as pd
 from ambiguity import storage
 from ambiguity.datasets.breakdown import as_subgroups
 from ambiguity.datasets.splits import group_codes
-from ambiguity.decisions.recutting import right_if_recut
+from ambiguity.decisions.thresholding import correct_if_recalibrated
 from ambiguity.limit.specs import HeadroomSpec
 from ambiguity.methods.intervals import accuracy_difference, mean_with_margin
 
@@ -128,7 +128,7 @@ def compare_runs(
 
 def _balanced(rows: pd.DataFrame, stack: pd.DataFrame, known: KnownLimit) -> Headroom:
     """Both models are cut for balanced accuracy, or else neither."""
-    model_right = right_if_recut(rows, balanced=True)
+    model_right = correct_if_recalibrated(rows, balanced=True)
     stack_right = stack["recut"] == "p_" + rows["label"]
     if model_right is None:
         model_right = rows["correct"].to_numpy(dtype=bool)

@@ -35,7 +35,10 @@ def check_pictures(layout: Layout, name: str) -> None:
 
 
 class Embedder:
-    """In float32, machines agree to about six digits. In bfloat16 they would to two or three."""
+    """Turns images into a pretrained network's features.
+
+    In float32, machines agree on those to about six digits. In bfloat16 they would to two or three.
+    """
 
     def __init__(
         self,
@@ -91,7 +94,7 @@ def embed(spec: EmbedSpec, dataset: Path, weights: Path, out: Path, tables: list
 def _embed_texts(data: Dataset, spec: Embedding, encoder: SentenceEncoder, out: Path) -> None:
     if not data.layout.texts:
         raise InputError(f"{data.name} has no column of free text, so it takes no `backbone`.")
-    names = [f"(text) {place}" for place in range(encoder.width)]
+    names = [f"(text) {index}" for index in range(encoder.width)]
     layout = replace(
         data.layout,
         shape=[data.layout.shape[0] + encoder.width],

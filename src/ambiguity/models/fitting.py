@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from importlib import import_module
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -10,20 +11,25 @@ from ambiguity.checks import InputError, listing
 from ambiguity.datasets.dataset import Dataset
 from ambiguity.datasets.splits import thin
 from ambiguity.models.kinds import KINDS
-from ambiguity.models.samples import write_samples
+from ambiguity.models.samples import Samples, condensed, write_samples
 from ambiguity.models.specs import TrainSpec
-from ambiguity.models.trained import Trained, with_splits_of
+from ambiguity.models.trained import Trained
+from ambiguity.models.validation import as_trained_on
 from ambiguity.workflow.runner import place
 
 
 @dataclass(frozen=True)
 class Training:
+    """What a kind of model is fitted from. `data` has the splits of `as_trained_on`."""
+
     spec: TrainSpec
     data: Dataset
-    weights: Path | None  # of a model that comes trained
-    scratch: Path  # a folder for checkpoints
-    folder: Path  # of the config, and of the user's own module
-    device: str
+    device: str = "cpu"
+    # Only networks use the rest.
+    weights: Path | None = None  # of a model that comes trained
+    folder: Path = Path()  # of the config, and of the user's own module
+    checkpoints: Path = Path()  # a folder for them
+    data_version: int = 0  # a checkpoint counts only for the same one
 
     def rows(self) -> tuple[np.ndarray, np.ndarray]:
         """The train and validation rows, thinned as the run asks. No others may be learnt from."""
@@ -52,8 +58,11 @@ class Training:
 class HeldOut:
     """Passes for train and validation rows, each from a part of the model that never saw it."""
 
-    rows: np.ndarray  # (N,) their places in the data set
+    rows: np.ndarray  # (N,) their indices in the data set
     passes: np.ndarray  # (N, T, K)
+
+    def samples(self) -> Samples:
+        return condensed([self.passes], self.rows, keep=None)
 
 
 @dataclass(frozen=True)
@@ -62,24 +71,24 @@ class Fitted:
     held_out: HeldOut | None = None
 
 
-def fit(training: Training) -> Fitted:
-    return import_module(KINDS[training.spec.method].fitting_module).fit(training)
+def fit(spec: TrainSpec, data: Dataset, **options: Any) -> Fitted:
+    """Fit a model on the rows that its validation scheme allows. `options` are of `Training`."""
+    training = Training(spec, as_trained_on(data, spec), **options)
+    return import_module(KINDS[spec.method].fitting_module).fit(training)
 
 
 def train(spec: TrainSpec, dataset: Path, weights: Path | None, out: Path, held_out: Path) -> None:
-    training = Training(
-        spec=spec,
-        data=with_splits_of(spec, dataset),
-        weights=weights,
-        scratch=out.parent,
-        folder=Path(place("folder")),
+    """The job that fits a model, and stores it with its out-of-fold passes, if it has any."""
+    fitted = fit(
+        spec,
+        Dataset(dataset),
         device=place("device"),
+        weights=weights,
+        folder=Path(place("folder")),
+        checkpoints=out.parent,
+        data_version=dataset.stat().st_mtime_ns,
     )
-    fitted = fit(training)
     fitted.trained.save(out)
-    if fitted.held_out:
-        write_samples(held_out, [fitted.held_out.passes], fitted.held_out.rows, keep=None, about={})
-    else:  # the rule has this output for every kind of predictor
-        write_samples(held_out, blocks=[], rows=np.arange(0), keep=None, about={})
+    write_samples(held_out, fitted.held_out.samples() if fitted.held_out else (), about={})
     for checkpoint in out.parent.glob(".checkpoint*"):
         checkpoint.unlink()

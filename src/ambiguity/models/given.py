@@ -8,9 +8,11 @@ import numpy as np
 
 from ambiguity.checks import InputError, check_choice, listing
 from ambiguity.datasets.dataset import Dataset, Given
+from ambiguity.datasets.splits import row_folds
 from ambiguity.methods.scoring.isotonic import IsotonicCalibration
 from ambiguity.models.fitting import Fitted, HeldOut, Training
 from ambiguity.models.trained import Facts, Request, Trained
+from ambiguity.models.validation import as_trained_on
 
 WHERE_FROM = (
     "Name a table's columns with `probabilities` or `logits`, or put `probabilities` and `classes` "
@@ -27,15 +29,15 @@ def fit(training: Training) -> Fitted:
         )
     pattern = training.spec.model.probabilities
     given = data.given.of(pattern)
-    arrays = {} if given.confidence is None else _scale_of_confidence(data, given)
+    arrays = {} if given.confidence is None else _fit_confidence(data, given, _fitting_rows(data))
     facts = Facts(_with_one_pattern(data.settings, pattern))
     trained = Trained(arrays, data.layout, given.classes, training.spec, facts)
     rows = data.split("train", "validation")
-    return Fitted(trained, HeldOut(rows, _passes(given.at(rows), trained)))
+    return Fitted(trained, HeldOut(rows, _passes(given.at(rows), trained.classes, arrays)))
 
 
 def _with_one_pattern(settings: dict[str, Any], pattern: str | None) -> dict[str, Any]:
-    """So that new data need the columns of this model alone."""
+    """The settings with one model's pattern, so that new data need only that model's columns."""
     listed = settings.get("probabilities") or []
     listed = [listed] if isinstance(listed, str) else listed
     if pattern:
@@ -43,29 +45,54 @@ def _with_one_pattern(settings: dict[str, Any], pattern: str | None) -> dict[str
     return settings | {"probabilities": pattern or listed[0]} if listed else settings
 
 
-def _scale_of_confidence(data: Dataset, given: Given) -> dict[str, np.ndarray]:
-    """It keeps the order of the confidences, so no row lends the rule more than its own label."""
+def cross_fitted_probabilities(data: Dataset, trained: Trained, folds: int) -> np.ndarray:
+    """(N, K) for answers with a confidence, each by an isotonic calibration without its own row."""
+    assert data.given
+    rows = _fitting_rows(as_trained_on(data, trained.spec))
+    probabilities = _passes(data.given, trained.classes, trained.arrays)[:, 0]
+    fold_of_row = row_folds(data.rows.iloc[rows], folds, trained.spec.split_seed)
+    for fold in np.unique(fold_of_row):
+        arrays = _fit_confidence(data, data.given, rows[fold_of_row != fold])
+        own = rows[fold_of_row == fold]
+        probabilities[own] = _passes(data.given.at(own), trained.classes, arrays)[:, 0]
+    return probabilities
+
+
+def _fitting_rows(data: Dataset) -> np.ndarray:
     rows = data.split("train", "validation", "calibration")
-    rows = rows if len(rows) else data.split("test")
+    return rows if len(rows) else data.split("test")
+
+
+def _fit_confidence(data: Dataset, given: Given, rows: np.ndarray) -> dict[str, np.ndarray]:
+    """The arrays that turn a confidence on any scale into probabilities.
+
+    They keep the order of the confidences, so a threshold that is set on the same rows holds.
+    """
     labels = data.labels(given.classes)[rows]
     answers = given.at(rows).answers(given.classes)
     assert answers is not None
     assert given.confidence is not None
-    counts = (answers >= 0) & ~np.isnan(given.confidence[rows])
-    sureness = IsotonicCalibration.fit(given.confidence[rows][counts], (answers == labels)[counts])
-    return vars(sureness) | {"sizes": np.bincount(labels, minlength=len(given.classes)) + 1.0}
+    confidence = given.confidence[rows]
+    is_usable = (answers >= 0) & ~np.isnan(confidence)
+    isotonic = IsotonicCalibration.fit(confidence[is_usable], (answers == labels)[is_usable])
+    class_sizes = np.bincount(labels, minlength=len(given.classes)) + 1.0
+    return vars(isotonic) | {"sizes": class_sizes}
 
 
-def _passes(given: Given, trained: Trained) -> np.ndarray:
-    """An answer gets its chance of being right, and the other classes share the rest by size."""
-    flags = given.probabilities[:, :, [given.classes.index(name) for name in trained.classes]]
+def _passes(given: Given, classes: list[str], arrays: dict[str, np.ndarray]) -> np.ndarray:
+    """The probabilities (N, T, K) in the order of `classes`.
+
+    A mere answer gets its calibrated confidence, and the other classes share the rest by size.
+    """
+    probabilities = given.probabilities[:, :, [given.classes.index(name) for name in classes]]
     if given.confidence is None:
-        return flags
-    arrays = trained.arrays
-    chances = IsotonicCalibration(arrays["confidences"], arrays["chances"])(given.confidence)
-    own = flags * chances[:, None, None]
-    others = (1 - flags) * arrays["sizes"]
-    return own + (1 - own.sum(axis=2, keepdims=True)) * others / others.sum(axis=2, keepdims=True)
+        return probabilities
+    one_hot = probabilities
+    calibrated = IsotonicCalibration(arrays["confidences"], arrays["chances"])(given.confidence)
+    of_answer = one_hot * calibrated[:, None, None]
+    rest = 1 - of_answer.sum(axis=2, keepdims=True)
+    other_sizes = (1 - one_hot) * arrays["sizes"]
+    return of_answer + rest * other_sizes / other_sizes.sum(axis=2, keepdims=True)
 
 
 class Predictor:
@@ -84,4 +111,4 @@ class Predictor:
                 f"These probabilities are of the classes {listing(given.classes)}, and the run's "
                 f"of {listing(self._classes)}."
             )
-        yield _passes(given, self._trained)
+        yield _passes(given, self._classes, self._trained.arrays)

@@ -36,7 +36,7 @@ REPORT_SECONDS = 5
 
 def fit(training: Training) -> Fitted:
     if training.weights:
-        return Fitted(_taken_over(training, training.weights))
+        return Fitted(_pretrained(training, training.weights))
     return Fitted(_trained(training))
 
 
@@ -65,8 +65,8 @@ def _trained(training: Training) -> Trained:
             validation_examples,
             Recipe(**chosen),
             seed=spec.seed * SEEDS_APART + member,
-            checkpoint=training.scratch / f".checkpoint{member}.safetensors",
-            identity=[asdict(spec), data.path.stat().st_mtime_ns],
+            checkpoint=training.checkpoints / f".checkpoint{member}.safetensors",
+            identity=[asdict(spec), training.data_version],
             loss=reconstruction_error if spec.reconstructs else cross_entropy,
         )
         networks.append(network)
@@ -77,7 +77,7 @@ def _trained(training: Training) -> Trained:
     return Trained(packed(encoder, networks), data.layout, classes, spec, facts, encoder.scaling)
 
 
-def _taken_over(training: Training, file: Path) -> Trained:
+def _pretrained(training: Training, file: Path) -> Trained:
     spec, data = training.spec, training.data
     weights = as_tensors(storage.read_tensors(file)[0])
     encoder = Encoder(data.layout, spec.model.scaling or "unit")
@@ -99,7 +99,7 @@ def _taken_over(training: Training, file: Path) -> Trained:
 
 
 def _facts(training: Training) -> Facts:
-    """`predict` looks for the user's module as it lay to the results, and then where it was."""
+    """The facts record where the user's module lay: relative to the results, and absolutely."""
     model = training.spec.model
     if not model.factory:
         return Facts(training.data.settings)
@@ -121,7 +121,10 @@ def fit_resumably(
     identity: Any,
     loss: Loss = cross_entropy,
 ) -> int:
-    """`fit`, with a checkpoint that counts only for the same `identity`. The caller removes it."""
+    """Train a network, and return its number of epochs. The caller removes the checkpoint.
+
+    Training resumes from the checkpoint if that was written for the same `identity`.
+    """
     title = "/".join(checkpoint.parts[1:-1])  # the run's key
     resume = None
     if checkpoint.exists():

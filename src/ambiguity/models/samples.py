@@ -1,4 +1,4 @@
-"""The job that stores each row's passes for its leading classes, and its moments over all."""
+"""A model's passes on a data set, condensed to each row's leading classes, and their file."""
 
 import math
 from collections.abc import Iterable, Iterator
@@ -11,29 +11,55 @@ import pyarrow as pa
 from ambiguity import storage
 from ambiguity.datasets.dataset import Dataset, as_columns
 from ambiguity.methods.scoring.condensed import BLOCK, Condensed, condense
-from ambiguity.models.kinds import KINDS
 from ambiguity.models.specs import SampleSpec
-from ambiguity.models.trained import Request, StoredInputs, Trained, load, with_splits_of
+from ambiguity.models.trained import LoadedModel, Request, StoredInputs, Trained
+from ambiguity.models.validation import as_trained_on
 from ambiguity.workflow.runner import place
 
+Samples = Iterable[tuple[np.ndarray, Condensed]]  # batches, each with its rows in the data set
 
-def write_samples(
-    path: Path,
-    blocks: Iterable[np.ndarray],
-    rows: np.ndarray,
-    keep: int | None,
-    about: dict[str, Any],
-) -> None:
-    """Store blocks (n, T, K) as they come. `rows` are their places in the data set."""
+
+def draw_samples(
+    trained: Trained,
+    data: Dataset,
+    spec: SampleSpec,
+    device: str = "cpu",
+    folder: Path | None = None,
+) -> Samples:
+    """A model's passes on some splits of a data set. `folder` holds the user's own module."""
+    if not spec.is_external:
+        data = as_trained_on(data, trained.spec)
+    rows = data.split(*spec.splits)
+    if not len(rows):
+        return ()
+    request = Request(
+        inputs=StoredInputs(data, rows, trained.layout),
+        passes=spec.passes,
+        seed=spec.seed,
+        given=data.given.of(trained.spec.model.probabilities).at(rows) if data.given else None,
+        texts=as_columns(data.texts.iloc[rows][trained.layout.texts]),
+    )
+    return condensed(LoadedModel(trained, device, folder).passes(request), rows, spec.kept_classes)
+
+
+def condensed(blocks: Iterable[np.ndarray], rows: np.ndarray, keep: int | None) -> Samples:
+    """Blocks (n, T, K) of passes for these rows, with those of `keep` leading classes kept."""
+    done = 0
+    for batch in _batches(blocks, keep):
+        yield rows[done : done + len(batch.mean)], batch
+        done += len(batch.mean)
+
+
+def write_samples(path: Path, samples: Samples, about: dict[str, Any]) -> None:
+    """Store the batches as they come."""
     with storage.batch_writer(path, about) as append:
-        done = 0
-        for batch in _batches(blocks, keep):
-            count = len(batch.mean)
+        is_empty = True
+        for rows, batch in samples:
             columns = [storage.as_column(array) if array.ndim > 1 else array for array in batch]
-            append(pa.table([rows[done : done + count], *columns], ["row", *Condensed._fields]))
-            done += count
-        if not done:  # a fold can be empty, where there are more folds than groups
-            append(pa.table({"row": rows}))
+            append(pa.table([rows, *columns], ["row", *Condensed._fields]))
+            is_empty = False
+        if is_empty:
+            append(pa.table({"row": np.arange(0)}))
 
 
 def passes_in(path: Path) -> int:
@@ -75,18 +101,7 @@ def _joined(parts: list[Condensed]) -> Condensed:
 
 
 def sample(spec: SampleSpec, model: Path, dataset: Path, out: Path) -> None:
+    """The job that draws a model's passes and stores them."""
     trained = Trained.load(model)
-    data = Dataset(dataset) if spec.is_elsewhere else with_splits_of(trained.spec, dataset)
-    rows = data.split(*spec.splits)
-    predictor = load(trained, place("device"), Path(place("folder")))
-    request = Request(
-        inputs=StoredInputs(data, rows, trained.layout),
-        passes=spec.passes,
-        seed=spec.seed,
-        given=data.given.of(trained.spec.model.probabilities).at(rows) if data.given else None,
-        texts=as_columns(data.texts.iloc[rows][trained.layout.texts]),
-    )
-    blocks = predictor.passes(request) if len(rows) else ()
-    about = {"settings": spec, "classes": trained.classes, "facts": trained.facts}
-    about["reads_given"] = KINDS[trained.spec.method].reads_given
-    write_samples(out, blocks, rows, spec.kept_classes, about)
+    samples = draw_samples(trained, Dataset(dataset), spec, place("device"), Path(place("folder")))
+    write_samples(out, samples, {"settings": spec, "classes": trained.classes})

@@ -43,7 +43,8 @@ class TrainSpec:
     seed: int = 0
     fold: Fold | None = None
     train_fraction: float = 1
-    takes_every_row: bool = False  # but those set aside, since all are predicted out of fold
+    takes_every_row: bool = False  # it is cross-validated, and may learn from all rows not reserved
+    has_folds: bool = False  # further models, one for each fold, predict its training rows
     class_fractions: dict[str, float] = field(default_factory=dict)
     # Only networks have the rest.
     dropout: float = 0
@@ -59,5 +60,5 @@ class SampleSpec:
     splits: list[str]
     passes: int  # 0 where the predictor has a number of its own
     kept_classes: int | None  # None keeps all
-    is_elsewhere: bool  # on another data set than the model's own
+    is_external: bool  # on another data set than the model's own
     seed: int

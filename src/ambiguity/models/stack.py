@@ -9,6 +9,7 @@ from ambiguity.datasets.dataset import as_columns
 from ambiguity.datasets.splits import group_codes
 from ambiguity.methods.stack.model import Stack
 from ambiguity.models.fitting import Fitted, HeldOut, Training
+from ambiguity.models.importance import column_importances, unused_ranges
 from ambiguity.models.trained import Facts, Request, Trained
 
 BLOCK_ROWS = 50_000
@@ -20,12 +21,11 @@ def fit(training: Training) -> Fitted:
 
     data = training.data
     rows = np.sort(np.concatenate(training.rows()))
-    features = data.layout.features or []
     stack, out_of_fold = fit_stack(
         data.inputs(rows),
         data.labels()[rows],
         classes=len(data.classes),
-        categorical=[features.index(name) for name in data.layout.categories],
+        categorical=data.layout.indices(data.layout.categories),
         texts=as_columns(data.texts.iloc[rows]),
         embedded=data.layout.embedded,
         opinion={
@@ -39,7 +39,11 @@ def fit(training: Training) -> Fitted:
     )
     device = "cuda" if training.device.startswith("cuda") else "cpu"
     facts = Facts(data.settings, train_size=len(rows), trained_on=device)
-    trained = Trained(stack.to_arrays(), data.layout, data.classes, training.spec, facts)
+    importances = column_importances(data, rows, out_of_fold.mean(axis=1))
+    unused = unused_ranges(data, rows, importances)
+    trained = Trained(
+        stack.to_arrays(), data.layout, data.classes, training.spec, facts, unused=unused
+    )
     return Fitted(trained, HeldOut(rows, out_of_fold))
 
 

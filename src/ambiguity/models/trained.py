@@ -1,7 +1,7 @@
 """The model file: any predictor as named arrays, what it takes, and how to ask it for passes."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from importlib import import_module
 from pathlib import Path
 from typing import Any, Protocol
@@ -11,7 +11,6 @@ import numpy as np
 from ambiguity import storage
 from ambiguity.datasets.conversion import converter
 from ambiguity.datasets.dataset import Dataset, Given, Layout
-from ambiguity.datasets.splits import Provenance, fold_splits
 from ambiguity.methods.stack.tokens import Texts
 from ambiguity.models.kinds import KINDS
 from ambiguity.models.specs import TrainSpec
@@ -56,6 +55,19 @@ class Trained:
     spec: TrainSpec
     facts: Facts
     scaling: str = "none"  # of a network's inputs
+    # The range in training of each feature that the model hardly uses. New values are clipped to
+    # it, so that they cannot move the model, and need no check.
+    unused: dict[str, tuple[float, float]] = field(default_factory=dict)
+
+    def clipped(self, inputs: np.ndarray) -> np.ndarray:
+        """The inputs as the model sees them."""
+        if not self.unused:
+            return inputs
+        columns = self.layout.indices(self.unused)
+        lowest, highest = np.transpose(list(self.unused.values()))
+        inputs = inputs.copy()
+        inputs[:, columns] = inputs[:, columns].clip(lowest, highest)
+        return inputs
 
     @property
     def about(self) -> dict[str, Any]:
@@ -66,6 +78,7 @@ class Trained:
             "classes": self.classes,
             "settings": self.spec,
             "facts": self.facts,
+            "unused": self.unused,
         }
 
     def save(self, path: Path) -> None:
@@ -84,6 +97,7 @@ class Trained:
             spec=parse(TrainSpec, about["settings"]),
             facts=parse(Facts, about["facts"]),
             scaling=about["scaling"],
+            unused={name: tuple(ends) for name, ends in about.get("unused", {}).items()},
         )
 
 
@@ -105,6 +119,8 @@ class Request:
 
 
 class Predictor(Protocol):
+    """What the module of each kind of model has under this name."""
+
     def __init__(self, trained: Trained, device: str, folder: Path | None) -> None:
         """`folder` is where the module of the user's own model lies."""
 
@@ -112,21 +128,29 @@ class Predictor(Protocol):
         """Blocks (n, T, K) of probabilities, in the order of the inputs."""
 
 
-def load(trained: Trained, device: str, folder: Path | None) -> Predictor:
-    module = import_module(KINDS[trained.spec.method].passing_module)
-    return module.Predictor(trained, device, folder)
+class LoadedModel:
+    """A model that is ready to answer. Every prediction of it, in a job or later, is made here."""
+
+    def __init__(self, trained: Trained, device: str, folder: Path | None = None) -> None:
+        kind = KINDS[trained.spec.method]
+        self._trained = trained
+        self._predictor: Predictor = import_module(kind.passing_module).Predictor(
+            trained, device, folder
+        )
+
+    def passes(self, request: Request) -> Iterator[np.ndarray]:
+        """Blocks (n, T, K) of probabilities, in the order of the inputs."""
+        clipped = _ClippedInputs(request.inputs, self._trained)
+        return self._predictor.passes(replace(request, inputs=clipped))
 
 
-def with_splits_of(spec: TrainSpec, path: Path) -> Dataset:
-    """The data set, split as this model needs it: for a fold's model, that fold is the test set."""
-    data = Dataset(path)
-    provenance = Provenance.of(data.facts)
-    if spec.fold:
-        rows = data.rows
-        if provenance.given_test:
-            rows = rows[rows["split"] != "test"]
-        data.rows["split"] = fold_splits(rows, spec.fold.folds, spec.fold.fold, spec.split_seed)
-    elif spec.takes_every_row:
-        freed = {"calibration", "test"}.difference(provenance.set_aside())
-        data.rows["split"] = data.rows["split"].mask(data.rows["split"].isin(freed), "train")
-    return data
+@dataclass(frozen=True)
+class _ClippedInputs:
+    inputs: Inputs
+    trained: Trained
+
+    def __len__(self) -> int:
+        return len(self.inputs)
+
+    def __getitem__(self, rows: Any) -> np.ndarray:
+        return self.trained.clipped(self.inputs[rows])

@@ -3,8 +3,9 @@
 from dataclasses import dataclass, field
 
 from ambiguity.checks import counted
-from ambiguity.decisions.outcomes import JudgedAtHome, JudgedElsewhere, Subgroup, Tested
-from ambiguity.decisions.points import Decided, Point, most_missed
+from ambiguity.core.evaluation import ExternalValidation, InternalValidation, RunSummary
+from ambiguity.decisions.breakdowns import Subgroup
+from ambiguity.decisions.points import ClassCounts, OperatingPoint, most_missed
 from ambiguity.figures.words import (
     exact_percent,
     joined,
@@ -39,7 +40,7 @@ UNSHIFTED = {
 class Fate:
     """Of one true class."""
 
-    decided: Decided
+    decided: ClassCounts
     recall: float  # of the model, before any referral
     wrongly: str  # the automatic errors, in words
 
@@ -88,7 +89,7 @@ def automation(data: Studied) -> Automation | None:
     )
 
 
-def _missed_rare_class(classes: list[Decided], rule: JudgedAtHome) -> Decided | None:
+def _missed_rare_class(classes: list[ClassCounts], rule: InternalValidation) -> ClassCounts | None:
     """One that a risk over all cases hides: it makes up most misses, or is mostly missed."""
     if rule.risk.overall is None or rule.risk.protects_classes:
         return None
@@ -104,7 +105,7 @@ def _missed_rare_class(classes: list[Decided], rule: JudgedAtHome) -> Decided | 
     return max(hidden, key=lambda each: each.missed, default=None)
 
 
-def _accepted(data: Studied, rule: JudgedAtHome, rare: Decided | None) -> str:
+def _accepted(data: Studied, rule: InternalValidation, rare: ClassCounts | None) -> str:
     if rule.accepted is None:
         return f"Some {data.case}s can be decided automatically, but none is left to test that on."
     share = f"{whole_percent(rule.accepted)} of {data.case}s can be decided automatically"
@@ -120,7 +121,9 @@ def _accepted(data: Studied, rule: JudgedAtHome, rare: Decided | None) -> str:
     return f"An estimated {share}, without a promise; {rest}."
 
 
-def _of_a_rule(data: Studied, model: Model, rule: JudgedAtHome, rare: Decided | None) -> list[str]:
+def _of_a_rule(
+    data: Studied, model: Model, rule: InternalValidation, rare: ClassCounts | None
+) -> list[str]:
     details = []
     if rare:
         details.append(
@@ -148,7 +151,7 @@ def _of_a_given_test(data: Studied, model: Model) -> list[str]:
     ]
 
 
-def _promise(data: Studied, rule: JudgedAtHome) -> str:
+def _promise(data: Studied, rule: InternalValidation) -> str:
     bounds = [f"at most {exact_percent(rule.risk.overall)} wrong"] if rule.risk.overall else []
     if rule.risk.by_class:
         named = {name: rule.risk.by_class[name] for name in rule.protected}
@@ -164,7 +167,7 @@ def _promise(data: Studied, rule: JudgedAtHome) -> str:
     return words
 
 
-def _unprotected(data: Studied, model: Model, rule: JudgedAtHome) -> str | None:
+def _unprotected(data: Studied, model: Model, rule: InternalValidation) -> str | None:
     """Without a promise every class is, so only those are named that exceed the risk."""
     classes = [each for each in model.decided if each.name in rule.unprotected]
     if not rule.promised:
@@ -186,7 +189,7 @@ def _unprotected(data: Studied, model: Model, rule: JudgedAtHome) -> str | None:
     )
 
 
-def _none_promised(data: Studied, model: Model, rule: JudgedAtHome) -> str:
+def _none_promised(data: Studied, model: Model, rule: InternalValidation) -> str:
     words = f"No automatic decisions can be promised with {_aim(rule)}."
     if estimate := _estimate(model, rule):
         words += (
@@ -196,7 +199,7 @@ def _none_promised(data: Studied, model: Model, rule: JudgedAtHome) -> str:
     return words
 
 
-def _of_no_rule(data: Studied, model: Model, rule: JudgedAtHome) -> list[str]:
+def _of_no_rule(data: Studied, model: Model, rule: InternalValidation) -> list[str]:
     is_too_often_wrong = rule.risk.overall is not None and not _estimate(model, rule)
     details = []
     if rule.leaks or rule.by_time or rule.calibration_needed or not is_too_often_wrong:
@@ -225,24 +228,24 @@ def _of_no_rule(data: Studied, model: Model, rule: JudgedAtHome) -> list[str]:
     return details + _more(data, rule)
 
 
-def _estimate(model: Model, rule: JudgedAtHome) -> Point | None:
+def _estimate(model: Model, rule: InternalValidation) -> OperatingPoint | None:
     """At the wanted risk, if it accepts anything."""
     estimates = (point for point in model.points if not point.promised and point.accepted > 0)
     return next((point for point in estimates if point.risk == rule.risk.overall), None)
 
 
-def _smallest(model: Model, *, promised: bool) -> Point | None:
+def _smallest(model: Model, *, promised: bool) -> OperatingPoint | None:
     usable = [point for point in model.points if point.promised == promised and point.accepted > 0]
     return min(usable, key=lambda point: point.risk, default=None)
 
 
-def _aim(rule: JudgedAtHome) -> str:
+def _aim(rule: InternalValidation) -> str:
     if rule.risk.overall is None:
         return f"at most {rule.risk.classes_in_words} missed"
     return f"at most {exact_percent(rule.risk.overall)} wrong"
 
 
-def _lack(data: Studied, rule: JudgedAtHome) -> str:
+def _lack(data: Studied, rule: InternalValidation) -> str:
     """Why there is no promise."""
     if rule.leaks:
         return f"the same {data.group}s both train the model and check it"
@@ -259,7 +262,7 @@ def _lack(data: Studied, rule: JudgedAtHome) -> str:
     return f"the check has only {units}, and takes at least {rule.calibration_needed:,.0f}"
 
 
-def _more(data: Studied, rule: JudgedAtHome) -> list[str]:
+def _more(data: Studied, rule: InternalValidation) -> list[str]:
     if not rule.more_needed:
         return []
     more = counted(roughly(rule.more_needed), f"more labelled {data.unit(rule)}")
@@ -273,7 +276,7 @@ def _caption(classes: int) -> str:
 
 
 def _cautions(
-    data: Studied, model: Model, rule: JudgedAtHome, named_class: str | None
+    data: Studied, model: Model, rule: InternalValidation, named_class: str | None
 ) -> list[str]:
     """`named_class` is one whose misses the headline tells of already."""
     found = [
@@ -285,7 +288,7 @@ def _cautions(
     return [warning for warning in found if warning]
 
 
-def _above_the_promise(model: Model, rule: JudgedAtHome) -> str | None:
+def _above_the_promise(model: Model, rule: InternalValidation) -> str | None:
     error = rule.accepted_error
     risk = rule.risk.overall
     if not rule.promised or risk is None or error is None or error <= risk:
@@ -299,7 +302,7 @@ def _above_the_promise(model: Model, rule: JudgedAtHome) -> str | None:
     )
 
 
-def _subgroups(model: Model, rule: JudgedAtHome, named_class: str | None) -> str | None:
+def _subgroups(model: Model, rule: InternalValidation, named_class: str | None) -> str | None:
     exceeding = [
         each
         for each in model.subgroups
@@ -323,7 +326,7 @@ def _subgroup(each: Subgroup) -> str:
     return f"{column} {quoted(each.value)} ({whole_percent(each.accepted_error)})"
 
 
-def _luck(data: Studied, rule: JudgedAtHome) -> str | None:
+def _luck(data: Studied, rule: InternalValidation) -> str | None:
     if rule.empty_draws is None or rule.leaks or not rule.promised:
         return None
     opposite = rule.empty_draws if rule.accepts_any else 1 - rule.empty_draws
@@ -346,14 +349,14 @@ def _shifts_elsewhere(data: Studied) -> list[str]:
     return [_in_words(data, each) for each in data.others if _is_shifted(each)]
 
 
-def _is_shifted(tested: Tested) -> bool:
+def _is_shifted(tested: RunSummary) -> bool:
     rule = tested.rule
-    return isinstance(rule, JudgedElsewhere) and (
+    return isinstance(rule, ExternalValidation) and (
         rule.shift == ShiftVerdict.SHIFTED or rule.promise == Promise.BROKEN
     )
 
 
-def _in_words(data: Studied, tested: Tested) -> str:
+def _in_words(data: Studied, tested: RunSummary) -> str:
     run = tested.run
     rule = tested.rule
     is_main = data.model is not None and run.run == data.model.run.run
@@ -362,11 +365,11 @@ def _in_words(data: Studied, tested: Tested) -> str:
     sentences = [
         f"{model} is right on {percent(run.accuracy)} of {data.cases(run.test_size)}{where}."
     ]
-    if isinstance(rule, JudgedElsewhere) and rule.shift == ShiftVerdict.SHIFTED:
+    if isinstance(rule, ExternalValidation) and rule.shift == ShiftVerdict.SHIFTED:
         sentences.append(_shift(rule))
     elif rule:
         sentences.append(f"It decides {_decides(rule.accepted, rule.accepted_error)}.")
-    if isinstance(rule, JudgedElsewhere):
+    if isinstance(rule, ExternalValidation):
         if rule.shift in UNSHIFTED:
             sentences.append(UNSHIFTED[rule.shift])
         if rule.estimated_accuracy is not None:
@@ -380,7 +383,7 @@ def _in_words(data: Studied, tested: Tested) -> str:
     return " ".join(sentences)
 
 
-def _shift(rule: JudgedElsewhere) -> str:
+def _shift(rule: ExternalValidation) -> str:
     differences = short(rule.shift_differences, LONGEST_DIFFERENCES)
     regardless = _decides(rule.accepted_ignoring_shift, rule.accepted_error_ignoring_shift)
     return (

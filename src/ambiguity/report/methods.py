@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from ambiguity import storage
 from ambiguity.checks import counted
-from ambiguity.decisions.outcomes import JudgedAtHome, Performance
+from ambiguity.core.evaluation import InternalValidation, Performance
 from ambiguity.figures.words import exact_percent, joined, percent, quoted
 from ambiguity.report.studied import Model, Studied
 
@@ -134,7 +134,7 @@ def _validation(data: Studied, model: Model) -> list[str]:
     ]
 
 
-def _rule(data: Studied, rule: JudgedAtHome) -> list[str]:
+def _rule(data: Studied, rule: InternalValidation) -> list[str]:
     sentences = []
     if rule.costs:
         sentences.append(

@@ -10,7 +10,7 @@ import numpy as np
 from matplotlib.ticker import PercentFormatter
 
 from ambiguity.checks import counted, listing
-from ambiguity.decisions.outcomes import Watched
+from ambiguity.core.monitoring import BatchSummary
 from ambiguity.decisions.stored import FinishedRun
 from ambiguity.figures.blocks import NOTHING, Row, TableBlock
 from ambiguity.figures.palette import PALETTE
@@ -24,7 +24,7 @@ MOST_TICKS = 12
 LONGEST_DIFFERENCES = 200
 
 
-def in_words(batches: Sequence[Watched]) -> list[str]:
+def in_words(batches: Sequence[BatchSummary]) -> list[str]:
     verdicts = Counter(each.verdict or "not checked" for each in batches)
     rows = sum(each.size for each in batches)
     accepted = sum(each.accepted * each.size for each in batches) / rows
@@ -55,12 +55,12 @@ def in_words(batches: Sequence[Watched]) -> list[str]:
     return lines
 
 
-def monitor_page(run: FinishedRun, batches: Sequence[Watched]) -> str:
+def monitor_page(run: FinishedRun, batches: Sequence[BatchSummary]) -> str:
     risk = run.decider.rule.risk.overall if run.decider.rule else None
     return render.monitor_page(run.key, in_words(batches), _picture(batches, risk), _table(batches))
 
 
-def _picture(batches: Sequence[Watched], risk: float | None) -> str:
+def _picture(batches: Sequence[BatchSummary], risk: float | None) -> str:
     """A PNG in base 64."""
 
     def values(name: str) -> np.ndarray:
@@ -102,7 +102,7 @@ def _picture(batches: Sequence[Watched], risk: float | None) -> str:
     return b64encode(file.getvalue()).decode()
 
 
-def _table(batches: Sequence[Watched]) -> TableBlock:
+def _table(batches: Sequence[BatchSummary]) -> TableBlock:
     def share(value: float) -> str:
         return NOTHING if math.isnan(value) else percent(value)
 

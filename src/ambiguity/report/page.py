@@ -10,9 +10,9 @@ import pandas as pd
 
 from ambiguity import storage
 from ambiguity.checks import counted
+from ambiguity.core.evaluation import RunSummary
 from ambiguity.datasets.dataset import Dataset
-from ambiguity.decisions.outcomes import Tested
-from ambiguity.decisions.points import Point
+from ambiguity.decisions.points import OperatingPoint
 from ambiguity.figures.blocks import Block, Finding, Row, TableBlock, read_section
 from ambiguity.report.automation import Automation, automation
 from ambiguity.report.confusions import Confusions, confusions
@@ -102,9 +102,9 @@ def write_page(
     modelled = [shown.name for shown in spec.datasets if shown.runs]
     predicted = dict(zip(modelled, map(_predictions, predictions), strict=True))
     about = list(map(storage.read_metadata, tested))
-    runs = [parse(Tested, each["tested"]) for each in about]
+    runs = [parse(RunSummary, each["tested"]) for each in about]
     points = {
-        run.run.run: parse(list[Point], each["points"])
+        run.run.run: parse(list[OperatingPoint], each["points"])
         for run, each in zip(runs, about, strict=True)
         if each["points"]
     }

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from ambiguity.checks import counted
-from ambiguity.decisions.outcomes import Performance
+from ambiguity.core.evaluation import Performance
 from ambiguity.figures.words import joined, percent, points, quoted, whole_percent
 from ambiguity.limit.findings import FoundLimit
 from ambiguity.limit.headroom import Headroom

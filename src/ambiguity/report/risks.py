@@ -3,8 +3,8 @@
 import math
 from dataclasses import dataclass
 
-from ambiguity.decisions.outcomes import JudgedAtHome
-from ambiguity.decisions.points import Decided, in_all, most_missed
+from ambiguity.core.evaluation import InternalValidation
+from ambiguity.decisions.points import ClassCounts, in_all, most_missed
 from ambiguity.figures.blocks import NOTHING, Row, TableBlock
 from ambiguity.figures.words import exact_percent, joined, percent, quoted, short, whole_percent
 from ambiguity.methods.scoring.scores import SCORES
@@ -19,7 +19,7 @@ class Choice:
     """One threshold. The first of `decided` is of all cases, and the others of a class each."""
 
     title: str
-    decided: list[Decided]
+    decided: list[ClassCounts]
     wrongly: list[str]  # the errors of each, in words
 
 
@@ -40,11 +40,11 @@ class Risks:
     overview: TableBlock
 
 
-def risks(data: Studied, model: Model, rule: JudgedAtHome) -> Risks:
+def risks(data: Studied, model: Model, rule: InternalValidation) -> Risks:
     widest = max(model.points, key=lambda point: point.accepted).classes
     shown = {each.name for each in most_missed(widest, MOST_CLASSES)}
 
-    def choice(title: str, classes: list[Decided]) -> Choice:
+    def choice(title: str, classes: list[ClassCounts]) -> Choice:
         everything = in_all(f"All {data.case}s", classes)
         listed = [each for each in classes if each.name in shown]
         wrongly = [data.wrongly(each.name, each.missed) for each in listed]
@@ -73,7 +73,7 @@ def risks(data: Studied, model: Model, rule: JudgedAtHome) -> Risks:
     )
 
 
-def _text(data: Studied, rule: JudgedAtHome) -> str:
+def _text(data: Studied, rule: InternalValidation) -> str:
     words = "The risk is the share of automatic decisions that may be wrong"
     if rule.risk.at(0).protects_classes:
         words += ", and the share of each class that may be decided wrongly"
@@ -88,7 +88,7 @@ def _text(data: Studied, rule: JudgedAtHome) -> str:
     return words
 
 
-def _conditions(rule: JudgedAtHome) -> list[str]:
+def _conditions(rule: InternalValidation) -> list[str]:
     found = ["its answer is worth its cost" if rule.costs else "its answer is likelier than not"]
     if rule.threshold < math.inf:
         label = SCORES[rule.referral_score].label

@@ -6,7 +6,7 @@ from typing import Literal
 
 from ambiguity.checks import counted
 from ambiguity.datasets.splits import group_codes
-from ambiguity.decisions.recutting import balancing_costs, right_if_recut
+from ambiguity.decisions.thresholding import balancing_costs, correct_if_recalibrated
 from ambiguity.figures.words import exact_percent, joined, percent, points, quoted, whole_percent
 from ambiguity.limit.findings import overlap_in_words
 from ambiguity.limit.headroom import Headroom
@@ -71,7 +71,7 @@ def _is_outdone(data: Studied) -> bool:
 def _cut(data: Studied, model: Model) -> Step | None:
     """Only where it is the remedy."""
     rows = model.predictions
-    recut = None if model.costs else right_if_recut(rows, balanced=data.is_balanced)
+    recut = None if model.costs else correct_if_recalibrated(rows, balanced=data.is_balanced)
     if recut is None:
         return None
     classes = rows["label"].to_numpy(str) if data.is_balanced else None

@@ -7,12 +7,13 @@ from typing import Any, TypeVar
 import pandas as pd
 
 from ambiguity.checks import counted
+from ambiguity.core.evaluation import SETTING, InternalValidation, Performance, RunSummary
+from ambiguity.core.rule import Rule
 from ambiguity.datasets.dataset import Dataset, Nature
 from ambiguity.datasets.tables.features import columns_of
-from ambiguity.decisions.outcomes import SETTING, JudgedAtHome, Performance, Subgroup, Tested
+from ambiguity.decisions.breakdowns import Subgroup
 from ambiguity.decisions.pairs import Comparison
-from ambiguity.decisions.points import Decided, Point, Tally
-from ambiguity.decisions.rule import Rule
+from ambiguity.decisions.points import ClassCounts, OperatingPoint, count_by_class
 from ambiguity.limit.findings import FoundLimit, shares_at_the_limit
 from ambiguity.limit.headroom import Headroom
 from ambiguity.limit.metrics import IMBALANCED
@@ -47,9 +48,9 @@ class Model:
     """The run that stands for a data set."""
 
     run: Performance
-    rule: JudgedAtHome | None
+    rule: InternalValidation | None
     predictions: pd.DataFrame
-    points: list[Point] = field(default_factory=list)
+    points: list[OperatingPoint] = field(default_factory=list)
     subgroups: list[Subgroup] = field(default_factory=list)
     headroom: Headroom | None = None
     balanced_headroom: Headroom | None = None  # with its cut in the best place
@@ -70,9 +71,11 @@ class Model:
         return self.predictions.groupby("label")["correct"].mean()
 
     @property
-    def decided(self) -> list[Decided]:
+    def decided(self) -> list[ClassCounts]:
         """What its rule does with each class."""
-        return Tally(self.predictions)(~self.predictions["refer"])
+        return count_by_class(
+            self.predictions["label"], self.predictions["correct"], ~self.predictions["refer"]
+        )
 
 
 @dataclass(frozen=True)
@@ -86,7 +89,7 @@ class Studied:
     columns: int | None = None  # of a table: those that are features
     has_opinion: bool = False  # of a pretrained stager
     model: Model | None = None
-    others: list[Tested] = field(default_factory=list)  # further studies, and further test sets
+    others: list[RunSummary] = field(default_factory=list)  # further studies, and further test sets
     limits: dict[str, FoundLimit] = field(default_factory=dict)  # by metric
     limit_confusion: pd.DataFrame = field(default_factory=pd.DataFrame)
     limit_notes: list[str] = field(default_factory=list)
@@ -177,9 +180,9 @@ class ResultTables:
 def gather(
     results: ResultTables,
     data: Dataset,
-    tested: Sequence[Tested],
+    tested: Sequence[RunSummary],
     predictions: pd.DataFrame | None,
-    points: Mapping[str, list[Point]],
+    points: Mapping[str, list[OperatingPoint]],
 ) -> Studied:
     """`tested` stand for its studies, and `predictions` are the first's. `points` are by run."""
     name = data.name
@@ -220,14 +223,17 @@ def gather(
 
 
 def _model(
-    results: ResultTables, own: Tested, predictions: pd.DataFrame, points: Mapping[str, list[Point]]
+    results: ResultTables,
+    own: RunSummary,
+    predictions: pd.DataFrame,
+    points: Mapping[str, list[OperatingPoint]],
 ) -> Model:
     run = own.run
     setting = results.rows("uncertainty", run=run.run, test_set=run.dataset)[SETTING]
     as_a_rater = results.rows("raters", dataset=run.dataset, rater=run.run)
     return Model(
         run=run,
-        rule=own.rule if isinstance(own.rule, JudgedAtHome) else None,
+        rule=own.rule if isinstance(own.rule, InternalValidation) else None,
         predictions=predictions,
         points=points.get(run.run, []),
         subgroups=records(Subgroup, results.rows("subgroups", run=run.run)),

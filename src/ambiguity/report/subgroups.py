@@ -3,8 +3,9 @@
 import math
 from collections import defaultdict
 
+from ambiguity.core.evaluation import InternalValidation
 from ambiguity.datasets.dataset import in_natural_order
-from ambiguity.decisions.outcomes import JudgedAtHome, Subgroup
+from ambiguity.decisions.breakdowns import Subgroup
 from ambiguity.figures.blocks import NOTHING, Row, TableBlock
 from ambiguity.figures.words import exact_percent, percent, quoted, short, whole_percent
 from ambiguity.report.studied import Model, Studied
@@ -14,14 +15,14 @@ LONGEST_VALUE = 40
 CLASS = "label"
 
 
-def subgroups(data: Studied, model: Model, rule: JudgedAtHome) -> list[TableBlock]:
+def subgroups(data: Studied, model: Model, rule: InternalValidation) -> list[TableBlock]:
     by_column = defaultdict(list)
     for each in model.subgroups:
         by_column[each.column].append(each)
     return [_table(data, model, rule, column, values) for column, values in by_column.items()]
 
 
-def sets_in_words(data: Studied, rule: JudgedAtHome) -> str | None:
+def sets_in_words(data: Studied, rule: InternalValidation) -> str | None:
     if rule.covered is None or rule.set_size is None:
         return None
     among = f"the {data.case}s of each class" if rule.coverage_by_class else f"all {data.case}s"
@@ -62,7 +63,7 @@ def sets_in_words(data: Studied, rule: JudgedAtHome) -> str | None:
 
 
 def _table(
-    data: Studied, model: Model, rule: JudgedAtHome, column: str, values: list[Subgroup]
+    data: Studied, model: Model, rule: InternalValidation, column: str, values: list[Subgroup]
 ) -> TableBlock:
     avoidable = _avoidable(model, column)
     columns = ["Class" if column == CLASS else short(column, LONGEST_VALUE)]
@@ -88,7 +89,7 @@ def _table(
     return TableBlock(" ".join(captions), columns, rows)
 
 
-def _chosen(values: list[Subgroup], rule: JudgedAtHome) -> list[Subgroup]:
+def _chosen(values: list[Subgroup], rule: InternalValidation) -> list[Subgroup]:
     """Those above the risk, and then the largest, in the table's order or by number."""
     ranked = sorted(values, key=lambda each: (each.exceeds(rule.risk), each.size), reverse=True)
     kept = {each.value: each for each in ranked[:MOST_VALUES]}

@@ -11,6 +11,7 @@ SLUG_DIGITS = 8  # of the digest that tells apart names which had to be changed
 FETCHED = "work/fetched/{key}.json"
 WEIGHTS = "weights/{key}.safetensors"
 DATASET = "datasets/{key}.arrow"
+FRAME = "datasets/data.parquet"  # a data frame from Python, kept for the run and for reruns
 EMBEDDED = "embeddings/{key}.arrow"
 MODEL = "runs/{key}/model.safetensors"
 DECIDER = "runs/{key}/decider.safetensors"

@@ -2,12 +2,12 @@
 
 import numpy as np
 import pytest
+from ambiguity.methods.referral.costs import Costs
 from scipy.stats import binom, binomtest
 
 from ambiguity.methods.referral import effective
 from ambiguity.methods.referral.bounds import estimated_bounds, safe_bounds
 from ambiguity.methods.referral.cases import Answers, Cases, Risk
-from ambiguity.methods.referral.costs import Costs
 from ambiguity.methods.referral.sets import set_cutoffs, sets_from_cutoffs
 from ambiguity.methods.referral.threshold import safe_threshold
 from benchmarks.simulate_referral import ERRORS, Classes, World

@@ -16,6 +16,7 @@ from ambiguity.datasets.images.pixels import (
     image_files,
 )
 from ambiguity.datasets.kinds import Reader
+from ambiguity.datasets.labels import type_of_spelling
 from ambiguity.datasets.splits import SPELLINGS
 from ambiguity.datasets.tables import audit
 from ambiguity.datasets.tables.sheets import column, known_columns, open_sheet, read_sheet, sheet_of
@@ -50,6 +51,8 @@ def read(settings: Settings, location: Path) -> Source:
         notes += respellings
     source = from_files(rows, found, settings)
     source.id_column = "file name"
+    if location.is_file():  # the names of folders are text
+        source.label_type = type_of_spelling(rows["label"].dropna().unique())
     source.notes += notes + audit.class_notes(rows["label"].dropna().unique().tolist())
     return source
 

@@ -3,7 +3,7 @@
 import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import chain, islice
 from typing import NamedTuple
 
@@ -12,6 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ambiguity.checks import InputError, counted, listing
+from ambiguity.datasets.labels import LabelType
 
 TOP_ROWS = 200  # the layout is judged on these
 TOP_CELLS = 300_000
@@ -37,6 +38,8 @@ class Cells:
     columns: Columns
     row_numbers: np.ndarray  # from 1, below the header
     notes: list[str]
+    # Of each column's values, in a file that states them.
+    types: dict[str, LabelType] = field(default_factory=dict)
 
 
 def folded(name: str) -> str:

@@ -15,6 +15,7 @@ from pandas.api.types import infer_dtype
 from pyarrow import feather, parquet
 
 from ambiguity.checks import InputError, listing, no_such
+from ambiguity.datasets.labels import LabelType, type_of_dtype
 from ambiguity.datasets.tables.cells import (
     NO_DATA,
     UNNAMED,
@@ -34,6 +35,7 @@ DELIMITED = (".csv", ".tsv", ".txt")
 EXCEL = (".xlsx", ".xlsm")
 TYPED = (".parquet", ".arrow", ".feather")
 FRAME = Path("new_data.parquet")  # what messages call a data frame
+CATEGORIES = b"categories"  # the key of a column's metadata that names their type
 SUFFIXES = DELIMITED + EXCEL + TYPED
 
 
@@ -195,7 +197,19 @@ def _cells_of(table: pa.Table) -> Cells:
     names = [UNNAMED if name == "__index_level_0__" else name for name in table.column_names]
     refuse_repeated_names(names)
     columns = _counting_index(table) | dict(zip(names, table.columns, strict=True))
-    return Cells(columns, row_numbers=np.arange(table.num_rows) + 1, notes=[])
+    types = dict(zip(names, map(_type_of_values, table.schema), strict=True))
+    return Cells(columns, row_numbers=np.arange(table.num_rows) + 1, notes=[], types=types)
+
+
+def _type_of_values(column: pa.Field) -> LabelType:
+    """A data frame's categories are kept as text, with a note of their own type."""
+    stated = (column.metadata or {}).get(CATEGORIES, b"").decode()
+    is_of_type: dict[LabelType, bool] = {
+        "int": pa.types.is_integer(column.type),
+        "float": pa.types.is_floating(column.type),
+        "bool": pa.types.is_boolean(column.type),
+    }
+    return next((name for name, fits in is_of_type.items() if fits or name == stated), "str")
 
 
 def _counting_index(table: pa.Table) -> Columns:
@@ -265,9 +279,20 @@ def _as_arrow(frame: pd.DataFrame) -> pa.Table:
     if repeated := [repr(name) for name, count in Counter(names).items() if count > 1]:
         raise InputError(f"more than one column is called {listing(repeated)}. Rename them.")
     try:
-        return pa.table([pa.array(_typed(values)) for _, values in frame.items()], names)
+        arrays = [pa.array(_typed(values)) for _, values in frame.items()]
     except pa.ArrowException as error:
         raise InputError(f"the data frame must hold numbers and text: {error}") from None
+    fields = [
+        pa.field(name, array.type, metadata=_note_on_categories(dtype))
+        for name, array, dtype in zip(names, arrays, frame.dtypes, strict=True)
+    ]
+    return pa.table(arrays, schema=pa.schema(fields))
+
+
+def _note_on_categories(dtype: object) -> dict[bytes, str] | None:
+    if isinstance(dtype, pd.CategoricalDtype):
+        return {CATEGORIES: type_of_dtype(dtype.categories.dtype)}
+    return None
 
 
 def _typed(values: pd.Series) -> pd.Series:

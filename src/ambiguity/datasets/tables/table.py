@@ -2,7 +2,7 @@
 
 from collections import Counter
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import chain
 from pathlib import Path
 
@@ -14,6 +14,7 @@ from ambiguity.checks import InputError, listing
 from ambiguity.datasets import given, ratings
 from ambiguity.datasets.dataset import Given, Layout, Ratings, Source, metadata_name
 from ambiguity.datasets.kinds import NewData, Reader
+from ambiguity.datasets.labels import type_of_spelling
 from ambiguity.datasets.tables import audit, patterns
 from ambiguity.datasets.tables.cells import folded
 from ambiguity.datasets.tables.features import (
@@ -117,6 +118,7 @@ def read(settings: Settings, location: Path) -> Source:
         frame = _frame(sheet, roles)
         rows, notes = _rows(frame, roles, sheet)
         ignored = _ignored(sheet, roles)
+        stated_type = sheet.cells.types.get(roles.keys.get("label", ""))
         del sheet  # its text takes more memory than all that follows
 
         rated = _ratings(frame, roles, rows)
@@ -140,9 +142,36 @@ def read(settings: Settings, location: Path) -> Source:
             model, remarks = patterns.read_answers(frame, roles.answering, classes)
             notes += remarks
 
-        choice = _features(frame, roles, are_needed=not (model or rated))
-        found = as_features(frame[choice.features], choice.texts, choice.dates)
-        notes += _unit_notes(found.layout) + choice.notes + audit.group_notes(rows)
+        source = _with_features(rows, frame, roles, ignored, are_needed=not (model or rated))
+    return replace(
+        source,
+        notes=notes + source.notes + audit.group_notes(rows),
+        given=model,
+        ratings=rated,
+        label_type=stated_type or type_of_spelling(classes),
+    )
+
+
+def read_features(settings: Settings, data: pd.DataFrame, *, are_needed: bool) -> Source:
+    """A data frame's ids and features as `read` finds them, for labels that come apart from it."""
+    sheet = sheet_of(data)
+    roles = _roles(settings, sheet)
+    frame = _frame(sheet, roles)
+    rows, notes = _rows(frame, roles, sheet)
+    source = _with_features(rows, frame, roles, _ignored(sheet, roles), are_needed=are_needed)
+    return replace(source, notes=notes + source.notes)
+
+
+def _with_features(
+    rows: pd.DataFrame,
+    frame: pd.DataFrame,
+    roles: ColumnRoles,
+    ignored: pd.DataFrame,
+    *,
+    are_needed: bool,
+) -> Source:
+    choice = _features(frame, roles, are_needed=are_needed)
+    found = as_features(frame[choice.features], choice.texts, choice.dates)
     # Groups and the time are also sought in dates and texts as they are spelt.
     plain = set(choice.features).difference(choice.texts, choice.dates)
     spelt = [name for name in roles.others if name not in plain]
@@ -150,10 +179,8 @@ def read(settings: Settings, location: Path) -> Source:
         rows,
         found.inputs,
         found.layout,
-        notes,
+        _unit_notes(found.layout) + choice.notes,
         facts={"unread": choice.unread},
-        given=model,
-        ratings=rated,
         texts=found.texts,
         id_column=roles.keys.get("id"),
         unused=pd.concat([frame[spelt], ignored], axis=1),

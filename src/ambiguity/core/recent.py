@@ -26,9 +26,9 @@ class Recent:
     lock: Lock = field(default_factory=Lock)
 
     def take(self, rows: list[bytes]) -> tuple[np.ndarray, Callable[[Counts], Counts]]:
-        """The places of the rows that are new, and what adds their counts to the earlier ones."""
+        """The indices of the new rows, and a function that adds their counts to the earlier."""
         digests = b"".join(hashlib.blake2b(row, digest_size=8).digest() for row in rows)
-        distinct, places = np.unique(np.frombuffer(digests, np.uint64), return_index=True)
+        distinct, firsts = np.unique(np.frombuffer(digests, np.uint64), return_index=True)
         is_new = ~np.isin(distinct, self.digests)
         self.digests = np.append(self.digests, distinct[is_new])[-REMEMBERED:]
 
@@ -37,7 +37,7 @@ class Recent:
             self.counts = counts.after(self.counts, weight) if self.counts else counts
             return self.counts
 
-        return np.sort(places[is_new]), add
+        return np.sort(firsts[is_new]), add
 
     @contextmanager
     def held(self) -> Iterator["Recent"]:

@@ -1,0 +1,102 @@
+"""What a caller is told about new rows: notes, warnings, and the frame that Python gets."""
+
+import math
+import warnings
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from ambiguity.checks import listing
+from ambiguity.core.applying import Applied
+from ambiguity.core.decider import Decider
+from ambiguity.core.monitoring import BatchSummary, summarise_batches
+from ambiguity.methods.referral.watching import Promise
+from ambiguity.methods.scoring.scores import SCORES
+from ambiguity.methods.shift.batches import ShiftVerdict
+
+
+def decision_frame(
+    decider: Decider,
+    applied: Applied,
+    *,
+    index: pd.Index | None,
+    ignore_shift: bool = False,
+    further_notes: Sequence[str] = (),
+) -> pd.DataFrame:
+    """The table of `predict` for one batch, with labels in their own type and no NaN for JSON.
+
+    Its `attrs` are the batch's summary and notes. Warnings go to the caller's caller.
+    """
+    (summary,) = summarise_batches(decider, applied)
+    for caution in cautions(applied, summary, ignore_shift):
+        warnings.warn(caution, stacklevel=3)
+    table = applied.table(decider.typed_classes)
+    for name in SCORES:
+        if np.isnan(applied.predictions.scores[name]).any():
+            table[name] = pd.array(applied.predictions.scores[name], "Float64")
+    if applied.decisions.sets is None:
+        table["prediction_set"] = None
+    if index is not None:
+        table.index = index
+    table.attrs = {
+        name: None if isinstance(value, float) and math.isnan(value) else value
+        for name, value in vars(summary).items()
+    }
+    table.attrs["notes"] = [*further_notes, *notes(decider, applied, summary)]
+    return table
+
+
+def notes(decider: Decider, applied: Applied, batch: BatchSummary) -> list[str]:
+    """What is worth knowing about the decisions on one batch."""
+    found = list(applied.source.notes)
+    rule = decider.rule
+    if rule and not decider.batch_check:
+        found.append(
+            "These results are of format 1, so the checks for unfamiliar rows and for a shifted "
+            "file were not made, and there are no prediction sets. Run their config again to get "
+            "them."
+        )
+    if rule and rule.promised and rule.accepts_any and rule.unprotected:
+        found.append(f"Too small for a promise of their own: {listing(rule.unprotected)}.")
+    if decider.batch_check and not (decider.row_check and decider.row_check.is_made):
+        found.append(
+            "The check for unfamiliar rows was not made: the run has no features, or too few "
+            "training rows or groups to show what is usual."
+        )
+    if batch.verdict == ShiftVerdict.TOO_FEW:
+        found.append("The new data are too few to tell whether they are like the old.")
+    if batch.verdict == ShiftVerdict.CHANGED:
+        found.append(
+            f"{_subject(applied)} have changed, but the old data still cover them: "
+            f"{batch.differences}."
+        )
+    if batch.unfamiliar:
+        unfamiliar = np.flatnonzero(~applied.predictions.is_familiar)
+        first = unfamiliar[0]
+        found.append(
+            f"Referred as unfamiliar: {len(unfamiliar):,} of {batch.size:,}. The first has the id "
+            f"{applied.source.rows['id'].iloc[first]}: "
+            f"{applied.predictions.unfamiliar_because[first]}."
+        )
+    return found
+
+
+def cautions(applied: Applied, batch: BatchSummary, ignore_shift: bool) -> list[str]:
+    """What is wrong with the decisions on one batch."""
+    found = []
+    if batch.verdict == ShiftVerdict.SHIFTED:
+        effect = "Every row is referred; --ignore-shift decides them all the same."
+        if ignore_shift:
+            effect = "The shift is ignored, as asked."
+        found.append(f"{_subject(applied)} have shifted: {batch.differences}. {effect}")
+    if batch.promise == Promise.BROKEN:
+        found.append(
+            "The labels show more errors or misses than the risk allows. `ambiguity adapt` makes "
+            "a new rule from them."
+        )
+    return found
+
+
+def _subject(applied: Applied) -> str:
+    return "The recent calls" if applied.batches[0].with_recent else "The new data"

@@ -1,0 +1,245 @@
+"""The figures of a run on one test set, which make its row of the table `uncertainty`."""
+
+import math
+from dataclasses import asdict, dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ambiguity.core.calibration import Calibrated
+from ambiguity.core.decider import Decider
+from ambiguity.core.monitoring import promise_verdicts
+from ambiguity.core.predictions import LabelledPredictions, Outcomes
+from ambiguity.core.rule import Rule, as_answers
+from ambiguity.core.specs import RunKeys
+from ambiguity.datasets.dataset import Dataset
+from ambiguity.datasets.splits import Provenance, units_of
+from ambiguity.methods.intervals import proportion
+from ambiguity.methods.referral import operating
+from ambiguity.methods.referral.cases import group_weighted_error
+from ambiguity.methods.scoring import evaluation
+from ambiguity.methods.shift.batches import Shift, ShiftVerdict
+
+# Runs that agree in these columns differ only in their seed.
+SETTING = ["name", "test_set", "dropout", "train_fraction", "class_fraction"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Performance(RunKeys):
+    """How a run's model does on one test set."""
+
+    train_size: int
+    epochs: int
+    trained_on: str
+    passes: int
+    bins: int
+    folds: int
+    test_size: int
+    accuracy: float
+    accuracy_low: float  # of a 95% interval, with groups as the independent units
+    accuracy_high: float
+    balanced_accuracy: float
+    commonest_share: float
+    nll: float
+    brier: float
+    ece: float
+    test_split_accuracy: float
+    unknown_labels: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class RuleValidation(Rule):
+    """A rule, and what it does on some labelled rows. A share of no cases is None."""
+
+    referral_test_size: int
+    accepted: float | None
+    accepted_error: float | None
+    accepted_error_by_group: float | None  # with each group weighing the same
+    unfamiliar: float | None
+    rarest_class: str
+    rarest_size: int
+    rarest_missed: int
+    covered: float | None  # the share of prediction sets that hold the label
+    covered_referred: float | None
+    set_size: float | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class InternalValidation(RuleValidation):
+    """On the run's own data set, with what the rule owes to the size and luck of that."""
+
+    empty_draws: float | None  # the share of other draws of as many that would accept nothing
+    more_needed: float | None  # labelled cases or groups, where too few kept it from a promise
+    leaks: bool
+    by_time: bool
+    novel: float  # the share of cases whose class has no other
+    costs: str | None  # in words
+
+
+@dataclass(frozen=True, kw_only=True)
+class ExternalValidation(RuleValidation):
+    """On a further test set, whose rows are decided as `predict` decides them."""
+
+    shift: ShiftVerdict
+    shift_differences: str
+    estimated_accuracy: float | None  # without the labels
+    promise: str  # as they show it
+    accepted_ignoring_shift: float | None
+    accepted_error_ignoring_shift: float | None
+
+
+@dataclass(frozen=True)
+class RunSummary:
+    """A run on one test set. A run that was trained on a part of the data has no rule."""
+
+    run: Performance
+    rule: InternalValidation | ExternalValidation | None
+
+    def columns(self) -> dict[str, Any]:
+        """As a row of the table `uncertainty`."""
+        if not self.rule:
+            return asdict(self.run)
+        risk = self.rule.risk
+        of_rule = {"risk": None, "risk_by_class": None} | vars(self.rule)
+        of_rule |= {
+            "risk": risk.overall,
+            "risk_by_class": risk.classes_in_words or None,
+            "protect_classes": risk.protects_classes,
+        }
+        for name in ("cutoffs", "protected", "unprotected"):  # which the table `classes` has
+            del of_rule[name]
+        missing = {name: np.nan for name, value in of_rule.items() if value is None}
+        return asdict(self.run) | of_rule | missing
+
+
+def metrics(predictions: LabelledPredictions) -> dict[str, Any]:
+    """The figures that need nothing but the predictions, by their names in `Performance`."""
+    correct = predictions.correct
+    by_class = pd.Series(correct).groupby(predictions.label_names)
+    of_rows = evaluation.against_labels(predictions.probabilities, predictions.labels)
+    return {
+        "test_size": len(predictions),
+        "accuracy": float(correct.mean()),
+        "balanced_accuracy": float(by_class.mean().mean()),
+        "commonest_share": float(by_class.size().max() / len(predictions)),
+        "nll": evaluation.log_loss(of_rows["label_probability"]),
+        "brier": float(of_rows["brier"].mean()),
+        "ece": evaluation.calibration_error(predictions.confidence, correct),
+    }
+
+
+def rankings(predictions: LabelledPredictions) -> pd.DataFrame:
+    """How well each score ranks the errors last, as rows of the table `rankings`."""
+    scores = {name: predictions.scores[name] for name in predictions.scores.dtype.names or ()}
+    return evaluation.compare_scores(scores, predictions.correct, predictions.groups)
+
+
+def performance(
+    keys: RunKeys, decider: Decider, data: Dataset, predictions: LabelledPredictions, folds: int = 1
+) -> Performance:
+    facts = decider.trained.facts
+    accuracy = proportion(predictions.correct, predictions.groups)
+    is_test = data.rows["split"].iloc[predictions.rows] == "test"
+    return Performance(
+        **asdict(keys if facts.takes_dropout else replace(keys, dropout=None)),
+        train_size=facts.train_size,
+        epochs=facts.epochs,
+        trained_on=facts.trained_on,
+        passes=decider.sampling.passes,
+        bins=decider.sampling.bins,
+        folds=folds,
+        **metrics(predictions),
+        accuracy_low=accuracy.low,
+        accuracy_high=accuracy.high,
+        test_split_accuracy=proportion(predictions.correct[is_test.to_numpy()]).value,
+        unknown_labels=int((predictions.labels < 0).sum()),
+    )
+
+
+def internal_validation(calibrated: Calibrated, data: Dataset) -> InternalValidation:
+    decider, outcomes = calibrated.decider, calibrated.outcomes
+    rule = decider.rule
+    assert rule
+    empty_draws = more_needed = None
+    if (risk := rule.risk.overall) and calibrated.calibration.scheme.basis != "estimate":
+        answers = as_answers(outcomes.predictions, rule.referral_score)
+        only_cutoffs = replace(rule.bounds(answers.classes), threshold=np.inf)
+        cases = answers.cases(only_cutoffs.accepts(answers))
+        empty_draws = operating.empty_share(cases, risk, rule.calibration_size)
+        if not (rule.promised and rule.accepts_any):
+            needed = operating.units_needed(cases, risk, rule.calibration_size)
+            more_needed = _more_needed(needed, rule, data)
+    provenance = Provenance.of(data.facts)
+    is_novel = pd.Series(outcomes.predictions.label_names).isin(
+        calibrated.calibration.novel_classes
+    )
+    return InternalValidation(
+        **vars(_rule_validation(rule, outcomes, data)),
+        empty_draws=empty_draws,
+        more_needed=more_needed,
+        leaks=provenance.leaks,
+        by_time=provenance.by_time,
+        novel=float(is_novel.mean()),
+        costs=_costs_in_words(decider),
+    )
+
+
+def external_validation(
+    decider: Decider, outcomes: Outcomes, shift: Shift, own_data: Dataset
+) -> ExternalValidation:
+    """`outcomes` are of a further test set with this `shift`, and `own_data` trained the model."""
+    rule = decider.rule
+    assert rule
+    estimate = decider.estimated_accuracy(outcomes.predictions, shift)
+    without_shift = replace(outcomes, decisions=decider.decide(outcomes.predictions))
+    ignoring_shift = _rule_validation(rule, without_shift, own_data)
+    return ExternalValidation(
+        **vars(_rule_validation(rule, outcomes, own_data)),
+        shift=shift.verdict,
+        shift_differences="; ".join(difference.words for difference in shift.differences),
+        estimated_accuracy=estimate[0] if estimate else None,
+        promise=promise_verdicts(rule, [outcomes])[0],
+        accepted_ignoring_shift=ignoring_shift.accepted,
+        accepted_error_ignoring_shift=ignoring_shift.accepted_error,
+    )
+
+
+def _rule_validation(rule: Rule, outcomes: Outcomes, own_data: Dataset) -> RuleValidation:
+    predictions, accepted = outcomes.predictions, outcomes.accepted
+    rarest = own_data.rows["label"].value_counts().sort_index().idxmin()
+    is_rarest = predictions.label_names == rarest
+    error_by_group = None
+    if predictions.groups is not None and accepted.any():
+        error_by_group = group_weighted_error(outcomes.missed, accepted, predictions.groups)
+    return RuleValidation(
+        **vars(rule),
+        referral_test_size=len(outcomes),
+        accepted=_mean(accepted),
+        accepted_error=_mean(outcomes.missed[accepted]),
+        accepted_error_by_group=error_by_group,
+        unfamiliar=_mean(~predictions.is_familiar),
+        rarest_class=rarest,
+        rarest_size=int(is_rarest.sum()),
+        rarest_missed=int(outcomes.missed[is_rarest].sum()),
+        covered=_mean(outcomes.covered),
+        covered_referred=_mean(outcomes.covered[~accepted]),
+        set_size=_mean(outcomes.set_sizes),
+    )
+
+
+def _mean(values: np.ndarray) -> float | None:
+    return None if np.isnan(values).all() else float(values.mean())
+
+
+def _more_needed(needed: int | None, rule: Rule, data: Dataset) -> float | None:
+    """The further labelled cases or groups that give `needed` to calibrate, as only some may."""
+    if needed is None or not rule.calibration_size:
+        return None
+    labelled = data.rows.dropna(subset="label")
+    at_hand = units_of(labelled).nunique() if rule.has_groups else len(labelled)
+    return float(math.ceil(at_hand * (needed / rule.calibration_size - 1)))
+
+
+def _costs_in_words(decider: Decider) -> str | None:
+    return ", ".join(f"{cost:g} for “{name}”" for name, cost in decider.costs.items()) or None

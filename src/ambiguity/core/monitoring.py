@@ -1,0 +1,109 @@
+"""What each batch of decided rows is worth: as estimated without labels, and as labels show it."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ambiguity.core.applying import Applied, Batch
+from ambiguity.core.decider import Decider
+from ambiguity.core.predictions import Outcomes
+from ambiguity.core.rule import Rule
+from ambiguity.datasets.tables.spellings import respelt
+from ambiguity.methods.referral.watching import Trials, verdicts
+
+MOST_DIFFERENCES = 5
+
+
+@dataclass(frozen=True, kw_only=True)
+class BatchSummary:
+    """A row of the table `monitor`. What cannot be told is NaN, or None."""
+
+    batch: str
+    size: int
+    verdict: str | None
+    differences: str
+    accepted: float
+    unfamiliar: float
+    estimated_accuracy: float
+    estimated_accuracy_low: float
+    estimated_accuracy_high: float
+    labelled: int = 0
+    accuracy: float = np.nan
+    accepted_error: float = np.nan
+    promise: str | None = None
+
+
+def summarise_batches(decider: Decider, applied: Applied) -> list[BatchSummary]:
+    summaries = [_without_labels(decider, applied, batch) for batch in applied.batches]
+    outcomes = outcomes_of(applied)
+    if outcomes is None:
+        return summaries
+    parts = [outcomes[np.isin(outcomes.predictions.rows, batch.rows)] for batch in applied.batches]
+    promises = promise_verdicts(decider.rule, parts) if decider.rule else [None] * len(parts)
+    return [
+        replace(
+            summary,
+            labelled=len(part),
+            accuracy=_mean(part.predictions.correct),
+            accepted_error=_mean(part.missed[part.accepted]),
+            promise=promise,
+        )
+        for summary, part, promise in zip(summaries, parts, promises, strict=True)
+    ]
+
+
+def outcomes_of(applied: Applied) -> Outcomes | None:
+    """Of the rows that came with a label, or None if none did."""
+    known = applied.source.known
+    if known is None or "label" not in known:
+        return None
+    labels = respelt(known["label"].mask(known["label"] == "?"), applied.predictions.classes)
+    if labels.isna().all():
+        return None
+    groups = known.get(applied.source.nature.series or "group")
+    labelled = applied.predictions.labelled(labels.reset_index(drop=True), groups)
+    return Outcomes(labelled, applied.decisions)[labels.notna().to_numpy()]
+
+
+def promise_verdicts(rule: Rule, batches: Iterable[Outcomes]) -> list[str]:
+    """For each batch, whether its labels and those before it bear the promise out.
+
+    That is about the error among accepted rows, and the misses of each class that the rule bounds.
+    """
+    risk = rule.risk
+    classes = list(risk.by_class) or rule.protected
+    risks = [share for share in (risk.overall, *map(risk.of_class, classes)) if share]
+
+    def trials(batch: Outcomes) -> list[Trials]:
+        bounded = [batch.accepted] if risk.overall else []
+        bounded += [batch.predictions.label_names == name for name in classes]
+        missed, groups = batch.missed, batch.predictions.groups
+        return [
+            Trials.of(missed[rows], None if groups is None else groups[rows]) for rows in bounded
+        ]
+
+    return [verdict.value for verdict in verdicts(map(trials, batches), risks)]
+
+
+def _without_labels(decider: Decider, applied: Applied, batch: Batch) -> BatchSummary:
+    shift = batch.shift
+    reasons = applied.decisions.reasons[batch.rows]
+    estimate = decider.estimated_accuracy(applied.predictions[batch.rows], shift)
+    accuracy, low, high = estimate or (np.nan,) * 3
+    differences = shift.differences[:MOST_DIFFERENCES] if shift else []
+    return BatchSummary(
+        batch=batch.name,
+        size=len(batch.rows),
+        verdict=shift.verdict.value if shift else None,
+        differences="; ".join(each.words for each in differences),
+        accepted=_mean(reasons == ""),
+        unfamiliar=_mean(reasons == "unfamiliar"),
+        estimated_accuracy=accuracy,
+        estimated_accuracy_low=low,
+        estimated_accuracy_high=high,
+    )
+
+
+def _mean(flags: np.ndarray) -> float:
+    return float(flags.mean()) if len(flags) else np.nan

@@ -1,0 +1,218 @@
+"""The checks on new data: whether a row is familiar, and whether a batch is like the old."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+import pandas as pd
+
+from ambiguity import storage
+from ambiguity.core.predictions import LabelledPredictions, Predictions
+from ambiguity.datasets.dataset import Dataset, Layout, joined
+from ambiguity.datasets.splits import group_codes
+from ambiguity.methods.scoring.isotonic import IsotonicCalibration
+from ambiguity.methods.shift.batches import Counts, Reference, Shift
+from ambiguity.methods.shift.columns import most_rows
+from ambiguity.methods.shift.familiarity import Familiarity
+from ambiguity.methods.shift.topics import Topics
+from ambiguity.models.importance import column_importances
+from ambiguity.models.trained import StoredInputs, Trained
+from ambiguity.models.validation import ValidationScheme, current_rows
+
+MOST_BLOCKS = 8  # of inputs that a check holds at once, which bounds its memory for large images
+
+Arrays = Mapping[str, np.ndarray]
+
+
+@dataclass(frozen=True)
+class CheckedFeatures:
+    """The features that the checks look at: the plain ones whose values can move the model."""
+
+    layout: Layout
+    columns: list[int] | slice  # within the model's inputs
+
+    @classmethod
+    def of(cls, trained: Trained) -> Self:
+        unchecked = [*trained.layout.derived, *trained.unused]
+        if not unchecked:
+            return cls(trained.layout, slice(None))
+        return cls(*trained.layout.without(unchecked))
+
+    def select(self, blocks: Iterable[np.ndarray]) -> Iterator[np.ndarray] | None:
+        """Their columns of the model's inputs, or None if there are no such features."""
+        return (block[:, self.columns] for block in blocks) if self.layout.has_features else None
+
+
+@dataclass(frozen=True)
+class RowCheck:
+    """Whether a row is like the training rows, in its columns and in its text."""
+
+    layout: Layout  # of the model's inputs
+    features: CheckedFeatures
+    familiarity: Familiarity | None = None  # None without features or training rows
+    topics: Topics | None = None  # None without free text
+
+    @classmethod
+    def fit(
+        cls,
+        trained: Trained,
+        data: Dataset,
+        scheme: ValidationScheme,
+        predictions: LabelledPredictions,
+    ) -> tuple[Self, LabelledPredictions]:
+        """The check, and the predictions with its verdicts. No row is judged by itself."""
+        features = CheckedFeatures.of(trained)
+        rows = _training_sample(data, scheme)
+        groups = group_codes(data.rows.iloc[rows])
+        reasons = np.full(len(rows), "", dtype=object)
+        topics = familiarity = None
+        if data.layout.texts:
+            vectors = data.layout.vectors(data.inputs(rows))
+            if topics := Topics.fit(joined(data.texts.iloc[rows]), vectors, groups):
+                reasons[:] = topics.own_reasons
+        if len(rows) and (inputs := features.select(data.blocks(rows))):
+            familiarity = Familiarity.fit(
+                inputs,
+                names=features.layout.features,
+                categories=features.layout.categories,
+                groups=groups,
+                by_column=data.nature.has_telling_features,
+                embedded="embedding" in data.settings,
+            )
+            reasons = _first_reason(familiarity.own_reasons(len(rows)), reasons)
+        check = cls(trained.layout, features, familiarity, topics)
+
+        because = np.empty(len(predictions), object)
+        is_fitted_on = np.isin(predictions.rows, rows)
+        because[is_fitted_on] = reasons[np.searchsorted(rows, predictions.rows[is_fitted_on])]
+        because[~is_fitted_on] = check.on_dataset(data, predictions.rows[~is_fitted_on])
+        return check, replace(predictions, unfamiliar_because=because)
+
+    @property
+    def is_made(self) -> bool:
+        """Whether any row can be found unfamiliar."""
+        return bool(self.topics or (self.familiarity and self.familiarity.is_made))
+
+    def __call__(self, inputs: np.ndarray, texts: pd.DataFrame | None) -> np.ndarray:
+        """Why each row is unfamiliar, or "" where it is not."""
+        reasons = np.full(len(inputs), "", dtype=object)
+        if self.topics and texts is not None:
+            reasons = self.topics.reasons(joined(texts), self.layout.vectors(inputs))
+        if self.familiarity:
+            of_columns = self.familiarity.reasons(inputs[:, self.features.columns])
+            reasons = _first_reason(of_columns, reasons)
+        return reasons
+
+    def on_dataset(self, data: Dataset, rows: np.ndarray) -> np.ndarray:
+        """The same for some rows of a data set, which are read a block at a time."""
+        reasons = np.empty(len(rows), object)
+        inputs = StoredInputs(data, rows, self.layout)
+        for start in range(0, len(rows), self.layout.batch_rows):
+            block = slice(start, start + self.layout.batch_rows)
+            reasons[block] = self(inputs[block], data.texts.loc[rows[block], self.layout.texts])
+        return reasons
+
+    def to_arrays(self) -> dict[str, np.ndarray]:
+        arrays = storage.prefixed("topics", self.topics.to_arrays()) if self.topics else {}
+        if self.familiarity:
+            arrays |= storage.prefixed("familiarity", self.familiarity.to_arrays())
+        return arrays
+
+    @classmethod
+    def from_arrays(cls, arrays: Arrays, trained: Trained) -> Self:
+        features = CheckedFeatures.of(trained)
+        familiarity = topics = None
+        if stored := storage.under("familiarity", arrays):
+            familiarity = Familiarity.from_arrays(
+                stored, names=features.layout.features, categories=features.layout.categories
+            )
+        if stored := storage.under("topics", arrays):
+            topics = Topics.from_arrays(stored)
+        return cls(trained.layout, features, familiarity, topics)
+
+
+@dataclass(frozen=True)
+class BatchCheck:
+    """Whether a batch is like the old rows, in its inputs and in the model's outputs."""
+
+    features: CheckedFeatures
+    reference: Reference
+    accuracy_by_confidence: IsotonicCalibration | None  # format 2 has none
+
+    @classmethod
+    def fit(
+        cls, trained: Trained, data: Dataset, scheme: ValidationScheme, unseen: LabelledPredictions
+    ) -> Self:
+        """From the training rows, and the predictions for rows that the model has not seen."""
+        features = CheckedFeatures.of(trained)
+        rows = _training_sample(data, scheme)
+        importances = None
+        if len(rows) and (by_name := column_importances(data, unseen.rows, unseen.probabilities)):
+            importances = np.array([by_name[name] for name in features.layout.features or []])
+        reference = Reference.fit(
+            features.select(data.blocks(rows)) if len(rows) else None,
+            unseen.probabilities,
+            classes=trained.classes,
+            names=features.layout.features,
+            categories=features.layout.categories,
+            groups=group_codes(data.rows.iloc[rows]),
+            held_out_groups=unseen.groups,
+            reliance=importances,
+        )
+        isotonic = None
+        if len(unseen):
+            isotonic = IsotonicCalibration.of_probabilities(unseen.confidence, unseen.correct)
+        return cls(features, reference, isotonic)
+
+    def __call__(
+        self,
+        blocks: Iterable[np.ndarray],
+        predictions: Predictions,
+        groups: np.ndarray | None,
+        with_recent: Callable[[Counts], Counts] | None = None,
+    ) -> Shift:
+        """How new rows, at most a `subsample` of a batch, differ from the old."""
+        return self.reference.compare(
+            self.features.select(blocks),
+            predictions.probabilities,
+            groups=groups,
+            unfamiliar=int(np.sum(~predictions.is_familiar)),
+            with_recent=with_recent,
+        )
+
+    def to_arrays(self) -> dict[str, np.ndarray]:
+        arrays = storage.prefixed("reference", self.reference.to_arrays())
+        if self.accuracy_by_confidence:
+            arrays |= storage.prefixed("isotonic", vars(self.accuracy_by_confidence))
+        return arrays
+
+    @classmethod
+    def from_arrays(cls, arrays: Arrays, trained: Trained) -> Self:
+        features = CheckedFeatures.of(trained)
+        reference = Reference.from_arrays(
+            storage.under("reference", arrays),
+            classes=trained.classes,
+            names=features.layout.features,
+            categories=features.layout.categories,
+        )
+        isotonic = storage.under("isotonic", arrays)
+        return cls(features, reference, IsotonicCalibration(**isotonic) if isotonic else None)
+
+
+def subsample(count: int, layout: Layout) -> np.ndarray:
+    """The sorted indices of as many of `count` rows as a check can use, drawn at random."""
+    most = min(most_rows(layout.shape), MOST_BLOCKS * layout.batch_rows)
+    if count <= most:
+        return np.arange(count)
+    return np.sort(np.random.default_rng(0).permutation(count)[:most])
+
+
+def _training_sample(data: Dataset, scheme: ValidationScheme) -> np.ndarray:
+    """The rows that show what is familiar. There are none without features."""
+    rows = current_rows(data, scheme.training)
+    return rows[subsample(len(rows), data.layout)] if data.layout.has_features else rows[:0]
+
+
+def _first_reason(preferred: np.ndarray, other: np.ndarray) -> np.ndarray:
+    return np.where(preferred == "", other, preferred)

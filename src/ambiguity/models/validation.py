@@ -1,0 +1,126 @@
+"""Validation schemes: which rows train a model, which calibrate its rule, and which are reported.
+
+Every row that calibrates or is reported has a prediction from a model that did not learn from it.
+"""
+
+from dataclasses import dataclass, replace
+from typing import Literal
+
+import numpy as np
+
+from ambiguity.datasets.dataset import Dataset
+from ambiguity.datasets.splits import Provenance, fold_splits
+from ambiguity.models.kinds import KINDS
+from ambiguity.models.specs import TrainSpec
+
+# What a rule rests on: rows that the model never saw, each row out of fold, or too little.
+Basis = Literal["held-out", "cross-validated", "estimate"]
+Splits = tuple[str, ...]
+
+FITTING = ("train", "validation")
+HELD_OUT = ("calibration", "test")
+EVERY = FITTING + HELD_OUT
+
+
+@dataclass(frozen=True, kw_only=True)
+class ValidationScheme:
+    """The splits of a data set that serve each purpose."""
+
+    basis: Basis
+    training: Splits  # fit the model, and show the checks on new rows what is familiar
+    selection: Splits  # choose the score to refer by
+    calibration: Splits  # set the recalibration, the rule and the prediction sets
+    reported: Splits  # give every figure
+    reference: Splits  # show the check on new batches how the model answers on unseen rows
+
+
+def cross_validated(usable: Splits) -> ValidationScheme:
+    """All `usable` rows train the final model, and calibrate by their out-of-fold predictions."""
+    return ValidationScheme(
+        basis="cross-validated",
+        training=usable,
+        selection=usable,
+        calibration=usable,
+        reported=EVERY,
+        reference=usable,
+    )
+
+
+def held_out(calibration: Splits, reported: Splits) -> ValidationScheme:
+    """Rows that the model never sees calibrate it."""
+    return ValidationScheme(
+        basis="held-out",
+        training=FITTING,
+        selection=FITTING,
+        calibration=calibration,
+        reported=reported,
+        reference=("validation", *HELD_OUT),
+    )
+
+
+def by_time() -> ValidationScheme:
+    """Only the latest rows count, as any other was predicted with the help of later ones.
+
+    New rows are later still, so the rule is an estimate.
+    """
+    return replace(held_out(calibration=HELD_OUT, reported=HELD_OUT), basis="estimate")
+
+
+def given_probabilities(usable: Splits) -> ValidationScheme:
+    """The user's model saw none of the rows, so all `usable` ones calibrate it."""
+    return ValidationScheme(
+        basis="held-out",
+        training=FITTING,
+        selection=usable,
+        calibration=usable,
+        reported=EVERY,
+        reference=EVERY,
+    )
+
+
+def validation_scheme(data: Dataset, spec: TrainSpec, *, learns: bool = True) -> ValidationScheme:
+    """The scheme for a model on a data set. One that came trained `learns` nothing from it."""
+    provenance = Provenance.of(data.facts)
+    kind = KINDS[spec.method]
+    is_given = kind.reads_given and not learns
+    usable = (*FITTING, "calibration") if provenance.reserved_test else EVERY
+    holds_out_calibration = provenance.reserved_calibration or (learns and provenance.plentiful)
+
+    if provenance.by_time:
+        scheme = by_time()
+    elif is_given and not holds_out_calibration:
+        scheme = given_probabilities(usable)
+    elif spec.takes_every_row and not holds_out_calibration:
+        scheme = cross_validated(usable)
+    elif kind.predicts_every_row or spec.has_folds:
+        scheme = held_out(tuple(split for split in HELD_OUT if split in usable), reported=EVERY)
+    else:
+        scheme = held_out(calibration=("calibration",), reported=("test",))
+
+    if is_given:
+        scheme = replace(scheme, reference=EVERY)
+    if "calibration" not in scheme.selection and not len(data.split(*scheme.calibration)):
+        scheme = replace(scheme, calibration=scheme.selection, basis="estimate")
+    # A group that lies in several of the given splits flatters the model.
+    return replace(scheme, basis="estimate") if provenance.leaks else scheme
+
+
+def as_trained_on(data: Dataset, spec: TrainSpec) -> Dataset:
+    """The data set with the splits that one model sees: it learns from `train` and `validation`.
+
+    For a fold's model, `test` are those rows of its fold that the final model learns from.
+    """
+    training = validation_scheme(data, spec).training
+    splits = data.rows["split"]
+    if not spec.fold:
+        also_training = splits.isin(training) & splits.isin(HELD_OUT)
+        return data.with_splits(splits.mask(also_training, "train"))
+    dealt = data.rows[splits != "test"] if Provenance.of(data.facts).given_test else data.rows
+    own = fold_splits(dealt, spec.fold.folds, spec.fold.fold, spec.split_seed).reindex(splits.index)
+    return data.with_splits(own.mask((own == "test") & ~splits.isin(training)))
+
+
+def current_rows(data: Dataset, splits: Splits) -> np.ndarray:
+    """The indices of the rows in these splits, less those of earlier results, which only train."""
+    rows = data.split(*splits)
+    return rows[rows >= Provenance.of(data.facts).earlier_rows]
