@@ -1,9 +1,8 @@
 """The report as one self-contained page, its first screen alone, and its figures as files."""
 
 import re
-from base64 import b64encode
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from pathlib import Path
 
 import pandas as pd
@@ -13,18 +12,19 @@ from ambiguity.checks import counted
 from ambiguity.datasets.dataset import Dataset
 from ambiguity.decisions.outcomes import Tested
 from ambiguity.decisions.points import Point
-from ambiguity.figures.blocks import Block, Finding, Row, TableBlock, read_section
-from ambiguity.report.automation import Automation, automation
-from ambiguity.report.confusions import Confusions, confusions
+from ambiguity.figures.blocks import Row, TableBlock
+from ambiguity.report.automation import automation
+from ambiguity.report.confusions import confusions
+from ambiguity.report.contents import Evidence, ShownSection, Topic
 from ambiguity.report.html import render
-from ambiguity.report.measures import Importance, clinical_table, importance
-from ambiguity.report.methods import Methods, methods
-from ambiguity.report.quality import Quality, quality
-from ambiguity.report.review_list import Review, review
-from ambiguity.report.risks import Risks, risks
+from ambiguity.report.measures import clinical_table, importance
+from ambiguity.report.methods import methods
+from ambiguity.report.quality import quality
+from ambiguity.report.review_list import review
+from ambiguity.report.risks import risks
 from ambiguity.report.rivals import comparison_table
 from ambiguity.report.specs import PageSpec
-from ambiguity.report.steps import Steps, next_steps
+from ambiguity.report.steps import next_steps
 from ambiguity.report.studied import PREDICTED, SPLITS, ResultTables, Studied, gather
 from ambiguity.report.subgroups import sets_in_words, subgroups
 from ambiguity.storage import parse
@@ -32,55 +32,6 @@ from ambiguity.workflow.runner import by_table
 
 CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 RECORD = Path("work/figures.json")
-
-
-@dataclass(frozen=True)
-class Topic:
-    """A part of the first screen: mostly a data set, but also "The papers", for one."""
-
-    name: str
-    summary: str = ""
-    quality: Quality | None = None
-    automation: Automation | None = None
-    steps: Steps | None = None
-    warnings: list[str] = field(default_factory=list)
-    findings: list[str] = field(default_factory=list)
-
-
-@dataclass(frozen=True)
-class Evidence:
-    name: str
-    confusions: Confusions
-    risks: Risks | None = None
-    sets: str | None = None
-    subgroups: list[TableBlock] = field(default_factory=list)
-    review: Review | None = None
-    clinical: TableBlock | None = None
-    comparisons: TableBlock | None = None
-    importance: Importance | None = None
-    methods: Methods | None = None
-
-
-@dataclass(frozen=True)
-class ShownSection:
-    folder: Path
-    title: str
-    findings: list[Finding]
-    blocks: list[Block]
-    is_open: bool
-
-    @classmethod
-    def read(cls, folder: Path, *, is_open: bool) -> "ShownSection":
-        written = read_section(folder)
-        return cls(folder, written.title, written.findings, written.blocks, is_open)
-
-    @property
-    def name(self) -> str:
-        return self.folder.name
-
-    def picture(self, figure: Block) -> str:
-        """Its PNG in base 64."""
-        return b64encode((self.folder / f"{figure.name}.png").read_bytes()).decode()
 
 
 def write_page(

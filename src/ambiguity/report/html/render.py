@@ -7,7 +7,7 @@ from base64 import b64encode
 from collections.abc import Mapping, Sequence
 from functools import cache
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import yaml
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
@@ -16,9 +16,7 @@ from markupsafe import Markup, escape
 from ambiguity import storage
 from ambiguity.figures.blocks import TableBlock
 from ambiguity.figures.words import percent, points, short
-
-if TYPE_CHECKING:
-    from ambiguity.report.page import Evidence, ShownSection, Topic
+from ambiguity.report.contents import Evidence, ShownSection, Topic
 
 FOLDER = Path(__file__).parent
 # The templates include these. Naming them here makes an edit to one rerun the page's job.
@@ -26,9 +24,9 @@ INCLUDED = ("findings.html", "evidence.html", "findings.css", "page.css")
 
 
 def whole_page(
-    topics: Sequence["Topic"],
-    evidence: Sequence["Evidence"],
-    sections: Sequence["ShownSection"],
+    topics: Sequence[Topic],
+    evidence: Sequence[Evidence],
+    sections: Sequence[ShownSection],
     splits: TableBlock,
     config: Mapping[str, Any],
 ) -> str:
@@ -57,7 +55,7 @@ def monitor_page(run: str, lines: Sequence[str], picture: str, table: TableBlock
     return template.render(run=run, lines=lines, picture=picture, table=table).lstrip()
 
 
-def first_screen(topics: Sequence["Topic"]) -> str:
+def first_screen(topics: Sequence[Topic]) -> str:
     """A fragment with no script, whose styles apply to it alone."""
     return _templates().get_template("notebook.html").render(topics=topics)
 
@@ -83,7 +81,7 @@ def _templates() -> Environment:
     return templates
 
 
-def _links(sections: Sequence["ShownSection"]) -> dict[str, str]:
+def _links(sections: Sequence[ShownSection]) -> dict[str, str]:
     """The anchor for each expression by which a table's row asks for a figure."""
     blocks = [(section.name, block) for section in sections for block in section.blocks]
     rows = (row for _, block in blocks if block.table for row in block.table.rows)
