@@ -10,11 +10,8 @@ from platformdirs import user_cache_path
 from pydantic import AfterValidator, Field, ValidationError, model_validator
 
 from ambiguity.checks import InputError, no_such
-from ambiguity.datasets.config import (
-    Data,
-    FileData,
-)
-from ambiguity.datasets.plan import add_dataset, skip_absent
+from ambiguity.datasets.config import FileData
+from ambiguity.datasets.plan import absent_datasets, add_dataset
 from ambiguity.decisions.config import Uncertainty
 from ambiguity.decisions.plan import add_uncertainty
 from ambiguity.layers.plan import Layers, add_layers
@@ -25,7 +22,7 @@ from ambiguity.report.plan import add_page
 from ambiguity.sleep.config import Nights
 from ambiguity.sleep.plan import add_nights, add_sleep
 from ambiguity.workflow.entries import Entries, Seed, Settings, Several, Study, beside_config
-from ambiguity.workflow.plan import Plan
+from ambiguity.workflow.plan import Plan, PlannedDataset
 
 AnyData = FileData | Nights
 
@@ -52,9 +49,6 @@ class Config(Settings):
     synthetic: Several[Synthetic] = []
     """Experiments on data whose limit is known exactly."""
 
-    def dataset(self, name: str) -> Data:
-        return next(data for data in self.datasets if data.name == name)
-
     def studies(self) -> dict[str, list[Study]]:
         """The entries of each key that has studies of data sets."""
         lists = {key: value for key, value in self if isinstance(value, list) and value}
@@ -74,6 +68,14 @@ class Config(Settings):
         }
         update["datasets"] = [data for data in self.datasets if data.name not in names]
         return self.model_copy(update=update)
+
+    def as_used(self) -> dict[str, Any]:
+        """This config as JSON, without the keys that play no part, such as a stack's dropout."""
+        settings = self.spec("device", "data_dir")
+        for key, entries in self:
+            if isinstance(entries, list):
+                settings[key] = [entry.spec(*entry.unused) for entry in entries]
+        return settings
 
     @model_validator(mode="after")
     def _names_fit(self) -> Self:
@@ -139,9 +141,18 @@ def _explained(problem: Any, given: Any) -> str:
 
 def make_plan(given: Mapping[str, Any], file: Path) -> Plan:
     """`given` is what `file` holds, with any changes from the command line."""
-    plan = Plan(load(given, file))
-    skip_absent(plan)
-    for data in plan.config.datasets:
+    config = load(given, file)
+    absent = absent_datasets(config.datasets, config.data_dir)
+    config = config.without(absent)
+    if not (config.datasets or config.synthetic):
+        raise InputError("\n".join(["there is nothing to run.", *absent.values()]))
+    datasets = {
+        data.name: PlannedDataset(data.kind, bool(data.backbone), config.is_learnt(data.name))
+        for data in config.datasets
+    }
+    plan = Plan(datasets, seed=config.seed, device=config.device, data_dir=config.data_dir)
+    plan.warnings += absent.values()
+    for data in config.datasets:
         try:
             if isinstance(data, Nights):
                 add_nights(plan, data)
@@ -149,14 +160,14 @@ def make_plan(given: Mapping[str, Any], file: Path) -> Plan:
                 add_dataset(plan, data, data.spec("backbone", "optional"))
         except InputError as error:
             raise InputError(f"data set {data.name!r}: {error}") from None
-    add_uncertainty(plan, file.absolute().parent)
-    add_raters(plan)
-    add_limit(plan)
-    add_layers(plan)
-    add_sleep(plan)
-    add_synthetic(plan)
-    add_claims(plan)
+    add_uncertainty(plan, config.uncertainty, file.absolute().parent)
+    add_raters(plan, config.datasets, config.uncertainty)
+    add_limit(plan, config.limit, config.uncertainty)
+    add_layers(plan, config.layers)
+    add_sleep(plan, config.datasets, config.uncertainty)
+    add_synthetic(plan, config.synthetic)
+    add_claims(plan, config.datasets, config.synthetic)
 
     plan.add_merges()
-    add_page(plan)
+    add_page(plan, config.uncertainty, config.as_used())
     return plan

@@ -150,7 +150,7 @@ def test_further_scorers_are_raters_and_give_the_label_only_without_a_hypnogram(
         f"recording,{first},hypnogram_bo,hypnogram_cy\na.edf,a.txt,bo.txt,cy.csv\n"
     )
     data, _ = prepared("sheet.csv")
-    assert planned("sheet.csv").config.datasets[0].may_have_ratings
+    assert list(planned("sheet.csv").jobs["compare_raters"]) == ["nights"]
     assert (data.rows["label"].to_numpy() == labels)[:-1].all()
     names = np.array([*data.ratings.classes, "skipped"])
     choices = dict(zip(data.ratings.raters, names[data.ratings.choices.T].tolist(), strict=True))

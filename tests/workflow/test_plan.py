@@ -41,11 +41,11 @@ def test_an_ensembles_bins_suit_its_members_and_others_get_a_warning(planned):
     assert "100 bins for 5 passes" in planned(method="ensemble", bins=100).warnings[0]
 
 
-def test_editing_a_factorys_code_changes_its_job_and_a_comment_does_not(planned, tmp_path):
+def test_editing_a_factorys_code_changes_its_job_and_a_comment_does_not(tmp_path):
     def spec(folder, code):
         (tmp_path / folder).mkdir()
         (tmp_path / folder / "own.py").write_text(code)
-        config = planned().config.spec("uncertainty")
+        config = {"datasets": [{"name": "a", "kind": "digits"}]}
         study = {"dataset": "a", "model": {"name": "own", "factory": "own:make"}}
         plan = make_plan(config | {"uncertainty": study}, tmp_path / folder / "config.yaml")
         return next(iter(plan.jobs["train"].values())).spec

@@ -33,7 +33,7 @@ progress.RULES_WITH_JOBS.update(plan.jobs)
 for warning in plan.warnings:
     logger.warning(f"warning: {warning}")
 
-gpus = [] if workflow.remote_exec else machine.local_gpus(plan.config.device)
+gpus = [] if workflow.remote_exec else machine.local_gpus(plan.device)
 if workflow.nodes is None and not workflow.remote_exec:  # all jobs share this machine
     if gpus:
         workflow.register_resource("gpu", len(gpus) * jobs_per_gpu)
@@ -54,14 +54,14 @@ wildcard_constraints:
 onstart:
     dropped = folder.dropped_tables(plan.tables)
     try:
-        machine.check_device(plan.config.device, gpus, on_cluster=workflow.non_local_exec)
+        machine.check_device(plan.device, gpus, on_cluster=workflow.non_local_exec)
         given = [config_file, *(Path(place) for place in plan.places.values() if isabs(place))]
         folder.check_no_input_is_an_output(Path.cwd(), given, [*all_outputs(), *dropped])
         folder.claim_for_this_run()
     except InputError as error:
         sys.exit(f"error: {error}")
     shared = {
-        "device": "cpu" if plan.config.device == "auto" else plan.config.device,
+        "device": "cpu" if plan.device == "auto" else plan.device,
         "gpus": [] if workflow.non_local_exec else gpus,
         "jobs_per_gpu": jobs_per_gpu,
         "folder": str(config_file.absolute().parent),
@@ -97,7 +97,7 @@ def share_of_cores(wildcards, rulename):
 
 def needs(memory=5, minutes=0.05, gpu=False, megabytes=None):
     """Megabytes of memory and minutes for each megabyte of data, and whether a GPU helps."""
-    on_gpu = gpu and bool(gpus or plan.config.device == "cuda")
+    on_gpu = gpu and bool(gpus or plan.device == "cuda")
     cost = machine.Cost(memory, minutes, on_gpu)
 
     def sized(amount):

@@ -45,17 +45,15 @@ def add_weights(
     return paths.WEIGHTS.format(key=key)
 
 
-def skip_absent(plan: Plan) -> None:
-    absent = []
-    for data in plan.config.datasets:
-        location = data.location(plan.config.data_dir)
+def absent_datasets(datasets: Sequence[Data], data_dir: Path) -> dict[str, str]:
+    """The optional data sets whose files are absent, each with a warning that it is skipped."""
+    warnings = {}
+    for data in datasets:
+        location = data.location(data_dir)
         if data.optional and not location.exists():
             advice = reader_of(data.kind).advice.format(location=location)
-            plan.warnings.append(f"skipping {data.name}, as {location} is absent. {advice}".strip())
-            absent.append(data.name)
-    plan.config = plan.config.without(absent)
-    if not (plan.config.datasets or plan.config.synthetic):
-        raise InputError("\n".join(["there is nothing to run.", *plan.warnings]))
+            warnings[data.name] = f"skipping {data.name}, as {location} is absent. {advice}".strip()
+    return warnings
 
 
 def add_dataset(
@@ -70,7 +68,7 @@ def add_dataset(
     place = f"datasets/{key}"
     reader = reader_of(data.kind)
     imports = [module_of(data.kind)]
-    location = data.location(plan.config.data_dir)
+    location = data.location(plan.data_dir)
     plan.places[place] = str(location)
     inputs: dict[str, Any] = {"parts": list(parts), "weights": [], "like": []}
     megabytes = megabytes or data.megabytes
@@ -86,13 +84,11 @@ def add_dataset(
     if isinstance(data, Pictures) and data.backbone and not data.size:
         inputs["weights"] = add_weights(plan, data.backbone)
 
-    is_learnt = plan.config.is_learnt(data.name)
+    is_learnt = plan.datasets[data.name].is_learnt
     search = data.search if data.search and (is_learnt or data.search.time) else None
     earlier = None
     if data.like:
-        check_choice(
-            "data set", data.like, [each.name for each in plan.config.datasets if each is not data]
-        )
+        check_choice("data set", data.like, [name for name in plan.datasets if name != data.name])
         search = None
         inputs["like"] = plan.prepared(data.like)
     if data.earlier:  # whose search has chosen the features
@@ -101,7 +97,7 @@ def add_dataset(
         plan.places[earlier] = str(data.earlier.dataset)
         fingerprint += files_digest([data.earlier.dataset])[0]
     shares = entry["split"] if isinstance(entry["split"], dict) else None
-    settling = SettleSpec(shares, plan.config.seed, search)
+    settling = SettleSpec(shares, plan.seed, search)
     # Images are searched for pitfalls once they are embedded, and a table before its text is.
     last = "embed" if data.backbone and not data.embeds_text else "prepare"
     settlings = {"prepare": replace(settling, search=None), "embed": replace(settling, search=None)}

@@ -4,7 +4,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from ambiguity.datasets.plan import add_weights
-from ambiguity.decisions.config import Run, all_runs, main_runs, runs
+from ambiguity.decisions.config import Run, Uncertainty, all_runs, main_runs, runs
 from ambiguity.decisions.specs import (
     CompareSpec,
     ElsewhereSpec,
@@ -26,11 +26,11 @@ MOST_COMPARED = 20  # runs on one data set
 TABLES_OF_A_RULE = ("operating_points", "subgroups", "classes")
 
 
-def add_uncertainty(plan: Plan, folder: Path) -> None:
+def add_uncertainty(plan: Plan, studies: list[Uncertainty], folder: Path) -> None:
     """`folder` holds the config, and beside it the user's own models."""
     shown = []
     reviewed = set()
-    for main in main_runs(plan.config.uncertainty):
+    for main in main_runs(studies):
         for run in runs(main.study, main.variant):
             _add_run(plan, run, folder)
         if main.bins and main.passes and (warning := bins_warning(main.bins, main.passes)):
@@ -41,7 +41,7 @@ def add_uncertainty(plan: Plan, folder: Path) -> None:
             reviewed.add(main.variant.dataset)
             plan.add_rows("review", "review", main.key)
     for dataset in sorted(reviewed):
-        _add_comparison(plan, dataset)
+        _add_comparison(plan, studies, dataset)
     if shown:
         tables = [*TABLES, *TABLES_OF_A_RULE, "review", "examples"]
         plan.add_section("uncertainty", "decisions.section", tables, shown, about=sorted(reviewed))
@@ -115,7 +115,7 @@ def _add_scoring(plan: Plan, run: Run, samples: list[str], folds: list[str]) -> 
     spec = ScoreSpec(run.keys(own), run.bins, rule if run.is_full else None, study.by)
     weights = (
         plan.jobs["embed"][paths.slug(own)].inputs["weights"]
-        if plan.config.dataset(own).backbone
+        if plan.datasets[own].has_backbone
         else []
     )
     inputs: Inputs = {
@@ -158,9 +158,9 @@ def _add_review(plan: Plan, run: Run) -> None:
     plan.add_rows("examples", "review", run.key, public=False)
 
 
-def _add_comparison(plan: Plan, dataset: str) -> None:
+def _add_comparison(plan: Plan, studies: list[Uncertainty], dataset: str) -> None:
     """Of its runs on all training data. Those that stand for a study come first."""
-    listed = main_runs(plan.config.uncertainty) + all_runs(plan.config.uncertainty)
+    listed = main_runs(studies) + all_runs(studies)
     files = {
         run.key: run.part(dataset, "predictions")
         for run in listed
@@ -183,7 +183,7 @@ def _train_spec(plan: Plan, run: Run, folder: Path) -> TrainSpec:
             model.name, model.factory, model.args, model.scaling, model.classes, model.probabilities
         ),
         method=run.variant.method,
-        split_seed=plan.config.seed,
+        split_seed=plan.seed,
         dropout=run.dropout or 0,
         as_published=model.is_pretrained,
     )
@@ -208,8 +208,8 @@ def _recipe(plan: Plan, run: Run) -> RecipeSpec:
     study = run.study
     recipe = study.train.recipe(study.epochs)
     if recipe.augment is None:
-        data = plan.config.dataset(run.variant.dataset)
-        is_flipped = data.kind == "cifar10" and not data.backbone
+        data = plan.datasets[run.variant.dataset]
+        is_flipped = data.kind == "cifar10" and not data.has_backbone
         recipe = replace(recipe, augment=["flip"] if is_flipped else [])
     if run.variant.method == "bayes-by-backprop":
         recipe = replace(recipe, kl_weight=study.kl_weight, prior_std=study.prior_std)

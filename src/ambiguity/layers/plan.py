@@ -41,12 +41,12 @@ class Layers(Study):
     """A larger test split is drawn as a stratified sample of about this size."""
 
 
-def add_layers(plan: Plan) -> None:
-    for study in plan.config.layers:
+def add_layers(plan: Plan, studies: list[Layers]) -> None:
+    for study in studies:
         for network in study.networks:
             _add_network(plan, study, network)
-    if plan.config.layers:
-        datasets = [study.dataset for study in plan.config.layers]
+    if studies:
+        datasets = [study.dataset for study in studies]
         plan.add_section("layers", "layers.section", ["layers", "planes"], about=datasets)
 
 
@@ -57,7 +57,7 @@ def _add_network(plan: Plan, study: Layers, network: str) -> None:
     megabytes = plan.megabytes[study.dataset]
     for seed in sorted(study.seeds):
         key = f"{name}/{paths.branch(seed=seed)}"
-        add_training(plan, key, _training(study, network, seed, plan.config.seed), study.dataset)
+        add_training(plan, key, _training(study, network, seed, plan.seed), study.dataset)
 
         inputs = {"dataset": plan.dataset(study.dataset), "model": paths.MODEL.format(key=key)}
         keys = NetworkKeys(study.dataset, network, seed)

@@ -5,7 +5,7 @@ from typing import Annotated
 from pydantic import Field
 
 from ambiguity.checks import InputError
-from ambiguity.decisions.config import all_runs
+from ambiguity.decisions.config import Run, Uncertainty, all_runs
 from ambiguity.limit.names import CLASSIFIERS, Classifier, Priors
 from ambiguity.limit.specs import ComparedRun, EstimateSpec, HeadroomSpec
 from ambiguity.workflow import paths
@@ -30,25 +30,26 @@ class Limit(Study):
     """A larger data set is sampled down to about this many rows. Null uses them all."""
 
 
-def add_limit(plan: Plan) -> None:
-    for index, study in enumerate(plan.config.limit):
+def add_limit(plan: Plan, studies: list[Limit], uncertainty: list[Uncertainty]) -> None:
+    runs = all_runs(uncertainty)
+    for index, study in enumerate(studies):
         key = paths.slug(study.dataset)
         if key in plan.jobs["estimate"]:
             raise InputError(f"limit[{index}]: {study.dataset!r} already has a limit study.")
-        spec = EstimateSpec(list(study.classifiers), study.priors, study.rows, plan.config.seed)
-        inputs = {"dataset": plan.dataset(study.dataset), **_fitted_stack(plan, study.dataset)}
+        spec = EstimateSpec(list(study.classifiers), study.priors, study.rows, plan.seed)
+        inputs = {"dataset": plan.dataset(study.dataset), **_fitted_stack(runs, study.dataset)}
         plan.add("estimate", key, spec, inputs, megabytes=plan.megabytes[study.dataset])
         for table in (*TABLES, "limit_predictions"):
             plan.add_rows(table, "estimate", key)
         plan.add_rows("limit_notes", "estimate", key, public=False)
-    _add_headroom(plan)
-    if plan.config.limit:
+    _add_headroom(plan, studies, runs)
+    if studies:
         plan.add_section("limit", "limit.section", TABLES)
 
 
-def _fitted_stack(plan: Plan, dataset: str) -> Inputs:
+def _fitted_stack(runs: list[Run], dataset: str) -> Inputs:
     """The files of a run that fits the same stack to all rows, which then is fitted only once."""
-    for run in all_runs(plan.config.uncertainty):
+    for run in runs:
         is_alike = run.variant.dataset == dataset and run.variant.method == "stack"
         if is_alike and not run.study.is_thinned:
             held_out = paths.part("train", "held_out").format(key=run.key)
@@ -56,9 +57,9 @@ def _fitted_stack(plan: Plan, dataset: str) -> Inputs:
     return {"model": [], "held_out": []}
 
 
-def _add_headroom(plan: Plan) -> None:
-    full_runs = [run for run in all_runs(plan.config.uncertainty) if run.is_full]
-    for limit in plan.config.limit:
+def _add_headroom(plan: Plan, studies: list[Limit], runs: list[Run]) -> None:
+    full_runs = [run for run in runs if run.is_full]
+    for limit in studies:
         own = [run for run in full_runs if run.variant.dataset == limit.dataset]
         if not own:
             continue

@@ -1,11 +1,13 @@
 """The synthetic study's entries in the config, its jobs, and the job that judges the claims."""
 
+from collections.abc import Sequence
 from itertools import product
 from typing import Annotated, Literal
 
 from pydantic import Field
 
 from ambiguity.checks import InputError
+from ambiguity.datasets.config import Data
 from ambiguity.limit.names import CLASSIFIERS, LARGEST_SEPARATION, LEAST_SIZE, Classifier, Repair
 from ambiguity.papers.specs import (
     ClaimsSpec,
@@ -72,10 +74,10 @@ class Dsc(Experiment):
 Synthetic = Annotated[Gaussian | Transforms | Dsc, Field(discriminator="kind")]
 
 
-def add_synthetic(plan: Plan) -> None:
-    seed = plan.config.seed
+def add_synthetic(plan: Plan, studies: list[Synthetic]) -> None:
+    seed = plan.seed
     grids = []
-    for index, study in enumerate(plan.config.synthetic):
+    for index, study in enumerate(studies):
         if isinstance(study, Dsc):
             grids.append(parse(Grid, study.spec()))
             continue
@@ -87,7 +89,7 @@ def add_synthetic(plan: Plan) -> None:
         values = cell.size * cell.dimensions * cell.repeats
         plan.add("dsc", key, cell, megabytes=VALUE_MEGABYTES * values)
         plan.add_rows("dsc", "dsc", key)
-    if plan.config.synthetic:
+    if studies:
         plan.add_section("synthetic", "papers.section", TABLES, SyntheticSection(grids, seed))
 
 
@@ -127,10 +129,10 @@ def _cells(grids: list[Grid], seed: int) -> dict[str, DscSpec]:
     return cells
 
 
-def add_claims(plan: Plan) -> None:
+def add_claims(plan: Plan, datasets: Sequence[Data], studies: list[Synthetic]) -> None:
     """A config with none of the papers' kinds of data has nothing to reproduce."""
-    has_papers_data = any(data.is_of_a_paper for data in plan.config.datasets)
-    if not (has_papers_data or plan.config.synthetic):
+    has_papers_data = any(data.is_of_a_paper for data in datasets)
+    if not (has_papers_data or studies):
         return
     plan.add("claims", "papers", ClaimsSpec(), {"tables": plan.table_files(JUDGED)})
     plan.add_rows("claims", "claims", "papers")

@@ -1,6 +1,9 @@
 """The jobs of the raters study: one for each data set that several people have rated."""
 
-from ambiguity.decisions.config import all_runs
+from collections.abc import Sequence
+
+from ambiguity.datasets.config import Data
+from ambiguity.decisions.config import Uncertainty, all_runs
 from ambiguity.raters.specs import RatersSpec
 from ambiguity.workflow import paths
 from ambiguity.workflow.plan import Plan
@@ -8,11 +11,11 @@ from ambiguity.workflow.plan import Plan
 TABLES = ("raters", "rater_confusion", "rater_scores")
 
 
-def add_raters(plan: Plan) -> None:
-    rated = [data.name for data in plan.config.datasets if data.may_have_ratings]
+def add_raters(plan: Plan, datasets: Sequence[Data], uncertainty: list[Uncertainty]) -> None:
+    rated = [data.name for data in datasets if data.may_have_ratings]
     for name in rated:
         key = paths.slug(name)
-        predictions = _predictions(plan, name)
+        predictions = _predictions(uncertainty, name)
         inputs: dict[str, str | list[str]] = {
             "dataset": plan.prepared(name),
             "predictions": list(predictions.values()),
@@ -25,10 +28,10 @@ def add_raters(plan: Plan) -> None:
         plan.add_section("raters", "raters.section", [*TABLES, "rater_consensus"])
 
 
-def _predictions(plan: Plan, dataset: str) -> dict[str, str]:
+def _predictions(uncertainty: list[Uncertainty], dataset: str) -> dict[str, str]:
     """The file of each full run that is scored on the data set, as its own or by `test_on`."""
     return {
         run.key: run.part(dataset, "predictions")
-        for run in all_runs(plan.config.uncertainty)
+        for run in all_runs(uncertainty)
         if run.is_full and dataset in run.test_sets
     }

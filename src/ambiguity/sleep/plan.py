@@ -1,11 +1,13 @@
 """A job per recording, and the nights' part of the report."""
 
+from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
 
 from ambiguity.checks import InputError, listing
+from ambiguity.datasets.config import Data
 from ambiguity.datasets.plan import add_dataset
-from ambiguity.decisions.config import Run, all_runs, main_runs
+from ambiguity.decisions.config import Run, Uncertainty, all_runs, main_runs
 from ambiguity.decisions.plan import samples_of
 from ambiguity.sleep import bands, pretrained, sleep_edf
 from ambiguity.sleep.cohorts.cohort import Cohort, Recording, check_usable, find_cohort
@@ -39,7 +41,7 @@ OF_TEST_NIGHTS = ["timelines", "confusions", "traces"]  # tables that only figur
 def add_nights(plan: Plan, data: Nights) -> None:
     """A job for each recording, and the one that joins them, which is told about the cohort."""
     settings = data.spec("backbone", "optional")
-    location = data.location(plan.config.data_dir)
+    location = data.location(plan.data_dir)
     if isinstance(data, Sleep) and data.otherwise and not location.exists():
         plan.warnings.append(f"{data.name} is Sleep-EDF, as {location} is absent.")
         data = data.as_sleep_edf()
@@ -57,9 +59,9 @@ def add_nights(plan: Plan, data: Nights) -> None:
     add_dataset(plan, data, settings, parts, len(parts) * NIGHT_MEGABYTES[data.features])
 
 
-def add_sleep(plan: Plan) -> None:
+def add_sleep(plan: Plan, all_datasets: Sequence[Data], uncertainty: list[Uncertainty]) -> None:
     """What the report shows of nights, and the technician's worklists."""
-    datasets = [data for data in plan.config.datasets if isinstance(data, Nights)]
+    datasets = [data for data in all_datasets if isinstance(data, Nights)]
     worklists = {}
     for data in datasets:
         key = paths.slug(data.name)
@@ -67,11 +69,9 @@ def add_sleep(plan: Plan) -> None:
         spec = StageFeaturesSpec(data.features)
         plan.add("stage_features", key, spec, inputs, megabytes=plan.megabytes[data.name])
         plan.add_rows("stage_features", "stage_features", key, public=False)
-        if tested := [
-            run for run in all_runs(plan.config.uncertainty) if data.name in run.test_sets
-        ]:
+        if tested := [run for run in all_runs(uncertainty) if data.name in run.test_sets]:
             _add_timelines(plan, data.name, tested)
-        mains = main_runs(plan.config.uncertainty)
+        mains = main_runs(uncertainty)
         if main := next((run for run in mains if run.variant.dataset == data.name), None):
             _add_excerpts(plan, main)
             inputs = inputs | {"review": paths.part("review", "review").format(key=main.key)}
@@ -120,7 +120,7 @@ def _add_own(plan: Plan, data: Sleep, recording: Recording) -> str:
 
 def _add_simulated(plan: Plan, data: SimulatedSleep) -> list[str]:
     key = paths.slug(data.name)
-    plan.add("simulate_nights", key, SimulateNightsSpec(data.nights, plan.config.seed))
+    plan.add("simulate_nights", key, SimulateNightsSpec(data.nights, plan.seed))
     folder = SIMULATED.format(key=key)
     return [
         _add_recording(plan, data, each, _placed(plan, data, each), inputs={"made": folder})
@@ -130,7 +130,7 @@ def _add_simulated(plan: Plan, data: SimulatedSleep) -> list[str]:
 
 def _add_sleep_edf(plan: Plan, data: SleepEdf) -> list[str]:
     """Only mne knows the files' names, so a recording's path is the folder that holds them."""
-    folder = data.location(plan.config.data_dir)
+    folder = data.location(plan.data_dir)
     plan.places[data.kind] = str(folder)
     keys = []
     for subject, night in sleep_edf.available(data.subjects, data.nights):
@@ -199,7 +199,7 @@ def _add_recording(
         offset=offset if recording.offset is None else recording.offset,
         features=_features(data),
         trim_wake=data.trim_wake,
-        seed=plan.config.seed if recording.scorers else 0,
+        seed=plan.seed if recording.scorers else 0,
     )
     key = _key(data, recording)
     plan.add("recording", key, spec, inputs)

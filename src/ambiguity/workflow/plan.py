@@ -4,14 +4,12 @@ import json
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field
-from typing import TYPE_CHECKING, Any
+from pathlib import Path
+from typing import Any
 
 from ambiguity.workflow import paths
 from ambiguity.workflow.digests import code_digest
 from ambiguity.workflow.specs import FiguresSpec, MergeSpec
-
-if TYPE_CHECKING:
-    from ambiguity.studies import Config
 
 Inputs = Mapping[str, str | Sequence[str]]
 
@@ -39,11 +37,28 @@ class PlannedTable:
     parts: list[str] = field(default_factory=list)
 
 
-class Plan:
-    """The jobs of each rule in `workflow/rules/`. A `key` names one job among those of its rule."""
+@dataclass(frozen=True)
+class PlannedDataset:
+    """What the jobs of any subject may need to know of a data set's entry in the config."""
 
-    def __init__(self, config: "Config") -> None:
-        self.config = config
+    kind: str
+    has_backbone: bool
+    is_learnt: bool  # whether a study fits a model to it
+
+
+class Plan:
+    """The jobs of each rule in `workflow/rules/`. A `key` names one job among those of its rule.
+
+    It holds the settings that all subjects share. Each subject is handed its own entries.
+    """
+
+    def __init__(
+        self, datasets: Mapping[str, PlannedDataset], *, seed: int, device: str, data_dir: Path
+    ) -> None:
+        self.datasets = datasets  # by name
+        self.seed = seed
+        self.device = device
+        self.data_dir = data_dir
         self.jobs: dict[str, dict[str, Job]] = defaultdict(dict)  # by rule and key
         self.tables: dict[str, PlannedTable] = {}
         self.sections: dict[str, list[str]] = {}  # the tables of each study in the report
@@ -117,7 +132,7 @@ class Plan:
 
     def dataset(self, name: str) -> str:
         """The file of a data set that studies read: embedded, if it has a backbone."""
-        if self.config.dataset(name).backbone:
+        if self.datasets[name].has_backbone:
             return paths.EMBEDDED.format(key=paths.slug(name))
         return self.prepared(name)
 
