@@ -95,7 +95,7 @@ def test_running_products_are_those_made_afresh_at_each_threshold():
     for last, logs in enumerate(evidence.log_products(gains, groups, 0.1).T):
         totals = np.bincount(groups[: last + 1], gains[: last + 1])
         assert np.exp(logs) == pytest.approx(
-            np.prod(1 + np.outer(evidence.STRENGTHS, totals) / 0.9, 1)
+            np.prod(1 + np.outer(evidence.BET_FRACTIONS, totals) / 0.9, 1)
         )
 
 

@@ -1,8 +1,8 @@
-"""The whole rule from labelled answers: a cutoff for each class, and then a threshold on a score.
+"""The referral rule from labelled predictions: a cutoff for each class, then a score threshold.
 
-The cutoffs bound each class's misses, and the threshold the error among accepted cases. Each
-kind has half of the chance that a promise may break. As in Holm's method, a bound that passes with
-no limit at all hands its part on to the others.
+The cutoffs bound each class's miss rate, and the threshold bounds the error among accepted cases.
+The significance level is split in half between the two kinds (Bonferroni). As in Holm's method, a
+bound that holds without referring anything passes its part of the level on to the others.
 """
 
 import math
@@ -15,102 +15,115 @@ from ambiguity.methods.referral.cases import Answers, Cases, Risk
 from ambiguity.methods.referral.cutoffs import Misses, rules_out_rivals
 from ambiguity.methods.referral.threshold import estimated_threshold, safe_threshold
 
-ALPHA = 0.05  # the share of calibration sets for which any part of a promise may fail
-GROUPS_TO_DECIDE = 10  # by estimate; fewer do not show how groups differ
-GROUPS_TO_PROMISE = 30
+ALPHA = 0.05  # the family-wise error rate: the share of calibration sets where any bound may fail
+GROUPS_TO_DECIDE = 10  # the fewest for an estimated rule; fewer do not show how groups differ
+GROUPS_TO_PROMISE = 30  # the fewest for a rule that rests on hypothesis tests
 
 
 @dataclass(frozen=True)
 class Bounds:
     threshold: float  # -inf accepts nothing
     cutoffs: np.ndarray  # (K,); infinite for a class that needs none
-    protected: list[int]  # the classes whose cutoffs rest on a test, and on no estimate
+    protected: list[int]  # the classes whose cutoffs rest on a test rather than an estimate
 
     def accepts(self, answers: Answers) -> np.ndarray:
-        is_sure = (answers.scores <= self.threshold) & (answers.scores < np.inf)
-        return is_sure & rules_out_rivals(answers.probabilities, answers.predicted, self.cutoffs)
+        """Return (N,) flags of the cases that are within the threshold and all the cutoffs."""
+        is_within_threshold = (answers.scores <= self.threshold) & (answers.scores < np.inf)
+        return is_within_threshold & rules_out_rivals(
+            answers.probabilities, answers.predicted, self.cutoffs
+        )
 
 
 def safe_bounds(answers: Answers, risk: Risk, stretch: float = 1) -> Bounds:
-    """The widest that pass their tests, were there `stretch` times the answers."""
-    misses = _misses(answers, risk, stretch)
+    """Return the most permissive bounds that pass their hypothesis tests.
+
+    The tests treat the sample as `stretch` times as large as it is, with the same error rates.
+    """
+    misses = _misses_by_class(answers, risk, size_factor=stretch)
     threshold_binds = risk.overall is not None
-    protected = _protected(misses, answers, ALPHA / (1 + threshold_binds), stretch)
-    allowed = _estimates(answers, risk, {key: misses[key] for key in misses.keys() - protected})
+    protected = _protected_classes(misses, answers, ALPHA / (1 + threshold_binds), stretch)
+    unprotected = {label: misses[label] for label in misses.keys() - protected}
+    allowed = _estimated_allowances(answers, risk, unprotected)
     binding = set(protected)
     threshold = np.inf
-    while True:
-        before = len(binding) + threshold_binds
-        for_each_class = ALPHA / (1 + threshold_binds) / max(len(binding), 1)
-        allowed |= {label: misses[label].promised(for_each_class) for label in binding}
+    while True:  # until no further bound turns out to be slack and frees its part of the level
+        bounds_before = len(binding) + threshold_binds
+        class_alpha = ALPHA / (1 + threshold_binds) / max(len(binding), 1)
+        allowed |= {label: misses[label].allowed_by_test(class_alpha) for label in binding}
         binding = {label for label in binding if allowed[label] < len(misses[label].rows)}
-        cutoffs, cases = _within_cutoffs(answers, misses, allowed)
+        cutoffs, cases = _apply_cutoffs(answers, misses, allowed)
         if risk.overall:
-            threshold = safe_threshold(cases, risk.overall, ALPHA / (1 + bool(binding)), stretch)
+            threshold_alpha = ALPHA / (1 + bool(binding))
+            threshold = safe_threshold(cases, risk.overall, threshold_alpha, size_factor=stretch)
             threshold_binds &= bool((cases.scores[cases.ends] > threshold).any())
-        if not binding or len(binding) + threshold_binds == before:
+        if not binding or len(binding) + threshold_binds == bounds_before:
             return Bounds(threshold, cutoffs, protected)
 
 
 def estimated_bounds(answers: Answers, risk: Risk) -> Bounds:
-    """The widest that keep the risk on these very answers. They promise nothing."""
-    misses = _misses(answers, risk)
-    cutoffs, cases = _within_cutoffs(answers, misses, _estimates(answers, risk, misses))
+    """Return the most permissive bounds that meet the risk in sample, with no guarantee."""
+    misses = _misses_by_class(answers, risk)
+    cutoffs, cases = _apply_cutoffs(answers, misses, _estimated_allowances(answers, risk, misses))
     threshold = estimated_threshold(cases, risk.overall) if risk.overall else np.inf
     return Bounds(threshold, cutoffs, protected=[])
 
 
-def _misses(answers: Answers, risk: Risk, stretch: float = 1) -> dict[int, Misses]:
+def _misses_by_class(answers: Answers, risk: Risk, size_factor: float = 1) -> dict[int, Misses]:
     return {
-        label: Misses.of(answers, label, share, stretch)
+        label: Misses.of(answers, label, class_risk, size_factor)
         for label, name in enumerate(answers.classes)
-        if (share := risk.of_class(name))
+        if (class_risk := risk.of_class(name))
     }
 
 
-def _protected(
-    misses: dict[int, Misses], answers: Answers, alpha: float, stretch: float
+def _protected_classes(
+    misses: dict[int, Misses], answers: Answers, alpha: float, size_factor: float
 ) -> list[int]:
-    """The most classes that can share `alpha`, from the largest down.
+    """Return the largest set of classes whose tests can share `alpha`, taking large classes first.
 
-    Each class refers cases for its own strays. So the more they are, the more misses each must be
-    able to afford, or little would be left to decide.
+    Each protected class causes referrals for its own outliers. The more classes are protected, the
+    more misses each must therefore be able to afford, or few cases would be left to accept.
     """
-    least_units = 0 if answers.groups is None else GROUPS_TO_PROMISE / stretch
-    able = [label for label, each in misses.items() if each.units >= least_units]
-    able.sort(key=lambda label: misses[label].p_values[0])
-    worths = np.array([misses[label].worth for label in able])
-    risks = np.array([misses[label].risk for label in able])
-    for count in range(len(able), 0, -1):
-        spare = max(0, int(math.log2(count)) - 1)
-        p_values = effective.binomial(spare, worths[:count], risks[:count])
-        splits_a_tie = count < len(able) and worths[count] == worths[count - 1]
+    min_units = 0 if answers.groups is None else GROUPS_TO_PROMISE / size_factor
+    eligible = [label for label, each in misses.items() if each.units >= min_units]
+    eligible.sort(key=lambda label: misses[label].p_values[0])
+    sizes = np.array([misses[label].effective_size for label in eligible])
+    risks = np.array([misses[label].risk for label in eligible])
+    for count in range(len(eligible), 0, -1):
+        affordable_misses = max(0, int(math.log2(count)) - 1)
+        p_values = effective.binomial_p_value(affordable_misses, sizes[:count], risks[:count])
+        splits_a_tie = count < len(eligible) and sizes[count] == sizes[count - 1]
         if p_values.max() <= alpha / count and not splits_a_tie:
-            return sorted(able[:count])
+            return sorted(eligible[:count])
     return []
 
 
-def _estimates(answers: Answers, risk: Risk, misses: dict[int, Misses]) -> dict[int, int]:
-    """How many of each class may be missed. One that the user names is served at any price."""
+def _estimated_allowances(
+    answers: Answers, risk: Risk, misses: dict[int, Misses]
+) -> dict[int, int]:
+    """Return how many cases of each class may be missed, by point estimate.
+
+    A class that the user named keeps its risk however many referrals that takes.
+    """
     allowed = {}
     for label, each in misses.items():
-        allowed[label] = each.estimated()
+        allowed[label] = each.allowed_on_average()
         if risk.protects_classes and allowed[label] < len(each.rows):
             is_rival = (answers.predicted != label) & (answers.scores < np.inf)
             rivals = answers.probabilities[is_rival, label]
-            allowed[label] = each.worthwhile(rivals, ALPHA / len(misses))
+            allowed[label] = each.allowed_if_informative(rivals, ALPHA / len(misses))
     return allowed
 
 
-def _within_cutoffs(
+def _apply_cutoffs(
     answers: Answers, misses: dict[int, Misses], allowed: dict[int, int]
 ) -> tuple[np.ndarray, Cases]:
-    """The cutoffs that allow so many misses, and the cases that they leave to the threshold."""
+    """Return the cutoffs that allow so many misses, and the cases left for the threshold."""
     cutoffs = np.full(len(answers.classes), np.inf)
     for label, count in allowed.items():
         cutoffs[label] = misses[label].cutoffs[count]
     eligible = rules_out_rivals(answers.probabilities, answers.predicted, cutoffs)
     for label, count in allowed.items():
-        # A cutoff stops just short of an error. Leaving that one out would flatter the rest.
+        # A cutoff stops just short of an error. Omitting it would bias the error rate low.
         eligible[misses[label].rows[count : count + 1]] = True
     return cutoffs, answers.cases(eligible)

@@ -16,7 +16,7 @@ SMALLEST_SHARE = 1e-9
 
 @dataclass(frozen=True)
 class Risk:
-    """What a rule must keep to. Make it with `Risk.of`."""
+    """The error rates that a rule must not exceed. Make it with `Risk.of`."""
 
     overall: float | None  # the error among accepted cases
     by_class: dict[str, float]  # the share of each named class that is accepted wrongly
@@ -24,6 +24,7 @@ class Risk:
 
     @classmethod
     def of(cls, given: float | Mapping[Any, float], *, protects_classes: bool = True) -> "Risk":
+        """Return the checked risk for one overall rate, or for a map from classes to rates."""
         if not isinstance(given, Mapping):
             return cls(checked_share("risk", given), {}, protects_classes)
         if not given:
@@ -35,10 +36,11 @@ class Risk:
         return cls(None, shares)
 
     def at(self, level: float) -> "Risk":
-        """As it would be had the user given this number."""
+        """Return the risk that results if the user gives the single number `level`."""
         return Risk(level, {}, self.protects_classes or bool(self.by_class))
 
     def of_class(self, name: str) -> float | None:
+        """Return the bound on this class's miss rate, or None if it has none."""
         return self.overall if self.protects_classes else self.by_class.get(name)
 
     @property
@@ -48,7 +50,7 @@ class Risk:
 
 @dataclass(frozen=True)
 class Cases:
-    """Cases in order of score, for a threshold. Make them with `Cases.of`."""
+    """Labelled cases sorted by rising score, to choose a threshold on. See `Cases.of`."""
 
     scores: np.ndarray  # infinite for a case that is referred whatever its score
     wrong: np.ndarray
@@ -58,7 +60,7 @@ class Cases:
     def of(cls, scores: Any, correct: Any, *, groups: Any = None) -> "Cases":
         """Check and sort arrays of shape (N,)."""
         scores = as_numbers("scores", scores).astype(float)
-        correct = _flags("correct", correct, scores)
+        correct = _checked_flags("correct", correct, scores)
         if groups is not None:
             groups, names = as_codes("groups", groups, len(scores))
             groups = None if len(names) == len(scores) else groups
@@ -74,23 +76,23 @@ class Cases:
 
     @property
     def units(self) -> int:
-        """How many independent things there are: groups, or else cases."""
+        """The number of independent units: groups if there are any, and otherwise cases."""
         return len(self) if self.groups is None else len(pd.unique(self.groups))
 
     @property
     def ends(self) -> np.ndarray:
-        """The last case of each score that can be accepted: ties go together."""
-        following = np.append(self.scores[1:], np.inf)
-        return np.flatnonzero(self.scores < following)
+        """The index of the last case at each finite score. These are the candidate thresholds."""
+        next_scores = np.append(self.scores[1:], np.inf)
+        return np.flatnonzero(self.scores < next_scores)
 
 
 @dataclass(frozen=True)
 class Answers:
-    """A model's answers for cases that it has not seen, and their labels."""
+    """A model's predictions for held-out cases, with their true labels."""
 
     classes: Sequence[str]
     probabilities: np.ndarray  # (N, K)
-    predicted: np.ndarray  # (N,) places in `classes`
+    predicted: np.ndarray  # (N,) indices into `classes`
     labels: np.ndarray  # likewise; -1 for a class that the model lacks
     scores: np.ndarray  # infinite for a case that is referred whatever its score
     groups: np.ndarray | None = None  # codes from 0
@@ -108,11 +110,12 @@ class Answers:
         return replace(self, **{name: array[rows] for name, array in arrays.items()})
 
     def cases(self, eligible: np.ndarray) -> Cases:
+        """Return the cases sorted by score, with an infinite score for all but the `eligible`."""
         return Cases.in_order(np.where(eligible, self.scores, np.inf), self.wrong, self.groups)
 
 
 def group_weighted_error(wrong: np.ndarray, accepted: np.ndarray, groups: np.ndarray) -> float:
-    """The error among accepted cases when each group has the same weight, or NaN for none."""
+    """Return the error among accepted cases with equal weight per group; NaN if there are none."""
     if not accepted.any():
         return np.nan
     _, codes, sizes = np.unique(groups, return_inverse=True, return_counts=True)
@@ -127,13 +130,13 @@ def checked_share(name: str, value: Any, example: float = 0.05) -> float:
     return float(value)
 
 
-def _flags(name: str, values: Any, scores: np.ndarray) -> np.ndarray:
+def _checked_flags(name: str, values: Any, scores: np.ndarray) -> np.ndarray:
     flags = as_numbers(name, values)
     if scores.ndim != 1 or flags.shape != scores.shape:
         raise InputError(
             f"scores and {name} must both have shape (N,), got {scores.shape} and {flags.shape}."
         )
-    others = flags[(flags != 0) & (flags != 1)]
-    if len(others):
-        raise InputError(f"{name} must hold True and False, or 1 and 0, got {others[0]}.")
+    invalid = flags[(flags != 0) & (flags != 1)]
+    if len(invalid):
+        raise InputError(f"{name} must hold True and False, or 1 and 0, got {invalid[0]}.")
     return flags == 1

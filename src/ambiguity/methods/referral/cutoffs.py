@@ -1,7 +1,8 @@
-"""A cutoff on each class's own probability, below which a case may be decided as another class.
+"""A cutoff on each class's own probability, below which a case may be accepted as another class.
 
-A case of a class is *missed* if it is accepted with another answer. Those misses only grow with the
-class's cutoff, so one sequence of tests from the lowest needs no correction.
+A case of a class is *missed* if it is accepted with another prediction. The miss rate rises
+monotonically with the class's cutoff, so fixed-sequence testing from the lowest cutoff needs no
+correction for multiple tests.
 """
 
 import math
@@ -18,7 +19,7 @@ ROUNDING = 1e-9
 def rules_out_rivals(
     probabilities: np.ndarray, predicted: np.ndarray, cutoffs: np.ndarray
 ) -> np.ndarray:
-    """Whether every class but the predicted one stays below its cutoff."""
+    """Return (N,) flags of the rows where every class but the predicted one is below its cutoff."""
     reaches = probabilities >= cutoffs
     reaches[np.arange(len(predicted)), predicted] = False
     return np.logical_not(reaches.any(axis=1))
@@ -26,20 +27,20 @@ def rules_out_rivals(
 
 @dataclass(frozen=True)
 class Misses:
-    """The cases of one class that could be missed, in the order in which a cutoff lets them by."""
+    """The misclassified cases of one class, in the order in which a rising cutoff accepts them."""
 
-    size: int  # of the class
-    units: int  # its groups, or else its cases
+    size: int  # the number of cases in the class
+    units: int  # the number of its groups, or without groups of its cases
     risk: float
-    rows: np.ndarray
-    cutoffs: np.ndarray  # the highest that misses none of them, one, and so on up to all
-    p_values: np.ndarray  # for each cutoff, that more than `risk` of the class is missed
+    rows: np.ndarray  # (M,) indices of the misclassified cases
+    cutoffs: np.ndarray  # (M + 1,) the highest cutoff that misses 0, 1, ..., M of them
+    p_values: np.ndarray  # (M + 1,) for the null hypothesis that the miss rate exceeds `risk`
 
     @classmethod
-    def of(cls, answers: Answers, label: int, risk: float, stretch: float = 1) -> "Misses":
+    def of(cls, answers: Answers, label: int, risk: float, size_factor: float = 1) -> "Misses":
         members = np.flatnonzero(answers.labels == label)
-        is_at_stake = (answers.predicted[members] != label) & (answers.scores[members] < np.inf)
-        rows = members[is_at_stake]
+        can_be_missed = (answers.predicted[members] != label) & (answers.scores[members] < np.inf)
+        rows = members[can_be_missed]
         rows = rows[np.argsort(answers.probabilities[rows, label], kind="stable")]
         cutoffs = np.append(answers.probabilities[rows, label], np.inf)
         if not len(members):
@@ -49,34 +50,42 @@ class Misses:
         is_miss = np.arange(len(steps)) >= len(members)
         groups = None if answers.groups is None else answers.groups[steps]
         at = np.arange(len(members) - 1, len(steps))
-        p_values = effective.p_values(is_miss, ~is_miss, groups, at=at, risk=risk, stretch=stretch)
+        p_values = effective.p_values(
+            is_miss, ~is_miss, groups, at=at, risk=risk, size_factor=size_factor
+        )
         units = len(members) if groups is None else len(np.unique(groups))
         return cls(len(members), units, risk, rows, cutoffs, p_values)
 
     @property
-    def worth(self) -> float:
-        """The independent cases that the class is worth."""
+    def effective_size(self) -> float:
+        """The class's effective sample size n, from the p-value (1 − risk)ⁿ of having no misses."""
         return math.log(max(self.p_values[0], np.finfo(float).tiny)) / math.log1p(-self.risk)
 
-    def promised(self, alpha: float) -> int:
-        """How many may be missed under a promise, which must be possible with none."""
+    def allowed_by_test(self, alpha: float) -> int:
+        """Return the most misses that pass the test at level `alpha`. Zero misses must pass it."""
         return int(np.logical_and.accumulate(self.p_values <= alpha).sum()) - 1
 
-    def estimated(self) -> int:
-        """How many may be missed so that new cases keep the risk on average."""
+    def allowed_on_average(self) -> int:
+        """Return the most misses that keep the expected miss rate of new cases within the risk.
+
+        This is the finite-sample correction of split conformal prediction.
+        """
         allowed = math.floor(self.risk * (self.size + 1) + ROUNDING) - 1
         return min(max(allowed, 0), len(self.rows))
 
-    def worthwhile(self, rivals: np.ndarray, alpha: float) -> int:
-        """`estimated`, or more where that would refer many cases for a class that cannot be told.
+    def allowed_if_informative(self, rivals: np.ndarray, alpha: float) -> int:
+        """Return `allowed_on_average`, or more misses if the model cannot detect this class.
 
-        `rivals` are the class's probabilities in the cases that could be decided as another. A
-        cutoff may refer as many as the class has, and more only if it catches the class's cases
-        better than chance.
+        `rivals` are the class's probabilities in the cases that are predicted as another class. A
+        cutoff may refer as many cases as the class has. It may refer more only if a binomial test
+        at level `alpha` shows that it catches the class's cases better than referring at random
+        would.
         """
         referred = len(rivals) - np.searchsorted(np.sort(rivals), self.cutoffs)
         missed = np.arange(len(self.cutoffs))
-        at_stake = np.full(len(missed), float(len(self.rows)))
-        by_chance = effective.binomial(missed, at_stake, 1 - referred / max(len(rivals), 1))
-        is_worthwhile = (referred <= self.size) | (by_chance <= alpha)
-        return self.estimated() + int(is_worthwhile[self.estimated() :].argmax())
+        trials = np.full(len(missed), float(len(self.rows)))
+        share_accepted = 1 - referred / max(len(rivals), 1)
+        p_values = effective.binomial_p_value(missed, trials, share_accepted)
+        is_justified = (referred <= self.size) | (p_values <= alpha)
+        fewest = self.allowed_on_average()
+        return fewest + int(is_justified[fewest:].argmax())

@@ -1,11 +1,12 @@
-"""How surprising few errors would be among cases in groups, by their effective number.
+"""Binomial tests of an error rate among clustered cases, at their effective sample size.
 
-The cases count as the fewer independent ones that would vary as much (Korn and Graubard 1998).
-Unlike the test in `evidence` that is an approximation, but it needs only some tens of groups. It is
-made cautious in two ways, since few groups often lack the worst kind:
+The effective sample size is the number of independent cases whose error rate would have the same
+variance (Korn and Graubard 1998). Unlike the test in `evidence` this is an approximation, but it
+needs only some tens of groups. A sample of few groups often lacks the worst kind of group, so the
+test is made conservative in two ways:
 
 - The group with the most errors counts twice.
-- A group's cases are taken to be at least as alike as all errors show, accepted or not.
+- The intraclass correlation is taken to be at least that of all cases, accepted or not.
 """
 
 from typing import NamedTuple
@@ -19,8 +20,11 @@ from ambiguity.methods.intervals import few_units_factor
 ROUNDING = 1e-9
 
 
-class Sums(NamedTuple):
-    """Over groups with e errors among n cases, after each step."""
+class GroupSums(NamedTuple):
+    """Running sums over the groups, where a group has e errors among n cases so far.
+
+    `groups` counts the groups, and `ee`, `en` and `nn` are the sums of e², e·n and n².
+    """
 
     groups: np.ndarray
     e: np.ndarray
@@ -29,16 +33,20 @@ class Sums(NamedTuple):
     en: np.ndarray
     nn: np.ndarray
 
-    def with_group(self, e: np.ndarray, n: np.ndarray) -> "Sums":
+    def with_group(self, e: np.ndarray, n: np.ndarray) -> "GroupSums":
+        """Return the sums with one further group of `e` errors among `n` cases."""
         added = (1, e, n, e * e, e * n, n * n)
-        return Sums(*(own + more for own, more in zip(self, added, strict=True)))
+        return GroupSums(*(own + more for own, more in zip(self, added, strict=True)))
 
     def effective_size(self) -> np.ndarray:
-        """NaN where no group differs from another."""
+        """Return p(1 − p) over the cluster-robust variance of the error rate p.
+
+        It is NaN where all groups have the same rate, so that this variance is 0.
+        """
         rate = self.e / self.n
-        squares = self.ee - 2 * rate * self.en + rate**2 * self.nn
-        squares = np.where(squares > ROUNDING * self.nn, squares, np.nan)
-        return rate * (1 - rate) * self.n**2 / squares * (self.groups - 1) / self.groups
+        residual_squares = self.ee - 2 * rate * self.en + rate**2 * self.nn
+        residual_squares = np.where(residual_squares > ROUNDING * self.nn, residual_squares, np.nan)
+        return rate * (1 - rate) * self.n**2 / residual_squares * (self.groups - 1) / self.groups
 
 
 def p_values(
@@ -48,35 +56,44 @@ def p_values(
     *,
     at: np.ndarray,
     risk: float,
-    stretch: float = 1,
+    size_factor: float = 1,
 ) -> np.ndarray:
-    """For the error rate so far, `at` some steps, each of which adds 0 or 1 `errors` and `cases`.
+    """Return p-values for the null hypothesis that the error rate so far exceeds `risk`.
 
-    With `groups`, the rate must be low both by case and with each group weighing the same. Without,
-    the test is the exact binomial one. `stretch` supposes that many times the cases.
+    Each step adds 0 or 1 to the `errors` and to the `cases`, and `at` has the steps to test after.
+    Without `groups`, this is the exact binomial test. With them, the result is the larger of two
+    p-values: one with equal weight per case, and one with equal weight per group. `size_factor`
+    multiplies the sample size and keeps the rate.
     """
     if groups is None:
         counted = np.cumsum(cases)[at]
-        return binomial(stretch * np.cumsum(errors)[at], stretch * counted, risk)
+        return binomial_p_value(size_factor * np.cumsum(errors)[at], size_factor * counted, risk)
     sizes = np.bincount(groups, cases)[groups]
     weightings = [np.ones(len(groups)), 1 / sizes] if np.ptp(sizes) else [np.ones(len(groups))]
-    found = []
+    by_weighting = []
     for weights in weightings:
-        rate, size = _rate_and_size(weights * errors, weights * cases, groups)
-        found.append(binomial(stretch * size[at] * rate[at], stretch * size[at], risk))
-    return np.max(found, axis=0)
+        rate, size = _rate_and_effective_size(weights * errors, weights * cases, groups)
+        by_weighting.append(
+            binomial_p_value(size_factor * size[at] * rate[at], size_factor * size[at], risk)
+        )
+    return np.max(by_weighting, axis=0)
 
 
-def binomial(errors: np.ndarray | float, size: np.ndarray, risk: float | np.ndarray) -> np.ndarray:
-    """The chance of so few errors. The counts need not be whole."""
-    rights = size - errors
-    return np.where(rights > 0, betainc(rights.clip(ROUNDING), errors + 1, 1 - risk), 1)
+def binomial_p_value(
+    errors: np.ndarray | float, size: np.ndarray, risk: float | np.ndarray
+) -> np.ndarray:
+    """Return P(X ≤ errors) for X ~ Binomial(size, risk). The counts need not be whole."""
+    successes = size - errors
+    return np.where(successes > 0, betainc(successes.clip(ROUNDING), errors + 1, 1 - risk), 1)
 
 
-def _rate_and_size(
+def _rate_and_effective_size(
     errors: np.ndarray, cases: np.ndarray, groups: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """After each step. The first must add a case."""
+    """Return the conservative error rate and effective sample size after each step.
+
+    The first step must add a case.
+    """
     e, n = pd.DataFrame({"e": errors, "n": cases}).groupby(groups).cumsum().to_numpy().T
     e_before, n_before = e - errors, n - cases
     steps = (
@@ -87,15 +104,22 @@ def _rate_and_size(
         e * n - e_before * n_before,
         n * n - n_before * n_before,
     )
-    sums = Sums(*map(np.cumsum, steps))
-    if_independent = np.cumsum(cases**2) / sums.n**2  # variances of a mean, over one case's
-    if_identical = sums.nn / sums.n**2
-    in_the_end = np.nan_to_num(1 / sums.effective_size()[-1].clip(1))
-    room = max(if_identical[-1] - if_independent[-1], ROUNDING * if_identical[-1])
-    likeness = np.clip((in_the_end - if_independent[-1]) / room, 0, 1)
-    at_most = 1 / (if_independent + likeness * (if_identical - if_independent))
+    sums = GroupSums(*map(np.cumsum, steps))
+    # Variances of the error rate, relative to that of one case, if the cases of a group were
+    # independent and if they were identical. The observed one lies between the two.
+    variance_if_independent = np.cumsum(cases**2) / sums.n**2
+    variance_if_identical = sums.nn / sums.n**2
+    variance_range = variance_if_identical - variance_if_independent
+    final_variance = np.nan_to_num(1 / sums.effective_size()[-1].clip(1))
+    final_excess = final_variance - variance_if_independent[-1]
+    final_range = max(variance_range[-1], ROUNDING * variance_if_identical[-1])
+    intraclass_correlation = np.clip(final_excess / final_range, 0, 1)
+    size_limit = 1 / (variance_if_independent + intraclass_correlation * variance_range)
 
-    widened = sums.with_group(np.maximum.accumulate(e), sums.nn / sums.n)
-    size = np.fmin(at_most, widened.effective_size())
-    few_groups = few_units_factor(sums.groups)
-    return (widened.e / widened.n).clip(0, 1), np.nan_to_num(size * few_groups)
+    most_errors = np.maximum.accumulate(e)
+    typical_group_size = sums.nn / sums.n
+    with_worst_group = sums.with_group(most_errors, typical_group_size)
+    size = np.fmin(size_limit, with_worst_group.effective_size())
+    small_sample_factor = few_units_factor(sums.groups)
+    rate = (with_worst_group.e / with_worst_group.n).clip(0, 1)
+    return rate, np.nan_to_num(size * small_sample_factor)

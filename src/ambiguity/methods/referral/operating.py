@@ -1,4 +1,4 @@
-"""What a threshold would do with more cases, or after another draw of them.
+"""Power and sample size of the threshold's test, estimated by the bootstrap.
 
 `held_out` are cases that the model which scored them has not seen, the more the better.
 """
@@ -23,7 +23,7 @@ MOST_EXTRAPOLATION = 30  # nor one that is more than this many times the cases a
 
 
 def empty_share(held_out: Cases, risk: float, units: int, *, seed: int = 0) -> float:
-    """The share of calibration sets that accept nothing, of `units` cases or groups like these."""
+    """Return the share of bootstrap samples of `units` cases or groups that accept nothing."""
     if not len(held_out) or not units:
         return 1.0
     draws = _draw_count(held_out, units)
@@ -31,16 +31,17 @@ def empty_share(held_out: Cases, risk: float, units: int, *, seed: int = 0) -> f
 
 
 def units_needed(held_out: Cases, risk: float, units: int = 0, *, seed: int = 0) -> int | None:
-    """About how many calibration cases or groups like these promise `risk` four times in five.
+    """Return about how many calibration cases or groups give the test of `risk` a power of 80%.
 
-    The search starts above the `units` at hand. None means that no number in reach would do.
+    The search starts above the `units` at hand. None means that no size within its limits is
+    enough.
     """
     if estimated_threshold(held_out, risk) == -np.inf:
         return None
     most_cases = min(MOST_CASES, MOST_EXTRAPOLATION * len(held_out))
     most_units = most_cases * held_out.units / len(held_out)
-    least = FIRST_UNITS if held_out.groups is None else GROUPS_TO_PROMISE
-    units = max(least, math.ceil(GROWTH * units))
+    min_units = FIRST_UNITS if held_out.groups is None else GROUPS_TO_PROMISE
+    units = max(min_units, math.ceil(GROWTH * units))
     while units <= most_units:
         if _mostly_accepts(held_out, risk, units, seed):
             return units
@@ -49,6 +50,7 @@ def units_needed(held_out: Cases, risk: float, units: int = 0, *, seed: int = 0)
 
 
 def _mostly_accepts(held_out: Cases, risk: float, units: int, seed: int) -> bool:
+    """Return whether enough bootstrap samples accept something, stopping once too many do not."""
     draws = _draw_count(held_out, units)
     empty = 0
     for is_empty in _draws_are_empty(held_out, risk, units, draws, seed):
@@ -68,16 +70,16 @@ def _draws_are_empty(
 ) -> Iterator[bool]:
     rng = np.random.default_rng(seed)
     for _ in range(draws):
-        yield safe_threshold(_redrawn(cases, units, rng), risk, ALPHA) == -np.inf
+        yield safe_threshold(_bootstrap_sample(cases, units, rng), risk, ALPHA) == -np.inf
 
 
-def _redrawn(cases: Cases, units: int, rng: np.random.Generator) -> Cases:
-    """`units` cases or groups, drawn with replacement. Each copy of a group is a new group."""
+def _bootstrap_sample(cases: Cases, units: int, rng: np.random.Generator) -> Cases:
+    """Draw `units` cases or groups with replacement. Each copy of a group is a new group."""
     if cases.groups is None:
         rows = np.sort(rng.integers(len(cases), size=units))
         return Cases(cases.scores[rows], cases.wrong[rows], groups=None)
-    available = cases.groups.max() + 1  # the codes leave no gaps
-    copies = np.bincount(rng.integers(available, size=units), minlength=available)
+    group_count = cases.groups.max() + 1  # the codes are consecutive
+    copies = np.bincount(rng.integers(group_count, size=units), minlength=group_count)
     rows = np.repeat(np.arange(len(cases)), copies[cases.groups])
     which_copy = np.arange(len(rows)) - np.searchsorted(rows, rows)
     first_code = np.cumsum(copies) - copies

@@ -21,7 +21,7 @@ def prediction_sets(
     coverage: float = 0.9,
     by_class: bool = False,
 ) -> np.ndarray:
-    """Which classes are still in question for each row, as booleans (N, K).
+    """Return the split conformal prediction set of each row, as booleans (N, K).
 
     `probabilities` (N, K) are those of the new rows. `calibration` (M, K) are the same model's on
     rows that it was not trained on, and `labels` (M,) are those rows' class indices.
@@ -43,46 +43,52 @@ def prediction_sets(
         )
     coverage = checked_share("coverage", coverage, example=0.9)
     labels = _checked_labels(labels, calibration)
-    of_label = calibration[np.arange(len(labels)), labels]
+    true_probabilities = calibration[np.arange(len(labels)), labels]
     pools = [labels == each for each in range(calibration.shape[1])] if by_class else [labels >= 0]
-    cutoffs = np.array([_cutoff(of_label[pool], coverage) for pool in pools])
+    cutoffs = np.array([_conformal_quantile(true_probabilities[pool], coverage) for pool in pools])
     return sets_from_cutoffs(probabilities, cutoffs, probabilities.argmax(axis=1))
 
 
 def set_cutoffs(
     calibration: np.ndarray, labels: np.ndarray, *, coverage: float, by_class: bool
 ) -> np.ndarray:
-    """(K,): the probability that each class must reach to be in a set.
+    """Return the probability (K,) that each class must reach to be in a prediction set.
 
-    A label of -1 stands for the classes that no one has seen yet. No set can hold those, so the
-    others are covered that much more. Classes that are too small for a cutoff of their own share
-    one, as many of them would otherwise fill every set.
+    With `by_class` the cutoffs are class-conditional (Mondrian). Classes that are too small for a
+    cutoff of their own share one, as many of them would otherwise fill every set. A label of -1
+    stands for a class that the model lacks. No set can hold those, so the coverage of the others is
+    raised to make up for them.
     """
     is_known = labels >= 0
     labels = labels[is_known]
-    of_label = calibration[np.flatnonzero(is_known), labels]
+    true_probabilities = calibration[np.flatnonzero(is_known), labels]
     coverage = coverage * len(is_known) / max(len(labels), 1)
     sizes = np.bincount(labels, minlength=calibration.shape[1])
-    has_its_own = ((sizes + 1) * coverage - ROUNDING <= sizes) & by_class
-    cutoffs = np.full(len(sizes), _cutoff(of_label[~has_its_own[labels]], coverage))
-    for label in np.flatnonzero(has_its_own):
-        cutoffs[label] = _cutoff(of_label[labels == label], coverage)
+    is_large_enough = (sizes + 1) * coverage - ROUNDING <= sizes
+    has_own_cutoff = is_large_enough & by_class
+    pooled = true_probabilities[~has_own_cutoff[labels]]
+    cutoffs = np.full(len(sizes), _conformal_quantile(pooled, coverage))
+    for label in np.flatnonzero(has_own_cutoff):
+        cutoffs[label] = _conformal_quantile(true_probabilities[labels == label], coverage)
     return cutoffs
 
 
 def sets_from_cutoffs(
     probabilities: np.ndarray, cutoffs: np.ndarray, predicted: np.ndarray
 ) -> np.ndarray:
-    """Booleans (N, K): the classes that reach their cutoff, and the predicted one."""
+    """Return booleans (N, K) for the classes that reach their cutoff, and the predicted one."""
     return (probabilities >= cutoffs) | (predicted[:, None] == np.arange(probabilities.shape[1]))
 
 
-def _cutoff(of_label: np.ndarray, coverage: float) -> float:
-    """A new row is as likely to take any of the M + 1 places among M calibration rows."""
-    covered = max(1, math.ceil((len(of_label) + 1) * coverage - ROUNDING))
-    if covered > len(of_label):
+def _conformal_quantile(true_probabilities: np.ndarray, coverage: float) -> float:
+    """Return the ⌈(M + 1) · coverage⌉-th largest of M probabilities, or 0 if M is too small.
+
+    By exchangeability, a new row is equally likely to take any of the M + 1 ranks among them.
+    """
+    covered = max(1, math.ceil((len(true_probabilities) + 1) * coverage - ROUNDING))
+    if covered > len(true_probabilities):
         return 0.0
-    return float(np.sort(of_label)[-covered])
+    return float(np.sort(true_probabilities)[-covered])
 
 
 def _checked_probabilities(name: str, values: Any) -> np.ndarray:
@@ -90,10 +96,11 @@ def _checked_probabilities(name: str, values: Any) -> np.ndarray:
     if array.ndim != 2 or array.shape[1] < 2:
         raise InputError(f"{name} must have shape (N, K), a column a class, got {array.shape}.")
     sums = array.sum(axis=1, dtype=float)
-    unlike = (array < 0).any(axis=1) | (np.abs(sums - 1) > SUM_TOLERANCE + ROUNDING)
-    if unlike.any():
+    is_invalid = (array < 0).any(axis=1) | (np.abs(sums - 1) > SUM_TOLERANCE + ROUNDING)
+    if is_invalid.any():
+        row = is_invalid.argmax()
         raise InputError(
-            f"{name} must be at least 0 and sum to 1 in each row, and row {unlike.argmax()} does "
+            f"{name} must be at least 0 and sum to 1 in each row, and row {row} does "
             "not. Apply a softmax to logits first."
         )
     return array
@@ -106,7 +113,7 @@ def _checked_labels(values: Any, calibration: np.ndarray) -> np.ndarray:
         raise InputError(
             f"labels must have one value for each of {rows} calibration rows, got {labels.shape}."
         )
-    others = labels[~np.isin(labels, np.arange(classes))]
-    if len(others):
-        raise InputError(f"labels must be class indices from 0 to {classes - 1}, got {others[0]}.")
+    invalid = labels[~np.isin(labels, np.arange(classes))]
+    if len(invalid):
+        raise InputError(f"labels must be class indices from 0 to {classes - 1}, got {invalid[0]}.")
     return labels.astype(np.intp)

@@ -11,15 +11,15 @@ from ambiguity.methods.referral.cases import Cases, checked_share
 
 START_RATIO = 2.0  # about this many times more cases are accepted at each start than at the last
 GROUP_SLACK = 1.5  # a large group is never free of errors, so the first start takes more of them
-FIRST_GROUPS = 4  # by effective size, a start has at least the cases of so many groups
-MOST_TESTS = 5000  # by effective size; among more scores, every so many are tried
+FIRST_GROUPS = 4  # in `safe_threshold`, a start has at least the cases of so many groups
+MOST_TESTS = 5000  # in `safe_threshold`; more candidate thresholds are evenly subsampled
 ROUNDING = 1e-6  # of a sum of cases' weights
 
 
 def referral_threshold(
     scores: Any, correct: Any, *, risk: float, level: float = 0.95, groups: Any = None
 ) -> float:
-    """The widest threshold whose error among accepted cases is at most `risk`.
+    """Return the widest threshold whose error among accepted cases is at most `risk`.
 
     `scores` (N,) rise with doubt, and `correct` (N,) says which predictions were right, on cases
     that neither training nor the choice of score has seen. Accept a new case if its score is at
@@ -44,44 +44,50 @@ def referral_threshold(
     weights = 1 / np.bincount(cases.groups)[cases.groups]
     products = evidence.log_products(weights * (risk - cases.wrong), cases.groups, risk)
     accepted = np.cumsum(weights)[ends]
-    starts = _starts(accepted[-1], risk, alpha, of_groups=True)
-    passed = _passed(evidence.group_p_values(products)[ends], accepted, starts, alpha)
+    starts = _sequence_starts(accepted[-1], risk, alpha, of_groups=True)
+    passed = _fixed_sequence_tests(evidence.group_p_values(products)[ends], accepted, starts, alpha)
     return float(cases.scores[ends][passed].max(initial=-np.inf))
 
 
-def safe_threshold(cases: Cases, risk: float, alpha: float, stretch: float = 1) -> float:
-    """The widest score that passes at level 1 − `alpha`, were there `stretch` times the cases.
+def safe_threshold(cases: Cases, risk: float, alpha: float, size_factor: float = 1) -> float:
+    """Return the widest threshold that passes Learn then Test at level `alpha`, or -inf.
 
-    For independent cases the tests are exact. Groups count by their `effective` size.
+    For independent cases the binomial tests are exact, and groups count by their effective sample
+    size. The tests treat the sample as `size_factor` times as large as it is, with the same error
+    rates.
     """
     ends = cases.ends
     if not len(ends):
         return -np.inf
-    ends = ends[:: -1 - len(ends) // MOST_TESTS][::-1]
+    stride = 1 + len(ends) // MOST_TESTS
+    ends = ends[::-stride][::-1]  # counted from the widest, which stays
     steps = np.ones(len(cases))
     p_values = effective.p_values(
-        cases.wrong, steps, cases.groups, at=ends, risk=risk, stretch=stretch
+        cases.wrong, steps, cases.groups, at=ends, risk=risk, size_factor=size_factor
     )
-    accepted = stretch * (ends + 1)
-    least = FIRST_GROUPS * stretch * len(cases) / cases.units
-    passed = _passed(p_values, accepted, _starts(accepted[-1], risk, alpha, least=least), alpha)
+    accepted = size_factor * (ends + 1)
+    min_accepted = FIRST_GROUPS * size_factor * len(cases) / cases.units
+    starts = _sequence_starts(accepted[-1], risk, alpha, min_accepted=min_accepted)
+    passed = _fixed_sequence_tests(p_values, accepted, starts, alpha)
     return float(cases.scores[ends][passed].max(initial=-np.inf))
 
 
 def estimated_threshold(cases: Cases, risk: float) -> float:
-    """The widest threshold that keeps `risk` on these very cases, or -inf. It promises nothing.
+    """Return the widest threshold that meets `risk` in sample, or -inf. It has no guarantee.
 
     It must accept 1/`risk` cases, since fewer cannot show so low a rate even roughly.
     """
     ends = cases.ends
-    is_kept = (np.cumsum(cases.wrong)[ends] <= risk * (ends + 1)) & (ends + 1 >= 1 / risk)
-    return float(cases.scores[ends][is_kept].max(initial=-np.inf))
+    accepted = ends + 1
+    errors = np.cumsum(cases.wrong)[ends]
+    meets_risk = (errors <= risk * accepted) & (accepted >= 1 / risk)
+    return float(cases.scores[ends][meets_risk].max(initial=-np.inf))
 
 
-def _passed(
+def _fixed_sequence_tests(
     p_values: np.ndarray, accepted: np.ndarray, starts: np.ndarray, alpha: float
 ) -> np.ndarray:
-    """Which thresholds pass, by fixed-sequence tests from a few numbers of accepted units.
+    """Return which thresholds pass, by fixed-sequence testing from several `starts`.
 
     Each start has an equal part of `alpha`. A sequence widens the threshold until a test fails;
     if it gets as far as the next start, it hands its part on (the fallback procedure).
@@ -90,18 +96,21 @@ def _passed(
     passed = np.zeros(len(accepted), dtype=bool)
     parts = 0
     for start, stop in pairwise([*starts, len(accepted)]):
-        handed_on = start > 0 and passed[start - 1]
-        parts = parts + 1 if handed_on else 1
-        allowed = alpha * parts / len(starts)
-        passed[start:stop] = np.logical_and.accumulate(p_values[start:stop] <= allowed)
+        inherits_level = start > 0 and passed[start - 1]
+        parts = parts + 1 if inherits_level else 1
+        level = alpha * parts / len(starts)
+        passed[start:stop] = np.logical_and.accumulate(p_values[start:stop] <= level)
     return passed
 
 
-def _starts(
-    units: float, risk: float, alpha: float, *, least: float = 0, of_groups: bool = False
+def _sequence_starts(
+    units: float, risk: float, alpha: float, *, min_accepted: float = 0, of_groups: bool = False
 ) -> np.ndarray:
-    """How many units are accepted at each start: from the fewest that could pass, to all."""
-    room = max(1, units / max(least, evidence.fewest(risk, alpha, grouped=of_groups)))
-    count = 1 + int(np.log(room) / np.log(START_RATIO))
-    first = max(least, evidence.fewest(risk, alpha / count, grouped=of_groups))
+    """Return the number of accepted units at which each sequence of tests starts.
+
+    The numbers rise geometrically from the fewest that could pass a test to all `units`.
+    """
+    size_ratio = max(1, units / max(min_accepted, evidence.fewest(risk, alpha, grouped=of_groups)))
+    count = 1 + int(np.log(size_ratio) / np.log(START_RATIO))
+    first = max(min_accepted, evidence.fewest(risk, alpha / count, grouped=of_groups))
     return np.geomspace(GROUP_SLACK * first if of_groups else first, units, count)

@@ -1,9 +1,9 @@
-"""Whether labelled decisions keep their promise, by a test that may be repeated as labels come in.
+"""An anytime-valid test of whether labelled decisions keep their promise, as labels come in.
 
-The *evidence* that an error rate exceeds its risk is a likelihood ratio, mixed over a few higher
-rates. If the risk is kept, its running product ever reaches 1/α with a chance of at most α (Ville's
-inequality). A break may begin in any batch, so each starts a product of its own, and the k-th has a
-weight of 1 / (k · (k + 1)). Those weights sum to 1.
+The *evidence* that an error rate exceeds its risk is an e-process: a likelihood ratio, mixed over a
+few higher rates. If the risk is kept, its running product ever reaches 1/α with a probability of at
+most α (Ville's inequality). The change point may lie in any batch, so each batch starts a product
+of its own, and the k-th has a weight of 1 / (k · (k + 1)). Those weights sum to 1.
 """
 
 from collections.abc import Iterable, Iterator
@@ -17,9 +17,11 @@ from scipy.special import logsumexp
 from ambiguity.methods.intervals import effective_sample_size
 
 ALPHA = 0.05
-HIGHER = np.array([1.5, 2, 4])  # the rates that are tried, as multiples of the risk
-MOST_RATE = 0.999
-HARMLESS = 2  # times the risk, which must be ruled out for a promise to hold
+ALTERNATIVES = np.array(
+    [1.5, 2, 4]
+)  # the rates under the alternative hypothesis, as multiples of the risk
+MAX_RATE = 0.999
+RULED_OUT_FACTOR = 2  # a promise holds once this multiple of the risk is ruled out
 
 
 class Promise(StrEnum):
@@ -37,7 +39,7 @@ PROMISES = {
 
 @dataclass(frozen=True)
 class Trials:
-    """Of one bound in one batch: so many errors among so many independent cases."""
+    """The binomial counts for one bound in one batch, scaled to the effective sample size."""
 
     errors: float
     size: float
@@ -49,43 +51,47 @@ class Trials:
 
 
 def verdicts(batches: Iterable[list[Trials]], risks: list[float]) -> Iterator[Promise]:
-    """For each batch, from its trials of each bound and those of the batches before it.
+    """Yield a verdict for each batch, from its trials of each bound and those of earlier batches.
 
-    The first bound weighs as much as all others. After a break, counting starts anew.
+    The first bound weighs as much as all others together. After a broken promise the test restarts.
     """
     risk = np.array(risks)[:, None]
-    higher = np.minimum(HIGHER * risk, 1 - (1 - risk) * (1 - MOST_RATE))
-    shares = np.append(max(len(risks) - 1, 1), np.ones(len(risks) - 1))
-    log_weights = np.log(shares / shares.sum() / len(HIGHER))[:, None]
-    against = np.full(higher.shape, -np.inf)  # log evidence, for each bound and rate
-    so_far = np.zeros(2)  # the first bound's errors and size since the last verdict
-    turn = 0
+    alternatives = np.minimum(ALTERNATIVES * risk, 1 - (1 - risk) * (1 - MAX_RATE))
+    bound_weights = np.append(max(len(risks) - 1, 1), np.ones(len(risks) - 1))
+    log_weights = np.log(bound_weights / bound_weights.sum() / len(ALTERNATIVES))[:, None]
+    log_evidence = np.full(alternatives.shape, -np.inf)  # log evidence, for each bound and rate
+    totals = np.zeros(2)  # the first bound's errors and size since the last verdict
+    batch_number = 0
     for trials in batches:
         errors, sizes = np.array([[each.errors, each.size] for each in trials]).T[:, :, None]
         if sizes.any():
-            turn += 1
-            started = np.logaddexp(against, log_weights - np.log(turn * (turn + 1)))
-            against = started + _log_ratio(errors, sizes, higher, risk)
-        so_far += errors[0, 0], sizes[0, 0]
-        if logsumexp(against) >= -np.log(ALPHA):
-            against[:] = -np.inf
-            so_far[:] = 0
+            batch_number += 1
+            started = np.logaddexp(
+                log_evidence, log_weights - np.log(batch_number * (batch_number + 1))
+            )
+            log_evidence = started + _log_likelihood_ratio(errors, sizes, alternatives, risk)
+        totals += errors[0, 0], sizes[0, 0]
+        if logsumexp(log_evidence) >= -np.log(ALPHA):
+            log_evidence[:] = -np.inf
+            totals[:] = 0
             yield Promise.BROKEN
-        elif _is_kept(*so_far, risk=risks[0]):
-            so_far[:] = 0
+        elif _is_shown_to_hold(*totals, risk=risks[0]):
+            totals[:] = 0
             yield Promise.HOLDS
         else:
             yield Promise.TOO_FEW
 
 
-def _is_kept(errors: float, size: float, *, risk: float) -> bool:
-    """Whether the rate seen is within the risk, and clearly below `HARMLESS` times it."""
+def _is_shown_to_hold(errors: float, size: float, *, risk: float) -> bool:
+    """Return whether the rate is within the risk, and significantly below a multiple of it."""
     if not size or errors > risk * size:
         return False
-    lower = risk * np.array([0.2, 0.6, 1])
-    evidence = logsumexp(_log_ratio(errors, size, lower, min(HARMLESS * risk, MOST_RATE)), b=1 / 3)
-    return bool(evidence >= -np.log(ALPHA))
+    alternatives = risk * np.array([0.2, 0.6, 1])
+    null = min(RULED_OUT_FACTOR * risk, MAX_RATE)
+    log_ratios = _log_likelihood_ratio(errors, size, alternatives, null)
+    log_evidence = logsumexp(log_ratios, b=1 / len(alternatives))
+    return bool(log_evidence >= -np.log(ALPHA))
 
 
-def _log_ratio(errors: Any, size: Any, rate: np.ndarray, null: Any) -> np.ndarray:
+def _log_likelihood_ratio(errors: Any, size: Any, rate: np.ndarray, null: Any) -> np.ndarray:
     return errors * np.log(rate / null) + (size - errors) * np.log((1 - rate) / (1 - null))
