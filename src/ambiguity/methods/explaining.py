@@ -1,6 +1,6 @@
-"""What moves a model's answers: over all rows, and in each.
+"""Model-agnostic explanations: permutation importance over all rows, and occlusion for each.
 
-Both ask the model again about changed copies of the rows, so they suit any that can be asked.
+Both only ask the model to predict changed copies of the rows.
 """
 
 import re
@@ -13,15 +13,15 @@ import pandas as pd
 
 from ambiguity.methods.intervals import mean_with_margin
 
-ALIKE = 0.8  # the rank correlation from which columns are shuffled together
+MIN_CORRELATION = 0.8  # the absolute Spearman correlation from which columns are clustered
 MOST_SHUFFLES = 5
-USUAL = (0.04, 0.35, 0.65, 0.96)  # the quantiles that stand for a column's usual values
+BACKGROUND_QUANTILES = (0.04, 0.35, 0.65, 0.96)  # of a column, that replace a row's value
 MOST_REASONS = 3
-LEAST_EFFECT = 0.05  # in log-odds
-LEAST_OF_LARGEST = 0.1  # of a row's largest effect
+MIN_EFFECT = 0.05  # in log-odds
+MIN_RELATIVE_EFFECT = 0.1  # as a share of the row's largest effect
 MOST_WORDS = 60  # of one text
-SUREST = 1e-6
-MOST_VALUES = 4_000_000  # that are asked about at a time
+EPSILON = 1e-6  # keeps the log-odds finite
+MOST_VALUES = 4_000_000  # in the rows of one call to the model
 WORD = re.compile(r"\w+")
 
 
@@ -29,19 +29,19 @@ WORD = re.compile(r"\w+")
 class Rows:
     inputs: np.ndarray  # (N, D)
     texts: np.ndarray  # (N, T) of str
-    origins: np.ndarray  # (N,) the number of the row that each is, or is a changed copy of
+    origins: np.ndarray  # (N,) the index of the original row, also in a changed copy
 
-    def at(self, places: np.ndarray) -> "Rows":
+    def at(self, indices: np.ndarray) -> "Rows":
         return Rows(
-            np.ascontiguousarray(self.inputs[places]), self.texts[places], self.origins[places]
+            np.ascontiguousarray(self.inputs[indices]), self.texts[indices], self.origins[indices]
         )
 
 
-Ask = Callable[[Rows], np.ndarray]  # gives probabilities (N, K)
+Ask = Callable[[Rows], np.ndarray]  # the model's prediction function, to probabilities (N, K)
 
 
 class Bundle(NamedTuple):
-    """Features and texts that are shuffled together."""
+    """The column indices of features, and of texts, that are permuted together."""
 
     places: Sequence[int]
     texts: Sequence[int] = ()
@@ -49,21 +49,24 @@ class Bundle(NamedTuple):
 
 class Reason(NamedTuple):
     effect: float  # what it adds to the log-odds of the answer
-    place: int | None = None  # of a feature
+    place: int | None = None  # the feature's column index; None for a word
     word: str = ""
 
 
 @dataclass(frozen=True)
 class Usual:
-    """Values that some features do have, so that they suit categories and gaps.
+    """The background values that replace a feature when it is occluded.
 
-    Features that are alike take theirs from the same rows, since a model may say anything about a
-    row in which they differ. The one that tells most speaks for them.
+    They come from real rows, so they also suit categories and missing values. Correlated features
+    take theirs from the same rows, since a model may predict anything for a combination that never
+    occurs. The feature that correlates best with the predictions represents its cluster.
+
+    The names of the fields are those of stored arrays.
     """
 
-    places: np.ndarray  # (C,)
-    values: np.ndarray  # (len(USUAL), C)
-    speakers: np.ndarray  # (C,) places
+    places: np.ndarray  # (C,) the column index of each feature
+    values: np.ndarray  # (len(BACKGROUND_QUANTILES), C)
+    speakers: np.ndarray  # (C,) the column index of the representative of each feature's cluster
 
     @classmethod
     def of(
@@ -73,44 +76,52 @@ class Usual:
         is_category: np.ndarray,
         probabilities: np.ndarray,
     ) -> "Usual":
-        """`inputs` (N, C) are those at `places`."""
-        values = np.empty((len(USUAL), len(places)))
-        speakers = places.copy()
-        for own in alike_columns(inputs, is_category, probabilities):
-            speaker = own[most_telling(inputs[:, own], probabilities, 1)[0]]
-            rows = np.argsort(inputs[:, speaker])[(len(inputs) * np.array(USUAL)).astype(int)]
-            values[:, own] = inputs[rows][:, own]
-            speakers[own] = places[speaker]
-        return cls(places, values, speakers)
+        """Return the background of `inputs` (N, C), whose column indices are `places`."""
+        values = np.empty((len(BACKGROUND_QUANTILES), len(places)))
+        representatives = places.copy()
+        quantile_ranks = (len(inputs) * np.array(BACKGROUND_QUANTILES)).astype(int)
+        for cluster in alike_columns(inputs, is_category, probabilities):
+            representative = cluster[most_telling(inputs[:, cluster], probabilities, 1)[0]]
+            rows = np.argsort(inputs[:, representative])[quantile_ranks]
+            values[:, cluster] = inputs[rows][:, cluster]
+            representatives[cluster] = places[representative]
+        return cls(places, values, representatives)
 
 
 def most_telling(inputs: np.ndarray, probabilities: np.ndarray, most: int) -> np.ndarray:
-    """The places of the columns, or of the `most` that go with the probabilities best."""
+    """Return the sorted indices of the `most` columns that correlate best with the predictions.
+
+    A column counts by its largest absolute Spearman correlation with any class's probability.
+    """
     if inputs.shape[1] <= most:
         return np.arange(inputs.shape[1])
-    strengths = np.abs(_standard_ranks(inputs).T @ _standard_ranks(probabilities)).max(axis=1)
-    return np.sort(np.argsort(-strengths, kind="stable")[:most])
+    by_class = _normalised_ranks(inputs).T @ _normalised_ranks(probabilities)  # (D, K)
+    correlations = np.abs(by_class).max(axis=1)
+    return np.sort(np.argsort(-correlations, kind="stable")[:most])
 
 
 def alike_columns(
     inputs: np.ndarray, is_category: np.ndarray, probabilities: np.ndarray
 ) -> list[list[int]]:
-    """Sets of columns that can stand in for each other, so that none matters by itself.
+    """Return clusters of correlated columns, by average linkage on Spearman's correlation.
 
-    A category counts by the mean probability of its rows, since its codes have no order.
+    Such columns stand in for each other, so permuting one alone would understate its importance. A
+    category's codes have no order, so it is target-encoded by the class probability that varies
+    most.
     """
     from scipy.cluster.hierarchy import fcluster, linkage  # slow to import
 
     if inputs.shape[1] < 2:
         return [[0]] * inputs.shape[1]
     values = inputs.astype(float)
-    leading = pd.Series(probabilities[:, probabilities.var(axis=0).argmax()])
-    for place in np.flatnonzero(is_category):
-        values[:, place] = leading.groupby(values[:, place], dropna=False).transform("mean")
-    ranks = _standard_ranks(values)
-    distances = (1 - np.abs(ranks.T @ ranks))[np.triu_indices(inputs.shape[1], 1)].clip(0)
-    sets = fcluster(linkage(distances, "average"), 1 - ALIKE, "distance")
-    return [np.flatnonzero(sets == each).tolist() for each in np.unique(sets)]
+    target = pd.Series(probabilities[:, probabilities.var(axis=0).argmax()])
+    for index in np.flatnonzero(is_category):
+        values[:, index] = target.groupby(values[:, index], dropna=False).transform("mean")
+    ranks = _normalised_ranks(values)
+    correlations = np.abs(ranks.T @ ranks)
+    distances = (1 - correlations)[np.triu_indices(inputs.shape[1], 1)].clip(0)
+    clusters = fcluster(linkage(distances, "average"), 1 - MIN_CORRELATION, "distance")
+    return [np.flatnonzero(clusters == each).tolist() for each in np.unique(clusters)]
 
 
 def importances(
@@ -121,81 +132,89 @@ def importances(
     bundles: Sequence[Bundle],
     budget: int,
 ) -> Iterator[tuple[float, float]]:
-    """For each bundle, how far shuffling it lowers the true class's probability, and the margin.
+    """Yield each bundle's permutation importance, and the margin of error of that.
 
-    It asks about `budget` rows in all, or about each once for each bundle.
+    The importance is the mean fall in the true class's probability. The model predicts about
+    `budget` rows in all, but at least every row once for each bundle.
     """
     count = len(labels)
     random = np.random.default_rng(0)
     shuffles = int(np.clip(budget // (count * len(bundles)), 1, MOST_SHUFFLES))
-    donors = [random.permutation(count) for _ in range(shuffles)]
-    truth = np.arange(count), labels
-    unshuffled = ask(rows)[truth]
+    permutations = [random.permutation(count) for _ in range(shuffles)]
+    true_class = np.arange(count), labels
+    unshuffled = ask(rows)[true_class]
     for bundle in bundles:
         shuffled = []
-        for order in donors:
+        for order in permutations:
             changed = rows.at(np.arange(count))
             changed.inputs[:, bundle.places] = rows.inputs[:, bundle.places][order]
             changed.texts[:, list(bundle.texts)] = rows.texts[:, list(bundle.texts)][order]
-            shuffled.append(ask(changed)[truth])
+            shuffled.append(ask(changed)[true_class])
         yield mean_with_margin(unshuffled - np.mean(shuffled, axis=0), groups)
 
 
 def reasons(ask: Ask, rows: Rows, answers: np.ndarray, usual: Usual) -> Iterator[list[Reason]]:
-    """For each row, what speaks most for its answer.
+    """Yield for each row the features and words that raise the log-odds of its answer most.
 
-    Each feature is replaced by its `usual` values, and each word is left out.
+    An effect is measured by occlusion: a feature is replaced by its background values in `usual`,
+    and a word is deleted.
     """
     copies = 1 + usual.values.size + MOST_WORDS * rows.texts.shape[1]
     step = max(1, MOST_VALUES // (copies * rows.inputs.shape[1]))
     for first in range(0, len(answers), step):
-        some = np.arange(first, min(first + step, len(answers)))
-        yield from _reasons(ask, rows.at(some), answers[some], usual)
+        block = np.arange(first, min(first + step, len(answers)))
+        yield from _reasons(ask, rows.at(block), answers[block], usual)
 
 
 def _reasons(ask: Ask, rows: Rows, answers: np.ndarray, usual: Usual) -> Iterator[list[Reason]]:
     count = len(answers)
 
-    def log_odds(changed: Rows, owners: np.ndarray) -> np.ndarray:
-        if not len(owners):
+    def log_odds(changed: Rows, source_rows: np.ndarray) -> np.ndarray:
+        if not len(source_rows):
             return np.zeros(0)
-        chances = ask(changed)[np.arange(len(owners)), answers[owners]].astype(float)
-        return np.log((chances + SUREST) / (1 - chances + SUREST))
+        probabilities = ask(changed)[np.arange(len(source_rows)), answers[source_rows]].astype(
+            float
+        )
+        return np.log((probabilities + EPSILON) / (1 - probabilities + EPSILON))
 
     unchanged = log_odds(rows, np.arange(count))
-    speakers = np.unique(usual.speakers)
-    shape = count, len(speakers), len(USUAL)
-    owners = np.arange(count).repeat(len(speakers) * len(USUAL))
-    changed = rows.at(owners)
-    copies = changed.inputs.reshape(*shape, rows.inputs.shape[1])
-    for number, speaker in enumerate(speakers):
-        own = usual.speakers == speaker
-        copies[:, number][..., usual.places[own]] = usual.values[:, own]
-    effects = unchanged[:, None] - log_odds(changed, owners).reshape(shape).mean(axis=2)
-    found = [list(map(Reason, each.tolist(), speakers.tolist())) for each in effects]
+    representatives = np.unique(usual.speakers)
+    shape = count, len(representatives), len(BACKGROUND_QUANTILES)
+    source_rows = np.arange(count).repeat(len(representatives) * len(BACKGROUND_QUANTILES))
+    changed = rows.at(source_rows)
+    copies = changed.inputs.reshape(*shape, rows.inputs.shape[1])  # a view
+    for number, representative in enumerate(representatives):
+        in_cluster = usual.speakers == representative
+        copies[:, number][..., usual.places[in_cluster]] = usual.values[:, in_cluster]
+    occluded = log_odds(changed, source_rows).reshape(shape).mean(axis=2)
+    effects = unchanged[:, None] - occluded
+    found = [list(map(Reason, each.tolist(), representatives.tolist())) for each in effects]
 
-    words = [(row, word) for row, texts in enumerate(rows.texts) for word in _words(texts)]
-    owners = np.array([row for row, _ in words], int)
-    changed = rows.at(owners)
+    words = [(row, word) for row, texts in enumerate(rows.texts) for word in _longest_words(texts)]
+    source_rows = np.array([row for row, _ in words], int)
+    changed = rows.at(source_rows)
     for texts, (_, word) in zip(changed.texts, words, strict=True):
         texts[:] = [re.sub(rf"(?i)\b{re.escape(word)}\b", "", text) for text in texts]
-    for (row, word), without in zip(words, log_odds(changed, owners), strict=True):
+    for (row, word), without in zip(words, log_odds(changed, source_rows), strict=True):
         found[row].append(Reason(unchanged[row] - without, word=word))
 
-    for own in found:
-        leading = sorted(own, key=lambda reason: -reason.effect)[:MOST_REASONS]
-        least = max([LEAST_EFFECT, *(LEAST_OF_LARGEST * each.effect for each in leading)])
-        yield [reason for reason in leading if reason.effect >= least]
+    for candidates in found:
+        leading = sorted(candidates, key=lambda reason: -reason.effect)[:MOST_REASONS]
+        min_effect = max([MIN_EFFECT, *(MIN_RELATIVE_EFFECT * each.effect for each in leading)])
+        yield [reason for reason in leading if reason.effect >= min_effect]
 
 
-def _words(texts: Sequence[str]) -> list[str]:
-    """Of a long text the longest, which are the likeliest to mean something."""
+def _longest_words(texts: Sequence[str]) -> list[str]:
+    """Return the distinct words, or of a long text the longest, which tend to mean most."""
     distinct = dict.fromkeys(WORD.findall(" ".join(texts).lower()))
     return sorted(distinct, key=len, reverse=True)[:MOST_WORDS]
 
 
-def _standard_ranks(values: np.ndarray) -> np.ndarray:
-    """Columns of length 1 or, if constant, 0. A gap takes the middle rank."""
+def _normalised_ranks(values: np.ndarray) -> np.ndarray:
+    """Return centred ranks of unit length, whose dot products are Spearman's correlations.
+
+    A missing value takes the mean rank, and a constant column is all 0.
+    """
     ranks = pd.DataFrame(values).rank()
     centred = (ranks - ranks.mean()).fillna(0).to_numpy()
     return centred / np.linalg.norm(centred, axis=0).clip(1e-12)

@@ -15,7 +15,7 @@ SUM_TOLERANCE = 1e-2  # admits probabilities that were rounded to half precision
 
 
 class Condensed(NamedTuple):
-    """All that scoring needs of (N, T, K) samples, with the passes of L ≤ K leading classes."""
+    """What the scores need of (N, T, K) samples: moments, and the passes of the top L classes."""
 
     leading: np.ndarray  # (N, L) classes, by falling mean
     passes: np.ndarray  # (N, L, T) their probabilities
@@ -25,7 +25,7 @@ class Condensed(NamedTuple):
 
 
 def condense(samples: np.ndarray, keep: int | None = None) -> Condensed:
-    """Keep the passes of each sample's `keep` leading classes, and moments of all."""
+    """Return the passes of each row's `keep` most probable classes, and the moments of all."""
     mean = mean_of_passes(samples)
     leading = by_falling_mean(mean)[:, :keep]
     deviations = samples - mean[:, None].astype(samples.dtype)
@@ -39,7 +39,7 @@ def condense(samples: np.ndarray, keep: int | None = None) -> Condensed:
 
 
 def checked_blocks(samples: Any, bins: int) -> Iterator[np.ndarray]:
-    """Blocks of rows, each checked to hold probabilities."""
+    """Yield blocks of rows of the (N, T, K) `samples`, each checked to hold probabilities."""
     if check_count("bins", bins) > MOST_BINS:
         raise InputError(f"bins must be at most {MOST_BINS:,}, got {bins:,}.")
     array = as_array("samples", samples)
@@ -78,14 +78,19 @@ def _check_probabilities(block: np.ndarray, first_row: int) -> None:
 
 
 def mean_of_passes(samples: np.ndarray) -> np.ndarray:
-    """Over the passes, in float64. A matrix product is far faster than a middle axis's sum."""
+    """Return the mean (N, K) over the passes, in float64.
+
+    A matrix product is far faster than a sum over the middle axis.
+    """
     return np.ones(samples.shape[1]) @ samples.astype(np.float64, copy=False) / samples.shape[1]
 
 
 def by_falling_mean(mean: np.ndarray) -> np.ndarray:
+    """Return each row's class indices (N, K), from the most probable to the least."""
     return np.argsort(-mean, axis=1, kind="stable")
 
 
 def entropy(probabilities: np.ndarray) -> np.ndarray:
+    """Return the Shannon entropy (N,) of each row, in nats."""
     logs = np.log(np.maximum(probabilities, np.finfo(probabilities.dtype).tiny))
     return np.abs((probabilities * logs).sum(axis=1, dtype=np.float64))

@@ -118,9 +118,9 @@ def uncertainty_scores(samples: Any, *, bins: int = 100) -> pd.DataFrame:
 
 
 def score(samples: Condensed, bins: int, *, has_passes: bool = True) -> dict[str, np.ndarray]:
-    """The columns of `uncertainty_scores`."""
+    """Return the columns of `uncertainty_scores` for one block of rows."""
     rows, classes = samples.mean.shape
-    at_hand = {
+    is_available = {
         "mean": True,
         "passes": has_passes,
         "all passes": has_passes and samples.passes.shape[1] == classes,
@@ -128,18 +128,18 @@ def score(samples: Condensed, bins: int, *, has_passes: bool = True) -> dict[str
     columns = {"predicted": samples.leading[:, 0]}
     for name, each in SCORES.items():
         columns[name] = (
-            each.compute(samples, bins) if at_hand[each.needs] else np.full(rows, np.nan)
+            each.compute(samples, bins) if is_available[each.needs] else np.full(rows, np.nan)
         )
     return columns
 
 
 def suitable_bins(passes: int) -> int:
-    """As many bins as passes, as in the paper, up to its 100."""
+    """Return as many bins as passes, as in the paper, but at least 2 and at most its 100."""
     return max(2, min(passes, PAPERS_BINS))
 
 
 def bins_warning(bins: int, passes: int) -> str | None:
-    """Why BC would mislead with these bins, if it would."""
+    """Return a warning if BC would mislead with so many bins, and otherwise None."""
     if 1 < bins <= 2 * passes:
         return None
     effect = "every BC is 1" if bins == 1 else "histograms seldom share a bin, and BC is mostly 0"
@@ -165,9 +165,10 @@ def overlap(first: np.ndarray, second: np.ndarray) -> np.ndarray:
 
 
 def gaussian_overlap(first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    """The same coefficient, in closed form, for normal distributions fitted to (N, T) values."""
-    gap = first.mean(axis=1, dtype=np.float64) - second.mean(axis=1, dtype=np.float64)
-    one = np.maximum(first.var(axis=1, dtype=np.float64), LEAST_VARIANCE)
-    other = np.maximum(second.var(axis=1, dtype=np.float64), LEAST_VARIANCE)
-    alike = np.minimum(2 * np.sqrt(one * other) / (one + other), 1)
-    return np.sqrt(alike) * np.exp(-(gap**2) / (4 * (one + other)))
+    """Return the Bhattacharyya coefficient (N,) of normal distributions fitted to (N, T) values."""
+    mean_difference = first.mean(axis=1, dtype=np.float64) - second.mean(axis=1, dtype=np.float64)
+    first_variance = np.maximum(first.var(axis=1, dtype=np.float64), LEAST_VARIANCE)
+    second_variance = np.maximum(second.var(axis=1, dtype=np.float64), LEAST_VARIANCE)
+    variance_sum = first_variance + second_variance
+    variance_term = np.minimum(2 * np.sqrt(first_variance * second_variance) / variance_sum, 1)
+    return np.sqrt(variance_term) * np.exp(-(mean_difference**2) / (4 * variance_sum))
