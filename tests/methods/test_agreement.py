@@ -57,7 +57,15 @@ def test_an_interval_is_student_s_over_items_or_over_equal_groups():
     values = np.random.default_rng(0).random(60)
     expected = stats.ttest_1samp(values, 0).confidence_interval()
     assert agreement.mean_interval(values, None) == pytest.approx(expected)
+    groups = np.arange(60) // 10
+    values += np.random.default_rng(1).random(6)[groups]
     expected = stats.ttest_1samp(values.reshape(6, 10).mean(axis=1), 0).confidence_interval()
+    assert agreement.mean_interval(values, groups) == pytest.approx(expected)
+
+
+def test_groups_that_happen_to_agree_give_no_less_variance_than_independent_items():
+    values = np.random.default_rng(0).random(60)
+    expected = stats.t.interval(0.95, df=5, loc=values.mean(), scale=stats.sem(values, ddof=0))
     assert agreement.mean_interval(values, np.arange(60) // 10) == pytest.approx(expected)
 
 
