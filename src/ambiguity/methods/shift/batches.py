@@ -1,4 +1,9 @@
-"""Whether a file of new rows is like the old ones, in each column and in the model's outputs."""
+"""Tests for data set shift between a batch of new rows and the reference rows.
+
+Each input column, the predicted class and the confidence get a two-sample test, with Bonferroni's
+correction over all of them. A significant difference counts as harmful only as far as the new rows
+lie outside the reference rows' support, in columns that are important to the model.
+"""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -7,27 +12,27 @@ from enum import StrEnum
 import numpy as np
 
 from ambiguity.methods.shift.columns import (
-    MEASURES,
+    IMAGE_STATISTICS,
     Categories,
     Column,
     Inputs,
     columns_of,
-    flat,
-    gathered,
-    looks,
+    flatten_rows,
+    image_statistics,
     packed,
-    thinned,
+    reduce_blocks,
+    subsample_pixels,
     unpacked,
 )
 from ambiguity.methods.shift.profiles import Change, Profile
 
-FALSE_ALARMS = 0.01  # the share of clean files that may be called shifted
+FALSE_ALARM_RATE = 0.01  # family-wise: the share of clean batches that may be called shifted
 # These three are differences in the share of rows that have some value.
-TOLERATED = 0.05  # must be exceeded significantly, so that a few broken rows are no shift
-LARGE = 0.15  # must be reached
-GROSS = 0.4  # must be ruled out for the rows to be called alike
+TOLERATED_DIFFERENCE = 0.05  # must be exceeded significantly, so a few broken rows are no shift
+LARGE_DIFFERENCE = 0.15  # must be reached
+GROSS_DIFFERENCE = 0.4  # must be ruled out for the rows to be called alike
 HARMFUL = 0.25  # the harm from which a changed batch cannot be trusted
-MOST_RESCALED = 3  # columns
+MOST_RESCALED = 3  # if more columns have shifted, a change of unit is not the cause
 FEWEST_ROWS = 10  # that make a batch
 # Fixed, since no decision turns on whether a model says 0.999 or 0.9999.
 CONFIDENCE_CUTS = (0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95)
@@ -51,8 +56,8 @@ class Difference:
 class Shift:
     verdict: ShiftVerdict
     differences: list[Difference]  # significant and large: inputs first, each by falling size
-    at_most: float  # no difference is larger than this
-    harm: float = 0  # the share of the rows that the old data do not cover, as the model minds it
+    at_most: float  # an upper confidence bound on every difference
+    harm: float = 0  # the importance-weighted share of rows outside the old data's support
 
     @property
     def shifted(self) -> bool:
@@ -61,14 +66,14 @@ class Shift:
 
 @dataclass(frozen=True)
 class Counts:
-    """All that the check needs of some new rows. Those of several calls add up."""
+    """The sufficient statistics of some new rows for the tests. Those of several calls add up."""
 
     bins: dict[str, np.ndarray]  # (columns, bins), of the inputs and of the outputs
     rows: float
     unfamiliar: float
 
     def after(self, earlier: "Counts", weight: float) -> "Counts":
-        """With earlier ones, each of which counts for `weight`."""
+        """Return these counts plus the `earlier` ones, which are discounted by `weight`."""
         bins = {side: weight * earlier.bins[side] + own for side, own in self.bins.items()}
         rows = weight * earlier.rows + self.rows
         return Counts(bins, rows, weight * earlier.unfamiliar + self.unfamiliar)
@@ -76,14 +81,15 @@ class Counts:
 
 @dataclass(frozen=True)
 class Reference:
-    """The old rows, as far as it takes to compare new ones with them."""
+    """The histograms of the old rows' inputs and outputs, which new rows are tested against."""
 
     inputs: Profile | None
     outputs: Profile | None
     names: Sequence[str] | None
     categories: Categories | None
     classes: Sequence[str]
-    # The model's on each column of `inputs`. Format 2 has none, and takes any difference for harm.
+    # The importance (D,) of each column of `inputs` to the model. Format 2 stores none, and then
+    # every significant difference counts as harmful.
     reliance: np.ndarray | None = None
 
     @classmethod
@@ -99,23 +105,26 @@ class Reference:
         held_out_groups: np.ndarray | None = None,
         reliance: np.ndarray | None = None,
     ) -> "Reference":
-        """`inputs` and their `groups` are as for `Familiarity.fit`, or None without features.
+        """Return the reference for the training inputs and the held-out predictions.
 
+        `inputs` and their `groups` are as for `Familiarity.fit`, or None without features.
         `probabilities` (N', K), with their `held_out_groups`, are those of the model that will
-        predict, on rows that it was not trained on. There may be none. Without its `reliance` on
-        each column, they all count the same.
+        predict, on rows that it was not trained on. There may be none. `reliance` is each column's
+        permutation importance, and by default all are equally important.
         """
-        of_inputs = of_outputs = None
+        input_profile = output_profile = None
         if inputs is not None:
             values, columns = _input_columns(inputs, names, categories)
-            of_inputs = Profile.fit(values, columns, groups) if values.size else None
+            input_profile = Profile.fit(values, columns, groups) if values.size else None
         if len(probabilities):
             values, columns = _output_columns(probabilities, classes)
-            of_outputs = Profile.fit(values, columns, held_out_groups, numeric_cuts=CONFIDENCE_CUTS)
+            output_profile = Profile.fit(
+                values, columns, held_out_groups, numeric_cuts=CONFIDENCE_CUTS
+            )
         if reliance is None:
-            width = len(of_inputs.cuts) if of_inputs else 0
+            width = len(input_profile.cuts) if input_profile else 0
             reliance = np.full(width, 1 / max(width, 1))
-        return cls(of_inputs, of_outputs, names, categories, classes, reliance)
+        return cls(input_profile, output_profile, names, categories, classes, reliance)
 
     def compare(
         self,
@@ -126,29 +135,31 @@ class Reference:
         unfamiliar: int = 0,
         with_recent: Callable[[Counts], Counts] | None = None,
     ) -> Shift:
-        """How new rows, of which some are `unfamiliar`, differ from the old.
+        """Return how new rows, of which a number are `unfamiliar`, differ from the old.
 
         Give their `groups` where these are known. `with_recent` adds earlier rows to their counts.
         """
-        rows = {"outputs": _output_columns(probabilities, self.classes)}
+        new = {"outputs": _output_columns(probabilities, self.classes)}
         if inputs is not None:
-            rows["inputs"] = _input_columns(inputs, self.names, self.categories)
-        profiles = {"inputs": self.inputs, "outputs": self.outputs}
-        sides = {side: each for side, each in profiles.items() if each and side in rows}
-        bins = {side: profile.counts(*rows[side]) for side, profile in sides.items()}
+            new["inputs"] = _input_columns(inputs, self.names, self.categories)
+        fitted = {"inputs": self.inputs, "outputs": self.outputs}
+        profiles = {side: profile for side, profile in fitted.items() if profile and side in new}
+        bins = {side: profile.counts(*new[side]) for side, profile in profiles.items()}
         counts = Counts(bins, len(probabilities), unfamiliar)
         if with_recent:
             counts = with_recent(counts)
         if not counts.rows:
             return Shift(ShiftVerdict.TOO_FEW, [], at_most=1.0)
         changes = []
-        for side, profile in sides.items():
-            values, columns = rows[side]
-            own = {} if with_recent else {"groups": groups, "values": values}
-            changes.append(list(profile.changes(counts.bins[side], columns, **own)))
-        summaries = {each.name for _, side in rows.values() for each in side if each.is_summary}
-        own_inputs = None if with_recent else rows.get("inputs")
-        return self._verdict(changes, counts, own_inputs, summaries)
+        for side, profile in profiles.items():
+            values, columns = new[side]
+            # Of earlier rows, only the counts are kept.
+            details = {} if with_recent else {"groups": groups, "values": values}
+            changes.append(list(profile.changes(counts.bins[side], columns, **details)))
+        all_columns = [column for _, columns in new.values() for column in columns]
+        summaries = {column.name for column in all_columns if column.is_summary}
+        new_inputs = None if with_recent else new.get("inputs")
+        return self._verdict(changes, counts, new_inputs, summaries)
 
     def _verdict(
         self,
@@ -157,51 +168,82 @@ class Reference:
         inputs: tuple[np.ndarray, list[Column]] | None,
         summaries: set[str],
     ) -> Shift:
+        """Return the verdict from the test statistics of the inputs and of the outputs.
+
+        A batch with a significant difference is shifted if that is harmful, and otherwise changed.
+        One without is alike if a gross or a harmful difference can be ruled out. `summaries` names
+        the columns that are statistics of images.
+        """
         tests = sum(len(changes) for changes in sides)
-        differences = [each for changes in sides for each in _differences(changes, tests)]
-        at_most = max((_at_most(changes, tests) for changes in sides), default=1.0)
-        quiet = ShiftVerdict.ALIKE if at_most < GROSS else ShiftVerdict.TOO_FEW
+        differences = []
+        for changes in sides:
+            differences += _significant_differences(changes, tests)
+        at_most = max((_upper_bound(changes, tests) for changes in sides), default=1.0)
+        null_verdict = ShiftVerdict.ALIKE if at_most < GROSS_DIFFERENCE else ShiftVerdict.TOO_FEW
         if self.reliance is None:
-            return Shift(ShiftVerdict.SHIFTED if differences else quiet, differences, at_most)
+            verdict = ShiftVerdict.SHIFTED if differences else null_verdict
+            return Shift(verdict, differences, at_most)
         unfamiliar = counts.unfamiliar / counts.rows
-        rescaled = self._rescaled(differences, *inputs) if inputs else []
-        harm = min(1, self._uncovered(counts, self.reliance, rescaled) + unfamiliar / 2)
+        rescaled = self._rescaled_columns(differences, *inputs) if inputs else []
+        uncovered = self._weighted_uncovered_share(counts, self.reliance, rescaled)
+        harm = min(1, uncovered + unfamiliar / 2)
         # Groups and periods may differ so much that no difference is ever significant.
-        is_gross = harm >= 2 * HARMFUL and unfamiliar > LARGE and counts.rows >= FEWEST_ROWS
-        if is_gross and not differences:
-            differences = _differences(sides[0], tests, by_chance=False)
+        is_gross = harm >= 2 * HARMFUL and unfamiliar > LARGE_DIFFERENCE
+        if is_gross and counts.rows >= FEWEST_ROWS and not differences:
+            differences = _significant_differences(sides[0], tests, needs_significance=False)
         if not differences:
             # Seasons and groups may hide a gross difference for good, but not a harmful one.
-            most_harm = harm + np.sqrt(-np.log(FALSE_ALARMS) / (2 * counts.rows))
-            return Shift(ShiftVerdict.ALIKE if most_harm < HARMFUL else quiet, [], at_most, harm)
-        # A negative is as bright as many an old image, so a summary never shows that it is covered.
+            hoeffding_margin = np.sqrt(-np.log(FALSE_ALARM_RATE) / (2 * counts.rows))
+            is_harmless = harm + hoeffding_margin < HARMFUL
+            verdict = ShiftVerdict.ALIKE if is_harmless else null_verdict
+            return Shift(verdict, [], at_most, harm)
+        # An image's statistics cannot show that it is covered: a negative has ordinary ones.
         if any(each.column in summaries for each in differences):
             harm = max(harm, HARMFUL)
         verdict = ShiftVerdict.SHIFTED if harm >= HARMFUL else ShiftVerdict.CHANGED
         return Shift(verdict, differences, at_most, harm)
 
-    def _rescaled(
+    def _rescaled_columns(
         self, differences: list[Difference], values: np.ndarray, columns: list[Column]
     ) -> list[int]:
-        """The columns that seem to have another unit. Real drift would move more of them."""
+        """Return the indices of the columns that seem to have changed their unit.
+
+        Real drift would shift more than a few columns.
+        """
         names = {each.column for each in differences}
-        moved = [index for index, column in enumerate(columns) if column.name in names]
-        if self.inputs is None or len(moved) > MOST_RESCALED:
+        shifted_columns = [index for index, column in enumerate(columns) if column.name in names]
+        if self.inputs is None or len(shifted_columns) > MOST_RESCALED:
             return []
         return [
-            each for each in moved if self.inputs.is_rescaled(each, values[:, each], columns[each])
+            each
+            for each in shifted_columns
+            if self.inputs.is_rescaled(each, values[:, each], columns[each])
         ]
 
-    def _uncovered(self, counts: Counts, reliance: np.ndarray, rescaled: list[int]) -> float:
-        """As the model minds it: over all columns, or in a leading one that has wholly left."""
+    def _weighted_uncovered_share(
+        self, counts: Counts, importance: np.ndarray, rescaled: list[int]
+    ) -> float:
+        """Return the share of new rows outside the old rows' support, weighted by importance.
+
+        It is the weighted sum over all columns, or the term of the worst single column if that is
+        larger, since one important column that has wholly shifted is enough to mislead a model.
+        Without inputs, it is the mean over the model's outputs.
+        """
         if self.inputs is None or "inputs" not in counts.bins:
-            return (
-                float(self.outputs.uncovered(counts.bins["outputs"]).mean()) if self.outputs else 0
-            )
-        shares = self.inputs.uncovered(counts.bins["inputs"])
-        shares[rescaled] = 1
-        leading = reliance / reliance.max() * reliance.sum() if np.ptp(reliance) else reliance
-        return float(max(reliance @ shares, (leading * shares**2).max()))
+            if self.outputs is None:
+                return 0
+            return float(self.outputs.uncovered(counts.bins["outputs"]).mean())
+        uncovered = self.inputs.uncovered(counts.bins["inputs"])  # (D,)
+        uncovered[rescaled] = 1
+        over_all_columns = importance @ uncovered
+
+        # Alone, the most important column weighs as much as all together, if there is such a one.
+        weights_alone = importance
+        if np.ptp(importance):
+            relative_importance = importance / importance.max()
+            weights_alone = relative_importance * importance.sum()
+        in_worst_column = (weights_alone * uncovered**2).max()  # squared, to discount partial shift
+        return float(max(over_all_columns, in_worst_column))
 
     def to_arrays(self) -> dict[str, np.ndarray]:
         arrays = {} if self.reliance is None else {"reliance": self.reliance}
@@ -231,48 +273,60 @@ class Reference:
         )
 
 
-def _chance(change: Change, tests: int) -> float:
-    """How large chance alone could make this change: Hoeffding's bound, shared among all tests."""
-    log_odds = np.log(2 * tests / FALSE_ALARMS) + change.log_choices
-    return float(np.sqrt(2 * change.variance * log_odds))
+def _hoeffding_margin(change: Change, tests: int) -> float:
+    """Return how large sampling error could make a change, by Hoeffding's bound.
+
+    The false alarm rate is divided among all two-sided `tests` (Bonferroni).
+    """
+    log_inverse_level = np.log(2 * tests / FALSE_ALARM_RATE) + change.log_comparisons
+    return float(np.sqrt(2 * change.variance * log_inverse_level))
 
 
-def _differences(changes: list[Change], tests: int, *, by_chance: bool = True) -> list[Difference]:
-    """The first change of each column that is both significant and large."""
+def _significant_differences(
+    changes: list[Change], tests: int, *, needs_significance: bool = True
+) -> list[Difference]:
+    """Return the first change of each column that is significant and large, by falling size."""
     found: dict[str, Difference] = {}
     for change in changes:
-        usual = max(_chance(change, tests), change.usual) if by_chance else 0
-        if change.size >= LARGE and change.size - usual > TOLERATED:
+        noise = 0.0
+        if needs_significance:
+            noise = max(_hoeffding_margin(change, tests), change.group_difference)
+        if change.size >= LARGE_DIFFERENCE and change.size - noise > TOLERATED_DIFFERENCE:
             found.setdefault(
                 change.column, Difference(change.column, float(change.size), change.words)
             )
     return sorted(found.values(), key=lambda difference: -difference.size)
 
 
-def _at_most(changes: list[Change], tests: int) -> float:
-    bounds = [change.size + _chance(change, tests) for change in changes if not change.summed]
+def _upper_bound(changes: list[Change], tests: int) -> float:
+    """Return an upper confidence bound on the largest change of any single share."""
+    bounds = [
+        change.size + _hoeffding_margin(change, tests)
+        for change in changes
+        if not change.is_total_variation
+    ]
     return float(min(1, max(bounds)))
 
 
 def _input_columns(
     inputs: Inputs, names: Sequence[str] | None, categories: Categories | None
 ) -> tuple[np.ndarray, list[Column]]:
-    values = gathered(inputs, _measures)
+    values = reduce_blocks(inputs, _summarise)
     if values.ndim == 2:
         return values, columns_of(values.shape[1], names, categories)
     channels = values.shape[1]
     summaries = [
-        f"the {measure}" if channels == 1 else f"the {measure} of channel {channel + 1}"
+        f"the {statistic}" if channels == 1 else f"the {statistic} of channel {channel + 1}"
         for channel in range(channels)
-        for measure in MEASURES
+        for statistic in IMAGE_STATISTICS
     ]
-    return flat(values), [Column(name, is_summary=True) for name in summaries]
+    return flatten_rows(values), [Column(name, is_summary=True) for name in summaries]
 
 
-def _measures(inputs: np.ndarray) -> np.ndarray:
-    """Vectors as (N, D), and images as (N, channels, `MEASURES`)."""
-    inputs = thinned(inputs)
-    return looks(inputs) if inputs.ndim == 4 else inputs
+def _summarise(inputs: np.ndarray) -> np.ndarray:
+    """Return vectors as (N, D), and images as their statistics (N, channels, 3)."""
+    inputs = subsample_pixels(inputs)
+    return image_statistics(inputs) if inputs.ndim == 4 else inputs
 
 
 def _output_columns(

@@ -16,16 +16,16 @@ ENOUGH_ROWS = 2000  # are taken however wide they are
 DIGITS = 3
 
 
-MEASURES = ("brightness", "contrast", "fine detail")
-FLAT = 1e-6  # the contrast of an image that has none, so that it has a logarithm
-PLANE = (2, 3)
+IMAGE_STATISTICS = ("brightness", "contrast", "fine detail")
+MIN_CONTRAST = 1e-6  # is added to the contrast, so that a blank image has a logarithm
+PIXEL_AXES = (2, 3)
 
 
 @dataclass(frozen=True)
 class Column:
     name: str
     levels: Sequence[str] | None = None  # what a category's indices stand for; None for a number
-    is_summary: bool = False  # of an image's pixels
+    is_summary: bool = False  # whether it is one of the `IMAGE_STATISTICS`
 
     def level(self, index: int) -> str:
         if self.levels is None or index >= len(self.levels):
@@ -42,31 +42,31 @@ def columns_of(
 
 
 def most_rows(shape: Sequence[int]) -> int:
-    """How many rows of this shape to fit a check on. Draw them at random if there are more."""
+    """Return how many rows of this shape to fit a check on. Sample them if there are more."""
     if len(shape) == 3:
         shape = [shape[0], min(shape[1], IMAGE_SIDE), min(shape[2], IMAGE_SIDE)]
     return max(ENOUGH_ROWS, MOST_VALUES // max(1, math.prod(shape)))
 
 
-def gathered(inputs: Inputs, reduce: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
-    """One array of all rows, each block being reduced before the next is read."""
+def reduce_blocks(inputs: Inputs, reduce: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
+    """Return `reduce` of all rows as one array. Each block is reduced before the next is read."""
     if isinstance(inputs, np.ndarray):
         return reduce(inputs)
     return np.concatenate([reduce(block) for block in inputs])
 
 
 def commonest_levels(column: np.ndarray, most: int) -> np.ndarray:
-    """The indices of a column's `most` commonest categories, from the commonest down."""
+    """Return the codes of a column's `most` commonest categories, from the commonest down."""
     seen, counts = np.unique(column[~np.isnan(column)], return_counts=True)
     return seen[np.argsort(-counts, kind="stable")[:most]]
 
 
-def flat(inputs: np.ndarray) -> np.ndarray:
+def flatten_rows(inputs: np.ndarray) -> np.ndarray:
     return inputs.reshape(len(inputs), math.prod(inputs.shape[1:]))
 
 
 def packed(prefix: str, part: Any) -> dict[str, np.ndarray]:
-    """The fields of a dataclass of arrays, under names that begin with `prefix`."""
+    """Return the fields of a dataclass of arrays, under names that begin with `prefix`."""
     return {f"{prefix}.{name}": np.array(array, order="C") for name, array in vars(part).items()}
 
 
@@ -75,10 +75,10 @@ def unpacked(prefix: str, arrays: Mapping[str, np.ndarray]) -> dict[str, np.ndar
     return {name.removeprefix(start): arrays[name] for name in arrays if name.startswith(start)}
 
 
-def written(number: float) -> str:
-    """A number for a sentence: all its whole digits, or else the three that matter most.
+def format_number(number: float) -> str:
+    """Format a number for a sentence, with all its whole digits or three significant ones.
 
-    >>> written(70000.0), written(38.2999992), written(-0.00123456), written(1e30)
+    >>> tuple(map(format_number, [70000.0, 38.2999992, -0.00123456, 1e30]))
     ('70,000', '38.3', '-0.00123', '1e+30')
     """
     if 10 ** (DIGITS - 1) <= abs(number) < 1e15:
@@ -86,10 +86,13 @@ def written(number: float) -> str:
     return f"{number:.{DIGITS}g}"
 
 
-def thinned(inputs: np.ndarray) -> np.ndarray:
-    """Images as an even grid of their pixels; averaging would hide noise. Others as (N, D)."""
+def subsample_pixels(inputs: np.ndarray) -> np.ndarray:
+    """Return images as an even grid of their pixels, and other inputs as (N, D).
+
+    Averaging the pixels would hide noise.
+    """
     if inputs.ndim != 4:
-        return flat(inputs)
+        return flatten_rows(inputs)
     down, across = (
         np.linspace(0, side - 1, min(side, IMAGE_SIDE)).round().astype(int)
         for side in inputs.shape[2:]
@@ -97,15 +100,20 @@ def thinned(inputs: np.ndarray) -> np.ndarray:
     return inputs[:, :, down[:, None], across]
 
 
-def looks(images: np.ndarray) -> np.ndarray:
-    """(N, channels, `MEASURES`): the pixels' mean, spread, and mean step to the next."""
+def image_statistics(images: np.ndarray) -> np.ndarray:
+    """Return (N, channels, 3): the pixels' mean, standard deviation and mean absolute gradient."""
     pixels = images.astype(float)
-    steps = np.abs(np.diff(pixels, axis=3, prepend=pixels[..., :1]))
-    return np.stack([pixels.mean(PLANE), pixels.std(PLANE), steps.mean(PLANE)], axis=2)
+    gradients = np.abs(np.diff(pixels, axis=3, prepend=pixels[..., :1]))
+    return np.stack(
+        [pixels.mean(PIXEL_AXES), pixels.std(PIXEL_AXES), gradients.mean(PIXEL_AXES)], axis=2
+    )
 
 
-def looks_in_ratios(images: np.ndarray) -> np.ndarray:
-    """(N, D): `looks` with the spreads as logarithms, so that a blank image lies far from all."""
-    measures = looks(images)
-    measures[:, :, 1:] = np.log(measures[:, :, 1:] + FLAT)
-    return flat(measures)
+def log_image_statistics(images: np.ndarray) -> np.ndarray:
+    """Return `image_statistics` as (N, D), with all but the mean on a logarithmic scale.
+
+    A blank image then lies far from all others.
+    """
+    statistics = image_statistics(images)
+    statistics[:, :, 1:] = np.log(statistics[:, :, 1:] + MIN_CONTRAST)
+    return flatten_rows(statistics)

@@ -1,7 +1,7 @@
-"""What to expect of new rows without labels, from each answer's chance of being right.
+"""Accuracy and risk on unlabelled rows, estimated from the model's calibrated confidence.
 
-That holds where only the mix of cases has changed. As far as the old data do not cover the new, it
-is too hopeful, and is drawn towards guessing.
+The mean confidence estimates the accuracy under covariate shift within the old rows' support.
+Outside that support it is optimistic, so the estimate is shrunk towards chance level.
 """
 
 from typing import NamedTuple
@@ -21,27 +21,38 @@ class Estimate(NamedTuple):
     high: float
 
 
-def estimated_accuracy(chances: np.ndarray, shift: Shift, classes: int, old_units: int) -> Estimate:
-    """`old_units` are the cases or groups that showed the `chances`."""
-    hopeful = float(chances.mean())
-    at_stake = shift.harm * max(0, hopeful - 1 / classes) if shift.differences else 0
-    spread = hopeful * (1 - hopeful) / max(old_units, 1) + np.mean(chances * (1 - chances)) / len(
-        chances
-    )
-    margin = STANDARD_ERRORS * spread**0.5
-    if shift.verdict in (ShiftVerdict.CHANGED, ShiftVerdict.SHIFTED):
-        margin += CHANGED_MARGIN * (1 - hopeful)
-    low, high = np.clip([hopeful - 2 * at_stake - margin, hopeful + margin], 0, 1).tolist()
-    return Estimate(hopeful - at_stake / 2, low, high)
+def estimated_accuracy(
+    confidences: np.ndarray, shift: Shift, classes: int, old_units: int
+) -> Estimate:
+    """Return the expected accuracy of a batch, with an interval that widens with its shift.
 
-
-def too_doubtful(chances: np.ndarray, accepted: np.ndarray, risk: Risk, harm: float) -> np.ndarray:
-    """The accepted rows to refer after all, so that the others may be expected to keep the risk.
-
-    That is lowered with the batch's harm, to half at `HARMFUL`.
+    `confidences` (N,) are calibrated probabilities of being right, and `old_units` is the number of
+    cases or groups that they were calibrated on.
     """
-    aim = (risk.overall or min(risk.by_class.values())) / (1 + harm / HARMFUL)
-    errors = np.sort(1 - chances[accepted])
-    is_kept = errors.cumsum() <= aim * np.arange(1, len(errors) + 1)
-    first_referred = errors[~is_kept].min(initial=np.inf)
-    return accepted & (1 - chances >= first_referred)
+    mean_confidence = float(confidences.mean())
+    above_chance = max(0, mean_confidence - 1 / classes)
+    accuracy_at_risk = shift.harm * above_chance if shift.differences else 0
+    calibration_variance = mean_confidence * (1 - mean_confidence) / max(old_units, 1)
+    sampling_variance = np.mean(confidences * (1 - confidences)) / len(confidences)
+    margin = STANDARD_ERRORS * (calibration_variance + sampling_variance) ** 0.5
+    if shift.verdict in (ShiftVerdict.CHANGED, ShiftVerdict.SHIFTED):
+        margin += CHANGED_MARGIN * (1 - mean_confidence)
+    ends = [mean_confidence - 2 * accuracy_at_risk - margin, mean_confidence + margin]
+    low, high = np.clip(ends, 0, 1).tolist()
+    return Estimate(mean_confidence - accuracy_at_risk / 2, low, high)
+
+
+def too_doubtful(
+    confidences: np.ndarray, accepted: np.ndarray, risk: Risk, harm: float
+) -> np.ndarray:
+    """Return which accepted rows to refer, so that the others' expected error meets the risk.
+
+    The least confident go first. The target falls with the batch's `harm`, to half the risk at
+    `HARMFUL`.
+    """
+    target_risk = (risk.overall or min(risk.by_class.values())) / (1 + harm / HARMFUL)
+    error_probabilities = np.sort(1 - confidences[accepted])
+    accepted_counts = np.arange(1, len(error_probabilities) + 1)
+    meets_target = error_probabilities.cumsum() <= target_risk * accepted_counts
+    first_referred = error_probabilities[~meets_target].min(initial=np.inf)
+    return accepted & (1 - confidences >= first_referred)

@@ -1,8 +1,8 @@
-"""How the old rows were spread over each column, and how far some new rows depart from that.
+"""Histograms of the old rows' columns, and two-sample statistics of new rows against them.
 
-A column is cut into bins. A *share* is that of the rows with a gap, of one category, or up to a
-cut. The difference in a column is the largest change of a share, so no broken row counts for more
-than any other row.
+A column is cut into bins. A *share* is the proportion of rows with a missing value, in one
+category, or up to a cut. A column's statistic is the largest change of a share, which for numbers
+is the Kolmogorov–Smirnov distance. An extreme value thus counts for no more than any other.
 """
 
 from collections.abc import Iterator, Sequence
@@ -12,49 +12,51 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import chdtri
 
-from ambiguity.methods.shift.columns import Column, commonest_levels, written
+from ambiguity.methods.shift.columns import Column, commonest_levels, format_number
 
 CUTS = 30  # at most, in a column of numbers; and the categories that are told apart
 OTHER = CUTS  # the bin of numbers above the last cut, and of all other categories
-GAP = CUTS + 1
+MISSING = CUTS + 1
 QUANTILES = np.linspace(0, 1, CUTS - 1)
 ROUNDED = 0.01  # a column with one value still has it when it is off by half this share
 ROUNDING_OF_ZERO = 1e-6  # of the least value above it
 LARGEST_VARIANCE = 0.25  # of anything between 0 and 1
-SIZE_QUANTILES = (0.2, 0.5, 0.75, 0.9)
-LEAST_FACTOR = (
-    1.5  # between two units; and the most by which chance spreads that over the quantiles
-)
-COVERED = 5  # old rows speak for up to so many times their share of new ones
-COVERED_IN_GROUPS = 40
-UNDERESTIMATED = 0.1  # the chance that groups differ more than is assumed
+MAGNITUDE_QUANTILES = (0.2, 0.5, 0.75, 0.9)
+# The least ratio between two units, and the most by which that ratio may vary over the quantiles.
+MIN_UNIT_FACTOR = 1.5
+MAX_DENSITY_RATIO = 5  # a bin covers new rows up to so many times its share of the old ones
+MAX_DENSITY_RATIO_IN_GROUPS = 40
+VARIANCE_BOUND_ALPHA = 0.1  # the probability that the between-group variance exceeds its bound
 
 
 @dataclass(frozen=True)
 class Change:
-    """One way in which a column differs."""
+    """One test statistic for a difference between the new and the old rows in a column."""
 
     column: str
     size: float  # a difference of shares, from 0 to 1
-    variance: float  # at most, that chance alone gives such a difference
+    variance: float  # an upper bound on its variance under the null hypothesis
     words: str
-    log_choices: float = 0  # the logarithm of how many differences this is the largest of
-    summed: bool = False  # over several categories
-    usual: float = 0  # as large a difference as the old groups showed
+    log_comparisons: float = 0  # the logarithm of how many differences this is the largest of
+    is_total_variation: bool = False  # summed over all categories, and not of one share
+    group_difference: float = 0  # how large a difference the old groups showed among themselves
 
 
 @dataclass(frozen=True)
 class Profile:
+    """The histograms of D columns. The names of the fields are those of stored arrays."""
+
     cuts: np.ndarray  # (D, CUTS): rising numbers, or indices of categories; NaN where unused
     shares: np.ndarray  # (D, CUTS + 2): of the rows in each bin
     medians: np.ndarray  # (D,)
-    between: np.ndarray  # (D,): at most, the variance of a share from group to group
+    between: np.ndarray  # (D,): an upper bound on the between-group variance of a share
     rows: np.ndarray  # ()
-    concentration: np.ndarray  # (): the sum of the groups' squared shares of the rows
+    concentration: np.ndarray  # (): the sum of the groups' squared shares of the rows (Herfindahl)
     largest_group: np.ndarray  # ()
-    # Format 2 lacks the rest.
-    widest: np.ndarray = field(default_factory=lambda: np.zeros(0))  # (D,) difference of a group
-    sizes: np.ndarray = field(default_factory=lambda: np.zeros(0))  # (D, 4): see `_sizes`
+    # Format 2 lacks these two: the largest difference (D,) between one group's share and that of
+    # all rows, and the `_magnitude_quantiles` (D, 4).
+    widest: np.ndarray = field(default_factory=lambda: np.zeros(0))
+    sizes: np.ndarray = field(default_factory=lambda: np.zeros(0))
 
     @classmethod
     def fit(
@@ -65,21 +67,21 @@ class Profile:
         *,
         numeric_cuts: Sequence[float] | None = None,
     ) -> "Profile":
-        """Numbers are cut at their quantiles, unless `numeric_cuts` says where."""
+        """Return the histograms of `values` (N, D), cut at quantiles or at the `numeric_cuts`."""
         codes = np.arange(len(values))
         if groups is not None:
             codes = np.unique(groups, return_inverse=True)[1]
         sizes = np.bincount(codes)
         cuts = np.full((len(columns), CUTS), np.nan)
-        shares = np.zeros((len(columns), GAP + 1))
+        shares = np.zeros((len(columns), MISSING + 1))
         between, widest = np.zeros((2, len(columns)))
         for index, column in enumerate(columns):
-            chosen = _cuts(values[:, index], column, numeric_cuts)
+            chosen = _choose_cuts(values[:, index], column, numeric_cuts)
             cuts[index, : len(chosen)] = chosen
-            bins = _bins(values[:, index], column, cuts[index])
-            shares[index] = np.bincount(bins, minlength=GAP + 1) / len(bins)
+            bins = _bin_indices(values[:, index], column, cuts[index])
+            shares[index] = np.bincount(bins, minlength=MISSING + 1) / len(bins)
             if sizes.max() > 1:
-                between[index], widest[index] = _between_groups(bins, codes, column)
+                between[index], widest[index] = _between_group_variation(bins, codes, column)
         return cls(
             cuts=cuts,
             shares=shares,
@@ -89,28 +91,31 @@ class Profile:
             concentration=np.array(np.sum((sizes / len(values)) ** 2)),
             largest_group=np.array(sizes.max()),
             widest=widest,
-            sizes=np.array(list(map(_sizes, values.T, columns))),
+            sizes=np.array(list(map(_magnitude_quantiles, values.T, columns))),
         )
 
     def counts(self, values: np.ndarray, columns: Sequence[Column]) -> np.ndarray:
-        """(D, bins): how many of the rows lie in each."""
-        bins = map(_bins, values.T, columns, self.cuts)
-        return np.array([np.bincount(each, minlength=GAP + 1) for each in bins], float)
+        """Return how many of the rows lie in each bin of each column, as (D, bins)."""
+        bins = map(_bin_indices, values.T, columns, self.cuts)
+        return np.array([np.bincount(each, minlength=MISSING + 1) for each in bins], float)
 
     def uncovered(self, counts: np.ndarray) -> np.ndarray:
-        """(D,): the share of the new rows that lie where too few old ones speak for them.
+        """Return the share (D,) of the new rows that lie outside the old rows' support.
 
-        The rows of one group or period may all lie in a bin, so then it must be nearly empty.
+        These are a bin's rows in excess of a largest density ratio of new to old. The rows of one
+        group or period may all lie in one bin, so with groups a far larger ratio is allowed.
         """
-        most = COVERED_IN_GROUPS if self.largest_group > 1 else COVERED
-        return (counts / counts[0].sum() - most * self.shares).clip(0).sum(axis=1)
+        max_ratio = MAX_DENSITY_RATIO_IN_GROUPS if self.largest_group > 1 else MAX_DENSITY_RATIO
+        new_shares = counts / counts[0].sum()
+        excess = (new_shares - max_ratio * self.shares).clip(0)
+        return excess.sum(axis=1)
 
     def is_rescaled(self, index: int, values: np.ndarray, column: Column) -> bool:
-        """Whether small and large values differ by one factor, as in another unit."""
-        factors = np.log(_sizes(values, column) / self.sizes[index])
-        return bool(
-            np.abs(factors).min() > np.log(LEAST_FACTOR) and np.ptp(factors) < np.log(LEAST_FACTOR)
-        )
+        """Return whether all quantiles differ by about one factor, as after a change of unit."""
+        log_ratios = np.log(_magnitude_quantiles(values, column) / self.sizes[index])
+        is_large = np.abs(log_ratios).min() > np.log(MIN_UNIT_FACTOR)
+        is_uniform = np.ptp(log_ratios) < np.log(MIN_UNIT_FACTOR)
+        return bool(is_large and is_uniform)
 
     def changes(
         self,
@@ -120,85 +125,101 @@ class Profile:
         groups: np.ndarray | None = None,
         values: np.ndarray | None = None,
     ) -> Iterator[Change]:
-        """New rows without `groups` count as coming in groups as large as the largest old one.
+        """Yield the test statistics of each column, for new rows with these bin `counts`.
 
-        With their `values`, the words also give medians.
+        New rows without `groups` are assumed to come in groups as large as the largest old one.
+        With their `values`, the descriptions also give medians.
         """
         rows = counts[0].sum()
         concentration = min(1, self.largest_group.item() / rows)
         if groups is not None:
             concentration = np.sum((np.unique(groups, return_counts=True)[1] / len(groups)) ** 2)
-        by_rows = 1 / rows + 1 / self.rows.item()
-        by_groups = concentration + self.concentration.item()
+        row_term = 1 / rows + 1 / self.rows.item()
+        group_term = concentration + self.concentration.item()
         for index, column in enumerate(columns):
             between = self.between[index]
-            variance = (LARGEST_VARIANCE - between) * by_rows + between * by_groups
+            within = LARGEST_VARIANCE - between
+            variance = within * row_term + between * group_term
             new = counts[index] / rows
             old = self.shares[index]
-            words = _in_shares(column, "missing", new[GAP], old[GAP])
-            found = [Change(column.name, abs(new[GAP] - old[GAP]), variance, words)]
+            words = _describe_shares(column, "missing", new[MISSING], old[MISSING])
+            found = [Change(column.name, abs(new[MISSING] - old[MISSING]), variance, words)]
             cuts = self.cuts[index][~np.isnan(self.cuts[index])]
             if column.levels is not None:
                 found += _category_changes(column, cuts, new, old, variance)
             elif len(cuts):
-                change = _number_change(column, cuts, new, old, variance)
+                change = _kolmogorov_smirnov_change(column, cuts, new, old, variance)
                 median = np.nan if values is None else _median(values[:, index])
                 found.append(_with_medians(change, median, self.medians[index]))
-            usual = self.widest[index] * concentration**0.5 if self.widest.any() else 0
-            yield from (replace(each, usual=usual) for each in found) if usual else found
+            group_difference = self.widest[index] * concentration**0.5 if self.widest.any() else 0
+            if group_difference:
+                found = [replace(change, group_difference=group_difference) for change in found]
+            yield from found
 
 
-def _number_change(
+def _kolmogorov_smirnov_change(
     column: Column, cuts: np.ndarray, new: np.ndarray, old: np.ndarray, variance: float
 ) -> Change:
-    """The largest gap between two distribution functions.
+    """Return the largest distance between the two empirical distribution functions at the cuts.
 
-    It strays no further than one share does (the Dvoretzky–Kiefer–Wolfowitz inequality), so the
-    choice among the cuts costs nothing.
+    By the Dvoretzky–Kiefer–Wolfowitz inequality it has the same tail bound as a single share, so
+    taking the largest over the cuts needs no correction.
     """
     new_below = np.cumsum(new)[: len(cuts)]
     old_below = np.cumsum(old)[: len(cuts)]
-    moved = np.abs(new_below - old_below)
-    most = moved.argmax()
-    words = _in_shares(column, f"at most {written(cuts[most])}", new_below[most], old_below[most])
-    return Change(column.name, moved[most], variance, words)
+    differences = np.abs(new_below - old_below)
+    most = differences.argmax()
+    words = _describe_shares(
+        column, f"at most {format_number(cuts[most])}", new_below[most], old_below[most]
+    )
+    return Change(column.name, differences[most], variance, words)
 
 
 def _with_medians(change: Change, new: float, old: float) -> Change:
-    if np.isnan(new) or written(new) == written(old):
+    if np.isnan(new) or format_number(new) == format_number(old):
         return change
-    return replace(change, words=f"{change.words} (median {written(new)}, was {written(old)})")
+    medians = f"median {format_number(new)}, was {format_number(old)}"
+    return replace(change, words=f"{change.words} ({medians})")
 
 
 def _category_changes(
     column: Column, levels: np.ndarray, new: np.ndarray, old: np.ndarray, variance: float
 ) -> Iterator[Change]:
-    """That of the category that changed most, and that of all which grew, taken together."""
-    moved = np.abs(new - old)
-    most = moved[:GAP].argmax()
+    """Yield the largest change of one category's share, and the total variation distance."""
+    differences = np.abs(new - old)
+    most = differences[:MISSING].argmax()
     level = column.level(int(levels[most])) if most < len(levels) else "a rare or new value"
-    words = _in_shares(column, level, new[most], old[most])
-    kinds = len(levels) + 1
-    yield Change(column.name, moved[most], variance, words, log_choices=np.log(kinds))
-    total = moved.sum() / 2
+    words = _describe_shares(column, level, new[most], old[most])
+    category_count = len(levels) + 1
+    yield Change(
+        column.name, differences[most], variance, words, log_comparisons=np.log(category_count)
+    )
+    total = differences.sum() / 2
     words = f"{words}; over all its values, {total:.0%} of the rows have moved"
-    yield Change(column.name, total, variance, words, log_choices=kinds * np.log(2), summed=True)
+    yield Change(
+        column.name,
+        total,
+        variance,
+        words,
+        log_comparisons=category_count * np.log(2),
+        is_total_variation=True,
+    )
 
 
-def _in_shares(column: Column, value: str, new: float, old: float) -> str:
+def _describe_shares(column: Column, value: str, new: float, old: float) -> str:
     return f"{column.name} is {value} in {new:.0%} of the new rows and {old:.0%} of the old"
 
 
-def _sizes(values: np.ndarray, column: Column) -> np.ndarray:
-    """Some quantiles of the magnitudes of a column's numbers other than 0."""
+def _magnitude_quantiles(values: np.ndarray, column: Column) -> np.ndarray:
+    """Return some quantiles of a column's absolute values other than 0; NaN for a category."""
     magnitudes = np.abs(values[np.isfinite(values) & (values != 0)])
     if column.levels is not None or not len(magnitudes):
-        return np.full(len(SIZE_QUANTILES), np.nan)
-    return _quantiles(magnitudes, SIZE_QUANTILES)
+        return np.full(len(MAGNITUDE_QUANTILES), np.nan)
+    return _quantiles(magnitudes, MAGNITUDE_QUANTILES)
 
 
 def _quantiles(values: np.ndarray, levels: ArrayLike) -> np.ndarray:
-    """NumPy's `lower` ones, without the checks that take most of the time for a short column."""
+    """Return `np.quantile(method="lower")`, without its checks, which are slow for few values."""
     return np.sort(values)[np.multiply(levels, len(values) - 1).astype(int)]
 
 
@@ -207,7 +228,10 @@ def _median(values: np.ndarray) -> float:
     return float(_quantiles(present, 0.5)) if len(present) else np.nan
 
 
-def _cuts(values: np.ndarray, column: Column, numeric_cuts: Sequence[float] | None) -> np.ndarray:
+def _choose_cuts(
+    values: np.ndarray, column: Column, numeric_cuts: Sequence[float] | None
+) -> np.ndarray:
+    """Return the upper bin edges of a column of numbers, or the codes of the main categories."""
     if column.levels is not None:
         return np.sort(commonest_levels(values, CUTS))
     if numeric_cuts is not None:
@@ -227,36 +251,42 @@ def _cuts(values: np.ndarray, column: Column, numeric_cuts: Sequence[float] | No
     return cuts
 
 
-def _bins(values: np.ndarray, column: Column, cuts: np.ndarray) -> np.ndarray:
+def _bin_indices(values: np.ndarray, column: Column, cuts: np.ndarray) -> np.ndarray:
+    """Return the index of each value's bin."""
     cuts = cuts[~np.isnan(cuts)]
     bins = np.searchsorted(cuts, values)
     if column.levels is not None:
         bins[~np.isin(values, cuts)] = OTHER
-    bins[np.isnan(values)] = GAP
+    bins[np.isnan(values)] = MISSING
     return bins
 
 
-def _between_groups(bins: np.ndarray, codes: np.ndarray, column: Column) -> tuple[float, float]:
-    """The variance of the share that varies most, and the largest difference of a group from all.
+def _between_group_variation(
+    bins: np.ndarray, codes: np.ndarray, column: Column
+) -> tuple[float, float]:
+    """Return the largest between-group variance of a share, and the largest deviation of a group.
 
-    The first is an upper estimate, by one-way analysis of variance.
+    The variance is an upper confidence bound on the variance component of a one-way random-effects
+    analysis of variance. The deviation is that of one group's share from the share of all rows.
     """
     sizes = np.bincount(codes)
     groups = len(sizes)
     rows = len(bins)
     if groups < 2:
         return LARGEST_VARIANCE, 0
-    counts = np.bincount(codes * (GAP + 1) + bins, minlength=groups * (GAP + 1))
-    counts = counts.reshape(groups, GAP + 1)
+    counts = np.bincount(codes * (MISSING + 1) + bins, minlength=groups * (MISSING + 1))
+    counts = counts.reshape(groups, MISSING + 1)
     if column.levels is None:
-        counts[:, :GAP] = counts[:, :GAP].cumsum(axis=1)
+        counts[:, :MISSING] = counts[:, :MISSING].cumsum(axis=1)
     shares = counts / sizes[:, None]
     overall = counts.sum(axis=0) / rows
-    among = sizes @ (shares - overall) ** 2 / chdtri(groups - 1, 1 - UNDERESTIMATED)
-    within = sizes @ (shares * (1 - shares)) / (rows - groups)
-    one_value_a_group = not within.any()  # as a patient's sex has, even if these few all share it
-    widest = float(np.abs(shares - overall).max())
-    if one_value_a_group:
-        return LARGEST_VARIANCE, widest
+    # A low quantile of χ² in place of the degrees of freedom makes this an upper bound.
+    chi_squared = chdtri(groups - 1, 1 - VARIANCE_BOUND_ALPHA)
+    between_mean_square = sizes @ (shares - overall) ** 2 / chi_squared
+    within_mean_square = sizes @ (shares * (1 - shares)) / (rows - groups)
+    largest_deviation = float(np.abs(shares - overall).max())
+    if not within_mean_square.any():  # as for a patient's sex, even if these few all share it
+        return LARGEST_VARIANCE, largest_deviation
     typical_size = (rows - sizes @ sizes / rows) / (groups - 1)
-    return float(np.clip((among - within).max() / typical_size, 0, LARGEST_VARIANCE)), widest
+    variance_component = (between_mean_square - within_mean_square).max() / typical_size
+    return float(np.clip(variance_component, 0, LARGEST_VARIANCE)), largest_deviation

@@ -1,7 +1,7 @@
-"""Whether a text is about something that the training texts are about.
+"""Out-of-distribution detection for texts, by the similarity to the nearest training text.
 
-It is if some training text is about as near to it as the nearest is to nearly all training texts.
-Nearness is the cosine of a sentence encoder's vectors or, without those, of TF-IDF.
+A text is off topic if that similarity is below a low quantile of the training texts' own. It is the
+cosine similarity of a sentence encoder's vectors or, without those, of TF-IDF vectors.
 """
 
 from collections.abc import Mapping
@@ -13,12 +13,12 @@ from scipy import sparse
 
 from ambiguity.methods.stack.tokens import Vocabulary, count_tokens
 
-FALSE_ALARMS = 0.007  # the other checks have the rest of 1%
+FALSE_ALARM_RATE = 0.007  # the other checks have the rest of 1%
 FEWEST_TEXTS = 20
-MOST_ANCHORS = 20_000
-MOST_ANCHOR_TOKENS = 2_000_000
+MOST_REFERENCES = 20_000
+MOST_REFERENCE_TOKENS = 2_000_000
 MOST_TOKENS = 200_000
-COMMON = 0.05  # a token in more of the texts says little of a topic, and costs most of the time
+MAX_DOCUMENT_FREQUENCY = 0.05  # commoner tokens say little of a topic, and cost most of the time
 LEAST_COMMON_ROWS = 100
 BLOCK_ROWS = 500
 OFF_TOPIC = "the text is unlike any in training"
@@ -27,9 +27,9 @@ EMPTY = "the text is empty; training always had one"
 
 @dataclass(frozen=True)
 class Topics:
-    anchors: Any  # (width, M): training texts as dense or sparse columns
-    vocabulary: Vocabulary | None  # of sparse ones
-    least: float  # the nearness below which a text is off topic
+    references: Any  # (width, M): training texts as dense or sparse columns
+    vocabulary: Vocabulary | None  # of the TF-IDF vectors; None with a sentence encoder
+    min_similarity: float  # the similarity below which a text is off topic
     may_be_empty: bool
     own_reasons: np.ndarray | None = None  # of the fitted rows, each judged without its group
 
@@ -37,69 +37,76 @@ class Topics:
     def fit(
         cls, texts: list[str], vectors: np.ndarray | None, groups: np.ndarray | None
     ) -> "Topics | None":
-        """None where there are too few texts to show what is usual."""
-        filled = np.flatnonzero([bool(text) for text in texts])
+        """Return the fitted check, or None if there are too few texts or groups."""
+        non_empty = np.flatnonzero([bool(text) for text in texts])
         units = np.arange(len(texts)) if groups is None else groups
-        if len(filled) < FEWEST_TEXTS or len(np.unique(units[filled])) < 2:
+        if len(non_empty) < FEWEST_TEXTS or len(np.unique(units[non_empty])) < 2:
             return None
-        rows = np.random.default_rng(0).permutation(filled)[:MOST_ANCHORS]
+        rows = np.random.default_rng(0).permutation(non_empty)[:MOST_REFERENCES]
         vocabulary = None
         if vectors is None:
             counts = count_tokens([texts])
-            rows = rows[
-                : np.searchsorted(np.diff(counts.indptr)[rows].cumsum(), MOST_ANCHOR_TOKENS) + 1
-            ]
-            commonest = max(LEAST_COMMON_ROWS, COMMON * len(rows))
-            vocabulary = Vocabulary.fit(counts[rows], MOST_TOKENS, most_rows=commonest)
+            cumulative_tokens = np.diff(counts.indptr)[rows].cumsum()
+            rows = rows[: np.searchsorted(cumulative_tokens, MOST_REFERENCE_TOKENS) + 1]
+            max_documents = max(LEAST_COMMON_ROWS, MAX_DOCUMENT_FREQUENCY * len(rows))
+            vocabulary = Vocabulary.fit(counts[rows], MOST_TOKENS, most_rows=max_documents)
             points = vocabulary(counts)
-            anchors = points[rows].T.tocsr()
+            references = points[rows].T.tocsr()
         else:
             points = vectors
-            anchors = vectors[rows].T.astype(np.float16).astype(np.float32)
-        nearness = _nearness(points, anchors, units, units[rows])
-        least = np.quantile(nearness[filled], FALSE_ALARMS, method="lower")
-        topics = cls(anchors, vocabulary, float(least), may_be_empty=len(filled) < len(texts))
-        return replace(topics, own_reasons=topics._in_words(texts, nearness))
+            references = vectors[rows].T.astype(np.float16).astype(np.float32)
+        similarity = _max_similarity(points, references, units, units[rows])
+        min_similarity = np.quantile(similarity[non_empty], FALSE_ALARM_RATE, method="lower")
+        topics = cls(
+            references, vocabulary, float(min_similarity), may_be_empty=len(non_empty) < len(texts)
+        )
+        return replace(topics, own_reasons=topics._reasons_from(texts, similarity))
 
     def reasons(self, texts: list[str], vectors: np.ndarray | None) -> np.ndarray:
-        """(N,) texts: empty for a familiar row, and otherwise why it is not."""
+        """Return (N,) texts that say why each row is unfamiliar, and are empty if it is not."""
         points = self.vocabulary(count_tokens([texts])) if self.vocabulary is not None else vectors
-        return self._in_words(texts, _nearness(points, self.anchors))
+        return self._reasons_from(texts, _max_similarity(points, self.references))
 
-    def _in_words(self, texts: list[str], nearness: np.ndarray) -> np.ndarray:
-        reasons = np.where(nearness < self.least, OFF_TOPIC, "").astype(object)
+    def _reasons_from(self, texts: list[str], similarity: np.ndarray) -> np.ndarray:
+        reasons = np.where(similarity < self.min_similarity, OFF_TOPIC, "").astype(object)
         reasons[[not text for text in texts]] = "" if self.may_be_empty else EMPTY
         return reasons
 
     def to_arrays(self) -> dict[str, np.ndarray]:
-        arrays = {"least": np.array(self.least), "may_be_empty": np.array(self.may_be_empty)}
+        arrays = {
+            "least": np.array(self.min_similarity),
+            "may_be_empty": np.array(self.may_be_empty),
+        }
         if self.vocabulary is None:
-            return arrays | {"anchors": self.anchors.astype(np.float16)}
-        entries = self.anchors.tocoo()
+            return arrays | {"anchors": self.references.astype(np.float16)}
+        entries = self.references.tocoo()
         arrays |= {"places": np.array(entries.coords), "shape": np.array(entries.shape)}
         words = {"hashes": self.vocabulary.hashes, "rarities": self.vocabulary.rarities}
         return arrays | words | {"anchors": entries.data}
 
     @classmethod
     def from_arrays(cls, arrays: Mapping[str, np.ndarray]) -> "Topics":
-        anchors: Any = arrays["anchors"].astype(np.float32)
+        references: Any = arrays["anchors"].astype(np.float32)
         vocabulary = None
         if "hashes" in arrays:
             vocabulary = Vocabulary(arrays["hashes"], arrays["rarities"])
-            anchors = sparse.csr_array((anchors, arrays["places"]), tuple(arrays["shape"]))
-        return cls(anchors, vocabulary, arrays["least"].item(), arrays["may_be_empty"].item())
+            references = sparse.csr_array((references, arrays["places"]), tuple(arrays["shape"]))
+        return cls(references, vocabulary, arrays["least"].item(), arrays["may_be_empty"].item())
 
 
-def _nearness(
-    points: Any, anchors: Any, units: np.ndarray | None = None, of_anchors: np.ndarray | None = None
+def _max_similarity(
+    points: Any,
+    references: Any,
+    units: np.ndarray | None = None,
+    reference_units: np.ndarray | None = None,
 ) -> np.ndarray:
-    """Each point's cosine with the nearest anchor, other than those of its own unit."""
-    nearness = np.empty(points.shape[0])
-    for start in range(0, len(nearness), BLOCK_ROWS):
+    """Return each point's largest cosine similarity with a reference text of another unit."""
+    similarity = np.empty(points.shape[0])
+    for start in range(0, len(similarity), BLOCK_ROWS):
         rows = slice(start, start + BLOCK_ROWS)
-        cosines = points[rows].astype(np.float32) @ anchors
+        cosines = points[rows].astype(np.float32) @ references
         cosines = cosines.toarray() if sparse.issparse(cosines) else cosines
         if units is not None:
-            cosines[units[rows, None] == of_anchors] = -1
-        nearness[rows] = cosines.max(axis=1)
-    return nearness
+            cosines[units[rows, None] == reference_units] = -1
+        similarity[rows] = cosines.max(axis=1)
+    return similarity
