@@ -9,6 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ambiguity.methods.folds import assign_folds
 from ambiguity.methods.shift.columns import (
     Categories,
     Column,
@@ -82,7 +83,8 @@ class Familiarity:
         if not by_column:
             return cls(columns, named=False, all_features=all_features)
         group_codes = units if units.max() + 1 < len(units) else None
-        folds = units % RANGE_FOLDS
+        one_class = np.zeros(len(values), int)  # so the folds are not stratified
+        folds = assign_folds(one_class, group_codes, count=RANGE_FOLDS, seed=seed)
         ranges = Ranges.fit(values.astype(float), columns, folds, group_codes)
         return cls(columns, named=names is not None, ranges=ranges, all_features=all_features)
 
