@@ -94,7 +94,7 @@ def test_a_drop_counts_if_it_is_clear_and_large_or_doubles_the_errors():
 
 def test_a_sample_of_whole_groups_keeps_pairs_together():
     groups = np.random.default_rng(0).permutation(np.arange(50_000) // 2)
-    assert set(np.unique(groups[trial.whole_groups(groups)], return_counts=True)[1]) == {2}
+    assert set(np.unique(groups[trial.sample_whole_groups(groups)], return_counts=True)[1]) == {2}
 
 
 def test_blocks_are_cut_between_people():
@@ -106,12 +106,12 @@ def test_blocks_are_cut_between_people():
     assert blocks.max() == 9
 
 
-def test_sorting_by_two_columns_leaves_no_line_longer_than_their_ties():
+def test_sorting_by_two_columns_leaves_no_stratum_larger_than_their_ties():
     values = np.random.default_rng(0).integers(5, size=(500, 3)).astype(float)
     values = values[np.lexsort((-values[:, 2], values[:, 0]))]
     table = TrialData(values, np.arange(500) % 2, {"a": 0, "b": 1, "c": 2})
-    lines, is_sorted = order.strata(table, np.arange(500))
-    assert (is_sorted, lines.max() + 1) == (True, 5 * 5 * 2)
+    strata, is_sorted = order.strata(table, np.arange(500))
+    assert (is_sorted, strata.max() + 1) == (True, 5 * 5 * 2)
 
 
 def test_a_leak_is_found_among_very_many_columns(found):

@@ -1,5 +1,5 @@
-"""Why shuffled rows may flatter a model: leaks, hidden groups, order, time and copies.
+"""Why shuffled cross-validation may be optimistic: leaks, hidden groups, order, time and copies.
 
-Cheap screens name the suspects. Each is then put to one measurement, `trial`, and `search` acts on
-those that change its figure.
+Cheap screens name the suspects. `trial` then cross-validates a small forest with and without a
+guard against each, and `search` acts on those where the accuracy drops.
 """

@@ -1,4 +1,4 @@
-"""Rows that are copies of each other, exactly or nearly."""
+"""Exact and near-duplicate rows, which leak between folds unless they are kept together."""
 
 from dataclasses import dataclass
 
@@ -12,67 +12,71 @@ from ambiguity.methods.pitfalls.trial import (
     LEAST_DROP,
     Outcome,
     TrialData,
-    by_groups,
-    some_rows,
-    whole_groups,
+    compare_group_folds,
+    sample_rows,
+    sample_whole_groups,
 )
 
 NEIGHBOURS = 24
 MOST_COPIES = 12  # near ones, of one row
-BY_CHANCE = 1e-3  # of so wide a gap behind a row's nearest neighbours
+JUMP_ALPHA = 1e-3  # the significance level of a jump in a row's distances to its neighbours
 SEEDS = 1500
 PROBES = 30
 MOST_ROWS = 100_000  # among which near copies are sought; among more, only exact ones are
-FINE = 0.2  # a column with this many values for each distinct row makes no equal rows by chance
+CONTINUOUS_SHARE = 0.2  # with this many values per distinct row, no rows are equal by chance
 FEW_COLUMNS = 2
-REWORDED = 0.3  # the squared distance of near copies' TF-IDF, which is a cosine of 0.85
+MAX_TFIDF_DISTANCE = 0.3  # squared, between near copies of a text; a cosine of 0.85
 
 
 @dataclass(frozen=True)
 class Copies:
-    codes: np.ndarray  # that a row shares with its copies
-    are_exact: bool  # most of them
+    codes: np.ndarray  # (N,) a row has the same code as its copies
+    are_exact: bool  # whether most of the copies are exact
     outcome: Outcome
 
 
-def by_copies(table: TrialData) -> Copies | None:
-    """None unless there are some, and they change the figure."""
+def find_duplicates(table: TrialData) -> Copies | None:
+    """Return the duplicates if keeping them in one fold lowers the accuracy, and otherwise None."""
     hashes = np.zeros(len(table), np.uint64)
     for name in table.columns:
         hashes = hashes * np.uint64(31) + pd.util.hash_array(table.column(name), categorize=False)
-    _, distinct, equal = np.unique(hashes, return_index=True, return_inverse=True)
-    if _is_coarse(table, distinct, equal):
+    _, distinct, exact_codes = np.unique(hashes, return_index=True, return_inverse=True)
+    if _is_coarse(table, distinct, exact_codes):
         return None
 
-    def around(seeds: np.ndarray) -> np.ndarray:
+    def duplicate_codes(seeds: np.ndarray) -> np.ndarray:
         if not NEIGHBOURS < len(distinct) <= MOST_ROWS:
-            return equal
-        return _near_copies(table.points[distinct], table.at(distinct), seeds)[equal]
+            return exact_codes
+        return _near_copies(table.points[distinct], table.at(distinct), seeds)[exact_codes]
 
     # The copies of some rows show whether it is worth finding those of all.
-    seeds = some_rows(len(distinct), SEEDS)
-    codes = around(seeds)
+    seeds = sample_rows(len(distinct), SEEDS)
+    codes = duplicate_codes(seeds)
     rows = np.flatnonzero(np.isin(codes, codes[distinct[seeds]]))
     sizes = np.bincount(codes)[codes[rows]]
     if np.mean(sizes > 1) < LEAST_DROP or sizes.max() > len(rows) / 2:
         return None
-    outcome = by_groups(table, codes, rows=rows[whole_groups(pd.factorize(codes[rows])[0])])
+    sample = rows[sample_whole_groups(pd.factorize(codes[rows])[0])]
+    outcome = compare_group_folds(table, codes, rows=sample)
     if not outcome.drops():
         return None
-    codes = around(np.arange(len(distinct)))
-    return Copies(codes, len(table) - len(distinct) > (len(table) - codes.max() - 1) / 2, outcome)
+    codes = duplicate_codes(np.arange(len(distinct)))
+    exact_copies = len(table) - len(distinct)
+    all_copies = len(table) - codes.max() - 1
+    return Copies(codes, exact_copies > all_copies / 2, outcome)
 
 
 def _is_coarse(table: TrialData, distinct: np.ndarray, codes: np.ndarray) -> bool:
-    """Whether rows lie so densely on a grid of few values that new ones will equal them too.
+    """Return whether the columns are so discrete that independent rows are often equal.
 
-    Then a row has others that differ from it in a column or two. Around a copy, there are none.
+    A row then has neighbours within a Hamming distance of one or two columns, which a true
+    duplicate does not.
     """
-    rows = distinct[some_rows(len(distinct), MOST_ROWS)]
+    rows = distinct[sample_rows(len(distinct), MOST_ROWS)]
     numbers = (table.column(name)[rows] for name in table.columns if name not in table.categorical)
-    if any(len(pd.unique(values)) > FINE * len(rows) > 10 for values in numbers):
+    if any(len(pd.unique(values)) > CONTINUOUS_SHARE * len(rows) > 10 for values in numbers):
         return False
-    probes = distinct[codes[some_rows(len(codes), PROBES)]]
+    probes = distinct[codes[sample_rows(len(codes), PROBES)]]
     differences = np.zeros((len(probes), len(rows)), np.int16)
     for name in table.columns:
         values = np.nan_to_num(table.column(name), nan=np.inf)
@@ -82,46 +86,52 @@ def _is_coarse(table: TrialData, distinct: np.ndarray, codes: np.ndarray) -> boo
 
 
 def _near_copies(points: np.ndarray, table: TrialData, seeds: np.ndarray) -> np.ndarray:
-    """Rows that are each other's nearest, with a gap behind them that chance would not leave."""
+    """Return a code for each row, which near duplicates share, searching around the `seeds`.
+
+    Two rows are linked if each is among the other's neighbours before a significant jump in
+    distance. The codes are the connected components of those links.
+    """
     index = NearestNeighbors(n_neighbors=NEIGHBOURS + 1).fit(points)
     distances, neighbours = index.kneighbors(points[seeds])
-    dimensions = _dimensions(distances[:, 1:])
-    is_clustered = (
-        np.bincount(table.labels)[table.labels] <= NEIGHBOURS
-    )  # as a small class is by nature
+    dimension = _intrinsic_dimension(distances[:, 1:])
+    # The rows of a small class form a tight cluster without being copies.
+    in_small_class = np.bincount(table.labels)[table.labels] <= NEIGHBOURS
 
     def links(rows: np.ndarray, distances: np.ndarray, neighbours: np.ndarray) -> np.ndarray:
-        close = _close_count(distances[:, 1:], dimensions) * ~is_clustered[rows]
-        places, ranks = np.nonzero(np.arange(MOST_COPIES) < close[:, None])
-        return np.array([rows[places], neighbours[places, ranks + 1]])
+        close = _near_duplicate_count(distances[:, 1:], dimension) * ~in_small_class[rows]
+        positions, ranks = np.nonzero(np.arange(MOST_COPIES) < close[:, None])
+        return np.array([rows[positions], neighbours[positions, ranks + 1]])
 
     pairs = links(seeds, distances, neighbours)
     if len(others := np.setdiff1d(pairs[1], seeds)):
         pairs = np.hstack([pairs, links(others, *index.kneighbors(points[others]))])
-    if table.words is not None:  # texts on one matter have like sketches, and are no copies
-        apart = (table.words[pairs[0]] - table.words[pairs[1]]).power(2).sum(axis=1)
-        pairs = pairs[:, apart <= REWORDED * table.words[pairs[0]].power(2).sum(axis=1)]
+    if table.words is not None:  # texts on one topic have similar sketches without being copies
+        squared_distances = (table.words[pairs[0]] - table.words[pairs[1]]).power(2).sum(axis=1)
+        squared_norms = table.words[pairs[0]].power(2).sum(axis=1)
+        pairs = pairs[:, squared_distances <= MAX_TFIDF_DISTANCE * squared_norms]
     first, second = pairs
     is_mutual = np.isin(first * len(points) + second, second * len(points) + first)
     mutual = coo_array((is_mutual[is_mutual], pairs[:, is_mutual]), shape=(len(points),) * 2)
     return connected_components(mutual, directed=False)[1]
 
 
-def _dimensions(distances: np.ndarray) -> float:
-    """In how many directions rows spread, by how fast their farther neighbours recede.
+def _intrinsic_dimension(distances: np.ndarray) -> float:
+    """Return the intrinsic dimension d, from how fast the distance to farther neighbours grows.
 
-    Within r of a row lie about r^dimensions others (Levina and Bickel 2004).
+    The number of rows within a distance r grows as r^d (Levina and Bickel 2004).
     """
     growth = np.median(distances[:, -1] / distances[:, MOST_COPIES].clip(1e-9))
     return float(np.log(NEIGHBOURS / (MOST_COPIES + 1)) / np.log(max(growth, 1.005)))
 
 
-def _close_count(distances: np.ndarray, dimensions: float) -> np.ndarray:
-    """How many neighbours of each row come before its least likely gap, if any is unlikely.
+def _near_duplicate_count(distances: np.ndarray, dimension: float) -> np.ndarray:
+    """Return how many neighbours of each row precede its most significant jump in distance.
 
-    Among independent rows, (dⱼ / dⱼ₊₁)^(j · dimensions) is uniform from 0 to 1.
+    The count is 0 if no jump is significant. Among independent rows, (dⱼ / dⱼ₊₁)^(j · dimension) is
+    uniform on [0, 1], and so is a p-value.
     """
     distances = distances[:, : MOST_COPIES + 1].clip(1e-9)
     ranks = np.arange(1, MOST_COPIES + 1)
-    surprise = ranks * dimensions * np.log(distances[:, 1:] / distances[:, :-1])
-    return np.where(surprise.max(axis=1) > -np.log(BY_CHANCE), surprise.argmax(axis=1) + 1, 0)
+    minus_log_p = ranks * dimension * np.log(distances[:, 1:] / distances[:, :-1])
+    is_significant = minus_log_p.max(axis=1) > -np.log(JUMP_ALPHA)
+    return np.where(is_significant, minus_log_p.argmax(axis=1) + 1, 0)

@@ -1,4 +1,4 @@
-"""Columns that tell the label by themselves."""
+"""Target leakage: columns that predict the label by themselves."""
 
 import re
 from functools import lru_cache
@@ -9,46 +9,55 @@ from scipy.special import bdtr
 
 from ambiguity.methods.pitfalls.trial import TrialData
 
-# A column's errors, as a share of those of guessing:
+# Limits on a column's `relative_error`:
 RESTATING = 0.02
 RESTATING_CODE = 0.12  # where it has a value for each class, as a second copy of the label has
 STRONG = 0.55
-LEAST_GUESSING_ERRORS = 10  # with fewer, any column could seem to tell
-APART = 0.9  # the share of a column's variance between the classes, from which it is a mere code
+LEAST_GUESSING_ERRORS = 10  # with fewer, any column could seem predictive
+MIN_CORRELATION_RATIO = 0.9  # η², the between-class share of variance, from which it is a code
 LEAST_ROWS = 200  # to show that every class has one value only
-FINE = 50  # distinct numbers, above which each counts once
+CONTINUOUS_VALUES = 50  # distinct numbers, above which each counts once
 PURE = 0.1  # the errors among the rows that have a value, as a share of those among all rows
 LEAST_FILLED = 0.02  # of the rows
-BY_CHANCE = 1e-6
+PURITY_ALPHA = 1e-6
 MOST_COLUMNS = 1000
 GENERAL_WORDS = {"label", "class", "target", "outcome", "status", "type", "group", "value"}
 
 
-def worth_a_look(table: TrialData) -> list[str]:
-    """Among very many columns: those with gaps or categories, and the numbers that differ most."""
+def candidate_columns(table: TrialData) -> list[str]:
+    """Return the columns to screen for leaks, which are all unless there are very many.
+
+    Then they are those with missing values or categories, and the numbers whose class means differ
+    most.
+    """
     if len(table.columns) <= MOST_COLUMNS:
         return list(table.columns)
     values = pd.DataFrame(
         table.values[:, list(table.columns.values())], columns=list(table.columns)
     )
-    apart = values.groupby(table.labels).mean().var() / values.var()
-    leading = {*apart.nlargest(MOST_COLUMNS).index, *table.categorical}
-    return [name for name, has_gaps in values.isna().any().items() if has_gaps or name in leading]
+    between_class_ratio = values.groupby(table.labels).mean().var() / values.var()
+    leading = {*between_class_ratio.nlargest(MOST_COLUMNS).index, *table.categorical}
+    return [
+        name for name, has_missing in values.isna().any().items() if has_missing or name in leading
+    ]
 
 
-def errors_alone(table: TrialData, name: str) -> float:
-    """How often a row's neighbour in this one column has another label, against any two rows.
+def relative_error(table: TrialData, name: str) -> float:
+    """Return the nearest-neighbour error on this one column, relative to that of guessing.
 
-    A gap is a value too. Rows are shuffled first, so that a table sorted by label shows nothing.
+    It is 0 for a perfect predictor, and about 1 for noise. Missing counts as a value. Ties are
+    shuffled, so that a table that is sorted by label shows nothing.
     """
     values = np.nan_to_num(table.column(name), nan=np.inf)
     order = np.lexsort((_shuffled(len(table)), values))
     is_first = np.append(True, values[order][1:] != values[order][:-1])
-    errors = _neighbours_errors(values[order], table.labels[order])
-    if name in table.categorical or is_first.sum() <= FINE:
+    errors = _relative_neighbour_error(values[order], table.labels[order])
+    if name in table.categorical or is_first.sum() <= CONTINUOUS_VALUES:
         return errors
-    # With each value once, a person's height cannot tell their label from their own rows.
-    return max(errors, _neighbours_errors(values[order][is_first], table.labels[order][is_first]))
+    # With each value once, a person's height cannot predict their label from their own rows.
+    return max(
+        errors, _relative_neighbour_error(values[order][is_first], table.labels[order][is_first])
+    )
 
 
 @lru_cache(maxsize=1)
@@ -56,56 +65,74 @@ def _shuffled(count: int) -> np.ndarray:
     return pd.util.hash_array(np.arange(count))
 
 
-def _neighbours_errors(values: np.ndarray, labels: np.ndarray) -> float:
+def _relative_neighbour_error(values: np.ndarray, labels: np.ndarray) -> float:
+    """Return the errors of predicting each label by a neighbour in the sorted `values`.
+
+    They are divided by the expected errors of predicting the label of a random row.
+    """
     sizes = np.bincount(labels)
     guessing_errors = len(labels) - (sizes**2).sum() / len(labels)
     if guessing_errors < LEAST_GUESSING_ERRORS:
         return 1.0
-    before = np.arange(len(labels)) - 1
-    neighbour = labels[np.where(values == values[before], before, (before + 2) % len(labels))]
+    previous = np.arange(len(labels)) - 1
+    following = (previous + 2) % len(labels)
+    neighbour = labels[np.where(values == values[previous], previous, following)]
     borders = np.count_nonzero(sizes)  # even a perfect column errs where one class ends
     return max(0, (neighbour != labels).sum() - borders) / guessing_errors
 
 
-def is_a_code(table: TrialData, name: str, errors: float) -> bool:
-    """Whether it spells the label another way, or a part of the label that each class fixes."""
+def encodes_label(table: TrialData, name: str, errors: float) -> bool:
+    """Return whether the column is a recoding of the label, or of a coarser version of it.
+
+    `errors` is the column's `relative_error`.
+    """
     values = pd.Series(table.column(name))
     distinct = values.nunique(dropna=False)
     classes = len(np.unique(table.labels))
     if 1 < distinct <= classes:
         by_class = values.groupby(table.labels).nunique(dropna=False)
         is_common = values.value_counts(dropna=False).min() >= LEAST_GUESSING_ERRORS
-        is_a_part = len(table) >= LEAST_ROWS and is_common and (by_class == 1).all()
-        return errors <= RESTATING_CODE or is_a_part
+        is_coarser_label = len(table) >= LEAST_ROWS and is_common and (by_class == 1).all()
+        return errors <= RESTATING_CODE or is_coarser_label
     if errors > RESTATING:
         return False
     if name in table.categorical or values.hasnans:
         return True
-    return values.groupby(table.labels).transform("mean").var() >= APART * values.var()
+    return (
+        values.groupby(table.labels).transform("mean").var() >= MIN_CORRELATION_RATIO * values.var()
+    )
 
 
-def told_by(flags: np.ndarray, labels: np.ndarray) -> int | None:
-    """The class that nearly all the flagged rows are of, if that is far from usual."""
+def class_of_flagged(flags: np.ndarray, labels: np.ndarray) -> int | None:
+    """Return the class that nearly all flagged rows have, or None if there is no such class.
+
+    The other classes must be far rarer among those rows than overall, by a binomial test.
+    """
     count = np.count_nonzero(flags)
     if not LEAST_FILLED * len(flags) <= count < len(flags):
         return None
-    told = np.bincount(labels[flags]).argmax()
-    errors = np.count_nonzero(labels[flags] != told)
-    usual = np.mean(labels != told)
-    is_pure = errors <= PURE * usual * count and bdtr(errors, count, usual) < BY_CHANCE
-    return int(told) if is_pure else None
+    majority = np.bincount(labels[flags]).argmax()
+    errors = np.count_nonzero(labels[flags] != majority)
+    base_error_rate = np.mean(labels != majority)
+    is_pure = errors <= PURE * base_error_rate * count
+    is_significant = bdtr(errors, count, base_error_rate) < PURITY_ALPHA
+    return int(majority) if is_pure and is_significant else None
 
 
-def tells_by_being_empty(is_empty: np.ndarray, labels: np.ndarray) -> bool:
-    """A test that some of the healthy did not need tells little, so those do not count."""
-    told = told_by(is_empty, labels)
-    if told is None:
+def missingness_leaks(is_empty: np.ndarray, labels: np.ndarray) -> bool:
+    """Return whether a missing value gives the class away.
+
+    For the commonest class, most of its rows must lack the value. Otherwise the column is like a
+    test that some of the healthy did not need, which says little.
+    """
+    majority = class_of_flagged(is_empty, labels)
+    if majority is None:
         return False
-    return told != np.bincount(labels).argmax() or is_empty[labels == told].mean() > 0.5
+    return majority != np.bincount(labels).argmax() or is_empty[labels == majority].mean() > 0.5
 
 
 def is_named_after(name: str, label: str) -> bool:
-    """As "Churn Score" is after "Churn Label"."""
+    """Return whether the names share a specific word, as "Churn Score" and "Churn Label" do."""
 
     def words(text: str) -> set[str]:
         return {word.casefold() for word in re.findall(r"[^\W\d_][^\W\d_A-Z]{3,}|[A-Z]{4,}", text)}

@@ -1,4 +1,8 @@
-"""The one measurement: a quick forest's accuracy on trusting folds, and on guarded ones."""
+"""The experiment that confirms a pitfall: a forest's accuracy under two validation schemes.
+
+The *trusting* scheme is naive cross-validation. The *guarded* one allows for the suspected pitfall,
+by keeping groups whole or by leaving columns out. Both predict the same rows.
+"""
 
 import warnings
 from collections.abc import Collection, Mapping
@@ -24,7 +28,7 @@ MOST_DIMENSIONS = 128  # of the points among which neighbours are sought
 SKETCHED_ROWS = 4000
 SKETCHED_TOKENS = 30_000
 BLOCK_VALUES = 4_000_000
-CLEARLY = 3  # standard errors
+MIN_Z_SCORE = 3  # standard errors, from which a difference is significant
 # A drop in accuracy matters from this size, or from a third of it if the errors double.
 LEAST_DROP = 0.03
 
@@ -35,10 +39,10 @@ class TrialData:
 
     values: np.ndarray  # (N, D); NaN is a missing value, and a category is an index
     labels: np.ndarray  # (N,) codes
-    columns: dict[str, int]  # the features' places in `values`
+    columns: dict[str, int]  # the features' column indices in `values`
     categorical: frozenset[str] = frozenset()
     sketches: Mapping[str, list[str]] = field(default_factory=dict)  # the features of each text
-    words: sparse.csr_array | None = None  # TF-IDF of the texts, of which those are only a sketch
+    words: sparse.csr_array | None = None  # TF-IDF of the texts, which the sketches approximate
 
     def __len__(self) -> int:
         return len(self.labels)
@@ -48,7 +52,7 @@ class TrialData:
 
     def without(self, names: Collection[str | None]) -> "TrialData":
         names = {*names, *(each for name in names for each in self.sketches.get(name or "", []))}
-        kept = {name: place for name, place in self.columns.items() if name not in names}
+        kept = {name: index for name, index in self.columns.items() if name not in names}
         return self if len(kept) == len(self.columns) else replace(self, columns=kept)
 
     def at(self, rows: np.ndarray) -> "TrialData":
@@ -56,17 +60,17 @@ class TrialData:
         return replace(self, values=self.values[rows], labels=self.labels[rows], words=words)
 
     def encoded(self, *, most: int | None = None) -> np.ndarray:
-        """The features as standardised numbers, or as at `most` that many principal components."""
-        places = list(self.columns.values())
-        coded = [index for index, name in enumerate(self.columns) if name in self.categorical]
-        some = self.values[some_rows(len(self))][:, places]
-        encoding = fit_encoding(some, coded)
-        seen = tamed(Seen(encoding(some)))
+        """Return the features as standardised numbers, or as up to `most` principal components."""
+        indices = list(self.columns.values())
+        categorical = [index for index, name in enumerate(self.columns) if name in self.categorical]
+        sample = self.values[sample_rows(len(self))][:, indices]
+        encoding = fit_encoding(sample, categorical)
+        seen = tamed(Seen(encoding(sample)))
         if most:
-            seen = narrowed(seen, min(most, len(some)))
+            seen = narrowed(seen, min(most, len(sample)))
         blocks = []
-        for rows in gen_batches(len(self), max(1, BLOCK_VALUES // len(places))):
-            block = self.values[rows][:, places]
+        for rows in gen_batches(len(self), max(1, BLOCK_VALUES // len(indices))):
+            block = self.values[rows][:, indices]
             for step in (encoding, *seen.steps):
                 block = step(block)
             blocks.append(block.astype(np.float32))
@@ -74,13 +78,13 @@ class TrialData:
 
     @cached_property
     def points(self) -> np.ndarray:
-        """Where rows that are alike lie close together."""
+        """The encoded rows (N, at most `MOST_DIMENSIONS`), for Euclidean nearest neighbours."""
         return self.encoded(most=MOST_DIMENSIONS)
 
 
 @dataclass(frozen=True)
 class Outcome:
-    """Which of the same rows the forest got right when it was trusted, and when it was guarded."""
+    """Which of the same rows were predicted correctly under the trusting and the guarded scheme."""
 
     trusting: np.ndarray
     guarded: np.ndarray
@@ -89,64 +93,75 @@ class Outcome:
     def drop(self) -> float:
         return float(self.trusting.mean() - self.guarded.mean()) if len(self.guarded) else 0.0
 
-    def drops(self, least: float = LEAST_DROP, errors: float = CLEARLY) -> bool:
-        """By enough to matter, and by more standard `errors` than chance explains."""
+    def drops(self, min_drop: float = LEAST_DROP, min_z_score: float = MIN_Z_SCORE) -> bool:
+        """Return whether the accuracy drops by enough to matter, and significantly so.
+
+        The test is McNemar's, in its normal approximation.
+        """
         lost = np.count_nonzero(self.trusting) - np.count_nonzero(self.guarded)
-        is_clear = lost > errors * np.count_nonzero(self.trusting != self.guarded) ** 0.5
-        return bool(is_clear and self.drop >= (least / 3 if self.doubles_errors else least))
+        discordant = np.count_nonzero(self.trusting != self.guarded)
+        is_significant = lost > min_z_score * discordant**0.5
+        needed_drop = min_drop / 3 if self.doubles_errors else min_drop
+        return bool(is_significant and self.drop >= needed_drop)
 
     @property
     def doubles_errors(self) -> bool:
         return bool((~self.guarded).sum() >= 2 * (~self.trusting).sum())
 
 
-def some_rows(count: int, most: int = MOST_ROWS) -> np.ndarray:
+def sample_rows(count: int, most: int = MOST_ROWS) -> np.ndarray:
+    """Return the sorted indices of up to `most` of `count` rows, drawn with a fixed seed."""
     return np.sort(np.random.default_rng(0).permutation(count)[:most])
 
 
-def whole_groups(groups: np.ndarray, most: int = MOST_ROWS) -> np.ndarray:
-    """About `most` rows, of so few groups that each row keeps the company of its own."""
+def sample_whole_groups(groups: np.ndarray, most: int = MOST_ROWS) -> np.ndarray:
+    """Return the sorted indices of up to `most` rows, drawn group by group (a cluster sample).
+
+    Large groups are subsampled first, so that the sample has enough different groups.
+    """
     random = np.random.default_rng(0)
     rows = random.permutation(len(groups))
     count = groups.max() + 1
-    turns = pd.Series(groups[rows]).groupby(groups[rows]).cumcount().to_numpy()
-    rows = rows[turns < max(LEAST_GROUP_ROWS, most // count)] if len(rows) > most else rows
-    by_group = rows[np.argsort(random.permutation(count)[groups[rows]], kind="stable")]
+    rank_in_group = pd.Series(groups[rows]).groupby(groups[rows]).cumcount().to_numpy()
+    if len(rows) > most:
+        rows = rows[rank_in_group < max(LEAST_GROUP_ROWS, most // count)]
+    group_order = random.permutation(count)
+    by_group = rows[np.argsort(group_order[groups[rows]], kind="stable")]
     return np.sort(by_group[:most])
 
 
 def sketched(texts: list[str], width: int) -> tuple[np.ndarray, sparse.csr_array]:
-    """A few numbers for each text, and the TF-IDF whose principal components they are."""
+    """Return the texts' latent semantic analysis (N, up to `width`), and the TF-IDF behind it."""
     counts = count_tokens([texts])
-    some = some_rows(len(texts), SKETCHED_ROWS)
-    words = Vocabulary.fit(counts[some], SKETCHED_TOKENS)(counts)
-    if not (width := min(width, len(some), words.shape[1])):
+    sample = sample_rows(len(texts), SKETCHED_ROWS)
+    words = Vocabulary.fit(counts[sample], SKETCHED_TOKENS)(counts)
+    if not (width := min(width, len(sample), words.shape[1])):
         return np.empty((len(texts), 0)), words
-    _, _, axes = randomized_svd(words[some], width, n_iter=2, random_state=0)
+    _, _, axes = randomized_svd(words[sample], width, n_iter=2, random_state=0)
     return words @ axes.T, words
 
 
-def folds_of(table: TrialData, groups: np.ndarray | None) -> np.ndarray:
-    return assign_folds(table.labels, groups)
+def out_of_fold_correct(table: TrialData, folds: np.ndarray) -> np.ndarray:
+    """Return which rows extremely randomised trees predict correctly out of fold.
 
-
-def right(table: TrialData, folds: np.ndarray) -> np.ndarray:
-    """Which rows a forest gets right without their fold. A row of fold -1 only ever trains."""
+    A row of fold -1 is only ever trained on.
+    """
     points = table.encoded()
     is_right = np.zeros(len(table), bool)
     for fold in np.unique(folds[folds >= 0]):
-        held = folds == fold
-        labels = table.labels[~held]
-        columns = _telling_columns(points[~held], labels)
+        is_held_out = folds == fold
+        labels = table.labels[~is_held_out]
+        columns = _screen_columns(points[~is_held_out], labels)
         forest = ExtraTreesClassifier(TREES, max_features=0.3, random_state=0)
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", message="The number of unique classes")  # rare ones
-            forest.fit(points[~held][:, columns], labels)
-        is_right[held] = forest.predict(points[held][:, columns]) == table.labels[held]
+            forest.fit(points[~is_held_out][:, columns], labels)
+        predicted = forest.predict(points[is_held_out][:, columns])
+        is_right[is_held_out] = predicted == table.labels[is_held_out]
     return is_right
 
 
-def by_groups(
+def compare_group_folds(
     table: TrialData,
     groups: np.ndarray,
     before: np.ndarray | None = None,
@@ -154,46 +169,56 @@ def by_groups(
     rows: np.ndarray | None = None,
     without: str | None = None,
 ) -> Outcome:
-    """Folds that keep `groups` whole, against those that keep only the groups found `before`.
+    """Compare folds that keep `groups` whole with folds that keep only the groups found `before`.
 
-    `rows` are those to try it on. The guarded forest does `without` a column.
+    `rows` are the sample to use. The guarded forest is fitted `without` the named column.
     """
-    rows = whole_groups(groups) if rows is None else rows
-    some = table.at(rows)
-    guarded = folds_of(some, groups[rows])
-    trusting = folds_of(some, None if before is None else before[rows])
-    # A class that lies within one fold is lost to any forest, which shows nothing of its rows.
-    counts = pd.Series(guarded).groupby(some.labels).transform("nunique").to_numpy() > 1
-    return Outcome(right(some, trusting)[counts], right(some.without([without]), guarded)[counts])
+    rows = sample_whole_groups(groups) if rows is None else rows
+    sample = table.at(rows)
+    guarded_folds = assign_folds(sample.labels, groups[rows])
+    trusting_folds = assign_folds(sample.labels, None if before is None else before[rows])
+    trusting = out_of_fold_correct(sample, trusting_folds)
+    guarded = out_of_fold_correct(sample.without([without]), guarded_folds)
+    # No model can predict a class that lies within one fold, so its rows show nothing.
+    folds_with_class = pd.Series(guarded_folds).groupby(sample.labels).transform("nunique")
+    is_scored = folds_with_class.to_numpy() > 1
+    return Outcome(trusting[is_scored], guarded[is_scored])
 
 
-def by_columns(table: TrialData, names: Collection[str], groups: np.ndarray | None) -> Outcome:
-    """With some columns, against without them."""
-    some, folds = _folded(table, groups)
-    return Outcome(right(some, folds), right(some.without(names), folds))
+def compare_without_columns(
+    table: TrialData, names: Collection[str], groups: np.ndarray | None
+) -> Outcome:
+    """Compare a forest on all columns with one that lacks the named ones (an ablation)."""
+    sample, folds = _sample_with_folds(table, groups)
+    return Outcome(
+        out_of_fold_correct(sample, folds), out_of_fold_correct(sample.without(names), folds)
+    )
 
 
-def with_each(
+def compare_with_each_column(
     table: TrialData, columns: dict[str, int], groups: np.ndarray | None
 ) -> dict[str, Outcome]:
-    """With one further column, against without any of them."""
+    """Compare, for each of the further `columns`, a forest that has it with one that has none."""
     if not columns:
         return {}
-    some, folds = _folded(table, groups)
-    guarded = right(some, folds)
-    widened = {
-        name: replace(some, columns=some.columns | {name: columns[name]}) for name in columns
+    sample, folds = _sample_with_folds(table, groups)
+    guarded = out_of_fold_correct(sample, folds)
+    with_column = {
+        name: replace(sample, columns=sample.columns | {name: columns[name]}) for name in columns
     }
-    return {name: Outcome(right(widened[name], folds), guarded) for name in columns}
+    return {
+        name: Outcome(out_of_fold_correct(with_column[name], folds), guarded) for name in columns
+    }
 
 
-def _folded(table: TrialData, groups: np.ndarray | None) -> tuple[TrialData, np.ndarray]:
-    rows = some_rows(len(table)) if groups is None else whole_groups(groups)
-    some = table.at(rows)
-    return some, folds_of(some, None if groups is None else groups[rows])
+def _sample_with_folds(table: TrialData, groups: np.ndarray | None) -> tuple[TrialData, np.ndarray]:
+    rows = sample_rows(len(table)) if groups is None else sample_whole_groups(groups)
+    sample = table.at(rows)
+    return sample, assign_folds(sample.labels, None if groups is None else groups[rows])
 
 
-def _telling_columns(points: np.ndarray, labels: np.ndarray) -> np.ndarray:
+def _screen_columns(points: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """Return the indices of the columns with the largest between-class sum of squares."""
     if points.shape[1] <= MOST_COLUMNS:
         return np.arange(points.shape[1])
     by_class = pd.DataFrame(points - points.mean(axis=0)).groupby(labels)
