@@ -1,6 +1,6 @@
 """The built-in classifiers. Each is a plain `nn.Sequential` that returns logits.
 
-Pooling stands before the activation. For a rising function the order makes no difference, and
+Pooling stands before the activation. For a monotonic function the order makes no difference, and
 this one leaves the activation a quarter of the work.
 """
 
@@ -44,16 +44,16 @@ def cifar_cnn(input_shape: Shape, classes: int, dropout: float) -> nn.Sequential
         layers += [nn.Conv2d(after, after, 3, padding=1), nn.MaxPool2d(2), nn.ReLU()]
         height, width = height // 2, width // 2  # 32, 16, 8, 4
     for layer in layers:
-        if isinstance(layer, nn.Conv2d):  # six deep, PyTorch's default fades the signal away
+        if isinstance(layer, nn.Conv2d):  # six deep, activations vanish under the default init
             nn.init.kaiming_normal_(layer.weight, nonlinearity="relu")
     return nn.Sequential(*layers, *_dense([128 * height * width, 128, 64], classes, dropout))
 
 
 def autoencoder(input_shape: Shape, hidden: Shape) -> nn.Sequential:
-    """No classifier: it narrows through `hidden`, and widens again to the flattened input."""
+    """An autoencoder whose encoder has the widths `hidden`, and whose decoder mirrors it."""
     size = prod(input_shape)
-    widening = reversed(hidden[:-1])
-    return mlp(input_shape, size, dropout=0, hidden=[*hidden, *widening])
+    decoder = reversed(hidden[:-1])
+    return mlp(input_shape, size, dropout=0, hidden=[*hidden, *decoder])
 
 
 def made_bayesian(network: nn.Sequential) -> nn.Sequential:

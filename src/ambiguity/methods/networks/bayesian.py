@@ -33,7 +33,7 @@ class Gaussian(nn.Module):
 
 
 class Bayesian(nn.Module):
-    """The Bayesian twin of a dense or convolutional layer, whose weights become the means.
+    """The variational form of a dense or convolutional layer, whose weights become the means.
 
     It draws the outputs, not the weights, so each sample has noise of its own. Within
     `drawing_weights` it draws the weights.
@@ -75,5 +75,5 @@ def drawing_weights(model: nn.Module) -> Iterator[None]:
 
 
 def kl_divergence(model: nn.Module, prior_std: float = PRIOR_STD) -> Tensor | int:
-    """Summed over all Bayesian weights of `model`; 0 if it has none."""
+    """Return the KL divergence to the prior, summed over all Bayesian weights; 0 without any."""
     return sum(part.kl(prior_std) for part in model.modules() if isinstance(part, Gaussian))

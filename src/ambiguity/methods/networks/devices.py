@@ -10,7 +10,7 @@ DEVICES = ("auto", "cpu", "cuda", "mps")
 
 
 def resolve(device: str | torch.device) -> torch.device:
-    """The device that a setting names; `auto` is the first GPU that works, or else the CPU."""
+    """Return the device that a setting names. `auto` is the first working GPU, or the CPU."""
     if isinstance(device, torch.device):
         return device
     check_choice("device", device.partition(":")[0], DEVICES)
@@ -26,12 +26,12 @@ def resolve(device: str | torch.device) -> torch.device:
 
 
 def usable_gpus() -> list[int]:
-    """The indices of the CUDA devices on which PyTorch can compute. Each other one is a warning."""
+    """Return the indices of the CUDA devices that work, and warn of each that does not."""
     return [index for index in range(torch.cuda.device_count()) if _is_usable(index)]
 
 
 def gains_from_bfloat16(device: torch.device) -> bool:
-    """Does the hardware multiply in bfloat16? Where that is emulated, it is slower than float32."""
+    """Return whether the hardware has native bfloat16. Emulated, it is slower than float32."""
     if device.type == "cuda":
         with torch.cuda.device(device):  # it asks the current one
             return torch.cuda.is_bf16_supported(including_emulation=False)
@@ -47,7 +47,10 @@ def _is_usable(index: int) -> bool:
 
 
 def _fault(device: torch.device) -> str | None:
-    """Why one operation fails there. A GPU is listed even if it or its driver is too old."""
+    """Return the error that a small operation raises on the device, or None if it works.
+
+    PyTorch lists a GPU even if it or its driver is too old.
+    """
     try:
         torch.ones(2, device=device).sum().item()
     except (RuntimeError, torch.cuda.DeferredCudaCallError) as error:

@@ -37,7 +37,7 @@ def build(
     folder: Path | None = None,
     as_published: bool = False,
 ) -> nn.Module:
-    """An untrained network. `model` has a `name`, `args`, and maybe a `factory` in `folder`.
+    """Return an untrained network from `model`'s `name` and `args`, or its `factory` in `folder`.
 
     `as_published` is for a pretrained architecture: see `Pretrained`.
     """
@@ -51,7 +51,7 @@ def build(
 
 
 def takes_dropout(factory: str, args: Mapping[str, Any], folder: Path | None = None) -> bool:
-    """Does a run's dropout rate reach the user's factory? Not if `args` has a rate of its own."""
+    """Return whether a run's dropout rate reaches the factory, which a rate in `args` prevents."""
     return "dropout" not in args and _accepts(_find(factory, folder), "dropout")
 
 

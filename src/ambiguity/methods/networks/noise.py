@@ -21,7 +21,7 @@ LEAST_RATE = 0.01  # nearer to 0 or 1, a byte is too coarse, and torch draws the
 class Noise:
     """Stands in for `F.dropout` and `torch.randn_like`.
 
-    Until it is started it leaves the draws to them, so that a tuned graph can be held against its
+    Until it is started it leaves the draws to them, so that a tuned graph can be compared with its
     model under one seed. On an accelerator it is never started: torch's own kernels are fast.
     """
 
@@ -59,13 +59,13 @@ class BulkNoise(TorchFunctionMode):
         if func is torch.randn_like and not kwargs:
             return self._noise.normal(*args)
         drops = func is F.dropout and kwargs["training"] and not kwargs["inplace"]
-        if drops and is_ordinary(kwargs["p"]):
+        if drops and is_supported_rate(kwargs["p"]):
             return self._noise.dropout(args[0], kwargs["p"], inplace=False)
         return func(*args, **kwargs)
 
 
-def is_ordinary(rate: Any) -> bool:
-    """Is this a dropout rate that `Noise` takes?"""
+def is_supported_rate(rate: Any) -> bool:
+    """Return whether `Noise` can draw masks at this dropout rate."""
     return isinstance(rate, float) and LEAST_RATE <= rate <= 1 - LEAST_RATE
 
 
@@ -76,36 +76,40 @@ def random_words(bits: np.random.BitGenerator, count: int, dtype: type) -> np.nd
 
 
 def random_normals(bits: np.random.BitGenerator, count: int) -> Tensor:
-    """Standard normal draws as float32, from two bytes each."""
+    """Return standard normal draws as float32, by inverse transform sampling of 16 bits each."""
     levels = random_words(bits, count, np.uint16)
-    return torch.from_numpy(_quantiles().take(levels, mode="wrap"))  # the mode that checks least
+    return torch.from_numpy(
+        _normal_quantiles().take(levels, mode="wrap")
+    )  # the mode that checks least
 
 
 def _mask(generator: np.random.Generator, size: int, rate: float, dtype: torch.dtype) -> Tensor:
-    """Ones, of which each is independently zero with probability `rate`.
+    """Return a Bernoulli mask, in which each element is independently 0 with probability `rate`.
 
-    A byte settles the rate down to a 256th. The rest falls on a Poisson number of uniform places,
-    which hits each element independently of the others.
+    One random byte per element gives the rate rounded down to a multiple of 1/256. The remainder is
+    dropped at a Poisson number of uniform indices, which hits each element independently of the
+    others.
     """
     draws = random_words(generator.bit_generator, size, np.uint8)
-    least = int(BYTE_VALUES * rate)
-    rest = (BYTE_VALUES * rate - least) / (BYTE_VALUES - least)
-    draws[generator.integers(size, size=generator.poisson(-size * log1p(-rest)))] = 0
-    return torch.from_numpy(draws).to(dtype).ge_(least)
+    byte_threshold = int(BYTE_VALUES * rate)
+    remaining_rate = (BYTE_VALUES * rate - byte_threshold) / (BYTE_VALUES - byte_threshold)
+    extra_drops = generator.poisson(-size * log1p(-remaining_rate))
+    draws[generator.integers(size, size=extra_drops)] = 0
+    return torch.from_numpy(draws).to(dtype).ge_(byte_threshold)
 
 
 def _laid_out_like(x: Tensor, flat: Tensor) -> Tensor:
-    """Independent draws have no order, so they take whichever one makes the product fast."""
+    """Return independent draws in the shape and memory layout of `x`, for a fast product."""
     if x.dim() == 4 and x.is_contiguous(memory_format=torch.channels_last):
         return flat.as_strided(x.shape, x.stride())
     return flat.view(x.shape)
 
 
 @cache
-def _quantiles() -> np.ndarray:
-    """The middles of 65,536 equally likely slices of the standard normal, out to ±4.3."""
-    middles = (torch.arange(LEVELS, dtype=torch.float64, device="cpu") + 0.5) / LEVELS
-    return torch.special.ndtri(middles).float().numpy()
+def _normal_quantiles() -> np.ndarray:
+    """Return the standard normal quantiles at 65,536 evenly spaced levels, out to ±4.3."""
+    midpoints = (torch.arange(LEVELS, dtype=torch.float64, device="cpu") + 0.5) / LEVELS
+    return torch.special.ndtri(midpoints).float().numpy()
 
 
 # A user's model may draw from any of the three global generators, NumPy's legacy one included.
@@ -137,7 +141,7 @@ def seeded(device: torch.device, *entropy: int) -> Iterator[None]:
 
 
 def torch_state(device: torch.device) -> bytes:
-    """Changes whenever torch draws a number on the CPU or on `device`."""
+    """Return the state of torch's generators on the CPU and `device`, which every draw changes."""
     state = torch.get_rng_state().numpy().tobytes()
     if device.type == "cpu":
         return state
@@ -145,6 +149,6 @@ def torch_state(device: torch.device) -> bytes:
 
 
 def other_state() -> Any:
-    """Changes whenever Python or NumPy draws a number."""
+    """Return the state of Python's and NumPy's global generators, which every draw changes."""
     _, key, *position = np.random.get_state()
     return random.getstate(), np.asarray(key).tobytes(), position

@@ -18,7 +18,7 @@ MOST_QUOTED = 600  # characters of torch's list of the weights that do not fit
 
 @dataclass(frozen=True)
 class Card:
-    """What a network's makers publish about it. The defaults are those of Inception v1."""
+    """A network's published preprocessing and head. The defaults are those of Inception v1."""
 
     size: tuple[int, int] = (224, 224)
     crop_share: float = 0.875  # of each side of the scaled image, that the network sees
@@ -36,7 +36,7 @@ class Card:
 
 
 class Pretrained(nn.Module):
-    """Takes greyscale or RGB images in [0, 1], of any size, and standardises them as it learnt.
+    """Takes greyscale or RGB images in [0, 1], of any size, and normalises them as in training.
 
     With `as_published`, an image is scaled and its centre cut out as the network's card says.
     Without, the whole image is scaled bilinearly, as in results of format 1.
@@ -71,7 +71,7 @@ class Pretrained(nn.Module):
         return self.network(F.pad(images, _margins(scaled_size, self.size)))
 
     def with_dropout(self, rate: float) -> "Pretrained":
-        """The classifier, with dropout before its last layer, or before each of several."""
+        """Return the classifier, with dropout before its last layer, or before each of several."""
         if self.card.classes != IMAGENET_CLASSES or not self.card.heads:
             raise InputError(
                 "A pretrained `model` must classify ImageNet-1k; use this one as `backbone`."
@@ -82,7 +82,7 @@ class Pretrained(nn.Module):
         return self
 
     def headless(self) -> "Pretrained":
-        """The network up to its last layer, whose input is the embedding."""
+        """Return the network without its last layer, whose input is the embedding."""
         if hasattr(self.network, "reset_classifier"):
             self.network.reset_classifier(0)
         else:
@@ -91,12 +91,12 @@ class Pretrained(nn.Module):
 
 
 def image_side(name: str) -> int:
-    """The side in pixels at which images lose no detail that this network could use."""
+    """Return the side in pixels at which images lose no detail that this network could use."""
     return max(_card(name).uncropped)
 
 
 def download_weights(name: str) -> dict[str, Tensor]:
-    """The published weights, from the model hub or its local cache."""
+    """Return the published weights, from the model hub or its local cache."""
     if not _card(name).has_weights:
         raise InputError(
             f"timm knows the architecture {name!r}, but publishes no weights for it. Name one of "
@@ -114,12 +114,15 @@ def download_weights(name: str) -> dict[str, Tensor]:
 
 
 def imagenet_classes() -> list[str]:
-    """The WordNet ids of the 1,000 classes, in the order of the logits."""
+    """Return the WordNet ids of the 1,000 classes, in the order of the logits."""
     return _timm().data.ImageNetInfo("imagenet-1k").label_names()
 
 
 def load_weights(network: nn.Module, weights: Mapping[str, Tensor], name: str) -> None:
-    """Of tied weights, one name is enough: `safetensors.torch.save_model` keeps only one."""
+    """Load a state dict, in which tied weights need only one of their names.
+
+    `safetensors.torch.save_model` keeps only one.
+    """
     own = network.state_dict()
     given = {_address(own[key]): weights[key] for key in own if key in weights}
     tied = {key: given[_address(own[key])] for key in own if _address(own[key]) in given}
@@ -130,13 +133,13 @@ def load_weights(network: nn.Module, weights: Mapping[str, Tensor], name: str) -
 
 
 def _address(value: Any) -> int:
-    """The same for two entries of a state dict only if they are tied."""
+    """Return a number that two entries of a state dict share only if they are tied."""
     holds_numbers = isinstance(value, Tensor) and not nn.parameter.is_lazy(value)
     return value.data_ptr() if holds_numbers else id(value)
 
 
 def _margins(scaled: tuple[int, int], wanted: tuple[int, int]) -> list[int]:
-    """Left, right, top and bottom for `F.pad`, which cuts where they are negative."""
+    """Return the left, right, top and bottom padding of a centre crop, negative where it cuts."""
     margins = []
     for have, want in zip(reversed(scaled), reversed(wanted), strict=True):
         before = round((want - have) / 2)

@@ -1,6 +1,7 @@
 """Texts as the vectors of a pretrained sentence encoder, such as those of sentence-transformers."""
 
 import json
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
@@ -20,21 +21,21 @@ GPU_BATCH_TOKENS = 65_536
 
 @dataclass(frozen=True)
 class Card:
-    """All of an encoder but its weights."""
+    """An encoder's configuration and tokenizer. The names of the fields are stored JSON keys."""
 
     config: dict[str, Any]
     tokenizer: str  # as JSON
     window: int  # the most tokens that it reads at once
-    pools_first: bool  # the first token stands for the text, and not the mean of all
+    pools_first: bool  # CLS pooling rather than mean pooling
 
 
 class Window(NamedTuple):
-    text: int  # the place of the text that it is a part of
+    text: int  # the index of the text that it is a part of
     ids: list[int]
 
 
 def read_encoder(folder: Path) -> dict[str, np.ndarray]:
-    """A model's folder as arrays. Only safetensors are read, and none of the folder's code runs."""
+    """Return a model's folder as arrays. Only safetensors are read, and none of its code runs."""
 
     def settings(name: str) -> dict[str, Any]:
         return json.loads((folder / name).read_bytes()) if (folder / name).is_file() else {}
@@ -47,11 +48,13 @@ def read_encoder(folder: Path) -> dict[str, np.ndarray]:
         tokenizer = transformers.AutoTokenizer.from_pretrained(folder, trust_remote_code=False)
     except (OSError, ValueError) as error:
         raise InputError(f"{folder.name} is no sentence encoder in safetensors: {error}") from None
-    usual = min(MOST_TOKENS, tokenizer.model_max_length, model.config.max_position_embeddings)
+    default_window = min(
+        MOST_TOKENS, tokenizer.model_max_length, model.config.max_position_embeddings
+    )
     card = Card(
         config=model.config.to_dict() | {"_name_or_path": ""},
         tokenizer=tokenizer.backend_tokenizer.to_str(),
-        window=settings("sentence_bert_config.json").get("max_seq_length") or usual,
+        window=settings("sentence_bert_config.json").get("max_seq_length") or default_window,
         pools_first=settings("1_Pooling/config.json").get("pooling_mode_cls_token", False),
     )
     weights = {name: tensor.numpy() for name, tensor in model.float().state_dict().items()}
@@ -78,36 +81,37 @@ class SentenceEncoder:
         self.width: int = config.hidden_size
 
     def __call__(self, texts: Sequence[str]) -> np.ndarray:
-        """(N, width), each of length 1; an empty text gives zeros."""
-        places = {text: place for place, text in enumerate(dict.fromkeys(texts))}
-        windows = [Window(places[text], ids) for text in places for ids in self._windows(text)]
-        sums = np.zeros((len(places), self.width), np.float32)
+        """Return embeddings (N, width) of unit length. An empty text gives zeros."""
+        indices = {text: index for index, text in enumerate(dict.fromkeys(texts))}
+        windows = [Window(indices[text], ids) for text in indices for ids in self._windows(text)]
+        sums = np.zeros((len(indices), self.width), np.float32)
         for batch in self._batches(windows):
             np.add.at(sums, [window.text for window in batch], self._pooled(batch))
         lengths = np.linalg.norm(sums, axis=1, keepdims=True)
-        return (sums / np.where(lengths > 0, lengths, 1))[[places[text] for text in texts]]
+        return (sums / np.where(lengths > 0, lengths, 1))[[indices[text] for text in texts]]
 
     def _windows(self, text: str) -> list[list[int]]:
-        """Of about equal lengths, each within the marks that the model expects around a text."""
+        """Return the token ids in windows of about equal length, each with its special tokens."""
         encoding = self._tokenizer.encode(text)
-        is_mark = encoding.special_tokens_mask
-        if all(is_mark):
+        is_special = encoding.special_tokens_mask
+        if all(is_special):
             return []
-        first = is_mark.index(0)
-        last = len(is_mark) - is_mark[::-1].index(0)
+        first = is_special.index(0)
+        last = len(is_special) - is_special[::-1].index(0)
         ids = encoding.ids
-        room = self._card.window - (len(ids) - (last - first))
-        parts = np.array_split(ids[first:last], -((first - last) // room))
+        content = ids[first:last]
+        capacity = self._card.window - (len(ids) - len(content))
+        parts = np.array_split(content, math.ceil(len(content) / capacity))
         return [[*ids[:first], *part.tolist(), *ids[last:]] for part in parts]
 
     def _batches(self, windows: list[Window]) -> Iterator[list[Window]]:
-        """From the longest down, so that a batch needs little padding."""
+        """Yield batches from the longest windows down, so that each needs little padding."""
         most = CPU_BATCH_TOKENS if self._device.type == "cpu" else GPU_BATCH_TOKENS
-        waiting = sorted(windows, key=lambda window: len(window.ids), reverse=True)
+        by_length = sorted(windows, key=lambda window: len(window.ids), reverse=True)
         start = 0
-        while start < len(waiting):
-            count = max(1, most // len(waiting[start].ids))
-            yield waiting[start : start + count]
+        while start < len(by_length):
+            count = max(1, most // len(by_length[start].ids))
+            yield by_length[start : start + count]
             start += count
 
     @torch.no_grad()

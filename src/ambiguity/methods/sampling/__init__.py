@@ -1,1 +1,1 @@
-"""Stochastic passes through any PyTorch model. `sample` is the way in."""
+"""Monte Carlo dropout, and other stochastic passes, through any PyTorch model. See `sample`."""

@@ -17,10 +17,10 @@ from torch.nn import functional as F
 from torch.overrides import TorchFunctionMode
 
 from ambiguity.checks import InputError
-from ambiguity.methods.networks.noise import Noise, is_ordinary
+from ambiguity.methods.networks.noise import Noise, is_supported_rate
 from ambiguity.methods.sampling.feed import Batch, Caller, Feed
 from ambiguity.methods.sampling.fixed import FixedNoise
-from ambiguity.methods.sampling.passes import Passes
+from ambiguity.methods.sampling.passes import Sampler
 from ambiguity.methods.sampling.trial import check_logits, try_model
 
 DROPOUTS = (
@@ -34,12 +34,15 @@ Drop = Callable[[Tensor, range], Tensor]  # a tensor after dropout in each of so
 
 def added_dropout(
     feed: Feed, rate: float, passes: int, seed: int, *, shared: bool
-) -> tuple[Passes, int]:
-    """How to run the model, which is in evaluation mode, and its number of logits."""
-    watch = _BeforeLinear()
-    trial = try_model(feed, within=watch)
+) -> tuple[Sampler, int]:
+    """Return a sampler with dropout before the last linear layer, and the number of logits.
+
+    The model must be in evaluation mode.
+    """
+    interceptor = _LinearInterceptor()
+    trial = try_model(feed, within=interceptor)
     check_logits(trial)
-    if not watch.calls:
+    if not interceptor.calls:
         raise InputError(
             "dropout= goes before the last linear layer, but the model runs none that can be "
             "reached. Put an nn.Dropout into the model itself."
@@ -50,43 +53,42 @@ def added_dropout(
             "evaluation mode. Leave dropout= out to sample that noise."
         )
     drop = _shared_dropout(rate, seed) if shared else _own_dropout(rate, seed, feed.device)
-    input_bytes = max(1, watch.last_bytes // len(trial.logits))
-    runner = _Runner(feed.caller(feed.model), drop, last=watch.calls)
-    head = None if watch.is_forced else _owner(feed.model, watch.last_weight)
+    input_bytes = max(1, interceptor.last_bytes // len(trial.logits))
+    runner = _Runner(feed.caller(feed.model), drop, last=interceptor.calls)
+    head = None
+    if not interceptor.is_forced:
+        head = _layer_with_weight(feed.model, interceptor.last_weight)
 
     def run(block: Batch, at_once: int) -> Tensor:
         nonlocal head
         step = max(1, MOST_BYTES // input_bytes)
-        groups = [range(passes)[start : start + step] for start in range(0, passes, step)]
-        if head and (x := _input_of(head, feed.caller(feed.model), block)) is not None:
-            return torch.cat([F.linear(drop(x, group), head.weight, head.bias) for group in groups])
+        chunks = [range(passes)[start : start + step] for start in range(0, passes, step)]
+        if head and (x := _head_input(head, feed.caller(feed.model), block)) is not None:
+            return torch.cat([F.linear(drop(x, chunk), head.weight, head.bias) for chunk in chunks])
         head = None
-        return torch.cat([runner.logits(block, group) for group in groups])
+        return torch.cat([runner.logits(block, chunk) for chunk in chunks])
 
-    way = Passes(run, trial.row_bytes, passes * input_bytes, fits_cache=True, padded=shared)
-    return way, trial.logits.shape[1]
+    sampler = Sampler(run, trial.row_bytes, passes * input_bytes, fits_cache=True, padded=shared)
+    return sampler, trial.logits.shape[1]
 
 
-def _owner(model: nn.Module, weight: Tensor | None) -> nn.Linear | None:
+def _layer_with_weight(model: nn.Module, weight: Tensor | None) -> nn.Linear | None:
     layers = (each for each in model.modules() if isinstance(each, nn.Linear))
     return next((layer for layer in layers if layer.weight is weight), None)
 
 
-def _input_of(head: nn.Linear, caller: Caller, block: Batch) -> Tensor | None:
-    """What the layer gets in a plain pass, if it makes the logits of that."""
+def _head_input(head: nn.Linear, caller: Caller, block: Batch) -> Tensor | None:
+    """Return the input of `head` in a plain pass, or None if its output is not the logits."""
     seen: list[Tensor] = []
     with head.register_forward_pre_hook(lambda _, args: seen.extend(each.clone() for each in args)):
         logits = caller.logits(block)
-    if (
-        seen
-        and seen[-1].dim() == 2
-        and torch.equal(F.linear(seen[-1], head.weight, head.bias), logits)
-    ):
-        return seen[-1]
-    return None
+    if not seen or seen[-1].dim() != 2:
+        return None
+    gives_logits = torch.equal(F.linear(seen[-1], head.weight, head.bias), logits)
+    return seen[-1] if gives_logits else None
 
 
-class _BeforeLinear(TorchFunctionMode):
+class _LinearInterceptor(TorchFunctionMode):
     """Counts the linear layers that run, and hands the input of the `chosen` one to `change`.
 
     It also switches off dropout that a model forces on, as in `F.dropout(x, training=True)`.
@@ -101,7 +103,7 @@ class _BeforeLinear(TorchFunctionMode):
         self.last_weight: Tensor | None = None
         self.is_forced = False  # whether it has switched any dropout off
 
-    def __enter__(self) -> "_BeforeLinear":
+    def __enter__(self) -> "_LinearInterceptor":
         self.calls = 0
         return super().__enter__()
 
@@ -120,6 +122,8 @@ class _BeforeLinear(TorchFunctionMode):
 
 
 class _Runner:
+    """Runs a model whose last linear layer is followed by more, under `vmap` if it allows that."""
+
     def __init__(self, caller: Caller, drop: Drop, last: int) -> None:
         self._caller = caller
         self._drop = drop
@@ -127,10 +131,10 @@ class _Runner:
         self._vectorises = True
 
     def logits(self, block: Batch, passes: range) -> Tensor:
-        """(passes, rows, K)."""
+        """Return the logits (passes, rows, K)."""
         if self._vectorises:
             try:
-                return self._together(block, passes)
+                return self._vmapped_logits(block, passes)
             except torch.OutOfMemoryError:
                 raise
             except RuntimeError as error:
@@ -140,33 +144,36 @@ class _Runner:
                     stacklevel=2,
                 )
                 self._vectorises = False
-        return torch.stack([self._one(block, range(each, each + 1), 0) for each in passes])
+        return torch.stack([self._pass_logits(block, range(each, each + 1), 0) for each in passes])
 
-    def _together(self, block: Batch, passes: range) -> Tensor:
-        places = torch.arange(len(passes), device=block[0].device)
+    def _vmapped_logits(self, block: Batch, passes: range) -> Tensor:
+        indices = torch.arange(len(passes), device=block[0].device)
         with warnings.catch_warnings(action="ignore"):  # of operations that it runs in a loop
-            return torch.vmap(partial(self._one, block, passes), randomness="same")(places)
+            return torch.vmap(partial(self._pass_logits, block, passes), randomness="same")(indices)
 
-    def _one(self, block: Batch, passes: range, place: Tensor | int) -> Tensor:
-        """The logits of `passes[place]`."""
+    def _pass_logits(self, block: Batch, passes: range, index: Tensor | int) -> Tensor:
+        """Return the logits (rows, K) of `passes[index]`."""
         for _ in range(2):  # how many layers run may depend on the rows, as their length does
-            with _BeforeLinear(self._last, lambda x: self._drop(x, passes)[place]) as watch:
+            with _LinearInterceptor(
+                self._last, lambda x: self._drop(x, passes)[index]
+            ) as interceptor:
                 logits = self._caller.logits(block)
-            if watch.calls == self._last:
+            if interceptor.calls == self._last:
                 break
-            self._last = watch.calls
+            self._last = interceptor.calls
         return logits
 
 
 def _own_dropout(rate: float, seed: int, device: torch.device) -> Drop:
+    """Return dropout with an independent mask for each row and pass."""
     noise = Noise()
-    if device.type == "cpu" and is_ordinary(rate):
+    if device.type == "cpu" and is_supported_rate(rate):
         noise.start(seed)
     return lambda x, passes: noise.dropout(x.expand(len(passes), *x.shape), rate, inplace=False)
 
 
 def _shared_dropout(rate: float, seed: int) -> Drop:
-    """A pass drops some of the layer's input units, for all rows and for all tokens of a row."""
+    """Return dropout with one mask per pass, for all rows and for all tokens of a row."""
 
     @lru_cache(maxsize=1)
     def kept(units: int, passes: range) -> np.ndarray:

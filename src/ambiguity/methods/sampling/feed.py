@@ -1,4 +1,4 @@
-"""Blocks of the inputs as the model takes them: on its device, and in its precision."""
+"""Blocks of the inputs as the model takes them: on its device, and in its dtype."""
 
 import warnings
 from collections import deque
@@ -27,26 +27,31 @@ class Caller(nn.Module):
         self._keywords = keywords
 
     def forward(self, batch: Batch) -> Any:
-        tensors = [batch[place] for place in range(self._count)]  # the tracer cannot iterate
+        tensors = [batch[index] for index in range(self._count)]  # the tracer cannot iterate
         if self._keywords:
             return self.model(**dict(zip(self._keywords, tensors, strict=True)))
         return self.model(*tensors)
 
     def logits(self, batch: Batch) -> Tensor:
-        """(rows, K), with `batch` left as it is."""
+        """Return the logits (rows, K), leaving `batch` unchanged."""
         return logits_of(self(copied(batch))).reshape(len(batch[0]), -1)
 
 
 def logits_of(output: Any) -> Any:
-    """The logits among what a model returns: some add auxiliary outputs in training mode."""
+    """Return the logits from a model's output, which may have auxiliary parts in training mode."""
     if isinstance(output, dict) and "logits" in output:
         return output["logits"]
     return output[0] if isinstance(output, tuple) else output
 
 
 def copied(batch: Batch) -> Batch:
-    """For a model that may overwrite its inputs."""
+    """Return a copy of the batch, for a model that may overwrite its inputs."""
     return tuple(tensor.clone() for tensor in batch)
+
+
+def repeated_to(batch: Batch, size: int) -> Batch:
+    """Return the batch with its rows repeated cyclically, up to `size` rows."""
+    return tuple(tensor[torch.arange(size, device=tensor.device) % len(tensor)] for tensor in batch)
 
 
 class Feed:
@@ -61,8 +66,8 @@ class Feed:
         self.embeds = any(isinstance(m, nn.Embedding | nn.EmbeddingBag) for m in model.modules())
         self.keeps_integers = True  # until the model turns out to take them as numbers only
         self.done = 0
-        self._precision = weight.dtype
-        self._waiting = deque([inputs.columns])  # batches that are read and not yet done
+        self._dtype = weight.dtype
+        self._pending = deque([inputs.columns])  # batches that are read and not yet done
         self._start = 0  # within the first of those
         self._padding = _unmasked_padding(model, inputs)
 
@@ -75,14 +80,11 @@ class Feed:
         return Caller(model, len(self.inputs.columns), self.inputs.keywords)
 
     def trial_rows(self) -> Batch:
-        """The first few rows. A single one is repeated."""
-        block = self.peek(TRIAL_ROWS)
-        return tuple(
-            tensor[torch.arange(TRIAL_ROWS, device=tensor.device) % len(tensor)] for tensor in block
-        )
+        """Return the first `TRIAL_ROWS` rows, repeating a row if there is only one."""
+        return repeated_to(self.peek(TRIAL_ROWS), TRIAL_ROWS)
 
     def peek(self, size: int) -> Batch:
-        """A copy of up to `size` next rows of one shape; an empty tuple after the last."""
+        """Return a copy of up to `size` next rows of one shape, or () after the last row."""
         pieces: list[list[Tensor]] = []
         start = self._start
         while size and (columns := self._batch(len(pieces))):
@@ -99,15 +101,15 @@ class Feed:
     def advance(self, size: int) -> None:
         self.done += size
         self._start += size
-        while self._waiting and self._start >= len(self._waiting[0][0]):
-            self._start -= len(self._waiting.popleft()[0])
+        while self._pending and self._start >= len(self._pending[0][0]):
+            self._start -= len(self._pending.popleft()[0])
 
-    def _batch(self, place: int) -> Sequence[Rows] | None:
-        if place == len(self._waiting):
+    def _batch(self, index: int) -> Sequence[Rows] | None:
+        if index == len(self._pending):
             if (columns := next(self.inputs.later, None)) is None:
                 return None
-            self._waiting.append(columns)
-        return self._waiting[place]
+            self._pending.append(columns)
+        return self._pending[index]
 
     def _tensor(self, rows: Any) -> Tensor:
         tensor = rows if isinstance(rows, Tensor) else torch.from_numpy(np.array(rows, order="C"))
@@ -116,7 +118,7 @@ class Feed:
         is_index = tensor.dtype == torch.int64 or (self.embeds and not tensor.is_floating_point())
         if self.keeps_integers and (is_mask or is_index):
             return tensor
-        return tensor.to(self._precision)
+        return tensor.to(self._dtype)
 
     def _warn_of_padding(self, block: Batch) -> None:
         if self._padding is None:
@@ -136,7 +138,7 @@ def _row_shapes(columns: Sequence[Tensor]) -> list[torch.Size]:
 
 
 def _unmasked_padding(model: nn.Module, inputs: Inputs) -> int | None:
-    """The model's padding token, if it takes a mask and the inputs give it none."""
+    """Return the model's padding token if it takes an attention mask and the inputs have none."""
     parameters = Parameters.of(model)
     filled = inputs.keywords or parameters.in_order[: len(inputs.columns)]
     masks = {name for name in parameters.names if "mask" in name}

@@ -16,7 +16,7 @@ from ambiguity.methods.networks.noise import random_normals, random_words, seede
 
 
 class FixedNoise(TorchFunctionMode):
-    """The draws of one pass. As a context, it answers `F.dropout` and `torch.randn_like`.
+    """The draws of one pass. As a context, it replaces `F.dropout` and `torch.randn_like`.
 
     They come from NumPy's raw bits, so they are the same on every device and in every memory
     layout: a rule that was calibrated on a GPU meets the same networks on a laptop.
@@ -30,11 +30,11 @@ class FixedNoise(TorchFunctionMode):
         self._bits = np.random.SFC64([seed, index])
 
     def __enter__(self) -> "FixedNoise":
-        self._earlier = iter(self.draws.copy())
+        self._replayed = iter(self.draws.copy())
         return super().__enter__()
 
     def kept(self, shape: tuple[int, ...], rate: float) -> np.ndarray:
-        """The next dropout mask: true where a unit stays."""
+        """Return the next dropout mask, which is true where a unit is kept."""
         words = random_words(self._bits, prod(shape), np.uint32)
         return (words >= round(rate * 2**32)).reshape(shape)
 
@@ -42,19 +42,19 @@ class FixedNoise(TorchFunctionMode):
         kwargs = kwargs or {}
         if func is F.dropout and kwargs["training"] and 0 < kwargs["p"] < 1:
             x = args[0]
-            factors = self._next(partial(self._factors, x, kwargs["p"]))
-            return x.mul_(factors) if kwargs["inplace"] else x * factors
+            scaled_mask = self._next(partial(self._scaled_mask, x, kwargs["p"]))
+            return x.mul_(scaled_mask) if kwargs["inplace"] else x * scaled_mask
         if func is torch.randn_like and not kwargs:
             return self._next(partial(self._normals, args[0]))
         return func(*args, **kwargs)
 
     def _next(self, draw: Callable[[], Tensor]) -> Tensor:
-        if (earlier := next(self._earlier, None)) is not None:
+        if (earlier := next(self._replayed, None)) is not None:
             return earlier
         self.draws.append(draw())
         return self.draws[-1]
 
-    def _factors(self, x: Tensor, rate: float) -> Tensor:
+    def _scaled_mask(self, x: Tensor, rate: float) -> Tensor:
         return torch.from_numpy(self.kept(x.shape, rate)).to(x.device, x.dtype) / (1 - rate)
 
     def _normals(self, x: Tensor) -> Tensor:
@@ -63,11 +63,15 @@ class FixedNoise(TorchFunctionMode):
 
 @contextmanager
 def fixed_pass(device: torch.device, seed: int, index: int) -> Iterator[FixedNoise]:
-    """Whatever else a model draws comes from the global generators, seeded for this pass."""
+    """Make all noise within this context a function of `seed` and the pass's `index`.
+
+    What `FixedNoise` does not replace comes from the global generators, which are seeded for this
+    pass.
+    """
     with seeded(device, seed, index), FixedNoise(seed, index) as noise:
         yield noise
 
 
 def trial_pass(device: torch.device) -> AbstractContextManager[FixedNoise]:
-    """The noise under which a model and its faster forms are compared."""
+    """Return the context of fixed noise in which a model and its optimised forms are compared."""
     return fixed_pass(device, seed=0, index=0)

@@ -13,6 +13,7 @@ from ambiguity.methods.sampling.feed import Batch, Caller, copied
 
 
 def trace(caller: Caller, device: torch.device) -> fx.GraphModule:
+    """Return the model's `torch.fx` graph, leaving the attributes of its modules unchanged."""
     attributes = [(vars(module), dict(vars(module))) for module in caller.modules()]
     before = _generator_states(device)
     try:
@@ -29,36 +30,37 @@ def trace(caller: Caller, device: torch.device) -> fx.GraphModule:
 def cut(
     traced: fx.GraphModule, rows: Batch
 ) -> tuple[Callable[..., Any], Callable[..., Any], tuple[Any, ...]]:
-    """The trunk, the tail, and what the trunk makes of `rows`.
+    """Return the deterministic trunk, the stochastic tail, and the trunk's output for `rows`.
 
     The cut follows program order, so that operations in place keep their order too.
     """
     values, overwritten = _run_until_random(traced, copied(rows))
-    early = list(values)
-    late = [node for node in traced.graph.nodes if node not in values]
-    crossing = [node for node in early if any(user not in values for user in node.users)]
+    trunk_nodes = list(values)
+    tail_nodes = [node for node in traced.graph.nodes if node not in values]
+    crossing = [node for node in trunk_nodes if any(user not in values for user in node.users)]
     weights = [node for node in crossing if node.op == "get_attr"]
     cached = [node for node in crossing if node.op != "get_attr"]
 
     trunk = fx.Graph()
     copies: dict[fx.Node, fx.Node] = {}
-    for node in early:
+    for node in trunk_nodes:
         copies[node] = trunk.node_copy(node, copies.__getitem__)
     trunk.output(tuple(copies[node] for node in cached))
 
     tail = fx.Graph()
     copies = {node: tail.placeholder(f"cached_{index}") for index, node in enumerate(cached)}
-    for node in weights + late:
+    for node in weights + tail_nodes:
         copies[node] = tail.node_copy(node, copies.__getitem__)
 
     run_trunk = fx.GraphModule(traced, trunk).forward
     run_tail = fx.GraphModule(traced, tail).forward
-    made = run_trunk(copied(rows)) if overwritten else tuple(values[node] for node in cached)
-    return run_trunk, run_tail, made
+    if overwritten:
+        return run_trunk, run_tail, run_trunk(copied(rows))
+    return run_trunk, run_tail, tuple(values[node] for node in cached)
 
 
 def last_layers(traced: fx.GraphModule) -> list[nn.Module]:
-    """The unbranched run of layers that the graph ends in. Common functions count as layers."""
+    """Return the sequential layers that the graph ends in. Common functions count as layers."""
     layers: list[nn.Module] = []
     node = traced.graph.output_node().args[0]
     while isinstance(node, fx.Node) and (layer := _as_layer(traced, node)) is not None:
@@ -68,7 +70,7 @@ def last_layers(traced: fx.GraphModule) -> list[nn.Module]:
 
 
 def kind_of(traced: fx.GraphModule, node: fx.Node) -> Any:
-    """The class, function or method name that a node calls; None if a hook could change it."""
+    """Return the class, function or method name that a node calls; None if it has a hook."""
     if node.op != "call_module":
         return node.target if node.op.startswith("call") and node.args else None
     module = traced.get_submodule(str(node.target))
@@ -77,7 +79,7 @@ def kind_of(traced: fx.GraphModule, node: fx.Node) -> Any:
 
 
 def settings_of(traced: fx.GraphModule, node: fx.Node) -> dict[str, Any]:
-    """A call's settings by name, whether it is a module's or a function's."""
+    """Return a call's arguments by name, or the attributes of the module that it calls."""
     if node.op == "call_module":
         return vars(traced.get_submodule(str(node.target)))
     # `F.max_pool2d` hides its signature, which is that of its twin.
@@ -102,9 +104,9 @@ def _as_layer(traced: fx.GraphModule, node: fx.Node) -> nn.Module | None:
 
 
 def _run_until_random(traced: fx.GraphModule, rows: Batch) -> tuple[dict[fx.Node, Any], bool]:
-    """The value of each node before the first that draws, and whether that one overwrote some.
+    """Return the value of each node before the first random one, and whether that works in place.
 
-    It is found by running the graph, so that no list of random layers can be incomplete.
+    The node is found by running the graph, so that no list of random layers can be incomplete.
     """
     device = rows[0].device
     interpreter = fx.Interpreter(traced)

@@ -38,7 +38,7 @@ class Inputs:
 
 @dataclass(frozen=True)
 class Parameters:
-    """Those of a model's `forward`."""
+    """The parameters of a model's `forward`."""
 
     in_order: list[str]
     names: list[str]  # also those that can only be named
@@ -64,6 +64,7 @@ class Parameters:
 
 
 def as_inputs(model: nn.Module, inputs: Any) -> Inputs:
+    """Return the checked inputs, matched to the parameters of the model's `forward`."""
     parameters = Parameters.of(model)
     if isinstance(inputs, data.Dataset):
         inputs = data.DataLoader(inputs, batch_size=DATASET_BATCH)
@@ -77,7 +78,7 @@ def as_inputs(model: nn.Module, inputs: Any) -> Inputs:
 
 
 def _holds_rows(items: tuple[Any, ...], parameters: Parameters) -> bool:
-    """Is a bare tuple the rows of the model's one input, rather than its several inputs?"""
+    """Return whether a bare tuple holds the rows of one input, rather than several inputs."""
     if len(parameters.in_order) <= 1:
         return True
     return len(parameters.required) <= 1 and len(items) > len(parameters.in_order)
@@ -94,7 +95,7 @@ def _from_loader(loader: data.DataLoader, parameters: Parameters) -> Inputs:
 
 
 def _rows_in_order(loader: data.DataLoader) -> int | None:
-    """How many rows it gives, if that is known. It must be known to keep them all in order."""
+    """Return the loader's number of rows, if known. Raise unless it gives them all in order."""
     is_stream = isinstance(loader.dataset, data.IterableDataset)
     if loader.num_workers > 1 and (is_stream or not loader.in_order):
         remedy = "num_workers=0" if is_stream else "in_order=True"
@@ -111,7 +112,7 @@ def _rows_in_order(loader: data.DataLoader) -> int | None:
     if is_stream:
         count = len(loader.dataset) if isinstance(loader.dataset, Sized) else None
     else:
-        count = _count_rising(indices)
+        count = _count_ordered_indices(indices)
     if whole_batch > 1 and (count is None or count % whole_batch):
         raise InputError(
             "inputs is a DataLoader with drop_last=True, so its last rows would get no samples. "
@@ -121,8 +122,11 @@ def _rows_in_order(loader: data.DataLoader) -> int | None:
     return None if is_stream or (loader.batch_sampler is None and indices is sampler) else count
 
 
-def _count_rising(sampler: Any) -> int:
-    """Only exact types are trusted, since a subclass may draw another order each time."""
+def _count_ordered_indices(sampler: Any) -> int:
+    """Return how many indices a sampler gives. Raise unless they are known to be increasing.
+
+    Only exact types are trusted, since a subclass may draw another order each time.
+    """
     if type(sampler) is data.SequentialSampler:
         return len(sampler)
     if type(sampler) is data.DistributedSampler:
@@ -168,7 +172,7 @@ def _in_order(items: Sequence[Any], parameters: Parameters) -> Inputs:
             f"{listing(parameters.in_order)}."
         )
     _check_filled(parameters.in_order[: len(items)], parameters)
-    return Inputs(_checked({f"inputs[{place}]": item for place, item in enumerate(items)}))
+    return Inputs(_checked({f"inputs[{index}]": item for index, item in enumerate(items)}))
 
 
 def _by_name(items: Mapping[str, Any], parameters: Parameters) -> Inputs:
@@ -187,7 +191,7 @@ def _check_filled(filled: Sequence[str], parameters: Parameters) -> None:
 
 
 def _checked(parts: Mapping[str, Any]) -> list[Rows]:
-    """Each part as finite numbers, with as many rows as the others."""
+    """Return each part as finite numbers. Raise unless all have the same number of rows."""
     columns = {name: _as_numbers(name, values) for name, values in parts.items()}
     for name, column in columns.items():
         if column.ndim == 0 or len(column) == 0:
@@ -199,7 +203,7 @@ def _checked(parts: Mapping[str, Any]) -> list[Rows]:
 
 
 def _as_numbers(name: str, values: Any) -> Any:
-    """A sound tensor stays where it is, rather than travel from a GPU to the host and back."""
+    """Return checked numbers. A finite float tensor stays on its device, to save two copies."""
     if isinstance(values, Tensor) and values.is_floating_point() and values.numel():
         values = values.detach()
         if all(extreme.isfinite() for extreme in values.aminmax()):

@@ -19,9 +19,9 @@ from ambiguity.checks import InputError, check_choice, check_count
 from ambiguity.methods.networks.bayesian import drawing_weights
 from ambiguity.methods.networks.noise import seeded
 from ambiguity.methods.sampling.added import added_dropout
-from ambiguity.methods.sampling.feed import Batch, Feed
+from ambiguity.methods.sampling.feed import Batch, Feed, repeated_to
 from ambiguity.methods.sampling.inputs import Inputs, Rows, as_inputs
-from ambiguity.methods.sampling.passes import Passes, own_masks
+from ambiguity.methods.sampling.passes import Sampler, own_masks
 from ambiguity.methods.sampling.shared import shared_masks
 from ambiguity.methods.sampling.trial import check_logits, check_randomness, try_model
 
@@ -29,7 +29,7 @@ MASKS = ("own", "shared")
 CPU_BLOCK = 4 << 20  # bytes of a block's largest tensor: a few of them fit the last-level cache
 GPU_BLOCK = 256 << 20  # larger blocks gain nothing
 LEAST_ROWS = 4  # of a CPU block; with fewer, reading the weights costs more than using them
-MOST_PADDED_CPU = 1024  # rows of a block that is filled up, which even a single row pays for
+MOST_PADDED_CPU = 1024  # rows of a padded block, which even a single row pays for
 MOST_PADDED_GPU = 16_384
 MEMORY = 512 << 20  # the CPU's budget; a GPU's is half of its free memory
 TENSORS_ALIVE = 8  # at once, counted as the largest; turns a memory budget into a block size
@@ -39,7 +39,7 @@ Result = TypeVar("Result")
 
 
 class _RunningStatistics(TorchFunctionMode):
-    """Has `F.batch_norm` use its running statistics, even in a module that also drops out."""
+    """Makes `F.batch_norm` use its running statistics, even in a module that also drops out."""
 
     def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         kwargs = kwargs or {}
@@ -61,7 +61,7 @@ def sample(
     batch_size: int | None = None,
     progress: bool = False,
 ) -> np.ndarray:
-    """Class probabilities of `passes` stochastic forward passes, as float32 (N, T, K).
+    """Return the class probabilities of `passes` stochastic forward passes, as float32 (N, T, K).
 
     `model` returns logits (B, K), or one logit for two classes, and runs on the device that holds
     it. `inputs` is an array of N rows, a dict or tuple of such arrays, a Dataset or a DataLoader.
@@ -91,7 +91,7 @@ def sample(
 def sample_blocks(
     model: nn.Module, inputs: Rows, *, passes: int, seed: int, masks: str = "own"
 ) -> Iterator[np.ndarray]:
-    """`sample`, a block of rows at a time: memory does not grow with N."""
+    """Yield the result of `sample` a block of rows at a time, so memory does not grow with N."""
     _check_options(model, passes, seed, dropout=None, masks=masks, batch_size=None)
     yield from _blocks(
         model, Inputs([inputs]), passes, seed, dropout=None, masks=masks, batch_size=None
@@ -99,7 +99,7 @@ def sample_blocks(
 
 
 def ensemble_blocks(members: Sequence[nn.Module], inputs: Rows) -> Iterator[np.ndarray]:
-    """Blocks (rows, members, K) of probabilities: one deterministic pass through each member."""
+    """Yield blocks (rows, members, K) of probabilities, from one deterministic pass per member."""
     feed = Feed(members[0], Inputs([inputs]))
     callers = [feed.caller(member.eval()) for member in members]
 
@@ -108,8 +108,10 @@ def ensemble_blocks(members: Sequence[nn.Module], inputs: Rows) -> Iterator[np.n
 
     with torch.no_grad():
         trial = try_model(feed)
-        way = Passes(run, trunk_bytes=trial.row_bytes, tail_bytes=1, fits_cache=True, padded=True)
-        yield from _run(way, feed, passes=len(members), classes=trial.logits.shape[1])
+        sampler = Sampler(
+            run, trunk_bytes=trial.row_bytes, tail_bytes=1, fits_cache=True, padded=True
+        )
+        yield from _run(sampler, feed, passes=len(members), classes=trial.logits.shape[1])
 
 
 def _check_options(
@@ -144,8 +146,8 @@ def _blocks(
     feed = Feed(model, inputs)
     varied = passes == 1
     prepared = _prepared(feed, passes, seed, dropout, shared=masks == "shared")
-    with seeded(feed.device, seed), prepared as (way, classes):
-        for block in _run(way, feed, passes, classes, batch_size):
+    with seeded(feed.device, seed), prepared as (sampler, classes):
+        for block in _run(sampler, feed, passes, classes, batch_size):
             varied = varied or bool((block != block[:, :1]).any())
             yield block
     if not varied:
@@ -157,8 +159,8 @@ def _blocks(
 @contextmanager
 def _prepared(
     feed: Feed, passes: int, seed: int, dropout: float | None, *, shared: bool
-) -> Iterator[tuple[Passes, int]]:
-    """With the model checked and in the right state: how to run it, and its number of logits."""
+) -> Iterator[tuple[Sampler, int]]:
+    """Check the model and set its mode, and give the sampler and the number of logits."""
     if dropout is not None:
         with evaluation_mode(feed.model):
             yield added_dropout(feed, float(dropout), passes, seed, shared=shared)
@@ -172,18 +174,16 @@ def _prepared(
 
 
 def _run(
-    way: Passes, feed: Feed, passes: int, classes: int, batch_size: int | None = None
+    sampler: Sampler, feed: Feed, passes: int, classes: int, batch_size: int | None = None
 ) -> Iterator[np.ndarray]:
-    """Blocks (rows, T, K) of probabilities."""
-    rows, tile = _block_sizes(way, feed.device, passes * classes, batch_size)
-    while block := feed.peek(rows if way.padded else _evened(rows, feed.left)):
+    """Yield blocks (rows, T, K) of probabilities, halving the blocks if memory runs out."""
+    rows, tile = _block_sizes(sampler, feed.device, passes * classes, batch_size)
+    while block := feed.peek(rows if sampler.padded else _even_block_size(rows, feed.left)):
         size = len(block[0])
-        if way.padded:
-            block = tuple(
-                tensor[torch.arange(rows, device=tensor.device) % size] for tensor in block
-            )
+        if sampler.padded:
+            block = repeated_to(block, rows)
         try:
-            logits = way.run(block, max(1, tile // len(block[0])))
+            logits = sampler.run(block, max(1, tile // len(block[0])))
         except torch.OutOfMemoryError:
             if len(block[0]) == 1 and tile <= 1:
                 raise
@@ -195,20 +195,23 @@ def _run(
 
 
 def _block_sizes(
-    way: Passes, device: torch.device, outputs: int, batch_size: int | None
+    sampler: Sampler, device: torch.device, outputs: int, batch_size: int | None
 ) -> tuple[int, int]:
-    """Rows for the trunk, and rows × passes for the tail. On a CPU, only the model counts."""
+    """Return the batch sizes of the trunk, in rows, and of the tail, in rows × passes.
+
+    On a CPU they do not depend on the free memory, so that results are reproducible.
+    """
     on_cpu = device.type == "cpu"
-    most = MEMORY // TENSORS_ALIVE
+    max_bytes = MEMORY // TENSORS_ALIVE
     if device.type == "cuda":
         free, _ = torch.cuda.mem_get_info(device)
-        most = min(GPU_BLOCK, free // 2 // TENSORS_ALIVE)
-    block = CPU_BLOCK if on_cpu and way.fits_cache else most
-    row_bytes = max(way.trunk_bytes, way.tail_bytes)
+        max_bytes = min(GPU_BLOCK, free // 2 // TENSORS_ALIVE)
+    block = CPU_BLOCK if on_cpu and sampler.fits_cache else max_bytes
+    row_bytes = max(sampler.trunk_bytes, sampler.tail_bytes)
     rows = max(block // row_bytes, LEAST_ROWS)
-    rows = max(1, min(rows, most // max(row_bytes, OUTPUT_BYTES * outputs)))
-    tile = block // way.tail_bytes if way.tiles else 0
-    if way.padded:
+    rows = max(1, min(rows, max_bytes // max(row_bytes, OUTPUT_BYTES * outputs)))
+    tile = block // sampler.tail_bytes if sampler.tiles else 0
+    if sampler.padded:
         rows = min(_power_of_two_within(rows), MOST_PADDED_CPU if on_cpu else MOST_PADDED_GPU)
     if batch_size:
         return min(rows, batch_size), min(tile, batch_size)
@@ -216,12 +219,15 @@ def _block_sizes(
 
 
 def _power_of_two_within(count: int) -> int:
-    """Kernels round their ragged last few rows differently, and such a block has none."""
+    """Return the largest power of two up to `count`.
+
+    Kernels round the remainder rows of a block differently, and a block of this size has none.
+    """
     return 2 ** (count.bit_length() - 1)
 
 
-def _evened(rows: int, left: int | None) -> int:
-    """The size of equal blocks of at most `rows`, so that the last is not a single row."""
+def _even_block_size(rows: int, left: int | None) -> int:
+    """Return the size of equal blocks of at most `rows`, so that the last is not a single row."""
     if not left:
         return rows
     blocks = ceil(left / rows)
@@ -229,7 +235,7 @@ def _evened(rows: int, left: int | None) -> int:
 
 
 def _probabilities(logits: Tensor, first_row: int) -> np.ndarray:
-    """(T, rows, K) logits as (rows, T, K) probabilities. A single logit z stands for (0, z)."""
+    """Return the softmax (rows, T, K) of logits (T, rows, K). A single logit z means (0, z)."""
     if logits.shape[2] == 1:
         logits = F.pad(logits, (1, 0))
     probabilities = logits.float().softmax(dim=2).transpose(0, 1)
@@ -242,7 +248,7 @@ def _probabilities(logits: Tensor, first_row: int) -> np.ndarray:
 
 @contextmanager
 def evaluation_mode(model: nn.Module) -> Iterator[None]:
-    """No gradients and no training, until each module gets its own mode back."""
+    """Switch off gradients and training mode, and restore each module's own mode afterwards."""
     modes = {module: module.training for module in model.modules()}
     try:
         for module in modes:
@@ -256,7 +262,7 @@ def evaluation_mode(model: nn.Module) -> Iterator[None]:
 
 @contextmanager
 def sampling_mode(model: nn.Module, trial: Callable[[], Result]) -> Iterator[Result]:
-    """Training mode for all but what keeps statistics. Gives what `trial`, one run, finds in it.
+    """Put all modules without running statistics in training mode, and give `trial`'s result.
 
     Switching on the dropout layers alone would miss `F.dropout(x, training=self.training)`, and
     would leave a transformer layer on its fused path, which skips its dropout.

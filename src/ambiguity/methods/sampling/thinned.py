@@ -1,6 +1,6 @@
-"""A pass with shared masks as the smaller network that it is: dropped units are not computed.
+"""A pass with shared masks as its thinned network, in which dropped units are not computed.
 
-Activations are tables (units, rows) that hold only the units in use. A dense layer keeps some of
+Activations are matrices (units, rows) that hold only the units in use. A dense layer keeps some of
 its rows and columns, and a convolution becomes a sparse matrix.
 """
 
@@ -28,7 +28,7 @@ class Layer:
     module: Any
     inputs: int  # units
     outputs: int
-    windows: Tensor | None  # the input units that each place reads; `inputs` stands for padding
+    windows: Tensor | None  # each position's receptive field; the index `inputs` is padding
 
 
 @dataclass(frozen=True)
@@ -50,7 +50,7 @@ class Sparse:
     bias: Tensor
 
     def __call__(self, x: Tensor) -> Tensor:
-        """`embedding_bag` is this very product, and twice as fast as that of `torch.sparse`."""
+        """Return the sparse product by `embedding_bag`, twice as fast as by `torch.sparse`."""
         sums = F.embedding_bag(
             self.sources, x, self.starts, mode="sum", per_sample_weights=self.weight
         )
@@ -58,8 +58,8 @@ class Sparse:
 
 
 @dataclass(frozen=True)
-class Maximum:
-    """Max-pooling of units that are ordered by their place in the window."""
+class MaxPool:
+    """Max-pooling of units that are ordered by their position in the window."""
 
     window: int
 
@@ -82,15 +82,16 @@ def thinned_networks(
     seed: int,
     most_bytes: int,
 ) -> Callable[[int, tuple[Tensor, ...]], Tensor] | None:
-    """From a number of passes and the first dropout's input to logits (T, rows, K).
+    """Return a function from a number of passes and the first dropout's input to the logits.
 
-    None where `modules`, the last layers of the model, are not suited to it, or where the networks
-    would take more than `most_bytes`. A GPU is better at the dense products.
+    The logits are (T, rows, K). The result is None where `modules`, the last layers of the model,
+    are not supported, where the networks would take more than `most_bytes`, and on a GPU, which is
+    faster at the dense products.
     """
     tail = list(dropwhile(lambda module: type(module) is not nn.Dropout, modules))
     if len(cached) != 1 or not cached[0].is_cpu or not _is_plain(tail):
         return None
-    layers = _measured(tail, cached[0][:1])
+    layers = _layers_with_sizes(tail, cached[0][:1])
     if layers is None:
         return None
     first = _thin(layers, FixedNoise(seed, 0))
@@ -112,7 +113,7 @@ def _apply(steps: Sequence[Step], x: Tensor) -> Tensor:
 
 
 def _is_plain(modules: Sequence[nn.Module]) -> bool:
-    """Are all layers known, and does each dropout feed straight into one with weights?"""
+    """Return whether all layers are supported, and each dropout directly feeds one with weights."""
     kinds = [type(module) for module in modules if type(module) is not nn.Flatten]
     known = {nn.Dropout, nn.MaxPool2d, *WEIGHTED, *ACTIVATIONS}
     if not kinds or not known.issuperset(kinds):
@@ -120,15 +121,15 @@ def _is_plain(modules: Sequence[nn.Module]) -> bool:
     return all(after in WEIGHTED for kind, after in pairwise([*kinds, None]) if kind is nn.Dropout)
 
 
-def _measured(modules: Sequence[Any], x: Tensor) -> list[Layer] | None:
-    """The layers with their sizes, found by running them on the single row `x`."""
+def _layers_with_sizes(modules: Sequence[Any], x: Tensor) -> list[Layer] | None:
+    """Return the layers with their sizes, found by running them on the single row `x`."""
     layers = []
     for module in modules:
         try:
             y = module(x.clone())
         except (RuntimeError, IndexError):  # `x` is not what these layers follow
             return None
-        if not _fits(module, x, y):
+        if not _is_supported(module, x, y):
             return None
         if type(module) is not nn.Flatten:
             layers.append(Layer(module, x.numel(), y.numel(), _windows(module, x)))
@@ -136,7 +137,7 @@ def _measured(modules: Sequence[Any], x: Tensor) -> list[Layer] | None:
     return layers
 
 
-def _fits(module: Any, x: Tensor, y: Tensor) -> bool:
+def _is_supported(module: Any, x: Tensor, y: Tensor) -> bool:
     if isinstance(module, WEIGHTED) and y.numel() * module.weight[0].numel() > MOST_CONNECTIONS:
         return False
     match module:
@@ -153,62 +154,74 @@ def _fits(module: Any, x: Tensor, y: Tensor) -> bool:
 
 
 def _windows(module: Any, x: Tensor) -> Tensor | None:
-    """(places, window) for a convolution; for pooling, a place is a channel and a position."""
+    """Return the input indices (positions, window) of each receptive field; None for other layers.
+
+    For pooling, each channel has positions of its own.
+    """
     if not isinstance(module, nn.Conv2d | nn.MaxPool2d):
         return None
-    numbers = torch.arange(1, x.numel() + 1, dtype=torch.float64, device=CPU).view(
-        x.shape
-    )  # padding is 0
+    # They count from 1, since `unfold` pads with 0.
+    unit_numbers = torch.arange(1, x.numel() + 1, dtype=torch.float64, device=CPU).view(x.shape)
     if isinstance(module, nn.MaxPool2d):
-        numbers = numbers.transpose(0, 1)  # each channel as an image of its own
+        unit_numbers = unit_numbers.transpose(0, 1)  # each channel as an image of its own
     shape = {
         name: getattr(module, name) for name in ("kernel_size", "dilation", "padding", "stride")
     }
-    windows = F.unfold(numbers, **shape)
+    windows = F.unfold(unit_numbers, **shape)
     windows = windows.transpose(1, 2).flatten(0, 1).long()
     return torch.where(windows == 0, x.numel(), windows - 1)
 
 
 def _thin(layers: Sequence[Layer], noise: FixedNoise) -> list[Step]:
-    """One pass's network, built from the logits backwards: each step makes what the next reads."""
+    """Return the steps of one pass's thinned network.
+
+    They are built from the logits backwards, so that each computes only the units that the next
+    reads.
+    """
     kept = {
-        place: torch.from_numpy(noise.kept((layer.inputs,), layer.module.p).nonzero()[0])
-        for place, layer in enumerate(layers)
+        index: torch.from_numpy(noise.kept((layer.inputs,), layer.module.p).nonzero()[0])
+        for index, layer in enumerate(layers)
         if isinstance(layer.module, nn.Dropout)
     }
     steps: list[Step] = []
-    wanted = torch.arange(layers[-1].outputs, device=CPU)
-    for place, layer in reversed(list(enumerate(layers))):
+    output_units = torch.arange(layers[-1].outputs, device=CPU)
+    for index, layer in reversed(list(enumerate(layers))):
         if isinstance(layer.module, WEIGHTED):
-            follows_dropout = place - 1 in kept
-            given = kept[place - 1] if follows_dropout else torch.arange(layer.inputs, device=CPU)
-            scale = 1 / (1 - layers[place - 1].module.p) if follows_dropout else 1
-            steps.append(_weighted(layer, given, wanted, scale))
-            wanted = given
+            if index - 1 in kept:  # the layer follows a dropout
+                input_units = kept[index - 1]
+                scale = 1 / (1 - layers[index - 1].module.p)
+            else:
+                input_units = torch.arange(layer.inputs, device=CPU)
+                scale = 1
+            steps.append(_pruned_layer(layer, input_units, output_units, scale))
+            output_units = input_units
         elif layer.windows is not None:
-            steps.append(Maximum(window=layer.windows.shape[1]))
-            wanted = layer.windows[wanted].T.flatten()
-        elif place not in kept:
+            steps.append(MaxPool(window=layer.windows.shape[1]))
+            output_units = layer.windows[output_units].T.flatten()
+        elif index not in kept:
             steps.append(layer.module.forward)
     first, *rest = reversed(steps)
     if isinstance(first, Sparse):  # which can pick its inputs from all units just as well
-        return [replace(first, sources=wanted.int().index_select(0, first.sources)), *rest]
-    return [Selection(wanted), first, *rest]
+        return [replace(first, sources=output_units.int().index_select(0, first.sources)), *rest]
+    return [Selection(output_units), first, *rest]
 
 
-def _weighted(layer: Layer, given: Tensor, wanted: Tensor, scale: float) -> Dense | Sparse:
-    """The step from the input units `given` to the output units `wanted`."""
+def _pruned_layer(
+    layer: Layer, input_units: Tensor, output_units: Tensor, scale: float
+) -> Dense | Sparse:
+    """Return the layer restricted to these input and output units, with its weights scaled."""
     weight = layer.module.weight.flatten(1)
     bias = weight.new_zeros(len(weight)) if layer.module.bias is None else layer.module.bias
     if layer.windows is None:
         return Dense(
-            weight.index_select(0, wanted).index_select(1, given) * scale, bias[wanted, None]
+            weight.index_select(0, output_units).index_select(1, input_units) * scale,
+            bias[output_units, None],
         )
-    places = len(layer.windows)
-    channels = wanted // places
-    rows = torch.full((layer.inputs + 1,), -1, dtype=torch.int32, device=CPU)  # in the table
-    rows[given] = torch.arange(len(given), dtype=torch.int32, device=CPU)
-    sources = rows[layer.windows].index_select(0, wanted % places)  # (wanted, window)
+    positions = len(layer.windows)
+    channels = output_units // positions
+    rows = torch.full((layer.inputs + 1,), -1, dtype=torch.int32, device=CPU)  # in the activations
+    rows[input_units] = torch.arange(len(input_units), dtype=torch.int32, device=CPU)
+    sources = rows[layer.windows].index_select(0, output_units % positions)  # (wanted, window)
     present = sources >= 0
     counts = present.sum(dim=1)
     starts = (counts.cumsum(dim=0) - counts).int()

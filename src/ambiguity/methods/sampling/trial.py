@@ -1,4 +1,4 @@
-"""Watched runs on a few rows: the memory that they take, the noise that they draw, and faults."""
+"""Dry runs of a model on a few rows, to find its memory use, its randomness and its faults."""
 
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
@@ -20,46 +20,46 @@ SIGMOIDS = (torch.sigmoid, torch.sigmoid_, torch.special.expit, Tensor.sigmoid, 
 
 
 class Probe(TorchFunctionMode):
-    """Calls `function(*inputs)` once and watches each torch function that it calls."""
+    """Calls `function(*inputs)` once and records each torch function that it calls."""
 
     def __init__(self, device: torch.device, function: Callable[..., Any], *inputs: Any) -> None:
         super().__init__()
         self.draws: list[int] = []  # elements of each random result
         self.unseen_draws = False  # by Python, NumPy or TorchScript: of unknown size
         self.last_sigmoid: Tensor | None = None  # its result
-        self._made: set[tuple[torch.Size, int]] = set()  # each tensor's shape and bytes
+        self._allocated: set[tuple[torch.Size, int]] = set()  # each tensor's shape and bytes
         self._device = device
         self._state = torch_state(device)
         others = other_state()
         with self:
             self.result = function(*inputs)
-        self.unseen_draws |= self._advanced() or others != other_state()
+        self.unseen_draws |= self._generator_advanced() or others != other_state()
 
     @property
     def random(self) -> bool:
         return bool(self.draws) or self.unseen_draws
 
     def row_bytes(self, model: nn.Module, rows: int) -> int:
-        """A row's share of the largest tensor made. Those shaped like weights hold no rows."""
+        """Return the bytes per row of the largest tensor that is not shaped like a weight."""
         weights = {each.shape for each in model.parameters() if each.shape[:1] != (rows,)}
-        largest = max((size for shape, size in self._made if shape not in weights), default=0)
+        largest = max((size for shape, size in self._allocated if shape not in weights), default=0)
         return max(1, largest // rows)
 
-    def _advanced(self) -> bool:
+    def _generator_advanced(self) -> bool:
         before = self._state
         self._state = torch_state(self._device)
         return before != self._state
 
     def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         kwargs = kwargs or {}
-        self.unseen_draws |= self._advanced()
+        self.unseen_draws |= self._generator_advanced()
         result = func(*args, **kwargs)
         first = result[0] if isinstance(result, tuple) and result else result
         if not isinstance(first, Tensor):
             return result
         if not first._is_view() and not first.is_nested:  # torch has no public test for a view
-            self._made.add((first.shape, first.numel() * first.element_size()))
-        if self._advanced() or kwargs.get("generator") is not None:
+            self._allocated.add((first.shape, first.numel() * first.element_size()))
+        if self._generator_advanced() or kwargs.get("generator") is not None:
             self.draws.append(first.numel())
         if func in SIGMOIDS:
             self.last_sigmoid = first.clone()
@@ -68,15 +68,20 @@ class Probe(TorchFunctionMode):
 
 @dataclass(frozen=True)
 class Trial:
+    """The result of a dry run, which every optimised form of the model must reproduce."""
+
     rows: Batch
     logits: Tensor  # (rows, K), under `trial_pass`
-    random: bool  # did it draw from a global generator?
+    random: bool  # whether it drew from a global generator
     ends_in_sigmoid: bool
     row_bytes: int  # of its largest tensor
 
 
 def try_model(feed: Feed, within: AbstractContextManager[Any] | None = None) -> Trial:
-    """Integers are indices if the model takes them so, and otherwise numbers."""
+    """Return a dry run on the first rows.
+
+    Integer inputs are passed as indices if the model takes them so, and otherwise as floats.
+    """
     rows = feed.trial_rows()
     caller = feed.caller(feed.model)
     try:
@@ -88,18 +93,20 @@ def try_model(feed: Feed, within: AbstractContextManager[Any] | None = None) -> 
             feed.keeps_integers = False
             return _try_as_numbers(feed, within, _failure(feed, rows, error))
         raise _failure(feed, rows, error) from error
-    logits = _as_table(logits_of(probe.result), len(rows[0]))
-    squashed = probe.last_sigmoid
+    logits = _as_logit_matrix(logits_of(probe.result), len(rows[0]))
+    sigmoid_output = probe.last_sigmoid
     return Trial(
         rows,
         logits,
         random=probe.random or bool(noise.draws),
-        ends_in_sigmoid=squashed is not None and torch.equal(squashed.flatten(), logits.flatten()),
+        ends_in_sigmoid=sigmoid_output is not None
+        and torch.equal(sigmoid_output.flatten(), logits.flatten()),
         row_bytes=probe.row_bytes(feed.model, len(logits)),
     )
 
 
 def check_logits(trial: Trial) -> None:
+    """Raise if the model returns probabilities rather than logits."""
     sums = trial.logits.sum(dim=1, dtype=torch.float32)
     if trial.ends_in_sigmoid:
         raise InputError("model must return logits, but returns probabilities. Remove its sigmoid.")
@@ -108,7 +115,7 @@ def check_logits(trial: Trial) -> None:
 
 
 def check_randomness(trial: Trial, feed: Feed) -> None:
-    """A second run shows noise from a generator of the model's own."""
+    """Raise if the model is deterministic. A second run reveals a generator of the model's own."""
     if not trial.random and torch.equal(trial.logits, feed.caller(feed.model).logits(trial.rows)):
         raise InputError(
             "model has no randomness, so every pass would be the same. "
@@ -133,7 +140,7 @@ def _failure(feed: Feed, rows: Batch, error: Exception) -> InputError:
     return InputError(f"The model fails on inputs of shape {shapes}: {error}")
 
 
-def _as_table(logits: Any, rows: int) -> Tensor:
+def _as_logit_matrix(logits: Any, rows: int) -> Tensor:
     if isinstance(logits, Tensor) and logits.dim() in (1, 2) and len(logits) == rows:
         return logits.reshape(rows, -1)
     got = tuple(logits.shape) if isinstance(logits, Tensor) else type(logits).__name__

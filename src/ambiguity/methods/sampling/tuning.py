@@ -1,4 +1,4 @@
-"""Rewrites of a traced graph that give the same distribution sooner."""
+"""Optimisations of a traced graph that leave the distribution of its outputs unchanged."""
 
 from copy import deepcopy
 from typing import Any
@@ -8,11 +8,11 @@ from torch import Tensor, fx, nn
 from torch.nn import functional as F
 from torch.nn.utils import fuse_conv_bn_weights
 
-from ambiguity.methods.networks.noise import Noise, is_ordinary
+from ambiguity.methods.networks.noise import Noise, is_supported_rate
 from ambiguity.methods.sampling.graphs import kind_of, settings_of
 from ambiguity.methods.sampling.trial import Probe
 
-RISING = (nn.ReLU, nn.Softplus, nn.Tanh, nn.Sigmoid, F.relu, F.softplus, torch.relu, torch.tanh)
+MONOTONIC = (nn.ReLU, nn.Softplus, nn.Tanh, nn.Sigmoid, F.relu, F.softplus, torch.relu, torch.tanh)
 SOFTPLUS_THRESHOLD = 20  # torch's default, above which softplus(x) is x
 
 
@@ -29,13 +29,13 @@ def tune(traced: fx.GraphModule, noise: Noise, device: torch.device) -> None:
             _fold_into_convolution(traced, node)
         elif kind in (nn.MaxPool2d, F.max_pool2d):
             _pool_before_activation(traced, node)
-            if device.type == "cpu" and _pools_pairs(settings_of(traced, node)):
-                _replace(node, _max_of_four)
+            if device.type == "cpu" and _is_2x2_pooling(settings_of(traced, node)):
+                _replace(node, _max_pool_2x2)
         elif kind == "view":  # which channels-last tensors refuse
             node.target = "reshape"
         elif kind in (nn.Dropout, F.dropout):
             given = settings_of(traced, node)
-            if given["training"] and is_ordinary(given["p"]):
+            if given["training"] and is_supported_rate(given["p"]):
                 _replace(node, _dropout(noise, given["p"], given["inplace"]))
         elif kind is torch.randn_like and not node.kwargs:
             _replace(node, lambda x: noise.normal(x))
@@ -76,7 +76,7 @@ def _dropout(noise: Noise, rate: float, inplace: bool) -> Any:
 
 
 def _copy_channels_last(traced: fx.GraphModule, node: fx.Node) -> None:
-    """Such weights make the output channels-last, and with it all that follows."""
+    """Replace a convolution by a channels-last copy, which makes all later activations so too."""
     copy: Any = deepcopy(traced.get_submodule(str(node.target)))
     node.target = f"_tuned_{node.name}"
     traced.add_submodule(node.target, copy.to(memory_format=torch.channels_last))
@@ -90,7 +90,7 @@ def _weight_channels_last(convolution: fx.Node) -> None:
 
 
 def _fold_into_convolution(traced: fx.GraphModule, norm: fx.Node) -> None:
-    """Normalising by running statistics only scales and shifts, as the convolution before can."""
+    """Fuse a batch normalisation that uses running statistics into the convolution before it."""
     conv = norm.args[0]
     module: Any = traced.get_submodule(str(norm.target))
     if not isinstance(conv, fx.Node) or len(conv.users) > 1 or module.training:
@@ -111,18 +111,18 @@ def _fold_into_convolution(traced: fx.GraphModule, norm: fx.Node) -> None:
 
 
 def _pool_before_activation(traced: fx.GraphModule, pool: fx.Node) -> None:
-    """A rising function commutes with a maximum, and afterwards has fewer elements to work on."""
+    """Swap max-pooling with the monotonic activation before it, which then has less to do."""
     activation = pool.args[0]
     if not isinstance(activation, fx.Node) or len(activation.users) > 1:
         return
-    if kind_of(traced, activation) in RISING:
+    if kind_of(traced, activation) in MONOTONIC:
         pool.replace_all_uses_with(activation)
         pool.update_arg(0, activation.args[0])
         activation.update_arg(0, pool)
         pool.append(activation)
 
 
-def _pools_pairs(given: dict[str, Any]) -> bool:
+def _is_2x2_pooling(given: dict[str, Any]) -> bool:
     return (
         given["kernel_size"] in (2, (2, 2))
         and given["stride"] in (None, 2, (2, 2))
@@ -132,7 +132,7 @@ def _pools_pairs(given: dict[str, Any]) -> bool:
     )
 
 
-def _max_of_four(x: Tensor) -> Tensor:
+def _max_pool_2x2(x: Tensor) -> Tensor:
     """2×2 max-pooling. Torch's CPU kernel also finds each maximum's index, at twice the cost."""
     height, width = (side - side % 2 for side in x.shape[-2:])
     rows = torch.maximum(x[..., 0:height:2, :width], x[..., 1:height:2, :width])

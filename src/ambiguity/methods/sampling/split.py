@@ -27,40 +27,40 @@ Cached = tuple[Any, ...]  # what the trunk hands to the tail
 
 
 @dataclass(frozen=True)
-class Halves:
+class SplitModel:
     trunk: Callable[[Batch], Cached]
     tail: Callable[..., Any]
     cached: Cached  # for the trial's rows
     trunk_bytes: int  # of its largest tensor, for one row
     tail_bytes: int
-    is_cut: bool = True  # or is the tail the whole model, which may branch on its rows?
-    by_rows: bool = True  # is all that is cached a tensor with one row for each of the inputs'?
-    tiles: bool = False  # may several passes share one batch?
-    reuses: bool = False  # does the tail leave its inputs as they are?
+    is_cut: bool = True  # if not, the tail is the whole model, which may branch on its rows
+    is_batched: bool = True  # whether all that is cached is tensors with a leading batch axis
+    tiles: bool = False  # whether several passes may share one batch
+    keeps_inputs: bool = False  # whether the tail leaves its inputs unchanged
     layers: list[nn.Module] = field(default_factory=list)  # the plain ones that the model ends in
 
     def passes(self, cached: Cached, count: int, at_once: int = 1) -> Tensor:
-        """The logits of `count` passes, flat in the order pass, row, class."""
+        """Return the logits of `count` passes, flattened in the order pass, row, class."""
         logits = []
         copies = None
         for start in range(0, count, at_once):
             size = min(at_once, count - start)
-            if copies is None or size < at_once or not self.reuses:
+            if copies is None or size < at_once or not self.keeps_inputs:
                 copies = _tiled(cached, size)
             logits.append(logits_of(self.tail(*copies)).flatten())
         return torch.cat(logits)
 
 
-def halve(caller: Caller, trial: Trial, noise: Noise) -> Halves:
-    """The fastest way to run a model that agrees with its trial."""
+def split_model(caller: Caller, trial: Trial, noise: Noise) -> SplitModel:
+    """Return the fastest split that reproduces the trial, or the whole model as the tail."""
     for tuned in (True, False):
         try:
             with warnings.catch_warnings(action="ignore"):
-                if halves := _checked_cut(caller, trial, noise if tuned else None):
-                    return halves
+                if split := _checked_cut(caller, trial, noise if tuned else None):
+                    return split
         except Exception:  # tracing runs the user's code on proxies, which can fail in any way
             continue
-    return Halves(
+    return SplitModel(
         trunk=tuple,
         tail=lambda *batch: caller(batch),
         cached=trial.rows,
@@ -70,8 +70,8 @@ def halve(caller: Caller, trial: Trial, noise: Noise) -> Halves:
     )
 
 
-def close(got: Tensor, expected: Tensor) -> bool:
-    """Equal but for rounding."""
+def is_close(got: Tensor, expected: Tensor) -> bool:
+    """Return whether two tensors are equal up to the rounding of their dtype and device."""
     if got.shape != expected.shape:
         return False
     if not expected.is_floating_point():
@@ -82,80 +82,92 @@ def close(got: Tensor, expected: Tensor) -> bool:
     return torch.allclose(got, expected, rtol=0, atol=tolerance * largest)
 
 
-def _checked_cut(caller: Caller, trial: Trial, noise: Noise | None) -> Halves | None:
-    """The trunk runs twice: on the trial's rows, and on the first of them in other company."""
+def _checked_cut(caller: Caller, trial: Trial, noise: Noise | None) -> SplitModel | None:
+    """Return the split model, or None if it differs from the trial or mixes the rows of a batch.
+
+    The trunk runs twice: on the trial's rows, and with all but the first of them replaced. With
+    `noise`, the graph is optimised first.
+    """
     device = trial.logits.device
     rows = len(trial.logits)
     traced = trace(caller, device)
     layers = last_layers(traced)
     if noise:
         tune(traced, noise, device)
-    trunk, tail, cached_otherwise = cut(traced, tuple(map(_in_other_company, trial.rows)))
-    early = Probe(device, trunk, copied(trial.rows))
-    cached = early.result
-    halves = Halves(trunk, tail, cached, early.row_bytes(caller, rows), tail_bytes=1, layers=layers)
+    trunk, tail, cached_perturbed = cut(traced, tuple(map(_with_other_rows_replaced, trial.rows)))
+    trunk_probe = Probe(device, trunk, copied(trial.rows))
+    cached = trunk_probe.result
+    split = SplitModel(
+        trunk, tail, cached, trunk_probe.row_bytes(caller, rows), tail_bytes=1, layers=layers
+    )
 
-    logits, logits_otherwise = (_trial_logits(halves, c, trial) for c in (cached, cached_otherwise))
-    rows_are_independent = close(logits_otherwise[0], logits[0])  # or block sizes would matter
-    if not (close(logits, trial.logits) and rows_are_independent):
+    logits = _trial_logits(split, cached, trial)
+    logits_perturbed = _trial_logits(split, cached_perturbed, trial)
+    rows_are_independent = is_close(logits_perturbed[0], logits[0])  # or block sizes would matter
+    if not (is_close(logits, trial.logits) and rows_are_independent):
         return None
-    late = Probe(device, halves.passes, cached, 1)
-    by_rows = all(_has_rows(*values, rows) for values in zip(cached, cached_otherwise, strict=True))
-    tiles = by_rows and _may_tile(halves, late, device)
+    tail_probe = Probe(device, split.passes, cached, 1)
+    is_batched = all(
+        _has_batch_axis(*values, rows) for values in zip(cached, cached_perturbed, strict=True)
+    )
+    tiles = is_batched and _may_tile(split, tail_probe, device)
     return replace(
-        halves,
-        tail_bytes=late.row_bytes(caller, rows),
-        by_rows=by_rows,
+        split,
+        tail_bytes=tail_probe.row_bytes(caller, rows),
+        is_batched=is_batched,
         tiles=tiles,
-        reuses=by_rows and _only_reads(halves),
+        keeps_inputs=is_batched and _keeps_inputs(split),
     )
 
 
-def _in_other_company(rows: Tensor) -> Tensor:
-    """The first row, followed by zeros; or by ones, where zeros would be no change."""
+def _with_other_rows_replaced(rows: Tensor) -> Tensor:
+    """Return the first row followed by zeros, or by ones where zeros would change nothing."""
     others = torch.zeros_like(rows[1:]) if rows[1:].any() else torch.ones_like(rows[1:])
     return torch.cat([rows[:1], others])
 
 
-def _trial_logits(halves: Halves, cached: Cached, trial: Trial) -> Tensor:
+def _trial_logits(split: SplitModel, cached: Cached, trial: Trial) -> Tensor:
     with trial_pass(trial.logits.device):
-        return halves.passes(cached, 1).view_as(trial.logits)
+        return split.passes(cached, 1).view_as(trial.logits)
 
 
-def _has_rows(value: Any, in_other_company: Any, rows: int) -> bool:
-    """Is the first axis that of the rows, and not just of the same length?"""
+def _has_batch_axis(value: Any, perturbed: Any, rows: int) -> bool:
+    """Return whether the first axis is the batch axis, and does not merely have its length."""
     if not isinstance(value, Tensor) or value.shape[:1] != (rows,):
         return False
-    return close(in_other_company[0], value[0])
+    return is_close(perturbed[0], value[0])
 
 
-def _may_tile(halves: Halves, once: Probe, device: torch.device) -> bool:
-    """Passes may share a batch if two of them draw, and return, twice as much as one.
+def _may_tile(split: SplitModel, once: Probe, device: torch.device) -> bool:
+    """Return whether passes may share a batch: two must draw, and return, twice as much as one.
 
-    Noise on the weights does not: tiled, it would give identical passes.
+    Noise on the weights fails this test. Tiled, it would give identical passes.
     """
     if once.unseen_draws:
         return False
     try:
-        twice = Probe(device, partial(halves.passes, halves.cached, count=2, at_once=2))
+        twice = Probe(device, partial(split.passes, split.cached, count=2, at_once=2))
     except RuntimeError:  # something cached only looked as if it had rows
         return False
     doubled = [2 * elements for elements in once.draws]
     return twice.draws == doubled and len(twice.result) == 2 * len(once.result)
 
 
-def _only_reads(halves: Halves) -> bool:
-    """Any write to the tail's inputs, but one to `.data`, counts up their private `_version`."""
-    copies = _tiled(halves.cached, 1)
-    halves.tail(*copies)
+def _keeps_inputs(split: SplitModel) -> bool:
+    """Return whether the tail leaves its inputs unchanged.
+
+    Any write to a tensor, except through `.data`, increments its private `_version`.
+    """
+    copies = _tiled(split.cached, 1)
+    split.tail(*copies)
     return all(
         not (copy.is_inference() or copy._version) and torch.equal(copy, value)
-        for copy, value in zip(copies, halves.cached, strict=True)
+        for copy, value in zip(copies, split.cached, strict=True)
     )
 
 
 def _tiled(cached: Cached, count: int) -> Any:
-    """A copy with the rows of each tensor repeated `count` times."""
+    """Return a copy with the rows of each tensor repeated `count` times."""
 
     def tile(value: Any) -> Any:
         if not isinstance(value, Tensor):
