@@ -9,13 +9,13 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import torch
-from ambiguity.decisions.predictions import scored, scores_of
 from pyarrow import csv
 from torch import nn
 
+from ambiguity.core.predictions import Predictions
 from ambiguity.methods.networks.architectures import mlp
 from ambiguity.methods.sampling.sample import sample_blocks
-from ambiguity.models.samples import read_samples, write_samples
+from ambiguity.models.samples import condensed, read_samples, write_samples
 from benchmarks.commands import measure_run
 from benchmarks.measure import Row, measure
 
@@ -70,9 +70,12 @@ def streamed(model: nn.Module, inputs: np.ndarray, passes: int) -> pd.DataFrame:
     blocks = sample_blocks(model, inputs, passes=passes, seed=0)
     with TemporaryDirectory() as folder:
         file = Path(folder, "samples.arrow")
-        write_samples(file, blocks, np.arange(len(inputs)), KEPT_CLASSES, {})
-        names = pd.RangeIndex(model[-1].out_features)
-        return pd.concat(scored(scores_of(part, names, bins=100)) for _, part in read_samples(file))
+        write_samples(file, condensed(blocks, np.arange(len(inputs)), KEPT_CLASSES), {})
+        names = list(map(str, range(model[-1].out_features)))
+        return pd.concat(
+            pd.DataFrame(Predictions.from_samples(part, names, bins=100).scores)
+            for _, part in read_samples(file)
+        )
 
 
 def normal(*shape: int) -> np.ndarray:

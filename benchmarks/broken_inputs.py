@@ -14,7 +14,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from ambiguity.methods.shift.reliance import reliance
+from ambiguity.methods.shift.importance import importance
 from PIL import Image
 from sklearn.decomposition import PCA
 from sklearn.ensemble import HistGradientBoostingClassifier
@@ -87,7 +87,7 @@ class Rule:
             categories=data.categories,
             groups=data.groups_of(train),
             held_out_groups=data.groups_of(self.calibration),
-            reliance=reliance(inputs, probabilities) if data.names else None,
+            importance=importance(inputs, probabilities) if data.names else None,
         )
         labels = data.labels[self.calibration]
         doubt = 1 - probabilities.max(axis=1)

@@ -66,9 +66,9 @@ def test_the_best_cut_of_a_miscalibrated_score_reaches_the_closed_form():
     is_ill = rng.random(20_000) < 0.05
     chance = expit(0.3 * (rng.normal(size=len(is_ill)) + 2 * is_ill) - 4)
     labels = np.where(is_ill, "ill", "well")
-    right = correct_if_recalibrated(
-        pd.DataFrame({"label": labels, "p_ill": chance, "p_well": 1 - chance}), balanced=True
-    )
+    rows = pd.DataFrame({"label": labels, "p_ill": chance, "p_well": 1 - chance})
+    rows = rows.assign(id=rows.index.astype("str"), group=None)
+    right = correct_if_recalibrated(rows, balanced=True)
     assert pd.Series(right).groupby(labels).mean().mean() == pytest.approx(
         stats.norm.cdf(1), abs=0.015
     )

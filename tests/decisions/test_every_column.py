@@ -24,7 +24,7 @@ def requests(size, seed=0):
 
 
 def accuracy(results, new):
-    return (results.predict(new)["predicted"] == new["outcome"].astype("str")).mean()
+    return (results.predict(new)["predicted"] == new["outcome"]).mean()
 
 
 def test_text_alone_is_learnt_and_other_topics_are_unfamiliar(clinic):

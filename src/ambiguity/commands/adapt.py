@@ -14,8 +14,9 @@ from ambiguity.checks import InputError
 from ambiguity.commands.analyze import HEADING, is_edited
 from ambiguity.commands.run import run as run_config
 from ambiguity.commands.run import run_and_wait
+from ambiguity.core.applying import Applier
+from ambiguity.core.batches import outcomes_of
 from ambiguity.core.decider import Decider
-from ambiguity.core.monitoring import outcomes_of
 from ambiguity.datasets.config import Arrays, Data, Images, TableEntry
 from ambiguity.datasets.tables.sheets import parquet_bytes
 from ambiguity.decisions.stored import FinishedRun, open_run
@@ -84,7 +85,7 @@ def write_config(old: FinishedRun, data: Path, out: Path) -> Path:
     entry = _entry(old, data)
     study = {"dataset": entry["name"]} | _model(old.decider) | _rule(old.decider)
 
-    applier = old.applier()
+    applier = Applier(old.decider, folder=old.factory_folder())
     source = applier.read(data, progress=True, with_labels=True)
     outcomes = outcomes_of(applier.decide(source, ignore_shift=True, progress=True))
     if outcomes is None:

@@ -8,7 +8,8 @@ import pandas as pd
 
 from ambiguity import storage
 from ambiguity.checks import InputError, counted, listing
-from ambiguity.core.monitoring import BatchSummary, summarise_batches
+from ambiguity.core.applying import Applier
+from ambiguity.core.batches import BatchSummary, summarise_batches
 from ambiguity.datasets import times
 from ambiguity.datasets.breakdown import NOT_RECORDED
 from ambiguity.datasets.dataset import Source
@@ -50,7 +51,7 @@ def write_monitor(
             f"monitor would write over {listing(taken)} in {out}. Choose another --out."
         )
 
-    applier = run.applier()
+    applier = Applier(run.decider, folder=run.factory_folder())
     carried = [name for name in (by, time) if name]
     source = applier.read(data, progress=progress, carried=carried, with_labels=True)
     applied = applier.decide(source, _batches(source, by, time), progress=progress)

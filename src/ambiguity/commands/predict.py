@@ -7,8 +7,8 @@ from ambiguity import storage
 from ambiguity.checks import counted
 from ambiguity.commands.output import check_no_input, check_output, write_output
 from ambiguity.core.answering import cautions, notes
-from ambiguity.core.applying import Applied
-from ambiguity.core.monitoring import BatchSummary, summarise_batches
+from ambiguity.core.applying import Applier
+from ambiguity.core.batches import Applied, BatchSummary, summarise_batches
 from ambiguity.core.recent import StoredRecent
 from ambiguity.decisions.stored import FinishedRun, open_run
 from ambiguity.figures.words import percent
@@ -30,7 +30,7 @@ def predict(
     inputs = [new_data, *finished.inputs()]
     check_output(out, ["id", "predicted", "refer"], inputs)
     recent = StoredRecent(results / paths.RECENT.format(key=finished.key), finished.stamp)
-    applier = finished.applier(recent)
+    applier = Applier(finished.decider, recent=recent, folder=finished.factory_folder())
     source = applier.read(new_data, progress=True, **({"channel": channel} if channel else {}))
     applied = applier.decide(source, ignore_shift=ignore_shift, explain=explain, progress=True)
     table = applied.table()

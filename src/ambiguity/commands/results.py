@@ -104,7 +104,10 @@ class Results:
         with self._lock:
             if run not in self._runs or not self._runs[run][0].is_current:
                 finished = open_run(self.folder, run)
-                self._runs[run] = finished, finished.applier(Recent())
+                applier = Applier(
+                    finished.decider, recent=Recent(), folder=finished.factory_folder()
+                )
+                self._runs[run] = finished, applier
             return self._runs[run]
 
     def __reduce__(self) -> tuple[type, tuple[Path]]:

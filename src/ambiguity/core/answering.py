@@ -8,9 +8,8 @@ import numpy as np
 import pandas as pd
 
 from ambiguity.checks import listing
-from ambiguity.core.applying import Applied
+from ambiguity.core.batches import Applied, BatchSummary, summarise_batches
 from ambiguity.core.decider import Decider
-from ambiguity.core.monitoring import BatchSummary, summarise_batches
 from ambiguity.methods.referral.watching import Promise
 from ambiguity.methods.scoring.scores import SCORES
 from ambiguity.methods.shift.batches import ShiftVerdict

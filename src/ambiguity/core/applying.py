@@ -3,7 +3,7 @@
 import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import nullcontext
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from threading import Lock
@@ -14,15 +14,16 @@ import pandas as pd
 from tqdm import tqdm
 
 from ambiguity.checks import InputError, listing
+from ambiguity.core.batches import Applied, Batch
 from ambiguity.core.decider import Decider
 from ambiguity.core.predictions import Decisions, Predictions
 from ambiguity.core.recent import SMALL, Recent, StoredRecent
 from ambiguity.core.safeguards import subsample
 from ambiguity.datasets.conversion import converter
-from ambiguity.datasets.dataset import KEYS, Given, Layout, Source, as_columns, metadata_name
+from ambiguity.datasets.dataset import Given, Layout, Source, as_columns
 from ambiguity.datasets.kinds import NewData, Reader, reader_of
 from ambiguity.datasets.specs import Embedding
-from ambiguity.methods.explaining import Ask, Rows
+from ambiguity.methods.explaining import Predict, Rows
 from ambiguity.methods.scoring.condensed import condense
 from ambiguity.methods.scoring.scores import SCORES
 from ambiguity.methods.shift.batches import Shift, ShiftVerdict
@@ -34,49 +35,6 @@ from ambiguity.storage import parse
 LARGE_BYTES = 20_000_000  # of a file that takes some seconds to read
 
 Blocks = Iterable[np.ndarray]
-
-
-@dataclass(frozen=True)
-class Batch:
-    """Some of the new rows, which are checked together."""
-
-    name: str
-    rows: np.ndarray
-    shift: Shift | None  # None where the decider cannot check for one
-    with_recent: bool = False  # it was too small, and the recent calls were checked with it
-
-
-@dataclass(frozen=True)
-class Applied:
-    """New rows with their predictions and decisions, all in the order of the input."""
-
-    source: Source
-    predictions: Predictions
-    decisions: Decisions
-    batches: list[Batch]
-    explanations: np.ndarray | None = None
-
-    def table(self, typed_classes: np.ndarray | None = None) -> pd.DataFrame:
-        """The table of `predict`, with the classes as text or as these values (K,)."""
-        predictions = self.predictions
-        classes = predictions.classes if typed_classes is None else typed_classes.tolist()
-        decisions = self.decisions.columns(classes)
-        by_class = zip(predictions.classes, predictions.probabilities.T, strict=True)
-        table = {
-            "id": self.source.rows["id"].array,
-            "predicted": predictions.answers(typed_classes),
-        }
-        table |= {f"p_{name}": probabilities for name, probabilities in by_class}
-        table |= {name: predictions.scores[name] for name in SCORES}
-        table |= {name: decisions[name] for name in ("refer", "refer_reason")}
-        table["unfamiliar_because"] = predictions.unfamiliar_because
-        table["prediction_set"] = pd.array(decisions["prediction_set"], dtype="str")
-        if self.explanations is not None:
-            table["because"] = self.explanations
-        for name in self.source.rows:
-            if name not in KEYS:
-                table[metadata_name(name, table)] = self.source.rows[name].array
-        return pd.DataFrame(table, copy=False)
 
 
 class Applier:
@@ -172,7 +130,7 @@ class Applier:
     ) -> tuple[Predictions, np.ndarray, np.ndarray | None]:
         """One pass over the inputs: the checked predictions, the `kept` rows, and explanations."""
         decider = self.decider
-        ask = self._ask if explain else None
+        ask = self._ask_model if explain else None
         parts, kept_inputs, explanations = [], [], []
         bar = tqdm(total=len(source.rows), unit="row", delay=2, disable=None) if progress else None
         with nullcontext() if bar is None else bar:
@@ -284,7 +242,7 @@ class Applier:
         return lambda blocks, source: with_vectors(blocks, source.texts, encoder)
 
     @cached_property
-    def _ask(self) -> Ask:
+    def _ask_model(self) -> Predict:
         """The model, or its surrogate, as the explainer asks it."""
         explainer, sampling = self.decider.explainer, self.decider.sampling
         if explainer is None:

@@ -153,7 +153,9 @@ class Calibration:
             return final
         rule = final.rule
         if rule.accepts_any:
-            bounds = tightest_bounds(versions, rule.risk, stretch=self._is_calibrating.sum() / rows)
+            bounds = tightest_bounds(
+                versions, rule.risk, size_factor=self._is_calibrating.sum() / rows
+            )
             if bounds.threshold > -np.inf:
                 rule = rule.with_bounds(bounds, self._scores[without], final.trained.classes)
         return replace(

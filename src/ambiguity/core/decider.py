@@ -17,9 +17,10 @@ from ambiguity.core.recalibration import AnyPredictions, Recalibration
 from ambiguity.core.rule import Rule
 from ambiguity.core.safeguards import BatchCheck, RowCheck
 from ambiguity.datasets.labels import typed_classes
+from ambiguity.methods.intervals import Estimate
 from ambiguity.methods.referral.sets import sets_from_cutoffs
 from ambiguity.methods.shift.batches import Shift, ShiftVerdict
-from ambiguity.methods.shift.outlook import Estimate, estimated_accuracy, too_doubtful
+from ambiguity.methods.shift.outlook import estimated_accuracy, rows_to_refer
 from ambiguity.models.trained import Trained
 
 Arrays = dict[str, np.ndarray]
@@ -84,23 +85,23 @@ class Decider:
 
     def estimated_accuracy(self, predictions: Predictions, shift: Shift | None) -> Estimate | None:
         """The accuracy to expect of these predictions, if that can be told without their labels."""
-        chances = self._chances_of_being_right(predictions)
-        if chances is None or not (shift and self.rule and len(predictions)):
+        confidence = self._calibrated_confidence(predictions)
+        if confidence is None or not (shift and self.rule and len(predictions)):
             return None
         classes = len(self.trained.classes)
-        return estimated_accuracy(chances, shift, classes, self.rule.calibration_size)
+        return estimated_accuracy(confidence, shift, classes, self.rule.calibration_size)
 
     def _held_for_shift(
         self, predictions: Predictions, is_acceptable: np.ndarray, shift: Shift | None
     ) -> np.ndarray:
         """A shifted batch is held whole, and of a changed one the most doubtful rows."""
         if shift and shift.verdict is ShiftVerdict.CHANGED and self.rule:
-            chances = self._chances_of_being_right(predictions)
-            if chances is not None:
-                return too_doubtful(chances, is_acceptable, self.rule.risk, shift.harm)
+            confidence = self._calibrated_confidence(predictions)
+            if confidence is not None:
+                return rows_to_refer(confidence, is_acceptable, self.rule.risk, shift.harm)
         return np.full(len(predictions), bool(shift and shift.shifted))
 
-    def _chances_of_being_right(self, predictions: Predictions) -> np.ndarray | None:
+    def _calibrated_confidence(self, predictions: Predictions) -> np.ndarray | None:
         isotonic = self.batch_check and self.batch_check.accuracy_by_confidence
         return isotonic(1 - predictions.scores["doubt"]) if isotonic else None
 

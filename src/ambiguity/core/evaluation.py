@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ambiguity.core.batches import promise_verdicts
 from ambiguity.core.calibration import Calibrated
 from ambiguity.core.decider import Decider
-from ambiguity.core.monitoring import promise_verdicts
 from ambiguity.core.predictions import LabelledPredictions, Outcomes
 from ambiguity.core.rule import Rule, as_answers
 from ambiguity.core.specs import RunKeys
@@ -198,7 +198,7 @@ def external_validation(
         **vars(_rule_validation(rule, outcomes, own_data)),
         shift=shift.verdict,
         shift_differences="; ".join(difference.words for difference in shift.differences),
-        estimated_accuracy=estimate[0] if estimate else None,
+        estimated_accuracy=estimate.value if estimate else None,
         promise=promise_verdicts(rule, [outcomes])[0],
         accepted_ignoring_shift=ignoring_shift.accepted,
         accepted_error_ignoring_shift=ignoring_shift.accepted_error,

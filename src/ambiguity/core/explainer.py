@@ -11,7 +11,7 @@ from ambiguity import storage
 from ambiguity.datasets.dataset import Dataset, Layout
 from ambiguity.figures.words import quoted, short
 from ambiguity.methods import explaining
-from ambiguity.methods.explaining import Ask, Reason, Rows, Usual
+from ambiguity.methods.explaining import Background, Predict, Reason, Rows
 from ambiguity.methods.stack.fitted import Forest
 from ambiguity.models.kinds import KINDS
 from ambiguity.models.trained import Trained
@@ -28,7 +28,7 @@ NO_REASON = "nothing stands out"
 
 @dataclass(frozen=True)
 class Explainer:
-    usual: Usual  # the values that stand in for each feature that may be named
+    background: Background  # the values that stand in for each feature that may be named
     surrogate: Forest | None = None  # on those features, for a model that cannot be asked
 
     @classmethod
@@ -43,9 +43,9 @@ class Explainer:
         some = shuffled_subsample(len(rows), layout)
         inputs, probabilities = data.inputs(rows[some]), probabilities[some]
         plain = plain_columns(layout)
-        columns = plain[explaining.most_telling(inputs[:, plain], probabilities, MOST_COLUMNS)]
+        columns = plain[explaining.most_correlated(inputs[:, plain], probabilities, MOST_COLUMNS)]
         is_category = are_categories(layout, columns)
-        explainer = cls(Usual.of(inputs[:, columns], columns, is_category, probabilities))
+        explainer = cls(Background.of(inputs[:, columns], columns, is_category, probabilities))
         if KINDS[trained.spec.method].reads_given:
             explainer, _ = explainer.with_surrogate(inputs, probabilities)
         return explainer
@@ -56,7 +56,7 @@ class Explainer:
         """The explainer with a surrogate if one is faithful, and the rows that it has not seen."""
         from ambiguity.methods.surrogate import Surrogate  # loads scikit-learn
 
-        if len(inputs) >= LEAST_SURROGATE_ROWS and len(self.usual.places):
+        if len(inputs) >= LEAST_SURROGATE_ROWS and len(self.background.columns):
             surrogate = Surrogate.fit(self._surrogate_inputs(inputs), probabilities)
             if surrogate.r_squared() > LEAST_R_SQUARED:
                 return replace(self, surrogate=surrogate.as_forest()), surrogate.test_rows
@@ -73,22 +73,22 @@ class Explainer:
             return Rows(inputs, np.empty((len(inputs), 0), object), origins)
         return Rows(inputs, texts.to_numpy(object, copy=True), origins)
 
-    def because(self, ask: Ask, rows: Rows, answers: np.ndarray, layout: Layout) -> list[str]:
+    def because(self, ask: Predict, rows: Rows, answers: np.ndarray, layout: Layout) -> list[str]:
         """Each row's reasons, such as "T3 = 0.3; “refund”". An answer of -1 has none."""
         names = layout.features or layout.numbered()
 
         def in_words(reason: Reason, values: np.ndarray) -> str:
-            if reason.place is None:
+            if reason.column is None:
                 return quoted(reason.word)
-            name = names[reason.place]
-            value = layout.spelt(name, values[[reason.place]])[0]
+            name = names[reason.column]
+            value = layout.spelt(name, values[[reason.column]])[0]
             if pd.isna(value):
-                value = "missing" if np.isnan(values[reason.place]) else "a new value"
+                value = "missing" if np.isnan(values[reason.column]) else "a new value"
                 return f"{short(name, LONGEST_NAME)} is {value}"
             shown = short(value, LONGEST_NAME) if isinstance(value, str) else f"{value:.6g}"
             return f"{short(name, LONGEST_NAME)} = {shown}"
 
-        found = explaining.reasons(ask, rows, answers, self.usual)
+        found = explaining.reasons(ask, rows, answers, self.background)
         return [
             "; ".join(in_words(reason, values) for reason in own if answer >= 0) or NO_REASON
             for own, values, answer in zip(found, rows.inputs, answers, strict=True)
@@ -96,15 +96,19 @@ class Explainer:
 
     def to_arrays(self) -> dict[str, np.ndarray]:
         surrogate = storage.prefixed("surrogate", asdict(self.surrogate)) if self.surrogate else {}
-        return storage.prefixed("usual", vars(self.usual)) | surrogate
+        return storage.prefixed("background", vars(self.background)) | surrogate
 
     @classmethod
     def from_arrays(cls, arrays: Mapping[str, np.ndarray]) -> Self:
         trees = storage.under("surrogate", arrays)
-        return cls(Usual(**storage.under("usual", arrays)), Forest(**trees) if trees else None)
+        return cls(
+            Background(**storage.under("background", arrays)), Forest(**trees) if trees else None
+        )
 
     def _surrogate_inputs(self, inputs: np.ndarray) -> np.ndarray:
-        values = np.nan_to_num(inputs[:, self.usual.places], nan=MISSING).clip(MISSING, -MISSING)
+        values = np.nan_to_num(inputs[:, self.background.columns], nan=MISSING).clip(
+            MISSING, -MISSING
+        )
         return np.ascontiguousarray(values, np.float32)
 
 

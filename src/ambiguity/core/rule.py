@@ -17,7 +17,7 @@ from ambiguity.methods.referral.bounds import (
 )
 from ambiguity.methods.referral.cases import Answers, Risk
 from ambiguity.methods.referral.cutoffs import rules_out_rivals
-from ambiguity.methods.referral.evidence import fewest
+from ambiguity.methods.referral.evidence import min_sample_size
 from ambiguity.methods.scoring.evaluation import ranking
 from ambiguity.methods.scoring.scores import SCORES
 from ambiguity.models.validation import Basis
@@ -85,7 +85,10 @@ def fit_rule(versions: Sequence[Answers], score: str, spec: RuleSpec, basis: Bas
     if has_groups:
         units_to_decide, units_to_promise = GROUPS_TO_DECIDE, GROUPS_TO_PROMISE
     else:
-        units_to_decide, units_to_promise = 1, fewest(risk.overall, ALPHA) if risk.overall else 0
+        units_to_decide, units_to_promise = (
+            1,
+            min_sample_size(risk.overall, ALPHA) if risk.overall else 0,
+        )
 
     if units >= units_to_decide:
         bounds = tightest_bounds(versions, risk)
@@ -115,15 +118,15 @@ def fit_rule(versions: Sequence[Answers], score: str, spec: RuleSpec, basis: Bas
     return rule.with_bounds(bounds, score, answers.classes)
 
 
-def tightest_bounds(versions: Sequence[Answers], risk: Risk, stretch: float = 1) -> Bounds:
+def tightest_bounds(versions: Sequence[Answers], risk: Risk, size_factor: float = 1) -> Bounds:
     """The bounds that are safe on each version of the same rows' answers.
 
     The first version has the scores that new rows will get. Any other only limits its threshold,
     to below the lowest score that is unsafe there.
     """
-    bounds = safe_bounds(versions[0], risk, stretch)
+    bounds = safe_bounds(versions[0], risk, size_factor)
     for answers in versions[1:]:
-        other = safe_bounds(answers, risk, stretch)
+        other = safe_bounds(answers, risk, size_factor)
         lowest_unsafe = answers.scores[answers.scores > other.threshold].min(initial=np.inf)
         limit = np.nextafter(lowest_unsafe, -np.inf) if other.threshold > -np.inf else -np.inf
         bounds = Bounds(

@@ -158,7 +158,7 @@ class BatchCheck:
             categories=features.layout.categories,
             groups=group_codes(data.rows.iloc[rows]),
             held_out_groups=unseen.groups,
-            reliance=importances,
+            importance=importances,
         )
         isotonic = None
         if len(unseen):

@@ -16,7 +16,7 @@ from ambiguity.datasets.splits import Provenance, group_codes
 from ambiguity.datasets.tables.cells import folded
 from ambiguity.datasets.tables.spellings import means_missing
 from ambiguity.methods.pitfalls.search import Clues, Finding, Guards, search
-from ambiguity.methods.pitfalls.trial import TrialData, sketched
+from ambiguity.methods.pitfalls.trial import TrialData, lsa_features
 
 MOST_UNNAMED = 256  # values of an image or embedding; more are projected on that many directions
 SKETCH_WIDTH = 48  # of the numbers that stand for a text
@@ -136,7 +136,7 @@ def _table(data: Dataset, rows: np.ndarray) -> TrialData:
     sketches = {}
     words = []
     for name in layout.texts:
-        sketch, own_words = sketched(data.texts[name].iloc[rows].tolist(), SKETCH_WIDTH)
+        sketch, own_words = lsa_features(data.texts[name].iloc[rows].tolist(), SKETCH_WIDTH)
         words.append(own_words)
         sketches[name] = [f"({name}) {place}" for place in range(sketch.shape[1])]
         columns |= {each: values.shape[1] + place for place, each in enumerate(sketches[name])}
@@ -193,7 +193,7 @@ def _clues(
         others=others,
         dates=dates,
         counters={name: found for name, found in counters.items() if found is not None},
-        gaps={
+        missing_codes={
             name: [
                 code for code, value in enumerate(values) if means_missing(value) or value == "?"
             ]

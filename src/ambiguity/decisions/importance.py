@@ -11,7 +11,7 @@ from ambiguity.core.explainer import Explainer, are_categories, plain_columns, s
 from ambiguity.datasets.dataset import Dataset
 from ambiguity.datasets.splits import group_codes
 from ambiguity.methods import explaining
-from ambiguity.methods.explaining import Ask, Bundle, Rows
+from ambiguity.methods.explaining import Bundle, Predict, Rows
 from ambiguity.methods.stack.model import Stack
 from ambiguity.models.validation import as_trained_on
 
@@ -34,7 +34,7 @@ class Explanations:
     data: Dataset
     classes: list[str]
     explainer: Explainer
-    ask: Ask
+    ask: Predict
     unseen: np.ndarray  # rows of the data set, in a random order
 
     @classmethod
@@ -86,16 +86,18 @@ class Explanations:
         layout = self.data.layout
         names = layout.features or layout.numbered()
         probabilities = self.ask(rows)
-        columns = self.explainer.usual.places
+        columns = self.explainer.background.columns
         if not self.explainer.surrogate:
             plain = plain_columns(layout)
             columns = plain[
-                explaining.most_telling(rows.inputs[:, plain], probabilities, MOST_COLUMNS)
+                explaining.most_correlated(rows.inputs[:, plain], probabilities, MOST_COLUMNS)
             ]
         is_category = are_categories(layout, columns)
         bundles = {
             tuple(names[column] for column in columns[own]): Bundle(columns[own].tolist())
-            for own in explaining.alike_columns(rows.inputs[:, columns], is_category, probabilities)
+            for own in explaining.correlated_clusters(
+                rows.inputs[:, columns], is_category, probabilities
+            )
         }
         if rows.texts.size:  # which have one vector between them
             of_texts = np.delete(np.arange(len(names)), plain_columns(layout)).tolist()
@@ -110,7 +112,7 @@ def _others(names: tuple[str, ...], own: str) -> str | None:
     return ", ".join(name for name in names if name != own) or None
 
 
-def _out_of_fold(stack: Stack, train_rows: np.ndarray) -> Ask:
+def _out_of_fold(stack: Stack, train_rows: np.ndarray) -> Predict:
     """A function that asks each training row's own fold, and the first fold about other rows."""
     is_whole = stack.folds is not None and len(stack.folds) == len(train_rows)
     folds = pd.Series(stack.folds if is_whole else 0, train_rows)

@@ -14,12 +14,18 @@ from ambiguity.workflow import paths
 Stored = tuple[dict[str, np.ndarray], dict[str, Any]]
 
 SAFEGUARDS = "runs/{key}/safeguards.safetensors"  # of format 2
-RENAMED_IN_FORMAT_4 = {  # the beginnings of the arrays' names
+RENAMED_IN_FORMAT_4 = {  # the beginnings of the arrays' names, of which the first that fits counts
+    "model/chances": "model/probabilities",
     "safeguards/cutoffs": "sets/cutoffs",
     "safeguards/familiarity/": "row_check/familiarity/",
     "safeguards/topics/": "row_check/topics/",
+    "safeguards/reference/reliance": "batch_check/reference/importance",
     "safeguards/reference/": "batch_check/reference/",
+    "safeguards/sureness/chances": "batch_check/isotonic/probabilities",
     "safeguards/sureness/": "batch_check/isotonic/",
+    "explainer/usual/places": "explainer/background/columns",
+    "explainer/usual/speakers": "explainer/background/representatives",
+    "explainer/usual/": "explainer/background/",
     "explainer/mimic/": "explainer/surrogate/",
 }
 

@@ -8,9 +8,7 @@ import pandas as pd
 
 from ambiguity import storage
 from ambiguity.checks import InputError, listing, no_such
-from ambiguity.core.applying import Applier
 from ambiguity.core.decider import Decider
-from ambiguity.core.recent import Recent, StoredRecent
 from ambiguity.core.rule import Rule
 from ambiguity.decisions.migrations import as_format_3, as_format_4
 from ambiguity.workflow import paths
@@ -38,10 +36,7 @@ class FinishedRun:
             return []
         return ["The report is still that of an earlier run. Let the last run finish."]
 
-    def applier(self, recent: Recent | StoredRecent | None = None) -> Applier:
-        return Applier(self.decider, recent=recent, folder=self._factory_folder())
-
-    def _factory_folder(self) -> Path | None:
+    def factory_folder(self) -> Path | None:
         """The folder that holds the user's own module now.
 
         It is sought where it lay relative to the results, then where it was, and then here.

@@ -88,7 +88,9 @@ def _passes(given: Given, classes: list[str], arrays: dict[str, np.ndarray]) -> 
     if given.confidence is None:
         return probabilities
     one_hot = probabilities
-    calibrated = IsotonicCalibration(arrays["confidences"], arrays["chances"])(given.confidence)
+    calibrated = IsotonicCalibration(arrays["confidences"], arrays["probabilities"])(
+        given.confidence
+    )
     of_answer = one_hot * calibrated[:, None, None]
     rest = 1 - of_answer.sum(axis=2, keepdims=True)
     other_sizes = (1 - one_hot) * arrays["sizes"]

@@ -10,7 +10,7 @@ import numpy as np
 from matplotlib.ticker import PercentFormatter
 
 from ambiguity.checks import counted, listing
-from ambiguity.core.monitoring import BatchSummary
+from ambiguity.core.batches import BatchSummary
 from ambiguity.decisions.stored import FinishedRun
 from ambiguity.figures.blocks import NOTHING, Row, TableBlock
 from ambiguity.figures.palette import PALETTE

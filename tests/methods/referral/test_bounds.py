@@ -2,7 +2,6 @@
 
 import numpy as np
 import pytest
-from ambiguity.methods.referral.costs import Costs
 from scipy.stats import binom, binomtest
 
 from ambiguity.methods.referral import effective
@@ -108,17 +107,6 @@ def test_the_error_must_be_low_by_case_and_by_group():
     for wrong in (groups >= 180, (groups < 100) & (np.arange(len(groups)) % 14 == 0)):
         steps, end = np.ones(len(groups)), np.array([len(groups) - 1])
         assert effective.p_values(wrong, steps, groups, at=end, risk=0.05) > 0.5
-
-
-def test_costs_cut_an_uncalibrated_score_where_the_true_chance_says():
-    rng = np.random.default_rng(0)
-    logits = rng.normal(-3, 2, 20_000)
-    labels = rng.random(20_000) < 1 / (1 + np.exp(-logits))
-    told = 1 / (1 + np.exp(-(logits / 3 + 1)))
-    chances = np.c_[1 - told, told]
-    costs = Costs.fit([1, 20], chances, labels.astype(int))
-    answers = costs.stakes(costs.calibrated(chances)).argmax(axis=1)
-    assert np.mean(answers == (logits > np.log(1 / 20))) > 0.98
 
 
 def test_sets_make_up_for_unseen_classes_and_pool_the_small_ones():

@@ -82,8 +82,8 @@ def test_groups_of_one_are_independent_cases():
 
 
 def test_the_fewest_groups_is_exactly_what_flawless_groups_need():
-    fewest = evidence.fewest(0.05, 0.05, grouped=True)
-    for count, expected in [(fewest - 1, -np.inf), (fewest, 0)]:
+    min_sample_size = evidence.min_sample_size(0.05, 0.05, grouped=True)
+    for count, expected in [(min_sample_size - 1, -np.inf), (min_sample_size, 0)]:
         groups = np.arange(3 * count) // 3
         assert referral_threshold(0 * groups, groups >= 0, risk=0.05, groups=groups) == expected
 
@@ -95,7 +95,7 @@ def test_running_products_are_those_made_afresh_at_each_threshold():
     for last, logs in enumerate(evidence.log_products(gains, groups, 0.1).T):
         totals = np.bincount(groups[: last + 1], gains[: last + 1])
         assert np.exp(logs) == pytest.approx(
-            np.prod(1 + np.outer(evidence.STRENGTHS, totals) / 0.9, 1)
+            np.prod(1 + np.outer(evidence.BET_FRACTIONS, totals) / 0.9, 1)
         )
 
 

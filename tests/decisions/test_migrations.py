@@ -10,7 +10,7 @@ from ambiguity import Results, storage
 from ambiguity.cli import main
 from ambiguity.datasets.dataset import Dataset
 
-STORED = Path(__file__).parent / "stored"
+STORED = Path(__file__).parents[1] / "stored"
 VERSIONS = [STORED / str(version + 1) for version in range(storage.FORMAT_VERSION)]
 
 

@@ -6,7 +6,7 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy.special import expit
 
-from ambiguity.methods.explaining import Rows, Usual, reasons
+from ambiguity.methods.explaining import Background, Rows, reasons
 
 WEIGHTS = np.array([3, -1.5, 0.5, 0, 0])
 
@@ -36,15 +36,15 @@ def test_a_linear_model_s_reasons_are_its_largest_terms():
     inputs = np.random.default_rng(0).normal(size=(200, 5))
     rows = Rows(inputs, np.empty((200, 0), object), np.arange(200))
     answers = (inputs @ WEIGHTS > 0).astype(int)
-    usual = Usual.of(inputs, np.arange(5), np.zeros(5, bool), two_classes(answers))
-    terms = (inputs - usual.values.mean(axis=0)) * WEIGHTS * (2 * answers[:, None] - 1)
+    background = Background.of(inputs, np.arange(5), np.zeros(5, bool), two_classes(answers))
+    terms = (inputs - background.values.mean(axis=0)) * WEIGHTS * (2 * answers[:, None] - 1)
 
     def ask(rows):
         return two_classes(expit(rows.inputs @ WEIGHTS / 2))
 
-    found = list(reasons(ask, rows, answers, usual))
+    found = list(reasons(ask, rows, answers, background))
     for own, expected in zip(found, terms / 2, strict=True):
-        assert [each.place for each in own] == list(np.argsort(-expected)[: len(own)])
+        assert [each.column for each in own] == list(np.argsort(-expected)[: len(own)])
         assert_allclose(
             [each.effect for each in own], np.sort(expected)[::-1][: len(own)], atol=0.01
         )
@@ -60,7 +60,7 @@ def test_the_words_named_are_those_that_the_model_reads():
 
     rows = Rows(np.zeros((2, 1)), texts, np.arange(2))
     found = reasons(
-        ask, rows, np.array([1, 1]), Usual(np.arange(0), np.zeros((4, 0)), np.arange(0))
+        ask, rows, np.array([1, 1]), Background(np.arange(0), np.zeros((4, 0)), np.arange(0))
     )
     assert [[each.word for each in own] for own in found] == [["refund"], ["late"]]
 

@@ -117,7 +117,7 @@ def test_a_group_in_two_given_splits_withdraws_the_promise(clinic, table):
     assert promises(apart.str.replace("calibration", "train")) == (False, False)
 
 
-def test_folds_predict_every_row_and_leave_a_given_test_set_whole(clinic, table):
+def test_folds_predict_every_training_row_and_leave_a_given_test_set_whole(clinic, table):
     results = clinic.study(table[:600], MLP | {"folds": 2}, split="part")
     file = results.folder / "datasets" / "trial.arrow"
     given_test = set(Dataset(file).split("test"))
@@ -126,6 +126,6 @@ def test_folds_predict_every_row_and_leave_a_given_test_set_whole(clinic, table)
         data = as_trained_on(Dataset(file), Trained.load(model).spec)
         assert given_test.isdisjoint(data.split(*SPLITS))
         tested += list(data.split("test"))
-    assert sorted([*tested, *given_test]) == list(range(600))
+    assert sorted(tested) == list(Dataset(file).split("train", "validation"))
     assert list(results.table("predictions")["id"]) == [str(row + 1) for row in range(600)]
     assert run_of(results)["accuracy"] > 0.75

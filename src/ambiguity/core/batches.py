@@ -1,18 +1,64 @@
-"""What each batch of decided rows is worth: as estimated without labels, and as labels show it."""
+"""New rows with their decisions, and how each batch fares: by estimate, and by any labels."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 import numpy as np
+import pandas as pd
 
-from ambiguity.core.applying import Applied, Batch
 from ambiguity.core.decider import Decider
-from ambiguity.core.predictions import Outcomes
+from ambiguity.core.predictions import Decisions, Outcomes, Predictions
 from ambiguity.core.rule import Rule
+from ambiguity.datasets.dataset import KEYS, Source, metadata_name
 from ambiguity.datasets.tables.spellings import respelt
 from ambiguity.methods.referral.watching import Trials, verdicts
+from ambiguity.methods.scoring.scores import SCORES
+from ambiguity.methods.shift.batches import Shift
 
 MOST_DIFFERENCES = 5
+
+
+@dataclass(frozen=True)
+class Batch:
+    """Some of the new rows, which are checked together."""
+
+    name: str
+    rows: np.ndarray
+    shift: Shift | None  # None where the decider cannot check for one
+    with_recent: bool = False  # it was too small, and the recent calls were checked with it
+
+
+@dataclass(frozen=True)
+class Applied:
+    """New rows with their predictions and decisions, all in the order of the input."""
+
+    source: Source
+    predictions: Predictions
+    decisions: Decisions
+    batches: list[Batch]
+    explanations: np.ndarray | None = None
+
+    def table(self, typed_classes: np.ndarray | None = None) -> pd.DataFrame:
+        """The table of `predict`, with the classes as text or as these values (K,)."""
+        predictions = self.predictions
+        classes = predictions.classes if typed_classes is None else typed_classes.tolist()
+        decisions = self.decisions.columns(classes)
+        by_class = zip(predictions.classes, predictions.probabilities.T, strict=True)
+        table = {
+            "id": self.source.rows["id"].array,
+            "predicted": predictions.answers(typed_classes),
+        }
+        table |= {f"p_{name}": probabilities for name, probabilities in by_class}
+        table |= {name: predictions.scores[name] for name in SCORES}
+        table |= {name: decisions[name] for name in ("refer", "refer_reason")}
+        table["unfamiliar_because"] = predictions.unfamiliar_because
+        table["prediction_set"] = pd.array(decisions["prediction_set"], dtype="str")
+        if self.explanations is not None:
+            table["because"] = self.explanations
+        for name in self.source.rows:
+            if name not in KEYS:
+                table[metadata_name(name, table)] = self.source.rows[name].array
+        return pd.DataFrame(table, copy=False)
 
 
 @dataclass(frozen=True, kw_only=True)
