@@ -12,9 +12,10 @@ from sklearn.ensemble import ExtraTreesClassifier
 from sklearn.utils import gen_batches
 from sklearn.utils.extmath import randomized_svd
 
+from ambiguity.methods.encoding import fit_encoding
 from ambiguity.methods.folds import assign_folds
 from ambiguity.methods.stack.tokens import Vocabulary, count_tokens
-from ambiguity.methods.stack.views import Seen, fit_encoding, narrowed, tamed
+from ambiguity.methods.stack.views import Seen, narrowed, tamed
 
 TREES = 25
 MOST_ROWS = 2000  # of a trial
