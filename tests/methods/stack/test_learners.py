@@ -14,7 +14,7 @@ from ambiguity.methods.stack.mixtures import fit_mixtures
 from ambiguity.methods.stack.pooling import stacked
 from ambiguity.methods.stack.screening import _z_scores, column_evidence, relevant_columns
 from ambiguity.methods.stack.trees import boosted_arrays, fit_forest
-from ambiguity.methods.stack.views import Seen, fit_encoding, focused, tamed
+from ambiguity.methods.stack.views import Seen, focused, tamed
 
 
 @pytest.mark.parametrize(
@@ -74,15 +74,6 @@ def test_a_random_tree_as_arrays_predicts_as_scikit_learn_does():
     tree = ExtraTreeClassifier(min_samples_leaf=3, max_features=2, random_state=5)
     expected = tree.fit(points[:300], labels).predict_proba(points) + 1 / 3
     assert np.exp(forest.logits(points)) == pytest.approx(expected, abs=1e-6)
-
-
-def test_rates_are_smoothed_shares_and_give_no_rare_categorys_label_away():
-    sites = np.repeat([0.0, 1, np.nan, 7], [30, 20, 10, 1])[:, None]
-    labels = (sites[:, 0] > 0).astype(int)
-    (rates,) = fit_encoding(sites, [0], labels).rates
-    prior = 40 / 61
-    expected = [(30 + 10 * prior) / 40, 10 * prior / 30, (10 + 10 * prior) / 20, prior, prior]
-    assert rates(np.array([[0], [1], [np.nan], [7], [99]]))[:, 0] == pytest.approx(expected)
 
 
 def test_mixtures_recover_the_true_posterior():

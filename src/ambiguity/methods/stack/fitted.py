@@ -8,7 +8,8 @@ from typing import Self
 import numpy as np
 from scipy import sparse
 
-from ambiguity.methods.stack.steps import Encoding, Step
+from ambiguity.methods.encoding import Encoding
+from ambiguity.methods.stack.steps import Step
 from ambiguity.methods.stack.tokens import Vocabulary
 
 MOST_EVIDENCE = 12.0  # nats against a class; a wrong model can be wrong by thousands

@@ -10,9 +10,10 @@ from scipy import sparse
 
 from ambiguity.arrays import as_codes
 from ambiguity.checks import InputError, check_count, listing
+from ambiguity.methods.encoding import MOST_ONE_HOT, fit_encoding
 from ambiguity.methods.folds import FOLDS, assign_folds, class_counts
 from ambiguity.methods.stack.tokens import Texts, count_tokens
-from ambiguity.methods.stack.views import MOST_FLAGS, Task, as_features, encoded_width, fit_encoding
+from ambiguity.methods.stack.views import Task, as_features
 
 MOST_CLASSES = 200  # of a limit study, whose time grows with the classes
 # A fold trains on no more than this, so that time grows with the rows only as prediction does.
@@ -62,7 +63,7 @@ class Folded:
     def tokenised(self) -> np.ndarray:
         """The columns with more categories than get a flag."""
         sizes = [len(np.unique(self.features[:, column])) for column in self.categorical]
-        return np.array(self.categorical, np.int64)[np.array(sizes) > MOST_FLAGS]
+        return np.array(self.categorical, np.int64)[np.array(sizes) > MOST_ONE_HOT]
 
     def inputs(self, rows: np.ndarray) -> tuple[np.ndarray, sparse.csr_array | None]:
         return self.features[rows], None if self.tokens is None else self.tokens[rows]
@@ -82,7 +83,9 @@ class Folded:
 
     @cached_property
     def most_training_rows(self) -> int:
-        width = encoded_width(self.features, self.categorical)
+        columns = np.array(self.categorical, np.int64)
+        encoding = fit_encoding(self.features[:, columns], range(len(columns)))
+        width = self.features.shape[1] + len(encoding.one_hot_columns)
         return min(MOST_TRAINING_ROWS, MOST_TRAINING_VALUES // width)
 
     def rows_of_every_fold(self, count: int) -> np.ndarray:

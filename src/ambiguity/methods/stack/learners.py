@@ -10,24 +10,18 @@ from itertools import islice
 
 import numpy as np
 
-from ambiguity.methods.stack.fitted import (
-    Committee,
-    Network,
-    Opinion,
-    View,
-)
+from ambiguity.methods.encoding import Encoding, fit_encoding
+from ambiguity.methods.stack.fitted import Committee, Network, Opinion, View
 from ambiguity.methods.stack.folds import Folded
 from ambiguity.methods.stack.linear import fit_kernels, fit_linear, fit_token_view
 from ambiguity.methods.stack.mixtures import fit_mixtures
 from ambiguity.methods.stack.perceptrons import PerceptronSettings, fit_networks
 from ambiguity.methods.stack.screening import best_columns, column_evidence, relevant_columns
-from ambiguity.methods.stack.steps import Encoding, Selection
+from ambiguity.methods.stack.steps import Selection
 from ambiguity.methods.stack.trees import fit_boosted, fit_forest
 from ambiguity.methods.stack.views import (
     Examples,
     Seen,
-    compact_columns,
-    fit_encoding,
     focused,
     narrowed,
     tamed,
@@ -161,10 +155,17 @@ def _table(data: Folded, encoding: Encoding, rows: np.ndarray) -> Seen:
     )
 
 
+def _compact_columns(encoding: Encoding, width: int) -> np.ndarray:
+    """Return the `width` encoded columns, less the one-hot ones of target-encoded features."""
+    is_replaced = np.isin(encoding.one_hot_columns, [target.column for target in encoding.targets])
+    first_one_hot = width - len(is_replaced)
+    return np.delete(np.arange(width), first_one_hot + np.flatnonzero(is_replaced))
+
+
 def _flexible_views(
     encoded: Seen, encoding: Encoding, labels: np.ndarray, classes: int, seed: int
 ) -> tuple[list[View], list[Examples]]:
-    compact = encoded.then(Selection(compact_columns(encoding, encoded.points.shape[1])))
+    compact = encoded.then(Selection(_compact_columns(encoding, encoded.points.shape[1])))
     evidence = column_evidence(compact.points, labels)
     broad = narrowed(tamed(encoded), MOST_BROAD)
     focus = focused(compact, relevant_columns(evidence, MOST_FOCUSED))

@@ -2,13 +2,14 @@
 
 from collections import defaultdict
 from collections.abc import Mapping
-from dataclasses import MISSING, dataclass, fields
+from dataclasses import MISSING, Field, dataclass, fields
 from types import NoneType, UnionType
 from typing import Any, Self, get_args, get_origin
 
 import numpy as np
 from scipy import sparse
 
+from ambiguity.methods.encoding import Encoding, TargetEncoding
 from ambiguity.methods.stack import fitted, steps
 from ambiguity.methods.stack.fitted import Committee, Pooling, weighed_sum
 from ambiguity.methods.stack.tokens import Texts, count_tokens
@@ -31,6 +32,14 @@ KINDS = {
     "boosted": fitted.Boosted,
 }
 NAMES = {kind: name for name, kind in KINDS.items()}
+STORED_FIELDS = {  # those that a stored stack names otherwise than the code
+    (Encoding, "centre"): "fill",
+    (Encoding, "incomplete"): "gaps",
+    (Encoding, "one_hot_columns"): "flagged_columns",
+    (Encoding, "one_hot_categories"): "flagged_categories",
+    (Encoding, "targets"): "rates",
+    (TargetEncoding, "shares"): "rates",
+}
 
 
 @dataclass(frozen=True)
@@ -119,7 +128,8 @@ def flattened(value: Any, path: tuple[str, ...] = ()) -> dict[str, np.ndarray]:
     if isinstance(value, tuple):
         parts = {str(number): item for number, item in enumerate(value)}
     else:
-        parts = {each.name: getattr(value, each.name) for each in fields(value)}
+        stored = _stored_fields(type(value))
+        parts = {key: getattr(value, each.name) for key, each in stored.items()}
     if type(value) in NAMES:
         path = (*path, NAMES[type(value)])
     arrays: dict[str, np.ndarray] = {}
@@ -144,5 +154,13 @@ def rebuilt(annotation: Any, arrays: Mapping[str, np.ndarray]) -> Any:
     if isinstance(annotation, UnionType):
         (kind,) = parts
         return rebuilt(KINDS[kind], parts[kind])
-    stored = [each for each in fields(annotation) if each.name in parts or each.default is MISSING]
-    return annotation(**{each.name: rebuilt(each.type, parts[each.name]) for each in stored})
+    values = {
+        each.name: rebuilt(each.type, parts[key])
+        for key, each in _stored_fields(annotation).items()
+        if key in parts or each.default is MISSING  # an empty tuple leaves no arrays
+    }
+    return annotation(**values)
+
+
+def _stored_fields(kind: Any) -> dict[str, Field]:
+    return {STORED_FIELDS.get((kind, each.name), each.name): each for each in fields(kind)}

@@ -1,49 +1,12 @@
-"""Steps that turn a table's values into the numbers that a learner sees. Each maps (N, D) rows."""
+"""Steps that transform encoded rows (N, D) into the numbers that a learner sees."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
-MISSING = -1  # the category of a missing value
-LARGEST = 1e200  # stands in for anything larger, so that sums stay finite
 LINEAR_WITHIN = 4.0  # spreads from a column's centre
 FARTHEST_TAMED = 12.0  # spreads; a value 3,000 spreads away gets this far
 FARTHEST_SCALED = 1e4
-
-
-@dataclass(frozen=True)
-class Rates:
-    """How common some classes are in each category of one column."""
-
-    column: np.ndarray  # one number
-    categories: np.ndarray  # (C,), sorted
-    rates: np.ndarray  # (C + 1, classes); the last row is for any other category
-
-    def __call__(self, features: np.ndarray) -> np.ndarray:
-        values = np.fmax(features[:, self.column], MISSING)
-        places = np.searchsorted(self.categories, values)
-        is_known = np.append(self.categories, np.nan)[places] == values
-        return self.rates[np.where(is_known, places, -1)]
-
-
-@dataclass(frozen=True)
-class Encoding:
-    """Numbers with their gaps filled, a flag for each gap, rates, and flags for categories."""
-
-    numeric: np.ndarray  # columns
-    fill: np.ndarray  # for each of them
-    gaps: np.ndarray  # the numeric columns that had missing values in training
-    rates: tuple[Rates, ...]
-    flagged_columns: np.ndarray  # a flag is 1 where its column holds its category
-    flagged_categories: np.ndarray
-
-    def __call__(self, features: np.ndarray) -> np.ndarray:
-        numbers = features[:, self.numeric].astype(np.float64)
-        numbers = np.where(np.isnan(numbers), self.fill, numbers.clip(-LARGEST, LARGEST))
-        is_missing = np.isnan(features[:, self.gaps])
-        rates = [own(features) for own in self.rates]
-        categories = np.fmax(features[:, self.flagged_columns], MISSING)
-        return np.hstack([numbers, is_missing, *rates, categories == self.flagged_categories])
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,6 @@
 """How a fold's features become what its learners see. Each step is learnt from training rows."""
 
 import math
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -13,12 +12,8 @@ from scipy.special import ndtri
 from ambiguity.arrays import as_points
 from ambiguity.checks import InputError
 from ambiguity.methods.stack.steps import (
-    LARGEST,
-    MISSING,
-    Encoding,
     NormalScores,
     Projection,
-    Rates,
     Selection,
     Standardisation,
     Step,
@@ -34,9 +29,6 @@ BULK = (0.05, 0.95)  # quantiles
 STRAY = 50  # spreads from the centre of a column, beyond which a row does not shape the whitening
 LEAST_VARIANCE = 1e-7  # of standardised rows along an axis; less is float32's rounding
 
-MOST_FLAGS = 64  # of a column; with more categories, they are tokens too
-LEAST_RATED_ROWS = 10  # a rarer category's rate would give its own rows' labels away
-MOST_RATED_CLASSES = 3  # the commonest
 NUMBERS = ("integer", "floating", "mixed-integer-float", "decimal")  # as pandas calls them
 
 
@@ -209,67 +201,3 @@ def as_features(features: Any) -> tuple[np.ndarray, list[int]]:
         if np.isinf(values[:, number]).any():
             raise InputError(f"features must be finite, but column {name!r} has infinite values.")
     return values, categorical
-
-
-def fit_encoding(
-    features: np.ndarray, categorical: Sequence[int], labels: np.ndarray | None = None
-) -> Encoding:
-    """A missing number becomes its column's median. A missing category is one of its own.
-
-    With `labels`, a column of more than two categories also gets the classes' rates in them.
-    """
-    numeric = np.setdiff1d(np.arange(features.shape[1]), categorical)
-    has_gaps = np.isnan(features).any(axis=0)
-    flagged = {column: _flagged(features[:, column]) for column in categorical}
-    flags = [(column, category) for column in categorical for category in flagged[column]]
-    flagged_columns, flagged_categories = np.array(flags, np.int64).reshape(-1, 2).T
-    rates = []
-    if labels is not None:
-        rates = [_rates(features, column, labels) for column in flagged if len(flagged[column]) > 1]
-    return Encoding(
-        numeric=numeric,
-        fill=_medians(features[:, numeric]),
-        gaps=numeric[has_gaps[numeric]],
-        rates=tuple(rates),
-        flagged_columns=flagged_columns,
-        flagged_categories=flagged_categories,
-    )
-
-
-def compact_columns(encoding: Encoding, width: int) -> np.ndarray:
-    """Of the `width` encoded columns, all but the flags that rates can stand in for."""
-    rated = np.isin(encoding.flagged_columns, [own.column for own in encoding.rates])
-    first_flag = width - len(rated)
-    return np.delete(np.arange(width), first_flag + np.flatnonzero(rated))
-
-
-def encoded_width(features: np.ndarray, categorical: Sequence[int]) -> int:
-    """About how many columns the encoding makes of these features."""
-    return features.shape[1] + sum(len(_flagged(features[:, column])) for column in categorical)
-
-
-def _rates(features: np.ndarray, column: int, labels: np.ndarray) -> Rates:
-    priors = np.bincount(labels) / len(labels)
-    rated = np.argsort(-priors, kind="stable")[: np.clip(len(priors) - 1, 1, MOST_RATED_CLASSES)]
-    values = np.nan_to_num(features[:, column], nan=MISSING)
-    categories, members, sizes = np.unique(values, return_inverse=True, return_counts=True)
-    counts = np.column_stack([np.bincount(members, weights=labels == label) for label in rated])
-    # Each rate is drawn towards the prior, as if by that many more rows.
-    rates = (counts + LEAST_RATED_ROWS * priors[rated]) / (sizes[:, None] + LEAST_RATED_ROWS)
-    common = sizes >= LEAST_RATED_ROWS
-    return Rates(np.array(column), categories[common], np.vstack([rates[common], priors[rated]]))
-
-
-def _medians(values: np.ndarray) -> np.ndarray:
-    """Of each column without its gaps, and 0 for an empty one."""
-    ordered = np.sort(values, axis=0)  # which puts NaN last
-    counts = np.count_nonzero(~np.isnan(values), axis=0)
-    middles = np.take_along_axis(ordered, np.array([counts - 1, counts]) // 2, axis=0)
-    return np.nan_to_num(middles.astype(np.float64).clip(-LARGEST, LARGEST).mean(axis=0))
-
-
-def _flagged(values: np.ndarray) -> np.ndarray:
-    """The commonest categories. Of two, the rarer one says it all."""
-    categories, counts = np.unique(np.nan_to_num(values, nan=MISSING), return_counts=True)
-    by_count = categories[np.argsort(-counts, kind="stable")]
-    return by_count[1:] if len(by_count) == 2 else np.sort(by_count[:MOST_FLAGS])
