@@ -155,3 +155,25 @@ def test_bulk_dropout_has_torchs_rate_scale_and_gradient(layout):
     torch.testing.assert_close(dropped, x * kept / 0.4)
     torch.testing.assert_close(x.grad, kept / 0.4)
     assert torch.equal(untouched, x)
+
+
+def test_frozen_and_unused_weights_rest_also_when_training_is_resumed():
+    def partly_trainable():
+        torch.manual_seed(0)
+        model = network(dropout=0)
+        model.register_parameter("unused", torch.nn.Parameter(torch.ones(3)))
+        list(model.parameters())[1].requires_grad = False
+        return model
+
+    start, whole, resumed = (partly_trainable() for _ in range(3))
+    recipe, states = Recipe(epochs=3), []
+
+    def keep(epoch, epochs, loss, state):
+        states.append(deepcopy(state))
+
+    train_network(whole, *splits(64), recipe, seed=0, after_epoch=keep)
+    train_network(resumed, *splits(64), recipe, seed=0, resume=states[0])
+    rests = list(map(torch.equal, start.parameters(), whole.parameters()))
+    assert rests[:2] == [True, True]
+    assert not any(rests[2:])
+    assert same_weights(whole, resumed)

@@ -10,9 +10,9 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
+from torch.optim import AdamW
 
 from ambiguity.checks import InputError
-from ambiguity.methods.networks.adamw import AdamW
 from ambiguity.methods.networks.bayesian import PRIOR_STD, kl_divergence
 from ambiguity.methods.networks.devices import gains_from_bfloat16
 from ambiguity.methods.networks.noise import BulkNoise, seeded
@@ -42,7 +42,7 @@ class Examples:
         if not len(labels):
             return
         row = inputs[np.arange(1)][0]
-        if len(labels) * row.nbytes <= _room(device):
+        if len(labels) * row.nbytes <= _resident_bytes(device):
             resident = torch.empty(len(labels), *row.shape, device=device)
             for rows in torch.arange(len(labels)).split(max(1, READ_BYTES // row.nbytes)):
                 resident[rows] = self[rows][0]
@@ -73,7 +73,7 @@ class Recipe:
     prior_std: float = PRIOR_STD
 
     def sized(self, rows: int) -> tuple[int, int, int]:
-        """Batch size, epochs and patience for a train set of `rows`."""
+        """Return the batch size, epochs and patience for a train set of `rows`."""
         batch = self.batch_size or _batch_size(rows)
         enough = min(MOST_EPOCHS, ceil(LEAST_STEPS / ceil(rows / batch)))
         epochs = self.epochs or max(LEAST_EPOCHS, enough)
@@ -123,7 +123,11 @@ def train_network(
     if convolves and isinstance(model, nn.Sequential):  # other models may `view` their tensors
         model.to(memory_format=torch.channels_last)
     bayesian = torch.is_tensor(kl_divergence(model))  # its prior takes the place of weight decay
-    optimizer = AdamW(model.parameters(), weight_decay=0 if bayesian else recipe.weight_decay)
+    optimizer = AdamW(
+        [parameter for parameter in model.parameters() if parameter.requires_grad],
+        weight_decay=0 if bayesian else recipe.weight_decay,
+        fused=device.type in ("cpu", "cuda"),
+    )
     progress = _Progress(model, optimizer)
     if resume:
         progress.load(resume)
@@ -141,18 +145,21 @@ def train_network(
                 divergence = kl_divergence(model, recipe.prior_std) / len(train)
                 value = value + recipe.kl_weight * divergence
                 done = (step + 0.5) / (epochs * steps)
-                optimizer.descend(value, recipe.learning_rate * _one_cycle(done))
+                optimizer.param_groups[0]["lr"] = recipe.learning_rate * _one_cycle(done)
+                optimizer.zero_grad()
+                value.backward()
+                optimizer.step()
                 total += value.detach()
             train_loss = total.item() / steps
-            shown_loss = _mean_loss(model, validation, loss) if len(validation) else train_loss
-        if not (isfinite(train_loss) and isfinite(shown_loss)):
+            monitored = _mean_loss(model, validation, loss) if len(validation) else train_loss
+        if not (isfinite(train_loss) and isfinite(monitored)):
             raise InputError(
                 f"Training diverged in epoch {progress.epoch + 1}: the loss is not finite. "
                 f"Try a lower `learning_rate` than {recipe.learning_rate:g}."
             )
-        progress.advance(shown_loss if len(validation) else -inf)  # -inf: the latest is the best
+        progress.advance(monitored if len(validation) else -inf)  # -inf: the latest is the best
         if after_epoch:
-            after_epoch(progress.epoch, epochs, shown_loss, progress.state())
+            after_epoch(progress.epoch, epochs, monitored, progress.state())
 
     model.load_state_dict(progress.best)
     model.to(memory_format=torch.contiguous_format).eval()
@@ -160,7 +167,7 @@ def train_network(
 
 
 def _one_cycle(done: float) -> float:
-    """The learning rate's share of its peak: straight up, then down along a cosine."""
+    """Return the learning rate's share of its peak: a linear warm-up, then cosine decay."""
     if done < WARM_UP:
         return done / WARM_UP
     return (1 + cos(pi * (done - WARM_UP) / (1 - WARM_UP))) / 2
@@ -203,7 +210,7 @@ class _Progress:
             "model": self._model.state_dict(),
             "best": self.best,
         }
-        for index, moments in enumerate(self._optimizer.moments):
+        for index, moments in self._optimizer.state_dict()["state"].items():
             parts[f"adam{index}"] = moments
         return {f"{part}/{name}": value for part in parts for name, value in parts[part].items()}
 
@@ -217,12 +224,18 @@ class _Progress:
         self.best_epoch = int(best_epoch)
         self.best = parts.pop("best")
         self._model.load_state_dict(parts.pop("model"))
-        for part, moments in parts.items():
-            self._optimizer.load(int(part.removeprefix("adam")), moments)
+        parameters = self._optimizer.param_groups[0]["params"]
+        moments = {int(part.removeprefix("adam")): tensors for part, tensors in parts.items()}
+        for index, tensors in moments.items():
+            # The fused step needs the moments laid out in memory like their weights.
+            for name in ("exp_avg", "exp_avg_sq"):
+                tensors[name] = torch.empty_like(parameters[index]).copy_(tensors[name])
+            tensors["step"] = tensors["step"].clone()  # or it would count on in the caller's state
+        self._optimizer.load_state_dict(self._optimizer.state_dict() | {"state": moments})
 
 
-def _room(device: torch.device) -> float:
-    """Bytes of examples that may stay on the device."""
+def _resident_bytes(device: torch.device) -> float:
+    """Return how many bytes of examples may stay on the device."""
     if device.type != "cuda":
         return RESIDENT_BYTES
     free, _ = torch.cuda.mem_get_info(device)
@@ -230,7 +243,7 @@ def _room(device: torch.device) -> float:
 
 
 def augmented(images: Tensor, steps: Sequence[str]) -> Tensor:
-    """Images (B, C, H, W), mirrored by `flip`, and moved up to an eighth of a side by `shift`."""
+    """Return images (B, C, H, W), mirrored by `flip` and moved up to an eighth by `shift`."""
     if not steps:
         return images
     if images.dim() != 4:
