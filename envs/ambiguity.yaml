@@ -20,7 +20,7 @@ dependencies:
   - python-calamine >=0.9.1
   - pyyaml >=6
   - safetensors >=0.6.1
-  - scikit-learn >=1.7
+  - scikit-learn >=1.7,<1.10  # methods/stack/trees.py reads its boosted trees' private attributes
   - scipy >=1.15
   - threadpoolctl >=3.5
   - timm >=1.0
