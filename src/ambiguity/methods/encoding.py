@@ -62,7 +62,8 @@ class Encoding:
         return np.isnan(features[:, self.incomplete])
 
     def one_hot(self, features: np.ndarray) -> np.ndarray:
-        return np.fmax(features[:, self.one_hot_columns], MISSING) == self.one_hot_categories
+        categories = np.fmax(features[:, self.one_hot_columns], MISSING, dtype=float)
+        return categories == self.one_hot_categories
 
     def standard_arrays(self) -> dict[str, np.ndarray]:
         """Return an encoding that standardises, under the names that stored files give it."""

@@ -162,8 +162,10 @@ class KnnDistance:
 
 def _fit_encoding(values: np.ndarray, columns: Sequence[Column], *, alike: bool) -> Encoding:
     """Return the standard encoding, without the columns that vary too little to give a scale."""
-    categorical = [index for index, column in enumerate(columns) if column.levels is not None]
-    encoding = fit_standard_encoding([values], categorical, MOST_LEVELS)
+    is_category = np.array([column.levels is not None for column in columns])
+    # A column of one category passes as a constant number, and is left out like one.
+    is_category &= np.fmin.reduce(values) < np.fmax.reduce(values)
+    encoding = fit_standard_encoding([values], np.flatnonzero(is_category).tolist(), MOST_LEVELS)
     scale = np.asarray(encoding.scale)
     varies = np.isfinite(scale)
     if alike and varies.any():  # all columns count, even a border that was always black
