@@ -15,7 +15,7 @@ from sklearn.utils.extmath import randomized_svd
 from ambiguity.methods.encoding import fit_encoding
 from ambiguity.methods.folds import assign_folds
 from ambiguity.methods.stack.tokens import Vocabulary, count_tokens
-from ambiguity.methods.stack.views import Seen, narrowed, tamed
+from ambiguity.methods.stack.views import Transformed, pca_reduced, robust_scaled
 
 TREES = 25
 MOST_ROWS = 2000  # of a trial
@@ -62,9 +62,9 @@ class TrialData:
         coded = [index for index, name in enumerate(self.columns) if name in self.categorical]
         some = self.values[some_rows(len(self))][:, places]
         encoding = fit_encoding(some, coded)
-        seen = tamed(Seen(encoding(some)))
+        seen = robust_scaled(Transformed(encoding(some)))
         if most:
-            seen = narrowed(seen, min(most, len(some)))
+            seen = pca_reduced(seen, min(most, len(some)))
         blocks = []
         for rows in gen_batches(len(self), max(1, BLOCK_VALUES // len(places))):
             block = self.values[rows][:, places]

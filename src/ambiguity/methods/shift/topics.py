@@ -77,7 +77,7 @@ class Topics:
             return arrays | {"anchors": self.anchors.astype(np.float16)}
         entries = self.anchors.tocoo()
         arrays |= {"places": np.array(entries.coords), "shape": np.array(entries.shape)}
-        words = {"hashes": self.vocabulary.hashes, "rarities": self.vocabulary.rarities}
+        words = {"hashes": self.vocabulary.hashes, "rarities": self.vocabulary.idf}
         return arrays | words | {"anchors": entries.data}
 
     @classmethod
