@@ -45,7 +45,7 @@ def perceptron_rows(device: str) -> Iterator[Row]:
             ]
 
     ours = measure(partial(predictions, "perceptron", tasks, device=device))
-    same_work = {"max_iter": EPOCHS, "learning_rate_init": PerceptronSettings.rate}
+    same_work = {"max_iter": EPOCHS, "learning_rate_init": PerceptronSettings.learning_rate}
     for name, settings, target in [
         ("MLPClassifier, its defaults", {}, "5×"),
         ("MLPClassifier, our epochs and rate", same_work, ""),

@@ -21,7 +21,7 @@ from sklearn.preprocessing import StandardScaler
 
 from ambiguity.limit.estimate import limit_of, stacks_by_fraction
 from ambiguity.methods.stack.folds import Folded, make_folds
-from ambiguity.methods.stack.learners import fit_committees, held_out_evidence
+from ambiguity.methods.stack.learners import fit_committees, out_of_fold_log_ratios
 from ambiguity.methods.stack.pooling import stacked
 from benchmarks.suite.markdown import markdown
 from benchmarks.tables import TABLES, read_table
@@ -146,8 +146,8 @@ def peers(data: Folded) -> Iterator[tuple[str, np.ndarray]]:
 def compared(data: Folded) -> tuple[dict, dict]:
     """The best peer beside the limit, and the points lost without each kind of learner."""
     committees = fit_committees(data)
-    evidence = held_out_evidence(data, committees, np.arange(len(data.labels)))
-    stacks = stacks_by_fraction(data, (0.25, 0.5)) | {1.0: stacked(evidence, data)}
+    log_ratios = out_of_fold_log_ratios(data, committees, np.arange(len(data.labels)))
+    stacks = stacks_by_fraction(data, (0.25, 0.5)) | {1.0: stacked(log_ratios, data)}
     limit = limit_of("accuracy", data, stacks)
     name, is_right = max(peers(data), key=lambda peer: peer[1].mean())
     lead = is_right.astype(float) - (stacks[1.0].argmax(axis=1) == data.labels)
@@ -164,7 +164,7 @@ def compared(data: Folded) -> tuple[dict, dict]:
     kinds = np.array([kind_of(each) for view in committees[0].views for each in view.learners])
     losses = {}
     for kind in np.unique(kinds) if len(set(kinds)) > 2 else ():
-        without = stacked(evidence[kinds != kind], data)
+        without = stacked(log_ratios[kinds != kind], data)
         losses[kind] = 100 * (limit.reached - np.mean(without.argmax(axis=1) == data.labels))
     return row, losses
 

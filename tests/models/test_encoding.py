@@ -31,7 +31,7 @@ def test_a_feature_that_was_constant_in_training_stays_zero():
     assert encoder.transform(np.array([[0.1], [50.0]])).tolist() == [[0], [0]]
 
 
-def test_gaps_and_categories_become_flags_of_what_training_saw():
+def test_missing_values_and_categories_get_indicators_of_what_training_saw():
     encoder = Encoder(TABLE).fit([np.array([[1, 0], [3, 1], [NAN, 1]])])
     encoded = encoder.transform(np.array([[3, 0], [NAN, 1], [4, 2]]))
     assert encoded.tolist() == [[1, 0, 1, 0], [0, 1, 0, 1], [2, 0, 0, 0]]

@@ -64,7 +64,7 @@ def cross_validated(
 ) -> pd.DataFrame:
     """A row for each classifier and fold or, where there are few groups, each held-out group.
 
-    Very wide data are seen through their leading principal components.
+    Very wide data are inputs through their leading principal components.
     """
     if not classifiers:
         raise InputError(f"classifiers must name at least one of {listing(CLASSIFIERS)}.")
@@ -75,8 +75,8 @@ def cross_validated(
     in_fold_order = np.argsort(data.fold, kind="stable")
     tables = []
     for classifier in classifiers:
-        seen = tasks if classifier == "perceptron" else narrow
-        by_fold = predictions(classifier, seen, priors=priors, seed=data.seed, device=device)
+        inputs = tasks if classifier == "perceptron" else narrow
+        by_fold = predictions(classifier, inputs, priors=priors, seed=data.seed, device=device)
         predicted = np.empty_like(data.labels)
         predicted[in_fold_order] = np.concatenate(by_fold)
         tables.append(_held_out_scores(data, classifier, predicted))

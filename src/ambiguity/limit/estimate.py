@@ -10,7 +10,7 @@ from ambiguity.checks import InputError, check_choice
 from ambiguity.limit.metrics import METRICS, chance_level, metrics_for, score
 from ambiguity.methods.intervals import margin_of_error, wilson_upper_bound
 from ambiguity.methods.stack.folds import Folded, make_folds
-from ambiguity.methods.stack.learners import fit_committees, held_out_evidence
+from ambiguity.methods.stack.learners import fit_committees, out_of_fold_log_ratios
 from ambiguity.methods.stack.pooling import fit_pooling, stacked
 
 # The gap to the limit is taken to shrink as N^−rate: for the estimate as fast as for a model of
@@ -80,8 +80,8 @@ def stacks_by_fraction(
     rows = np.arange(len(data.labels))
     fitted = {}
     for fraction in fractions:
-        evidence = held_out_evidence(data, fit_committees(data, fraction, device), rows)
-        fitted[fraction] = stacked(evidence, data)
+        log_ratios = out_of_fold_log_ratios(data, fit_committees(data, fraction, device), rows)
+        fitted[fraction] = stacked(log_ratios, data)
     return fitted
 
 
@@ -141,9 +141,9 @@ def last_gain(metric: str, data: Folded, fitted: Stacks) -> float:
     good it lies between them, and their disagreements cancel.
     """
     stacks = [fitted[0.5], fitted[1.0]]
-    evidence = np.log(np.array(stacks) / data.priors).transpose(0, 2, 1)
+    log_ratios = np.log(np.array(stacks) / data.priors).transpose(0, 2, 1)
     rows = np.arange(len(data.labels))
-    judge = fit_pooling(evidence, data.labels, data.priors, rows=rows).probabilities(evidence)
+    judge = fit_pooling(log_ratios, data.labels, data.priors, rows=rows).probabilities(log_ratios)
     half, whole = (score(metric, probabilities, judge)[0] for probabilities in stacks)
     return max(whole - half, 0.0)
 

@@ -59,7 +59,7 @@ def limit_study(
 ) -> LimitStudy:
     """The limits of `accuracy_limit` for every metric, with what explains them."""
     data = make_folds(features, labels, groups=groups, seed=seed, texts=texts, embedded=embedded)
-    data = data.starting_from(opinion or {})
+    data = data.with_pretrained(opinion or {})
     stacks: Stacks = {}
     if fitted:
         data = replace(data, fold=fitted.fold.astype(np.intp))

@@ -20,7 +20,7 @@ from ambiguity.models.trained import Trained
 def new_network(
     spec: TrainSpec, encoder: Encoder, classes: int, folder: Path | None, *seed: int
 ) -> nn.Module:
-    """An untrained network for the inputs that a fitted `encoder` gives."""
+    """Return an untrained network for the inputs that a fitted `encoder` gives."""
     example = np.zeros((1, *encoder.layout.shape), encoder.layout.dtype)
     shape = encoder.transform(example).shape[1:]
     bayesian = spec.method == "bayes-by-backprop"
@@ -50,7 +50,7 @@ def stored_encoder(trained: Trained) -> Encoder:
 
 
 def stored_networks(trained: Trained, folder: Path | None = None) -> list[nn.Module]:
-    """One network, or an ensemble's members."""
+    """Return one network, or an ensemble's members."""
     encoder = stored_encoder(trained)
     networks = []
     for index in range(trained.spec.members):
@@ -62,7 +62,7 @@ def stored_networks(trained: Trained, folder: Path | None = None) -> list[nn.Mod
 
 
 def as_arrays(tensors: Mapping[str, Tensor]) -> dict[str, np.ndarray]:
-    """NumPy has no bfloat16, and float32 holds it exactly."""
+    """Return the tensors as arrays. NumPy has no bfloat16, and float32 holds it exactly."""
     return {
         name: (tensor.float() if tensor.dtype == torch.bfloat16 else tensor).numpy(force=True)
         for name, tensor in tensors.items()

@@ -9,12 +9,12 @@ from scipy.special import log_softmax, softmax
 from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.tree import ExtraTreeClassifier
 
-from ambiguity.methods.stack.folds import deal_folds
+from ambiguity.methods.stack.folds import split_into_folds
 from ambiguity.methods.stack.mixtures import fit_mixtures
 from ambiguity.methods.stack.pooling import stacked
-from ambiguity.methods.stack.screening import _z_scores, column_evidence, relevant_columns
+from ambiguity.methods.stack.screening import _z_scores, relevant_columns, screening_scores
 from ambiguity.methods.stack.trees import boosted_arrays, fit_forest
-from ambiguity.methods.stack.views import Seen, focused, tamed
+from ambiguity.methods.stack.views import Transformed, gaussianised, robust_scaled
 
 
 @pytest.mark.parametrize(
@@ -28,14 +28,14 @@ from ambiguity.methods.stack.views import Seen, focused, tamed
 )
 def test_screening_finds_the_columns_that_matter_and_few_others(rule, expected):
     points = np.random.default_rng(0).uniform(-1, 1, (1000, 16))
-    found = relevant_columns(column_evidence(points, rule(points.T).astype(int)), 32)
+    found = relevant_columns(screening_scores(points, rule(points.T).astype(int)), 32)
     assert set(expected) <= set(found)
     assert len(found) <= len(expected) + 1
 
 
 def test_screening_splits_a_column_that_is_mostly_at_its_highest_value():
     points = np.random.default_rng(0).random((2000, 10)) < 0.95
-    assert 3 in relevant_columns(column_evidence(points, points[:, 3].astype(int)), 1)
+    assert 3 in relevant_columns(screening_scores(points, points[:, 3].astype(int)), 1)
 
 
 def test_the_screening_statistic_is_scipys_g_test():
@@ -46,14 +46,14 @@ def test_the_screening_statistic_is_scipys_g_test():
     )
 
 
-@pytest.mark.parametrize("view", [tamed, lambda seen: focused(seen, np.array([0]))])
+@pytest.mark.parametrize("view", [robust_scaled, gaussianised])
 def test_an_outlier_does_not_flatten_its_column(view):
     points = np.random.default_rng(0).normal(size=(1000, 1))
     points[0] = 1e30
-    seen = view(Seen(points))
-    assert stats.iqr(seen.points) > 0.4
+    train = view(Transformed(points))
+    assert stats.iqr(train.points) > 0.4
     assert np.array_equal(
-        reduce(lambda rows, step: step(rows), seen.steps, points[:5]), seen.points[:5]
+        reduce(lambda rows, step: step(rows), train.steps, points[:5]), train.points[:5]
     )
 
 
@@ -96,5 +96,5 @@ def test_the_stack_adds_partial_views_rescales_them_and_allows_for_wrong_labels(
     first, second, useless = random.normal(0, 3, (3, 3, 6000))  # each (K, N)
     truth = 0.8 * softmax(first + second, axis=0).T + 0.2 / 3
     labels = (random.random((6000, 1)) > truth.cumsum(axis=1)).sum(axis=1)
-    evidence = log_softmax([3 * first, second, useless], axis=1).astype(np.float32)
-    assert np.abs(stacked(evidence, deal_folds(truth, labels)) - truth).mean() < 0.015
+    log_ratios = log_softmax([3 * first, second, useless], axis=1).astype(np.float32)
+    assert np.abs(stacked(log_ratios, split_into_folds(truth, labels)) - truth).mean() < 0.015

@@ -11,7 +11,7 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 
 from ambiguity.methods.stack.fitted import Forest
 from ambiguity.methods.stack.fitting import PASSES, fit_stack
-from ambiguity.methods.stack.folds import deal_folds
+from ambiguity.methods.stack.folds import split_into_folds
 from ambiguity.methods.stack.learners import fit_committees
 from ambiguity.methods.stack.model import Stack
 from ambiguity.methods.stack.tokens import CHARACTERS, WORDS, Vocabulary, count_tokens
@@ -19,7 +19,7 @@ from benchmarks import holes
 
 
 def patients(rows, seed):
-    """A dose, a noise with gaps and a site; and the chance of class 1, which site 2 raises."""
+    """A dose, an incomplete noise and a site; and class 1's chance, which site 2 raises."""
     random = np.random.default_rng(seed)
     dose, noise = random.normal(size=(2, rows))
     site = random.integers(4, size=rows)
@@ -35,7 +35,7 @@ def fitted():
     return fit_stack(features, labels, classes=3, categorical=[2])
 
 
-def test_the_mean_of_the_passes_is_the_true_posterior_despite_gaps_and_outliers(fitted):
+def test_the_mean_of_the_passes_is_the_true_posterior_despite_missing_values_and_outliers(fitted):
     stack, out_of_fold = fitted
     features, _, chance = patients(500, seed=1)
     passes = stack.passes(features)
@@ -80,6 +80,28 @@ assert not {{"torch", "sklearn"}} & set(sys.modules)
     assert np.array_equal(np.load(tmp_path / "passes.npy"), stack.passes(features))
 
 
+def test_stored_tokens_and_a_stored_pretrained_model_are_read_by_their_released_names():
+    none = np.zeros(0, int)
+    encoding = ("numeric", "fill", "gaps", "flagged_columns", "flagged_categories")
+    committee = {f"encoding/{name}": none for name in encoding} | {
+        "counts": [5, 5],
+        "token_view/vocabulary/hashes": [7],
+        "token_view/vocabulary/rarities": [2.0, 3.0],
+        "token_view/learners/0/weights": [[0.0, 1.5]],
+        "token_view/learners/0/biases": [0.0, 0.0],
+        "opinion/columns": [1, 2],
+        "opinion/priors": [0.5, 0.5],
+    }
+    pooling = {"weights": [1.0, 1.0], "biases": [0.0, 0.0], "noise": [0.0], "priors": [0.5, 0.5]}
+    arrays = {"known": [True, True], "tokenised": [0]}
+    for prefix, part in [("committees/0", committee), ("members/0", pooling), ("pooling", pooling)]:
+        arrays |= {f"{prefix}/{name}": values for name, values in part.items()}
+    stack = Stack.from_arrays({name: np.array(values) for name, values in arrays.items()})
+    rows = [[category, np.log(0.2), np.log(0.8)] for category in (7, 8)]
+    assert stack.passes(rows)[:, 0, 1] == pytest.approx([expit(np.log(4) + 1.5), 0.8])
+    assert set(stack.to_arrays()) == set(arrays)
+
+
 def test_out_of_fold_passes_cannot_recognise_a_group():
     random = np.random.default_rng(0)
     groups = np.arange(120).repeat(4)
@@ -117,7 +139,7 @@ def test_signal_in_directions_of_low_variance_is_found():
 
 def test_many_classes_get_trees_only_where_a_linear_learner_is_not_far_better():
     def has_trees(features, labels):
-        (committee, *_) = fit_committees(deal_folds(features, labels))
+        (committee, *_) = fit_committees(split_into_folds(features, labels))
         return any(isinstance(each, Forest) for view in committee.views for each in view.learners)
 
     rng = np.random.default_rng(0)

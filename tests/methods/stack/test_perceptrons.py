@@ -25,14 +25,14 @@ def test_tasks_of_different_shapes_each_learn_their_own_rule():
 
 def test_a_model_learns_the_same_alone_as_in_a_batch():
     task, other = exclusive_or(300, 3)[0], exclusive_or(700, 6, seed=1)[0]
-    settings = PerceptronSettings(smooth=True, steps=(30,), sparsity=0.01)
+    settings = PerceptronSettings(silu=True, steps=(30,), group_lasso=0.01)
     alone, batched = (perceptron_logits(tasks, 2, settings)[0] for tasks in ([task], [task, other]))
     assert batched == pytest.approx(alone, abs=1e-4)
 
 
 def test_networks_kept_as_arrays_predict_as_they_did_in_training():
     tasks = [exclusive_or(300, 3)[0], exclusive_or(200, 6, seed=1)[0]]
-    settings = PerceptronSettings(hidden=(8, 8), smooth=True, steps=(5, 30))
+    settings = PerceptronSettings(hidden=(8, 8), silu=True, steps=(5, 30))
     expected = perceptron_logits(tasks, 2, settings)
     for task, stages, logits in zip(tasks, fit_networks(tasks, settings), expected, strict=True):
         found = log_softmax([network.logits(task.test) for network in stages], axis=2)
@@ -40,24 +40,24 @@ def test_networks_kept_as_arrays_predict_as_they_did_in_training():
 
 
 @pytest.mark.parametrize("device", ["cpu", torch.device("cpu")], ids=["NumPy", "PyTorch"])
-@pytest.mark.parametrize(("unit", "sparsity"), [(torch.nn.ReLU, 0), (torch.nn.SiLU, 0.02)])
-def test_training_follows_torchs_own_layers_and_adamw(unit, sparsity, device):
+@pytest.mark.parametrize(("unit", "group_lasso"), [(torch.nn.ReLU, 0), (torch.nn.SiLU, 0.02)])
+def test_training_follows_torchs_own_layers_and_adamw(unit, group_lasso, device):
     task, _ = exclusive_or(64, 3)  # so that every batch is the whole set
     settings = PerceptronSettings(
-        hidden=(8, 8), smooth=unit is torch.nn.SiLU, steps=(10,), batch=64, sparsity=sparsity
+        hidden=(8, 8), silu=unit is torch.nn.SiLU, steps=(10,), batch=64, group_lasso=group_lasso
     )
     linear = torch.nn.Linear
     network = torch.nn.Sequential(linear(3, 8), unit(), linear(8, 8), unit(), linear(8, 2))
     start = perceptrons._initial([8, 8, 2], [task], [np.random.default_rng([0, 0])])
     flat = torch.nn.utils.parameters_to_vector
     torch.nn.utils.vector_to_parameters(flat(map(torch.from_numpy, start)), network.parameters())
-    optimiser = torch.optim.AdamW(network.parameters(), settings.rate, (0.9, 0.99))
+    optimiser = torch.optim.AdamW(network.parameters(), settings.learning_rate, (0.9, 0.99))
     visited = []
     for step in range(1, 11):
         optimiser.zero_grad()
         logits = network(torch.from_numpy(task.train))
         loss = torch.nn.functional.cross_entropy(logits, torch.from_numpy(task.labels))
-        (loss + sparsity * (step / 10) ** 0.5 * network[0].weight.norm(dim=0).sum()).backward()
+        (loss + group_lasso * (step / 10) ** 0.5 * network[0].weight.norm(dim=0).sum()).backward()
         optimiser.step()
         visited.append(flat(network.parameters()).detach().numpy())
     # Polynomial-decay averaging in closed form: step t weighs t (t + 1) … (t + 6).
@@ -82,7 +82,7 @@ def test_training_ignores_the_callers_autograd_mode_and_random_state(context):
 @pytest.mark.gpu
 def test_cuda_takes_the_same_first_steps_as_the_cpu():
     tasks = [exclusive_or(300 + seed, 2 + seed % 3, seed)[0] for seed in range(12)]
-    settings = PerceptronSettings(hidden=(16, 16), smooth=True, steps=(5, 20), sparsity=0.001)
+    settings = PerceptronSettings(hidden=(16, 16), silu=True, steps=(5, 20), group_lasso=0.001)
     cpu, cuda = (perceptron_logits(tasks, 2, settings, device=device) for device in ("cpu", "cuda"))
     assert np.array(cuda) == pytest.approx(np.array(cpu), abs=2e-3)
 

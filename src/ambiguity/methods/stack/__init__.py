@@ -1,6 +1,7 @@
-"""The default model: many learners, weighed by their out-of-fold predictions.
+"""The default model: stacked generalisation (Wolpert, 1992) of many learners.
 
 Once fitted it is plain arrays, which `steps`, `fitted` and `model` turn into predictions with NumPy
-and SciPy alone. The names of their fields, the `KINDS` in `model`, and what each step and learner
-computes with its constants, are the format of stored stacks. To compute something else, add a kind.
+and SciPy alone. The names of their fields, `KINDS` and `STORED_FIELDS` in `model`, and what each
+step and learner computes with its constants, are the format of stored stacks. To compute something
+else, add a kind.
 """

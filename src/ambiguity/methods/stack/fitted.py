@@ -1,4 +1,4 @@
-"""Fitted learners, the committee of one fold, and how its evidence is pooled into one opinion."""
+"""Fitted learners, the committee of one fold, and the pooling of their predictions."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -12,12 +12,11 @@ from ambiguity.methods.encoding import Encoding
 from ambiguity.methods.stack.steps import Step
 from ambiguity.methods.stack.tokens import Vocabulary
 
-MOST_EVIDENCE = 12.0  # nats against a class; a wrong model can be wrong by thousands
+LEAST_LOG_RATIO = -12.0  # in nats; a wrong model can be wrong by thousands
 BLOCK_ROWS = 512
 
-
 LEAST_EXPONENT = -30.0  # keeps out subnormal numbers, which are slow
-BUMP_TIP = 0.01  # of a bump's width
+KERNEL_TIP = 0.01  # of the bandwidth
 
 FEW_CLASSES = 4
 LEVELS_AT_ONCE = 4  # walked before the rows that have reached a leaf are set aside
@@ -25,7 +24,7 @@ LEVELS_AT_ONCE = 4  # walked before the rows that have reached a leaf are set as
 
 @dataclass(frozen=True)
 class Network:
-    """A perceptron with SiLU between its layers. With one layer, it is a linear model."""
+    """A multilayer perceptron with SiLU activations. With one layer, it is a linear model."""
 
     weights: tuple[np.ndarray, ...]  # (inputs, outputs) for each layer
     biases: tuple[np.ndarray, ...]
@@ -41,31 +40,32 @@ class Network:
 
 @dataclass(frozen=True)
 class Mixture:
-    """A mixture of normal distributions for each class."""
+    """Mixture discriminant analysis: a Gaussian mixture for each class, and Bayes' rule."""
 
-    coefficients: np.ndarray  # (components, products): of each weighted log density
+    coefficients: np.ndarray  # (components, quadratic features): of each weighted log density
     sizes: np.ndarray  # (K,) components of each class
     log_priors: np.ndarray
 
     def logits(self, points: np.ndarray) -> np.ndarray:
-        by_component = self.coefficients @ products(points)
+        by_component = self.coefficients @ quadratic_features(points)
         by_class = np.split(by_component, self.sizes.cumsum()[:-1])
-        densities = [logs.max(axis=0) + np.log(relative(logs).sum(axis=0)) for logs in by_class]
-        return np.transpose(densities) + self.log_priors
+        log_sums = [logs.max(axis=0) + np.log(shifted_exp(logs).sum(axis=0)) for logs in by_class]
+        return np.transpose(log_sums) + self.log_priors
 
 
 @dataclass(frozen=True)
 class Kernel:
-    """Each class's probability as a weighted sum of bumps around landmarks."""
+    """Kernel ridge regression of the class indicators, on Nyström landmarks."""
 
     landmarks: np.ndarray  # (M, D)
-    width: np.ndarray  # the distance at which a bump has fallen to 1/e
+    width: np.ndarray  # the distance at which the kernel has fallen to 1/e
     weights: np.ndarray  # (M, K)
     biases: np.ndarray  # (K,)
-    floor: np.ndarray  # (K,), as a sum of bumps can fall below 0
+    floor: np.ndarray  # (K,), as a regression can fall below 0
 
     def logits(self, points: np.ndarray) -> np.ndarray:
-        fitted = bumps(points, self.landmarks, self.width) @ self.weights + self.biases
+        kernel = laplace_kernel(points, self.landmarks, self.width)
+        fitted = kernel @ self.weights + self.biases
         return np.log(np.maximum(fitted, self.floor))
 
 
@@ -84,7 +84,7 @@ class Trees:
     start: np.ndarray  # (K,), which the leaves' values are added to
 
     def totals(self, points: np.ndarray) -> np.ndarray:
-        """(N, K)"""
+        """Return (N, K): the sum of the leaves that each row reaches, and `start`."""
         leaves = self._leaves(points)
         if len(self.start) <= FEW_CLASSES:  # a sparse matrix takes long to make for one row
             values = self._dense_values[leaves].reshape(len(points), len(self.roots), -1)
@@ -98,15 +98,15 @@ class Trees:
 
     @cached_property
     def _value_matrix(self) -> sparse.csr_array:
-        places = (self.value_nodes, self.value_classes)
-        return sparse.csr_array((self.values, places), shape=(len(self.cuts), len(self.start)))
+        entries = (self.value_nodes, self.value_classes)
+        return sparse.csr_array((self.values, entries), shape=(len(self.cuts), len(self.start)))
 
     @cached_property
     def _dense_values(self) -> np.ndarray:
         return self._value_matrix.toarray()
 
     def _leaves(self, points: np.ndarray) -> np.ndarray:
-        """(N · trees,): the leaf at which each row ends in each tree."""
+        """Return (N · trees,): the leaf at which each row ends in each tree."""
         rows, width = points.shape
         values = points.ravel()
         children = self.children.ravel()
@@ -142,7 +142,7 @@ Learner = Network | Mixture | Kernel | Forest | Boosted
 
 @dataclass(frozen=True)
 class View:
-    """One way to look at the encoded features, and the learners that look at them so."""
+    """One preprocessing of the encoded features, and the learners that were fitted on it."""
 
     steps: tuple[Step, ...]
     learners: tuple[Learner, ...]
@@ -150,8 +150,8 @@ class View:
     def logits(self, points: np.ndarray) -> list[np.ndarray]:
         for step in self.steps:
             points = step(points)
-        # How a matrix product rounds depends on a row's place in it. In float64, that stays far
-        # below the precision of the float32 evidence.
+        # How a matrix product rounds depends on a row's position. In float64, that stays far
+        # below the precision of the float32 log ratios.
         points = points.astype(np.float64)
         return [learner.logits(points) for learner in self.learners]
 
@@ -164,40 +164,39 @@ class TokenWeights:
 
 @dataclass(frozen=True)
 class TokenView:
-    """The sparse features, and the linear learners that look at them."""
+    """The sparse features, and the linear learners that were fitted on them."""
 
     vocabulary: Vocabulary
     learners: tuple[TokenWeights, ...]
 
     def logits(self, counts: sparse.csr_array) -> list[np.ndarray]:
         points = self.vocabulary(counts)
-        used, places = np.unique(points.indices, return_inverse=True)  # few of very many weights
-        points = sparse.csr_array(
-            (points.data, places, points.indptr), (counts.shape[0], len(used))
-        )
-        return [points @ own.weights[used].astype(float) + own.biases for own in self.learners]
+        used, columns = np.unique(points.indices, return_inverse=True)  # few of very many weights
+        shape = (points.shape[0], len(used))
+        points = sparse.csr_array((points.data, columns, points.indptr), shape)
+        return [points @ each.weights[used].astype(float) + each.biases for each in self.learners]
 
 
 @dataclass(frozen=True)
-class Opinion:
-    """A pretrained model's, which some features hold as the logarithms of its probabilities."""
+class Pretrained:
+    """A pretrained model, whose log probabilities are some of the features."""
 
     columns: np.ndarray  # (K,)
     priors: np.ndarray  # (K,)
 
-    def evidence(self, features: np.ndarray) -> np.ndarray:
+    def log_ratios(self, features: np.ndarray) -> np.ndarray:
         return (features[:, self.columns] - np.log(self.priors)).T.astype(np.float32)
 
 
 @dataclass(frozen=True)
 class Committee:
-    """All that was fitted on one fold's training rows."""
+    """The base learners of one fold, with their preprocessing."""
 
     encoding: Encoding
     views: tuple[View, ...]
     counts: np.ndarray  # (K,) training rows; the learners know only the classes that had any
     token_view: TokenView | None = None
-    opinion: Opinion | None = None  # which counts as the last learner
+    pretrained: Pretrained | None = None  # which counts as the last learner
 
     @property
     def sizes(self) -> list[int]:
@@ -205,51 +204,55 @@ class Committee:
         of_tokens = len(self.token_view.learners) if self.token_view else 0
         return [*(len(view.learners) for view in self.views), of_tokens]
 
-    def evidence(self, features: np.ndarray, tokens: sparse.csr_array | None = None) -> np.ndarray:
-        """(learners, K, N): the log of each learner's probability over the class's prior."""
+    def log_ratios(
+        self, features: np.ndarray, tokens: sparse.csr_array | None = None
+    ) -> np.ndarray:
+        """Return (learners, K, N): the log of each learner's posterior over the class's prior."""
         learners = sum(self.sizes)
         # A class that the training rows lack is ruled out.
-        evidence = np.full((learners, len(self.counts), len(features)), -MOST_EVIDENCE, np.float32)
+        ratios = np.full((learners, len(self.counts), len(features)), LEAST_LOG_RATIO, np.float32)
         for first in range(0, len(features) if learners else 0, BLOCK_ROWS):
             rows = slice(first, first + BLOCK_ROWS)
-            own = None if tokens is None else tokens[rows]
-            evidence[:, self.counts > 0, rows] = self._block_evidence(features[rows], own)
-        if self.opinion:
-            return np.concatenate([evidence, self.opinion.evidence(features)[None]])
-        return evidence
+            block_tokens = None if tokens is None else tokens[rows]
+            ratios[:, self.counts > 0, rows] = self._block_log_ratios(features[rows], block_tokens)
+        if self.pretrained:
+            return np.concatenate([ratios, self.pretrained.log_ratios(features)[None]])
+        return ratios
 
-    def keeping(self, kept: np.ndarray) -> Self:
-        """Without the learners whose flag in `kept` is false."""
-        *of_views, of_tokens, of_opinion = np.split(kept, np.cumsum(self.sizes))
+    def pruned(self, kept: np.ndarray) -> Self:
+        """Return the committee with only the learners for which `kept` is true."""
+        *of_views, of_tokens, of_pretrained = np.split(kept, np.cumsum(self.sizes))
         views = [
-            View(view.steps, tuple(compress(view.learners, flags)))
-            for view, flags in zip(self.views, of_views, strict=True)
+            View(view.steps, tuple(compress(view.learners, is_kept)))
+            for view, is_kept in zip(self.views, of_views, strict=True)
+            if is_kept.any()
         ]
         token_view = None
         if self.token_view and of_tokens.any():
             learners = tuple(compress(self.token_view.learners, of_tokens))
             token_view = replace(self.token_view, learners=learners)
-        used = tuple(view for view in views if view.learners)
-        opinion = self.opinion if of_opinion.any() else None
-        return replace(self, views=used, token_view=token_view, opinion=opinion)
+        pretrained = self.pretrained if of_pretrained.any() else None
+        return replace(self, views=tuple(views), token_view=token_view, pretrained=pretrained)
 
-    def _block_evidence(self, features: np.ndarray, tokens: sparse.csr_array | None) -> np.ndarray:
+    def _block_log_ratios(
+        self, features: np.ndarray, tokens: sparse.csr_array | None
+    ) -> np.ndarray:
         points = self.encoding(features)
-        by_learner = [own for view in self.views for own in view.logits(points)]
+        by_learner = [logits for view in self.views for logits in view.logits(points)]
         if self.token_view:
             by_learner += self.token_view.logits(tokens)
-        logits = np.array([own.T for own in by_learner])
-        counts = self.counts[self.counts > 0, None]
+        logits = np.array([each.T for each in by_learner])
         logits -= logits.max(axis=1, keepdims=True)  # SciPy's softmax is slow for one row
-        evidence = logits - np.log(
-            np.exp(logits).sum(axis=1, keepdims=True) * counts / counts.sum()
-        )
-        return np.maximum(evidence, -MOST_EVIDENCE)
+        normaliser = np.exp(logits).sum(axis=1, keepdims=True)
+        counts = self.counts[self.counts > 0, None]
+        return np.maximum(logits - np.log(normaliser * counts / counts.sum()), LEAST_LOG_RATIO)
 
 
 @dataclass(frozen=True)
 class Pooling:
-    """p = (1 − noise) · softmax(log prior + bias + Σ weightₘ · evidenceₘ) + noise · prior
+    """The meta-learner: a logarithmic pool of the learners, with a term for label noise.
+
+    p = (1 − noise) · softmax(log prior + bias + Σ weightₘ · log ratioₘ) + noise · prior
 
     Summing logarithms lets learners that each see a part of the signal add up to more than any
     one. The noise term lets a boundary be sharp although some labels on each side are wrong.
@@ -260,42 +263,44 @@ class Pooling:
     noise: np.ndarray  # one number
     priors: np.ndarray  # (K,)
 
-    def probabilities(self, evidence: np.ndarray, offsets: np.ndarray | float = 0) -> np.ndarray:
-        """(N, K) from evidence (learners, K, N), and any `offsets` (N, K) of the logits."""
-        logits = self.biases + np.log(self.priors) + weighed_sum(self.weights, evidence) + offsets
+    def probabilities(self, log_ratios: np.ndarray, offsets: np.ndarray | float = 0) -> np.ndarray:
+        """Return (N, K) from log ratios (learners, K, N), with `offsets` added to the logits."""
+        logits = (
+            self.biases + np.log(self.priors) + weighted_sum(self.weights, log_ratios) + offsets
+        )
         odds = np.exp(logits - logits.max(axis=1, keepdims=True))
         return (1 - self.noise) * odds / odds.sum(axis=1, keepdims=True) + self.noise * self.priors
 
 
-def weighed_sum(weights: np.ndarray, evidence: np.ndarray) -> np.ndarray:
-    """(N, K). Unlike a matrix product, it rounds a row alike wherever that stands."""
-    return (weights[:, None, None] * evidence).sum(axis=0).T
+def weighted_sum(weights: np.ndarray, log_ratios: np.ndarray) -> np.ndarray:
+    """Return (N, K). Unlike a matrix product, it rounds a row alike wherever that stands."""
+    return (weights[:, None, None] * log_ratios).sum(axis=0).T
 
 
-def products(points: np.ndarray) -> np.ndarray:
-    """The upper triangle of (x, 1)(x, 1)ᵀ for each point, as (products, N)."""
+def quadratic_features(points: np.ndarray) -> np.ndarray:
+    """Return the upper triangle of (x, 1)(x, 1)ᵀ for each point, as (features, N)."""
     extended = np.ones((points.shape[1] + 1, len(points)), points.dtype)
     extended[:-1] = points.T
     return np.vstack([row * extended[first:] for first, row in enumerate(extended)])
 
 
-def relative(logs: np.ndarray) -> np.ndarray:
-    """Densities over each column's largest."""
+def shifted_exp(logs: np.ndarray) -> np.ndarray:
+    """Return exp(logs) over each column's largest, as in the log-sum-exp trick."""
     return np.exp(np.maximum(logs - logs.max(axis=0), LEAST_EXPONENT))
 
 
 def squared_distances(points: np.ndarray, others: np.ndarray) -> np.ndarray:
-    """(N, M), by one matrix product."""
+    """Return squared Euclidean distances (N, M), by one matrix product."""
     squares = points @ (-2 * others.T)
     squares += np.square(points).sum(axis=1, keepdims=True)
     squares += np.square(others).sum(axis=1)
     return np.maximum(squares, 0, out=squares)
 
 
-def bumps(points: np.ndarray, landmarks: np.ndarray, width: np.ndarray) -> np.ndarray:
-    """The Laplace kernel (N, M), with its tip rounded, where a root would magnify rounding."""
+def laplace_kernel(points: np.ndarray, landmarks: np.ndarray, width: np.ndarray) -> np.ndarray:
+    """Return exp(−distance / width), with a smooth tip where a root would magnify rounding."""
     values = squared_distances(points, landmarks)
-    values += (BUMP_TIP * width) ** 2
+    values += (KERNEL_TIP * width) ** 2
     np.sqrt(values, out=values)
     values /= -width
     return np.exp(np.maximum(values, LEAST_EXPONENT, out=values), out=values)

@@ -8,10 +8,10 @@ import numpy as np
 
 from ambiguity.checks import InputError
 from ambiguity.methods.stack.fitted import Committee, Pooling
-from ambiguity.methods.stack.folds import deal_folds
-from ambiguity.methods.stack.learners import fit_committees, held_out_evidence
+from ambiguity.methods.stack.folds import split_into_folds
+from ambiguity.methods.stack.learners import fit_committees, out_of_fold_log_ratios
 from ambiguity.methods.stack.model import Stack, as_table, centred
-from ambiguity.methods.stack.pooling import fit_pooling, weighing_rows
+from ambiguity.methods.stack.pooling import fit_pooling, pooling_rows
 from ambiguity.methods.stack.tokens import Texts
 
 PASSES = 10
@@ -30,7 +30,7 @@ def fit_stack(
     seed: int = 0,
     device: str = "cpu",
 ) -> tuple[Stack, np.ndarray]:
-    """A stack for `features` (N, D), and out-of-fold passes (N, PASSES, classes) of those rows.
+    """Return a stack for `features` (N, D), and their out-of-fold passes (N, PASSES, classes).
 
     NaN is a missing value, and the `categorical` columns hold the indices of categories. `labels`
     are codes below `classes`. A row's out-of-fold passes come from learners that saw neither it
@@ -43,43 +43,45 @@ def fit_stack(
     features = as_table(features)
     if len(features) < 2 or features.shape[1] == 0:
         raise InputError(f"A stack needs two rows and a feature, got shape {features.shape}.")
-    data = deal_folds(features, labels, categorical=categorical, groups=groups, seed=seed)
-    data = data.reading(texts, embedded).starting_from(opinion or {})
+    data = split_into_folds(features, labels, categorical=categorical, groups=groups, seed=seed)
+    data = data.with_tokens(texts, embedded).with_pretrained(opinion or {})
     known = np.isin(np.arange(classes), data.classes)
     if known.sum() < len(data.classes):
         raise InputError(f"labels must be codes from 0 to {classes - 1}.")
     committees = fit_committees(data, device=device)
-    rows = data.rows_of_every_fold(weighing_rows(len(data.classes)))
-    evidence = held_out_evidence(data, committees, rows)
+    rows = data.rows_of_every_fold(pooling_rows(len(data.classes)))
+    log_ratios = out_of_fold_log_ratios(data, committees, rows)
 
-    def weighed(committees: list[Committee], among: np.ndarray) -> Stack:
+    def pooled(committees: list[Committee], among: np.ndarray) -> Stack:
         pooling = fit_pooling(
-            evidence,
+            log_ratios,
             data.labels[rows],
             data.priors,
             rows=np.flatnonzero(among),
-            against_opinion=data.weight_against_opinion,
+            pretrained_sample_size=data.pretrained_sample_size,
         )
         kept = pooling.weights > 0
         pooling = replace(pooling, weights=pooling.weights[kept])
-        lean = tuple(committee.keeping(kept) for committee in committees)
-        return Stack(lean, _members(pooling, seed), known, pooling, data.tokenised)
+        pruned = tuple(committee.pruned(kept) for committee in committees)
+        return Stack(pruned, _members(pooling, seed), known, pooling, data.tokenised)
 
-    whole = weighed(committees, among=np.ones(len(rows), bool))
+    whole = pooled(committees, among=np.ones(len(rows), bool))
     out_of_fold = np.empty((len(features), PASSES, classes), np.float32)
     for fold, committee in enumerate(committees):
-        inputs = data.inputs(data.fold == fold)
-        blind = weighed([committee], among=data.fold[rows] != fold)
+        held_out = data.fold == fold
+        inputs = data.inputs(held_out)
+        cross_fitted = pooled([committee], among=data.fold[rows] != fold)
         # The members are those that new rows meet, or a threshold on their spread would not hold.
         spread = replace(whole, committees=(whole.committees[fold],)).passes_of(*inputs)
-        out_of_fold[data.fold == fold] = centred(spread, blind.passes_of(*inputs).mean(axis=1))
+        mean = cross_fitted.passes_of(*inputs).mean(axis=1)
+        out_of_fold[held_out] = centred(spread, mean)
     return replace(whole, folds=data.fold.astype(np.int8)), out_of_fold
 
 
 def _members(pooling: Pooling, seed: int) -> tuple[Pooling, ...]:
-    """Pairs of poolings that each rely on half of the learners, and differ where those disagree.
+    """Return antithetic pairs of poolings, each of which relies on a random half of the learners.
 
-    Each keeps the total weight, and a pair's mean is the pooling itself.
+    They differ where those disagree. Each keeps the total weight, and a pair's mean is `pooling`.
     """
     weights = pooling.weights
     if not len(weights):

@@ -19,12 +19,14 @@ MOST_CLASSES = 200  # of a limit study, whose time grows with the classes
 # A fold trains on no more than this, so that time grows with the rows only as prediction does.
 MOST_TRAINING_ROWS = 100_000
 MOST_TRAINING_VALUES = 25_000_000
-ROWS_OF_A_GROUP = 5  # that it is worth, since its rows share most of what sets it apart
+EFFECTIVE_GROUP_SIZE = 5  # independent rows that a group of correlated ones counts as
 LEAST_CLASS_ROWS = 2  # in a share of the training rows, where the class has that many
 
 
 @dataclass(frozen=True)
 class Folded:
+    """The rows of a cross-validation, with the fold of each."""
+
     features: np.ndarray  # (N, D); NaN is a missing value
     categorical: tuple[int, ...]  # the columns that hold the indices of categories
     labels: np.ndarray  # (N,) codes
@@ -36,32 +38,33 @@ class Folded:
     tokens: sparse.csr_array | None = None  # the counts of `tokens.count_tokens`
     has_table: bool = True  # whether any feature is more than a text's length or vector
     embedded: int = 0  # the last so many features are the vector of the texts
-    opinion: tuple[int, ...] = ()  # for each class, the feature with a pretrained model's log of it
+    pretrained: tuple[int, ...] = ()  # the features with a model's log probability of each class
     is_grouped: bool = False  # even if there is one group only, which is divided by rows
 
-    def reading(self, texts: Texts, embedded: int = 0) -> "Folded":
-        """With tokens for many categories, and for these texts, which have a feature each."""
+    def with_tokens(self, texts: Texts, embedded: int = 0) -> "Folded":
+        """Add the tokens of high-cardinality columns, and of `texts`, which have a feature each."""
         coded = self.tokenised
         tokens = count_tokens(texts, self.features[:, coded]) if len(texts) or len(coded) else None
         has_table = self.features.shape[1] > len(texts) + embedded
         return replace(self, tokens=tokens, has_table=has_table, embedded=embedded)
 
-    def starting_from(self, opinion: Mapping[Any, int]) -> "Folded":
-        """With a pretrained model's opinion, if there is one: the feature for each class."""
-        return replace(self, opinion=tuple(opinion[name] for name in self.classes if opinion))
+    def with_pretrained(self, columns: Mapping[Any, int]) -> "Folded":
+        """Name the feature with a pretrained model's log probability of each class, if any."""
+        return replace(self, pretrained=tuple(columns[name] for name in self.classes if columns))
 
     @property
-    def weight_against_opinion(self) -> int | None:
-        """As how many independent rows these count, where they would depart from an opinion."""
-        if not self.opinion:
+    def pretrained_sample_size(self) -> int | None:
+        """The effective sample size with which the rows count against a pretrained model."""
+        if not self.pretrained:
             return None
         if not self.is_grouped:
             return len(self.labels)
-        return ROWS_OF_A_GROUP * (1 if self.group_names is None else len(self.group_names))
+        groups = 1 if self.group_names is None else len(self.group_names)
+        return EFFECTIVE_GROUP_SIZE * groups
 
     @property
     def tokenised(self) -> np.ndarray:
-        """The columns with more categories than get a flag."""
+        """The columns with too many categories to one-hot encode them all."""
         sizes = [len(np.unique(self.features[:, column])) for column in self.categorical]
         return np.array(self.categorical, np.int64)[np.array(sizes) > MOST_ONE_HOT]
 
@@ -89,23 +92,23 @@ class Folded:
         return min(MOST_TRAINING_ROWS, MOST_TRAINING_VALUES // width)
 
     def rows_of_every_fold(self, count: int) -> np.ndarray:
-        """About `count` random rows, with the same share of each fold."""
+        """Return about `count` random rows, with the same share of each fold."""
         rows = np.random.default_rng(self.seed).permutation(len(self.fold))
-        return _leading_share(rows, self.fold, count / len(rows))
+        return _stratified_head(rows, self.fold, count / len(rows))
 
     def training_rows(self, fold: int, fraction: float = 1.0) -> np.ndarray:
-        """A share of the rows outside a fold, with all their classes. Smaller shares are nested.
+        """Return a stratified share of the rows outside a fold. Smaller shares are nested.
 
         Rows are taken group by group, since more data would come as new groups.
         """
         random = np.random.default_rng([self.seed, fold])
         rows = random.permutation(np.flatnonzero(self.fold != fold))
-        rows = _leading_share(rows, self.labels, self.most_training_rows / len(rows))
-        turn = random.permutation(self.groups.max() + 1)[self.groups[rows]]
-        return _leading_share(rows[np.argsort(turn, kind="stable")], self.labels, fraction)
+        rows = _stratified_head(rows, self.labels, self.most_training_rows / len(rows))
+        group_rank = random.permutation(self.groups.max() + 1)[self.groups[rows]]
+        return _stratified_head(rows[np.argsort(group_rank, kind="stable")], self.labels, fraction)
 
     def task(self, fold: int, fraction: float = 1.0) -> Task:
-        """A fold as numbers. The encoding sees the training rows alone."""
+        """Return a fold as numbers. The encoding sees the training rows alone."""
         rows = self.training_rows(fold, fraction)
         train = self.features[rows]
         encoding = fit_encoding(train, self.categorical)
@@ -121,16 +124,16 @@ def make_folds(
     texts: Texts = (),
     embedded: int = 0,
 ) -> Folded:
-    """Folds of an array or data frame whose every class can be cross-validated."""
+    """Return folds of an array or data frame whose every class can be cross-validated."""
     values, categorical = as_features(features)
-    data = deal_folds(values, labels, categorical=categorical, groups=groups, seed=seed)
+    data = split_into_folds(values, labels, categorical=categorical, groups=groups, seed=seed)
     # Without `groups` each row is a group. With one group, `data` is divided by rows.
     members = data.groups if groups is None else as_codes("groups", groups, len(values))[0]
     _check_classes(class_counts(members, data.labels), data.classes)
-    return data.reading(texts, embedded)
+    return data.with_tokens(texts, embedded)
 
 
-def deal_folds(
+def split_into_folds(
     features: np.ndarray,
     labels: Any,
     *,
@@ -138,7 +141,7 @@ def deal_folds(
     groups: Any = None,
     seed: int = 0,
 ) -> Folded:
-    """Five stratified folds, or one for each of fewer groups. One group is divided by rows."""
+    """Return five stratified folds, or one for each of fewer groups. One group is split by row."""
     seed = check_count("seed", seed, least=0)
     rows = len(features)
     codes, classes = as_codes("labels", labels, rows)
@@ -188,8 +191,8 @@ def _check_classes(counts: sparse.csr_array, classes: np.ndarray) -> None:
         )
 
 
-def _leading_share(rows: np.ndarray, labels: np.ndarray, fraction: float) -> np.ndarray:
-    """The first rows of each class, and at least two where there are."""
+def _stratified_head(rows: np.ndarray, labels: np.ndarray, fraction: float) -> np.ndarray:
+    """Return the first `fraction` of each class's rows, and at least two where there are."""
     by_class = rows[np.argsort(labels[rows], kind="stable")]
     parts = np.split(by_class, np.bincount(labels[rows]).cumsum()[:-1])
     return np.concatenate(

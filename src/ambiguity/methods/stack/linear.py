@@ -13,7 +13,7 @@ from ambiguity.methods.stack.fitted import (
     Network,
     TokenView,
     TokenWeights,
-    bumps,
+    laplace_kernel,
     squared_distances,
 )
 from ambiguity.methods.stack.tokens import Vocabulary
@@ -23,7 +23,7 @@ LEAST_RIDGE = 1e-6
 KERNEL_RIDGES = (0.03, 1.0)  # for clean labels, and for noisy ones
 LEAST_KERNEL_WIDTH = 1e-3
 GRAM_JITTER = 1e-5  # of the mean on a diagonal; added to it, so that float32 sums stay solvable
-LEAST_ODDS = 0.05  # a class's probability over its prior
+LEAST_RATIO = 0.05  # a class's probability over its prior
 BLOCK_ROWS = 4096
 
 MOST_TOKENS = 200_000
@@ -33,12 +33,12 @@ NATS_PER_MARGIN = 4.0  # about; the stack's weights set the scale
 
 
 def fit_linear(points: np.ndarray, labels: np.ndarray) -> Network:
-    """Linear discriminant analysis, with the shared covariance shrunk where rows are few."""
+    """Return a linear discriminant analysis, whose covariance is shrunk where rows are few."""
     counts = np.bincount(labels)
     means = class_means(points, labels)
-    offsets = (points - means[labels]).astype(np.float64)
-    rows, width = offsets.shape
-    covariance = offsets.T @ offsets / rows
+    residuals = (points - means[labels]).astype(np.float64)
+    rows, width = residuals.shape
+    covariance = residuals.T @ residuals / rows
     ridge = covariance.diagonal().mean() * width / rows + LEAST_RIDGE
     weights = np.linalg.solve(covariance + ridge * np.eye(width), means.T)  # (D, K)
     biases = np.log(counts) - (means.T * weights).sum(axis=0) / 2
@@ -46,16 +46,17 @@ def fit_linear(points: np.ndarray, labels: np.ndarray) -> Network:
 
 
 def fit_kernels(points: np.ndarray, labels: np.ndarray, count: int, seed: int) -> list[Kernel]:
-    """Kernel ridge regression of the class indicators on `count` random landmarks, by ridge."""
+    """Return a kernel ridge regression for each ridge, by Nyström's method on `count` rows."""
     landmarks = points[np.random.default_rng(seed).permutation(len(points))[:count]]
-    width = np.array(np.sqrt(squared_distances(landmarks, landmarks)).mean() + LEAST_KERNEL_WIDTH)
-    among_landmarks = bumps(landmarks, landmarks, width)
+    mean_distance = np.sqrt(squared_distances(landmarks, landmarks)).mean()
+    width = np.array(mean_distance + LEAST_KERNEL_WIDTH)
+    among_landmarks = laplace_kernel(landmarks, landmarks, width)
     centre = among_landmarks.mean(axis=0)
     priors = np.bincount(labels) / len(labels)
     gram = np.zeros(among_landmarks.shape)
     sums = np.zeros((len(landmarks), len(priors)))
     for rows in gen_batches(len(points), BLOCK_ROWS):
-        basis = bumps(points[rows], landmarks, width) - centre
+        basis = laplace_kernel(points[rows], landmarks, width) - centre
         indicators = labels[rows, None] == np.arange(len(priors))
         gram += basis.T @ basis
         sums += basis.T @ (indicators - priors).astype(np.float32)
@@ -64,14 +65,14 @@ def fit_kernels(points: np.ndarray, labels: np.ndarray, count: int, seed: int) -
     for ridge in KERNEL_RIDGES:
         weights = np.linalg.solve(gram + ridge * among_landmarks, sums).astype(np.float32)
         biases = priors - centre @ weights
-        kernels.append(Kernel(landmarks, width, weights, biases, floor=LEAST_ODDS * priors))
+        kernels.append(Kernel(landmarks, width, weights, biases, floor=LEAST_RATIO * priors))
     return kernels
 
 
 def fit_token_view(
     counts: sparse.csr_array, labels: np.ndarray, seed: int, *, smoothed: bool
 ) -> TokenView:
-    """Support vector machines on TF-IDF, for each class against the rest."""
+    """Return one-versus-rest linear support vector machines on TF-IDF."""
     classes = labels.max() + 1
     vocabulary = Vocabulary.fit(counts, min(MOST_TOKENS, MOST_TOKEN_WEIGHTS // classes))
     points = vocabulary(counts)

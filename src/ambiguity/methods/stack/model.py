@@ -11,18 +11,18 @@ from scipy import sparse
 
 from ambiguity.methods.encoding import Encoding, TargetEncoding
 from ambiguity.methods.stack import fitted, steps
-from ambiguity.methods.stack.fitted import Committee, Pooling, weighed_sum
-from ambiguity.methods.stack.tokens import Texts, count_tokens
+from ambiguity.methods.stack.fitted import Committee, Pooling, weighted_sum
+from ambiguity.methods.stack.tokens import Texts, Vocabulary, count_tokens
 
 BLOCK_VALUES = 200_000  # rows × classes that are predicted at a time
 LEAST_BLOCK_ROWS = 256
-DEALS_PER_LOGIT = 20
-CENTRINGS = 8  # each makes the passes sum to 1 again, which moves their mean a little
+HASH_STEPS_PER_LOGIT = 20
+CENTRING_ITERATIONS = 8
 
 KINDS = {
     "selection": steps.Selection,
     "normal_scores": steps.NormalScores,
-    "taming": steps.Taming,
+    "taming": steps.RobustScaling,
     "scaling": steps.Standardisation,
     "projection": steps.Projection,
     "network": fitted.Network,
@@ -39,12 +39,16 @@ STORED_FIELDS = {  # those that a stored stack names otherwise than the code
     (Encoding, "one_hot_categories"): "flagged_categories",
     (Encoding, "targets"): "rates",
     (TargetEncoding, "shares"): "rates",
+    (steps.RobustScaling, "scale"): "spread",
+    (steps.Standardisation, "scale"): "spread",
+    (Vocabulary, "idf"): "rarities",
+    (Committee, "pretrained"): "opinion",
 }
 
 
 @dataclass(frozen=True)
 class Stack:
-    """Its opinion is that of all folds. Each pass departs from it as a member does in one fold.
+    """Predicts the mean logits of all folds, from which each pass departs as in a single fold.
 
     So a new row's passes spread as those of a training row, which only one fold may predict.
     """
@@ -52,12 +56,12 @@ class Stack:
     committees: tuple[Committee, ...]
     members: tuple[Pooling, ...]
     known: np.ndarray  # (classes,), true for those that had rows; the others have probability 0
-    pooling: Pooling | None = None  # of the opinion; format 2 has none
+    pooling: Pooling | None = None  # of the mean prediction; format 2 has none
     tokenised: np.ndarray | None = None  # the columns of categories that are tokens too
     folds: np.ndarray | None = None  # for each training row, the committee that has not seen it
 
     def passes(self, features: Any, texts: Texts = ()) -> np.ndarray:
-        """Probabilities (N, members, classes) as float32, whose mean over passes is the stack's.
+        """Return float32 probabilities (N, members, classes), whose mean is the stack's.
 
         A row's passes depend on that row alone.
         """
@@ -71,25 +75,25 @@ class Stack:
         step = max(LEAST_BLOCK_ROWS, BLOCK_VALUES // len(self.known))
         for first in range(0, len(features), step):
             rows = slice(first, first + step)
-            own = None if tokens is None else tokens[rows]
-            evidence = [committee.evidence(features[rows], own) for committee in self.committees]
-            passes[rows, :, self.known] = self._passes(evidence)
+            block = (features[rows], None if tokens is None else tokens[rows])
+            by_fold = [committee.log_ratios(*block) for committee in self.committees]
+            passes[rows, :, self.known] = self._passes(by_fold)
         return passes
 
-    def _passes(self, evidence: list[np.ndarray]) -> np.ndarray:
+    def _passes(self, by_fold: list[np.ndarray]) -> np.ndarray:
         if self.pooling is None:  # pair after pair of members takes the next fold
-            own = [evidence[number // 2 % len(evidence)] for number in range(len(self.members))]
-            return np.stack(list(map(Pooling.probabilities, self.members, own)), axis=1)
-        opinions = np.array([weighed_sum(self.pooling.weights, own) for own in evidence])
-        opinion = opinions.mean(axis=0)
-        # Some folds disagree more than others, so the rows are dealt among them as training rows
-        # were. A late digit of the opinion does that by the row alone.
-        folds = (np.ptp(opinion, axis=1) * DEALS_PER_LOGIT).astype(int) % len(evidence)
-        own = np.choose(folds, evidence)
-        to_all = opinion - np.choose(folds[:, None], opinions)
-        passes = np.stack([each.probabilities(own, to_all) for each in self.members], axis=1)
+            turns = [by_fold[number // 2 % len(by_fold)] for number in range(len(self.members))]
+            return np.stack(list(map(Pooling.probabilities, self.members, turns)), axis=1)
+        fold_logits = np.array([weighted_sum(self.pooling.weights, each) for each in by_fold])
+        mean_logits = fold_logits.mean(axis=0)
+        # Some folds' learners disagree more than others', so new rows are spread over the folds as
+        # training rows were. A late digit of the logits is a hash that depends on the row alone.
+        folds = (np.ptp(mean_logits, axis=1) * HASH_STEPS_PER_LOGIT).astype(int) % len(by_fold)
+        log_ratios = np.choose(folds, by_fold)
+        offsets = mean_logits - np.choose(folds[:, None], fold_logits)
+        passes = [member.probabilities(log_ratios, offsets) for member in self.members]
         # A spread of logits would flatten the mean, which is to stay calibrated.
-        return centred(passes, self.pooling.probabilities(own, to_all))
+        return centred(np.stack(passes, axis=1), self.pooling.probabilities(log_ratios, offsets))
 
     def to_arrays(self) -> dict[str, np.ndarray]:
         return flattened(self)
@@ -99,24 +103,27 @@ class Stack:
         return rebuilt(cls, arrays)
 
 
-def centred(passes: np.ndarray, opinion: np.ndarray) -> np.ndarray:
-    """Passes (N, members, K) with the same spread of logits, around the probabilities (N, K)."""
+def centred(passes: np.ndarray, mean: np.ndarray) -> np.ndarray:
+    """Return passes (N, members, K) with the same spread of logits, and the `mean` (N, K).
+
+    This is iterative proportional fitting, to that mean and to a sum of 1 in each pass.
+    """
     passes = np.maximum(passes, np.finfo(passes.dtype).tiny).astype(float)
-    for _ in range(CENTRINGS):
-        passes *= (opinion / np.maximum(passes.mean(axis=1), np.finfo(float).tiny))[:, None]
+    for _ in range(CENTRING_ITERATIONS):
+        passes *= (mean / np.maximum(passes.mean(axis=1), np.finfo(float).tiny))[:, None]
         passes /= passes.sum(axis=2, keepdims=True)
     return passes
 
 
 def as_table(features: Any) -> np.ndarray:
-    """(N, D) floats."""
+    """Return the rows as floats (N, D)."""
     features = np.asarray(features)
     features = features.reshape(len(features), np.prod(features.shape[1:], dtype=int))
     return features.astype(np.result_type(features.dtype, np.float32), copy=False)
 
 
 def flattened(value: Any, path: tuple[str, ...] = ()) -> dict[str, np.ndarray]:
-    """The arrays in `value`, which is an array, a tuple or a dataclass of those.
+    """Return the arrays in `value`, which is an array, a tuple or a dataclass of those.
 
     A key is the path to its array, such as `committees/0/views/1/learners/4/forest/cuts`: fields by
     name, the items of a tuple by number, and before a step's or learner's fields its kind.
@@ -139,7 +146,7 @@ def flattened(value: Any, path: tuple[str, ...] = ()) -> dict[str, np.ndarray]:
 
 
 def rebuilt(annotation: Any, arrays: Mapping[str, np.ndarray]) -> Any:
-    """The value of the type `annotation` that was flattened into `arrays`."""
+    """Return the value of the type `annotation` that was flattened into `arrays`."""
     if annotation is np.ndarray:
         return arrays[""]
     parts: dict[str, dict[str, np.ndarray]] = defaultdict(dict)

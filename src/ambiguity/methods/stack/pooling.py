@@ -1,4 +1,4 @@
-"""The weights that pool many learners' out-of-fold evidence into one calibrated opinion."""
+"""The meta-learner: non-negative weights that pool the learners' out-of-fold predictions."""
 
 import numpy as np
 from scipy.optimize import minimize
@@ -12,58 +12,59 @@ MOST_VALUES = 200_000
 LEAST_ROWS = 2000
 LASSO = 1.0  # nats for a unit of weight, so that chance alone earns a learner none
 RIDGE = 2.0  # shares weight among learners that do equally well
-FIRST_TOTAL_WEIGHT = 0.5
-FIRST_NOISE = 0.01
+INITIAL_TOTAL_WEIGHT = 0.5
+INITIAL_NOISE = 0.01
 MOST_NOISE = 0.95
 
 
-def weighing_rows(classes: int) -> int:
-    """How many rows are enough to fit the weights."""
+def pooling_rows(classes: int) -> int:
+    """Return how many rows are enough to fit the weights."""
     return max(LEAST_ROWS, MOST_VALUES // classes)
 
 
-def stacked(evidence: np.ndarray, data: Folded) -> np.ndarray:
-    """Probabilities (N, K) from evidence (learners, K, N), by weights fitted on other folds."""
+def stacked(log_ratios: np.ndarray, data: Folded) -> np.ndarray:
+    """Return cross-fitted probabilities (N, K) from out-of-fold log ratios (learners, K, N)."""
     probabilities = np.empty((len(data.labels), len(data.priors)))
-    for held_out in data.folds:
-        own = data.fold == held_out
+    for fold in data.folds:
+        held_out = data.fold == fold
         pooling = fit_pooling(
-            evidence,
+            log_ratios,
             data.labels,
             data.priors,
-            rows=np.flatnonzero(~own),
-            against_opinion=data.weight_against_opinion,
+            rows=np.flatnonzero(~held_out),
+            pretrained_sample_size=data.pretrained_sample_size,
         )
-        probabilities[own] = pooling.probabilities(evidence.compress(own, axis=2))
+        probabilities[held_out] = pooling.probabilities(log_ratios.compress(held_out, axis=2))
     return probabilities
 
 
 def fit_pooling(
-    evidence: np.ndarray,
+    log_ratios: np.ndarray,
     labels: np.ndarray,
     priors: np.ndarray,
     *,
     rows: np.ndarray,
-    against_opinion: int | None = None,
+    pretrained_sample_size: int | None = None,
 ) -> Pooling:
-    """The pooling under which the labels of `rows` are likeliest, less a penalty on its weights.
+    """Return the pooling of greatest likelihood on `rows`, under an elastic-net penalty.
 
-    Where the last learner is a pretrained model's opinion, the penalty is on departing from that,
-    and the rows count only as so many `against_opinion`.
+    The penalty shrinks the weights towards 0. With `pretrained_sample_size`, the last learner is a
+    pretrained model, whose weight is shrunk towards 1, and the rows count as only that many.
     """
-    learners, classes, _ = evidence.shape
-    rows = np.random.default_rng(0).permutation(rows)[: weighing_rows(classes)]
-    first_weights = np.full(learners, FIRST_TOTAL_WEIGHT / learners)
-    home = np.zeros(learners)
-    if against_opinion:
-        home[-1] = 1
-        first_weights = home
-    worth = min(len(rows), against_opinion or len(rows))
+    learners, classes, _ = log_ratios.shape
+    rows = np.random.default_rng(0).permutation(rows)[: pooling_rows(classes)]
+    initial_weights = np.full(learners, INITIAL_TOTAL_WEIGHT / learners)
+    prior_weights = np.zeros(learners)
+    if pretrained_sample_size:
+        prior_weights[-1] = 1
+        initial_weights = prior_weights
+    sample_size = min(len(rows), pretrained_sample_size or len(rows))
     least_noise = 1 / (len(rows) + 1)
+    sample = log_ratios.take(rows, axis=2).astype(np.float32)
     best = minimize(
         _loss,
-        x0=np.concatenate([first_weights, np.zeros(classes), [FIRST_NOISE]]),
-        args=(evidence.take(rows, axis=2).astype(np.float32), labels[rows], priors, home, worth),
+        x0=np.concatenate([initial_weights, np.zeros(classes), [INITIAL_NOISE]]),
+        args=(sample, labels[rows], priors, prior_weights, sample_size),
         method="L-BFGS-B",
         jac=True,
         bounds=[(0, None)] * learners + [(None, None)] * classes + [(least_noise, MOST_NOISE)],
@@ -79,38 +80,38 @@ def _as_pooling(parameters: np.ndarray, priors: np.ndarray) -> Pooling:
 
 def _loss(
     parameters: np.ndarray,
-    evidence: np.ndarray,
+    log_ratios: np.ndarray,
     labels: np.ndarray,
     priors: np.ndarray,
-    home: np.ndarray,
-    worth: int,
+    prior_weights: np.ndarray,
+    sample_size: int,
 ) -> tuple[float, np.ndarray]:
-    """Penalised negative log likelihood for each row, and its gradient.
+    """Return the mean penalised negative log likelihood, and its gradient.
 
-    The weights are drawn towards `home`, as firmly as if there were only `worth` rows.
+    The weights are shrunk to `prior_weights`, as firmly as if there were `sample_size` rows.
     """
-    learners, _, rows = evidence.shape
+    learners, _, rows = log_ratios.shape
     pooling = _as_pooling(parameters, priors)
     weights = pooling.weights
     biases = pooling.biases
     noise = pooling.noise
-    logits = np.tensordot(weights.astype(np.float32), evidence, axes=1)  # (K, N)
+    logits = np.tensordot(weights.astype(np.float32), log_ratios, axes=1)  # (K, N)
     clean = softmax(logits + (biases + np.log(priors))[:, None], axis=0)
     truth = (labels, np.arange(rows))
     clean_likelihood = clean[truth]
     likelihood = (1 - noise) * clean_likelihood + noise * priors[labels]
-    away = weights - home
-    lasso = LASSO * rows / worth * (home == 0)
-    ridge = RIDGE * rows / worth
-    penalty = lasso @ weights + ridge * (away @ away + biases @ biases)
+    departure = weights - prior_weights
+    lasso = LASSO * rows / sample_size * (prior_weights == 0)
+    ridge = RIDGE * rows / sample_size
+    penalty = lasso @ weights + ridge * (departure @ departure + biases @ biases)
 
-    by_logit = clean  # the slope of each row's loss, (K, N)
+    by_logit = clean  # the gradient of each row's loss, (K, N)
     by_logit[truth] -= 1
     by_logit *= (1 - noise) * clean_likelihood / likelihood
-    by_weight = evidence.reshape(learners, -1) @ by_logit.astype(np.float32).ravel()
+    by_weight = log_ratios.reshape(learners, -1) @ by_logit.astype(np.float32).ravel()
     gradient = np.concatenate(
         [
-            by_weight + lasso + 2 * ridge * away,
+            by_weight + lasso + 2 * ridge * departure,
             by_logit.sum(axis=1) + 2 * ridge * biases,
             [((clean_likelihood - priors[labels]) / likelihood).sum()],
         ]

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-LINEAR_WITHIN = 4.0  # spreads from a column's centre
-FARTHEST_TAMED = 12.0  # spreads; a value 3,000 spreads away gets this far
-FARTHEST_SCALED = 1e4
+LINEAR_WITHIN = 4.0  # robust standard deviations from a column's median
+ROBUST_CLIP = 12.0  # which a value reaches at 3,000 robust standard deviations
+STANDARD_CLIP = 1e4
 
 
 @dataclass(frozen=True)
@@ -19,7 +19,7 @@ class Selection:
 
 @dataclass(frozen=True)
 class NormalScores:
-    """Makes some columns normal, by interpolating between their quantiles."""
+    """A quantile transform of some columns to a normal distribution, linear between knots."""
 
     columns: np.ndarray
     knots: tuple[np.ndarray, ...]  # for each column
@@ -33,31 +33,31 @@ class NormalScores:
 
 
 @dataclass(frozen=True)
-class Taming:
-    """Linear in the bulk of each column and logarithmic beyond it, as float32."""
+class RobustScaling:
+    """Robust z-scores as float32, with tails that are compressed by a logarithm and clipped."""
 
     centre: np.ndarray
-    spread: np.ndarray
+    scale: np.ndarray
 
     def __call__(self, points: np.ndarray) -> np.ndarray:
         with np.errstate(over="ignore"):  # an infinite score is clipped like any large one
-            scores = (points - self.centre) / self.spread
-        far = np.abs(scores) > LINEAR_WITHIN
-        distance = LINEAR_WITHIN + np.log1p(np.abs(scores[far]) - LINEAR_WITHIN)
-        scores[far] = np.copysign(np.minimum(distance, FARTHEST_TAMED), scores[far])
+            scores = (points - self.centre) / self.scale
+        in_tail = np.abs(scores) > LINEAR_WITHIN
+        distance = LINEAR_WITHIN + np.log1p(np.abs(scores[in_tail]) - LINEAR_WITHIN)
+        scores[in_tail] = np.copysign(np.minimum(distance, ROBUST_CLIP), scores[in_tail])
         return scores.astype(np.float32)
 
 
 @dataclass(frozen=True)
 class Standardisation:
-    """To standard scores, as float32."""
+    """Clipped z-scores, as float32."""
 
     mean: np.ndarray
-    spread: np.ndarray  # infinite for a constant column, which so becomes 0
+    scale: np.ndarray  # infinite for a constant column, which so becomes 0
 
     def __call__(self, points: np.ndarray) -> np.ndarray:
-        scores = (points - self.mean) / self.spread
-        return scores.clip(-FARTHEST_SCALED, FARTHEST_SCALED).astype(np.float32)
+        scores = (points - self.mean) / self.scale
+        return scores.clip(-STANDARD_CLIP, STANDARD_CLIP).astype(np.float32)
 
 
 @dataclass(frozen=True)
@@ -68,4 +68,4 @@ class Projection:
         return (points.astype(np.float64) @ self.axes).astype(np.float32)
 
 
-Step = Selection | NormalScores | Taming | Standardisation | Projection
+Step = Selection | NormalScores | RobustScaling | Standardisation | Projection

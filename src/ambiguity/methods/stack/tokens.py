@@ -1,6 +1,6 @@
-"""Sparse features: the word and character n-grams of texts, and categories of many values.
+"""Sparse features: the word and character n-grams of texts, and high-cardinality categories.
 
-Each is hashed into a block of its own, so counting them needs nothing that was learnt.
+Each is hashed into a block of its own (the hashing trick), so counting needs nothing fitted.
 """
 
 from collections.abc import Sequence
@@ -20,7 +20,7 @@ Texts = Sequence[Sequence[str]]  # a column of texts for each; an empty one is "
 
 
 def count_tokens(texts: Texts, codes: np.ndarray | None = None) -> sparse.csr_array:
-    """(N, blocks · BLOCK), of `texts` and of the categories `codes` (N, C), where NaN is none."""
+    """Return the counts (N, blocks · BLOCK) of `texts`, and of the categories `codes` (N, C)."""
     blocks = []
     for column in texts:
         from sklearn.feature_extraction.text import HashingVectorizer  # only texts need it
@@ -32,45 +32,51 @@ def count_tokens(texts: Texts, codes: np.ndarray | None = None) -> sparse.csr_ar
             blocks.append(sparse.csr_array(hashing.transform(column)))
     for values in () if codes is None else codes.T:
         rows = np.flatnonzero(~np.isnan(values))
-        places = (rows, values[rows].astype(int) % BLOCK)
+        entries = (rows, values[rows].astype(int) % BLOCK)
         ones = np.ones(len(rows), np.float32)
-        blocks.append(sparse.csr_array((ones, places), shape=(len(values), BLOCK)))
+        blocks.append(sparse.csr_array((ones, entries), shape=(len(values), BLOCK)))
     return sparse.hstack(blocks, format="csr")
 
 
 @dataclass(frozen=True)
 class Vocabulary:
-    """Counts as TF-IDF, with each block of length 1 but for the tokens that it does not know."""
+    """Sublinear TF-IDF. Each block has an L2 norm of 1, to which unknown tokens count too.
+
+    scikit-learn's `TfidfTransformer` leaves those out, so that a text of mostly unknown words
+    seems nearer to the training texts. It classifies as well, but finds 11.5% of off-topic texts
+    where this finds 14%, and a table's tokens must be applied without scikit-learn.
+    """
 
     hashes: np.ndarray  # (V,), sorted
-    rarities: np.ndarray  # (V + 1,) inverse document frequencies; the last is of any other token
+    idf: np.ndarray  # (V + 1,) inverse document frequencies; the last is of any unknown token
 
     @classmethod
     def fit(cls, counts: sparse.csr_array, most: int, *, most_rows: float = np.inf) -> Self:
-        """Of the `most` commonest tokens. Those in over `most_rows` rows weigh nothing."""
-        hashes, rows = np.unique(counts.indices, return_counts=True)
-        commonest = np.sort(np.argsort(-rows, kind="stable")[:most])
-        kept = commonest[rows[commonest] >= LEAST_ROWS]
-        rarities = 1 + np.log((1 + counts.shape[0]) / (1 + np.append(rows[kept], 1)))
-        rarities[:-1][rows[kept] > most_rows] = 0
-        return cls(hashes[kept], rarities.astype(np.float32))
+        """Keep the `most` commonest tokens. Those in over `most_rows` rows weigh nothing."""
+        hashes, frequencies = np.unique(counts.indices, return_counts=True)
+        commonest = np.sort(np.argsort(-frequencies, kind="stable")[:most])
+        kept = commonest[frequencies[commonest] >= LEAST_ROWS]
+        idf = 1 + np.log((1 + counts.shape[0]) / (1 + np.append(frequencies[kept], 1)))
+        idf[:-1][frequencies[kept] > most_rows] = 0
+        return cls(hashes[kept], idf.astype(np.float32))
 
     def __len__(self) -> int:
         return len(self.hashes)
 
     def __call__(self, counts: sparse.csr_array) -> sparse.csr_array:
-        """(N, V)"""
+        """Return the TF-IDF (N, V) of the known tokens."""
         count, width = counts.shape
-        places = self._places.take(counts.indices, mode="clip")
-        values = (1 + np.log(counts.data)) * self.rarities[places]
         rows = np.repeat(np.arange(count, dtype=np.int32), np.diff(counts.indptr))
-        parts = rows * np.int64(width // BLOCK) + counts.indices // BLOCK
-        known = (places < len(self)) & (values > 0)
-        values /= np.sqrt(np.bincount(parts, values**2)).clip(1)[parts]
-        return sparse.csr_array((values[known], (rows[known], places[known])), (count, len(self)))
+        columns = self._column_of_hash.take(counts.indices, mode="clip")
+        values = (1 + np.log(counts.data)) * self.idf[columns]
+        blocks = rows * np.int64(width // BLOCK) + counts.indices // BLOCK
+        norms = np.sqrt(np.bincount(blocks, values**2))
+        values /= norms.clip(1)[blocks]
+        known = (columns < len(self)) & (values > 0)
+        return sparse.csr_array((values[known], (rows[known], columns[known])), (count, len(self)))
 
     @cached_property
-    def _places(self) -> np.ndarray:
-        places = np.full(self.hashes.max(initial=0) + 2, len(self), np.int32)
-        places[self.hashes] = np.arange(len(self))
-        return places
+    def _column_of_hash(self) -> np.ndarray:
+        columns = np.full(self.hashes.max(initial=0) + 2, len(self), np.int32)
+        columns[self.hashes] = np.arange(len(self))
+        return columns

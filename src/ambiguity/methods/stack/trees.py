@@ -1,4 +1,4 @@
-"""Random and boosted trees: grown by scikit-learn, and kept as plain arrays."""
+"""Extra trees and gradient-boosted trees: grown by scikit-learn, and kept as plain arrays."""
 
 import warnings
 from collections.abc import Iterable, Sequence
@@ -42,9 +42,9 @@ class _Tree:
 def fit_forest(
     points: np.ndarray, labels: np.ndarray, *, trees: int, leaf_rows: int, tried: int, seed: int
 ) -> Forest:
-    """Trees that take the best of random cuts in `tried` columns.
+    """Return extremely randomised trees (Geurts et al., 2006), which try `tried` columns a split.
 
-    They get into interactions where no single cut gains anything.
+    Their random splits find interactions where no single split gains anything.
     """
     model = ExtraTreeClassifier(
         min_samples_leaf=leaf_rows,
@@ -61,12 +61,12 @@ def fit_forest(
 
 
 def forest_arrays(trees: Iterable[Any], priors: np.ndarray) -> Forest:
-    """From scikit-learn's. The priors count as one more tree."""
+    """Return a forest from scikit-learn's `tree_` objects. The priors count as one more tree."""
     return Forest(**_joined([_random_tree(tree) for tree in trees]), start=priors)
 
 
 def fit_boosted(points: np.ndarray, labels: np.ndarray, seed: int) -> list[Boosted]:
-    """Gradient-boosted trees after a quarter of their rounds, and after all."""
+    """Return gradient-boosted trees after a quarter of their rounds, and after all."""
     classes = labels.max() + 1
     if classes == 1:
         leaf = _Tree(
@@ -81,7 +81,8 @@ def fit_boosted(points: np.ndarray, labels: np.ndarray, seed: int) -> list[Boost
         return [Boosted(**_joined([leaf]), start=np.zeros(1))] * 2
     rows = len(points)
     trees = np.clip(TREES_PER_ROOT * rows**0.5, *TREES)
-    rounds = max(LEAST_ROUNDS, round(trees if classes == 2 else trees / classes**CLASS_EXPONENT))
+    rounds = trees if classes == 2 else trees / classes**CLASS_EXPONENT
+    rounds = max(LEAST_ROUNDS, round(rounds))
     model = HistGradientBoostingClassifier(
         learning_rate=min(MOST_RATE, TOTAL_RATE / rounds),
         max_iter=rounds,
@@ -98,7 +99,10 @@ def fit_boosted(points: np.ndarray, labels: np.ndarray, seed: int) -> list[Boost
 
 
 def boosted_arrays(model: HistGradientBoostingClassifier, rounds: int) -> Boosted:
-    """The model's first rounds. scikit-learn has no public name for its trees."""
+    """Return the model's first rounds as arrays.
+
+    scikit-learn has no public name for these trees, so `pyproject.toml` bounds its version.
+    """
     classes = max(model.classes_) + 1
     # With two classes there is one tree a round, for the second.
     grown_for = range(classes - model.n_trees_per_iteration_, classes)
@@ -141,7 +145,7 @@ def _boosted_tree(nodes: np.ndarray, label: int) -> _Tree:
 
 
 def _joined(trees: Sequence[_Tree]) -> dict[str, np.ndarray]:
-    """The fields of `Trees`, but for `start`."""
+    """Return the fields of `Trees`, but for `start`."""
     sizes = np.array([len(tree.cuts) for tree in trees])
     roots = sizes.cumsum() - sizes
     is_leaf = np.concatenate([tree.is_leaf for tree in trees])

@@ -1,4 +1,4 @@
-"""How a fold's features become what its learners see. Each step is learnt from training rows."""
+"""The preprocessing of a fold's encoded rows for each learner, fitted on training rows alone."""
 
 import math
 from dataclasses import dataclass
@@ -14,19 +14,18 @@ from ambiguity.checks import InputError
 from ambiguity.methods.stack.steps import (
     NormalScores,
     Projection,
-    Selection,
+    RobustScaling,
     Standardisation,
     Step,
-    Taming,
 )
 
 HEAVY_KURTOSIS = 6.0  # a normal distribution has 3
 QUANTILES = 64
 LEAST_KNOTS = QUANTILES // 4  # fewer distinct values, one of them rare, are no heavy tail
-TAMING_ROWS = 2000  # enough to find the bulk of a column
-BULK = (0.05, 0.95)  # quantiles
+ROBUST_ROWS = 2000  # enough to find a column's median and scale
+SCALE_QUANTILES = (0.05, 0.95)
 
-STRAY = 50  # spreads from the centre of a column, beyond which a row does not shape the whitening
+OUTLIER = 50  # robust z-score beyond which a row does not shape the whitening
 LEAST_VARIANCE = 1e-7  # of standardised rows along an axis; less is float32's rounding
 
 NUMBERS = ("integer", "floating", "mixed-integer-float", "decimal")  # as pandas calls them
@@ -48,8 +47,8 @@ class Task(Examples):
 
 
 @dataclass(frozen=True)
-class Seen:
-    """Training rows as some steps show them, and those steps."""
+class Transformed:
+    """Training rows after some steps, and those steps, which new rows must then go through."""
 
     points: np.ndarray
     steps: tuple[Step, ...] = ()
@@ -58,70 +57,76 @@ class Seen:
         return type(self)(step(self.points), (*self.steps, step))
 
 
-def tamed(seen: Seen) -> Seen:
-    """Every column standardised, with outliers pulled in."""
-    seen = seen.then(_taming(seen.points))
-    scaling = _scaling(seen.points)
-    # A rare flag's standard score would outweigh all else, so two values are put 2 apart.
-    lowest = seen.points.min(axis=0)
-    highest = seen.points.max(axis=0)
-    is_flag = ((seen.points == lowest) | (seen.points == highest)).all(axis=0) & (lowest < highest)
-    spread = np.where(is_flag, (highest - lowest) / 2, scaling.spread)
-    return seen.then(Standardisation(scaling.mean, spread))
+def robust_scaled(data: Transformed) -> Transformed:
+    """Return every column standardised, after its outliers have been compressed and clipped."""
+    data = data.then(_robust_scaling(data.points))
+    standard = _standardisation(data.points)
+    # A rare indicator's z-score would outweigh all else, so two values are put 2 apart.
+    lowest = data.points.min(axis=0)
+    highest = data.points.max(axis=0)
+    is_extreme = (data.points == lowest) | (data.points == highest)
+    is_binary = is_extreme.all(axis=0) & (lowest < highest)
+    scale = np.where(is_binary, (highest - lowest) / 2, standard.scale)
+    return data.then(Standardisation(standard.mean, scale))
 
 
-def focused(seen: Seen, columns: np.ndarray) -> Seen:
-    """Some columns, standardised, with skewed and heavy-tailed ones made normal."""
-    seen = seen.then(Selection(columns))
-    return tamed(seen.then(_normal_scores(seen.points)))
+def gaussianised(data: Transformed) -> Transformed:
+    """Return the columns standardised, with heavy-tailed ones replaced by their normal scores."""
+    return robust_scaled(data.then(_normal_scores(data.points)))
 
 
-def narrowed(seen: Seen, most: int) -> Seen:
-    """Centred columns as they are, or their first principal components if they are too many."""
-    if seen.points.shape[1] <= most:
-        return seen
+def pca_reduced(data: Transformed, most: int) -> Transformed:
+    """Return centred columns as they are, or their `most` principal components if they are more."""
+    if data.points.shape[1] <= most:
+        return data
     from sklearn.utils.extmath import randomized_svd  # slow to import, and planning needs none
 
-    _, _, axes = randomized_svd(seen.points, most, n_iter=2, random_state=0)
-    spread = (seen.points @ axes.T).std() or 1.0  # one for all: whitening would blow up the noise
-    return seen.then(Projection(np.ascontiguousarray(axes.T / spread)))
+    _, _, axes = randomized_svd(data.points, most, n_iter=2, random_state=0)
+    scale = (data.points @ axes.T).std() or 1.0  # one for all: whitening would blow up the noise
+    return data.then(Projection(np.ascontiguousarray(axes.T / scale)))
 
 
-def whitened(seen: Seen, labels: np.ndarray, most: int) -> Seen:
-    """So that the classes spread alike in all directions, however little the rows do in some.
+def whitened(data: Transformed, labels: np.ndarray, most: int) -> Transformed:
+    """Return at most `most` columns, whitened by the pooled within-class covariance.
 
     Spectra and body measurements mostly vary with one size, and differ in the small remainder.
     """
-    bulk = _taming(seen.points)
-    seen = seen.then(
-        Standardisation(bulk.centre, bulk.spread)
-    )  # any bend would spoil the remainder
-    is_usual = np.abs(seen.points).max(axis=1) < STRAY
-    seen = narrowed(seen, most)
-    rows = is_usual if len(np.unique(labels[is_usual])) > labels.max() else slice(None)
-    offsets = (
-        seen.points[rows] - class_means(seen.points[rows], labels[rows])[labels[rows]]
-    ).astype(float)
-    variances, axes = np.linalg.eigh(offsets.T @ offsets / len(offsets))
-    # Too few rows leave directions without any spread. Those are only as narrow as the narrowest.
-    rank = max(1, min(len(variances), (len(offsets) - labels.max() - 1) // 2))
-    least = max(variances[-rank], LEAST_VARIANCE)
-    return tamed(seen.then(Projection(axes / np.sqrt(variances.clip(least)))))
+    robust = _robust_scaling(data.points)
+    # Without its logarithmic tails, since any bend would spoil the remainder.
+    data = data.then(Standardisation(robust.centre, robust.scale))
+    is_inlier = np.abs(data.points).max(axis=1) < OUTLIER
+    data = pca_reduced(data, most)
+    classes = labels.max() + 1
+    points = data.points
+    if len(np.unique(labels[is_inlier])) == classes:
+        points = points[is_inlier]
+        labels = labels[is_inlier]
+    residuals = (points - class_means(points, labels)[labels]).astype(float)
+    variances, axes = np.linalg.eigh(residuals.T @ residuals / len(residuals))
+    # Too few rows leave directions without variance. Those get the least that can be estimated.
+    rank = np.clip((len(residuals) - classes) // 2, 1, len(variances))
+    floor = max(variances[-rank], LEAST_VARIANCE)
+    return robust_scaled(data.then(Projection(axes / np.sqrt(variances.clip(floor)))))
 
 
-def telling(seen: Seen, labels: np.ndarray, most: int) -> Seen:
-    """The directions of whitened rows in which the classes differ most, in mean or in spread."""
-    width = seen.points.shape[1]
+def discriminant_reduced(data: Transformed, labels: np.ndarray, most: int) -> Transformed:
+    """Return the `most` directions of whitened rows in which the classes differ most.
+
+    The criterion adds those of two methods of sufficient dimension reduction: sliced inverse
+    regression for the classes' means, and sliced average variance estimation for their covariances.
+    """
+    width = data.points.shape[1]
     if width <= most:
-        return seen
-    differences = np.zeros((width, width))
-    pooled = np.cov(seen.points.T, bias=True)
-    for label, share in enumerate(np.bincount(labels) / len(labels)):
-        own = seen.points[labels == label]
-        mean = own.mean(axis=0, dtype=float)
-        change = np.cov(own.T, bias=True) - pooled
-        differences += share * (np.outer(mean, mean) + change @ change / 2)
-    return seen.then(Projection(np.ascontiguousarray(np.linalg.eigh(differences)[1][:, -most:])))
+        return data
+    criterion = np.zeros((width, width))
+    total_covariance = np.cov(data.points.T, bias=True)
+    for label, prior in enumerate(np.bincount(labels) / len(labels)):
+        points = data.points[labels == label]
+        mean = points.mean(axis=0, dtype=float)
+        difference = np.cov(points.T, bias=True) - total_covariance
+        criterion += prior * (np.outer(mean, mean) + difference @ difference / 2)
+    _, axes = np.linalg.eigh(criterion)
+    return data.then(Projection(np.ascontiguousarray(axes[:, -most:])))
 
 
 def class_means(points: np.ndarray, labels: np.ndarray) -> np.ndarray:
@@ -129,30 +134,32 @@ def class_means(points: np.ndarray, labels: np.ndarray) -> np.ndarray:
 
 
 def standardised(task: Task, most_columns: int | None = None) -> Task:
-    """Mean 0 and variance 1 on the training rows, as float32, and narrowed if that is asked."""
-    seen = Seen(task.train).then(_scaling(task.train))
+    """Return the task as float32 z-scores, or as at most `most_columns` principal components."""
+    train = Transformed(task.train).then(_standardisation(task.train))
     if most_columns is not None:
-        seen = narrowed(seen, most_columns)
+        train = pca_reduced(train, most_columns)
     test = task.test
-    for step in seen.steps:
+    for step in train.steps:
         test = step(test)
-    return Task(seen.points, task.labels, test)
+    return Task(train.points, task.labels, test)
 
 
-def _scaling(points: np.ndarray) -> Standardisation:
-    spread = points.std(axis=0, dtype=float)
-    spread[points.min(axis=0) == points.max(axis=0)] = np.inf
-    return Standardisation(points.mean(axis=0, dtype=float), spread)
+def _standardisation(points: np.ndarray) -> Standardisation:
+    scale = points.std(axis=0, dtype=float)
+    scale[points.min(axis=0) == points.max(axis=0)] = np.inf
+    return Standardisation(points.mean(axis=0, dtype=float), scale)
 
 
-def _taming(points: np.ndarray) -> Taming:
-    sample = points[:: math.ceil(len(points) / TAMING_ROWS)]
-    low, centre, high = np.quantile(sample, [BULK[0], 0.5, BULK[1]], axis=0)
-    spread = (high - low) / (ndtri(BULK[1]) - ndtri(BULK[0]))  # a normal column's deviation
-    for column in np.flatnonzero(spread == 0):  # nearly all its values are one and the same
-        distances = np.abs(points[:, column] - centre[column])
-        spread[column] = np.median(distances[distances > 0]) if distances.any() else 1.0
-    return Taming(centre, spread)
+def _robust_scaling(points: np.ndarray) -> RobustScaling:
+    """The scale is an interquantile range, in units that give a normal column its deviation."""
+    sample = points[:: math.ceil(len(points) / ROBUST_ROWS)]
+    lower, upper = SCALE_QUANTILES
+    low, median, high = np.quantile(sample, [lower, 0.5, upper], axis=0)
+    scale = (high - low) / (ndtri(upper) - ndtri(lower))
+    for column in np.flatnonzero(scale == 0):  # nearly all its values are one and the same
+        distances = np.abs(points[:, column] - median[column])
+        scale[column] = np.median(distances[distances > 0]) if distances.any() else 1.0
+    return RobustScaling(median, scale)
 
 
 def _normal_scores(points: np.ndarray) -> NormalScores:
@@ -165,7 +172,8 @@ def _normal_scores(points: np.ndarray) -> NormalScores:
         if len(knots) > LEAST_KNOTS and _kurtosis(values) > HEAVY_KURTOSIS:
             columns.append(column)
             all_knots.append(knots)
-            all_scores.append(ndtri(np.bincount(tied, weights=levels) / np.bincount(tied)))
+            midranks = np.bincount(tied, weights=levels) / np.bincount(tied)
+            all_scores.append(ndtri(midranks))
     return NormalScores(np.array(columns, np.int64), tuple(all_knots), tuple(all_scores))
 
 
@@ -176,7 +184,7 @@ def _kurtosis(values: np.ndarray) -> float:
 
 
 def as_features(features: Any) -> tuple[np.ndarray, list[int]]:
-    """Floats (N, D), and the columns that hold the indices of categories.
+    """Return floats (N, D), and the columns that hold the indices of categories.
 
     Only a data frame may have categories and missing values.
     """
