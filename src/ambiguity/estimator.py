@@ -235,7 +235,8 @@ class SelectiveClassifier(ClassifierMixin, BaseEstimator):
     def _checked_new(self, X: Any) -> Any:
         check_is_fitted(self)
         taken = self._as_taken(X)
-        validate_data(self, X, reset=False, skip_check_array=True)
+        if self.estimator_ is None:
+            validate_data(self, X, reset=False, skip_check_array=True)
         return taken
 
     def _as_taken(self, X: Any) -> Any:
@@ -398,7 +399,7 @@ def _read(X: Any, groups: Any, *, needs_features: bool) -> tuple[Source, str]:
         frame = X.reset_index(drop=True)
         return table.read_features(settings, frame, are_needed=needs_features), "table"
     values = None if sparse.issparse(X) else np.asarray(X, None if hasattr(X, "dtype") else object)
-    if values is not None and values.ndim == 2 and values.dtype.kind in "biuf":
+    if values is not None and values.ndim == 2 and values.size and values.dtype.kind in "biuf":
         return npz.from_features(values), "arrays"
     return _without_features(X.shape[0] if values is None else len(values)), "arrays"
 

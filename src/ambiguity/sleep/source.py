@@ -17,7 +17,6 @@ from ambiguity.datasets.ratings import from_choices
 from ambiguity.sleep import pretrained
 from ambiguity.sleep.artefacts import FLAT
 from ambiguity.sleep.cohorts.cohort import Recording, check_usable, find_cohort
-from ambiguity.sleep.cohorts.names import MNE_SUFFIXES, file_stems, suffix_of
 from ambiguity.sleep.epochs import COLUMNS, Part, artefact_counts, epoch_inputs, epoch_rows
 from ambiguity.sleep.extent import extent_of, least_extent, too_little
 from ambiguity.sleep.features import feature_names
@@ -27,6 +26,7 @@ from ambiguity.sleep.scorings.probabilities import read_probabilities
 from ambiguity.sleep.scorings.scoring import Reading
 from ambiguity.sleep.signals.channels import default_of_format_1, numbered
 from ambiguity.sleep.signals.header import read_header
+from ambiguity.sleep.signals.names import MNE_SUFFIXES, file_stems, suffix_of
 from ambiguity.sleep.signals.recordings import read_recording
 from ambiguity.sleep.specs import Features
 from ambiguity.sleep.stages import STAGES, UNSCORED

@@ -8,10 +8,10 @@ import pandas as pd
 
 from ambiguity import storage
 from ambiguity.decisions.review import shortlist
-from ambiguity.sleep.cohorts.names import file_stems
 from ambiguity.sleep.epochs import Part
 from ambiguity.sleep.recording import located
 from ambiguity.sleep.scorings.hypnogram import hypnogram_edf
+from ambiguity.sleep.signals.names import file_stems
 from ambiguity.sleep.signals.recordings import read_recording
 from ambiguity.sleep.specs import ExcerptsSpec, WorklistSpec
 from ambiguity.sleep.stages import EPOCH

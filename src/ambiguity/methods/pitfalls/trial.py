@@ -16,9 +16,10 @@ from sklearn.ensemble import ExtraTreesClassifier
 from sklearn.utils import gen_batches
 from sklearn.utils.extmath import randomized_svd
 
+from ambiguity.methods.encoding import fit_encoding
 from ambiguity.methods.folds import assign_folds
 from ambiguity.methods.stack.tokens import Vocabulary, count_tokens
-from ambiguity.methods.stack.views import Seen, fit_encoding, narrowed, tamed
+from ambiguity.methods.stack.views import Transformed, pca_reduced, robust_scaled
 
 TREES = 25
 MOST_ROWS = 2000  # of a trial
@@ -65,9 +66,9 @@ class TrialData:
         categorical = [index for index, name in enumerate(self.columns) if name in self.categorical]
         sample = self.values[sample_rows(len(self))][:, indices]
         encoding = fit_encoding(sample, categorical)
-        seen = tamed(Seen(encoding(sample)))
+        seen = robust_scaled(Transformed(encoding(sample)))
         if most:
-            seen = narrowed(seen, min(most, len(sample)))
+            seen = pca_reduced(seen, min(most, len(sample)))
         blocks = []
         for rows in gen_batches(len(self), max(1, BLOCK_VALUES // len(indices))):
             block = self.values[rows][:, indices]

@@ -13,7 +13,9 @@ from difflib import get_close_matches
 from pathlib import Path
 
 from ambiguity.checks import MOST_LISTED, InputError, listing
-from ambiguity.sleep.cohorts.names import (
+from ambiguity.sleep.cohorts.subjects import guess_subjects, one_spelling
+from ambiguity.sleep.signals.header import SUFFIXES, read_header
+from ambiguity.sleep.signals.names import (
     FORMS,
     MNE_SUFFIXES,
     OTHER_FIF,
@@ -23,8 +25,6 @@ from ambiguity.sleep.cohorts.names import (
     pairing_key,
     suffix_of,
 )
-from ambiguity.sleep.cohorts.subjects import guess_subjects, one_spelling
-from ambiguity.sleep.signals.header import SUFFIXES, read_header
 
 LARGEST_SHEET = 10_000_000  # bytes, some 100,000 nights; a larger table is not read just to tell
 JSON_PEEK = 64  # bytes, enough to tell a list from the object that a BIDS sidecar holds

@@ -13,7 +13,7 @@ from pathlib import Path
 from unicodedata import normalize
 
 from ambiguity.checks import listing
-from ambiguity.sleep.cohorts.names import SLEEP_EDF, bare_stem
+from ambiguity.sleep.signals.names import SLEEP_EDF, bare_stem
 
 BIDS = re.compile(r"(?:^|/)(sub-[A-Za-z0-9]+)[_/.]")
 NSRR = re.compile(

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from ambiguity.checks import InputError
 from ambiguity.sleep.scorings.clock import DAY, Origin, find_clock, read_clock_times, time_of_day
-from ambiguity.sleep.scorings.scoring import Event
+from ambiguity.sleep.signals.header import Event
 from ambiguity.sleep.stages import EPOCH
 
 LAYOUTS = {

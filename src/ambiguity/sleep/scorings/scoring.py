@@ -12,6 +12,7 @@ import numpy as np
 
 from ambiguity.checks import InputError
 from ambiguity.sleep.scorings.clock import CHANGE_HOURS, DAY, GIVE_OFFSETS, HOUR, Origin
+from ambiguity.sleep.signals.header import Event
 from ambiguity.sleep.stages import (
     EPOCH,
     UNSCORED,
@@ -24,8 +25,6 @@ from ambiguity.sleep.stages import (
     unknown_codes,
 )
 
-# Onset and duration in seconds, and text. A duration of 0 is none; an infinite one has no end.
-Event = tuple[float, float, str]
 JITTER = 0.5  # seconds by which rounding may move a row
 INSTANT = 0.1  # seconds; many formats give a marker the length of one sample
 

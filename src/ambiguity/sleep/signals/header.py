@@ -22,6 +22,9 @@ BLOCK_BYTES = 2**22
 LATEST_STAMP = 1e9  # seconds after the header's start, some 30 years
 ANNOTATION = re.compile(rb"([+-]\d+(?:\.\d*)?)(?:\x15(\d+(?:\.\d*)?))?\x14([^\x00]*)")
 
+# Onset and duration in seconds, and text. A duration of 0 is none; an infinite one has no end.
+Event = tuple[float, float, str]
+
 # The header's fields in order, with their widths in bytes: first the file's, then the signals'.
 PART_BYTES = 256  # the sum of either
 FILE_FIELDS = {

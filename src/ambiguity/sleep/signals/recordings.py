@@ -12,8 +12,6 @@ from typing import Any
 import numpy as np
 
 from ambiguity.checks import InputError
-from ambiguity.sleep.cohorts.names import MNE_SUFFIXES, suffix_of
-from ambiguity.sleep.scorings.scoring import Event
 from ambiguity.sleep.signals.channels import (
     MICROVOLT,
     Channel,
@@ -26,6 +24,7 @@ from ambiguity.sleep.signals.channels import (
 from ambiguity.sleep.signals.header import (
     NO_DATE,
     RANGES,
+    Event,
     Header,
     Signal,
     Timeline,
@@ -33,6 +32,7 @@ from ambiguity.sleep.signals.header import (
     read_header,
     read_timeline,
 )
+from ambiguity.sleep.signals.names import MNE_SUFFIXES, suffix_of
 
 JOINS = ("new segment", "boundary", "bad boundary")  # BrainVision's, EEGLAB's and mne's marker
 TRIGGER = re.compile(r"S {1,2}\d+")  # BrainVision's "S  2", which EEGLAB keeps without its type
