@@ -57,13 +57,6 @@ LEAST_OF_ORACLE = 1 / 3  # of the share that a threshold chosen with the fresh l
 
 
 @dataclass(frozen=True)
-class Cell:
-    world: str
-    model: str
-    route: str
-
-
-@dataclass(frozen=True)
 class Trial:
     """What was reported, and how fresh rows then fared."""
 
@@ -109,7 +102,9 @@ def _variance_of_share(flags: pd.Series, groups: pd.Series) -> float:
 def complaints(trials: list[Trial]) -> list[str]:
     """What the fresh rows of one cell's trials do not bear out. Too low is as wrong as too high."""
     figures = mean_figures(trials)
-    standard_errors = np.sqrt(figures["variance"] / len(trials))
+    # Trials also differ by their final models and rules, which only several of them can show.
+    gaps = pd.DataFrame(each["reported"] - each["fresh"] for each in map(Trial.figures, trials))
+    standard_errors = np.sqrt(np.fmax(figures["variance"], gaps.var()) / len(trials))
     margins = STANDARD_ERRORS * standard_errors + ALLOWANCE
     found = [
         f"{name} is reported as {row['reported']:.3f}, and is {row['fresh']:.3f}"
@@ -118,7 +113,7 @@ def complaints(trials: list[Trial]) -> list[str]:
     ]
     if not figures["fresh"]["accepted"] > LEAST_OF_ORACLE * np.mean([t.oracle for t in trials]):
         found.append("too little is accepted")
-    # The sets keep their coverage on average over calibration rows, of which there are only so many.
+    # The sets keep their coverage only on average over draws of the calibration rows.
     units = np.mean([trial.reported["calibration_size"] for trial in trials])
     by_chance = np.sqrt(COVERAGE * (1 - COVERAGE) / units / len(trials))
     if figures["fresh"]["covered"] < COVERAGE - STANDARD_ERRORS * by_chance - ALLOWANCE:
@@ -193,7 +188,9 @@ class Study:
     @cached_property
     def _results(self) -> Results:
         """Of `analyze --test`, with the model that a user would write into its config."""
-        self._draw(0, self.world.rows).to_csv(self.folder / "old.csv", index=False)
+        # A network is calibrated on 15% of its rows, so it gets more of them.
+        rows = self.world.rows * (3 if self.model == "network" else 1)
+        self._draw(0, rows).to_csv(self.folder / "old.csv", index=False)
         self._draw(2, self.world.rows, is_new=True).to_csv(self.folder / "test.csv", index=False)
         patterns = ["p_*"] if self.model == "given" else []
         options = Options(
@@ -265,12 +262,13 @@ class Fault:
     """A mistake that is planted in the product, and a cell in which it should show."""
 
     plant: Callable[[], AbstractContextManager]
+    sign: str  # a part of the complaint that it should bring
     world: World
     model: str
     route: str
     trials: int = 1
 
-    def complaints(self, *, planted: bool = True) -> list[str]:
+    def complaints(self, *, planted: bool) -> list[str]:
         def run() -> list[Trial]:
             return trials_of(self.world, self.model, [self.route], range(self.trials))[self.route]
 
@@ -311,30 +309,43 @@ def _accepting_everything() -> AbstractContextManager:
     return patch("ambiguity.core.rule.safe_bounds", everything)
 
 
+def _recalibrating_in_sample() -> AbstractContextManager:
+    return patch.object(Calibration, "_is_outside", lambda self, _: np.ones(len(self._folds), bool))
+
+
+def _dividing_groups() -> AbstractContextManager:
+    return patch("ambiguity.models.stack.group_codes", lambda rows: None)
+
+
+def _reporting_earlier_rows() -> AbstractContextManager:
+    return patch(
+        "ambiguity.core.calibration.current_rows", lambda data, splits: data.split(*splits)
+    )
+
+
+FEW_OF_MANY_CLASSES = replace(WORLDS["many classes"], radius=3, rows=200)
+LARGE_GROUPS = replace(WORLDS["grouped"], group_size=10, rows=1000)
 FAULTS = {
     "calibrating on training rows": Fault(
-        _calibrating_on_training_rows, WORLDS["grouped"], "stack", "estimator"
+        _calibrating_on_training_rows, "accuracy is", FEW_OF_MANY_CLASSES, "stack", "estimator", 2
     ),
     "folds that divide groups": Fault(
-        lambda: patch("ambiguity.models.stack.group_codes", lambda rows: None),
-        replace(WORLDS["grouped"], group_size=20),
-        "stack",
-        "analyze",
-        trials=2,
+        _dividing_groups, "accuracy is", LARGE_GROUPS, "stack", "analyze", 2
     ),
     "recalibrating on the reported rows": Fault(
-        lambda: patch.object(
-            Calibration, "_is_outside", lambda self, fold: np.ones(len(self._folds), bool)
-        ),
-        replace(WORLDS["many classes"], radius=3, rows=200),
-        "given",
-        "estimator",
-        trials=20,
+        _recalibrating_in_sample, "accuracy is", FEW_OF_MANY_CLASSES, "given", "estimator", 30
     ),
-    "referring everything": Fault(_referring_everything, WORLDS["independent"], "given", "analyze"),
-    "accepting everything": Fault(_accepting_everything, WORLDS["independent"], "given", "analyze"),
+    "adapt reporting on the earlier rows": Fault(
+        _reporting_earlier_rows, "accuracy is", WORLDS["many classes"], "stack", "adapt"
+    ),
     "--test without clipping": Fault(
-        _sampling_without_clipping, WORLDS["stray column"], "stack", "--test"
+        _sampling_without_clipping, "differently", WORLDS["stray column"], "stack", "--test"
+    ),
+    "referring everything": Fault(
+        _referring_everything, "too little is", WORLDS["independent"], "given", "analyze"
+    ),
+    "accepting everything": Fault(
+        _accepting_everything, "is broken", WORLDS["independent"], "given", "analyze"
     ),
 }
 
@@ -368,7 +379,9 @@ def main() -> None:
     arguments = parser.parse_args()
     if arguments.faults:
         for name, fault in FAULTS.items():
-            print(f"{name}: {'; '.join(fault.complaints()) or 'NOT CAUGHT'}", flush=True)
+            for planted in (True, False):
+                found = "; ".join(fault.complaints(planted=planted)) or "no complaint"
+                print(f"{'With' if planted else 'Without'} {name}: {found}", flush=True)
         return
     print("Each figure is reported / fresh.")
     print(markdown(pd.DataFrame(cell_rows(arguments))))

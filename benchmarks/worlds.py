@@ -21,7 +21,7 @@ class World:
 
     shares: tuple[float, ...]  # of the classes
     radius: float  # the distance of each class's centre from the middle
-    group_size: int = 1  # a group's rows have one class, and share half of their noise
+    group_size: int = 1  # a group's rows have one class, and share most of their noise
     drift: float = 0  # how far the clouds move over as many rows as the training data have
     stray: float = 0  # how far the useless number of new rows lies from that of old ones
     rows: int = 2000  # to learn from
@@ -37,18 +37,19 @@ class World:
     def draw(
         self, random: np.random.Generator, size: int, *, is_new: bool, site: int = 0
     ) -> pd.DataFrame:
-        """New rows follow the old ones in time. Each `site` measures in its own way."""
+        """New rows follow the old ones in time. A further `site` measures with offset and noise."""
         groups = np.arange(size) // self.group_size
         labels = random.choice(len(self.shares), groups[-1] + 1, p=self.shares)[groups]
         points = random.normal(size=(size, INFORMATIVE))
         if self.group_size > 1:
             shared = random.normal(size=(groups[-1] + 1, INFORMATIVE))[groups]
-            points = (points + shared) / 2**0.5
+            points = 0.3 * points + (1 - 0.3**2) ** 0.5 * shared
         points += self._centres()[labels]
         time = np.linspace(1, 1.25, size) if is_new else np.linspace(0, 1, size)
         points[:, 0] += self.drift * time
         points[:, 1] += 0.3 * points[:, 2] ** 2
         points[:, 3] += 3 * site
+        points += site * random.normal(0, 0.5, points.shape)
 
         frame = pd.DataFrame(points.round(3), columns=FEATURES[:INFORMATIVE])
         frame["noise"] = random.normal(self.stray * is_new, 1, size).round(3)

@@ -13,11 +13,13 @@ pytestmark = pytest.mark.filterwarnings("ignore:The (new data|labels)")
 
 
 def cases(size, seed, site="old"):
+    """The classes overlap so that 88.5% can be told. Noise lets a model learn its rows by heart."""
     rng = np.random.default_rng(seed)
     is_ill = rng.random(size) < 0.5
-    level = 5 * is_ill + rng.normal(size=size) + (12 if site == "new" else 0)
+    level = 2.4 * is_ill + rng.normal(size=size) + (12 if site == "new" else 0)
     kinds = rng.choice(["a", "b", site], size)
-    return pd.DataFrame({"level": level, "kind": kinds, "outcome": np.where(is_ill, "ill", "well")})
+    noise = pd.DataFrame(rng.normal(size=(size, 10))).add_prefix("noise")
+    return noise.assign(level=level, kind=kinds, outcome=np.where(is_ill, "ill", "well"))
 
 
 def command(*words, cwd):
@@ -32,7 +34,7 @@ def command(*words, cwd):
 def old(tmp_path_factory):
     folder = tmp_path_factory.mktemp("adapt")
     cases(400, 0).to_csv(folder / "old.csv", index=False)
-    cases(100, 1, "new").to_csv(folder / "new.csv", index=False)
+    cases(400, 1, "new").to_csv(folder / "new.csv", index=False)
     options = ["--label", "outcome", "--risk", "0.1", "--independent", "--test", "new.csv"]
     command("analyze", "old.csv", *options, "tables/uncertainty.arrow", cwd=folder)
     return Results(folder / "results")
@@ -40,10 +42,10 @@ def old(tmp_path_factory):
 
 def test_an_external_test_set_is_judged_whole(old):
     there = old.table("uncertainty").iloc[1]
-    assert (there["test_size"], there["shift"], there["accepted"]) == (100, "shifted", 0)
+    assert (there["test_size"], there["shift"], there["accepted"]) == (400, "shifted", 0)
 
 
-def test_a_hundred_labels_make_a_rule_for_the_new_source_and_leave_the_old_alone(old):
+def test_new_labels_make_a_rule_for_the_new_source_and_leave_the_old_alone(old):
     def stamps():
         return {file: file.stat().st_mtime_ns for file in old.folder.rglob("*")}
 
@@ -54,10 +56,13 @@ def test_a_hundred_labels_make_a_rule_for_the_new_source_and_leave_the_old_alone
 
     adapted = Results(old.folder.parent / "adapted")
     run = adapted.table("uncertainty").iloc[0]
-    assert (run["train_size"], run["test_size"], run["promised"]) == (500, 100, True)
-    later = cases(1000, 2, "new")
+    assert (run["train_size"], run["test_size"], run["promised"]) == (800, 400, True)
+    later = cases(5000, 2, "new")
     table = adapted.predict(later)
-    assert (table["predicted"] == later["outcome"]).mean() > 0.93
+    is_right = table["predicted"] == later["outcome"]
+    assert run["accuracy_low"] < is_right.mean() < run["accuracy_high"]
+    assert is_right.mean() > 0.865
+    assert 1 - is_right[~table["refer"]].mean() < 0.1
     assert table["refer"].mean() < 0.3
     with pytest.raises(ValueError, match="leaves the old results alone"):
         old.adapt(later, out=old.folder)

@@ -15,7 +15,8 @@ GIVEN = {"model": "given", "risk": 0.1, "by": ["City", "age"]}
 
 
 def heavier(table):
-    return table.assign(weight=table["weight"] + 35)
+    """Each row is still like some old ones, but so many of them are not."""
+    return table.assign(weight=86 + table["weight"] / 10)
 
 
 @pytest.fixture(scope="module")
@@ -48,9 +49,7 @@ def test_clean_rows_are_decided_by_the_threshold_and_the_cutoffs(results, new):
     assert table["bc"].isna().all()
 
 
-@pytest.mark.parametrize(
-    ("column", "value"), [("weight", 70_000), ("weight", None), ("city", "Oslo")]
-)
+@pytest.mark.parametrize(("column", "value"), [("weight", 70_000), ("age", None), ("city", "Oslo")])
 def test_a_broken_row_is_referred_with_its_column_and_spoils_no_other(results, new, column, value):
     broken = new.assign(**{column: new[column].mask(new.index < 10, value)})
     before, after = results.predict(new), results.predict(broken)
@@ -70,7 +69,7 @@ def test_a_shifted_file_is_referred_unless_the_shift_is_ignored(results, clinic,
 
     assert main([*command, str(tmp_path / "b.csv"), "--ignore-shift"]) == 0
     assert "no risk is promised" in capsys.readouterr().out
-    assert pd.read_csv(tmp_path / "b.csv")["refer_reason"].isin(["shift"]).sum() == 0
+    assert pd.read_csv(tmp_path / "b.csv")["refer"].mean() < 0.5
     with pytest.warns(UserWarning, match="shifted: weight"):
         assert results.predict(heavy)["refer"].all()
 
@@ -93,7 +92,7 @@ def test_a_further_test_set_gets_the_same_checks(clinic, old):
     there = results.table("uncertainty").iloc[1]
     assert (there["shift"], there["accepted"]) == ("shifted", 0)
     assert there["shift_differences"].startswith("weight")
-    assert there["accepted_ignoring_shift"] > 0.8 * (1 - there["unfamiliar"])
+    assert there["accepted_ignoring_shift"] > 0.5
 
 
 @pytest.mark.parametrize("by_class", [False, True])

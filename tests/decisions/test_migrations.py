@@ -75,3 +75,15 @@ def test_format_1_says_which_checks_were_not_made(tmp_path, capsys):
         "checks for unfamiliar rows and for a shifted file were not made" in capsys.readouterr().out
     )
     assert set(storage.read_table(tmp_path / "now.arrow")["refer_reason"]) <= {"", "doubt"}
+
+
+@pytest.mark.parametrize("name", ["scored-given", "answered-given"])
+def test_format_3_keeps_its_costs_confidences_unchecked_columns_and_explanations(name):
+    folder = STORED / "3-further"
+    then = storage.read_table(folder / "answers" / f"{name}.arrow")
+    now = Results(folder / "results").predict(folder / "new.csv", run=name, explain=True)
+    assert set(then["refer_reason"]) == {"", "doubt", "unfamiliar"}
+    assert then["because"].str.contains("dose").any()
+    np.testing.assert_allclose(now[["p_ill", "doubt"]], then[["p_ill", "doubt"]], atol=1e-12)
+    for column in ("predicted", "refer_reason", "unfamiliar_because", "prediction_set", "because"):
+        assert list(now[column]) == list(then[column])

@@ -122,7 +122,13 @@ def test_predict_works_after_the_results_have_moved(study, tmp_path, run):
     assert list(table["id"]) == list(range(50))
     assert (table["predicted"].str.lstrip("'") == new["y"]).mean() > 0.85
     np.testing.assert_allclose(table[[f"p_{name}" for name in CLASSES]].sum(axis=1), 1, rtol=1e-5)
-    assert table["refer"][table[rule["referral_score"]] > rule["threshold"]].all()
+    is_doubtful = table[rule["referral_score"]] > rule["threshold"]
+    is_doubtful |= 1 - table["doubt"] < rule["least_confidence"]
+    for each in study.table("classes").query("name == @run").itertuples():
+        is_rival = table["predicted"].str.lstrip("'") != each.label
+        is_doubtful |= is_rival & (table[f"p_{each.label}"] >= each.cutoff)
+    assert table["refer"].equals(is_doubtful | table["unfamiliar_because"].notna())
+    assert table["refer"].mean() < 0.5
 
 
 def test_predict_asks_which_run_when_none_is_obvious(study, tmp_path, capsys):

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from scipy.stats import binom, binomtest
+from scipy.stats import binom
 
 from ambiguity.methods.referral import effective
 from ambiguity.methods.referral.bounds import estimated_bounds, safe_bounds
@@ -15,8 +15,7 @@ RISK = Risk.of(0.05)
 
 
 def assert_promise_held(outcomes):
-    broken = sum(exceeded for exceeded, _ in outcomes)
-    assert binomtest(broken, len(outcomes), 0.05, alternative="greater").pvalue > 0.01
+    assert np.mean([is_broken for is_broken, _ in outcomes]) <= 0.05
 
 
 def of_two(p_ill, is_ill, eligible=True, groups=None):
@@ -33,7 +32,7 @@ def of_two(p_ill, is_ill, eligible=True, groups=None):
 )
 def test_every_bound_holds_together_and_much_is_decided(shares, apart, groups):
     world, rng = Classes(shares, apart), np.random.default_rng(0)
-    rules = [safe_bounds(world.draw(rng, 3000, groups), RISK) for _ in range(60)]
+    rules = [safe_bounds(world.draw(rng, 3000, groups), RISK) for _ in range(400)]
     outcomes = [world.judge(bounds, bounds.protected) for bounds in rules]
     assert_promise_held(outcomes)
     assert np.mean([accepted for _, accepted in outcomes]) > 0.5
@@ -89,7 +88,7 @@ def test_an_estimate_keeps_the_risk_on_its_own_cases():
 @pytest.mark.parametrize("errors", ["rising to 40%", "5.05% everywhere"])
 def test_thirty_groups_keep_the_promise(errors, spread):
     world, rng = World(ERRORS[errors]), np.random.default_rng(3)
-    sets = [world.draw(rng, 3000, 30, spread) for _ in range(150)]
+    sets = [world.draw(rng, 3000, 30, spread) for _ in range(600)]
     found = [safe_threshold(Cases.of(s, c, groups=g), 0.05, 0.05) for s, c, g in sets]
     outcomes = list(map(world.judge, found))
     assert_promise_held(outcomes)
