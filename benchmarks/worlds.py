@@ -73,7 +73,7 @@ class World:
 
 WORLDS = {
     "independent": World((0.5, 0.3, 0.2), radius=1.5),
-    "grouped": World((0.5, 0.5), radius=1.1, group_size=5),
+    "grouped": World((0.5, 0.5), radius=1.1, group_size=4, rows=4000),
     "in time": World((0.6, 0.4), radius=1.1, drift=0.5),
     "rare class": World((0.94, 0.06), radius=1.2),
     "many classes": World((0.05,) * 20, radius=4.2, study={"recalibrate": True}),

@@ -19,7 +19,7 @@ def test_a_table_is_plain_arrow_with_its_settings_and_versions(tmp_path):
     storage.write_table(tmp_path / "t.arrow", TABLE, {"settings": {"bins": 3}})
     pd.testing.assert_frame_equal(pa.ipc.open_file(tmp_path / "t.arrow").read_pandas(), TABLE)
     about = storage.read_metadata(tmp_path / "t.arrow")
-    assert (about["format_version"], about["settings"]) == (3, {"bins": 3})
+    assert (about["format_version"], about["settings"]) == (4, {"bins": 3})
     assert about["versions"]["numpy"] == np.__version__
 
 

@@ -156,6 +156,7 @@ def rare_class():
     chances = pd.Series([0.01] * 940 + [0.3] * 20 + [0.9] * 40)
     labels = pd.Series(["well"] * 940 + ["sick"] * 60)
     rows = pd.DataFrame({"label": labels, "p_sick": chances, "p_well": 1 - chances, "group": None})
+    rows = rows.assign(id=rows.index.astype("str"))
     rows = rows.assign(correct=chances != 0.3, doubt=0.5 - (chances - 0.5).abs(), refer=False)
     data = studied(
         run={"accuracy": 0.98, "balanced_accuracy": 5 / 6, "commonest_share": 0.94},
