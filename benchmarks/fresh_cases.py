@@ -31,9 +31,11 @@ from ambiguity.commands import adapt, analyze
 from ambiguity.commands.drafting import Options
 from ambiguity.commands.run import run_and_wait
 from ambiguity.core.calibration import Calibration
+from ambiguity.core.decider import Decider
 from ambiguity.decisions.stored import open_run
 from ambiguity.methods.intervals import cluster_variance
 from ambiguity.methods.referral.bounds import Bounds
+from ambiguity.methods.referral.sets import set_cutoffs
 from ambiguity.methods.scoring.evaluation import ranking
 from ambiguity.methods.stack import fitting
 from ambiguity.models import samples
@@ -43,7 +45,6 @@ from benchmarks.suite.markdown import markdown
 from benchmarks.worlds import FEATURES, LABEL, MODELS, WORLDS, World
 
 ROUTES = ("estimator", "analyze", "--test", "adapt")
-FIGURES = ["accuracy", "accepted", "accepted_error", "covered"]
 RISK = 0.1
 COVERAGE = 0.9
 FRESH_ROWS = 10_000
@@ -61,7 +62,8 @@ class Trial:
     """What was reported, and how fresh rows then fared."""
 
     reported: dict  # a row of `uncertainty`
-    fresh: pd.DataFrame  # `correct`, `accepted`, `covered`, `doubt`, `label` and `group`
+    fresh: pd.DataFrame  # the columns of `_outcomes`
+    protected: list[int]  # the classes whose misses are promised
     differs_from_predict: bool = False  # `--test` decided its own file otherwise than `predict`
 
     def figures(self) -> pd.DataFrame:
@@ -109,15 +111,11 @@ def complaints(trials: list[Trial]) -> list[str]:
     found = [
         f"{name} is reported as {row['reported']:.3f}, and is {row['fresh']:.3f}"
         for name, row in figures.iterrows()
-        if abs(row["reported"] - row["fresh"]) > margins[name]
+        if not abs(row["reported"] - row["fresh"]) <= margins[name] and row.notna()[:2].any()
     ]
     if not figures["fresh"]["accepted"] > LEAST_OF_ORACLE * np.mean([t.oracle for t in trials]):
         found.append("too little is accepted")
-    # The sets keep their coverage only on average over draws of the calibration rows.
-    units = np.mean([trial.reported["calibration_size"] for trial in trials])
-    by_chance = np.sqrt(COVERAGE * (1 - COVERAGE) / units / len(trials))
-    if figures["fresh"]["covered"] < COVERAGE - STANDARD_ERRORS * by_chance - ALLOWANCE:
-        found.append("the prediction sets cover too little")
+    found += _complaints_about_sets(trials)
     if any(map(_is_broken, trials)):
         found.append("a promise is broken")
     if any(trial.differs_from_predict for trial in trials):
@@ -129,11 +127,35 @@ def mean_figures(trials: list[Trial]) -> pd.DataFrame:
     return pd.concat(trial.figures() for trial in trials).groupby(level=0, sort=False).mean()
 
 
+def _complaints_about_sets(trials: list[Trial]) -> list[str]:
+    """Each class is covered on average over draws of its calibration rows, and with small sets."""
+    fresh = pd.concat(trial.fresh for trial in trials)
+    units = sum(trial.reported["calibration_size"] for trial in trials)
+    by_class = fresh.groupby("label")["covered"]
+    class_units = units * by_class.size() / len(fresh)
+    by_chance = np.sqrt(COVERAGE * (1 - COVERAGE) * (1 / class_units + 1 / by_class.size()))
+    found = []
+    if (by_class.mean() < COVERAGE - STANDARD_ERRORS * by_chance - ALLOWANCE).any():
+        found.append("the prediction sets cover a class too little")
+    if fresh["set_size"].mean() > (1 + by_class.ngroups) / 2 + ALLOWANCE:
+        found.append("the prediction sets rule out too little")
+    return found
+
+
 def _is_broken(trial: Trial) -> bool:
-    """A promise may fail one time in twenty, but then only by a little."""
-    error = trial.figures().loc["accepted_error"]
-    margin = STANDARD_ERRORS * error["fresh variance"] ** 0.5
-    return bool(trial.reported["promised"] and error["fresh"] > RISK + margin)
+    """Whether the error, or a protected class's misses, exceed the risk beyond chance.
+
+    A promise may fail one time in twenty, but then only by a little.
+    """
+    fresh = trial.fresh
+    is_missed = fresh["accepted"] & ~fresh["correct"]
+    bounded = [fresh["accepted"], *(fresh["label"] == label for label in trial.protected)]
+
+    def exceeds(rows: pd.Series) -> bool:
+        variance = _variance_of_share(is_missed[rows], fresh["group"][rows])
+        return bool(is_missed[rows].mean() > RISK + STANDARD_ERRORS * variance**0.5)
+
+    return bool(trial.reported["promised"]) and any(map(exceeds, bounded))
 
 
 class Study:
@@ -160,11 +182,12 @@ class Study:
         model = SelectiveClassifier(estimators[self.model], risk=RISK, costs=costs)
         columns = [*FEATURES, "day"] if world.drift else FEATURES
         model.fit(old[columns], old[LABEL], groups=old.get("patient"))
-        return Trial(model.summary_, _outcomes(model.decide(fresh[columns]), fresh))
+        outcomes = _outcomes(model.decide(fresh[columns]), fresh)
+        return Trial(model.summary_, outcomes, _protected(model._applier.decider))
 
     def _analyze(self) -> Trial:
         fresh = self._draw(1, FRESH_ROWS, is_new=True)
-        return Trial(_row(self._results, 0), _outcomes(self._results.predict(fresh), fresh))
+        return _trial(self._results, fresh)
 
     def _test(self) -> Trial:
         rows = self._results.table("predictions").query("test_set != dataset")
@@ -173,9 +196,8 @@ class Study:
             np.allclose(again["doubt"], rows["doubt"], atol=1e-5)
             and again["refer_reason"].tolist() == rows["refer_reason"].tolist()
         )
-        return Trial(
-            _row(self._results, 1), self._analyze().fresh, differs_from_predict=not is_same
-        )
+        reported = _row(self._results, 1)
+        return replace(self._analyze(), reported=reported, differs_from_predict=not is_same)
 
     def _adapt(self) -> Trial:
         labelled = self._draw(3, self.world.rows // 2, is_new=True, site=1)
@@ -183,7 +205,7 @@ class Study:
         old = open_run(self._results.folder, None)
         adapted = self._run(adapt.write_config(old, file, self.folder / "adapted"), {})
         fresh = self._draw(4, FRESH_ROWS, is_new=True, site=1)
-        return Trial(_row(adapted, 0), _outcomes(adapted.predict(fresh), fresh))
+        return _trial(adapted, fresh)
 
     @cached_property
     def _results(self) -> Results:
@@ -228,6 +250,15 @@ def _numbers() -> object:
     return make_column_transformer((StandardScaler(), FEATURES[:-1]))
 
 
+def _trial(results: Results, fresh: pd.DataFrame) -> Trial:
+    outcomes = _outcomes(results.predict(fresh), fresh)
+    return Trial(_row(results, 0), outcomes, _protected(open_run(results.folder, None).decider))
+
+
+def _protected(decider: Decider) -> list[int]:
+    return [int(name) for name in decider.rule.protected]
+
+
 def _row(results: Results, index: int) -> dict:
     return results.table("uncertainty").iloc[index].to_dict()
 
@@ -239,7 +270,9 @@ def _outcomes(decisions: pd.DataFrame, rows: pd.DataFrame) -> pd.DataFrame:
             "correct": decisions["predicted"] == rows[LABEL],
             "accepted": ~decisions["refer"],
             "covered": [label in own for label, own in zip(rows[LABEL], sets, strict=True)],
+            "set_size": sets.map(len),
             "doubt": decisions["doubt"],
+            "label": rows[LABEL],
             "group": pd.factorize(rows.get("patient", rows.index))[0],
         }
     )
@@ -309,6 +342,17 @@ def _accepting_everything() -> AbstractContextManager:
     return patch("ambiguity.core.rule.safe_bounds", everything)
 
 
+def _ignoring_the_cutoffs() -> AbstractContextManager:
+    return patch("ambiguity.core.rule.rules_out_rivals", lambda *_: True)
+
+
+def _covering_only_overall() -> AbstractContextManager:
+    def overall(*arguments: object, coverage: float, by_class: bool) -> np.ndarray:
+        return set_cutoffs(*arguments, coverage=coverage, by_class=False)
+
+    return patch("ambiguity.core.calibration.set_cutoffs", overall)
+
+
 def _recalibrating_in_sample() -> AbstractContextManager:
     return patch.object(Calibration, "_is_outside", lambda self, _: np.ones(len(self._folds), bool))
 
@@ -343,6 +387,12 @@ FAULTS = {
     ),
     "referring everything": Fault(
         _referring_everything, "too little is", WORLDS["independent"], "given", "analyze"
+    ),
+    "ignoring the classes' cutoffs": Fault(
+        _ignoring_the_cutoffs, "is broken", WORLDS["rare class"], "given", "estimator"
+    ),
+    "sets that cover only overall": Fault(
+        _covering_only_overall, "cover a class", WORLDS["rare class"], "given", "estimator"
     ),
     "accepting everything": Fault(
         _accepting_everything, "is broken", WORLDS["independent"], "given", "analyze"

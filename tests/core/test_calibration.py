@@ -81,3 +81,15 @@ def test_a_promised_operating_point_is_what_a_run_at_that_risk_gives(clinic, ris
     (point,) = points.query("promised and risk == @risk").itertuples()
     assert run["accepted"] > 0
     assert (point.threshold, point.accepted) == pytest.approx((run["threshold"], run["accepted"]))
+
+
+def test_the_share_accepted_is_that_of_the_final_rule_even_where_one_error_stops_it(clinic):
+    """Without any one of the confident errors, a rule would accept all."""
+    p_ill = np.concatenate(
+        [np.linspace(0.03, 0.05, 3), np.full(97, 0.9), np.linspace(0.01, 0.2, 400)]
+    )
+    table = pd.DataFrame({"p_ill": p_ill, "outcome": np.repeat(["ill", "well"], [100, 400])})
+    results = clinic.study(table, {"model": "given", "risk": {"ill": 0.065}}, independent=True)
+    deployed = 1 - results.predict(table)["refer"].mean()
+    assert 0.25 < deployed < 0.5
+    assert results.table("uncertainty")["accepted"][0] == pytest.approx(deployed, abs=0.03)

@@ -135,7 +135,10 @@ def test_the_operating_point_at_the_wanted_risk_is_the_runs_own(results):
     (point,) = points.query("promised and risk == 0.1").itertuples()
     assert (point.threshold, point.accepted) == pytest.approx((run["threshold"], run["accepted"]))
     estimates = points.query("not promised").dropna(subset="accepted_error")
-    assert (estimates["accepted_error"] <= estimates["risk"]).all()
+    binding = estimates[estimates["accepted"] < 0.98]
+    assert len(binding) > 4
+    np.testing.assert_allclose(binding["accepted_error"], binding["risk"], atol=0.01)
+    assert (estimates["accepted_error"] < estimates["risk"] + 0.01).all()
     assert (points["risk"].min(), points["risk"].max()) == (0.01, 0.3)
 
 

@@ -24,7 +24,6 @@ from ambiguity.datasets.dataset import Given, Layout, Source, as_columns
 from ambiguity.datasets.kinds import NewData, Reader, reader_of
 from ambiguity.datasets.specs import Embedding
 from ambiguity.methods.explaining import Predict, Rows
-from ambiguity.methods.scoring.condensed import condense
 from ambiguity.methods.scoring.scores import SCORES
 from ambiguity.methods.shift.batches import Shift, ShiftVerdict
 from ambiguity.models.kinds import KINDS
@@ -85,9 +84,7 @@ class Applier:
 
     def predict_given(self, given: Given) -> Predictions:
         """The same for the probabilities of the user's own model, which needs no features."""
-        samples = condense(given.probabilities)
-        bins = self.decider.sampling.bins
-        return self.decider.recalibrated(Predictions.from_samples(samples, given.classes, bins))
+        return self.decider.recalibrated(Predictions.from_given(given))
 
     def decide(
         self,

@@ -1,10 +1,11 @@
 """From a model's predictions for rows that it has not seen, to a decider and its honest outcomes.
 
-Calibration fits four things to those rows: a recalibration if one is asked for, the choice of
-score, the rule, and the prediction sets. All four are cross-fitted: a row that helps to fit them is
-decided by those of the other folds. So every row can calibrate, and every row can be reported.
+Those rows fit up to four things: a calibration of the probabilities, the choice of score, the rule,
+and the prediction sets. All are cross-fitted: they are fitted once more without each fold, and that
+fit decides the fold's rows. So every row can calibrate, and every row can be reported.
 """
 
+import math
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -24,10 +25,16 @@ from ambiguity.methods.referral.cases import Answers, Risk
 from ambiguity.methods.referral.sets import set_cutoffs
 from ambiguity.models import given
 from ambiguity.models.trained import Trained
-from ambiguity.models.validation import Splits, ValidationScheme, current_rows, validation_scheme
+from ambiguity.models.validation import (
+    SplitNames,
+    ValidationScheme,
+    current_rows,
+    validation_scheme,
+)
 
 FOLDS = 10
-NO_FOLD = -1  # of a row that fits nothing, and of the decider that all folds fit
+MOST_STANDARD_ERRORS = 2  # by which a fold's accepted share may depart from the final rule's
+NO_FOLD = -1  # A fit that leaves this out is the final one, and it decides the rows in no fold.
 
 
 @dataclass(frozen=True)
@@ -46,20 +53,13 @@ def calibrate(
     """
     trained = uncalibrated.trained
     scheme = scheme_of(trained, data)
-    spec = _with_class_names(spec, data)
+    spec = _with_class_names(spec, trained.classes, data.name)
 
     row_check, predictions = RowCheck.fit(trained, data, scheme, predictions)
     calibration = Calibration(replace(uncalibrated, row_check=row_check), data, predictions, spec)
     decider, outcomes = calibration.cross_fit(spec.risk)
     reference = calibration.cross_fitted[_is_in(scheme.reference, data, predictions)]
     decider = replace(decider, batch_check=BatchCheck.fit(trained, data, scheme, reference))
-
-    if data.has_answers and trained.spec.method == "given" and not decider.recalibration:
-        # Such answers got their probabilities from these very rows, in the order of confidence.
-        honest = given.cross_fitted_probabilities(data, trained, FOLDS)[outcomes.predictions.rows]
-        outcomes = replace(
-            outcomes, predictions=replace(outcomes.predictions, probabilities=honest)
-        )
     return Calibrated(decider, outcomes, calibration)
 
 
@@ -78,7 +78,7 @@ def reported(
 
 
 class Calibration:
-    """The predictions with their roles and folds, from which deciders are fitted."""
+    """The predictions with their roles and folds, from which a decider is fitted for any risk."""
 
     def __init__(
         self, uncalibrated: Decider, data: Dataset, predictions: LabelledPredictions, spec: RuleSpec
@@ -86,53 +86,51 @@ class Calibration:
         self.scheme = scheme_of(uncalibrated.trained, data)
         self.novel_classes = _novel_classes(uncalibrated.trained, data)
         self._uncalibrated = uncalibrated
+        self._data = data
         self._predictions = predictions
         self._spec = spec
-        self._reported = reported(uncalibrated.trained, data, predictions)
         self._is_selecting = _is_in(self.scheme.selection, data, predictions)
         self._is_calibrating = _is_in(self.scheme.calibration, data, predictions)
-        # A few periods allow no test by groups, and their rule is an estimate anyway.
-        self._has_groups = (
-            predictions[self._is_calibrating].groups is not None
-            and not Provenance.of(data.facts).periods
-        )
-        self._fixed_score = spec.score or ("doubt" if data.has_answers else None)
+        self._is_reported = _is_in(self.scheme.reported, data, predictions)
 
         is_fitted_on = self._is_selecting | self._is_calibrating
         self._folds = np.full(len(predictions), NO_FOLD)
         if is_fitted_on.any():
             rows = data.rows.iloc[predictions.rows[is_fitted_on]]
             self._folds[is_fitted_on] = row_folds(rows, FOLDS, seed=0)
+        self._every_fold = sorted({NO_FOLD, *self._folds.tolist()})
 
     def cross_fit(self, risk: Risk) -> tuple[Decider, Outcomes]:
-        """The decider for a risk, and the outcomes of the reported rows."""
+        """The final decider for a risk, and the outcomes of the reported rows."""
         final = self._fit(risk)
-        folds = self._folds[np.isin(self._predictions.rows, self._reported.rows)]
-        predictions, decisions = [], []
+        assert final.rule
+        predictions = self.cross_fitted[self._is_reported]
+        folds = self._folds[self._is_reported]
+        as_final = self._calibrated(self._is_reported, without=NO_FOLD)
+        finally_sure = final.rule.accepts(as_final)
+        parts = []
         for fold in np.unique(folds):
-            decider = final if fold == NO_FOLD else self._refit(final, without=fold)
-            predictions.append(decider.recalibrated(self._reported[folds == fold]))
-            decisions.append(decider.decide(predictions[-1]))
-        joined = Outcomes(
-            LabelledPredictions.concatenate(predictions), Decisions.concatenate(decisions)
-        )
-        return final, joined[np.argsort(joined.predictions.rows)]
+            decider, is_sure = final, finally_sure
+            if fold != NO_FOLD:
+                decider = self._refit(final, without=fold)
+                assert decider.rule
+                by_fold = decider.rule.accepts(self._calibrated(self._is_reported, without=fold))
+                is_sure = _limit_departure(finally_sure, by_fold, as_final.weighted_confidence)
+            own = folds == fold
+            parts.append(decider.decide(predictions[own], is_sure=is_sure[own]))
+        in_order = np.argsort(np.argsort(folds, kind="stable"))
+        return final, Outcomes(predictions, Decisions.concatenate(parts)[in_order])
 
     @cached_property
     def cross_fitted(self) -> LabelledPredictions:
-        """All predictions, each after the recalibration that the other folds fit."""
-        if not self._recalibrations:
-            return self._predictions
-        parts = [
-            recalibration(self._predictions[self._folds == fold])
-            for fold, recalibration in self._recalibrations.items()
-        ]
+        """All predictions, each with its probabilities as the other folds calibrate them."""
+        parts = [self._calibrated(self._folds == fold, without=fold) for fold in self._every_fold]
         joined = LabelledPredictions.concatenate(parts)
         return joined[np.argsort(joined.rows)]
 
     def _fit(self, risk: Risk) -> Decider:
         """The decider that all calibration rows give."""
-        versions = self._answers(without=NO_FOLD)
+        versions = self._calibration_answers(without=NO_FOLD)
         spec = replace(self._spec, risk=risk)
         return replace(
             self._uncalibrated,
@@ -142,41 +140,39 @@ class Calibration:
         )
 
     def _refit(self, final: Decider, *, without: int) -> Decider:
-        """The decider that the other folds would give, if they had as many rows as all folds.
+        """The rule and sets that the other folds would give, had they as many rows as all folds.
 
-        Whether anything is accepted at all is known of the final decider, and is not estimated.
+        That the final rule accepts something, or nothing, is known and needs no estimate. So it
+        stands where the two disagree about that.
         """
         assert final.rule
-        versions = self._answers(without)
+        versions = self._calibration_answers(without)
         rows = len(versions[0].labels)
         if not rows:
             return final
         rule = final.rule
         if rule.accepts_any:
-            bounds = tightest_bounds(
-                versions, rule.risk, size_factor=self._is_calibrating.sum() / rows
-            )
+            bounds = tightest_bounds(versions, rule.risk, self._is_calibrating.sum() / rows)
             if bounds.threshold > -np.inf:
                 rule = rule.with_bounds(bounds, self._scores[without], final.trained.classes)
-        return replace(
-            final,
-            recalibration=self._recalibrations.get(without),
-            rule=rule,
-            set_cutoffs=self._set_cutoffs(versions),
-        )
+        return replace(final, rule=rule, set_cutoffs=self._set_cutoffs(versions))
 
-    def _answers(self, without: int) -> list[Answers]:
+    def _calibration_answers(self, without: int) -> list[Answers]:
         """The calibration rows outside a fold, in each version that a rule must be safe on.
 
-        A recalibration flatters the rows that it was fitted on, so the cross-fitted ones count.
-        But those break ties that new rows will have, so the flattered ones count too.
+        There is one version, unless the probabilities are recalibrated. That fit is optimistic in
+        sample, so the rule must also be safe on the cross-fitted version. Nor would that one do
+        alone: it gives rows with equal probabilities unequal scores, so that a threshold could pass
+        on a part of them and then accept all such new rows.
         """
         rows = self._is_calibrating & self._is_outside(without)
-        versions = [self.cross_fitted[rows]]
-        if recalibration := self._recalibrations.get(without):
-            versions.insert(0, recalibration(self._predictions[rows]))
+        versions = [self._calibrated(rows, without=without)]
+        if self._recalibrations:
+            versions.append(self.cross_fitted[rows])
         answers = [as_answers(version, self._scores[without]) for version in versions]
-        return answers if self._has_groups else [replace(each, groups=None) for each in answers]
+        if Provenance.of(self._data.facts).periods:  # too few to test, and it is an estimate anyway
+            return [replace(each, groups=None) for each in answers]
+        return answers
 
     def _set_cutoffs(self, versions: list[Answers]) -> np.ndarray | None:
         """The lowest that any version needs. Novel classes stand for those not yet seen."""
@@ -195,32 +191,81 @@ class Calibration:
         ]
         return np.min(cutoffs, axis=0)
 
+    def _calibrated(self, rows: np.ndarray, *, without: int) -> LabelledPredictions:
+        """Some predictions, with their probabilities as all folds but one calibrate them."""
+        predictions = self._before_recalibration(rows, without=without)
+        recalibration = self._recalibrations.get(without)
+        return recalibration(predictions) if recalibration else predictions
+
+    def _before_recalibration(self, rows: np.ndarray, *, without: int) -> LabelledPredictions:
+        predictions = self._predictions[rows]
+        if without not in self._answering_models or not len(predictions):
+            return predictions
+        assert self._data.given
+        answers = self._data.given.at(predictions.rows)
+        model = self._answering_models[without]
+        return predictions.with_probabilities(given.probabilities_of(answers, model))
+
+    @cached_property
+    def _answering_models(self) -> dict[int, Trained]:
+        """For mere answers, whose probabilities these rows fit: the model without each fold."""
+        trained = self._uncalibrated.trained
+        if not (self._data.has_answers and trained.spec.method == "given"):
+            return {}
+        rows = self._predictions.rows
+        return {
+            fold: given.refitted(self._data, trained, without=rows[~self._is_outside(fold)])
+            for fold in self._every_fold
+        }
+
     @cached_property
     def _recalibrations(self) -> dict[int, Recalibration]:
-        """By the fold that each leaves out. There are none unless they are asked for."""
+        """The recalibration without each fold, if one is asked for."""
         if not (self._spec.costs or self._spec.recalibrate):
             return {}
         costs = [self._spec.costs.get(name, 1.0) for name in self._predictions.classes]
         fitted = {}
-        for fold in {NO_FOLD, *self._folds.tolist()}:
-            others = self._predictions[self._is_calibrating & self._is_outside(fold)]
+        for fold in self._every_fold:
+            rows = self._is_calibrating & self._is_outside(fold)
+            others = self._before_recalibration(rows, without=fold)
             fitted[fold] = Recalibration.fit(others.probabilities, others.labels, costs)
         return fitted
 
     @cached_property
     def _scores(self) -> dict[int, str]:
-        """The score to refer by, by the fold that its choice leaves out."""
+        """The score to refer by, as it is chosen without each fold."""
+        if self._spec.score or self._answering_models:
+            return dict.fromkeys(self._every_fold, self._spec.score or "doubt")
         return {
-            fold: self._fixed_score
-            or best_score(self.cross_fitted[self._is_selecting & self._is_outside(fold)])
-            for fold in {NO_FOLD, *self._folds.tolist()}
+            fold: best_score(self.cross_fitted[self._is_selecting & self._is_outside(fold)])
+            for fold in self._every_fold
         }
 
     def _is_outside(self, fold: int) -> np.ndarray:
         return (self._folds != fold) | (fold == NO_FOLD)
 
 
-def _is_in(splits: Splits, data: Dataset, predictions: LabelledPredictions) -> np.ndarray:
+def _limit_departure(
+    by_final_rule: np.ndarray, by_fold_rule: np.ndarray, confidence: np.ndarray
+) -> np.ndarray:
+    """Which rows a fold's rule accepts, as far as that speaks for the final rule.
+
+    One error can end a sequence of tests, so a fold's rule may accept far more or less than the
+    final one. But the share that the final rule accepts is known without any label. So only the
+    rows nearest to its boundary may change sides, as many as chance could move that share by.
+    """
+    share = by_final_rule.mean()
+    standard_error = np.sqrt(max(share * (1 - share) * len(confidence), 1))  # in rows
+    most = math.ceil(MOST_STANDARD_ERRORS * standard_error)
+    gained = np.flatnonzero(by_fold_rule & ~by_final_rule)
+    lost = np.flatnonzero(by_final_rule & ~by_fold_rule)
+    accepted = by_final_rule.copy()
+    accepted[gained[np.argsort(-confidence[gained], kind="stable")[:most]]] = True
+    accepted[lost[np.argsort(confidence[lost], kind="stable")[:most]]] = False
+    return accepted
+
+
+def _is_in(splits: SplitNames, data: Dataset, predictions: LabelledPredictions) -> np.ndarray:
     return np.isin(predictions.rows, current_rows(data, splits))
 
 
@@ -236,11 +281,11 @@ def _novel_classes(trained: Trained, data: Dataset) -> list[str]:
     return units.index[units == 1].tolist()
 
 
-def _with_class_names(spec: RuleSpec, data: Dataset) -> RuleSpec:
-    """The spec with its classes spelt as the data set spells them."""
+def _with_class_names(spec: RuleSpec, classes: list[str], dataset: str) -> RuleSpec:
+    """The spec with its classes spelt as the model spells them."""
 
     def respelt(numbers: dict[str, float]) -> dict[str, float]:
-        return {class_called(name, data.classes, data.name): numbers[name] for name in numbers}
+        return {class_called(name, classes, dataset): numbers[name] for name in numbers}
 
     risk = replace(spec.risk, by_class=respelt(spec.risk.by_class))
     return replace(spec, risk=risk, costs=respelt(spec.costs))

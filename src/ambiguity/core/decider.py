@@ -68,9 +68,20 @@ class Decider:
         """The model's own predictions as the rule takes them."""
         return self.recalibration(predictions) if self.recalibration else predictions
 
-    def decide(self, predictions: Predictions, shift: Shift | None = None) -> Decisions:
-        """Accept or refer each of some `recalibrated` predictions, whose batch has this `shift`."""
-        is_sure = self.rule.accepts(predictions) if self.rule else np.zeros(len(predictions), bool)
+    def decide(
+        self,
+        predictions: Predictions,
+        shift: Shift | None = None,
+        *,
+        is_sure: np.ndarray | None = None,
+    ) -> Decisions:
+        """Accept or refer each of some `recalibrated` predictions, whose batch has this `shift`.
+
+        Cross-fitting says itself which rows are sure. Otherwise the rule does.
+        """
+        if is_sure is None:
+            rule = self.rule
+            is_sure = rule.accepts(predictions) if rule else np.zeros(len(predictions), bool)
         reasons = {  # the first that applies is given
             "unfamiliar": ~predictions.is_familiar,
             "shift": self._held_for_shift(predictions, is_sure & predictions.is_familiar, shift),

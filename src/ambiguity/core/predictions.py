@@ -11,10 +11,10 @@ import numpy as np
 import pandas as pd
 
 from ambiguity.checks import InputError, listing
-from ambiguity.datasets.dataset import Dataset
+from ambiguity.datasets.dataset import Dataset, Given
 from ambiguity.methods.scoring import evaluation
-from ambiguity.methods.scoring.condensed import Condensed
-from ambiguity.methods.scoring.scores import SCORES, score
+from ambiguity.methods.scoring.condensed import Condensed, condense
+from ambiguity.methods.scoring.scores import SCORES, score, suitable_bins
 from ambiguity.models.kinds import KINDS
 from ambiguity.models.samples import Samples
 from ambiguity.models.trained import Trained
@@ -49,7 +49,7 @@ class Predictions(RowWise):
     predicted: np.ndarray  # (N,) indices of `classes`, or -1 for an answer that is no class
     scores: np.ndarray  # (N,) records with a field for each of `SCORES`
     # (N,) the probability of the answer or, where errors have costs, its cost-weighted probability
-    support: np.ndarray
+    weighted_confidence: np.ndarray
     unfamiliar_because: np.ndarray  # (N,) text, which is empty for a familiar row
 
     @staticmethod
@@ -59,8 +59,8 @@ class Predictions(RowWise):
         """The answer is the likeliest class, unless the model gave its own `answers` (N,)."""
         scores = score(samples, bins, has_passes=samples.passes.shape[2] > 1)
         predicted = scores["predicted"] if answers is None else answers
-        support = evaluation.probability_of(predicted, samples.mean)
-        scores["doubt"] = 1 - support
+        weighted_confidence = evaluation.probability_of(predicted, samples.mean)
+        scores["doubt"] = 1 - weighted_confidence
         records = np.empty(len(predicted), [(name, float) for name in SCORES])
         for name in SCORES:
             records[name] = scores[name]
@@ -69,9 +69,15 @@ class Predictions(RowWise):
             probabilities=samples.mean,
             predicted=predicted,
             scores=records,
-            support=support,
+            weighted_confidence=weighted_confidence,
             unfamiliar_because=np.full(len(predicted), "", object),
         )
+
+    @staticmethod
+    def from_given(given: Given) -> "Predictions":
+        """From the probabilities, with a single pass, of a model that the user runs."""
+        samples, answers = condense(given.probabilities), given.answers(given.classes)
+        return Predictions.from_samples(samples, given.classes, suitable_bins(1), answers)
 
     def __len__(self) -> int:
         return len(self.predicted)
@@ -84,6 +90,15 @@ class Predictions(RowWise):
     @property
     def is_familiar(self) -> np.ndarray:
         return self.unfamiliar_because == ""
+
+    def with_probabilities(self, probabilities: np.ndarray) -> Self:
+        """The same answers, with other probabilities and so another `doubt`."""
+        confidence = evaluation.probability_of(self.predicted, probabilities)
+        scores = self.scores.copy()
+        scores["doubt"] = 1 - confidence
+        return replace(
+            self, probabilities=probabilities, scores=scores, weighted_confidence=confidence
+        )
 
     def answers(self, typed_classes: np.ndarray | None = None) -> np.ndarray:
         """The predicted classes, by their names or as these values (K,) in their place."""

@@ -53,15 +53,8 @@ class Recalibration:
         probabilities = self.probabilities(predictions.probabilities)
         weighted = self.cost_weighted(probabilities)
         predicted = np.where(predictions.predicted < 0, -1, weighted.argmax(axis=1))
-        scores = predictions.scores.copy()
-        scores["doubt"] = 1 - probability_of(predicted, probabilities)
-        return replace(
-            predictions,
-            probabilities=probabilities,
-            predicted=predicted,
-            scores=scores,
-            support=probability_of(predicted, weighted),
-        )
+        answered = replace(predictions, predicted=predicted).with_probabilities(probabilities)
+        return replace(answered, weighted_confidence=probability_of(predicted, weighted))
 
     def probabilities(self, uncalibrated: np.ndarray) -> np.ndarray:
         return softmax(self.slope * _logs(uncalibrated) + self.intercepts, axis=1)

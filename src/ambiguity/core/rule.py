@@ -22,7 +22,7 @@ from ambiguity.methods.scoring.evaluation import ranking
 from ambiguity.methods.scoring.scores import SCORES
 from ambiguity.models.validation import Basis
 
-LEAST_SUPPORT = 0.5  # an accepted answer is likelier right than wrong
+LEAST_CONFIDENCE = 0.5  # an accepted answer is likelier right than wrong
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -60,7 +60,7 @@ class Rule:
         cutoffs = self.bounds(predictions.classes).cutoffs
         return (
             (predictions.scores[self.referral_score] <= self.threshold)
-            & (predictions.support >= self.least_confidence)
+            & (predictions.weighted_confidence >= self.least_confidence)
             & rules_out_rivals(predictions.probabilities, predictions.predicted, cutoffs)
         )
 
@@ -77,7 +77,7 @@ class Rule:
 def fit_rule(versions: Sequence[Answers], score: str, spec: RuleSpec, basis: Basis) -> Rule:
     """The widest rule that keeps the risk on the calibration rows, and what it can promise.
 
-    `versions` are the answers for those rows, as `tightest_bounds` takes them.
+    `versions` are one or more scorings of those rows, as `tightest_bounds` takes them.
     """
     answers, risk = versions[0], spec.risk
     has_groups = answers.groups is not None
@@ -104,7 +104,7 @@ def fit_rule(versions: Sequence[Answers], score: str, spec: RuleSpec, basis: Bas
         risk=risk,
         referral_score=score,
         threshold=bounds.threshold,
-        least_confidence=LEAST_SUPPORT,
+        least_confidence=LEAST_CONFIDENCE,
         promised=is_promised,
         basis=basis if is_promised else "estimate",
         protected=protected,
@@ -148,7 +148,7 @@ def as_answers(predictions: LabelledPredictions, score: str) -> Answers:
             f"`score: {score}` needs passes that this run lacks. Choose `doubt` or `entropy`, or "
             "for `bc_max` raise `kept_classes`."
         )
-    is_eligible = predictions.is_familiar & (predictions.support >= LEAST_SUPPORT)
+    is_eligible = predictions.is_familiar & (predictions.weighted_confidence >= LEAST_CONFIDENCE)
     return Answers(
         classes=predictions.classes,
         probabilities=predictions.probabilities,

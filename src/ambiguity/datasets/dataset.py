@@ -151,6 +151,7 @@ class Given:
     confidence: np.ndarray | None = None  # (N,) on any scale, or NaN
     # The probabilities of further models, by the pattern of their columns.
     rivals: dict[str, np.ndarray] = field(default_factory=dict)
+    predicted: np.ndarray | None = None  # (N,) its own answers beside its probabilities; not stored
 
     def of(self, pattern: str | None) -> "Given":
         """A further model's, or else the first's."""
@@ -158,10 +159,13 @@ class Given:
 
     def at(self, rows: np.ndarray) -> "Given":
         confidence = None if self.confidence is None else self.confidence[rows]
-        return Given(self.classes, self.probabilities[rows], confidence)
+        predicted = None if self.predicted is None else self.predicted[rows]
+        return Given(self.classes, self.probabilities[rows], confidence, predicted=predicted)
 
     def answers(self, classes: Sequence[str]) -> np.ndarray | None:
-        """Their places in `classes`, or -1 for no class. None for a model with probabilities."""
+        """Their indices in `classes`, or -1 for no class. None if they are the likeliest."""
+        if self.predicted is not None:
+            return pd.Index(classes).get_indexer(self.classes)[self.predicted]
         if self.confidence is None:
             return None
         flags = self.probabilities[:, 0]

@@ -6,10 +6,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ambiguity.core.calibration import Calibrated
+from ambiguity.core.calibration import FOLDS, Calibrated
 from ambiguity.core.rule import as_answers
 from ambiguity.datasets.dataset import in_natural_order
+from ambiguity.methods.folds import assign_folds
 from ambiguity.methods.referral.bounds import estimated_bounds
+from ambiguity.methods.referral.cases import Answers, Risk
 
 RISKS = (0.01, 0.02, 0.03, 0.05, 0.075, 0.1, 0.15, 0.2, 0.25, 0.3)
 
@@ -56,24 +58,33 @@ def operating_points(calibrated: Calibrated) -> list[OperatingPoint]:
     assert own_rule
     predictions = calibrated.outcomes.predictions
     answers = as_answers(predictions, own_rule.referral_score)
-    nothing = count_by_class(predictions.label_names, predictions.correct, accepted=False)
+    folds = assign_folds(predictions.labels, predictions.groups, count=FOLDS)
+
+    def counts(accepted: np.ndarray | bool) -> list[ClassCounts]:
+        return count_by_class(predictions.label_names, predictions.correct, accepted)
+
     points = []
     for level in sorted({*RISKS, own_rule.risk.overall or RISKS[0]}):
         risk = own_rule.risk.at(level)
-        promise = OperatingPoint(level, True, -np.inf, nothing)
+        promise = OperatingPoint(level, True, -np.inf, counts(False))
         if calibrated.calibration.scheme.basis != "estimate":
             decider, outcomes = calibrated.calibration.cross_fit(risk)
             if decider.rule and decider.rule.promised:
-                counts = count_by_class(
-                    predictions.label_names, predictions.correct, outcomes.accepted
-                )
-                promise = OperatingPoint(level, True, decider.rule.threshold, counts)
-        bounds = estimated_bounds(answers, risk)
-        counts = count_by_class(
-            predictions.label_names, predictions.correct, bounds.accepts(answers)
-        )
-        points += [promise, OperatingPoint(level, False, bounds.threshold, counts)]
+                threshold = decider.rule.threshold
+                promise = OperatingPoint(level, True, threshold, counts(outcomes.accepted))
+        threshold, accepted = _estimate(answers, risk, folds)
+        points += [promise, OperatingPoint(level, False, threshold, counts(accepted))]
     return points
+
+
+def _estimate(answers: Answers, risk: Risk, folds: np.ndarray) -> tuple[float, np.ndarray]:
+    """The widest threshold that these rows allow, and which rows the other folds' would accept."""
+    threshold = estimated_bounds(answers, risk).threshold
+    accepted = np.zeros(len(folds), bool)
+    for fold in np.unique(folds) if threshold > -np.inf else ():
+        own = folds == fold
+        accepted[own] = estimated_bounds(answers.at(~own), risk).accepts(answers.at(own))
+    return threshold, accepted
 
 
 def count_by_class(labels: Any, correct: Any, accepted: Any) -> list[ClassCounts]:

@@ -81,6 +81,8 @@ def score(
         "subgroups": subgroup_table(outcomes, data, spec.by),
         "classes": class_table(outcomes, decider),
     }
+    if data.has_answers and not decider.recalibration:  # cross-fitting blurs their own order
+        frames["rankings"] = evaluation.rankings(shown)
     _write(tables, spec, summary, frames, points)
     if paths.SHOWS_ANSWERS in os.environ:
         print(_first_answer(summary, data))

@@ -1,6 +1,7 @@
 """The user's own model, which is known only by the probabilities or answers in each row."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -8,7 +9,6 @@ import numpy as np
 
 from ambiguity.checks import InputError, check_choice, listing
 from ambiguity.datasets.dataset import Dataset, Given
-from ambiguity.datasets.splits import row_folds
 from ambiguity.methods.scoring.isotonic import IsotonicCalibration
 from ambiguity.models.fitting import Fitted, HeldOut, Training
 from ambiguity.models.trained import Facts, Request, Trained
@@ -45,17 +45,16 @@ def _with_one_pattern(settings: dict[str, Any], pattern: str | None) -> dict[str
     return settings | {"probabilities": pattern or listed[0]} if listed else settings
 
 
-def cross_fitted_probabilities(data: Dataset, trained: Trained, folds: int) -> np.ndarray:
-    """(N, K) for answers with a confidence, each by an isotonic calibration without its own row."""
+def refitted(data: Dataset, trained: Trained, *, without: np.ndarray) -> Trained:
+    """The model for mere answers, with their confidence calibrated without some of the rows."""
     assert data.given
-    rows = _fitting_rows(as_trained_on(data, trained.spec))
-    probabilities = _passes(data.given, trained.classes, trained.arrays)[:, 0]
-    fold_of_row = row_folds(data.rows.iloc[rows], folds, trained.spec.split_seed)
-    for fold in np.unique(fold_of_row):
-        arrays = _fit_confidence(data, data.given, rows[fold_of_row != fold])
-        own = rows[fold_of_row == fold]
-        probabilities[own] = _passes(data.given.at(own), trained.classes, arrays)[:, 0]
-    return probabilities
+    rows = np.setdiff1d(_fitting_rows(as_trained_on(data, trained.spec)), without)
+    return replace(trained, arrays=_fit_confidence(data, data.given, rows))
+
+
+def probabilities_of(given: Given, trained: Trained) -> np.ndarray:
+    """(N, K): the mean of the passes."""
+    return _passes(given, trained.classes, trained.arrays).mean(axis=1)
 
 
 def _fitting_rows(data: Dataset) -> np.ndarray:

@@ -44,7 +44,6 @@ class TrainSpec:
     fold: Fold | None = None
     train_fraction: float = 1
     takes_every_row: bool = False  # it is cross-validated, and may learn from all rows not reserved
-    has_folds: bool = False  # further models, one for each fold, predict its training rows
     class_fractions: dict[str, float] = field(default_factory=dict)
     # Only networks have the rest.
     dropout: float = 0

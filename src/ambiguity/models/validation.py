@@ -15,7 +15,7 @@ from ambiguity.models.specs import TrainSpec
 
 # What a rule rests on: rows that the model never saw, each row out of fold, or too little.
 Basis = Literal["held-out", "cross-validated", "estimate"]
-Splits = tuple[str, ...]
+SplitNames = tuple[str, ...]
 
 FITTING = ("train", "validation")
 HELD_OUT = ("calibration", "test")
@@ -27,14 +27,14 @@ class ValidationScheme:
     """The splits of a data set that serve each purpose."""
 
     basis: Basis
-    training: Splits  # fit the model, and show the checks on new rows what is familiar
-    selection: Splits  # choose the score to refer by
-    calibration: Splits  # set the recalibration, the rule and the prediction sets
-    reported: Splits  # give every figure
-    reference: Splits  # show the check on new batches how the model answers on unseen rows
+    training: SplitNames  # fit the model, and show the checks on new rows what is familiar
+    selection: SplitNames  # choose the score to refer by
+    calibration: SplitNames  # set the recalibration, the rule and the prediction sets
+    reported: SplitNames  # give every figure
+    reference: SplitNames  # show the check on new batches how the model answers on unseen rows
 
 
-def cross_validated(usable: Splits) -> ValidationScheme:
+def cross_validated(usable: SplitNames) -> ValidationScheme:
     """All `usable` rows train the final model, and calibrate by their out-of-fold predictions."""
     return ValidationScheme(
         basis="cross-validated",
@@ -46,7 +46,7 @@ def cross_validated(usable: Splits) -> ValidationScheme:
     )
 
 
-def held_out(calibration: Splits, reported: Splits) -> ValidationScheme:
+def held_out(calibration: SplitNames, reported: SplitNames) -> ValidationScheme:
     """Rows that the model never sees calibrate it."""
     return ValidationScheme(
         basis="held-out",
@@ -66,7 +66,7 @@ def by_time() -> ValidationScheme:
     return replace(held_out(calibration=HELD_OUT, reported=HELD_OUT), basis="estimate")
 
 
-def given_probabilities(usable: Splits) -> ValidationScheme:
+def given_probabilities(usable: SplitNames) -> ValidationScheme:
     """The user's model saw none of the rows, so all `usable` ones calibrate it."""
     return ValidationScheme(
         basis="held-out",
@@ -92,7 +92,7 @@ def validation_scheme(data: Dataset, spec: TrainSpec, *, learns: bool = True) ->
         scheme = given_probabilities(usable)
     elif spec.takes_every_row and not holds_out_calibration:
         scheme = cross_validated(usable)
-    elif kind.predicts_every_row or spec.has_folds:
+    elif kind.predicts_every_row or spec.takes_every_row:
         scheme = held_out(tuple(split for split in HELD_OUT if split in usable), reported=EVERY)
     else:
         scheme = held_out(calibration=("calibration",), reported=("test",))
@@ -108,19 +108,18 @@ def validation_scheme(data: Dataset, spec: TrainSpec, *, learns: bool = True) ->
 def as_trained_on(data: Dataset, spec: TrainSpec) -> Dataset:
     """The data set with the splits that one model sees: it learns from `train` and `validation`.
 
-    For a fold's model, `test` are those rows of its fold that the final model learns from.
+    The rows of the final model are divided among the folds, and a fold's model has its own fold as
+    `test`.
     """
-    training = validation_scheme(data, spec).training
     splits = data.rows["split"]
-    if not spec.fold:
-        also_training = splits.isin(training) & splits.isin(HELD_OUT)
-        return data.with_splits(splits.mask(also_training, "train"))
-    dealt = data.rows[splits != "test"] if Provenance.of(data.facts).given_test else data.rows
-    own = fold_splits(dealt, spec.fold.folds, spec.fold.fold, spec.split_seed).reindex(splits.index)
-    return data.with_splits(own.mask((own == "test") & ~splits.isin(training)))
+    is_training = splits.isin(validation_scheme(data, spec).training)
+    if spec.fold:
+        rows = data.rows[is_training]
+        return data.with_splits(fold_splits(rows, spec.fold.folds, spec.fold.fold, spec.split_seed))
+    return data.with_splits(splits.mask(is_training & splits.isin(HELD_OUT), "train"))
 
 
-def current_rows(data: Dataset, splits: Splits) -> np.ndarray:
+def current_rows(data: Dataset, splits: SplitNames) -> np.ndarray:
     """The indices of the rows in these splits, less those of earlier results, which only train."""
     rows = data.split(*splits)
     return rows[rows >= Provenance.of(data.facts).earlier_rows]

@@ -37,7 +37,7 @@ class Bounds:
 def safe_bounds(answers: Answers, risk: Risk, size_factor: float = 1) -> Bounds:
     """Return the most permissive bounds that pass their hypothesis tests.
 
-    The tests treat the sample as `stretch` times as large as it is, with the same error rates.
+    The tests treat the sample as `size_factor` times as large as it is, with the same error rates.
     """
     misses = _misses_by_class(answers, risk, size_factor=size_factor)
     threshold_binds = risk.overall is not None
