@@ -4,6 +4,7 @@ import json
 import pickle
 import subprocess
 import sys
+import uuid
 
 import joblib
 import numpy as np
@@ -16,11 +17,11 @@ from sklearn.exceptions import NotFittedError
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LogisticRegression
-from sklearn.model_selection import GroupKFold, cross_val_score
+from sklearn.model_selection import FixedThresholdClassifier, GroupKFold, cross_val_score
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
-from sklearn.svm import LinearSVC
+from sklearn.preprocessing import FunctionTransformer, StandardScaler
+from sklearn.svm import SVC, LinearSVC
 from sklearn.utils.estimator_checks import check_estimator
 
 import ambiguity
@@ -240,6 +241,58 @@ def test_a_broken_row_is_referred_for_a_users_own_estimator_too():
     assert table["refer"][5:].mean() < 0.2
 
 
+@pytest.mark.parametrize(
+    "form", [np.ndarray.tolist, lambda x: x.astype(object)], ids=["list", "objects"]
+)
+def test_rows_in_any_form_are_checked(form):
+    x, y = numbers(400)
+    model = SelectiveClassifier(LogisticRegression(), risk=0.2).fit(form(x), y)
+    fresh, _ = numbers(300, seed=1)
+    assert model.decide(form(fresh))["refer"].mean() < 0.3
+    with pytest.warns(UserWarning, match="have shifted"):
+        assert model.decide(form(fresh + np.array([50, 0, 0, 0])))["refer"].all()
+
+
+def test_an_array_has_the_columns_of_the_frame_whatever_those_are_called():
+    x, y = numbers(200)
+    frame = pd.DataFrame(x, columns=[3, 2, 1, 0])
+    model = SelectiveClassifier().fit(frame, pd.Series(y, dtype="Int64"))
+    np.testing.assert_array_equal(model.predict_proba(x), model.predict_proba(frame))
+    assert model.predict(x).dtype == np.int64
+
+
+@pytest.mark.parametrize("classes", [3, 4])
+def test_margins_between_pairs_of_classes_are_not_taken_for_the_classes(classes):
+    model = SelectiveClassifier(SVC(decision_function_shape="ovo")).fit(*numbers(400, 0, classes))
+    x, y = numbers(1000, 1, classes)
+    assert model.score(x, y) == pytest.approx(model.estimator_.score(x, y), abs=0.005)
+
+
+def test_a_classifiers_own_decision_threshold_stands():
+    own = FixedThresholdClassifier(LogisticRegression(), threshold=0.1)
+    model = SelectiveClassifier(own, risk=0.2).fit(*numbers(600, classes=2))
+    x, y = numbers(4000, seed=1, classes=2)
+    assert (model.decide(x)["predicted"] == model.estimator_.predict(x)).all()
+    assert (model.predict(x) != model.predict_proba(x).argmax(axis=1)).mean() > 0.1
+    assert model.summary_["accuracy"] == pytest.approx(model.score(x, y), abs=0.04)
+
+
+def test_a_leak_is_named_even_where_it_cannot_be_left_out():
+    x, y = numbers(400, classes=2)
+    frame = pd.DataFrame(x).add_prefix("x").assign(result=y * 2.0)
+    with pytest.warns(UserWarning, match="leak into “result”"):
+        model = SelectiveClassifier(LogisticRegression()).fit(frame, y)
+    assert (model.decide(frame[:50].assign(result=[99.0] + [0.0, 2.0] * 24 + [0.0]))["refer"])[0]
+
+
+def test_a_class_of_one_row_and_groups_of_any_type_are_taken():
+    x, _ = numbers(60)
+    groups = [uuid.UUID(int=row // 2) for row in range(60)]
+    model = SelectiveClassifier(LogisticRegression()).fit(x, np.arange(60) == 0, groups)
+    assert (model.summary_["calibration_size"], model.summary_["accepted"]) == (30, 0)
+    assert "refers them all" in model.notes_[-1]
+
+
 def test_it_needs_no_pytorch_or_snakemake(tmp_path):
     program = """
 import sys
@@ -257,3 +310,19 @@ assert (model.decide(x)["predicted"] == y).mean() > 0.9
     run = subprocess.run([sys.executable, "-c", program], cwd=tmp_path, capture_output=True)
     assert run.returncode == 0, run.stderr.decode()
     assert not list(tmp_path.iterdir())
+
+
+def test_a_column_that_only_the_users_pipeline_understands_is_not_refused():
+    random = np.random.default_rng(0)
+    dose = random.integers(0, 40, 600)
+    X = pd.DataFrame({"dose": dose.astype(str), "noise": random.normal(size=600)})
+    X.loc[:4, "dose"] = "trace"
+    y = dose + 6 * random.normal(size=600) > 20
+
+    def as_numbers(frame):
+        return frame.apply(pd.to_numeric, errors="coerce").fillna(0)
+
+    own = make_pipeline(FunctionTransformer(as_numbers), LogisticRegression())
+    decisions = SelectiveClassifier(own, risk=0.1).fit(X[:500], y[:500]).decide(X[500:])
+    assert decisions["refer"].mean() < 0.5
+    assert (decisions["predicted"] == y[500:]).mean() > 0.8

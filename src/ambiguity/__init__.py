@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from ambiguity.commands.python import analyze
     from ambiguity.commands.results import Results
-    from ambiguity.estimator import SelectiveClassifier, load
+    from ambiguity.estimator.classifier import SelectiveClassifier, load
     from ambiguity.layers.gdv import gdv
     from ambiguity.layers.mds import mds
     from ambiguity.limit.estimate import AccuracyLimit, accuracy_limit
@@ -44,12 +44,12 @@ _MODULES = {
     "AccuracyLimit": "limit.estimate",
     "Night": "sleep.night",
     "Results": "commands.results",
-    "SelectiveClassifier": "estimator",
+    "SelectiveClassifier": "estimator.classifier",
     "accuracy_limit": "limit.estimate",
     "analyze": "commands.python",
     "bc_uncertainty": "methods.scoring.scores",
     "gdv": "layers.gdv",
-    "load": "estimator",
+    "load": "estimator.classifier",
     "make_dsc": "papers.dsc",
     "mds": "layers.mds",
     "prediction_sets": "methods.referral.sets",

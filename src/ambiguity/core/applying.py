@@ -20,7 +20,7 @@ from ambiguity.core.predictions import Decisions, Predictions
 from ambiguity.core.recent import SMALL, Recent, StoredRecent
 from ambiguity.core.safeguards import subsample
 from ambiguity.datasets.conversion import converter
-from ambiguity.datasets.dataset import Given, Layout, Source, as_columns
+from ambiguity.datasets.dataset import Layout, Source, as_columns
 from ambiguity.datasets.kinds import NewData, Reader, reader_of
 from ambiguity.datasets.specs import Embedding
 from ambiguity.methods.explaining import Predict, Rows
@@ -81,10 +81,6 @@ class Applier:
         """The predictions alone, with no check of the rows."""
         blocks = self._blocks(source)
         return Predictions.concatenate([self._predict(source, *each) for each in blocks])
-
-    def predict_given(self, given: Given) -> Predictions:
-        """The same for the probabilities of the user's own model, which needs no features."""
-        return self.decider.recalibrated(Predictions.from_given(given))
 
     def decide(
         self,

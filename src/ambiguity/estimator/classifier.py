@@ -1,6 +1,5 @@
-"""The core as a scikit-learn estimator. It needs no files, no Snakemake and no PyTorch."""
+"""`SelectiveClassifier`, and the file that it is saved to."""
 
-import warnings
 from collections.abc import Mapping
 from dataclasses import replace
 from itertools import chain
@@ -11,12 +10,9 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
-from scipy import sparse
-from scipy.special import softmax
-from sklearn.base import BaseEstimator, ClassifierMixin, clone
+from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.frozen import FrozenEstimator
-from sklearn.utils import Tags, _safe_indexing, check_random_state, get_tags, indexable
+from sklearn.utils import Tags, check_random_state, get_tags, indexable
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_array, check_is_fitted, column_or_1d, validate_data
 
@@ -25,29 +21,26 @@ from ambiguity.checks import InputError, counted, listing
 from ambiguity.core import evaluation
 from ambiguity.core.answering import decision_frame
 from ambiguity.core.applying import Applier
-from ambiguity.core.calibration import calibrate
+from ambiguity.core.calibration import Calibrated, calibrate
 from ambiguity.core.decider import Decider, Sampling
-from ambiguity.core.predictions import Predictions, predictions_for
+from ambiguity.core.predictions import LabelledPredictions, Predictions, predictions_for
 from ambiguity.core.recent import Recent
 from ambiguity.core.specs import RuleSpec, RunKeys
-from ambiguity.datasets import npz
-from ambiguity.datasets.dataset import Dataset, Given, Layout, Source
-from ambiguity.datasets.labels import type_of_dtype
-from ambiguity.datasets.prepare import prepare_in_memory
-from ambiguity.datasets.specs import SearchSpec, SettleSpec
+from ambiguity.datasets.dataset import Dataset, Source
 from ambiguity.datasets.splits import row_folds
-from ambiguity.datasets.tables import table
+from ambiguity.estimator import inputs
+from ambiguity.estimator.inputs import NAME, names_of
+from ambiguity.estimator.wrapping import Wrapped, cross_predict, fitted_clone
 from ambiguity.methods.folds import FOLDS
 from ambiguity.methods.referral.cases import Risk
 from ambiguity.methods.scoring.scores import suitable_bins
 from ambiguity.methods.stack.fitting import PASSES
 from ambiguity.models import fitting
-from ambiguity.models.samples import Samples, condensed, draw_samples
+from ambiguity.models.samples import draw_samples
 from ambiguity.models.specs import ModelSpec, SampleSpec, TrainSpec
 from ambiguity.models.trained import Facts, Trained
 from ambiguity.models.validation import HELD_OUT, validation_scheme
 
-NAME = "the data"  # of the data set, in messages
 COSTS = (1e-9, 1e9)  # the least and the most
 
 
@@ -123,39 +116,29 @@ class SelectiveClassifier(ClassifierMixin, BaseEstimator):
         self.classes_ = np.asarray(self.estimator.classes_) if self._is_frozen else np.unique(y)
         rule = self._rule_spec()
         seed = self._seed()
-        data, self.notes_ = self._dataset(X, y, groups, seed)
 
-        method = "stack" if self.estimator is None else "given"
-        spec = TrainSpec(
-            ModelSpec(method), method, split_seed=seed, seed=seed, takes_every_row=True
-        )
         if self.estimator is None:
-            self.estimator_ = None
-            trained, samples = _fit_stack(spec, data)
+            self._wrapped = None
+            data, self.notes_ = inputs.for_the_stack(X, y, groups, seed)
+            decider, predictions = _fit_stack(data, seed)
         else:
-            self.estimator_, trained, samples = self._fit_estimator(spec, data, X, y)
+            prepare = inputs.for_a_frozen_estimator if self._is_frozen else inputs.for_an_estimator
+            data, self.notes_ = prepare(X, y, groups, seed)
+            self._wrapped, decider, predictions = self._fit_estimator(data, X, y, seed)
+            # Margins and bare answers become probabilities only by calibration.
+            rule = replace(rule, recalibrate=self._wrapped.output != "predict_proba")
 
-        passes = PASSES if self.estimator is None else 1
-        sampling = Sampling(passes, suitable_bins(passes), seed)
-        predictions = predictions_for(data, trained, samples, sampling.bins)
-        calibrated = calibrate(Decider(trained, sampling), data, predictions, rule)
+        calibrated = calibrate(decider, data, predictions, rule)
         self._applier = Applier(calibrated.decider, recent=Recent())
-
-        model = "stack" if self.estimator is None else type(self.estimator).__name__
-        keys = RunKeys(
-            run=model,
-            name=model,
-            dataset=NAME,
-            test_set=NAME,
-            model=model,
-            method=method,
-            seed=seed,
-        )
-        self.summary_ = evaluation.RunSummary(
-            evaluation.performance(keys, calibrated.decider, data, calibrated.outcomes.predictions),
-            evaluation.internal_validation(calibrated, data),
-        ).columns()
+        self.summary_ = self._summary(calibrated, data)
+        if not self.summary_["accepted"]:
+            self.notes_.append("No case can be accepted at this risk, so `decide` refers them all.")
         return self
+
+    @property
+    def estimator_(self) -> Any:
+        check_is_fitted(self)
+        return self._wrapped and self._wrapped.model
 
     def predict(self, X: Any) -> np.ndarray:
         """The answer (N,) for every row, also for those that `decide` would refer."""
@@ -180,7 +163,6 @@ class SelectiveClassifier(ClassifierMixin, BaseEstimator):
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write a fitted stack to one file, without pickling. `ambiguity.load` reads it."""
-        check_is_fitted(self)
         if self.estimator_ is not None:
             raise InputError(
                 f"only the stack can be saved without pickling, and this model wraps a "
@@ -216,15 +198,19 @@ class SelectiveClassifier(ClassifierMixin, BaseEstimator):
     @property
     def _class_order(self) -> np.ndarray:
         """For each of the decider's classes, its index in `classes_`."""
-        return pd.Index(_names(self.classes_)).get_indexer(self._applier.decider.trained.classes)
+        return pd.Index(names_of(self.classes_)).get_indexer(self._applier.decider.trained.classes)
 
     def _checked(self, X: Any, y: Any, groups: Any) -> tuple[Any, np.ndarray, Any]:
         self.__dict__.pop("summary_", None)  # a fit that fails leaves no half of a model in use
         validate_data(self, X, y, skip_check_array=True)
+        if isinstance(y, pd.Series) and not y.hasnans:  # pandas' nullable types would become floats
+            y = y.to_numpy()
         X, y, groups = indexable(self._as_taken(X), column_or_1d(y, warn=True), groups)
         if pd.isna(y).any():
             raise InputError(f"y contains NaN, first in row {pd.isna(y).argmax()}. Drop such rows.")
         check_classification_targets(y)
+        if self._is_frozen and (lacking := set(y.tolist()) - set(self.estimator.classes_)):
+            raise InputError(f"y has classes that the frozen estimator lacks: {listing(lacking)}.")
         if not len(y) or (len(np.unique(y)) < 2 and not self._is_frozen):
             raise InputError(
                 f"there must be two classes to tell apart, and y has "
@@ -235,7 +221,7 @@ class SelectiveClassifier(ClassifierMixin, BaseEstimator):
     def _checked_new(self, X: Any) -> Any:
         check_is_fitted(self)
         taken = self._as_taken(X)
-        if self.estimator_ is None:
+        if self._wrapped is None:
             validate_data(self, X, reset=False, skip_check_array=True)
         return taken
 
@@ -243,6 +229,8 @@ class SelectiveClassifier(ClassifierMixin, BaseEstimator):
         """The stack takes a data frame or numbers. Any other estimator checks its own input."""
         if self.estimator is not None or isinstance(X, pd.DataFrame):
             return indexable(X)[0]
+        if isinstance(X, pd.Series) and pd.api.types.is_string_dtype(X):  # a column of texts
+            return X.to_frame()
         return check_array(X, ensure_all_finite="allow-nan", estimator=self, input_name="X")
 
     def _seed(self) -> int:
@@ -251,7 +239,7 @@ class SelectiveClassifier(ClassifierMixin, BaseEstimator):
         return int(self.random_state if is_a_seed else random.randint(2**31))
 
     def _rule_spec(self) -> RuleSpec:
-        names = dict(zip(self.classes_.tolist(), _names(self.classes_), strict=True))
+        names = dict(zip(self.classes_.tolist(), names_of(self.classes_), strict=True))
 
         def by_name(numbers: Mapping[Any, float]) -> dict[str, float]:
             return {names.get(label, str(label)): number for label, number in numbers.items()}
@@ -260,100 +248,58 @@ class SelectiveClassifier(ClassifierMixin, BaseEstimator):
         if wrong := [name for name, cost in costs.items() if not COSTS[0] <= cost <= COSTS[1]]:
             raise InputError(f"costs must be positive, and that of {listing(wrong)} is not.")
         risk = by_name(self.risk) if isinstance(self.risk, Mapping) else self.risk
-        # Margins and bare answers become probabilities only by calibration.
-        has_probabilities = self.estimator is None or hasattr(self.estimator, "predict_proba")
-        return RuleSpec(
-            Risk.of(risk, protects_classes=self.protect_classes),
-            costs=costs,
-            recalibrate=not has_probabilities,
-        )
-
-    def _dataset(self, X: Any, y: np.ndarray, groups: Any, seed: int) -> tuple[Dataset, list[str]]:
-        """The data set that `analyze` would make of these rows, and what it would note."""
-        source, kind = _read(X, groups, needs_features=self.estimator is None)
-        source.rows["label"] = _names(y)
-        source.label_type = type_of_dtype(pd.Series(self.classes_).infer_objects().dtype)
-        if groups is not None:
-            source.rows["group"] = _names(column_or_1d(groups))
-        search = None
-        if source.layout.has_features and not self._is_frozen:
-            # No column can be taken from the user's own estimator.
-            every_feature = source.layout.features or source.layout.numbered()
-            kept = [] if self.estimator is None else every_feature
-            search = SearchSpec(time=None, independent=False, keep=kept)
-        settings = {"name": NAME, "kind": kind, "label": None}
-        data, pitfalls = prepare_in_memory(source, settings, SettleSpec(None, seed, search))
-        for pitfall in pitfalls.itertuples():
-            if pitfall.action != "kept":
-                warnings.warn(f"{pitfall.note} Those flags are of `analyze`.", stacklevel=3)
-        return data, [*data.notes, *pitfalls.get("note", [])]
+        return RuleSpec(Risk.of(risk, protects_classes=self.protect_classes), costs=costs)
 
     def _fit_estimator(
-        self, spec: TrainSpec, data: Dataset, X: Any, y: np.ndarray
-    ) -> tuple[Any, Trained, Samples]:
-        """The user's estimator, what stands for it in the core, and its samples of all rows."""
-        if unknown := set(y.tolist()) - set(self.classes_.tolist()):
-            raise InputError(f"y has classes that the frozen estimator lacks: {listing(unknown)}.")
-
-        def fitted_on(rows: np.ndarray) -> Any:
-            return clone(self.estimator).fit(_safe_indexing(X, rows), y[rows])
-
-        every_row = np.arange(len(y))
-        training = every_row[:0]
-        if not self._is_frozen:
-            training = data.split(*validation_scheme(data, spec).training)
-        final = self.estimator if self._is_frozen else fitted_on(training)
-        probabilities = np.empty((len(y), len(self.classes_)))
-        if len(others := np.setdiff1d(every_row, training)):
-            probabilities[others] = self._probabilities(final, _safe_indexing(X, others))
-        folds = row_folds(data.rows.iloc[training], FOLDS, spec.seed)
-        for fold in np.unique(folds):
-            rows = training[folds == fold]
-            model = fitted_on(training[folds != fold])
-            probabilities[rows] = self._probabilities(model, _safe_indexing(X, rows))
-
-        facts = Facts(data.settings, train_size=len(training))
-        trained = Trained({}, data.layout, _names(self.classes_), spec, facts)
-        return final, trained, condensed([probabilities[:, None]], every_row, keep=None)
-
-    def _probabilities(self, model: Any, X: Any) -> np.ndarray:
-        """A fitted classifier's (N, K) in the order of `classes_`, with 0 for a class it lacks."""
-        if hasattr(model, "predict_proba"):
-            own = model.predict_proba(X)
-        elif hasattr(model, "decision_function"):
-            margins = model.decision_function(X)
-            own = softmax(np.c_[-margins, margins] if margins.ndim == 1 else margins, axis=1)
+        self, data: Dataset, X: Any, y: np.ndarray, seed: int
+    ) -> tuple[Wrapped, Decider, LabelledPredictions]:
+        """The user's estimator, what stands for it in the core, and its answers for unseen rows."""
+        spec = _train_spec("given", seed)
+        folds = np.full(len(y), -1)
+        if self._is_frozen:
+            model = self.estimator
         else:
-            own = model.predict(X)[:, None] == model.classes_
-        probabilities = np.zeros((len(own), len(self.classes_)))
-        probabilities[:, pd.Index(self.classes_).get_indexer(model.classes_)] = own
-        return probabilities
+            train_rows = data.split(*validation_scheme(data, spec).training)
+            folds[train_rows] = row_folds(data.rows.iloc[train_rows], FOLDS, seed)
+            model = fitted_clone(self.estimator, X, y, train_rows)
+        wrapped = Wrapped.of(model, self.classes_, X, np.arange(len(y)))
+        predictions = Predictions.from_given(cross_predict(wrapped, X, y, folds))
+
+        facts = Facts(data.settings, train_size=int(np.sum(folds >= 0)))
+        trained = Trained({}, data.layout, names_of(self.classes_), spec, facts)
+        decider = Decider(trained, Sampling(passes=1, bins=suitable_bins(1), seed=seed))
+        return wrapped, decider, predictions.labelled(data.rows["label"], data.rows["group"])
+
+    def _summary(self, calibrated: Calibrated, data: Dataset) -> dict[str, Any]:
+        decider = calibrated.decider
+        model = "stack" if self.estimator is None else type(self.estimator).__name__
+        keys = RunKeys(
+            run=model,
+            name=model,
+            dataset=NAME,
+            test_set=NAME,
+            model=model,
+            method=decider.trained.spec.method,
+            seed=decider.sampling.seed,
+        )
+        run = evaluation.performance(keys, decider, data, calibrated.outcomes.predictions)
+        return evaluation.RunSummary(
+            run, evaluation.internal_validation(calibrated, data)
+        ).columns()
 
     def _predictions(self, X: Any) -> Predictions:
         X = self._checked_new(X)
-        if self.estimator_ is None:
+        if self._wrapped is None:
             return self._applier.predict(self._source(X))
-        return self._applier.predict_given(self._given(X))
-
-    def _given(self, X: Any) -> Given:
-        return Given(_names(self.classes_), self._probabilities(self.estimator_, X)[:, None])
+        return self._applier.decider.recalibrated(Predictions.from_given(self._wrapped(X)))
 
     def _source(self, X: Any) -> Source:
-        """New rows as the core takes them, with the probabilities of the user's own estimator."""
-        given = None if self.estimator_ is None else self._given(X)
-        layout = self._applier.decider.trained.layout
-        if given and not layout.has_features:
-            return replace(_without_features(len(given.probabilities)), given=given)
-        return replace(self._applier.read(self._as_trained(X)), given=given)
-
-    def _as_trained(self, X: Any) -> pd.DataFrame | np.ndarray:
-        """A frame if the model was fitted on one, and else an array, as scikit-learn allows."""
+        """New rows as the core takes them, with the answers of the user's own estimator."""
+        given = self._wrapped(X) if self._wrapped else None
         trained = self._applier.decider.trained
-        if trained.facts.source["kind"] == "arrays":
-            return np.asarray(X, float) if isinstance(X, pd.DataFrame) else np.asarray(X)
-        if isinstance(X, pd.DataFrame):
-            return X.reset_index(drop=True)
-        return pd.DataFrame(X, columns=getattr(self, "feature_names_in_", None)).infer_objects()
+        if given and not trained.layout.has_features:
+            return replace(inputs.without_features(len(given.probabilities)), given=given)
+        return replace(self._applier.read(inputs.as_trained(X, trained.facts.source)), given=given)
 
 
 def load(path: str | PathLike[str]) -> SelectiveClassifier:
@@ -371,7 +317,7 @@ def load(path: str | PathLike[str]) -> SelectiveClassifier:
     decider = Decider.from_stored(arrays, stored)
     model._applier = Applier(decider, recent=Recent())
     model.classes_ = decider.typed_classes[np.argsort(about["class_order"])].astype(about["dtype"])
-    model.estimator_ = None
+    model._wrapped = None
     model.summary_ = about["summary"]
     model.notes_ = about["notes"]
     model.n_features_in_ = about["n_features"]
@@ -380,38 +326,20 @@ def load(path: str | PathLike[str]) -> SelectiveClassifier:
     return model
 
 
-def _fit_stack(spec: TrainSpec, data: Dataset) -> tuple[Trained, Samples]:
-    """The stack, and its samples: out of fold for its training rows, and of any others."""
-    fitted = fitting.fit(spec, data)
+def _fit_stack(data: Dataset, seed: int) -> tuple[Decider, LabelledPredictions]:
+    """The stack, and its predictions: out of fold for its training rows, and for any others."""
+    fitted = fitting.fit(_train_spec("stack", seed), data)
     assert fitted.held_out
-    others = SampleSpec(
-        list(HELD_OUT), passes=0, kept_classes=None, is_external=False, seed=spec.seed
-    )
+    others = SampleSpec(list(HELD_OUT), PASSES, kept_classes=None, is_external=False, seed=seed)
     samples = chain(fitted.held_out.samples(), draw_samples(fitted.trained, data, others))
-    return fitted.trained, samples
+    decider = Decider(fitted.trained, Sampling(PASSES, suitable_bins(PASSES), seed))
+    return decider, predictions_for(data, fitted.trained, samples, decider.sampling.bins)
 
 
-def _read(X: Any, groups: Any, *, needs_features: bool) -> tuple[Source, str]:
-    """The features, as far as the checks on new rows can read them, and their kind of data set."""
-    if isinstance(X, pd.DataFrame):
-        is_a_column = isinstance(groups, pd.Series) and groups.name in X.columns
-        settings = table.Settings(ignore=[str(groups.name)] if is_a_column else [])
-        frame = X.reset_index(drop=True)
-        return table.read_features(settings, frame, are_needed=needs_features), "table"
-    values = None if sparse.issparse(X) else np.asarray(X, None if hasattr(X, "dtype") else object)
-    if values is not None and values.ndim == 2 and values.size and values.dtype.kind in "biuf":
-        return npz.from_features(values), "arrays"
-    return _without_features(X.shape[0] if values is None else len(values)), "arrays"
-
-
-def _without_features(count: int) -> Source:
-    rows = pd.DataFrame({"id": np.arange(count).astype(str)})
-    return Source(rows, np.empty((count, 0)), Layout.without_features())
-
-
-def _names(values: np.ndarray) -> list[str]:
-    """Labels or groups as text, spelt as the reader of a data frame spells them."""
-    return pa.array(values, from_pandas=True).cast(pa.string()).to_pylist()
+def _train_spec(kind: str, seed: int) -> TrainSpec:
+    """That of a cross-validated model of this kind."""
+    model = ModelSpec(name=kind)
+    return TrainSpec(model, method=kind, split_seed=seed, seed=seed, takes_every_row=True)
 
 
 def _as_json(parameter: Any) -> Any:
