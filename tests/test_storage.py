@@ -1,4 +1,7 @@
 import csv
+import os
+import subprocess
+import sys
 
 import numpy as np
 import pandas as pd
@@ -89,3 +92,52 @@ def test_only_the_files_that_we_wrote_earlier_are_replaced(tmp_path):
         "kept": b"2",
         "theirs": b"0",
     }
+
+
+def test_a_replaced_file_keeps_its_mode_and_is_private_meanwhile(tmp_path):
+    file = tmp_path / "f"
+    file.write_text("old")
+    file.chmod(0o640)
+    os.utime(file, (0, 0))
+    with storage.atomic(file) as partial:
+        assert partial.stat().st_mode & 0o777 == 0o600
+    assert file.stat().st_mode & 0o777 == 0o640
+    assert file.stat().st_mtime > 0
+
+
+@pytest.mark.parametrize(("mode", "is_followed"), [(0o600, True), (0o444, False)])
+def test_a_link_is_written_through_unless_its_file_is_read_only(tmp_path, mode, is_followed):
+    file, link = tmp_path / "f", tmp_path / "link"
+    file.write_text("old")
+    file.chmod(mode)
+    link.symlink_to("f")
+    storage.write_bytes(link, b"new")
+    assert (link.read_text(), link.is_symlink()) == ("new", is_followed)
+    assert file.read_text() == ("new" if is_followed else "old")
+
+
+def test_a_link_to_a_pipe_is_refused(tmp_path):
+    os.mkfifo(tmp_path / "pipe")
+    (tmp_path / "link").symlink_to("pipe")
+    with pytest.raises(ValueError, match="no ordinary file"):
+        storage.write_bytes(tmp_path / "link", b"new")
+    assert (tmp_path / "pipe").is_fifo()
+
+
+def test_the_next_write_deletes_a_killed_writers_file_but_no_live_ones(tmp_path):
+    program = """
+import pathlib, sys
+from ambiguity.replacing import atomic
+with atomic(pathlib.Path(sys.argv[1])):
+    print(flush=True)
+    input()
+"""
+    (tmp_path / ".mine.partial").touch()
+    command = [sys.executable, "-c", program, tmp_path / "theirs"]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as writer:
+        writer.stdout.readline()
+        storage.write_bytes(tmp_path / "f", b"")
+        assert len(list(tmp_path.glob("*.partial"))) == 2
+        writer.kill()
+    storage.write_bytes(tmp_path / "f", b"")
+    assert {file.name for file in tmp_path.iterdir()} == {"f", ".mine.partial"}

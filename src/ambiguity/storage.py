@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import json
-import os
 import re
 import sys
 from collections import defaultdict
@@ -15,7 +14,6 @@ from importlib.metadata import PackageNotFoundError, version
 from io import BytesIO
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
-from uuid import uuid4
 
 import numpy as np
 import pyarrow as pa
@@ -26,6 +24,7 @@ from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save
 
 from ambiguity.checks import InputError
+from ambiguity.replacing import atomic
 
 if TYPE_CHECKING:  # a job that only merges tables starts in half the time without it
     import pandas as pd
@@ -34,26 +33,11 @@ FORMAT_VERSION = 4
 LIBRARIES = ("ambiguity", "torch", "numpy", "scipy", "pandas", "pyarrow", "scikit-learn")
 FORMULA = r"^([\t\r]|\s*[=+\-@])"  # how a cell starts that a spreadsheet would evaluate
 NUMBER = r"^[-+](\d+\.?\d*|\.\d+)([eE][-+]?\d+)?$"  # starts like a formula, but is none
-PARTIAL = ".partial"
 _KEY = "ambiguity"
 
 Metadata = Mapping[str, Any]
 
 T = TypeVar("T")
-
-
-@contextmanager
-def atomic(path: Path) -> Iterator[Path]:
-    """A file to write, which takes the place of `path` once it is whole."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f".{uuid4().hex}{PARTIAL}")  # each writer has its own
-    try:
-        yield partial
-        with partial.open("rb+") as file:
-            os.fsync(file.fileno())  # some file systems report a full disk no sooner
-        partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)
 
 
 def write_bytes(path: Path, content: bytes) -> None:
@@ -109,6 +93,13 @@ def write_table(
 ) -> None:
     with batch_writer(path, metadata or {}) as append:
         append(as_arrow(table))
+
+
+def arrow_bytes(table: pd.DataFrame) -> bytes:
+    file = pa.BufferOutputStream()
+    with batch_writer(file, {}) as append:
+        append(as_arrow(table))
+    return file.getvalue().to_pybytes()
 
 
 def concatenated(parts: Sequence[Path]) -> pa.Table:

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from filelock import BaseFileLock, FileLock, Timeout
 
-from ambiguity import storage
+from ambiguity import replacing, storage
 from ambiguity.checks import InputError, listing
 from ambiguity.workflow import paths
 from ambiguity.workflow.runner import PLACES
@@ -21,7 +21,7 @@ def check_ours(folder: Path) -> None:
     """Refuse a folder of someone else's in which a run would write among their files."""
     if folder.exists() and not folder.is_dir():
         raise InputError(f"{folder} is a file, and results need a folder. Choose another --out.")
-    if _is_ours(folder):
+    if is_ours(folder):
         return
     if taken := [name for name in (*WRITTEN, *PRIVATE) if _is_taken(folder / name)]:
         raise InputError(
@@ -94,13 +94,15 @@ def dropped_tables(kept: Container[str]) -> list[str]:
 
 def tidy(dropped: Iterable[str]) -> None:
     """Delete dropped tables, and the half-written files of jobs that were killed."""
-    partials = [file for name in PRIVATE for file in Path(name).rglob(f".*{storage.PARTIAL}")]
-    for file in [*map(Path, dropped), *partials]:
-        file.unlink(missing_ok=True)
+    for file in dropped:
+        Path(file).unlink(missing_ok=True)
+    replacing.delete_abandoned(Path().glob(replacing.PARTIALS))
+    for name in (*WRITTEN, *PRIVATE):
+        replacing.delete_abandoned(Path(name).rglob(replacing.PARTIALS))
 
 
-def _is_ours(folder: Path) -> bool:
-    """Format 1 had no mark, but its runs left their places and their data sets."""
+def is_ours(folder: Path) -> bool:
+    """Whether it is a results folder. Format 1 had no mark, but left places and data sets."""
     if (folder / MARK).exists() or (folder / PLACES).exists():
         return True
     return any("layout" in _stamp(file) for file in folder.glob("datasets/*.arrow"))
