@@ -72,7 +72,18 @@ def test_the_users_additions_survive_and_no_output_is_an_input(project):
     for file in mine:
         write(file)
     storage.write_table(project.out / "tables/mine.arrow", pd.DataFrame({"id": [1]}))
-    project.run(None, "--forcerun", "page")
+    table, report = project.out / "tables/datasets.csv", project.out / "report.html"
+    table.chmod(0o600)
+    write(project.folder / "published.html", "old")
+    report.unlink()
+    report.symlink_to("../published.html")
+    abandoned = project.out / "simulated" / f".{'0' * 32}.partial"
+    write(abandoned)
+    project.run(None, "--forceall")
+    assert table.stat().st_mode & 0o777 == 0o600
+    assert report.readlink() == Path("../published.html")
+    assert "<html" in report.read_text("utf-8")
+    assert not abandoned.exists()
     assert [file.read_text() for file in mine] == ["mine", "mine"]
 
     write(project.out / "tables/datasets.csv", TABLE)

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from snakemake.settings.types import DeploymentMethod
 
-from ambiguity import storage
+from ambiguity import replacing, storage
 from ambiguity.checks import InputError, check_count
 from ambiguity.figures.blocks import Captions
 from ambiguity.studies import make_plan
@@ -68,8 +68,15 @@ onstart:
     }
     storage.write_json(PLACES, plan.places | shared)
     folder.tidy(dropped)
+    replacing.leave_stand_ins(
+        Path(file) for each in workflow.dag.needrun_jobs() for file in each.output
+    )
     if in_conda:
         machine.lend_package()
+
+
+onsuccess:
+    replacing.delete_stand_ins()
 
 
 def job(rule, wildcards):
