@@ -66,7 +66,8 @@ def test_a_column_that_the_user_added_to_an_output_is_not_lost(capsys):
     predict("out.arrow")
     storage.write_csv(Path("checked.csv"), storage.read_table(Path("out.arrow")).assign(truth="x"))
     assert predict("checked.csv") == 1
-    assert "and lose truth" in capsys.readouterr().err
+    assert "would overwrite checked.csv" in capsys.readouterr().err
+    assert "truth" in pd.read_csv("checked.csv")
 
 
 def test_score_keeps_the_ids_and_finds_the_labels_by_them(capsys):

@@ -5,18 +5,18 @@ from pathlib import Path
 
 import pandas as pd
 
-from ambiguity import storage
-from ambiguity.checks import InputError, listing
+from ambiguity.checks import InputError
 from ambiguity.commands.batching import batches_of
+from ambiguity.commands.output import check_places, table_bytes, write_outputs
 from ambiguity.core.applying import Applier
 from ambiguity.core.batches import BatchSummary, summarise_batches
 from ambiguity.datasets.kinds import NewData
 from ambiguity.decisions.stored import FinishedRun, open_run
 from ambiguity.report.monitoring import in_words, monitor_page
-from ambiguity.workflow import paths
+from ambiguity.workflow import folder, paths
 
 TABLE = paths.TABLE.format(key="monitor")
-WRITTEN = (paths.REPORT, TABLE, paths.TABLE_CSV.format(key="monitor"))
+TABLE_CSV = paths.TABLE_CSV.format(key="monitor")
 
 
 def monitor(
@@ -38,11 +38,15 @@ def write_monitor(
 ) -> list[BatchSummary]:
     if by and time:
         raise InputError("give --by or --time, not both.")
-    taken = [name for name in WRITTEN if (out / name).exists()]
-    if taken and not (out / TABLE).exists():
+    if folder.is_ours(out):
         raise InputError(
-            f"monitor would write over {listing(taken)} in {out}. Choose another --out."
+            f"{out} holds results, and monitor would write over their report. Choose another --out."
         )
+    if out.is_file():
+        raise InputError(f"{out} is a file, and monitor needs a folder. Choose another --out.")
+    tables = [out / TABLE, out / TABLE_CSV]
+    inputs = [data if isinstance(data, Path) else None, *run.inputs()]
+    check_places([*tables, out / paths.REPORT], inputs)
 
     applier = Applier(run.decider, folder=run.factory_folder())
     carried = [name for name in (by, time) if name]
@@ -50,8 +54,6 @@ def write_monitor(
     applied = applier.decide(source, batches_of(source, by, time), progress=progress)
     found = summarise_batches(run.decider, applied)
     table = pd.DataFrame(map(asdict, found)).astype({"verdict": "str", "promise": "str"})
-    page = monitor_page(run, found)
-    storage.write_table(out / TABLE, table)
-    storage.write_csv((out / TABLE).with_suffix(".csv"), table)
-    storage.write_bytes(out / paths.REPORT, page.encode())
+    files = {file: table_bytes(file, table) for file in tables}
+    write_outputs(files | {out / paths.REPORT: monitor_page(run, found).encode()}, inputs)
     return found

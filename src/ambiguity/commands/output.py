@@ -1,8 +1,15 @@
-"""The table that a command writes where the user asks for it."""
+"""The files that a command writes where the user asks for them.
 
-import csv
-import re
-from collections.abc import Iterable, Sequence
+A command replaces only a file that a command wrote and nobody has changed since. It knows one by
+the digest of its content, which is kept in an extended attribute of the file. Where the file system
+has none, the digest is kept in the user's state folder.
+"""
+
+import hashlib
+import os
+import sys
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from pathlib import Path
 
 import pandas as pd
@@ -10,55 +17,76 @@ import pandas as pd
 from ambiguity import storage
 from ambiguity.checks import InputError, listing, no_such
 
-WRITERS = {".csv": storage.write_csv, ".arrow": storage.write_table}
-ADVICE = "Choose another name, or delete that file."
-OURS = re.compile(r"p_.*|recording|onset|clock")  # the columns that differ between runs
-LONGEST_HEADER = 1_000_000  # bytes
+FORMATS = {".csv": storage.csv_bytes, ".arrow": storage.arrow_bytes}
+ATTRIBUTE = "user.ambiguity.sha256"
 
 
-def check_output(out: Path, columns: Sequence[str], inputs: Iterable[Path | None]) -> None:
-    """Before any work: is the format known, and would nothing be lost?
-
-    No command knows every run that has read a file. So the only table that it replaces is one of
-    its own, which begins with the first of `columns`, and has the others too.
-    """
-    if out.suffix.lower() not in WRITERS:
-        raise InputError(f"--out: {no_such('format', out.suffix, WRITERS)}")
-    if out.is_dir():
-        raise InputError(f"--out must name a file, and {out} is a folder.")
-    check_no_input(out, inputs)
-    found = _columns(out)
-    if found and not (found[0] == columns[0] and set(columns) <= set(found)):
-        raise InputError(f"--out would overwrite {out}, which this command did not write. {ADVICE}")
+def check_output(out: Path, inputs: Iterable[Path | None]) -> None:
+    """Refuse, before any work, a table's name that cannot serve whatever the table will hold."""
+    if out.suffix.lower() not in FORMATS:
+        raise InputError(f"--out: {no_such('format', out.suffix, FORMATS)}")
+    check_places([out], inputs)
 
 
-def check_no_input(out: Path, inputs: Iterable[Path | None]) -> None:
-    """By the file system, which knows of links, and of names that differ only in letter case."""
-    if out.exists() and any(given and given.exists() and given.samefile(out) for given in inputs):
-        raise InputError(f"--out would overwrite the input {out}.")
+def check_places(files: Iterable[Path], inputs: Iterable[Path | None]) -> None:
+    """Refuse folders and inputs. The file system compares, as it knows of links and letter case."""
+    existing = [given for given in inputs if given and given.exists()]
+    for file in filter(Path.exists, files):
+        if not file.is_file():
+            raise InputError(f"--out would overwrite {file}, which is a folder or a device.")
+        if any(file.samefile(given) for given in existing):
+            raise InputError(f"--out would overwrite the input {file}.")
 
 
-def write_output(out: Path, table: pd.DataFrame) -> None:
-    """Another run's classes may be replaced, but no column that the user added to an output."""
-    if added := [name for name in _columns(out) if name not in table and not OURS.fullmatch(name)]:
-        raise InputError(f"--out would overwrite {out}, and lose {listing(added)}. {ADVICE}")
-    WRITERS[out.suffix.lower()](out, table)
+def table_bytes(out: Path, table: pd.DataFrame) -> bytes:
+    """Return the table in the format that the name `out` asks for."""
+    return FORMATS[out.suffix.lower()](table)
 
 
-def _columns(file: Path) -> list[str]:
-    """As the writers spell them. A file without a second line holds no table, and has none."""
-    if not file.is_file():
-        return []
+def write_outputs(files: Mapping[Path, bytes], inputs: Iterable[Path | None]) -> None:
+    """Write all the files, or none if one of them would replace something of the user's."""
+    check_places(files, inputs)
+    digests = {file: hashlib.sha256(content).hexdigest() for file, content in files.items()}
+    if kept := [file for file in files if not _is_replaceable(file, digests[file])]:
+        raise InputError(
+            f"--out would overwrite {listing(kept)}, which ambiguity did not write or someone has "
+            "changed since. Choose another --out, or move or delete what is there."
+        )
+    for file, content in files.items():
+        storage.write_bytes(file, content)
+        _record(file, digests[file])
+
+
+def _is_replaceable(file: Path, new_digest: str) -> bool:
+    if not file.exists() or not file.stat().st_size:
+        return True
+    with file.open("rb") as content:
+        digest = hashlib.file_digest(content, "sha256").hexdigest()
+    return digest == new_digest or digest in _recorded(file)
+
+
+def _record(file: Path, digest: str) -> None:
+    if sys.platform == "linux":
+        with suppress(OSError):
+            os.setxattr(file, ATTRIBUTE, digest.encode())
+            return
+    with suppress(OSError):  # without a record, the next call refuses and loses nothing
+        storage.write_bytes(_state_file(file), digest.encode())
+
+
+def _recorded(file: Path) -> list[str]:
+    found = []
+    if sys.platform == "linux":
+        with suppress(OSError):
+            found.append(os.getxattr(file, ATTRIBUTE))
+    with suppress(OSError):
+        found.append(_state_file(file).read_bytes())
+    return [digest.decode(errors="replace") for digest in found]
+
+
+def _state_file(file: Path) -> Path:
     try:
-        return storage.open_table(file).schema.names
-    except InputError:
-        with file.open("rb") as content:
-            lines = re.split(
-                r"[\r\n]+", content.read(LONGEST_HEADER).decode(errors="replace").strip()
-            )
-    is_table = len(lines) > 1 or "\0" in lines[0] or file.stat().st_size > LONGEST_HEADER
-    if not is_table:
-        return []
-    return (
-        next(csv.reader(lines[:1])) if lines[0].startswith('"') and "\0" not in lines[0] else ["?"]
-    )
+        state = Path(os.environ.get("XDG_STATE_HOME") or Path.home() / ".local/state")
+    except RuntimeError as error:  # a container's user may have no home
+        raise FileNotFoundError(error) from None
+    return state / "ambiguity/written" / hashlib.sha256(bytes(file.resolve())).hexdigest()

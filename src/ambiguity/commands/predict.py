@@ -3,9 +3,8 @@
 import math
 from pathlib import Path
 
-from ambiguity import storage
 from ambiguity.checks import counted
-from ambiguity.commands.output import check_no_input, check_output, write_output
+from ambiguity.commands.output import check_output, table_bytes, write_outputs
 from ambiguity.core.answering import cautions, notes
 from ambiguity.core.applying import Applier
 from ambiguity.core.batches import Applied, BatchSummary, summarise_batches
@@ -28,7 +27,7 @@ def predict(
 ) -> None:
     finished = open_run(results, run)
     inputs = [new_data, *finished.inputs()]
-    check_output(out, ["id", "predicted", "refer"], inputs)
+    check_output(out, inputs)
     recent = StoredRecent(results / paths.RECENT.format(key=finished.key), finished.stamp)
     applier = Applier(finished.decider, recent=recent, folder=finished.factory_folder())
     source = applier.read(new_data, progress=True, **({"channel": channel} if channel else {}))
@@ -36,11 +35,7 @@ def predict(
     table = applied.table()
     beside = applier.reader_for(new_data).beside
     extras = beside(source, table, out) if beside else {}
-    for path in extras:
-        check_no_input(path, inputs)
-    write_output(out, table)
-    for path, content in extras.items():
-        storage.write_bytes(path, content)
+    write_outputs({out: table_bytes(out, table), **extras}, inputs)
 
     (batch,) = summarise_batches(finished.decider, applied)
     for note in [*finished.notes, *notes(finished.decider, applied, batch)]:

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from ambiguity.checks import InputError, listing
-from ambiguity.commands.output import check_output, write_output
+from ambiguity.commands.output import check_output, table_bytes, write_outputs
 from ambiguity.core.evaluation import metrics, rankings
 from ambiguity.core.predictions import Predictions
 from ambiguity.datasets import given
@@ -20,9 +20,9 @@ MOST_CHECKED = 10_000_000  # probabilities, in the check of their order
 
 def score(samples: Path, out: Path, labels: Path | None = None, bins: int | None = None) -> None:
     evaluation = out.with_stem(f"{out.stem}-evaluation")
-    check_output(out, ["id", "predicted", "bc", "doubt"], [samples, labels])
+    check_output(out, [samples, labels])
     if labels:
-        check_output(evaluation, ["score", "auroc", "aurc"], [samples, labels])
+        check_output(evaluation, [samples, labels])
     ids = _ids(samples)
     array, classes = _from_table(samples) if sheets.is_table(samples) else _from_array(samples)
     rows, passes, _ = array.shape
@@ -41,6 +41,7 @@ def score(samples: Path, out: Path, labels: Path | None = None, bins: int | None
     table[list(SCORES)] = pd.DataFrame(predictions.scores)
     if passes > 1 and (warning := bins_warning(bins, passes)):
         print(f"warning: {warning}", file=sys.stderr)
+    files = {}
     if truth is not None:
         step = 1 + rows * len(classes) // MOST_CHECKED
         with sheets.naming(samples):
@@ -54,8 +55,8 @@ def score(samples: Path, out: Path, labels: Path | None = None, bins: int | None
         ranked = rankings(labelled)
         print(", ".join(f"{name} {value:.4g}" for name, value in summary.items()))
         print(ranked.to_string(index=False, float_format="{:.4f}".format))
-        write_output(evaluation, ranked.assign(**summary))
-    write_output(out, table)
+        files[evaluation] = table_bytes(evaluation, ranked.assign(**summary))
+    write_outputs({out: table_bytes(out, table), **files}, [samples, labels])
     print(out)
 
 
