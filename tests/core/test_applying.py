@@ -178,8 +178,8 @@ def test_monitor_finds_the_month_in_which_the_labels_change(results, new, tmp_pa
     assert weeks["size"].tolist() == [125, *[175] * 16, 75]
     assert weeks["promise"].isna().all()
     (tmp_path / "other").mkdir()
-    (tmp_path / "other/report.html").touch()
-    with pytest.raises(ValueError, match="would write over"):
+    (tmp_path / "other/report.html").write_text("mine")
+    with pytest.raises(ValueError, match="would overwrite"):
         results.monitor(rows, out=tmp_path / "other")
 
 
