@@ -9,6 +9,7 @@ import pyarrow as pa
 import pytest
 
 from ambiguity import storage
+from ambiguity.checks import InputError
 
 TABLE = pd.DataFrame({"id": ["a", "b"], "value": [1.5, -2.0]})
 FORMATS = {
@@ -141,3 +142,18 @@ with atomic(pathlib.Path(sys.argv[1])):
         writer.kill()
     storage.write_bytes(tmp_path / "f", b"")
     assert {file.name for file in tmp_path.iterdir()} == {"f", ".mine.partial"}
+
+
+def test_no_flipped_bit_in_a_tensor_file_goes_unnoticed(tmp_path):
+    arrays = {"w": np.eye(2, dtype=">f4"), "none": np.zeros((0, 2)), "flag": np.array(True)}
+    storage.write_tensors(tmp_path / "whole", arrays, {"threshold": 0.25, "limit": np.inf})
+    read, about = storage.read_tensors(tmp_path / "whole")
+    np.testing.assert_equal(read, arrays)
+    assert about["threshold"] == 0.25
+    content = (tmp_path / "whole").read_bytes()
+    for index in range(len(content)):
+        damaged = bytearray(content)
+        damaged[index] ^= 1
+        (tmp_path / "damaged").write_bytes(damaged)
+        with pytest.raises(InputError, match=r"is damaged|not a whole|Upgrade"):
+            storage.read_tensors(tmp_path / "damaged")

@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import re
 import sys
+import zlib
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
@@ -33,6 +34,7 @@ FORMAT_VERSION = 4
 LIBRARIES = ("ambiguity", "torch", "numpy", "scipy", "pandas", "pyarrow", "scikit-learn")
 FORMULA = r"^([\t\r]|\s*[=+\-@])"  # how a cell starts that a spreadsheet would evaluate
 NUMBER = r"^[-+](\d+\.?\d*|\.\d+)([eE][-+]?\d+)?$"  # starts like a formula, but is none
+FIRST_WITH_CHECKSUM = 4  # format
 _KEY = "ambiguity"
 
 Metadata = Mapping[str, Any]
@@ -167,18 +169,44 @@ def read_metadata(path: Path | pa.Buffer) -> dict[str, Any]:
 
 
 def write_tensors(path: Path, tensors: Mapping[str, np.ndarray], metadata: Metadata) -> None:
-    arrays = {name: np.asarray(array, order="C") for name, array in tensors.items()}
-    write_bytes(path, save(arrays, {_KEY: _stamp(metadata)}))
+    """Write a safetensors file, whose metadata also hold a checksum of all its content."""
+    arrays = {name: _as_stored(array) for name, array in tensors.items()}
+    stamp = json.loads(_stamp(metadata))
+    stamp["crc32"] = _checksum(arrays, stamp)
+    write_bytes(path, save(arrays, {_KEY: json.dumps(stamp)}))
 
 
 def read_tensors(path: Path) -> tuple[dict[str, np.ndarray], dict[str, Any]]:
+    """Return the arrays and the metadata, unless they fail their checksum."""
     try:
         with safe_open(path, "np") as file:
             metadata = _checked(path, (file.metadata() or {}).get(_KEY))
             tensors = {name: file.get_tensor(name) for name in file.offset_keys()}
-            return tensors, metadata
     except SafetensorError as error:
         raise InputError(f"{path}: not a whole safetensors file: {error}") from None
+    stored = metadata.pop("crc32", None)
+    needs_one = stored is not None or metadata["format_version"] >= FIRST_WITH_CHECKSUM
+    if needs_one and stored != _checksum(tensors, metadata):
+        raise InputError(
+            f"{path} is damaged: its content does not match its checksum. Restore it from a copy, "
+            "or make it again, as by running its config with --forceall."
+        )
+    return tensors, metadata
+
+
+def _as_stored(array: np.ndarray) -> np.ndarray:
+    array = np.asarray(array)
+    return np.asarray(array, array.dtype.newbyteorder("<"), order="C")
+
+
+def _checksum(arrays: Mapping[str, np.ndarray], metadata: Metadata) -> int:
+    """Return the CRC-32 of the metadata, and of each array's name, type, shape and bytes."""
+    names = sorted(arrays)
+    layout = [(name, arrays[name].dtype.str, arrays[name].shape) for name in names]
+    checksum = zlib.crc32(json.dumps([metadata, layout]).encode())
+    for name in names:
+        checksum = zlib.crc32(arrays[name].reshape(-1).view(np.uint8).data, checksum)
+    return checksum
 
 
 def prefixed(part: str, arrays: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
@@ -234,9 +262,14 @@ def _stamp(metadata: Metadata) -> str:
 
 
 def _checked(path: Path, stamp: str | bytes | None) -> dict[str, Any]:
-    if stamp is None:
-        raise InputError(f"{path} was not written by ambiguity: it has no format version.")
-    metadata = json.loads(stamp)
+    try:
+        metadata = json.loads(stamp or "{}")
+    except (json.JSONDecodeError, UnicodeDecodeError):
+        metadata = None
+    if not (isinstance(metadata, dict) and isinstance(metadata.get("format_version"), int)):
+        raise InputError(
+            f"{path} is damaged, or was not written by ambiguity: it has no format version."
+        )
     if metadata["format_version"] > FORMAT_VERSION:
         raise InputError(
             f"{path} has format version {metadata['format_version']}, and this release reads up "

@@ -76,3 +76,9 @@ def test_score_keeps_the_ids_and_finds_the_labels_by_them(capsys):
     assert main(["score", "p.csv", "--labels", "labels.csv", "--out", "scores.csv"]) == 0
     scores = pd.read_csv("scores.csv")
     assert (scores["id"].tolist(), scores["correct"].all()) == ([9, 4, 7], True)
+
+
+@pytest.mark.parametrize("content", ["", "{}", "[]", '{"cut'])
+def test_a_damaged_record_of_the_runs_inputs_is_not_needed(content):
+    storage.write_bytes(Path("results/work/places.json"), content.encode())
+    assert [predict("out.csv"), predict("trial.csv")] == [0, 1]

@@ -65,3 +65,11 @@ def test_a_table_with_a_column_called_recording_is_no_night(clinic):
     results = clinic.study(table, study, metadata=["recording", "onset"])
     new = table[:3].assign(weight=[70, None, 75])
     assert results.predict(new)["refer_reason"].eq("unfamiliar").tolist() == [False, True, False]
+
+
+def test_a_damaged_decider_is_refused(checkout, tmp_path):
+    results = shutil.copytree(checkout / "tests/stored/4/results", tmp_path / "results")
+    (file,) = results.glob("runs/scored-given/*/decider.safetensors")
+    file.write_bytes(file.read_bytes()[:-4] + b"oops")
+    with pytest.raises(ValueError, match=r"decider\.safetensors is damaged"):
+        Results(results).predict(checkout / "tests/stored/4/scored.csv", run="scored-given")

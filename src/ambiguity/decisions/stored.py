@@ -51,11 +51,16 @@ class FinishedRun:
         return Path.cwd()
 
     def inputs(self) -> list[Path]:
-        """The files and folders that the last run in these results read."""
-        places = (
-            storage.read_json(self.results / PLACES) if (self.results / PLACES).exists() else {}
-        )
-        return [self.results / place for place in places.values() if isinstance(place, str)]
+        return inputs_of(self.results)
+
+
+def inputs_of(results: Path) -> list[Path]:
+    """Return the files and folders that the last run in `results` read, if its record is whole."""
+    try:
+        places = storage.read_json(results / PLACES)
+    except (OSError, InputError):
+        return []
+    return [results / place for place in places.values() if isinstance(place, str)]
 
 
 def open_run(results: Path, wanted: str | None) -> FinishedRun:
