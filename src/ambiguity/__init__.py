@@ -7,6 +7,8 @@ the package costs neither torch nor Snakemake.
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from ambiguity.checks import naming_missing_libraries
+
 if TYPE_CHECKING:
     from ambiguity.commands.python import analyze
     from ambiguity.commands.results import Results
@@ -63,7 +65,8 @@ _MODULES = {
 def __getattr__(name: str) -> Any:
     if name not in _MODULES:
         raise AttributeError(f"module 'ambiguity' has no attribute {name!r}")
-    return getattr(import_module(f"ambiguity.{_MODULES[name]}"), name)
+    with naming_missing_libraries():
+        return getattr(import_module(f"ambiguity.{_MODULES[name]}"), name)
 
 
 def __dir__() -> list[str]:

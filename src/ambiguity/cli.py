@@ -10,7 +10,7 @@ from io import TextIOWrapper
 from itertools import pairwise
 from pathlib import Path
 
-from ambiguity.checks import INTERRUPTED, InputError, listing
+from ambiguity.checks import INTERRUPTED, InputError, listing, naming_missing_libraries
 
 PASS_FLAGS_ON = ("run", "analyze")  # to Snakemake
 OTHER_FLAGS = (
@@ -170,8 +170,9 @@ def main(argv: Sequence[str] | None = None) -> int:
         parser().error(f"unrecognized arguments: {' '.join(flags)}")
     try:
         _refuse_repeats(words)
-        module = import_module(f"ambiguity.commands.{command}")
-        getattr(module, command)(**arguments)
+        with naming_missing_libraries():
+            module = import_module(f"ambiguity.commands.{command}")
+            getattr(module, command)(**arguments)
     except (InputError, OSError) as error:
         print(f"error: {error}", file=sys.stderr)
         return 1

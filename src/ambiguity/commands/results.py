@@ -12,7 +12,7 @@ import pandas as pd
 
 from ambiguity import storage
 from ambiguity.arrays import as_array
-from ambiguity.checks import InputError, check_choice
+from ambiguity.checks import InputError, check_choice, naming_missing_libraries
 from ambiguity.core.answering import decision_frame
 from ambiguity.core.applying import Applier
 from ambiguity.core.recent import Recent
@@ -60,9 +60,10 @@ class Results:
         `attrs` have the `notes`, the `verdict` and the `estimated_accuracy`. What the command would
         print as a warning is a Python warning here.
         """
-        finished, applier = self._opened(run)
         data = _held(new_data)
-        applied = applier.decide(applier.read(data), ignore_shift=ignore_shift, explain=explain)
+        with naming_missing_libraries():
+            finished, applier = self._opened(run)
+            applied = applier.decide(applier.read(data), ignore_shift=ignore_shift, explain=explain)
         return decision_frame(
             applier.decider,
             applied,
@@ -71,6 +72,7 @@ class Results:
             further_notes=finished.notes,
         )
 
+    @naming_missing_libraries()
     def monitor(
         self,
         new_data: NewData,
@@ -92,11 +94,12 @@ class Results:
         self, labelled_data: Location | pd.DataFrame, *, out: Location, run: str | None = None
     ) -> "Results":
         """Run `ambiguity adapt`. It warns if the new model is less accurate than this one."""
-        from ambiguity.commands.adapt import adapt_and_wait  # loads what planning a run needs
-
-        finished, _ = self._opened(run)
         out = Path(out).expanduser()
-        adapt_and_wait(finished, _held(labelled_data), out)
+        with naming_missing_libraries():
+            from ambiguity.commands.adapt import adapt_and_wait  # loads what planning a run needs
+
+            finished, _ = self._opened(run)
+            adapt_and_wait(finished, _held(labelled_data), out)
         return Results(out)
 
     def _opened(self, run: str | None) -> tuple[FinishedRun, Applier]:

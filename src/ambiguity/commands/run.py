@@ -7,11 +7,10 @@ import signal
 import subprocess
 import sys
 from collections.abc import Sequence
-from importlib.util import find_spec
 from pathlib import Path
 from typing import NoReturn
 
-from ambiguity.checks import InputError, no_such
+from ambiguity.checks import InputError, check_installed, no_such
 from ambiguity.workflow.folder import check_ours
 from ambiguity.workflow.paths import SHOWS_ANSWERS
 from ambiguity.workflow.reading import read_config
@@ -39,6 +38,7 @@ def run(
     if not file.is_file():
         raise InputError(no_such("config", config, [*SHIPPED, *file.parent.glob("*.y*ml")]))
     read_config(file)  # Snakemake's own message would not say what is wrong, or where
+    check_installed("snakemake")
     check_ours(out)
     out.mkdir(parents=True, exist_ok=True)
     environment = os.environ | ({SHOWS_ANSWERS: "1"} if shows_answers else {})
@@ -100,6 +100,6 @@ def snakemake_command(
 
 def _profile(name: str) -> str:
     """`slurm` and `workstation` are ours. Any other is a path, or a name that Snakemake knows."""
-    if name == "slurm" and not find_spec("snakemake_executor_plugin_slurm"):
-        raise InputError("--profile slurm needs the extra `slurm`, as in pip install '.[slurm]'.")
+    if name == "slurm":
+        check_installed("snakemake_executor_plugin_slurm")
     return str(PROFILES / name) if name in ("slurm", "workstation") else name

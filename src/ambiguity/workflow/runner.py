@@ -16,7 +16,7 @@ from typing import Any
 
 from filelock import BaseFileLock, FileLock, Timeout
 
-from ambiguity.checks import INTERRUPTED, InputError
+from ambiguity.checks import INTERRUPTED, InputError, naming_missing_libraries
 from ambiguity.storage import parse
 
 RARE_COLLECTION = 50_000  # new objects; imports make many, and none of them garbage
@@ -25,6 +25,7 @@ POLL_SECONDS = 0.2  # between two looks for a GPU with room
 PLACES = Path("work/places.json")  # written when a run starts, with what no spec may hold
 
 
+@naming_missing_libraries()
 def run(given: dict[str, Any], options: list[str]) -> None:
     """Call the function that the JSON names as its `job`, with the spec as its first argument.
 

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from ambiguity.checks import InputError, no_such
+from ambiguity.checks import InputError, naming_missing_libraries, no_such
 
 INCEPTION = "inception-v1"
 IMAGENET_CLASSES = 1000
@@ -178,11 +178,8 @@ def _create(name: str) -> Any:
     return _timm().create_model(name.removeprefix("timm/"))
 
 
+@naming_missing_libraries()
 def _timm() -> Any:
-    try:
-        import timm.data
-    except ImportError as error:
-        raise InputError(
-            f"Pretrained networks need the package's `vision` extra: {error}"
-        ) from None
+    import timm.data
+
     return timm
