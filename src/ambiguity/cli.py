@@ -12,7 +12,7 @@ from pathlib import Path
 
 from ambiguity.checks import INTERRUPTED, InputError, listing, naming_missing_libraries
 
-PASS_FLAGS_ON = ("run", "analyze")  # to Snakemake
+PASS_FLAGS_ON = ("run", "analyze", "adapt")  # to Snakemake
 OTHER_FLAGS = (
     "Any other flag goes to Snakemake, such as -n (say what would run, and why), --cores N, "
     "--config KEY=VALUE, --profile workstation or --profile slurm."

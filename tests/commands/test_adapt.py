@@ -1,5 +1,6 @@
 """`adapt` and `--test`, as commands, for a new source whose measure is offset."""
 
+import shutil
 import subprocess
 import sys
 
@@ -7,7 +8,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from ambiguity import Results
+from ambiguity import Results, storage
+from ambiguity.commands import adapt
+from ambiguity.decisions.stored import open_run
 
 pytestmark = pytest.mark.filterwarnings("ignore:The (new data|labels)")
 
@@ -50,7 +53,9 @@ def test_new_labels_make_a_rule_for_the_new_source_and_leave_the_old_alone(old):
         return {file: file.stat().st_mtime_ns for file in old.folder.rglob("*")}
 
     before = stamps()
-    printed = command("adapt", "results", "new.csv", "--out", "adapted", cwd=old.folder.parent)
+    printed = command(
+        "adapt", "results", "new.csv", "--out", "adapted", "--cores", "1", cwd=old.folder.parent
+    )
     assert stamps() == before
     assert "The earlier model is right on" in printed
 
@@ -68,3 +73,41 @@ def test_new_labels_make_a_rule_for_the_new_source_and_leave_the_old_alone(old):
         old.adapt(later, out=old.folder)
     with pytest.raises(ValueError, match="has no labels"):
         old.adapt(later.drop(columns="outcome"), out=old.folder.parent / "other")
+
+
+def test_no_folder_with_the_data_or_with_earlier_results_is_taken(old, tmp_path):
+    frame = cases(200, 3, "new")
+    first = tmp_path / "first"
+    adapt.write_config(open_run(old.folder, None), frame, first)
+    second = shutil.copytree(old.folder, tmp_path / "nest/second")
+    places = {"earlier/old": str(first / "datasets/old.arrow")}  # as if adapted from the first
+    storage.write_json(second / "work/places.json", places)
+    for out in (first, second.parent):
+        with pytest.raises(ValueError, match="leaves the old results alone"):
+            Results(second).adapt(frame, out=out)
+    with pytest.raises(ValueError, match="holds the data"):
+        old.adapt(shutil.copy(old.folder.parent / "new.csv", tmp_path), out=tmp_path)
+
+
+def test_a_frame_is_checked_before_it_replaces_the_last(old, tmp_path):
+    frame = cases(200, 3, "new")
+    config = adapt.write_config(open_run(old.folder, None), frame, tmp_path / "out")
+    kept = tmp_path / "out/datasets/data.parquet"
+    assert str(kept) in config.read_text()
+    for out in ("out", "fresh"):
+        with pytest.raises(ValueError, match="has no labels"):
+            old.adapt(frame.drop(columns="outcome"), out=tmp_path / out)
+        with pytest.raises(ValueError, match="cores must be"):
+            old.adapt(frame[:100], out=tmp_path / out, cores=0)
+    assert pd.read_parquet(kept).shape == frame.shape
+    assert not (tmp_path / "fresh").exists()
+
+
+def test_a_dict_of_lists_is_rows_and_a_dict_of_values_one_row(old):
+    frame = cases(3, 4)
+    columns = frame.to_dict("list")
+    expected = old.predict(frame)["p_ill"].tolist()
+    assert old.predict(columns)["p_ill"].tolist() == expected
+    assert old.predict(frame.iloc[0].to_dict())["p_ill"].tolist() == pytest.approx(expected[:1])
+    with pytest.raises(ValueError, match="a list of one length"):
+        old.predict(columns | {"level": [1.0]})

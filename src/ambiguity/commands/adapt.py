@@ -2,7 +2,10 @@
 
 import math
 import warnings
+from collections.abc import Sequence
+from copy import deepcopy
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any, NoReturn
 
 import numpy as np
@@ -12,14 +15,14 @@ import yaml
 from ambiguity import storage
 from ambiguity.checks import InputError
 from ambiguity.commands.analyze import HEADING, is_edited
+from ambiguity.commands.run import cores_flags, run_and_wait
 from ambiguity.commands.run import run as run_config
-from ambiguity.commands.run import run_and_wait
 from ambiguity.core.applying import Applier
 from ambiguity.core.batches import outcomes_of
 from ambiguity.core.decider import Decider
 from ambiguity.datasets.config import Arrays, Data, Images, TableEntry
 from ambiguity.datasets.tables.sheets import parquet_bytes
-from ambiguity.decisions.stored import FinishedRun, open_run
+from ambiguity.decisions.stored import FinishedRun, inputs_of, open_run
 from ambiguity.models.config import ARCHITECTURES
 from ambiguity.sleep import bands
 from ambiguity.sleep.config import Sleep
@@ -40,20 +43,20 @@ OF_THE_OLD_ROWS |= {"earlier", "like"}
 FOLDS = 5
 
 
-def adapt(results: Path, labelled_data: Path, out: Path, run: str | None) -> NoReturn:
+def adapt(
+    results: Path, labelled_data: Path, out: Path, run: str | None, flags: Sequence[str] = ()
+) -> NoReturn:
     config = write_config(open_run(results, run), labelled_data, out)
-    run_config(str(config), out, shows_answers=True)
+    run_config(str(config), out, flags=flags, shows_answers=True)
 
 
-def adapt_and_wait(old: FinishedRun, data: Path | pd.DataFrame | np.ndarray, out: Path) -> None:
+def adapt_and_wait(
+    old: FinishedRun, data: Path | pd.DataFrame | np.ndarray, out: Path, cores: int | None
+) -> None:
     """The same for Python. It warns if the new model is less accurate than the old one."""
-    if not isinstance(data, Path):
-        check_out(old, out)
-        with folder.claimed(out):
-            storage.write_bytes(out / paths.FRAME, parquet_bytes(pd.DataFrame(data)))
-        data = out / paths.FRAME
-    config = write_config(old, data, out)
-    run_and_wait(config, out, [])
+    flags = cores_flags(cores)
+    config = write_config(old, data if isinstance(data, Path) else pd.DataFrame(data), out)
+    run_and_wait(config, out, flags)
     (entry,) = read_config(config)["datasets"]
     before = entry["earlier"]["accuracy"]
     now = storage.read_table(out / paths.TABLE.format(key="uncertainty"))["accuracy"][0]
@@ -63,10 +66,14 @@ def adapt_and_wait(old: FinishedRun, data: Path | pd.DataFrame | np.ndarray, out
 
 
 def check_out(old: FinishedRun, out: Path) -> None:
-    if out.resolve().is_relative_to(old.results.resolve()):
-        raise InputError(
-            "adapt leaves the old results alone. Choose a folder outside them as --out."
-        )
+    """Refuse a folder that holds other results, or anything that the old results came from."""
+    place = out.resolve()
+    for earlier in _lineage(old.results.resolve()):
+        if place.is_relative_to(earlier) or earlier.is_relative_to(place):
+            raise InputError(
+                f"adapt leaves the old results alone, and they rest on {earlier}. Choose a folder "
+                "as --out that neither holds that one nor lies within it."
+            )
     folder.check_ours(out)
     config = out / "config.yaml"
     is_adapted = (
@@ -78,10 +85,49 @@ def check_out(old: FinishedRun, out: Path) -> None:
         raise InputError(f"{out} holds other results. Choose another --out.")
 
 
-def write_config(old: FinishedRun, data: Path, out: Path) -> Path:
+def _lineage(results: Path) -> list[Path]:
+    """Return these results, those that they were adapted from, and so on."""
+    lineage = [results]
+    for each in lineage:  # it grows
+        read = [file.resolve() for file in inputs_of(each)]
+        parents = {file.parents[1] for file in read if file.match(paths.DATASET.format(key="*"))}
+        lineage += [parent for parent in parents - set(lineage) if folder.is_ours(parent)]
+    return lineage
+
+
+def write_config(old: FinishedRun, data: Path | pd.DataFrame, out: Path) -> Path:
+    """Write the config into `out`, and a frame too. Nothing is written until both are checked."""
     check_out(old, out)
-    folder.check_no_input_is_an_output(out, [data], outputs=[])
     config = out / "config.yaml"
+    kept = out / paths.FRAME
+    files = {}
+    if isinstance(data, Path):
+        _check_data_outside(data, out)
+        settings = _checked_config(old, data, config)
+    else:
+        content = parquet_bytes(data)
+        with TemporaryDirectory() as scratch:
+            trial = Path(scratch, kept.name)
+            trial.write_bytes(content)
+            settings = _checked_config(old, trial, config)
+        settings["datasets"][0]["path"] = str(kept.resolve())
+        if not kept.exists() or kept.read_bytes() != content:  # an equal frame reruns nothing
+            files[kept] = content
+    text = yaml.safe_dump(settings, allow_unicode=True, sort_keys=False)
+    files[config] = (HEADING.format(digest([text])) + text).encode()
+    with folder.claimed(out):
+        for file, content in files.items():
+            storage.write_bytes(file, content)
+    return config
+
+
+def _check_data_outside(data: Path, out: Path) -> None:
+    found = data.resolve()
+    if found.is_relative_to(out.resolve()) and found != (out / paths.FRAME).resolve():
+        raise InputError(f"{out} holds the data {data}. Choose another --out.")
+
+
+def _checked_config(old: FinishedRun, data: Path, file: Path) -> dict[str, Any]:
     entry = _entry(old, data)
     study = {"dataset": entry["name"]} | _model(old.decider) | _rule(old.decider)
 
@@ -92,13 +138,9 @@ def write_config(old: FinishedRun, data: Path, out: Path) -> Path:
         raise InputError(f"{data.name} has no labels. Give them as the earlier data had them.")
     entry["earlier"]["accuracy"] = float(outcomes.predictions.correct.mean())
 
-    text = yaml.safe_dump(
-        {"datasets": [entry], "uncertainty": [study]}, allow_unicode=True, sort_keys=False
-    )
-    load(yaml.safe_load(text), config)
-    with folder.claimed(out):
-        storage.write_bytes(config, (HEADING.format(digest([text])) + text).encode())
-    return config
+    settings = {"datasets": [entry], "uncertainty": [study]}
+    load(deepcopy(settings), file)
+    return settings
 
 
 def _entry(old: FinishedRun, data: Path) -> dict[str, Any]:

@@ -5,14 +5,15 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import pandas as pd
+import yaml
 
 from ambiguity import storage
-from ambiguity.checks import check_count
 from ambiguity.commands.analyze import check_agreement, is_edited, write_config
 from ambiguity.commands.drafting import Options, draft_config
 from ambiguity.commands.results import Location, Results
-from ambiguity.commands.run import run_and_wait
+from ambiguity.commands.run import cores_flags, run_and_wait
 from ambiguity.datasets.tables.sheets import parquet_bytes
+from ambiguity.studies import load
 from ambiguity.workflow import folder, paths
 
 
@@ -74,7 +75,7 @@ def analyze(
         cost={str(name): number for name, number in (cost or {}).items()},
         by=_names(by),
     )
-    flags = [] if cores is None else [f"--cores={check_count('cores', cores)}"]
+    flags = cores_flags(cores)
     path = _kept(data, out, options) if isinstance(data, pd.DataFrame) else Path(data).expanduser()
     run_and_wait(write_config(path, out, options), out, flags)
     return Results(out)
@@ -91,7 +92,7 @@ def _kept(frame: pd.DataFrame, out: Path, options: Options) -> Path:
     with TemporaryDirectory() as scratch:  # a frame that cannot be used replaces no earlier one
         trial = Path(scratch, path.name)
         trial.write_bytes(content)
-        draft_config(trial, options)
+        load(yaml.safe_load(draft_config(trial, options).text), config)
     with folder.claimed(out):
         storage.write_bytes(path, content)
     return path

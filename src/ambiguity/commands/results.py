@@ -55,10 +55,10 @@ class Results:
     ) -> pd.DataFrame:
         """The table of `ambiguity predict`: a row for each input, in order, with its decision.
 
-        `new_data` is a path, a data frame, an array, a list of dicts, or one row as a dict or
-        Series. A frame keeps its index, and classes have the type that the labels had. The table's
-        `attrs` have the `notes`, the `verdict` and the `estimated_accuracy`. What the command would
-        print as a warning is a Python warning here.
+        `new_data` is a path, a data frame, an array, a list of dicts, a dict of lists, or one row
+        as a dict or Series. A frame keeps its index, and classes have the type that the labels had.
+        The table's `attrs` have the `notes`, the `verdict` and the `estimated_accuracy`. What the
+        command would print as a warning is a Python warning here.
         """
         data = _held(new_data)
         with naming_missing_libraries():
@@ -91,7 +91,12 @@ class Results:
         return storage.read_table(out / TABLE)
 
     def adapt(
-        self, labelled_data: Location | pd.DataFrame, *, out: Location, run: str | None = None
+        self,
+        labelled_data: Location | pd.DataFrame,
+        *,
+        out: Location,
+        run: str | None = None,
+        cores: int | None = None,
     ) -> "Results":
         """Run `ambiguity adapt`. It warns if the new model is less accurate than this one."""
         out = Path(out).expanduser()
@@ -99,7 +104,7 @@ class Results:
             from ambiguity.commands.adapt import adapt_and_wait  # loads what planning a run needs
 
             finished, _ = self._opened(run)
-            adapt_and_wait(finished, _held(labelled_data), out)
+            adapt_and_wait(finished, _held(labelled_data), out, cores)
         return Results(out)
 
     def _opened(self, run: str | None) -> tuple[FinishedRun, Applier]:
@@ -137,7 +142,19 @@ def _held(data: NewData) -> Path | pd.DataFrame | np.ndarray:
     if isinstance(data, pd.Series):
         return pd.DataFrame([data.to_dict()], index=None if data.name is None else [data.name])
     if isinstance(data, Mapping):
-        return pd.DataFrame([data])
+        return _from_dict(data)
     if isinstance(data, Sequence) and all(isinstance(row, Mapping) for row in data):
         return pd.DataFrame(data)
     return np.atleast_2d(as_array("new_data", data))
+
+
+def _from_dict(data: Mapping[str, Any]) -> pd.DataFrame:
+    """A dict of nothing but lists holds columns. Any other is one row, which may hold a vector."""
+    if not data or not all(map(pd.api.types.is_list_like, data.values())):
+        return pd.DataFrame([data])
+    try:
+        return pd.DataFrame(dict(data))
+    except (TypeError, ValueError) as error:
+        raise InputError(
+            f"a dict of lists needs a list of one length for each column: {error}"
+        ) from None

@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NoReturn
 
-from ambiguity.checks import InputError, check_installed, no_such
+from ambiguity.checks import INTERRUPTED, InputError, check_count, check_installed, no_such
 from ambiguity.workflow.folder import check_ours
 from ambiguity.workflow.paths import SHOWS_ANSWERS
 from ambiguity.workflow.reading import read_config
@@ -47,6 +47,11 @@ def run(
     os.execve(sys.executable, snakemake_command(file, out, data_dir, flags), environment)
 
 
+def cores_flags(cores: int | None) -> list[str]:
+    """Return the flags for a Python function's argument `cores`."""
+    return [] if cores is None else [f"--cores={check_count('cores', cores)}"]
+
+
 def run_and_wait(config: Path, out: Path, flags: list[str]) -> None:
     """Run in a new process and pass its lines on, since a notebook shows only its own."""
     command = [sys.executable, "-m", "ambiguity", "run", str(config.absolute()), f"--out={out}"]
@@ -61,6 +66,8 @@ def run_and_wait(config: Path, out: Path, flags: list[str]) -> None:
         for line in process.stdout or ():
             print(line, end="", file=sys.stderr, flush=True)
             printed.append(line)
+    if process.returncode == INTERRUPTED:
+        raise KeyboardInterrupt
     if process.returncode:
         errors = [line.strip() for line in printed if line.startswith("error: ")]
         if errors:
