@@ -93,7 +93,7 @@ def test_a_run_survives_one_fault_after_another(new_study, undisturbed):
 
         os.killpg(run.pid, signal.SIGINT)
         printed = run.communicate()[0]
-        assert run.returncode
+        assert run.returncode == 130
         assert "Traceback" not in printed
         assert "Interrupted." in printed
         assert "killed" not in printed

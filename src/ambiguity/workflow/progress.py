@@ -1,6 +1,7 @@
 """What `ambiguity run` prints in place of Snakemake's log: a line a job, then how it ended."""
 
 import ast
+import atexit
 import json
 import logging
 import os
@@ -151,6 +152,7 @@ class Progress(LogHandlerBase):
         if self.interrupted:
             done = f"{self.done} of {self.total} jobs are done"
             self.say(f"\nInterrupted. {done}. The same command runs the rest.")
+            atexit.register(os._exit, INTERRUPTED)  # once Snakemake has tidied up; it would give 1
             return
         failed = [job for job in self.jobs.values() if job.cause]
         for job in failed[:MOST_CAUSES]:
