@@ -69,7 +69,7 @@ def test_a_table_with_a_column_called_recording_is_no_night(clinic):
 
 def test_a_damaged_decider_is_refused(checkout, tmp_path):
     results = shutil.copytree(checkout / "tests/stored/4/results", tmp_path / "results")
-    (file,) = results.glob("runs/scored-given/*/decider.safetensors")
+    (file,) = results.glob("runs/scored-given/**/decider.safetensors")
     file.write_bytes(file.read_bytes()[:-4] + b"oops")
     with pytest.raises(ValueError, match=r"decider\.safetensors is damaged"):
         Results(results).predict(checkout / "tests/stored/4/scored.csv", run="scored-given")
