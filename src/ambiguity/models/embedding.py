@@ -15,7 +15,7 @@ from ambiguity.checks import InputError
 from ambiguity.datasets.dataset import Dataset, Layout, joined, write_dataset
 from ambiguity.datasets.prepare import settle
 from ambiguity.datasets.specs import Embedding, EmbedSpec
-from ambiguity.methods.networks.devices import resolve
+from ambiguity.methods.networks.devices import full_float32, resolve
 from ambiguity.methods.networks.pretrained import Pretrained
 from ambiguity.methods.networks.sentences import SentenceEncoder
 from ambiguity.models.encoding import Encoder
@@ -73,7 +73,7 @@ class Embedder:
             )
         with (
             torch.autocast(self._device.type, dtype=torch.bfloat16, enabled=self._is_mixed),
-            torch.backends.cudnn.flags(enabled=True, allow_tf32=False),  # which keeps three digits
+            full_float32(),
         ):
             return self._network(scaled).float().flatten(1).numpy(force=True)
 

@@ -1,3 +1,5 @@
+import subprocess
+import sys
 from contextlib import contextmanager
 
 import pytest
@@ -70,3 +72,24 @@ def test_bfloat16_is_asked_of_the_chosen_gpu(monkeypatch):
 @pytest.mark.gpu
 def test_a_real_gpu_is_found():
     assert resolve("auto") == torch.device("cuda", usable_gpus()[0])
+
+
+def test_the_users_float32_precision_is_overridden_and_put_back():
+    """In a process of its own, as PyTorch cannot go back to its default settings."""
+    program = """
+import torch
+from ambiguity.methods.networks.devices import deterministic_cudnn, full_float32
+top = torch.backends
+levels = [top.cudnn.conv, top.cuda.matmul, top.mkldnn.conv, top.mkldnn.matmul]
+def precisions():
+    return [level.fp32_precision for level in levels]
+for level, value in [(top, "none"), (top, "ieee"), (top, "tf32"), (levels[3], "bf16")]:
+    level.fp32_precision = value
+    before = precisions()
+    with full_float32(), deterministic_cudnn():
+        assert set(precisions()) == {"ieee"} and top.cudnn.deterministic
+    assert precisions() == before and not top.cudnn.deterministic
+top.fp32_precision = "ieee"
+assert precisions()[1:] == ["ieee", "ieee", "bf16"]
+"""
+    subprocess.run([sys.executable, "-c", program], check=True)

@@ -1,12 +1,17 @@
 """Where a computation runs."""
 
 import warnings
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from threading import RLock
+from typing import Any
 
 import torch
 
 from ambiguity.checks import InputError, check_choice
 
 DEVICES = ("auto", "cpu", "cuda", "mps")
+_PRECISION_TURN = RLock()
 
 
 def resolve(device: str | torch.device) -> torch.device:
@@ -37,6 +42,43 @@ def gains_from_bfloat16(device: torch.device) -> bool:
             return torch.cuda.is_bf16_supported(including_emulation=False)
     # PyTorch 2.9 has no public name for this.
     return device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
+
+
+@contextmanager
+def full_float32() -> Iterator[None]:
+    """Compute in IEEE float32, whatever the user has allowed. TF32 keeps only three digits.
+
+    The settings are global, so threads take turns. Each inherits from the one above it unless it
+    was set itself, so going from the top down changes only those that can be put back exactly.
+    """
+    top: Any = torch.backends
+    levels = [top, top.cudnn, top.cudnn.conv, top.cuda.matmul, top.mkldnn.conv, top.mkldnn.matmul]
+    with _PRECISION_TURN, ExitStack() as changes:
+        for level in levels:
+            if level.fp32_precision != "ieee":
+                changes.enter_context(_changed(level, "fp32_precision", "ieee"))
+        yield
+
+
+@contextmanager
+def deterministic_cudnn() -> Iterator[None]:
+    """Use only those of cuDNN's algorithms whose sums have a fixed order.
+
+    `cudnn.flags` would do, but it fails once the user has set any `fp32_precision`.
+    """
+    cudnn = torch.backends.cudnn
+    with _changed(cudnn, "benchmark", False), _changed(cudnn, "deterministic", True):
+        yield
+
+
+@contextmanager
+def _changed(owner: Any, name: str, value: Any) -> Iterator[None]:
+    before = getattr(owner, name)
+    setattr(owner, name, value)
+    try:
+        yield
+    finally:
+        setattr(owner, name, before)
 
 
 def _is_usable(index: int) -> bool:
