@@ -14,7 +14,7 @@ from torch.optim import AdamW
 
 from ambiguity.checks import InputError
 from ambiguity.methods.networks.bayesian import PRIOR_STD, kl_divergence
-from ambiguity.methods.networks.devices import gains_from_bfloat16
+from ambiguity.methods.networks.devices import deterministic_cudnn, gains_from_bfloat16
 from ambiguity.methods.networks.noise import BulkNoise, seeded
 
 LEAST_EPOCHS = 12
@@ -135,7 +135,7 @@ def train_network(
     while progress.epoch < epochs and progress.epoch - progress.best_epoch < patience:
         model.train()
         total = torch.zeros((), device=device)
-        with seeded(device, seed, progress.epoch), _repeatable():
+        with seeded(device, seed, progress.epoch), deterministic_cudnn():
             order = torch.randperm(len(train)).to(device)
             noise = BulkNoise() if device.type == "cpu" else nullcontext()
             for step, rows in enumerate(order.tensor_split(steps), start=progress.epoch * steps):
@@ -171,11 +171,6 @@ def _one_cycle(done: float) -> float:
     if done < WARM_UP:
         return done / WARM_UP
     return (1 + cos(pi * (done - WARM_UP) / (1 - WARM_UP))) / 2
-
-
-def _repeatable() -> Any:
-    """cuDNN's fastest gradients add up in no fixed order."""
-    return torch.backends.cudnn.flags(enabled=True, benchmark=False, deterministic=True)
 
 
 @torch.no_grad()
