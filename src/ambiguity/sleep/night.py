@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-from ambiguity.checks import InputError
+from ambiguity.checks import InputError, naming_missing_libraries
 from ambiguity.sleep.artefacts import find_artefacts
 from ambiguity.sleep.scorings.alignment import align, counts_pauses, grid_offset, stages_at
 from ambiguity.sleep.scorings.hypnogram import read_hypnogram
@@ -55,6 +55,7 @@ class Night:
         return find_artefacts(self.epochs, self.rate)
 
 
+@naming_missing_libraries()
 def read_night(
     recording: str | PathLike[str],
     hypnogram: str | PathLike[str] | None = None,
