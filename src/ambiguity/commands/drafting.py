@@ -225,7 +225,7 @@ def _table(data: Path, options: Options) -> Survey:
         columns = sheets.open_sheet(data).names
         keys["metadata"] = [sheets.column(columns, name, data) for name in others]
     notes = []
-    if source.layout.texts and find_spec("transformers"):
+    if source.layout.texts and find_spec("sentence_transformers"):
         try:
             encoders.downloaded(encoders.DEFAULT)
             keys["backbone"] = encoders.DEFAULT
