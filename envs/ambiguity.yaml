@@ -26,5 +26,8 @@ dependencies:
   - timm >=1.0
   - torchvision >=0.24
   - tqdm >=4.66
-  - transformers >=4.50
+  - transformers >=5
   - yasa >=0.8
+  - pip
+  - pip:
+      - sentence-transformers >=6.3  # conda-forge's is older

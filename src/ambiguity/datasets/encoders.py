@@ -2,30 +2,20 @@
 
 from pathlib import Path
 
-from ambiguity.checks import InputError
+from ambiguity.methods.networks.encoder_files import FILES
+from ambiguity.methods.networks.hub import downloaded_or_cached
 
 DEFAULT = "sentence-transformers/all-MiniLM-L6-v2"
-FILES = [  # none is a pickle or code
-    "config.json",
-    "model.safetensors",
-    "tokenizer*",
-    "special_tokens_map.json",
-    "vocab.*",
-    "merges.txt",
-    "sentence_bert_config.json",
-    "1_Pooling/config.json",
-]
+MODULE_FOLDERS = "[0-9]*_*"  # such as 1_Pooling and 2_Dense
 
 
 def downloaded(name: str) -> Path:
-    try:
-        from huggingface_hub import snapshot_download
-        from huggingface_hub.utils import disable_progress_bars
-    except ImportError:
-        raise InputError(f"{name} needs the extra `text`, as in pip install '.[text]'.") from None
+    from huggingface_hub import snapshot_download
+    from huggingface_hub.utils import disable_progress_bars
+
+    def fetch(is_offline: bool) -> str:
+        patterns = [*FILES, *(f"{MODULE_FOLDERS}/{file}" for file in FILES)]
+        return snapshot_download(name, allow_patterns=patterns, local_files_only=is_offline)
+
     disable_progress_bars()
-    try:
-        return Path(snapshot_download(name, allow_patterns=FILES))
-    except (OSError, ValueError) as error:
-        cause = str(error).partition("\n")[0]
-        raise InputError(f"{name} could not be downloaded: {cause}") from None
+    return Path(downloaded_or_cached(name, fetch))

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import partial
 from math import floor
 from typing import Any
 
@@ -10,6 +11,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from ambiguity.checks import InputError, naming_missing_libraries, no_such
+from ambiguity.methods.networks.hub import downloaded_or_cached
 
 INCEPTION = "inception-v1"
 IMAGENET_CLASSES = 1000
@@ -102,15 +104,23 @@ def download_weights(name: str) -> dict[str, Tensor]:
             f"timm knows the architecture {name!r}, but publishes no weights for it. Name one of "
             "`timm.list_pretrained()`, or give a file of your own as `weights`."
         )
-    try:
-        if name == INCEPTION:
-            from torchvision.models import GoogLeNet_Weights
+    return downloaded_or_cached(name, partial(_published_weights, name.removeprefix("timm/")))
 
-            published = GoogLeNet_Weights.IMAGENET1K_V1
-            return published.get_state_dict(check_hash=True, weights_only=True)
-        return _timm().create_model(name.removeprefix("timm/"), pretrained=True).state_dict()
-    except OSError as error:
-        raise InputError(f"The weights of {name} could not be downloaded: {error}") from None
+
+def _published_weights(name: str, is_offline: bool) -> dict[str, Tensor]:
+    if name == INCEPTION:  # torchvision looks in its cache first
+        from torchvision.models import GoogLeNet_Weights
+
+        return GoogLeNet_Weights.IMAGENET1K_V1.get_state_dict(check_hash=True, weights_only=True)
+    timm = _timm()
+    source = {}
+    if is_offline:
+        from huggingface_hub import hf_hub_download
+
+        repository = timm.models.get_pretrained_cfg(name).hf_hub_id
+        file = hf_hub_download(repository, "model.safetensors", local_files_only=True)
+        source = {"file": file, "custom_load": False}
+    return timm.create_model(name, pretrained=True, pretrained_cfg_overlay=source).state_dict()
 
 
 def imagenet_classes() -> list[str]:

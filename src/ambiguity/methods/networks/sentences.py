@@ -1,135 +1,138 @@
-"""Texts as the vectors of a pretrained sentence encoder, such as those of sentence-transformers."""
+"""Texts as the vectors of a pretrained sentence encoder, which sentence-transformers runs."""
 
-import json
 import math
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import asdict, dataclass
+from collections.abc import Sequence
+from itertools import pairwise
 from pathlib import Path
-from typing import Any, NamedTuple
+from tempfile import TemporaryDirectory
+from threading import Lock
+from typing import Any
 
 import numpy as np
 import torch
-from torch.nn.utils.rnn import pad_sequence
 
 from ambiguity.checks import InputError
+from ambiguity.methods.networks.devices import full_float32
+from ambiguity.methods.networks.encoder_files import Files, read_files, unpack
+from ambiguity.methods.networks.sentences_format_3 import CARD, Format3Model
 
-CARD = "card"  # the array that holds a `Card` as JSON, beside those of the weights
-MOST_TOKENS = 512  # of a window, where the encoder names no number
-CPU_BATCH_TOKENS = 2048
+USUAL_TOKENS = 512  # of a window, where the encoder names no number
+UNLIMITED = 10**9  # tokens; a tokenizer gives a still larger number if it knows none
+CPU_BATCH_TOKENS = 4096
 GPU_BATCH_TOKENS = 65_536
-
-
-@dataclass(frozen=True)
-class Card:
-    """An encoder's configuration and tokenizer. The names of the fields are stored JSON keys."""
-
-    config: dict[str, Any]
-    tokenizer: str  # as JSON
-    window: int  # the most tokens that it reads at once
-    pools_first: bool  # CLS pooling rather than mean pooling
-
-
-class Window(NamedTuple):
-    text: int  # the index of the text that it is a part of
-    ids: list[int]
+PROBE = "A text to try."
 
 
 def read_encoder(folder: Path) -> dict[str, np.ndarray]:
-    """Return a model's folder as arrays. Only safetensors are read, and none of its code runs."""
-
-    def settings(name: str) -> dict[str, Any]:
-        return json.loads((folder / name).read_bytes()) if (folder / name).is_file() else {}
-
-    transformers = _transformers()
+    """Return a model's files as arrays. Only safetensors are read, and none of its code runs."""
     try:
-        model = transformers.AutoModel.from_pretrained(
-            folder, use_safetensors=True, trust_remote_code=False
-        )
-        tokenizer = transformers.AutoTokenizer.from_pretrained(folder, trust_remote_code=False)
-    except (OSError, ValueError) as error:
-        raise InputError(f"{folder.name} is no sentence encoder in safetensors: {error}") from None
-    default_window = min(
-        MOST_TOKENS, tokenizer.model_max_length, model.config.max_position_embeddings
-    )
-    card = Card(
-        config=model.config.to_dict() | {"_name_or_path": ""},
-        tokenizer=tokenizer.backend_tokenizer.to_str(),
-        window=settings("sentence_bert_config.json").get("max_seq_length") or default_window,
-        pools_first=settings("1_Pooling/config.json").get("pooling_mode_cls_token", False),
-    )
-    weights = {name: tensor.numpy() for name, tensor in model.float().state_dict().items()}
-    return weights | {CARD: np.frombuffer(json.dumps(asdict(card), default=str).encode(), np.uint8)}
+        files = read_files(folder)
+        first, second = (SentenceEncoder(files, torch.device("cpu"))([PROBE]) for _ in range(2))
+        if not np.allclose(first, second, atol=1e-5):  # transformers draws missing ones at random
+            raise InputError("its weights do not fit its config.json.")
+    except ModuleNotFoundError:
+        raise
+    except Exception as error:  # the libraries fail in many ways on a file that does not fit
+        raise InputError(f"{folder} is no sentence encoder in safetensors: {error}") from None
+    return files
 
 
 class SentenceEncoder:
     """A text that is longer than a window gets the mean of its windows, so none of it is lost."""
 
-    def __init__(self, arrays: Mapping[str, np.ndarray], device: torch.device) -> None:
-        transformers = _transformers()
-        from tokenizers import Tokenizer
-
-        self._card = Card(**json.loads(arrays[CARD].tobytes()))
-        self._device = device
-        self._tokenizer = Tokenizer.from_str(self._card.tokenizer)
-        self._tokenizer.no_padding()
-        self._tokenizer.no_truncation()
-        config = transformers.AutoConfig.for_model(**self._card.config)
-        self._model = transformers.AutoModel.from_config(config).float()
-        weights = {name: torch.tensor(array) for name, array in arrays.items() if name != CARD}
-        self._model.load_state_dict(weights)
-        self._model.eval().to(device)
-        self.width: int = config.hidden_size
+    def __init__(self, arrays: Files, device: torch.device) -> None:
+        self._model = Format3Model(arrays, device) if CARD in arrays else _Model(arrays, device)
+        self._turn = Lock()  # a tokenizer changes its settings with each call
+        self.width: int = self._model.width
 
     def __call__(self, texts: Sequence[str]) -> np.ndarray:
         """Return embeddings (N, width) of unit length. An empty text gives zeros."""
         indices = {text: index for index, text in enumerate(dict.fromkeys(texts))}
-        windows = [Window(indices[text], ids) for text in indices for ids in self._windows(text)]
-        sums = np.zeros((len(indices), self.width), np.float32)
-        for batch in self._batches(windows):
-            np.add.at(sums, [window.text for window in batch], self._pooled(batch))
+        with self._turn, full_float32():
+            sums = self._model.window_sums(list(indices))
         lengths = np.linalg.norm(sums, axis=1, keepdims=True)
         return (sums / np.where(lengths > 0, lengths, 1))[[indices[text] for text in texts]]
 
-    def _windows(self, text: str) -> list[list[int]]:
-        """Return the token ids in windows of about equal length, each with its special tokens."""
-        encoding = self._tokenizer.encode(text)
-        is_special = encoding.special_tokens_mask
-        if all(is_special):
+
+class _Model:
+    """A `SentenceTransformer` with its default prompt, which gets long texts in windows."""
+
+    def __init__(self, files: Files, device: torch.device) -> None:
+        self._model = _loaded(files, device)
+        self._tokenizer = self._model.tokenizer
+        self._batch_tokens = CPU_BATCH_TOKENS if device.type == "cpu" else GPU_BATCH_TOKENS
+        self._added = self._model.preprocess([""], prompt=self._prompt)["input_ids"].shape[1]
+        self._capacity = max(1, self._model.max_seq_length - self._added)
+        self.width: int = len(self._model.encode(PROBE, show_progress_bar=False))
+
+    def window_sums(self, texts: Sequence[str]) -> np.ndarray:
+        """Return, for each text, the sum of its windows' embeddings."""
+        sums = np.zeros((len(texts), self.width), np.float32)
+        found = [(row, *each) for row, text in enumerate(texts) for each in self._windows(text)]
+        if found:
+            rows, windows, lengths = map(list, zip(*found, strict=True))
+            batch_size = max(1, self._batch_tokens // (max(lengths) + self._added))
+            vectors = self._model.encode(windows, batch_size=batch_size, show_progress_bar=False)
+            np.add.at(sums, rows, vectors)
+        return sums
+
+    @property
+    def _prompt(self) -> str | None:
+        return self._model.prompts.get(self._model.default_prompt_name)
+
+    def _windows(self, text: str) -> list[tuple[str, int]]:
+        """Return parts of about equal length that the model reads whole, and their token counts."""
+        offsets = self._tokenizer(
+            text, add_special_tokens=False, return_offsets_mapping=True, verbose=False
+        )["offset_mapping"]
+        if not offsets:
             return []
-        first = is_special.index(0)
-        last = len(is_special) - is_special[::-1].index(0)
-        ids = encoding.ids
-        content = ids[first:last]
-        capacity = self._card.window - (len(ids) - len(content))
-        parts = np.array_split(content, math.ceil(len(content) / capacity))
-        return [[*ids[:first], *part.tolist(), *ids[last:]] for part in parts]
-
-    def _batches(self, windows: list[Window]) -> Iterator[list[Window]]:
-        """Yield batches from the longest windows down, so that each needs little padding."""
-        most = CPU_BATCH_TOKENS if self._device.type == "cpu" else GPU_BATCH_TOKENS
-        by_length = sorted(windows, key=lambda window: len(window.ids), reverse=True)
-        start = 0
-        while start < len(by_length):
-            count = max(1, most // len(by_length[start].ids))
-            yield by_length[start : start + count]
-            start += count
-
-    @torch.no_grad()
-    def _pooled(self, batch: list[Window]) -> np.ndarray:
-        ids = pad_sequence([torch.tensor(window.ids) for window in batch], batch_first=True)
-        lengths = torch.tensor([[len(window.ids)] for window in batch], device=self._device)
-        mask = torch.arange(ids.shape[1], device=self._device) < lengths
-        states = self._model(ids.to(self._device), attention_mask=mask.long()).last_hidden_state
-        means = (states * mask[:, :, None]).sum(dim=1) / lengths
-        return (states[:, 0] if self._card.pools_first else means).numpy(force=True)
+        parts = np.array_split(offsets, math.ceil(len(offsets) / self._capacity))
+        cuts = sorted({0, *(part[0, 0] for part in parts[1:]), len(text)})
+        if len(cuts) == 2:
+            return [(text, min(len(offsets), self._capacity))]
+        # A part that begins within a word may come to more tokens than it had in the whole.
+        return [each for start, end in pairwise(cuts) for each in self._windows(text[start:end])]
 
 
-def _transformers() -> Any:
-    try:
-        import transformers
-    except ImportError:
-        raise InputError(
-            "A sentence encoder needs the extra `text`, as in pip install '.[text]'."
-        ) from None
+def _loaded(files: Files, device: torch.device) -> Any:
+    import transformers
+    from sentence_transformers import SentenceTransformer
+
     transformers.logging.disable_progress_bar()
-    return transformers
+    with TemporaryDirectory(ignore_cleanup_errors=True) as folder:
+        unpack(files, Path(folder))
+        model = SentenceTransformer(
+            folder,
+            device=str(device),
+            local_files_only=True,
+            trust_remote_code=False,
+            model_kwargs={
+                "use_safetensors": True,
+                "dtype": torch.float32,
+                "attn_implementation": None,  # a config could name a kernel on the hub
+                "use_kernels": False,
+            },
+        )
+    if any(model.supports(modality) for modality in ("image", "audio", "video")):
+        raise InputError("it also reads media, and would open any path or address in a text.")
+    tokenizer = model.tokenizer
+    # Without its files, a tokenizer has its special tokens and at most a sign for the space.
+    if not tokenizer.is_fast or len(tokenizer) <= len(set(tokenizer.all_special_ids)) + 1:
+        raise InputError("it lacks its tokenizer, which is usually tokenizer.json.")
+    if tokenizer.pad_token is None:  # any will do, as the mask hides it
+        tokenizer.pad_token = tokenizer.convert_ids_to_tokens(0)
+    model.max_seq_length = _window(model)
+    return model
+
+
+def _window(model: Any) -> int:
+    """Return the most tokens that the model reads at once."""
+    if model.max_seq_length > UNLIMITED:
+        return USUAL_TOKENS
+    embeddings = getattr(model.transformers_model, "embeddings", None)
+    positions = getattr(embeddings, "position_embeddings", None)
+    if isinstance(positions, torch.nn.Embedding) and positions.padding_idx is not None:
+        # RoBERTa counts its positions from after that index.
+        return min(model.max_seq_length, positions.num_embeddings - positions.padding_idx - 1)
+    return model.max_seq_length
