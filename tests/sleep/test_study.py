@@ -279,3 +279,12 @@ def test_a_clip_gets_no_stages_in_its_hypnogram_and_says_why(study, tmp_path):
     assert set(read_night(tmp_path / "clip.edf", tmp_path / "out-clip-predicted.edf").stages) == {
         "?"
     }
+
+
+def test_a_hypnogram_that_a_scorer_has_saved_is_not_written_over(study, tmp_path):
+    shutil.copy(study.folder / "=$cy$.edf", tmp_path / "new.edf")
+    (tmp_path / "out-new-predicted.edf").write_text("corrected")
+    with pytest.raises(ValueError, match=r"would overwrite .*out-new-predicted\.edf"):
+        predict(study.out, tmp_path / "new.edf", tmp_path / "out.csv")
+    assert (tmp_path / "out-new-predicted.edf").read_text() == "corrected"
+    assert not (tmp_path / "out.csv").exists()
