@@ -66,7 +66,8 @@ def test_a_column_that_the_user_added_to_an_output_is_not_lost(capsys):
     predict("out.arrow")
     storage.write_csv(Path("checked.csv"), storage.read_table(Path("out.arrow")).assign(truth="x"))
     assert predict("checked.csv") == 1
-    assert "and lose truth" in capsys.readouterr().err
+    assert "would overwrite checked.csv" in capsys.readouterr().err
+    assert "truth" in pd.read_csv("checked.csv")
 
 
 def test_score_keeps_the_ids_and_finds_the_labels_by_them(capsys):
@@ -75,3 +76,9 @@ def test_score_keeps_the_ids_and_finds_the_labels_by_them(capsys):
     assert main(["score", "p.csv", "--labels", "labels.csv", "--out", "scores.csv"]) == 0
     scores = pd.read_csv("scores.csv")
     assert (scores["id"].tolist(), scores["correct"].all()) == ([9, 4, 7], True)
+
+
+@pytest.mark.parametrize("content", ["", "{}", "[]", '{"cut'])
+def test_a_damaged_record_of_the_runs_inputs_is_not_needed(content):
+    storage.write_bytes(Path("results/work/places.json"), content.encode())
+    assert [predict("out.csv"), predict("trial.csv")] == [0, 1]
