@@ -314,15 +314,15 @@ assert (model.decide(x)["predicted"] == y).mean() > 0.9
 
 def test_a_column_that_only_the_users_pipeline_understands_is_not_refused():
     random = np.random.default_rng(0)
-    dose = random.integers(0, 40, 600)
-    X = pd.DataFrame({"dose": dose.astype(str), "noise": random.normal(size=600)})
+    dose = random.integers(0, 40, 2500)
+    X = pd.DataFrame({"dose": dose.astype(str), "noise": random.normal(size=2500)})
     X.loc[:4, "dose"] = "trace"
-    y = dose + 6 * random.normal(size=600) > 20
+    y = dose + 6 * random.normal(size=2500) > 20
 
     def as_numbers(frame):
         return frame.apply(pd.to_numeric, errors="coerce").fillna(0)
 
     own = make_pipeline(FunctionTransformer(as_numbers), LogisticRegression())
-    decisions = SelectiveClassifier(own, risk=0.1).fit(X[:500], y[:500]).decide(X[500:])
+    decisions = SelectiveClassifier(own, risk=0.1).fit(X[:2000], y[:2000]).decide(X[2000:])
     assert decisions["refer"].mean() < 0.5
-    assert (decisions["predicted"] == y[500:]).mean() > 0.8
+    assert (decisions["predicted"] == y[2000:]).mean() > 0.8

@@ -12,7 +12,7 @@ from ambiguity.datasets.dataset import Dataset, Layout
 from ambiguity.figures.words import quoted, short
 from ambiguity.methods import explaining
 from ambiguity.methods.explaining import Background, Predict, Reason, Rows
-from ambiguity.methods.stack.fitted import Forest
+from ambiguity.methods.stack.fitted import Forest, without_gaps
 from ambiguity.models.kinds import KINDS
 from ambiguity.models.trained import Trained
 
@@ -20,7 +20,6 @@ MOST_ROWS = 3000
 MOST_VALUES = 6_000_000
 MOST_COLUMNS = 40
 LONGEST_NAME = 40
-MISSING = -1e30  # to a surrogate's trees, a missing value lies below all others
 LEAST_SURROGATE_ROWS = 60
 LEAST_R_SQUARED = 0.5  # below which a surrogate does not speak for the model
 NO_REASON = "nothing stands out"
@@ -64,8 +63,7 @@ class Explainer:
 
     def ask_surrogate(self, rows: Rows) -> np.ndarray:
         assert self.surrogate
-        totals = self.surrogate.totals(self._surrogate_inputs(rows.inputs))
-        return totals / totals.sum(axis=1, keepdims=True)
+        return self.surrogate.probabilities(self._surrogate_inputs(rows.inputs))
 
     def rows(self, inputs: np.ndarray, texts: pd.DataFrame | None, origins: np.ndarray) -> Rows:
         """Rows to be explained. A surrogate reads no text, so it gets none."""
@@ -106,10 +104,7 @@ class Explainer:
         )
 
     def _surrogate_inputs(self, inputs: np.ndarray) -> np.ndarray:
-        values = np.nan_to_num(inputs[:, self.background.columns], nan=MISSING).clip(
-            MISSING, -MISSING
-        )
-        return np.ascontiguousarray(values, np.float32)
+        return without_gaps(inputs[:, self.background.columns])
 
 
 def plain_columns(layout: Layout) -> np.ndarray:

@@ -17,6 +17,7 @@ from ambiguity.methods.shift.columns import most_rows
 from ambiguity.methods.shift.familiarity import Familiarity
 from ambiguity.methods.shift.topics import Topics
 from ambiguity.models.importance import column_importances
+from ambiguity.models.kinds import KINDS
 from ambiguity.models.trained import StoredInputs, Trained
 from ambiguity.models.validation import ValidationScheme, current_rows
 
@@ -160,6 +161,12 @@ class BatchCheck:
             held_out_groups=unseen.groups,
             importance=importances,
         )
+        if len(unseen) and KINDS[trained.spec.method].reads_given:
+            some = unseen[subsample(len(unseen), data.layout)]
+            inputs = None if importances is None else data.inputs(some.rows)[:, features.columns]
+            reference = reference.with_unknown_inputs(
+                inputs, some.probabilities, some.labels, some.groups
+            )
         isotonic = None
         if len(unseen):
             isotonic = IsotonicCalibration.of_probabilities(unseen.confidence, unseen.correct)

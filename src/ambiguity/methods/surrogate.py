@@ -12,12 +12,13 @@ import numpy as np
 import pandas as pd
 from sklearn.ensemble import ExtraTreesRegressor
 
+from ambiguity.methods.folds import assign_folds
 from ambiguity.methods.stack.fitted import Forest
 from ambiguity.methods.stack.trees import forest_arrays
 
 MOST_ROWS = 3000
 TREES = 30
-TEST_SHARE = 1 / 3
+FOLDS = 3  # of which one is kept from the trees
 
 LEAST_ROWS = 100  # that can show importances
 MOST_CLASSES = 10  # whose probabilities show importances: those that vary most
@@ -36,9 +37,14 @@ class Surrogate:
     test_rows: np.ndarray  # that the trees have not seen, in a random order
 
     @classmethod
-    def fit(cls, inputs: np.ndarray, probabilities: np.ndarray) -> Self:
+    def fit(
+        cls, inputs: np.ndarray, probabilities: np.ndarray, groups: np.ndarray | None = None
+    ) -> Self:
         rows = np.random.default_rng(0).permutation(len(inputs))[:MOST_ROWS]
-        test_rows, train_rows = np.split(rows, [round(TEST_SHARE * len(rows))])
+        is_tested = np.arange(len(rows)) < round(len(rows) / FOLDS)
+        if groups is not None:
+            is_tested = assign_folds(np.zeros(len(rows)), groups[rows], count=FOLDS) == 0
+        test_rows, train_rows = rows[is_tested], rows[~is_tested]
         ranks = pd.DataFrame(inputs).rank(na_option="top").to_numpy(np.float32)
         trees = ExtraTreesRegressor(TREES, min_samples_leaf=3, max_features=0.5, random_state=0)
         trees.fit(ranks[train_rows], probabilities[train_rows])

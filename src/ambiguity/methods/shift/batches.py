@@ -2,11 +2,12 @@
 
 Each input column, the predicted class and the confidence get a two-sample test, with Bonferroni's
 correction over all of them. A significant difference counts as harmful only as far as the new rows
-lie outside the reference rows' support, in columns that are important to the model.
+lie outside the reference rows' support, in columns that are important to the model. Where a
+model may see more than the known columns, an unexplained change in its outputs is harmful too.
 """
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import StrEnum
 
 import numpy as np
@@ -24,6 +25,13 @@ from ambiguity.methods.shift.columns import (
     subsample_pixels,
     unpacked,
 )
+from ambiguity.methods.shift.outputs import (
+    CONFIDENCE_CUTS,
+    RESIDUAL,
+    Residuals,
+    confidence_envelope,
+    overconfident_share,
+)
 from ambiguity.methods.shift.profiles import Change, Profile
 
 FALSE_ALARM_RATE = 0.01  # family-wise: the share of clean batches that may be called shifted
@@ -34,8 +42,7 @@ GROSS_DIFFERENCE = 0.4  # must be ruled out for the rows to be called alike
 HARMFUL = 0.25  # the harm from which a changed batch cannot be trusted
 MOST_RESCALED = 3  # if more columns have shifted, a change of unit is not the cause
 FEWEST_ROWS = 10  # that make a batch
-# Fixed, since no decision turns on whether a model says 0.999 or 0.9999.
-CONFIDENCE_CUTS = (0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95)
+CONFIDENCE = Column("the model's confidence")
 
 
 class ShiftVerdict(StrEnum):
@@ -91,6 +98,9 @@ class Reference:
     # The importance (D,) of each column of `inputs` to the model. Format 2 stores none, and then
     # every significant difference counts as harmful.
     importance: np.ndarray | None = None
+    # These two are set by `with_unknown_inputs`.
+    envelope: np.ndarray | None = None
+    residuals: Residuals | None = None
 
     @classmethod
     def fit(
@@ -126,6 +136,27 @@ class Reference:
             importance = np.full(width, 1 / max(width, 1))
         return cls(input_profile, output_profile, names, categories, classes, importance)
 
+    def with_unknown_inputs(
+        self,
+        inputs: np.ndarray | None,
+        probabilities: np.ndarray,
+        labels: np.ndarray,
+        groups: np.ndarray | None,
+    ) -> "Reference":
+        """Return the reference for a model that may see more than these `inputs` (N, D) or change.
+
+        All four describe rows that the model was not trained on.
+        """
+        residuals = None
+        if inputs is not None and self.inputs and (used := self._used(inputs)).size:
+            residuals = Residuals.fit(used, probabilities, groups)
+        envelope = confidence_envelope(probabilities.max(axis=1), labels)
+        return replace(self, envelope=envelope, residuals=residuals)
+
+    def _used(self, values: np.ndarray) -> np.ndarray:
+        assert self.importance is not None
+        return values[:, self.importance > 0]
+
     def compare(
         self,
         inputs: Inputs | None,
@@ -143,6 +174,9 @@ class Reference:
         if inputs is not None:
             new["inputs"] = _input_columns(inputs, self.names, self.categories)
         fitted = {"inputs": self.inputs, "outputs": self.outputs}
+        if self.residuals and inputs is not None:
+            new["residuals"] = self.residuals.column(self._used(new["inputs"][0]), probabilities)
+            fitted["residuals"] = self.residuals.profile
         profiles = {side: profile for side, profile in fitted.items() if profile and side in new}
         bins = {side: profile.counts(*new[side]) for side, profile in profiles.items()}
         counts = Counts(bins, len(probabilities), unfamiliar)
@@ -186,7 +220,7 @@ class Reference:
         unfamiliar = counts.unfamiliar / counts.rows
         rescaled = self._rescaled_columns(differences, *inputs) if inputs else []
         uncovered = self._weighted_uncovered_share(counts, self.importance, rescaled)
-        harm = min(1, uncovered + unfamiliar / 2)
+        harm = min(1, max(uncovered, self._unexplained_share(counts, differences)) + unfamiliar / 2)
         # Groups and periods may differ so much that no difference is ever significant.
         is_gross = harm >= 2 * HARMFUL and unfamiliar > LARGE_DIFFERENCE
         if is_gross and counts.rows >= FEWEST_ROWS and not differences:
@@ -202,6 +236,20 @@ class Reference:
             harm = max(harm, HARMFUL)
         verdict = ShiftVerdict.SHIFTED if harm >= HARMFUL else ShiftVerdict.CHANGED
         return Shift(verdict, differences, at_most, harm)
+
+    def _unexplained_share(self, counts: Counts, differences: list[Difference]) -> float:
+        """Return the share of rows whose outputs neither the columns nor the classes explain."""
+        differing = {each.column for each in differences}
+        is_explained = self.residuals and RESIDUAL.name not in differing
+        if self.envelope is None or is_explained:
+            return 0
+        shares = [0.0]
+        if self.residuals:
+            shares.append(self.residuals.profile.uncovered(counts.bins["residuals"]).item())
+        if CONFIDENCE.name in differing:
+            _, of_confidence = counts.bins["outputs"]
+            shares.append(overconfident_share(self.envelope, of_confidence))
+        return max(shares)
 
     def _rescaled_columns(
         self, differences: list[Difference], values: np.ndarray, columns: list[Column]
@@ -246,7 +294,10 @@ class Reference:
         return float(max(over_all_columns, in_worst_column))
 
     def to_arrays(self) -> dict[str, np.ndarray]:
-        arrays = {} if self.importance is None else {"importance": self.importance}
+        optional = {"importance": self.importance, "envelope": self.envelope}
+        arrays = {name: array for name, array in optional.items() if array is not None}
+        if self.residuals:
+            arrays |= self.residuals.to_arrays()
         for side, profile in {"inputs": self.inputs, "outputs": self.outputs}.items():
             if profile is not None:
                 arrays |= packed(side, profile)
@@ -270,6 +321,8 @@ class Reference:
             categories=categories,
             classes=classes,
             importance=arrays.get("importance"),
+            envelope=arrays.get("envelope"),
+            residuals=Residuals.from_arrays(arrays),
         )
 
 
@@ -333,4 +386,4 @@ def _output_columns(
     probabilities: np.ndarray, classes: Sequence[str]
 ) -> tuple[np.ndarray, list[Column]]:
     values = np.column_stack([probabilities.argmax(axis=1), probabilities.max(axis=1)])
-    return values, [Column("the predicted class", classes), Column("the model's confidence")]
+    return values, [Column("the predicted class", classes), CONFIDENCE]

@@ -129,6 +129,17 @@ class Forest(Trees):
     def logits(self, points: np.ndarray) -> np.ndarray:
         return np.log(self.totals(points))
 
+    def probabilities(self, points: np.ndarray) -> np.ndarray:
+        totals = self.totals(points)
+        return totals / totals.sum(axis=1, keepdims=True)
+
+
+def without_gaps(values: np.ndarray) -> np.ndarray:
+    """Values as a surrogate's trees take them: finite, with a missing one below all others."""
+    farthest = 1e30
+    finite = np.nan_to_num(values, nan=-farthest).clip(-farthest, farthest)
+    return np.ascontiguousarray(finite, np.float32)
+
 
 class Boosted(Trees):
     """Trees whose leaves add up to logits."""
