@@ -44,8 +44,8 @@ def test_a_verdict_follows_from_the_tables(change, expected):
     assert [verdict["verdict"] for verdict in verdicts(**change)] == expected
 
 
-def test_the_cohort_that_stands_in_is_named():
-    assert "subjects (a) for the paper's 68" in verdicts()[1]["stand_in"]
+def test_the_cohort_that_stands_in_is_named_by_its_data_sets_and_not_by_its_people():
+    assert "subjects (spectrum) for the paper's 68" in verdicts()[1]["stand_in"]
 
 
 def test_without_nights_neither_claim_is_run():

@@ -133,7 +133,7 @@ def _stand_in(tables: Tables, datasets: list[str]) -> str:
     nights = rows["recording"].nunique()
     subjects = rows["subject"].unique()
     is_sleep_edf = set(datasets) <= set(of_kind(tables, "sleep-edf"))
-    cohort = "Sleep-EDF" if is_sleep_edf else listing(subjects)
+    cohort = "Sleep-EDF" if is_sleep_edf else listing(datasets)
     return f"{nights} nights of {len(subjects)} subjects ({cohort}) for the paper's 68"
 
 
