@@ -13,6 +13,7 @@ from ambiguity.cli import main
 from ambiguity.commands import analyze
 from ambiguity.sleep.simulate import simulated_files
 from ambiguity.studies import load
+from tests.pages import check_confidential
 
 
 def patients(size, seed):
@@ -81,6 +82,8 @@ def test_an_image_folder_goes_from_analyze_to_predict(tmp_path):
     save_images(tmp_path / "scans", 40, 0)
     save_images(tmp_path / "new", 3, 1)
     run_analyze("scans")
+    listed = Results("results").table("review")["id"]
+    check_confidential(tmp_path / "results", [".png", *listed], figures=["review", "examples"])
     assert main(["predict", "results", "new", "--out", "new.arrow"]) == 0
     table = pd.read_feather("new.arrow")
     assert list(table["predicted"]) == [name.split("/")[0] for name in table["id"]]
@@ -93,6 +96,7 @@ def test_nights_go_from_analyze_to_predict(tmp_path):
         for end, content in zip(("PSG", "Hypnogram"), simulated_files(seed, 120), strict=True):
             Path(f"{name}-{end}.edf").write_bytes(content)
     run_analyze("nights")
+    check_confidential(tmp_path / "results", ["anna", "cleo", "-PSG.edf"], figures=["psg-edf"])
     words = ["predict", "results", "new-PSG.edf", "--out", "new.arrow"]
     subprocess.run([sys.executable, "-m", "ambiguity", *words], check=True)
     scored = read_night("new-PSG.edf", "new-Hypnogram.edf").stages

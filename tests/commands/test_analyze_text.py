@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 
 from ambiguity import Results, analyze
+from tests.pages import check_confidential
 
 pytestmark = pytest.mark.slow
 KINDS = {
@@ -35,7 +36,7 @@ def test_the_default_encoder_knows_words_that_training_lacks(tmp_path):
     assert (results.predict(new)["predicted"].to_numpy() == new["kind"]).mean() > 0.9
     assert set(results.table("review")["text"]) <= set(old["text"])
     page = results.report.read_text("utf-8")
-    assert results.table("review")["text"][0] in page
+    check_confidential(results.folder, [results.table("review")["text"][0]])
     assert "all-MiniLM-L6-v2. A larger language model" in page
 
 

@@ -11,6 +11,7 @@ from safetensors.torch import save_file
 from sklearn import metrics
 
 from ambiguity.cli import main
+from tests.pages import check_confidential
 
 CLASSES = np.array(["=1+1", "<script>alert(1)</script>", r"$\frac$"])
 NAME = "my $(set); {x} 'a'"
@@ -140,6 +141,10 @@ def test_predict_asks_which_run_when_none_is_obvious(study, tmp_path, capsys):
 def test_each_figure_is_a_png_and_a_pdf(study):
     pngs, pdfs = ({f.stem for f in (study.out / "figures").glob(p)} for p in ("*.png", "*.pdf"))
     assert pngs == pdfs >= {"uncertainty-swept-class-fraction", "uncertainty-swept-by-site"}
+
+
+def test_single_samples_are_drawn_among_the_cases_alone(study):
+    check_confidential(study.out, ["x.npz"], figures=["examples", "overlap-against-variance"])
 
 
 def test_a_browser_draws_every_figure_of_the_page_alone(study, browser, tmp_path):

@@ -22,7 +22,7 @@ from ambiguity.figures.words import percent
 from ambiguity.limit.findings import FoundLimit
 from ambiguity.limit.headroom import Headroom
 from ambiguity.methods.referral.cases import Risk
-from ambiguity.report.automation import automation
+from ambiguity.report.automation import automation, shift_notes
 from ambiguity.report.methods import methods
 from ambiguity.report.quality import quality
 from ambiguity.report.steps import next_steps
@@ -344,6 +344,9 @@ def test_only_a_subgroup_that_is_clearly_above_the_risk_is_warned_of():
 
     (warning,) = automation(studied(subgroups=[site("north", 0.12), site("south", 0.04)])).warnings
     assert warning.endswith("are wrong for site “north” (20%).")
+    small = [site("isle", 0.12), site("cape", 0.04)]
+    (warning,) = automation(studied(confidential_subgroups=small)).warnings
+    assert warning.endswith("are wrong for 1 subgroup in cases.html.")
 
 
 def test_a_lucky_calibration_draw_is_named():
@@ -356,8 +359,11 @@ def test_a_shifted_test_set_loses_the_promise():
         ExternalValidation, **vars(RULE), shift="shifted", shift_differences="weight is higher"
     )
     other = RunSummary(replace(RUN, test_set="abroad"), rule)
-    (warning,) = automation(replace(studied(), others=[other])).warnings
-    assert "no promise holds and all go to a person: weight is higher" in warning
+    data = replace(studied(), others=[other])
+    (warning,) = automation(data).warnings
+    assert "no promise holds and all go to a person." in warning
+    assert "weight" not in warning
+    assert shift_notes(data) == ["What differs in “abroad”: weight is higher."]
 
 
 def test_rounding_never_says_all_or_none():

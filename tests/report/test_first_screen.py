@@ -13,6 +13,7 @@ from selenium.webdriver.common.by import By
 
 from ambiguity.figures.words import percent, whole_percent
 from ambiguity.sleep.simulate import simulate_night
+from tests.pages import check_confidential
 from tests.sleep.files import write_recording
 
 pytestmark = pytest.mark.slow
@@ -140,6 +141,16 @@ def test_a_claim_that_differs_is_named_with_its_paper_and_leads_to_its_figure(pa
     assert "held-out-subject" in page.find_element(By.CSS_SELECTOR, anchor).get_attribute("id")
 
 
+def test_no_subject_or_recording_is_named_in_the_report_or_its_claims(study):
+    check_confidential(study.out, ["subject 0", "subject 2", "0.edf", "nights.csv"])
+
+
+def printed(page, file):
+    file.write_bytes(b64decode(page.print_page()))
+    text = subprocess.check_output(["pdftotext", "-layout", file, "-"], text=True)
+    return " ".join(text.replace("ﬁ", "fi").split())
+
+
 @pytest.mark.skipif(
     not all(map(shutil.which, ["firefox", "geckodriver", "pdftotext"])),
     reason="needs Firefox, its driver and pdftotext",
@@ -149,15 +160,13 @@ def test_firefox_prints_whole_numbers_every_risk_both_reasons_and_the_filter(stu
     options.add_argument("--headless")
     with webdriver.Firefox(options, webdriver.FirefoxService(shutil.which("geckodriver"))) as page:
         page.get((study.out / "report.html").as_uri())
+        words = printed(page, tmp_path / "report.pdf")
+        page.get((study.out / "cases.html").as_uri())
         page.find_element(By.CSS_SELECTOR, ".review input").send_keys("dose")
-        (tmp_path / "page.pdf").write_bytes(b64decode(page.print_page()))
-    printed = subprocess.check_output(
-        ["pdftotext", "-layout", tmp_path / "page.pdf", "-"], text=True
-    )
-    words = " ".join(printed.replace("ﬁ", "fi").split())
-    assert "This list is filtered by “dose”" in words
-    assert "Label may be wrong" in words
-    assert "Hard to tell" in words
+        cases = printed(page, tmp_path / "cases.pdf")
+    assert "This list is filtered by “dose”" in cases
+    assert "Label may be wrong" in cases
+    assert "Hard to tell" in cases
     assert words.count("30% Estimate, with no promise") == 4
     for row in study.table("classes").itertuples():
         assert percent(row.ppv_low) in words or np.isnan(row.ppv)

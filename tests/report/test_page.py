@@ -1,4 +1,4 @@
-"""The report in Chromium: its controls, and how it reads without them."""
+"""The report and its cases in Chromium: their controls, and how they read without them."""
 
 import re
 from base64 import b64decode
@@ -44,6 +44,21 @@ def study(new_project):
 def page(study, browser):
     browser.get((study.out / "report.html").as_uri())
     return browser
+
+
+@pytest.fixture
+def cases(study, browser):
+    browser.get((study.out / "cases.html").as_uri())
+    return browser
+
+
+@pytest.fixture(params=["page", "cases"])
+def either(request):
+    return request.getfixturevalue(request.param)
+
+
+def go_to_cases(page):
+    page.get(find(page, ".to-review a").get_attribute("href"))
 
 
 @contextmanager
@@ -104,54 +119,54 @@ def test_the_confusion_matrix_counts_the_predictions(page, study):
     assert shown(page, ".matrix small") == [str(count) for count in expected.to_numpy().ravel()]
 
 
-def test_the_review_list_has_each_rows_own_values_and_sorts_them_as_numbers(page, study):
+def test_the_review_list_has_each_rows_own_values_and_sorts_them_as_numbers(cases, study):
     def doses():
-        return [float(text) for text in shown(page, f'.review td[data-name="{COLUMN}"]')]
+        return [float(text) for text in shown(cases, f'.review td[data-name="{COLUMN}"]')]
 
-    rows = [int(text) - 1 for text in shown(page, '.review td[data-name="Id"]')]
+    rows = [int(text) - 1 for text in shown(cases, '.review td[data-name="Id"]')]
     source = pd.read_csv(study.folder / "scored.csv")[COLUMN][rows]
     assert doses() == list(source)
 
-    header = page.find_element(By.XPATH, f"//button[text()='{COLUMN}']")
+    header = cases.find_element(By.XPATH, f"//button[text()='{COLUMN}']")
     header.send_keys(Keys.ENTER)
     assert doses() == sorted(source)
     header.send_keys(Keys.ENTER)
     assert doses() == sorted(source, reverse=True)
 
 
-def test_the_review_list_filters_by_reason_and_by_words(page, study):
+def test_the_review_list_filters_by_reason_and_by_words(cases, study):
     sites = pd.read_csv(study.folder / "scored.csv")["site"]
     listed = study.table("review").query("reason == 'ambiguous'")["id"]
     expected = [name for name in listed if sites[int(name) - 1] == "south"]
 
-    Select(find(page, ".review select")).select_by_visible_text("Hard to tell")
-    find(page, ".review input").send_keys("SOUTH")
-    assert shown(page, '.review td[data-name="Id"]') == expected
-    assert find(page, ".review output").text == f"{len(expected)} of 100 shown"
+    Select(find(cases, ".review select")).select_by_visible_text("Hard to tell")
+    find(cases, ".review input").send_keys("SOUTH")
+    assert shown(cases, '.review td[data-name="Id"]') == expected
+    assert find(cases, ".review output").text == f"{len(expected)} of 100 shown"
 
 
-def test_the_review_list_takes_a_class_and_several_words_and_goes_back_to_its_ranking(page):
-    ranking = shown(page, ".review tbody .id")
-    Select(find(page, ".review [name=label]")).select_by_visible_text(CLASSES[0])
-    find(page, ".review input").send_keys("north  hard")
-    rows = shown(page, ".review tbody tr")
+def test_the_review_list_takes_a_class_and_several_words_and_goes_back_to_its_ranking(cases):
+    ranking = shown(cases, ".review tbody .id")
+    Select(find(cases, ".review [name=label]")).select_by_visible_text(CLASSES[0])
+    find(cases, ".review input").send_keys("north  hard")
+    rows = shown(cases, ".review tbody tr")
     assert rows
     assert all("north" in row and "Hard to tell" in row for row in rows)
-    assert set(shown(page, '.review td[data-name="Label"]')) == {CLASSES[0]}
+    assert set(shown(cases, '.review td[data-name="Label"]')) == {CLASSES[0]}
 
-    find(page, ".review th.id button").send_keys(Keys.ENTER)
-    find(page, ".review [type=reset]").send_keys(Keys.ENTER)
-    assert shown(page, ".review tbody .id") == ranking
+    find(cases, ".review th.id button").send_keys(Keys.ENTER)
+    find(cases, ".review [type=reset]").send_keys(Keys.ENTER)
+    assert shown(cases, ".review tbody .id") == ranking
 
 
-def test_the_id_stays_in_view_and_the_whole_list_can_be_downloaded(page, study):
-    with as_wide_as(page, 600):
-        before = find(page, ".review tbody .id").rect["x"]
-        assert page.execute_script(
+def test_the_id_stays_in_view_and_the_whole_list_can_be_downloaded(cases, study):
+    with as_wide_as(cases, 600):
+        before = find(cases, ".review tbody .id").rect["x"]
+        assert cases.execute_script(
             "return document.querySelector('.review .scroll').scrollLeft = 300"
         )
-        assert find(page, ".review tbody .id").rect["x"] == pytest.approx(before, abs=1)
-    content = b64decode(find(page, ".downloads a").get_attribute("href").partition(",")[2])
+        assert find(cases, ".review tbody .id").rect["x"] == pytest.approx(before, abs=1)
+    content = b64decode(find(cases, ".downloads a").get_attribute("href").partition(",")[2])
     assert (
         pd.read_csv(BytesIO(content), dtype=str)["id"].tolist()
         == study.table("review")["id"].tolist()
@@ -175,34 +190,60 @@ def test_a_link_opens_its_section_at_the_top_each_time_and_the_menu_stays(page):
     assert all(text[0].isupper() and len(text.split()) > 5 for text in texts)
 
 
-def test_users_text_stays_text_and_the_page_asks_for_nothing(page, study):
-    assert MARKUP in shown(page, '.review td[data-name="Label"]')
+def test_the_report_leads_to_the_cases_which_begin_by_saying_that_they_are_confidential(page):
+    assert "100 cases" in find(page, ".to-review").text
+    find(page, ".to-review a").click()
+    assert page.title.startswith("Confidential")
+    assert shown(page, "main > :first-child")[0].startswith("This page is confidential.")
+
+
+def test_users_text_stays_text(page):
     assert shown(page, "#findings h2")[0].startswith("a <i>trial")
-    assert page.execute_script("return document.scripts.length") == 1
-    assert not page.find_elements(By.CSS_SELECTOR, "img:not([src^='data:']), link, [href^='http']")
-    assert not page.get_log("browser")
-    assert not re.search(r"\b1 (rows|cases|labels|errors)", find(page, "main").text)
+    assert MARKUP in shown(page, "#evidence-1 tbody th")
+    go_to_cases(page)
+    assert shown(page, "h2")[0].endswith("a <i>trial")
+    assert MARKUP in shown(page, '.review td[data-name="Label"]')
 
 
-def test_without_scripts_the_controls_are_gone_and_the_rule_still_shows(page):
+def test_a_page_has_one_script_and_asks_for_nothing(either):
+    assert either.execute_script("return document.scripts.length") == 1
+    elsewhere = "img:not([src^='data:']), link, [href^='http']"
+    assert not either.find_elements(By.CSS_SELECTOR, elsewhere)
+    assert not either.get_log("browser")
+    assert not re.search(r"\b1 (rows|cases|labels|errors|notes)", find(either, "main").text)
+
+
+def without_scripts(page):
     page.execute_cdp_cmd("Emulation.setScriptExecutionDisabled", {"value": True})
     page.refresh()
     page.execute_cdp_cmd("Emulation.setScriptExecutionDisabled", {"value": False})
+
+
+def test_without_scripts_the_controls_are_gone_and_the_rule_and_the_list_still_show(page):
+    without_scripts(page)
     assert not shown(page, ".control")
     assert shown(page, ".stop thead th")[:2] == ["At a risk of 5%", "The rule in use, promised"]
-    assert len(shown(page, ".review tbody tr")) == 100
     assert len(shown(page, ".overview tbody tr")) == 20
+    go_to_cases(page)
+    without_scripts(page)
+    assert not shown(page, ".control")
+    assert len(shown(page, ".review tbody tr")) == 100
+
+
+def printed(page, selector):
+    page.execute_cdp_cmd("Emulation.setEmulatedMedia", {"media": "print"})
+    found = shown(page, selector)
+    page.execute_cdp_cmd("Emulation.setEmulatedMedia", {"media": ""})
+    return found
 
 
 def test_print_unfolds_the_methods_and_drops_the_controls(page):
-    page.execute_cdp_cmd("Emulation.setEmulatedMedia", {"media": "print"})
-    figures = shown(page, "#uncertainty img")
-    controls = shown(page, ".control")
-    reasons = shown(page, ".review tbody th")
-    page.execute_cdp_cmd("Emulation.setEmulatedMedia", {"media": ""})
-    assert figures
-    assert not controls
-    assert reasons == ["Label may be wrong"] * 10 + ["Hard to tell"] * 10
+    assert printed(page, "#uncertainty img")
+    assert not printed(page, ".control")
+    go_to_cases(page)
+    assert not printed(page, ".control")
+    assert printed(page, ".confidential")
+    assert printed(page, ".review tbody th") == ["Label may be wrong"] * 10 + ["Hard to tell"] * 10
 
 
 def test_a_phone_shows_figures_whole_and_says_which_tables_go_on(page):
@@ -217,3 +258,8 @@ def test_a_phone_shows_figures_whole_and_says_which_tables_go_on(page):
             .map(each => [each.children[0].tagName, getComputedStyle(each, ':before').content])""")
     assert width == 375
     assert {tuple(each) for each in cut} == {("TABLE", '"Scroll sideways for more →"')}
+
+
+def test_the_cases_fit_a_phone(cases):
+    with as_wide_as(cases, 375):
+        assert cases.execute_script("return document.documentElement.scrollWidth") == 375

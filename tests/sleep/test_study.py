@@ -21,6 +21,7 @@ from ambiguity.sleep.signals.header import read_header
 from ambiguity.sleep.simulate import simulate_night
 from ambiguity.sleep.specs import SimulateNightsSpec
 from ambiguity.studies import make_plan
+from tests.pages import check_confidential
 from tests.sleep.files import START, noise, write_recording
 
 EPOCHS, FLAT, BUDGET = 80, [3, 4], 5
@@ -61,8 +62,7 @@ def study(new_project):
         "datasets": [DATA | {"on_error": "skip", "split": "split"}],
         "uncertainty": [{"dataset": "nights", "passes": 20, "review": BUDGET}],
     }
-    tables = [f"tables/{name}.arrow" for name in ("predictions", "review", "uncertainty")]
-    project.run(config, "sleep", *tables)
+    project.run(config)
     return project
 
 
@@ -84,6 +84,11 @@ def test_the_report_lists_the_skipped_and_draws_the_test_night(study):
     names = ["features-by-stage", "covariances-by-stage", "night-cy-edf"]
     names += ["confusions", "doubtful-epochs"]
     assert drawn == {f"nights-{name}" for name in names}
+
+
+def test_no_night_or_subject_is_in_the_report(study):
+    names = ["anna", "ben.edf", "$cy$", "cut.edf", "gone.edf", "cohort.csv", "<polyline"]
+    check_confidential(study.out, [".edf", *names], figures=["night-cy-edf", "doubtful-epochs"])
 
 
 def test_predictions_keep_each_epoch_s_stage_time_and_metadata(study):

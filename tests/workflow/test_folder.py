@@ -33,7 +33,17 @@ def here(tmp_path, monkeypatch):
     return tmp_path
 
 
-@pytest.mark.parametrize("name", ["figures/a.png", "report.html", "tables/datasets.csv", "runs/1"])
+@pytest.mark.parametrize(
+    "name",
+    [
+        "figures/a.png",
+        "case-figures/a.png",
+        "report.html",
+        "cases.html",
+        "tables/datasets.csv",
+        "runs/1",
+    ],
+)
 @pytest.mark.parametrize("command", ["run demo", "analyze t.csv --label outcome"])
 def test_a_folder_of_the_users_with_our_names_is_left_untouched(here, capsys, command, name):
     write(f"paper/{name}")

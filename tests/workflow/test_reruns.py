@@ -206,5 +206,5 @@ def test_snakemakes_report_has_each_figure_with_its_caption(finished, tmp_path):
     page = (tmp_path / "snakemake.html").read_text("utf-8")
 
     captions = page.count('"caption": "<p>') - page.count('"caption": "<p></p>')
-    assert captions == len(list(finished.out.glob("figures/*.png"))) > 5
+    assert captions == len(list(finished.out.glob("*figures/*.png"))) > 5
     assert "Accuracy of the samples in each range of a score" in page

@@ -55,11 +55,12 @@ rule figures:
 
 
 rule page:
-    """Answer the reader's questions, and put the evidence and the sections on one page."""
+    """Write the report, and beside it the confidential page of single cases."""
     input:
         inputs("page"),
     output:
         page=paths.REPORT,
+        cases=paths.CASES,
         findings=paths.FINDINGS,
         answers=paths.ANSWERS,
         figures=paths.FIGURES_MARK,
@@ -78,6 +79,6 @@ rule page:
         command(
             "--sections {input.sections:q} --tables {input.tables:q} --tested {input.tested:q} "
             "--predictions {input.predictions:q} --datasets {input.datasets:q} "
-            "--out {output.page:q} --findings {output.findings:q} "
+            "--out {output.page:q} --cases {output.cases:q} --findings {output.findings:q} "
             "--answers {output.answers:q} --figures {output.figures:q}",
         )

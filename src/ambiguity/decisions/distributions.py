@@ -9,6 +9,7 @@ from matplotlib.axes import Axes
 
 from ambiguity.datasets.breakdown import as_subgroups
 from ambiguity.datasets.dataset import in_natural_order
+from ambiguity.figures.disclosure import shareable_subgroups
 from ambiguity.figures.palette import BLUE
 from ambiguity.figures.section import Section
 from ambiguity.figures.style import boxes, panels
@@ -111,18 +112,30 @@ def by_metadata(
     section: Section, main: pd.DataFrame, column: str, values: pd.Series, colours: Mapping[str, str]
 ) -> None:
     commonest = main["label"].mode()[0]
+    of_the_class = main[main["label"] == commonest]
     label = short(column, most=40)
     figure, ((left, right),) = panels(columns=2, size=(5, 3.2), sharey=True)
     cut = _by(left, main, values, label, NEUTRAL)
-    _by(right, main[main["label"] == commonest], values, label, colours[commonest])
+    _by(right, of_the_class, values, label, colours[commonest])
     left.set_title("All samples")
     right.set_title(f"The commonest class, “{short(commonest)}”")
-    section.figure(
-        f"{main['name'].iloc[0]} by {column}",
-        figure,
-        f"BC by {column}, with accuracy above and size below. The right panel holds the class "
-        f"fixed, so that a different mix of classes cannot explain a difference. {BOXES}{cut}",
-    )
+    is_shareable = all(_is_shareable(column, values, rows) for rows in (main, of_the_class))
+    with section.confidential(not is_shareable):
+        section.figure(
+            f"{main['name'].iloc[0]} by {column}",
+            figure,
+            f"BC by {column}, with accuracy above and size below. The right panel holds the "
+            "class fixed, so that a different mix of classes cannot explain a difference. "
+            f"{BOXES}{cut}",
+        )
+
+
+def _is_shareable(column: str, values: pd.Series, rows: pd.DataFrame) -> bool:
+    """Whether the report may name every subgroup that gets a box for these rows."""
+    values = values[rows.index]
+    sizes = values.value_counts()[:MOST_BOXES]
+    drawn = set(map(str, sizes.index[sizes > 0]))
+    return drawn <= shareable_subgroups(column, values, rows["group"])
 
 
 def _by(

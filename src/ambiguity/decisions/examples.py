@@ -1,4 +1,7 @@
-"""Single samples: their pictures, and the histograms that their BC comes from."""
+"""Single samples: their pictures, and the histograms that their BC comes from.
+
+All these figures are confidential.
+"""
 
 from collections.abc import Mapping
 from io import BytesIO
@@ -7,6 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
+from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 from PIL import Image
 
@@ -41,7 +45,8 @@ def contrast(section: Section, name: str, examples: pd.DataFrame, colours: Colou
             bottom.bar(places, example.passes[rank][:2], width=0.9 * BAR_WIDTH, color=colour)
         bottom.set_xticks([0, 1], ["first pass", "second pass"])
         bottom.set(ylabel="Probability", ylim=(0, 1), yticks=[0, 0.5, 1])
-    section.figure(
+    _add(
+        section,
         f"{name} overlap against variance",
         figure,
         "The two samples on which BC and variance disagree most: on the left variance ranks it the "
@@ -91,7 +96,8 @@ def gallery(section: Section, name: str, examples: pd.DataFrame) -> None:
             label = short(example.label, most=11)
             each.set_title(f"{label}\n→ {short(example.predicted, most=10)}", size=7)
             each.set_xlabel(example.id[-ID_LETTERS:], size=6)
-    section.figure(
+    _add(
+        section,
         f"{name} review",
         figure,
         "The samples that the model finds most ambiguous, and those where it most firmly disagrees "
@@ -115,7 +121,12 @@ def _grid(
                 inset = each.inset_axes((0.02, 0.55, 0.3, 0.45))
                 inset.imshow(Image.open(BytesIO(example.image)))
                 inset.set_axis_off()
-    section.figure(name, figure, caption)
+    _add(section, name, figure, caption)
+
+
+def _add(section: Section, name: str, figure: Figure, caption: str) -> None:
+    with section.confidential():
+        section.figure(name, figure, caption)
 
 
 def _closest_rival(example: Any) -> int:

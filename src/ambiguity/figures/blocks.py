@@ -50,6 +50,7 @@ class Block:
     table: TableBlock | None = None
     name: str = ""  # of a figure's files
     width: int = 0  # of a figure, in pixels
+    is_confidential: bool = False  # it shows a single case or person, so it stays out of the report
 
 
 @dataclass(frozen=True)

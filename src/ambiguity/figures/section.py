@@ -5,7 +5,9 @@ A subject's section module has a `TITLE` and `write(section, tables, settings)`.
 
 import re
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
 from functools import cache
 from importlib import import_module
 from io import BytesIO
@@ -57,6 +59,21 @@ class Section:
         self._folder = folder
         self._findings: list[Finding] = []
         self._blocks: list[Block] = []
+        self._is_confidential = False
+
+    @contextmanager
+    def confidential(self, applies: bool = True) -> Iterator[None]:
+        """The texts, tables and figures written within go to cases.html, and not to the report.
+
+        Use it for all that names or shows a single case or person. Findings and warnings always
+        go to the report, so they must do neither.
+        """
+        before = self._is_confidential
+        self._is_confidential = before or applies
+        try:
+            yield
+        finally:
+            self._is_confidential = before
 
     def finding(self, topic: str, text: str) -> None:
         """A sentence or two with numbers, below the first screen's answers. Keep them few."""
@@ -67,10 +84,10 @@ class Section:
         self._findings.append(Finding("warning", topic, text))
 
     def heading(self, text: str) -> None:
-        self._blocks.append(Block("heading", text))
+        self._add(Block("heading", text))
 
     def text(self, text: str) -> None:
-        self._blocks.append(Block("text", text))
+        self._add(Block("text", text))
 
     def table(self, table: pd.DataFrame, caption: str, figures: Sequence[str] = ()) -> None:
         """Each row may link to one of the page's `figures`, as in `Row`."""
@@ -80,7 +97,7 @@ class Section:
         rows = [Row([_cell(value) for value in row], figure=figure) for row, figure in shown]
         if len(table) > MOST_ROWS:
             caption += f" The first {MOST_ROWS} of {len(table):,} rows."
-        self._blocks.append(Block("table", table=TableBlock(caption, list(map(str, table)), rows)))
+        self._add(Block("table", table=TableBlock(caption, list(map(str, table)), rows)))
 
     def figure(self, name: str, figure: Figure, caption: str) -> None:
         """`name` may hold a user's words. The caption says how to read the figure."""
@@ -97,10 +114,13 @@ class Section:
                 figure.savefig(file, format=suffix, metadata=metadata)
                 storage.write_bytes(self._folder / f"{stem}.{suffix}", file.getvalue())
         width = round(figure.get_figwidth() * PIXELS_PER_INCH)
-        self._blocks.append(Block("figure", caption, name=stem, width=width))
+        self._add(Block("figure", caption, name=stem, width=width))
 
     def save(self) -> None:
         write_section(self._folder, Written(self._title, self._findings, self._blocks))
+
+    def _add(self, block: Block) -> None:
+        self._blocks.append(replace(block, is_confidential=self._is_confidential))
 
 
 def _fix_layout(figure: Figure) -> None:

@@ -80,7 +80,8 @@ def _classifiers(axes: Axes, scores: pd.DataFrame, metric: str) -> None:
     by_name = dict(list(scores.groupby("classifier", sort=False)))
     for place, rows in enumerate(by_name.values()):
         spread = np.linspace(-0.2, 0.2, len(rows))
-        axes.plot(place + spread, rows[metric], ".", color=GREY, alpha=0.6)
+        in_order = rows[metric].sort_values()  # so that a dot's place does not tell its group
+        axes.plot(place + spread, in_order, ".", color=GREY, alpha=0.6)
         axes.hlines(
             rows[f"pooled_{metric}"].iloc[0], place - 0.3, place + 0.3, color=BLUE, linewidth=2.5
         )

@@ -47,7 +47,19 @@ def _dataset(section: Section, name: str, tables: Tables) -> None:
         section.warning(name, "No item has two ratings, so agreement cannot be measured.")
         return
     _write_findings(section, name, tables)
-    _draw_agreement(section, name, raters)
+    is_a_person = raters["kind"] == "rater"
+    _agreement(section, f"{name} agreement", raters[~is_a_person])
+    if is_a_person.any():
+        with section.confidential():
+            _agreement(section, f"{name} agreement of each rater", raters)
+    _draw_confusion(section, name, tables["rater_confusion"])
+    runs = raters[(raters["kind"] == "run") & (raters["size"] > 0)]
+    if len(runs):
+        _runs(section, runs, tables)
+
+
+def _agreement(section: Section, title: str, raters: pd.DataFrame) -> None:
+    _draw_agreement(section, title, raters)
     columns = {"size": "items", "agreement_low": "low", "agreement_high": "high", "kappa": "κ"}
     shown = raters.sort_values("kind", key=lambda kind: kind == "rater", kind="stable")
     shown = shown[["rater", "size", "agreement", "agreement_low", "agreement_high", "kappa"]]
@@ -56,10 +68,6 @@ def _dataset(section: Section, name: str, tables: Tables) -> None:
         "Only items with two ratings or more count. Low and high bound a 95% interval, over groups "
         "where the data set has them.",
     )
-    _draw_confusion(section, name, tables["rater_confusion"])
-    runs = raters[(raters["kind"] == "run") & (raters["size"] > 0)]
-    if len(runs):
-        _runs(section, runs, tables)
 
 
 def _runs(section: Section, runs: pd.DataFrame, tables: Tables) -> None:
@@ -164,7 +172,7 @@ def _doubt(scores: pd.DataFrame) -> str:
     )
 
 
-def _draw_agreement(section: Section, name: str, raters: pd.DataFrame) -> None:
+def _draw_agreement(section: Section, title: str, raters: pd.DataFrame) -> None:
     measured = raters[raters["size"] > 0]
     busiest = measured.sort_values("size", ascending=False, kind="stable")
     shown = busiest.groupby("kind").head(MOST_OF_A_KIND).sort_index()
@@ -183,7 +191,7 @@ def _draw_agreement(section: Section, name: str, raters: pd.DataFrame) -> None:
     caption = "Each line is a 95% interval. The dashed line marks the agreement of any two raters."
     if len(shown) < len(measured):
         caption += f" Of the raters and runs, the {MOST_OF_A_KIND} with the most items are drawn."
-    section.figure(f"{name} agreement", figure, caption)
+    section.figure(title, figure, caption)
 
 
 def _draw_confusion(section: Section, name: str, pairs: pd.DataFrame) -> None:

@@ -20,6 +20,7 @@ from ambiguity.methods.referral.cases import Risk
 from ambiguity.methods.referral.watching import PROMISES, Promise
 from ambiguity.methods.shift.batches import ShiftVerdict
 from ambiguity.report.studied import Model, Studied
+from ambiguity.workflow import paths
 
 MOST_CLASSES = 5
 RARE = 0.5  # a class is rare below this part of an even share
@@ -308,13 +309,16 @@ def _subgroups(model: Model, rule: InternalValidation, named_class: str | None) 
         for each in model.subgroups
         if each.exceeds(rule.risk) and (each.column, each.value) != ("label", named_class)
     ]
+    unnamed = sum(each.exceeds(rule.risk) for each in model.confidential_subgroups)
     risk = rule.risk.overall
-    if not exceeding or risk is None:
+    if not (exceeding or unnamed) or risk is None:
         return None
     exceeding.sort(key=lambda each: each.accepted_error_low, reverse=True)
     named = [_subgroup(each) for each in exceeding[:MOST_SUBGROUPS]]
     if len(exceeding) > MOST_SUBGROUPS:
         named.append(f"{len(exceeding) - MOST_SUBGROUPS:,} more")
+    if unnamed:
+        named.append(f"{counted(unnamed, 'subgroup')} in {paths.CASES}")
     return (
         f"Clearly more than {exact_percent(risk)} of the automatic decisions are wrong for "
         f"{joined(named)}."
@@ -384,12 +388,22 @@ def _in_words(data: Studied, tested: RunSummary) -> str:
 
 
 def _shift(rule: ExternalValidation) -> str:
-    differences = short(rule.shift_differences, LONGEST_DIFFERENCES)
     regardless = _decides(rule.accepted_ignoring_shift, rule.accepted_error_ignoring_shift)
     return (
-        f"These data have shifted, so no promise holds and all go to a person: {differences}. "
-        f"Ignoring that, it would decide {regardless}."
+        "These data have shifted, so no promise holds and all go to a person. Ignoring that, it "
+        f"would decide {regardless}. The notes say what differs."
     )
+
+
+def shift_notes(data: Studied) -> list[str]:
+    """What differs in each further test set that has shifted. That quotes values of the data."""
+    notes = (
+        f"What differs in {quoted(each.run.test_set)}: "
+        f"{short(each.rule.shift_differences, LONGEST_DIFFERENCES)}."
+        for each in data.others
+        if isinstance(each.rule, ExternalValidation) and each.rule.shift == ShiftVerdict.SHIFTED
+    )
+    return list(dict.fromkeys(notes))
 
 
 def _decides(accepted: float | None, error: float | None) -> str:

@@ -1,7 +1,10 @@
-"""The parts of the page, which `page` fills in and `html.render` lays out."""
+"""The parts of the pages, which `page` fills in and `html.render` lays out.
+
+Only `Cases` and a section's confidential blocks may hold anything of a single case or person.
+"""
 
 from base64 import b64encode
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from ambiguity.figures.blocks import Block, Finding, TableBlock, read_section
@@ -26,6 +29,7 @@ class Topic:
     steps: Steps | None = None
     warnings: list[str] = field(default_factory=list)
     findings: list[str] = field(default_factory=list)
+    note_count: int = 0  # the notes themselves are among its `Cases`
 
 
 @dataclass(frozen=True)
@@ -35,11 +39,22 @@ class Evidence:
     risks: Risks | None = None
     sets: str | None = None
     subgroups: list[TableBlock] = field(default_factory=list)
-    review: Review | None = None
+    withheld: str = ""  # the columns that have further subgroups among the `Cases`
+    to_review: str = ""  # such as "100 cases"
     clinical: TableBlock | None = None
     comparisons: TableBlock | None = None
     importance: Importance | None = None
     methods: Methods | None = None
+
+
+@dataclass(frozen=True)
+class Cases:
+    """What is confidential of one data set."""
+
+    name: str
+    notes: list[str]  # their words come from the readers and the checks, and may quote any cell
+    review: Review | None = None
+    subgroups: list[TableBlock] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -58,6 +73,25 @@ class ShownSection:
     @property
     def name(self) -> str:
         return self.folder.name
+
+    def part(self, *, confidential: bool) -> "ShownSection":
+        """With the blocks of one page alone, and the headings under which those stand."""
+        kept: list[Block] = []
+        heading: list[Block] = []
+        for block in self.blocks:
+            if block.kind == "heading":
+                is_hidden = block.is_confidential and not confidential
+                heading = [] if is_hidden else [block]
+            elif block.is_confidential == confidential:
+                kept += [*heading, block]
+                heading = []
+        return replace(self, blocks=kept)
+
+    def files(self) -> dict[str, bytes]:
+        """Its figures as PNG and PDF, under names that tell the section."""
+        names = [block.name for block in self.blocks if block.kind == "figure"]
+        files = [f"{name}.{suffix}" for name in names for suffix in ("png", "pdf")]
+        return {f"{self.name}-{file}": (self.folder / file).read_bytes() for file in files}
 
     def picture(self, figure: Block) -> str:
         """Its PNG in base 64."""

@@ -1,4 +1,4 @@
-"""The report as one self-contained page, its first screen alone, and its figures as files."""
+"""The report and the confidential page of cases, the first screen alone, and the figures' files."""
 
 import re
 from collections.abc import Iterable, Sequence
@@ -13,9 +13,10 @@ from ambiguity.core.evaluation import RunSummary
 from ambiguity.datasets.dataset import Dataset
 from ambiguity.decisions.points import OperatingPoint
 from ambiguity.figures.blocks import Row, TableBlock
-from ambiguity.report.automation import automation
+from ambiguity.figures.words import joined, quoted
+from ambiguity.report.automation import automation, shift_notes
 from ambiguity.report.confusions import confusions
-from ambiguity.report.contents import Evidence, ShownSection, Topic
+from ambiguity.report.contents import Cases, Evidence, ShownSection, Topic
 from ambiguity.report.html import render
 from ambiguity.report.measures import clinical_table, importance
 from ambiguity.report.methods import methods
@@ -26,12 +27,14 @@ from ambiguity.report.rivals import comparison_table
 from ambiguity.report.specs import PageSpec
 from ambiguity.report.steps import next_steps
 from ambiguity.report.studied import PREDICTED, SPLITS, ResultTables, Studied, gather
-from ambiguity.report.subgroups import sets_in_words, subgroups
+from ambiguity.report.subgroups import sets_in_words, subgroup_tables
 from ambiguity.storage import parse
+from ambiguity.workflow import paths
 from ambiguity.workflow.runner import by_table
 
 CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 RECORD = Path("work/figures.json")
+RECORD_OF_CASES = Path("work/case-figures.json")
 
 
 def write_page(
@@ -42,6 +45,7 @@ def write_page(
     predictions: list[Path],
     datasets: list[Path],
     out: Path,
+    cases: Path,
     findings: Path,
     answers: Path,
     figures: Path,
@@ -61,18 +65,22 @@ def write_page(
     }
     studied = []
     grounds = []
+    confidential = []
     for each, data in zip(spec.datasets, map(Dataset, datasets), strict=True):
         own = [run for run in runs if run.run.run in each.runs]
         studied.append(gather(results, data, own, predicted.get(each.name), points))
-        grounds.append(evidence(studied[-1], results, data))
+        grounds.append(evidence(studied[-1], results))
+        confidential.append(cases_of(studied[-1], results, data))
     shown = [ShownSection.read(each, is_open=each.name not in spec.folded) for each in sections]
     first = topics(studied, shown)
     splits = splits_table(results.rows("datasets"))
-    page = render.whole_page(first, list(filter(None, grounds)), shown, splits, spec.config)
+    page = render.report_page(first, list(filter(None, grounds)), shown, splits, spec.config)
+    page_of_cases = render.cases_page(confidential, shown, spec.config)
 
-    _copy_figures(sections, figures)
+    _copy_figures(shown, figures)
     storage.write_bytes(findings, render.first_screen(first).encode())
-    storage.write_bytes(answers, in_plain_text(first).encode())
+    storage.write_bytes(answers, in_plain_text(first, confidential).encode())
+    storage.write_bytes(cases, page_of_cases.encode())
     storage.write_bytes(out, page.encode())
 
 
@@ -82,14 +90,16 @@ def _predictions(path: Path) -> pd.DataFrame:
     return table.select(wanted).to_pandas()
 
 
-def _copy_figures(sections: list[Path], mark: Path) -> None:
+def _copy_figures(sections: Sequence[ShownSection], mark: Path) -> None:
     """The job's output is a `mark` in their folder, which Snakemake would otherwise empty."""
-    files = {
-        f"{section.name}-{figure.name}": figure.read_bytes()
-        for section in sections
-        for figure in [*section.glob("*.png"), *section.glob("*.pdf")]
-    }
-    storage.replace_files(mark.parent, files, RECORD)
+    for confidential, folder, record in [
+        (False, mark.parent, RECORD),
+        (True, Path(paths.CASE_FIGURES), RECORD_OF_CASES),
+    ]:
+        files: dict[str, bytes] = {}
+        for section in sections:
+            files |= section.part(confidential=confidential).files()
+        storage.replace_files(folder, files, record)
     storage.write_bytes(mark, b"")
 
 
@@ -99,11 +109,16 @@ def topics(studied: Sequence[Studied], sections: Iterable[ShownSection]) -> list
     for finding in dict.fromkeys(each for section in sections for each in section.findings):
         topic = found.setdefault(finding.topic, Topic(finding.topic))
         (topic.warnings if finding.kind == "warning" else topic.findings).append(finding.text)
-    return [topic for topic in found.values() if topic.quality or topic.warnings or topic.findings]
+    return [
+        topic
+        for topic in found.values()
+        if topic.quality or topic.warnings or topic.findings or topic.note_count
+    ]
 
 
-def in_plain_text(topics: Sequence[Topic]) -> str:
-    """The three answers with their warnings, for a terminal, which a user's names may not steer."""
+def in_plain_text(topics: Sequence[Topic], cases: Sequence[Cases]) -> str:
+    """The answers, warnings and notes, for a terminal, which a user's names may not steer."""
+    notes = {each.name: each.notes for each in cases}
     paragraphs = []
     for topic in topics:
         lines = [f"{topic.name}: {topic.summary}".removesuffix(": ")]
@@ -115,7 +130,7 @@ def in_plain_text(topics: Sequence[Topic]) -> str:
             lines += [f"- {each}" for each in topic.automation.warnings]
         if topic.steps:
             lines.append(f"What to do next? {topic.steps.headline}")
-        lines += [f"note: {each}" for each in topic.warnings]
+        lines += [f"note: {each}" for each in [*notes.get(topic.name, []), *topic.warnings]]
         paragraphs.append("\n".join(CONTROL.sub(" ", line) for line in lines))
     return "\n\n".join(paragraphs) + "\n"
 
@@ -133,34 +148,52 @@ def _topic(data: Studied) -> Topic:
         quality=quality(data),
         automation=automation(data),
         steps=next_steps(data),
-        warnings=list(data.notes),
+        note_count=len(_notes(data)),
     )
 
 
-def evidence(data: Studied, results: ResultTables, rows: Dataset) -> Evidence | None:
+def _notes(data: Studied) -> list[str]:
+    return data.notes + shift_notes(data)
+
+
+def evidence(data: Studied, results: ResultTables) -> Evidence | None:
     matrices = confusions(data)
     if matrices is None:
         return None
     found = Evidence(data.name, matrices)
     model = data.model
     if model:
-        listed = results.rows("review", dataset=data.name)
-        excerpts = results.rows("excerpts", dataset=data.name)
+        listed = set(results.values("review", "id", dataset=data.name))
         found = replace(
             found,
-            review=review(listed, model.predictions, rows, excerpts),
+            to_review=data.cases(len(listed)) if listed else "",
             clinical=clinical_table(data, model),
             comparisons=comparison_table(data),
             importance=importance(model),
             methods=methods(data, model),
         )
     if model and model.rule:
+        withheld = dict.fromkeys(quoted(each.column) for each in model.confidential_subgroups)
         found = replace(
             found,
             risks=risks(data, model, model.rule),
             sets=sets_in_words(data, model.rule),
-            subgroups=subgroups(data, model, model.rule),
+            subgroups=subgroup_tables(data, model, model.rule, model.subgroups),
+            withheld=joined(list(withheld)) if withheld else "",
         )
+    return found
+
+
+def cases_of(data: Studied, results: ResultTables, rows: Dataset) -> Cases:
+    found = Cases(data.name, _notes(data))
+    model = data.model
+    if model:
+        listed = results.rows("review", dataset=data.name)
+        excerpts = results.rows("excerpts", dataset=data.name)
+        found = replace(found, review=review(listed, model.predictions, rows, excerpts))
+    if model and model.rule:
+        tables = subgroup_tables(data, model, model.rule, model.confidential_subgroups)
+        found = replace(found, subgroups=tables)
     return found
 
 

@@ -9,11 +9,13 @@ import pandas as pd
 from ambiguity.checks import counted
 from ambiguity.core.evaluation import SETTING, InternalValidation, Performance, RunSummary
 from ambiguity.core.rule import Rule
+from ambiguity.datasets.breakdown import as_subgroups, by_columns
 from ambiguity.datasets.dataset import Dataset, Nature
 from ambiguity.datasets.tables.features import columns_of
 from ambiguity.decisions.breakdowns import Subgroup
 from ambiguity.decisions.pairs import Comparison
 from ambiguity.decisions.points import ClassCounts, OperatingPoint, count_by_class
+from ambiguity.figures.disclosure import shareable_subgroups
 from ambiguity.limit.findings import FoundLimit, shares_at_the_limit
 from ambiguity.limit.headroom import Headroom
 from ambiguity.limit.metrics import IMBALANCED
@@ -26,6 +28,8 @@ SPLITS = ["train", "validation", "calibration", "test"]
 # A run without a rule lacks the last four.
 PREDICTED = ["id", "group", "label", "predicted", "correct", *SCORES]
 PREDICTED += ["unfamiliar_because", "refer", "refer_reason", "prediction_set"]
+
+OWN_COLUMNS = {"label", "split"}  # of `subgroups`, beside those that a study names as `by`
 
 NORMAL = {
     "0",
@@ -51,7 +55,8 @@ class Model:
     rule: InternalValidation | None
     predictions: pd.DataFrame
     points: list[OperatingPoint] = field(default_factory=list)
-    subgroups: list[Subgroup] = field(default_factory=list)
+    subgroups: list[Subgroup] = field(default_factory=list)  # those that the report may name
+    confidential_subgroups: list[Subgroup] = field(default_factory=list)
     headroom: Headroom | None = None
     balanced_headroom: Headroom | None = None  # with its cut in the best place
     avoidable_errors: pd.DataFrame = field(default_factory=pd.DataFrame)
@@ -207,7 +212,7 @@ def gather(
             for column in data.facts.get("unread", [])
             if column not in results.values("pitfalls", "column", dataset=name)
         ],
-        model=_model(results, own, predictions, points)
+        model=_model(results, data, own, predictions, points)
         if own and predictions is not None
         else None,
         others=[each for each in tested if each is not own],
@@ -224,6 +229,7 @@ def gather(
 
 def _model(
     results: ResultTables,
+    data: Dataset,
     own: RunSummary,
     predictions: pd.DataFrame,
     points: Mapping[str, list[OperatingPoint]],
@@ -231,12 +237,15 @@ def _model(
     run = own.run
     setting = results.rows("uncertainty", run=run.run, test_set=run.dataset)[SETTING]
     as_a_rater = results.rows("raters", dataset=run.dataset, rater=run.run)
+    subgroups = records(Subgroup, results.rows("subgroups", run=run.run))
+    shareable, confidential = _by_disclosure(subgroups, data, predictions["id"])
     return Model(
         run=run,
         rule=own.rule if isinstance(own.rule, InternalValidation) else None,
         predictions=predictions,
         points=points.get(run.run, []),
-        subgroups=records(Subgroup, results.rows("subgroups", run=run.run)),
+        subgroups=shareable,
+        confidential_subgroups=confidential,
         headroom=first_record(Headroom, _measured(results.rows("headroom", run=run.run))),
         balanced_headroom=first_record(
             Headroom, _measured(results.rows("balanced_headroom", run=run.run))
@@ -249,6 +258,24 @@ def _model(
         standing=next(filter(pd.notna, as_a_rater.get("standing", [])), None),
         over_seeds=list(results.rows("uncertainty").merge(setting)["accuracy"]),
     )
+
+
+def _by_disclosure(
+    subgroups: list[Subgroup], data: Dataset, ids: pd.Series
+) -> tuple[list[Subgroup], list[Subgroup]]:
+    """Those that the report may name, and the others. `ids` are the rows that they divide."""
+    rows = pd.Index(data.rows["id"]).get_indexer(ids)
+    columns = by_columns(data, {each.column for each in subgroups} - OWN_COLUMNS)
+    allowed = {
+        name: shareable_subgroups(name, as_subgroups(values), data.rows["group"].iloc[rows])
+        for name, values in columns.iloc[rows].items()
+    }
+    shareable: list[Subgroup] = []
+    confidential: list[Subgroup] = []
+    for each in subgroups:
+        is_allowed = each.column in OWN_COLUMNS or each.value in allowed.get(each.column, ())
+        (shareable if is_allowed else confidential).append(each)
+    return shareable, confidential
 
 
 def _agreement(rows: pd.DataFrame) -> Agreement | None:

@@ -15,9 +15,12 @@ LONGEST_VALUE = 40
 CLASS = "label"
 
 
-def subgroups(data: Studied, model: Model, rule: InternalValidation) -> list[TableBlock]:
+def subgroup_tables(
+    data: Studied, model: Model, rule: InternalValidation, subgroups: list[Subgroup]
+) -> list[TableBlock]:
+    """A table for each column of these subgroups."""
     by_column = defaultdict(list)
-    for each in model.subgroups:
+    for each in subgroups:
         by_column[each.column].append(each)
     return [_table(data, model, rule, column, values) for column, values in by_column.items()]
 

@@ -45,6 +45,8 @@ def write(section: Section, tables: Tables, settings: SleepSection) -> None:
     listed: list[pd.DataFrame] = []
     for name, title in titles.items():
         section.heading(f"{title}: {kinds[name]} features")
+        if title != name:
+            section.warning(name, "Its recordings say that they are simulated.")
         nights = _of(tables, "recordings", name).drop(columns=["dataset", "features"])
         if not any(nights.equals(other) for other in listed):  # one cohort, several feature sets
             listed.append(nights)
@@ -75,24 +77,34 @@ def _recordings(section: Section, nights: pd.DataFrame) -> None:
     table = table.join(read[COUNTS])
     if read["artefact"].any():
         table["kinds of artefact"] = read["artefact_reasons"]
-    section.table(
-        table,
-        f"{len(read):,} recordings of {read['subject'].nunique():,} subjects, with their 30 s "
-        "epochs. Left out are those that are unscored, flat, another artefact, or trimmed as wake "
-        "far from the night. tables/recordings.csv also names each hypnogram.",
+    skipped = nights[nights["problem"].notna()]
+    summary = (
+        f"{counted(len(read), 'recording')} of {counted(read['subject'].nunique(), 'subject')} "
+        f"gave {counted(int(read['used'].sum()), 'epoch')} of 30 s."
     )
-    if len(skipped := nights[nights["problem"].notna()]):
-        section.table(skipped[["recording", "problem"]], "Recordings that were skipped.")
+    if len(skipped):
+        summary += f" {counted(len(skipped), 'more was', 'more were')} skipped."
+    section.text(summary)
+    with section.confidential():
+        section.table(
+            table,
+            "Each recording with its 30 s epochs. Left out are those that are unscored, flat, "
+            "another artefact, or trimmed as wake far from the night. tables/recordings.csv also "
+            "names each hypnogram.",
+        )
+        if len(skipped):
+            section.table(skipped[["recording", "problem"]], "Recordings that were skipped.")
 
 
 def _test_nights(section: Section, tables: Tables, name: str, title: str) -> None:
     confusions = _of(tables, "confusions", name)
     _write_agreement(section, title, confusions, _of(tables, "recordings", name))
     statistics = _of(tables, "sleep_statistics", name)
-    if len(shown := statistics[statistics["run"] == confusions["run"].iloc[0]]):
-        write_statistics(section, shown)
-    hypnograms.write_timeline(section, title, _of(tables, "timelines", name))
-    hypnograms.write_traces(section, title, _of(tables, "traces", name))
+    with section.confidential():
+        if len(shown := statistics[statistics["run"] == confusions["run"].iloc[0]]):
+            write_statistics(section, shown)
+        hypnograms.write_timeline(section, title, _of(tables, "timelines", name))
+        hypnograms.write_traces(section, title, _of(tables, "traces", name))
 
 
 def _of(tables: Tables, table: str, dataset: str) -> pd.DataFrame:

@@ -13,7 +13,10 @@ from ambiguity.workflow import paths
 from ambiguity.workflow.runner import PLACES
 
 PRIVATE = ("datasets", "embeddings", "weights", "runs", "work")
-WRITTEN = (paths.REPORT, "figures", "tables", "worklists", "simulated", "logs", "benchmarks")
+WRITTEN = (
+    *(paths.REPORT, paths.CASES, "figures", paths.CASE_FIGURES),
+    *("tables", "worklists", "simulated", "logs", "benchmarks"),
+)
 MARK = Path("work/ambiguity.json")
 
 

@@ -23,7 +23,9 @@ FIGURES_MARK = "figures/.written"
 FINDINGS = "work/findings.html"  # the report's first screen, for a notebook
 ANSWERS = "work/answers.txt"  # likewise, for a terminal
 SHOWS_ANSWERS = "AMBIGUITY_SHOWS_ANSWERS"  # set in the environment of a run that prints them
-REPORT = "report.html"
+REPORT = "report.html"  # has nothing of a single case or person
+CASES = "cases.html"  # has all that, and is confidential
+CASE_FIGURES = "case-figures"  # the figures of that page
 
 
 def part(rule: str, name: str) -> str:

@@ -161,11 +161,14 @@ class Progress(LogHandlerBase):
                 "The same command runs the rest."
             )
         elif not self.troubled:
-            targets = set(get_argument_parser().parse_args().targets) - {"all", "report.html"}
-            goal = results / ("tables" if targets else "report.html")
+            pages = {"all", paths.REPORT, paths.CASES}
+            targets = set(get_argument_parser().parse_args().targets) - pages
+            goal = results / ("tables" if targets else paths.REPORT)
             answers = results / paths.ANSWERS
             if paths.SHOWS_ANSWERS in os.environ and not targets and answers.exists():
-                print(f"\n{answers.read_text('utf-8')}")
+                print(f"\n{answers.read_text('utf-8')}", flush=True)
+            if not targets and (results / paths.CASES).exists():
+                self.say(f"The single cases, which are confidential: {results / paths.CASES}")
             if goal.exists():
                 print(goal, flush=True)
 

@@ -1,4 +1,4 @@
-"""The page's contents as HTML. All text is escaped, and the one script holds no data."""
+"""The pages' contents as HTML. All text is escaped, and the one script holds no data."""
 
 import hashlib
 import math
@@ -14,40 +14,75 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup, escape
 
 from ambiguity import storage
+from ambiguity.checks import counted
 from ambiguity.figures.blocks import TableBlock
 from ambiguity.figures.words import percent, points, short
-from ambiguity.report.contents import Evidence, ShownSection, Topic
+from ambiguity.report.contents import Cases, Evidence, ShownSection, Topic
+from ambiguity.workflow import paths
 
 FOLDER = Path(__file__).parent
 # The templates include these. Naming them here makes an edit to one rerun the page's job.
-INCLUDED = ("findings.html", "evidence.html", "findings.css", "page.css")
+INCLUDED = (
+    *("layout.html", "findings.html", "evidence.html", "review.html"),
+    *("findings.css", "page.css"),
+)
 
 
-def whole_page(
+def report_page(
     topics: Sequence[Topic],
     evidence: Sequence[Evidence],
     sections: Sequence[ShownSection],
     splits: TableBlock,
     config: Mapping[str, Any],
 ) -> str:
-    script = (FOLDER / "page.js").read_text("utf-8")
-    settings = yaml.safe_dump(
-        _given(config), allow_unicode=True, default_flow_style=None, width=100
-    )
-    names = short(", ".join(topic.name for topic in topics), most=80)
-    template = _templates().get_template("page.html")
-    return template.render(
-        title=f"{names} – ambiguity report" if names else "ambiguity report",
+    """The page to share. Of the data sets' settings, which name files, it has name and kind."""
+    shareable = [section.part(confidential=False) for section in sections]
+    datasets = [{key: entry[key] for key in ("name", "kind")} for entry in config["datasets"]]
+    return _page(
+        "page.html",
+        title=_title([topic.name for topic in topics], "ambiguity report"),
         topics=topics,
         evidence=evidence,
-        sections=sections,
-        links=_links(sections),
+        sections=shareable,
+        continued=[section.name for section in _confidential(sections)],
+        links=_links(shareable),
         splits=splits,
-        settings=settings,
+        settings=_as_yaml({**config, "datasets": datasets}),
         versions=storage.versions(),
-        script=script,
-        script_hash=b64encode(hashlib.sha256(script.encode()).digest()).decode(),
-    ).lstrip()
+    )
+
+
+def cases_page(
+    cases: Sequence[Cases], sections: Sequence[ShownSection], config: Mapping[str, Any]
+) -> str:
+    """The confidential page, with all that the report leaves out."""
+    return _page(
+        "cases.html",
+        title=f"Confidential: {_title([each.name for each in cases], 'ambiguity cases')}",
+        cases=[each for each in cases if each.notes or each.review or each.subgroups],
+        sections=_confidential(sections),
+        settings=_as_yaml(config),
+    )
+
+
+def _confidential(sections: Sequence[ShownSection]) -> list[ShownSection]:
+    parts = (section.part(confidential=True) for section in sections)
+    return [part for part in parts if part.blocks]
+
+
+def _page(template: str, **contents: Any) -> str:
+    script = (FOLDER / "page.js").read_text("utf-8")
+    script_hash = b64encode(hashlib.sha256(script.encode()).digest()).decode()
+    page = _templates().get_template(template)
+    return page.render(script=script, script_hash=script_hash, **contents).lstrip()
+
+
+def _title(names: Sequence[str], page: str) -> str:
+    return f"{short(', '.join(names), most=80)} – {page}" if names else page
+
+
+def _as_yaml(config: Mapping[str, Any]) -> str:
+    return yaml.safe_dump(_given(config), allow_unicode=True, default_flow_style=None, width=100)
 
 
 def monitor_page(run: str, lines: Sequence[str], picture: str, table: TableBlock) -> str:
@@ -68,7 +103,9 @@ def _templates() -> Environment:
         undefined=StrictUndefined,
         trim_blocks=True,
     )
+    templates.globals |= {"REPORT": paths.REPORT, "CASES": paths.CASES}
     templates.filters |= {
+        "counted": counted,
         "prose": _prose,
         "percent": percent,
         "points": points,
