@@ -21,6 +21,7 @@ rule all:
     default_target: True
     input:
         paths.REPORT,
+        paths.CASES,
         plan.table_files([name for names in plan.merges().values() for name in names]),
         plan.exports,
     localrule: True
