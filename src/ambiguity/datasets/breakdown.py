@@ -35,7 +35,15 @@ def _named(values: pd.Series) -> pd.Series:
     if values.nunique() <= MOST_NUMBERS:
         return values.map("{:.15g}".format, na_action="ignore")
     ranges, edges = pd.qcut(values, RANGES, duplicates="drop", retbins=True)
-    return ranges.cat.rename_categories([f"{low:g} to {high:g}" for low, high in pairwise(edges)])
+    return ranges.cat.rename_categories(_range_names(edges[1:-1].tolist()))
+
+
+def _range_names(cuts: list[float]) -> list[str]:
+    """The outer ranges are open, as the lowest and the highest value are each one person's."""
+    if not cuts:
+        return ["any value"]
+    between = [f"{low:g} to {high:g}" for low, high in pairwise(cuts)]
+    return [f"up to {cuts[0]:g}", *between, f"over {cuts[-1]:g}"]
 
 
 def _column(data: Dataset, name: str) -> pd.Series | None:
