@@ -34,7 +34,7 @@ class Epochs(Data):
     trim_wake: Minutes | None = None
     """Keep only this many minutes before the first sleep and after the last."""
     on_error: Literal["stop", "skip"] = "stop"
-    """`skip` goes on without the recordings that cannot be read, and the report lists them."""
+    """`skip` goes on without the recordings that cannot be read, and `cases.html` lists them."""
 
     @property
     def is_of_a_paper(self) -> bool:
