@@ -15,13 +15,13 @@ from sklearn.metrics import cohen_kappa_score, recall_score
 from ambiguity import read_night, storage
 from ambiguity.commands.predict import predict
 from ambiguity.datasets.dataset import Dataset
+from ambiguity.report.contents import ShownSection
 from ambiguity.sleep import simulate, source
 from ambiguity.sleep.features import night_features
 from ambiguity.sleep.signals.header import read_header
 from ambiguity.sleep.simulate import simulate_night
 from ambiguity.sleep.specs import SimulateNightsSpec
 from ambiguity.studies import make_plan
-from tests.pages import check_confidential
 from tests.sleep.files import START, noise, write_recording
 
 EPOCHS, FLAT, BUDGET = 80, [3, 4], 5
@@ -62,7 +62,8 @@ def study(new_project):
         "datasets": [DATA | {"on_error": "skip", "split": "split"}],
         "uncertainty": [{"dataset": "nights", "passes": 20, "review": BUDGET}],
     }
-    project.run(config)
+    tables = [f"tables/{name}.arrow" for name in ("predictions", "review", "uncertainty")]
+    project.run(config, "sleep", *tables)
     return project
 
 
@@ -86,9 +87,15 @@ def test_the_report_lists_the_skipped_and_draws_the_test_night(study):
     assert drawn == {f"nights-{name}" for name in names}
 
 
-def test_no_night_or_subject_is_in_the_report(study):
-    names = ["anna", "ben.edf", "$cy$", "cut.edf", "gone.edf", "cohort.csv", "<polyline"]
-    check_confidential(study.out, [".edf", *names], figures=["night-cy-edf", "doubtful-epochs"])
+def test_whatever_names_or_draws_a_night_is_confidential(study):
+    section = ShownSection.read(study.out / "work/sections/sleep", is_open=True)
+    shared = section.part(confidential=False)
+    for name in [".edf", "anna", "$cy$", "doubtful-epochs", "REM latency"]:
+        assert name not in repr([shared.blocks, shared.findings])
+        assert name in repr(section.part(confidential=True).blocks)
+    assert "4 recordings of 3 subjects gave 312 epochs of 30 s. 2 more were skipped." in repr(
+        shared
+    )
 
 
 def test_predictions_keep_each_epoch_s_stage_time_and_metadata(study):

@@ -74,7 +74,7 @@ def _recordings(section: Section, nights: pd.DataFrame) -> None:
     table = read[["recording", "subject", "channel"]].assign(Hz=read["rate"].map("{:g}".format))
     if read["stager_reads"].notna().any():
         table["YASA reads"] = read["stager_reads"]
-    table = table.join(read[COUNTS])
+    table = table.join(read[COUNTS].astype(int))
     if read["artefact"].any():
         table["kinds of artefact"] = read["artefact_reasons"]
     skipped = nights[nights["problem"].notna()]
