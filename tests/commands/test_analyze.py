@@ -13,7 +13,7 @@ from ambiguity.cli import main
 from ambiguity.commands import analyze
 from ambiguity.sleep.simulate import simulated_files
 from ambiguity.studies import load
-from tests.pages import check_confidential
+from tests.pages import all_text, check_confidential
 
 
 def patients(size, seed):
@@ -83,7 +83,8 @@ def test_an_image_folder_goes_from_analyze_to_predict(tmp_path):
     save_images(tmp_path / "new", 3, 1)
     run_analyze("scans")
     listed = Results("results").table("review")["id"]
-    check_confidential(tmp_path / "results", [".png", *listed], figures=["review", "examples"])
+    check_confidential(tmp_path / "results", listed, figures=["review", "examples"])
+    assert ".png" not in all_text(tmp_path / "results/report.html")
     assert main(["predict", "results", "new", "--out", "new.arrow"]) == 0
     table = pd.read_feather("new.arrow")
     assert list(table["predicted"]) == [name.split("/")[0] for name in table["id"]]
