@@ -15,6 +15,7 @@ from sklearn.metrics import cohen_kappa_score, recall_score
 from ambiguity import read_night, storage
 from ambiguity.commands.predict import predict
 from ambiguity.datasets.dataset import Dataset
+from ambiguity.report.contents import ShownSection
 from ambiguity.sleep import simulate, source
 from ambiguity.sleep.features import night_features
 from ambiguity.sleep.signals.header import read_header
@@ -84,6 +85,17 @@ def test_the_report_lists_the_skipped_and_draws_the_test_night(study):
     names = ["features-by-stage", "covariances-by-stage", "night-cy-edf"]
     names += ["confusions", "doubtful-epochs"]
     assert drawn == {f"nights-{name}" for name in names}
+
+
+def test_whatever_names_or_draws_a_night_is_confidential(study):
+    section = ShownSection.read(study.out / "work/sections/sleep", is_open=True)
+    shared = section.part(confidential=False)
+    for name in [".edf", "anna", "$cy$", "doubtful-epochs", "REM latency"]:
+        assert name not in repr([shared.blocks, shared.findings])
+        assert name in repr(section.part(confidential=True).blocks)
+    assert "4 recordings of 3 subjects gave 312 epochs of 30 s. 2 more were skipped." in repr(
+        shared
+    )
 
 
 def test_predictions_keep_each_epoch_s_stage_time_and_metadata(study):
