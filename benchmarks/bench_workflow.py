@@ -16,6 +16,11 @@ from benchmarks.measure import Measured, Row
 
 SOURCE = Path(__file__).parents[1] / "src"
 SERVED_ROWS = 200
+FIT = """
+import sys, ambiguity, pandas
+table = pandas.read_csv(sys.argv[1])
+ambiguity.SelectiveClassifier().fit(table.drop(columns="label"), table["label"])
+"""
 
 
 def rows(device: str) -> Iterator[Row]:
@@ -23,6 +28,7 @@ def rows(device: str) -> Iterator[Row]:
         folder = Path(name)
         ours = analyzed(simulated(846, 20), folder)
         yield in_imports("`analyze`, 846 × 20", ours, target="10 imports")
+        yield in_imports("`SelectiveClassifier.fit`, 846 × 20", fitted(folder), target="2 imports")
         yield Row("`Results.predict`, one row of 20 columns", served(folder), target="5 ms")
     with TemporaryDirectory() as name:
         ours = analyzed(scored(10_000), Path(name), "--probabilities", "p_ill")
@@ -65,6 +71,11 @@ def analyzed(table: pd.DataFrame, folder: Path, *flags: str) -> Measured:
     file = folder / "table.csv"
     table.to_csv(file, index=False)
     return command("analyze", file, "--label", "label", "--out", folder / "results", *flags)
+
+
+def fitted(folder: Path) -> Measured:
+    """A whole script, which also imports the package and reads the table."""
+    return measure_python("-c", FIT, folder / "table.csv")
 
 
 def served(folder: Path) -> Measured:

@@ -326,3 +326,18 @@ def test_a_column_that_only_the_users_pipeline_understands_is_not_refused():
     decisions = SelectiveClassifier(own, risk=0.1).fit(X[:2000], y[:2000]).decide(X[2000:])
     assert decisions["refer"].mean() < 0.5
     assert (decisions["predicted"] == y[2000:]).mean() > 0.8
+
+
+@pytest.mark.parametrize("own", [None, LogisticRegression()], ids=["stack", "own"])
+def test_decide_finds_columns_by_name_in_any_form_of_rows(own):
+    X, y = make_classification(300, 4, flip_y=0.1, random_state=0)
+    X = pd.DataFrame(X, columns=list("abcd"))
+    model = SelectiveClassifier(own, risk=0.2).fit(X, y)
+    expected = model.predict_proba(X[:3])[:, 1]
+    shuffled = X[:3][list("dbca")].assign(remark="fine")
+    for rows in (shuffled, shuffled.to_dict("records"), shuffled.to_dict("list")):
+        assert model.decide(rows)["p_1"].to_numpy() == pytest.approx(expected, abs=1e-6)
+    for row in (shuffled.iloc[2], shuffled.iloc[2].to_dict()):
+        assert model.decide(row)["p_1"].item() == pytest.approx(expected[2], abs=1e-6)
+    with pytest.raises(ValueError, match="lack columns that the model needs: 'c'"):
+        model.decide(X.drop(columns="c"))

@@ -16,6 +16,7 @@ from ambiguity.checks import InputError, check_choice, naming_missing_libraries
 from ambiguity.core.answering import decision_frame
 from ambiguity.core.applying import Applier
 from ambiguity.core.recent import Recent
+from ambiguity.core.rows import named_rows
 from ambiguity.decisions.stored import FinishedRun, open_run
 from ambiguity.workflow import paths
 
@@ -137,24 +138,5 @@ class Results:
 def _held(data: NewData) -> Path | pd.DataFrame | np.ndarray:
     if isinstance(data, str | PathLike):
         return Path(data).expanduser()
-    if isinstance(data, pd.DataFrame):
-        return data
-    if isinstance(data, pd.Series):
-        return pd.DataFrame([data.to_dict()], index=None if data.name is None else [data.name])
-    if isinstance(data, Mapping):
-        return _from_dict(data)
-    if isinstance(data, Sequence) and all(isinstance(row, Mapping) for row in data):
-        return pd.DataFrame(data)
-    return np.atleast_2d(as_array("new_data", data))
-
-
-def _from_dict(data: Mapping[str, Any]) -> pd.DataFrame:
-    """A dict of nothing but lists holds columns. Any other is one row, which may hold a vector."""
-    if not data or not all(map(pd.api.types.is_list_like, data.values())):
-        return pd.DataFrame([data])
-    try:
-        return pd.DataFrame(dict(data))
-    except (TypeError, ValueError) as error:
-        raise InputError(
-            f"a dict of lists needs a list of one length for each column: {error}"
-        ) from None
+    frame = named_rows(data)
+    return np.atleast_2d(as_array("new_data", data)) if frame is None else frame

@@ -153,9 +153,12 @@ class SelectiveClassifier(ClassifierMixin, BaseEstimator):
     def decide(self, X: Any) -> pd.DataFrame:
         """The table of `ambiguity predict`: each row's answer, and whether to `refer` it and why.
 
+        After a fit on a frame, columns are found by name, and `X` may also be dicts or one row.
         A frame keeps its index. The table's `attrs` have the `notes`, the `verdict` on whether the
         rows are like the old ones, and the `estimated_accuracy`. A shift is a warning too.
         """
+        if hasattr(self, "feature_names_in_"):
+            X = inputs.by_name(X, self.feature_names_in_.tolist())
         X = self._checked_new(X)
         applied = self._applier.decide(self._source(X))
         index = X.index if isinstance(X, pd.DataFrame | pd.Series) else None

@@ -10,6 +10,7 @@ import pyarrow as pa
 from scipy import sparse
 
 from ambiguity.checks import InputError, listing
+from ambiguity.core.rows import named_rows
 from ambiguity.datasets import npz
 from ambiguity.datasets.dataset import Dataset, Layout, Source
 from ambiguity.datasets.labels import type_of_dtype
@@ -51,6 +52,17 @@ def for_a_frozen_estimator(
     source, settings = _source(X, y, groups, is_for_stack=False)
     data, _ = prepare_in_memory(source, settings, SettleSpec(None, seed, search=None))
     return data, [f"For the checks on new rows only: {note}" for note in _notes_on_columns(data)]
+
+
+def by_name(X: Any, columns: list[str]) -> Any:
+    """Rows that name their values, as a frame of these `columns`. Other rows stay as they are."""
+    is_a_column = isinstance(X, pd.Series) and not X.index.isin(columns).any()
+    frame = None if is_a_column else named_rows(X)
+    if frame is None:
+        return X
+    if missing := [repr(name) for name in columns if name not in frame]:
+        raise InputError(f"the new rows lack columns that the model needs: {listing(missing)}.")
+    return frame[columns]
 
 
 def as_trained(X: Any, settings: dict[str, Any]) -> pd.DataFrame | np.ndarray:
