@@ -87,7 +87,7 @@ class Trees:
         """Return (N, K): the sum of the leaves that each row reaches, and `start`."""
         leaves = self._leaves(points)
         if len(self.start) <= FEW_CLASSES:  # a sparse matrix takes long to make for one row
-            values = self._dense_values[leaves].reshape(len(points), len(self.roots), -1)
+            values = self._dense_values[leaves.reshape(len(points), len(self.roots))]
             return values.sum(axis=1, dtype=float) + self.start
         row_starts = np.arange(len(points) + 1) * len(self.roots)
         reached = sparse.csr_array(
