@@ -7,6 +7,9 @@ from ambiguity.checks import InputError, counted
 from ambiguity.datasets import times
 from ambiguity.datasets.breakdown import NOT_RECORDED
 from ambiguity.datasets.dataset import Source
+from ambiguity.datasets.tables.cells import folded
+from ambiguity.datasets.tables.dates import TWO_READINGS, Settled, find_dates, read_dates
+from ambiguity.datasets.tables.spellings import tidied
 
 MOST_BATCHES = 1000
 MOST_PERIODS = 60
@@ -19,10 +22,17 @@ def batches_of(source: Source, by: str | None, time: str | None) -> dict[str, np
     name = by or time or source.nature.series
     if name is None:
         return None
-    if source.known is None or name not in source.known:
+    frames = (each for each in (source.carried, source.known) if each is not None)
+    values = next((frame[name] for frame in frames if name in frame), None)
+    if values is None:
         raise InputError(f"the new data have no column {name!r} to make batches by.")
-    values = source.known[name].rename(name)
-    return _periods(values) if time else _by_value(values.fillna(NOT_RECORDED))
+    if not time:
+        return _by_value(tidied(values).fillna(NOT_RECORDED))
+    layout = source.layout
+    trained = (
+        each for each in (*layout.date_years, *layout.day_first) if folded(each) == folded(name)
+    )
+    return _periods(values, Settled.of(layout, next(trained, name)))
 
 
 def _by_value(values: pd.Series) -> dict[str, np.ndarray]:
@@ -36,21 +46,46 @@ def _by_value(values: pd.Series) -> dict[str, np.ndarray]:
     return {str(name): places[name] for name in values.unique()}
 
 
-def _periods(values: pd.Series) -> dict[str, np.ndarray]:
-    """Days, weeks, months, quarters or years: the shortest that are large enough and few enough."""
-    order = np.argsort(times.as_times(values), kind="stable")
-    in_order = values.iloc[order].reset_index(drop=True)
-    moments = next(iter(times.readings(in_order, wall_clock=True).values()), None)
-    count = int(np.clip(len(values) // LEAST_ROWS, 1, MOST_PERIODS))
-    if moments is not None:
-        choices = [moments.dt.to_period(unit) for unit in UNITS]
-        names = next((each for each in choices if each.nunique() <= count), choices[-1]).astype(
+def _periods(values: pd.Series, settled: Settled | None) -> dict[str, np.ndarray]:
+    """The periods in their order, and then the rows that have no time.
+
+    Dates are read as training `settled`, if it had this column.
+    """
+    dates = read_dates(values, settled) if settled else find_dates(values)
+    if dates and not dates.has_one_reading and dates.is_unclear.any():
+        raise InputError(
+            f"in the time {values.name!r}, {values[dates.is_unclear].iloc[0]!r} {TWO_READINGS}. "
+            "Write the dates as 2024-01-31."
+        )
+    is_timed = (dates.moments if dates else values).notna().to_numpy()
+    if not is_timed.any():
+        raise InputError(f"the time {values.name!r} has no date or number in any row.")
+    timed = np.flatnonzero(is_timed)
+    moments = dates.moments.iloc[timed] if dates else None
+    order = np.argsort(
+        times.as_times(values.iloc[timed]) if moments is None else moments.to_numpy(), kind="stable"
+    )
+    in_order = (
+        (values.iloc[timed] if moments is None else moments).iloc[order].reset_index(drop=True)
+    )
+    names = _period_names(in_order)
+    batches = {name: np.sort(timed[order[rows]]) for name, rows in _by_value(names).items()}
+    return batches if is_timed.all() else batches | {NOT_RECORDED: np.flatnonzero(~is_timed)}
+
+
+def _period_names(in_order: pd.Series) -> pd.Series:
+    """Days, weeks, months, quarters or years: the shortest that are large enough and few enough.
+
+    Numbers are cut into stretches of about equal size.
+    """
+    count = int(np.clip(len(in_order) // LEAST_ROWS, 1, MOST_PERIODS))
+    if in_order.dtype.kind == "M":
+        choices = [in_order.dt.to_period(unit) for unit in UNITS]
+        return next((each for each in choices if each.nunique() <= count), choices[-1]).astype(
             "str"
         )
-    elif values.nunique() <= count:
-        names = in_order
-    else:
-        codes, _ = pd.factorize(in_order)
-        stretches = in_order.groupby(np.searchsorted(codes, codes) * count // len(values))
-        names = stretches.transform("first") + " to " + stretches.transform("last")
-    return {name: np.sort(order[rows]) for name, rows in _by_value(names).items()}
+    if in_order.nunique() <= count:
+        return in_order
+    codes, _ = pd.factorize(in_order)
+    stretches = in_order.groupby(np.searchsorted(codes, codes) * count // len(in_order))
+    return stretches.transform("first") + " to " + stretches.transform("last")

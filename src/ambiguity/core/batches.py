@@ -10,7 +10,7 @@ from ambiguity.core.decider import Decider
 from ambiguity.core.predictions import Decisions, Outcomes, Predictions
 from ambiguity.core.rule import Rule
 from ambiguity.datasets.dataset import KEYS, Source, metadata_name
-from ambiguity.datasets.tables.spellings import respelt
+from ambiguity.datasets.tables.classes import new_label_note, new_labels
 from ambiguity.methods.referral.watching import Trials, verdicts
 from ambiguity.methods.scoring.scores import SCORES
 from ambiguity.methods.shift.batches import Shift
@@ -78,10 +78,15 @@ class BatchSummary:
     accuracy: float = np.nan
     accepted_error: float = np.nan
     promise: str | None = None
+    label_note: str = ""  # on the labels that are none of the model's classes
 
 
 def summarise_batches(decider: Decider, applied: Applied) -> list[BatchSummary]:
     summaries = [_without_labels(decider, applied, batch) for batch in applied.batches]
+    summaries = [
+        replace(summary, label_note=note)
+        for summary, note in zip(summaries, _label_notes(applied), strict=True)
+    ]
     outcomes = outcomes_of(applied)
     if outcomes is None:
         return summaries
@@ -104,12 +109,23 @@ def outcomes_of(applied: Applied) -> Outcomes | None:
     known = applied.source.known
     if known is None or "label" not in known:
         return None
-    labels = respelt(known["label"].mask(known["label"] == "?"), applied.predictions.classes)
+    labels = new_labels(known["label"], applied.predictions.classes)
     if labels.isna().all():
         return None
     groups = known.get(applied.source.nature.series or "group")
     labelled = applied.predictions.labelled(labels.reset_index(drop=True), groups)
     return Outcomes(labelled, applied.decisions)[labels.notna().to_numpy()]
+
+
+def _label_notes(applied: Applied) -> list[str]:
+    known, classes = applied.source.known, applied.predictions.classes
+    if known is None or "label" not in known:
+        return [""] * len(applied.batches)
+    given, read = known["label"], new_labels(known["label"], classes)
+    return [
+        new_label_note(given.iloc[batch.rows], read.iloc[batch.rows], classes)
+        for batch in applied.batches
+    ]
 
 
 def promise_verdicts(rule: Rule, batches: Iterable[Outcomes]) -> list[str]:
@@ -136,6 +152,9 @@ def _without_labels(decider: Decider, applied: Applied, batch: Batch) -> BatchSu
     shift = batch.shift
     reasons = applied.decisions.reasons[batch.rows]
     estimate = decider.estimated_accuracy(applied.predictions[batch.rows], shift)
+    ruled_out = applied.source.unfamiliar
+    if ruled_out is not None and (ruled_out[batch.rows] != "").all():
+        estimate = None  # no row could be read, and none was compared with the old
     accuracy, low, high = estimate or (np.nan,) * 3
     differences = shift.differences[:MOST_DIFFERENCES] if shift else []
     return BatchSummary(

@@ -1,7 +1,7 @@
 """The checks on new data: whether a row is familiar, and whether a batch is like the old."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Self
 
 import numpy as np
@@ -11,6 +11,7 @@ from ambiguity import storage
 from ambiguity.core.predictions import LabelledPredictions, Predictions
 from ambiguity.datasets.dataset import Dataset, Layout, joined
 from ambiguity.datasets.splits import group_codes
+from ambiguity.datasets.tables.dates import DAY
 from ambiguity.methods.scoring.isotonic import IsotonicCalibration
 from ambiguity.methods.shift.batches import Counts, Reference, Shift
 from ambiguity.methods.shift.columns import most_rows
@@ -27,21 +28,58 @@ Arrays = Mapping[str, np.ndarray]
 
 @dataclass(frozen=True)
 class CheckedFeatures:
-    """The features that the checks look at: the plain ones whose values can move the model."""
+    """The features that the checks look at: the plain ones whose values can move the model.
+
+    The time between two dates is one of them, in days. Of any other date they see only whether it
+    is there, since a new batch is often of one day, and always of a later one.
+    """
 
     layout: Layout
     columns: list[int] | slice  # within the model's inputs
+    factors: dict[int, float] = field(default_factory=dict)  # for the dates among those columns
 
     @classmethod
     def of(cls, trained: Trained) -> Self:
-        unchecked = [*trained.layout.derived, *trained.unused]
-        if not unchecked:
+        dates = _checked_dates(trained.layout)
+        unchecked = {*trained.layout.derived, *trained.unused} - set(dates)
+        if not unchecked and not dates:
             return cls(trained.layout, slice(None))
-        return cls(*trained.layout.without(unchecked))
+        layout, columns = trained.layout.without(unchecked)
+        names = layout.features or []
+        factors = {names.index(feature): factor for feature, (_, factor) in dates.items()}
+        shown = [dates[name][0] if name in dates else name for name in names]
+        return cls(replace(layout, features=shown), columns, factors)
+
+    def values(self, inputs: np.ndarray) -> np.ndarray:
+        """Their values in a block of the model's inputs."""
+        values = inputs[:, self.columns]
+        if self.factors:  # then `values` are a copy
+            values[:, list(self.factors)] *= list(self.factors.values())
+        return values
 
     def select(self, blocks: Iterable[np.ndarray]) -> Iterator[np.ndarray] | None:
-        """Their columns of the model's inputs, or None if there are no such features."""
-        return (block[:, self.columns] for block in blocks) if self.layout.has_features else None
+        """The same for several blocks, or None if there are no such features."""
+        return map(self.values, blocks) if self.layout.has_features else None
+
+    def importances(self, by_name: Mapping[str, float]) -> np.ndarray:
+        """From those of the plain features. A date's is not measured, and is taken to be high."""
+        names = self.layout.features or []
+        of_a_date = max(*by_name.values(), 1 / max(len(names), 1))
+        return np.array([by_name.get(name, of_a_date) for name in names])
+
+
+def _checked_dates(layout: Layout) -> dict[str, tuple[str, float]]:
+    """For the features that stand for dates in the checks: their names there, and their factors.
+
+    Results of format 3 have no `date_years`, and their checks were fitted without dates.
+    """
+    spans, presences = {}, {}
+    for feature, (column, _, *origin) in layout.dates.items():
+        if column in layout.date_years and origin:
+            spans[feature] = (f"{column} (days from {origin[0]})", 1 / DAY)
+        elif column in layout.date_years:
+            presences[column] = feature
+    return spans | {feature: (column, 0.0) for column, feature in presences.items()}
 
 
 @dataclass(frozen=True)
@@ -100,7 +138,7 @@ class RowCheck:
         if self.topics and texts is not None:
             reasons = self.topics.reasons(joined(texts), self.layout.vectors(inputs))
         if self.familiarity:
-            of_columns = self.familiarity.reasons(inputs[:, self.features.columns])
+            of_columns = self.familiarity.reasons(self.features.values(inputs))
             reasons = _first_reason(of_columns, reasons)
         return reasons
 
@@ -149,7 +187,7 @@ class BatchCheck:
         rows = _training_sample(data, scheme)
         importances = None
         if len(rows) and (by_name := column_importances(data, unseen.rows, unseen.probabilities)):
-            importances = np.array([by_name[name] for name in features.layout.features or []])
+            importances = features.importances(by_name)
         reference = Reference.fit(
             features.select(data.blocks(rows)) if len(rows) else None,
             unseen.probabilities,

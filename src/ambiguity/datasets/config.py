@@ -137,9 +137,10 @@ class TableEntry(Searched):
 
     kind: Literal["table"]
     path: Location
-    """A CSV, TSV, Excel, Parquet or Arrow file."""
+    """A CSV, TSV, Excel, Parquet, Arrow, JSON Lines or Stata file."""
     label: Name | None = None
-    """The column of classes, by default the raters' majority. Rows without one are left out."""
+    """The column of classes, or one-hot columns such as `is_*`; by default the raters' majority.
+    Rows without one are left out."""
     group: Name | None = None
     """The column of patients, sites or the like, whose rows stay on one side of every split."""
     id: Name | None = None

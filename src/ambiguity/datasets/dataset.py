@@ -26,8 +26,9 @@ CHOICES = "(choices)"
 RIVALS = "(rivals)"
 CONFIDENCE = "(confidence)"
 TEXTS = "(texts)"
-# The columns with an array in each cell.
-ARRAYS = ["input", PROBABILITIES, RIVALS, CONFIDENCE, VOTES, CHOICES, TEXTS]
+UNFAMILIAR = "(unfamiliar)"
+# The columns that are no metadata. Most have an array in each cell.
+ARRAYS = ["input", PROBABILITIES, RIVALS, CONFIDENCE, VOTES, CHOICES, TEXTS, UNFAMILIAR]
 SKIPPED = -1  # a rater's choice for an item that they did not rate
 BATCH_BYTES = 32 << 20
 
@@ -45,9 +46,16 @@ class Layout:
     # Features that hold the number of words of a free text, which is itself kept beside the inputs.
     texts: list[str] = field(default_factory=list)
     embedded: int = 0  # the last so many features are a sentence encoder's vector of those texts
-    # Features that come from a date: its column, one of `times.PARTS`, and any origin's column.
+    # Features that come from a date: its column, one of `dates.PARTS`, and any origin's column.
     dates: dict[str, list[str]] = field(default_factory=dict)
-    day_first: dict[str, bool] = field(default_factory=dict, compare=False)  # by such a column
+    # By such a column: how its dates are spelt, as in %d/%m/%Y, and the years that they span.
+    date_spellings: dict[str, list[str]] = field(default_factory=dict, compare=False)
+    date_years: dict[str, list[float]] = field(default_factory=dict, compare=False)
+    day_first: dict[str, bool] = field(default_factory=dict, compare=False)  # format 3's instead
+    # Whether texts have each accent joined to its letter. Format 3 took them as they came.
+    composes_texts: bool = field(default=False, compare=False)
+    # Of a table's columns of vectors, whose numbers are the features `name[0]` and so on.
+    vector_lengths: dict[str, int] = field(default_factory=dict, compare=False)
     # For each class, the feature that is the logarithm of a pretrained model's probability of it.
     opinion: dict[str, str] = field(default_factory=dict)
     # Of nights: how long and how varied a recording must be, as `sleep.extent` measures that.
@@ -215,8 +223,9 @@ class Source:
     id_column: str | None = None  # what the ids are, unless they are our own row numbers
     label_type: LabelType = "str"  # in which the user gave the labels
     unused: pd.DataFrame | None = None  # its other columns, in which groups or the time may hide
-    # Of new rows: their `label` and `group` where the data have those, and the columns asked for.
+    # Of new rows: their `label` and `group` where the data have those.
     known: pd.DataFrame | None = None
+    carried: pd.DataFrame | None = None  # of new rows: the further columns that were asked for
     unfamiliar: np.ndarray | None = None  # of new rows: why each is not to be decided, or ""
 
     def blocks(self) -> Iterator[np.ndarray]:
@@ -271,6 +280,8 @@ def _all_but_inputs(source: Source) -> pa.Table:
         cells = pa.array(source.texts[source.layout.texts].to_numpy().ravel(), pa.large_string())
         texts = pa.FixedSizeListArray.from_arrays(cells, len(source.layout.texts))
         table = table.append_column(TEXTS, texts)
+    if source.unfamiliar is not None and (source.unfamiliar != "").any():
+        table = table.append_column(UNFAMILIAR, pa.array(source.unfamiliar, pa.large_string()))
     if source.ratings:
         table = table.append_column(VOTES, storage.as_column(source.ratings.votes))
         if source.ratings.raters:
@@ -340,6 +351,14 @@ class Dataset:
         choices = self._array(CHOICES) if raters else np.empty((len(self.rows), 0), int)
         return Ratings(self._rated["classes"], self._array(VOTES), raters, choices)
 
+    @cached_property
+    def unfamiliar(self) -> np.ndarray:
+        """Why the reader of a test set ruled each row out, or "" where it did not."""
+        table = storage.open_table(self._arrow).read_all()
+        if UNFAMILIAR not in table.column_names:
+            return np.full(len(self.rows), "", object)
+        return table[UNFAMILIAR].to_numpy()
+
     @property
     def has_answers(self) -> bool:
         """Whether the user's model gave an answer and a confidence, in place of probabilities."""
@@ -403,6 +422,7 @@ class Dataset:
             self.ratings,
             self.nature,
             self.texts,
+            unfamiliar=self.unfamiliar,
         )
 
     def _array(self, column: str) -> np.ndarray:

@@ -8,12 +8,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ambiguity.checks import InputError
+from ambiguity.checks import InputError, counted
 from ambiguity.datasets.conversion import converter
 from ambiguity.datasets.dataset import Dataset, Source
 from ambiguity.datasets.kinds import Reader
 from ambiguity.datasets.splits import Provenance
-from ambiguity.datasets.tables.spellings import respelt
+from ambiguity.datasets.tables.cells import folded
+from ambiguity.datasets.tables.classes import new_label_note, new_labels
 
 EARLIER = "earlier "  # before the ids and groups of its rows
 
@@ -24,9 +25,15 @@ def read_like(earlier: Dataset, reader: Reader, settings: Mapping[str, Any], pla
     asked = reader.parsed({**settings, "classes": earlier.classes})
     source = reader.read_new(asked, earlier.layout, place)
     known = source.known
-    if known is None or "label" not in known or known["label"].isna().all():
+    given = known["label"] if known is not None and "label" in known else pd.Series(dtype="str")
+    is_declared = folded(settings.get("label") or "") in map(
+        folded, settings.get("categorical", [])
+    )
+    labels = new_labels(given, earlier.classes, are_declared=is_declared)
+    if known is None or labels.isna().all():
         raise InputError(f"{place.name} has no labels. Give them as the earlier data had them.")
-    source.rows["label"] = respelt(known["label"], earlier.classes)
+    source.rows["label"] = labels
+    source.notes += filter(None, [new_label_note(given, labels, earlier.classes)])
     # One new group, such as a hospital, is the source that the next cases come from.
     if "group" in known and known["group"].nunique() > 1:
         source.rows["group"] = known["group"]
@@ -36,10 +43,28 @@ def read_like(earlier: Dataset, reader: Reader, settings: Mapping[str, Any], pla
         name: list(dict.fromkeys([*old, *source.layout.categories[name]]))
         for name, old in earlier.layout.categories.items()
     }
-    layout = replace(earlier.layout, categories=categories)
+    # The next cases are spelt as these are.
+    layout = replace(
+        earlier.layout, categories=categories, date_spellings=source.layout.date_spellings
+    )
     if layout.has_features:
         source.inputs = map(converter(source.layout, layout), replace(source).blocks())
     return replace(source, layout=layout, label_type=earlier.settings.get("label_type", "str"))
+
+
+def without_faults(source: Source) -> Source:
+    """With no label for a row that its reader ruled out, so that nothing is learnt from it."""
+    if source.unfamiliar is None or not (is_faulty := source.unfamiliar != "").any():
+        return replace(source, unfamiliar=None)
+    first = is_faulty.argmax()
+    note = (
+        f"Left out as unreadable: {counted(is_faulty.sum(), 'row')}. The first has the id "
+        f"{source.rows['id'].iloc[first]}: {source.unfamiliar[first]}."
+    )
+    rows = source.rows.assign(label=source.rows["label"].mask(is_faulty))
+    if rows["label"].isna().all():
+        raise InputError(f"No labelled row is left. {note}")
+    return replace(source, rows=rows, notes=[*source.notes, note], unfamiliar=None)
 
 
 def after(earlier: Dataset, source: Source) -> Source:

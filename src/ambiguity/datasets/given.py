@@ -76,6 +76,16 @@ def checked_probabilities(values: np.ndarray, first_row: int = 1) -> np.ndarray:
     return values / sums
 
 
+def are_unusable(values: np.ndarray, *, are_logits: bool) -> np.ndarray:
+    """Which rows of probabilities or logits (N, K) the checks here would refuse."""
+    if are_logits:
+        return (np.isnan(values) | np.isposinf(values)).any(axis=1)
+    if values.shape[1] == 1:
+        return ~((values >= 0) & (values <= 1))[:, 0]
+    is_within = ((values >= 0) & (values <= 1 + SLACK)).all(axis=1)
+    return ~is_within | (np.abs(values.sum(axis=1) - 1) > _slack(values[is_within]))
+
+
 def probabilities_of_logits(logits: np.ndarray) -> np.ndarray:
     """The softmax of (N, K) or (N, T, K). One logit gives the probability of its own class."""
     unusable = np.isnan(logits) | np.isposinf(logits)

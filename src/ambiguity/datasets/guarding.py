@@ -14,6 +14,7 @@ from ambiguity.datasets.dataset import Dataset, Layout, Source, metadata_name
 from ambiguity.datasets.specs import SearchSpec
 from ambiguity.datasets.splits import Provenance, group_codes
 from ambiguity.datasets.tables.cells import folded
+from ambiguity.datasets.tables.dates import NAME_OF_A_BIRTH, PARTS
 from ambiguity.datasets.tables.spellings import means_missing
 from ambiguity.methods.pitfalls.search import Clues, Finding, Guards, search
 from ambiguity.methods.pitfalls.trial import TrialData, lsa_features
@@ -99,9 +100,9 @@ def _left_out(data: Dataset, table: TrialData, guards: Guards, clues: Clues) -> 
             return not kinds
         column, part, *origin = layout.dates[name]
         if part and kinds:  # it must come round often enough to be no clock
-            return bool(np.ptp(table.column(column)) >= LEAST_CYCLES * times.PARTS[part])
+            return bool(np.ptp(table.column(column)) >= LEAST_CYCLES * PARTS[part])
         # New cases come later, so a date itself serves only if it is not when they came.
-        is_timeless = clues.independent or name in clues.kept or times.NAME_OF_A_BIRTH.search(name)
+        is_timeless = clues.independent or name in clues.kept or NAME_OF_A_BIRTH.search(name)
         return bool(part or origin or (is_timeless and not kinds))
 
     names = _names(layout, prod(layout.shape)) if _has_columns(data) else []

@@ -25,11 +25,13 @@ from ambiguity.datasets.dataset import (
 )
 from ambiguity.datasets.kinds import NewData, Reader
 from ambiguity.datasets.labels import type_of_dtype
+from ambiguity.datasets.tables.classes import missing_codes
 from ambiguity.datasets.tables.sheets import naming
 from ambiguity.datasets.tables.spellings import in_one_spelling, known_spellings
 
 COLUMNS = {"y": "label", "groups": "group", "ids": "id"}
 BY_CLASS = ("probabilities", "logits", "votes")  # their last axis follows `classes`
+NOT_FINITE = "x has infinite values, or NaN in an image"
 MOST_CHANNELS = 4  # a longer first axis of an image is its height
 
 Arrays = dict[str, np.ndarray]
@@ -41,7 +43,7 @@ USUAL_KEYS = ("x", "y", "groups", "ids", "probabilities", "logits", "votes", "cl
 class Settings:
     split: str | dict[str, float] | None = None
     seed: int = 0
-    carried: list[str] = field(default_factory=list)  # further keys of new rows, to be `known`
+    carried: list[str] = field(default_factory=list)  # further keys to read of new rows
 
 
 def files(settings: Settings, location: Path) -> list[Path]:
@@ -63,7 +65,7 @@ def read(settings: Settings, location: Path) -> Source:
             source.rows[key], notes = in_one_spelling(source.rows[key], key)
             source.notes += notes
         if not by_class:
-            return source
+            return _without_missing_codes(source) if "classes" not in arrays else source
 
         rows = source.rows
         classes = _stated_classes(arrays) or _implied_classes(rows, by_class)
@@ -90,10 +92,19 @@ def read_new(settings: Settings, layout: Layout, data: NewData) -> Source:
             raise InputError(no_such("key", "x", arrays))
         if not (layout.has_features or scored):
             raise InputError(no_such("key", "probabilities", arrays))
+        is_unusable = _are_unusable(arrays["x"]) if layout.has_features else None
+        if is_unusable is not None:
+            arrays = arrays | {"x": arrays["x"].copy()}
+            arrays["x"][is_unusable] = np.nan_to_num(arrays["x"][is_unusable], posinf=0, neginf=0)
         source = _source({key: arrays[key] for key in needed if key in arrays} | scored, None)
         if scored and layout.given_classes:
             source.given = _given(scored, _new_classes(arrays, layout.given_classes))
-        source.known = _known(arrays, settings.carried, len(source.rows))
+        source.known = _known(arrays, len(source.rows))
+        for key in settings.carried:
+            check_choice("key", key, arrays)
+        source.carried = _vectors(arrays, {key: key for key in settings.carried}, len(source.rows))
+        if is_unusable is not None:
+            source.unfamiliar = np.where(is_unusable, NOT_FINITE, "").astype(object)
     return source
 
 
@@ -102,14 +113,34 @@ def from_features(x: np.ndarray) -> Source:
     return _source({"x": x}, None)
 
 
-def _known(arrays: Arrays, carried: list[str], count: int) -> pd.DataFrame:
-    for key in carried:
-        check_choice("key", key, arrays)
-    wanted = {"label": "y", "group": "groups"} | {key: key for key in carried}
+def _without_missing_codes(source: Source) -> Source:
+    labels = source.rows["label"]
+    if codes := missing_codes(labels.dropna().unique()):
+        source.rows["label"] = labels.mask(labels.isin(codes))
+        source.notes.append(
+            f"In y, we read {listing(codes)} as no label. If it is a class, give it another number."
+        )
+    return source
+
+
+def _are_unusable(x: np.ndarray) -> np.ndarray | None:
+    """Which rows `_inputs` would refuse, or None unless that is some of them and not all."""
+    if x.dtype.kind != "f" or not x.ndim or not x.size:
+        return None
+    is_bad = (~np.isfinite(x) if x.ndim > 2 else np.isinf(x)).reshape(len(x), -1).any(axis=1)
+    return is_bad if 0 < is_bad.sum() < len(x) else None
+
+
+def _vectors(arrays: Arrays, keys: dict[str, str], count: int) -> pd.DataFrame:
+    """As text: those of the `keys` that have a value for each row, under their own names."""
     vectors = {key for key in arrays if arrays[key].shape in [(count,), (count, 1)]}
-    known = pd.DataFrame(
-        {name: _as_text(arrays[key]) for name, key in wanted.items() if key in vectors}
+    return pd.DataFrame(
+        {name: _as_text(arrays[key]) for name, key in keys.items() if key in vectors}
     )
+
+
+def _known(arrays: Arrays, count: int) -> pd.DataFrame:
+    known = _vectors(arrays, {"label": "y", "group": "groups"}, count)
     if "label" in known and (classes := _stated_classes(arrays)):
         known["label"] = _as_classes(known["label"], classes)
     return known
@@ -154,7 +185,7 @@ def _inputs(x: np.ndarray) -> np.ndarray:
     if x.dtype.kind not in "biuf" or not 1 <= x.ndim <= 4 or not x.size:
         raise InputError(f"x must be numbers with 1 to 4 axes, got {x.dtype} of shape {x.shape}.")
     if np.isinf(x).any() or (x.ndim > 2 and np.isnan(x).any()):
-        raise InputError("x has infinite values, or NaN in an image.")
+        raise InputError(f"{NOT_FINITE}.")
     if x.ndim == 4 and x.shape[3] in (1, 3) and x.shape[1] > MOST_CHANNELS:
         x = x.transpose(0, 3, 1, 2)
     if x.dtype.name not in ("uint8", "float32", "float64"):

@@ -9,7 +9,7 @@ import pandas as pd
 from ambiguity import storage
 from ambiguity.checks import InputError, check_choice, listing
 from ambiguity.datasets.dataset import Dataset, Source, write_dataset
-from ambiguity.datasets.earlier import after, read_like
+from ambiguity.datasets.earlier import after, read_like, without_faults
 from ambiguity.datasets.kinds import reader_of
 from ambiguity.datasets.specs import FetchSpec, PrepareSpec, SettleSpec
 from ambiguity.datasets.splits import SHARES, Provenance, assign_splits
@@ -40,6 +40,8 @@ def prepare(
         source = read_like(earlier, reader, settings, Path(place(spec.place)))
     else:
         source = reader.read(reader.parsed(settings), parts or Path(place(spec.place)))
+    if spec.earlier:
+        source = without_faults(source)
     if spec.is_learnt and not earlier and source.rows["label"].nunique() < 2:
         raise InputError(f"{spec.name} has one class only, and there must be two to tell apart.")
     _take_given_split(source, spec)

@@ -105,10 +105,13 @@ def score_external(
         _write(tables, spec, RunSummary(run, None), _prediction_tables(spec, data, predictions))
         return
 
+    because = ruled_out = data.unfamiliar[predictions.rows]
     if stored.row_check:
-        because = stored.row_check.on_dataset(data, predictions.rows)
-        predictions = replace(predictions, unfamiliar_because=because)
-    compared = predictions[subsample(len(predictions), stored.trained.layout)]
+        found = stored.row_check.on_dataset(data, predictions.rows)
+        because = np.where(ruled_out == "", found, ruled_out)
+    predictions = replace(predictions, unfamiliar_because=because)
+    usable = predictions[ruled_out == ""]
+    compared = usable[subsample(len(usable), stored.trained.layout)]
     inputs = StoredInputs(data, compared.rows, stored.trained.layout)
     shift = stored.batch_check(inputs.blocks(), compared, _batch_groups(data, compared))
     outcomes = Outcomes(predictions, stored.decide(predictions, shift))

@@ -19,7 +19,14 @@ from ambiguity.datasets.kinds import Reader
 from ambiguity.datasets.labels import type_of_spelling
 from ambiguity.datasets.splits import SPELLINGS
 from ambiguity.datasets.tables import audit
-from ambiguity.datasets.tables.sheets import column, known_columns, open_sheet, read_sheet, sheet_of
+from ambiguity.datasets.tables.sheets import (
+    carried_columns,
+    column,
+    known_columns,
+    open_sheet,
+    read_sheet,
+    sheet_of,
+)
 from ambiguity.datasets.tables.spellings import in_one_spelling, tidied
 
 
@@ -60,9 +67,9 @@ def read(settings: Settings, location: Path) -> Source:
 def read_new(settings: Settings, layout: Layout, data: Path | pd.DataFrame) -> Source:
     """One image, all under a folder, or those that a table names.
 
-    An image in a folder is `known` by that `folder`, and by its label if a folder is named so.
+    An image in a folder carries that `folder`, and has a label if a folder is named so.
     """
-    known = None
+    known = carried = None
     if isinstance(data, Path) and data.is_dir():
         found = _found(data)
         ids = [file.relative_to(data).as_posix() for file in found]
@@ -71,7 +78,8 @@ def read_new(settings: Settings, layout: Layout, data: Path | pd.DataFrame) -> S
             next((part for part in each.parts if part in settings.classes), None)
             for each in folders
         ]
-        known = pd.DataFrame({"label": labels, "folder": list(map(str, folders))}, dtype="str")
+        known = pd.DataFrame({"label": labels}, dtype="str")
+        carried = pd.DataFrame({"folder": list(map(str, folders))}, dtype="str")
         for name in settings.carried:
             check_choice("column", name, ["folder"])
     elif isinstance(data, Path) and data.suffix.lower() in SUFFIXES:
@@ -83,10 +91,16 @@ def read_new(settings: Settings, layout: Layout, data: Path | pd.DataFrame) -> S
         ids = list(table[_file_column(table, settings.file, sheet.path)])
         found = _named(ids, sheet.path)
         keys = {"label": settings.label, "group": settings.group}
-        known = known_columns(sheet, keys, settings.carried)
+        known = known_columns(sheet, keys)
+        carried = carried_columns(sheet, settings.carried)
     inputs = decoded(found, layout, crop=settings.crop)
     return Source(
-        pd.DataFrame({"id": ids}), inputs, layout, depth_notes(found, layout), known=known
+        pd.DataFrame({"id": ids}),
+        inputs,
+        layout,
+        depth_notes(found, layout),
+        known=known,
+        carried=carried,
     )
 
 

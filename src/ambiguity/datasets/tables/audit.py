@@ -22,6 +22,11 @@ ID_NAME = re.compile(
     r"|^(index|(row|patient|subject|participant|record|case)[\W_]?(id|no|nr|number)?)$",
     re.IGNORECASE,
 )
+WEIGHT_NAME = re.compile(
+    r"(sampl(e|ing)|survey|class|case|row|instance|obs(ervation)?|design|ipw|[afip])[\W_]?"
+    r"(weights?|wgt|wt)|ip[tc]?w",
+    re.IGNORECASE,
+)
 WORD = re.compile(r"[\u3040-\u9fff]|[^\W\d_]{2}[^\s\u3040-\u9fff]*")  # CJK has no spaces
 PROBES = 2000  # cells, whose words are counted
 WORDS_IF_RARELY_REPEATED = 1.9
@@ -30,6 +35,7 @@ MOST_PHRASES = 64  # that are repeated, and count as categories
 REPEATING = "as identifiers that repeat"
 MOSTLY_UNIQUE = "as codes that seldom repeat (if they are text, name them with --text)"
 TWO_READINGS = "as dates that may have the day or the month first (write them as 2024-01-31)"
+WEIGHTS = "as weights of the rows, which no figure uses (for a feature, give --keep)"
 MAY_TELL = (REPEATING, MOSTLY_UNIQUE, TWO_READINGS)
 BETWEEN_LABELS = re.compile(r"[;,|/+&]")
 
@@ -60,7 +66,7 @@ def class_notes(classes: Sequence[str]) -> list[str]:
     if combined := [repr(name) for name in _combinations(sorted(classes))]:
         notes.append(
             f"The label looks like several labels a sample, as in {listing(combined[:3])}. Each "
-            "spelling counts as a class of its own. To study one label, give it a column."
+            "combination counts as a class of its own. To study one label, give it a column."
         )
     if len(classes) > FEW and all(re.fullmatch(r"-?\d+(\.0*)?", name) for name in classes):
         notes.append(f"The label's {len(classes)} numbers count as classes that have no order.")
@@ -82,7 +88,7 @@ def is_text(values: pd.Series) -> bool:
     distinct = present.drop_duplicates()
     if len(distinct) < FEW / 2:
         return False
-    words = distinct.iloc[:PROBES].str.count(WORD).mean()
+    words = np.mean([len(WORD.findall(text)) for text in distinct.iloc[:PROBES]])
     if len(distinct) > len(present) / 2:
         return bool(words >= WORDS_IF_RARELY_REPEATED)
     return bool(words >= WORDS_IF_REPEATED and len(distinct) > MOST_PHRASES)
@@ -154,6 +160,8 @@ def _combinations(classes: Sequence[str]) -> list[str]:
 
 def _why_no_feature(name: str, values: pd.Series) -> str:
     numeric = is_numeric_dtype(values)
+    if numeric and WEIGHT_NAME.fullmatch(name):
+        return WEIGHTS
     if values.dtype.kind == "f" and (np.abs(np.modf(values.to_numpy())[0]) > 0).any():
         return ""
     present = values.dropna()

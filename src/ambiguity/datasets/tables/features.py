@@ -1,22 +1,33 @@
 """A table's columns as inputs: numbers, categories, dates and free text, in training and later."""
 
 import math
-from collections.abc import Collection, Iterator
-from dataclasses import dataclass
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 from pandas.api.types import is_numeric_dtype
 
 from ambiguity.checks import InputError, counted, listing
-from ambiguity.datasets import times
 from ambiguity.datasets.dataset import Layout
-from ambiguity.datasets.tables import audit
+from ambiguity.datasets.tables.dates import (
+    EPOCH,
+    PARTS,
+    TWO_READINGS,
+    Dates,
+    Settled,
+    as_years,
+    part_of,
+    read_dates,
+)
 from ambiguity.datasets.tables.sheets import Sheet, column
-from ambiguity.datasets.tables.spellings import as_flag, means_missing, respelt
+from ambiguity.datasets.tables.spellings import respelt, tidied
+from ambiguity.datasets.tables.strays import Faults, new_numbers
 
 FEW_ROWS = 100
-LONGEST_GAP = 12  # characters of a word such as "unknown"
+# New dates may lie so many years before training's, and after them. Later ones are the rule.
+YEARS_BEFORE = 20
+YEARS_AFTER = 50
 
 
 @dataclass(frozen=True)
@@ -27,22 +38,23 @@ class Features:
 
 
 def as_features(
-    frame: pd.DataFrame, texts: Collection[str] = (), dates: Collection[str] = ()
+    frame: pd.DataFrame, texts: Collection[str], dates: Mapping[str, Dates]
 ) -> Features:
     """Numbers stay as they are, and other columns but `texts` and `dates` become categories."""
-    layout = Layout([0], "float64", texts=[name for name in frame if name in texts])
-    moments = {}
-    for name in (name for name in frame if name in dates):
-        ((day_first, moments[name]),) = date_readings(frame[name]).items()
-        if day_first is not None:
-            layout.day_first[name] = day_first
+    layout = Layout(
+        [0], "float64", texts=[name for name in frame if name in texts], composes_texts=True
+    )
+    moments = {name: dates[name].moments for name in frame if name in dates}
+    for name in moments:
+        layout.date_spellings[name] = dates[name].spellings
+        layout.date_years[name] = dates[name].years
     origin = max(moments, key=lambda name: moments[name].count(), default="")
     columns = {}
     for name, values in frame.items():
         if name not in moments:
             columns[name] = values
             continue
-        parts = {f"{name} ({part})" if part else name: [name, part] for part in times.PARTS}
+        parts = {f"{name} ({part})" if part else name: [name, part] for part in PARTS}
         if name != origin:  # as an age or a length of stay is
             parts[f"{name} (from {origin})"] = [name, "", origin]
         layout.dates |= parts
@@ -51,19 +63,8 @@ def as_features(
 
 
 def _of_dates(moments: dict[str, pd.Series], name: str, part: str, origin: str = "") -> pd.Series:
-    start = times.part_of(moments[origin], part) if origin else 0
-    return pd.Series(times.part_of(moments[name], part) - start)
-
-
-def date_readings(values: pd.Series, *, by_order: bool = True) -> dict[bool | None, pd.Series]:
-    if is_numeric_dtype(values):
-        return {}
-    gaps = [
-        value
-        for value in values.dropna().unique()
-        if len(value) < LONGEST_GAP and means_missing(value)
-    ]
-    return times.readings(values.mask(values.isin(gaps)), wall_clock=True, by_order=by_order)
+    start = part_of(moments[origin], part) if origin else 0
+    return pd.Series(part_of(moments[name], part) - start)
 
 
 def columns_of(layout: Layout) -> list[str]:
@@ -100,32 +101,47 @@ def as_plain_inputs(frame: pd.DataFrame, trained: Layout) -> np.ndarray | None:
     return inputs
 
 
-def as_new_features(sheet: Sheet, trained: Layout) -> tuple[Features, list[str]]:
-    """The features of `trained`, read in the light of what they held then; and notes."""
+def as_new_features(sheet: Sheet, trained: Layout, faults: Faults) -> tuple[Features, list[str]]:
+    """The features of `trained`, read in the light of what they held then; and notes.
+
+    A cell that cannot be read is a missing value, and is added to the `faults`.
+    """
     found = {name: column(sheet.cells.columns, name, sheet.path) for name in columns_of(trained)}
-    dates = {each for name in trained.dates for each in trained.columns_of(name)}
-    frame = sheet.frame(
-        text=[found[name] for name in (*trained.categories, *trained.texts, *dates)],
-        only=found.values(),
+    dates = dict.fromkeys(each for name in trained.dates for each in trained.columns_of(name))
+    words = {*trained.categories, *trained.texts, *dates}
+    numeric = {name: heading for name, heading in found.items() if name not in words}
+    numbers = new_numbers(
+        sheet,
+        list(numeric.values()),
+        faults,
         magnitudes={found[name]: known for name, known in trained.magnitudes.items()},
-        measured=found.values(),
+        units={found[name]: unit for name, unit in trained.units.items()},
     )
-    moments = {
-        name: _new_moments(frame[found[name]], trained.day_first.get(name)) for name in dates
+    headings = [found[name] for name in words]
+    read = dict(numbers.items()) | dict(sheet.frame(text=headings, only=headings).items())
+    dated = {
+        name: _new_dates(read[found[name]], Settled.of(trained, name), faults) for name in dates
     }
-    read = dict(frame.items())
+    moments = {name: own.moments for name, own in dated.items()}
     columns = {}
     for name in trained.features or []:
         if name in trained.dates:
             columns[name] = _of_dates(moments, *trained.dates[name])
-            continue
-        columns[name] = values = read[found[name]]
-        if name in trained.categories:
-            columns[name] = respelt(values, trained.categories[name])
-        elif name not in trained.texts and not is_numeric_dtype(values):
-            columns[name] = _flags_as_numbers(name, values, trained)
-    units = {name: frame.attrs["units"].get(heading) for name, heading in found.items()}
-    layout = Layout([0], "float64", texts=trained.texts, dates=trained.dates)
+        elif name in trained.categories:
+            columns[name] = respelt(read[found[name]], trained.categories[name])
+        elif name in trained.texts and trained.composes_texts:
+            columns[name] = tidied(read[found[name]])
+        else:
+            columns[name] = read[found[name]]
+    units = {name: numbers.attrs["units"].get(heading) for name, heading in numeric.items()}
+    spellings = trained.date_spellings | {
+        name: dated[name].spellings_after(known)
+        for name, known in trained.date_spellings.items()
+        if name in dated
+    }
+    layout = replace(
+        trained, categories={}, magnitudes={}, date_spellings=spellings, given_classes=None
+    )
     return _as_features(columns, len(sheet), units, layout), list(_new_values(columns, trained))
 
 
@@ -139,20 +155,28 @@ def _new_values(columns: dict[str, pd.Series], trained: Layout) -> Iterator[str]
             )
 
 
-def _new_moments(values: pd.Series, day_first: bool | None) -> pd.Series:
-    """Where the day could come first or second, it comes where it did in training."""
-    if values.isna().all():
-        return pd.Series(pd.NaT, values.index, dtype="datetime64[s]")
-    found = date_readings(values, by_order=False)  # a few rows are often in order by chance
-    if len(found) == 1:
-        return next(iter(found.values()))
-    if day_first in found:
-        return found[day_first]
-    cause = "may have the day or the month first" if found else "must be dates"
-    raise InputError(
-        f"the values of {values.name!r} {cause}. They begin with {values.dropna().iloc[0]!r}. "
-        "Write them as 2024-01-31."
-    )
+def _new_dates(values: pd.Series, settled: Settled | None, faults: Faults) -> Dates:
+    """A column of which no cell can be read is refused. Any other bad cell spoils its own row."""
+    name = str(values.name)
+    dates = read_dates(values, settled)
+    if (dates.is_unclear | dates.is_stray).all():
+        cause = TWO_READINGS if dates.is_unclear[0] else "must be dates"
+        raise InputError(
+            f"the values of {name!r} {cause}. They begin with {values.iloc[0]!r}. "
+            "Write them as in training, or as 2024-01-31."
+        )
+    faults.add_cells(dates.is_stray, name, values, ", which is no date")
+    problem = f", which {TWO_READINGS}; write it as in training, or as 2024-01-31"
+    faults.add_cells(dates.is_unclear, name, values, problem)
+    if settled and settled.years:
+        low, high = settled.years
+        years = as_years(dates.moments)
+        is_outside = (years < low - YEARS_BEFORE) | (years > high + YEARS_AFTER)
+        # A program that lacks a date often writes the first moment of 1970.
+        is_outside |= (dates.moments == EPOCH) & (low != EPOCH.year)
+        problem = f", which is no likely date; training had {int(low)} to {int(high)}"
+        faults.add_cells(is_outside.to_numpy(), name, values, problem)
+    return dates
 
 
 def _as_features(
@@ -166,7 +190,7 @@ def _as_features(
     texts = pd.DataFrame({name: columns[name].fillna("") for name in layout.texts}, range(rows))
     for place, (name, values) in enumerate(columns.items()):
         if name in layout.texts:
-            inputs[:, place] = (values.str.count(r"\s+") + 1).to_numpy(float, na_value=np.nan)
+            inputs[:, place] = values.map(lambda text: len(text.split()), na_action="ignore")
         elif name in layout.dates:
             inputs[:, place] = values
         elif is_numeric_dtype(values):
@@ -185,13 +209,3 @@ def _as_features(
             layout.categories[name] = categories.tolist()
             inputs[:, place] = np.where(codes < 0, np.nan, codes)
     return Features(inputs, layout, texts)
-
-
-def _flags_as_numbers(name: str, values: pd.Series, trained: Layout) -> pd.Series:
-    """True and False, where training had 1 and 0."""
-    values = respelt(values, known=[])
-    flags = {value: as_flag(value) for value in values.dropna().unique()}
-    had_flags = trained.magnitudes.get(name) == [1, 1]
-    if not had_flags or None in flags.values():
-        raise InputError(audit.not_numbers(name, values))
-    return values.map(flags).astype(float)

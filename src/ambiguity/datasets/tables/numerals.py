@@ -4,6 +4,7 @@ import re
 from collections.abc import Container, Mapping, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
+from string import ascii_lowercase
 
 import numpy as np
 import pyarrow as pa
@@ -13,7 +14,8 @@ from ambiguity.checks import InputError, listing
 from ambiguity.datasets.tables.cells import Columns
 
 NOT_AVAILABLE = ["na", "n/a", "n.a.", "nan", "<na>", "null"]
-BLANKS = [*NOT_AVAILABLE, "none", "missing", "?", ".", "-", "--", "–"]
+STATA_MISSING = [".", *(f".{letter}" for letter in ascii_lowercase)]  # and SAS's
+BLANKS = [*NOT_AVAILABLE, *STATA_MISSING, "none", "missing", "?", "-", "--", "–"]
 # As #N/A, #DIV/0! and #NAME?, in Excel's other languages too; or LibreOffice's Err:502.
 SPREADSHEET_ERROR = (
     r"^#(?i:n/[abd]|nv|div/0!|value!|num!|ref!|name\?|null!)$|^#[¡¿]?[A-Z]{3,9}[!?]$|^Err:\d{3}$"
@@ -26,6 +28,12 @@ SIGNS = "%$€£¥₹"
 SIGNS_BESIDE_POINTS = tuple("$£¥₹")  # whose users put commas between thousands
 # Such as mg, mm Hg, /min, m2, lbs. and x10^9/L.
 UNIT = r" ?(?P<unit>[\pL°/×][\pL°/·^²³.]*( \pL{1,2})?(\d{0,2}[/^][\pL\d/^²³.]*|[23])?)$"
+# Only these count as a unit before a number, since "Ward 12" is a category.
+CURRENCY = (
+    r"(?:EUR|USD|GBP|CHF|JPY|CNY|INR|CAD|AUD|NZD|SEK|NOK|DKK|PLN|CZK|HUF|RON|BRL|MXN|ZAR|KRW|SGD|HKD"
+    r"|TRY|RUB|AED|ILS|Rs\.?|Rp|kr\.?|Fr\.)"
+)
+AMOUNT = rf"[-+−]?\d[\d.,{SPACES}]*"
 CASE_COUNTS = re.compile(r"[mM]([mMWVJS]|Hz|Pa)?")  # milli or mega, and metres or molar
 BOUND = r"^[<>≤≥]=? ?([-−]?[.,]?\d)"
 CODE = r"^\d+\pL$|^\d+(st|nd|rd|th|am|pm)$"  # as a seat, a stage or an hour is called
@@ -63,12 +71,14 @@ def read_numbers(
     likely_mark: str | None = None,
     magnitudes: Mapping[str, Sequence[float]] | None = None,
     measured: Container[str] = (),
+    skips_unclear: bool = False,
 ) -> tuple[Columns, dict[str, str]]:
     """The numeric columns as numbers, and the units that some of them had.
 
     `likely_mark` is the decimal mark that the kind of file suggests. `magnitudes` are the
     smallest and largest that a column had before. Either can settle what 1.234 means.
     The `measured` columns may have a unit or bounds, as in "12 mg" and "<0.01".
+    With `skips_unclear`, a cell whose mark nothing settles becomes null, unless all cells would.
     """
     magnitudes = magnitudes or {}
     numeric = {}
@@ -80,6 +90,7 @@ def read_numbers(
             continue
         numerals = _as_numerals(cells)
         if not numerals and name in measured:
+            cells = _currency_last(cells)
             numerals = _as_measures(cells, is_known=name in magnitudes)
         if numerals:
             numeric[name] = numerals
@@ -91,10 +102,48 @@ def read_numbers(
     for name, numerals in numeric.items():
         mark = numerals.marks
         if len(mark) > 1:
-            mark = _settled_mark(name, numerals, clear_marks, likely_mark, magnitudes.get(name))
+            try:
+                mark = _settled_mark(name, numerals, clear_marks, likely_mark, magnitudes.get(name))
+            except InputError:
+                is_marked = pc.match_substring_regex(numerals.cells, "[.,]")
+                if not skips_unclear or pc.all(is_marked.fill_null(False)).as_py():
+                    raise
+                cells = pc.if_else(is_marked, None, numerals.cells)
+                numerals, mark = _Numerals(cells, ".", numerals.unit), "."
         is_read = mark == "." and numerals.plain is not None
         numbers[name] = numerals.plain if is_read else _parsed(numerals.cells, mark, numerals.sides)
     return numbers, {name: each.unit for name, each in numeric.items() if each.unit}
+
+
+def numbers_in(cells: pa.ChunkedArray, unit: str) -> pa.ChunkedArray:
+    """Null for each cell that is no number, or has another unit or decimal mark than it should.
+
+    A number may lack the `unit`. The mark is that of most cells.
+    """
+    cells = _currency_last(without_missing(cells))
+    bare = cells
+    if unit and unit in SIGNS:
+        bare = pc.if_else(pc.match_substring(cells, unit), _less_sign(cells, unit), cells)
+    elif unit:
+        endings = _endings(cells)
+        alike = [each for each in pc.unique(endings).drop_null().to_pylist() if _unit(each) == unit]
+        has_unit = pc.is_in(endings, pa.array(alike, cells.type))
+        bare = pc.if_else(has_unit, pc.replace_substring_regex(cells, rf"(\d){UNIT}", r"\1"), cells)
+    elif sign := _without_sign(cells)[1]:
+        bare = _less_sign(cells, sign)
+    unbounded = pc.replace_substring_regex(bare, BOUND, r"\1")
+    fits = max(
+        (_is_number(unbounded, mark) for mark in ".,"), key=lambda own: pc.sum(own).as_py() or 0
+    )
+    all_have_it = pc.all(pc.not_equal(bare, cells).filter(fits)).as_py()
+    return pc.if_else(fits, cells if all_have_it else bare, None)
+
+
+def _currency_last(cells: pa.ChunkedArray) -> pa.ChunkedArray:
+    """With "EUR 12" as "12 EUR", and "US$ 12" as "$ 12"."""
+    cells = pc.replace_substring_regex(cells, r"^(?:US|R|[ACS]|AU|CA|NZ|HK)\$", "$")
+    before = rf"^([-+−]?)({CURRENCY})[{SPACES}]?({AMOUNT})$"
+    return pc.replace_substring_regex(cells, before, r"\1\3 \2")
 
 
 def _evident(cells: pa.ChunkedArray) -> _Numerals | None:
@@ -102,7 +151,7 @@ def _evident(cells: pa.ChunkedArray) -> _Numerals | None:
 
     They need no pattern, which Arrow would compile anew for each of thousands of columns.
     """
-    plain = _plain_numbers(cells)
+    plain = plain_numbers(cells)
     if plain is not None and pa.types.is_integer(plain.type):
         return _Numerals(cells, ".,", plain=plain)
     if plain is not None and any(map(CLEAR_POINT.fullmatch, cells[:FEW].drop_null().to_pylist())):
@@ -114,13 +163,13 @@ def _are_words(cells: pa.ChunkedArray) -> bool:
     """Whether there are words and no digits, which is quick to see for a column of categories."""
     if _have_digits(cells[:PROBED_CELLS]):
         return False
-    distinct = _without_missing(pc.unique(cells)).drop_null()
+    distinct = without_missing(pc.unique(cells)).drop_null()
     return len(distinct) > 0 and not _have_digits(distinct)
 
 
 def _are_dates(cells: pa.ChunkedArray) -> bool:
     """In 25/12/2023, the 25 is no quantity, and the rest no unit."""
-    first = _without_missing(cells.drop_null()[:PROBED_CELLS])
+    first = without_missing(cells.drop_null()[:PROBED_CELLS])
     return bool(pc.all(pc.match_substring_regex(first, DATE)).as_py())
 
 
@@ -129,16 +178,16 @@ def _have_digits(cells: pa.ChunkedArray) -> bool:
 
 
 def _as_numerals(cells: pa.ChunkedArray) -> _Numerals | None:
-    if (plain := _plain_numbers(cells)) is not None:
+    if (plain := plain_numbers(cells)) is not None:
         return _Numerals(cells, ".," if _all_fit(cells, ",") else ".", plain=plain)
-    cells, sign = _without_sign(_without_missing(cells))
+    cells, sign = _without_sign(without_missing(cells))
     marks = "".join(mark for mark in ".," if _all_fit(cells, mark))
     return _Numerals(cells, marks, sign) if marks else None
 
 
 def _as_measures(cells: pa.ChunkedArray, *, is_known: bool) -> _Numerals | None:
     """Bounds alone, as "<50" and ">50", are categories, unless the column is known as numbers."""
-    cells = _without_missing(cells)
+    cells = without_missing(cells)
     is_bound = pc.match_substring_regex(cells, BOUND)
     if pc.all(is_bound).as_py() and not is_known:
         return None
@@ -162,15 +211,19 @@ def _units(cells: pa.ChunkedArray) -> list[str]:
 
     "Years" and "year" are one unit, and so are "ml" and "mL", but not "mW" and "MW".
     """
-    endings = pc.replace_substring_regex(pc.unique(cells).drop_null(), rf"^.*?\d{UNIT}|^.*", r"\1")
-    units = set()
-    for ending in pc.unique(endings).to_pylist():
-        unit = ending if CASE_COUNTS.fullmatch(ending) else ending.casefold()
-        units.add(re.sub(r"(?<=[a-z]{3})s$", "", unit.removesuffix(".")))
-    return sorted(units)
+    return sorted(set(map(_unit, pc.unique(_endings(pc.unique(cells).drop_null())).to_pylist())))
 
 
-def _plain_numbers(cells: pa.ChunkedArray) -> pa.ChunkedArray | None:
+def _endings(cells: pa.ChunkedArray) -> pa.ChunkedArray:
+    return pc.replace_substring_regex(cells, rf"^.*?\d{UNIT}|^.*", r"\1")
+
+
+def _unit(ending: str) -> str:
+    unit = ending if CASE_COUNTS.fullmatch(ending) else ending.casefold()
+    return re.sub(r"(?<=[a-z]{3})s$", "", unit.removesuffix("."))
+
+
+def plain_numbers(cells: pa.ChunkedArray) -> pa.ChunkedArray | None:
     """What Arrow reads as it is: the usual case, and far faster than a pattern."""
     try:
         if len(cells) > LONG:
@@ -183,7 +236,7 @@ def _plain_numbers(cells: pa.ChunkedArray) -> pa.ChunkedArray | None:
     return _whole_if_possible(cells, numbers)
 
 
-def _without_missing(cells: pa.ChunkedArray) -> pa.ChunkedArray:
+def without_missing(cells: pa.ChunkedArray) -> pa.ChunkedArray:
     is_blank = pc.is_in(pc.ascii_lower(cells), pa.array(BLANKS))
     is_error = pc.match_substring_regex(cells, SPREADSHEET_ERROR)
     return pc.if_else(pc.or_(is_blank, is_error), None, cells)
@@ -195,9 +248,13 @@ def _without_sign(cells: pa.ChunkedArray) -> tuple[pa.ChunkedArray, str]:
     sign = next((letter for letter in first if letter in SIGNS), "")
     if not sign or not pc.all(pc.match_substring(cells, sign)).as_py():
         return cells, ""
+    return _less_sign(cells, sign), sign
+
+
+def _less_sign(cells: pa.ChunkedArray, sign: str) -> pa.ChunkedArray:
     cells = pc.replace_substring_regex(cells, r"^\((.*)\)$", r"-\1")  # as accountants write a debt
     spaced = rf"[{SPACES}]*{re.escape(sign)}[{SPACES}]*"
-    return pc.replace_substring_regex(cells, rf"^([-+−]?){spaced}|{spaced}$", r"\1"), sign
+    return pc.replace_substring_regex(cells, rf"^([-+−]?){spaced}|{spaced}$", r"\1")
 
 
 def _is_number(cells: pa.ChunkedArray, mark: str) -> pa.ChunkedArray:
@@ -213,7 +270,7 @@ def _all_fit(cells: pa.ChunkedArray, mark: str) -> bool:
 
 def _refuse_unclear(name: str, cells: pa.ChunkedArray, *, is_measured: bool) -> None:
     """Refuse text that is in truth a quantity. A few values, or many codes, are categories."""
-    cells, _ = _without_sign(_without_missing(cells).drop_null())
+    cells, _ = _without_sign(without_missing(cells).drop_null())
     if is_measured:
         cells = pc.replace_substring_regex(cells, BOUND, r"\1")
     with_point = _is_number(cells, ".")
@@ -304,7 +361,7 @@ def _within(numbers: pa.ChunkedArray, magnitudes: Sequence[float]) -> bool:
 def _parsed(cells: pa.ChunkedArray, mark: str, sides: np.ndarray | None = None) -> pa.ChunkedArray:
     """A value beyond a bound lies half of the last digit beyond it: "<0.01" is 0.005."""
     is_exact = sides is None or not sides.any()
-    if is_exact and mark == "." and (plain := _plain_numbers(cells)) is not None:
+    if is_exact and mark == "." and (plain := plain_numbers(cells)) is not None:
         return plain
     cells = pc.replace_substring_regex(cells, THOUSANDS[mark], "")
     cells = pc.replace_substring(pc.replace_substring(cells, "−", "-"), mark, ".")

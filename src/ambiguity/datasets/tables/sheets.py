@@ -1,6 +1,5 @@
-"""Every table that a user brings, as a data frame: delimited text, Excel, Parquet or Arrow."""
+"""Every table that a user brings, as a data frame: delimited text, Excel or a typed file."""
 
-from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -11,11 +10,11 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
-from pandas.api.types import infer_dtype
-from pyarrow import feather, parquet
+from pyarrow import parquet
 
 from ambiguity.checks import InputError, listing, no_such
-from ambiguity.datasets.labels import LabelType, type_of_dtype
+from ambiguity.datasets.labels import LabelType
+from ambiguity.datasets.tables import typed
 from ambiguity.datasets.tables.cells import (
     NO_DATA,
     UNNAMED,
@@ -33,10 +32,8 @@ from ambiguity.datasets.tables.workbooks import workbook_rows
 
 DELIMITED = (".csv", ".tsv", ".txt")
 EXCEL = (".xlsx", ".xlsm")
-TYPED = (".parquet", ".arrow", ".feather")
-FRAME = Path("new_data.parquet")  # what messages call a data frame
-CATEGORIES = b"categories"  # the key of a column's metadata that names their type
-SUFFIXES = DELIMITED + EXCEL + TYPED
+FRAME = Path("the data frame")  # in place of a file's name, in messages
+SUFFIXES = DELIMITED + EXCEL + typed.SUFFIXES
 
 
 @dataclass(frozen=True)
@@ -46,6 +43,7 @@ class Sheet:
     path: Path
     cells: Cells
     likely_mark: str | None = None  # before decimals
+    is_typed: bool = False  # whether its columns came with their types, and not all as text
 
     @property
     def names(self) -> list[str]:
@@ -54,15 +52,23 @@ class Sheet:
     def __len__(self) -> int:
         return len(self.cells.row_numbers)
 
+    def plain(self, name: str) -> pa.ChunkedArray:
+        """A column as numbers if the file states that type, and else as text."""
+        cells = self.cells.columns[name]
+        return _plain(name, cells, as_text=False) if self.is_typed else cells
+
+    def text(self, name: str) -> pd.Series:
+        """A column as it is spelt."""
+        return self.frame(text=[name], only=[name])[name]
+
     def frame(
         self,
         *,
         text: Iterable[str] = (),
         only: Iterable[str] | None = None,
-        magnitudes: Mapping[str, Sequence[float]] | None = None,
         measured: Iterable[str] = (),
     ) -> pd.DataFrame:
-        """As `read_sheet` describes. The last two arguments are those of `read_numbers`.
+        """As `read_sheet` describes. `measured` is as in `read_numbers`.
 
         `frame.attrs["units"]` has the units that the numbers of some columns came with.
         """
@@ -72,13 +78,12 @@ class Sheet:
         measured = set(measured)
         with naming(self.path):
             unread = [name for name in columns if name not in texts]
-            if _suffix(self.path) in TYPED:  # these state their types, and only text can mislead
+            if self.is_typed:  # only its text can mislead
                 unread = [name for name in unread if name in measured and _is_text(columns[name])]
                 columns = {name: _plain(name, columns[name], name in texts) for name in columns}
             numbers, units = read_numbers(
                 {name: columns[name] for name in unread},
                 likely_mark=self.likely_mark,
-                magnitudes=magnitudes,
                 measured=measured,
             )
         frame = pa.table(columns | numbers).to_pandas(use_threads=False, split_blocks=True)
@@ -124,8 +129,8 @@ def open_sheet(path: Path, *, header: bool = True, expected: Sequence[str] = ())
     with naming(path):
         if not is_table(path):
             raise InputError(f"a table's name must end in one of {listing(SUFFIXES)}.")
-        if _suffix(path) in TYPED:
-            return Sheet(path, _typed_cells(path), likely_mark=".")
+        if _suffix(path) in typed.SUFFIXES:
+            return _typed_sheet(path, typed.read_table(path, _suffix(path)))
         likely_mark: str | None
         if _suffix(path) in EXCEL:
             rows = workbook_rows(path, expected)
@@ -170,7 +175,8 @@ def _suffix(path: Path) -> str:
 
 def _unpacked_name(path: Path) -> Path:
     inner = Path(path.stem)
-    return inner if path.suffix.lower() in PACKED and inner.suffix.lower() in DELIMITED else path
+    is_text = inner.suffix.lower() in (*DELIMITED, *typed.JSON_LINES)
+    return inner if path.suffix.lower() in PACKED and is_text else path
 
 
 def _among(wanted: Iterable[str], names: list[str]) -> list[str]:
@@ -181,29 +187,20 @@ def _among(wanted: Iterable[str], names: list[str]) -> list[str]:
     return [name for name in names if name in exact or folded(name) in alike]
 
 
-def _typed_cells(path: Path) -> Cells:
-    try:
-        with pa.OSFile(str(path)) as file:  # Arrow would take the name s3:x.parquet for an address
-            is_parquet = _suffix(path) == ".parquet"
-            table = parquet.ParquetFile(file).read() if is_parquet else feather.read_table(file)
-    except pa.ArrowException as error:
-        raise InputError(str(error)) from None
-    return _cells_of(table)
-
-
-def _cells_of(table: pa.Table) -> Cells:
+def _typed_sheet(path: Path, table: pa.Table) -> Sheet:
     if not table.num_rows:
         raise InputError(NO_DATA)
     names = [UNNAMED if name == "__index_level_0__" else name for name in table.column_names]
     refuse_repeated_names(names)
     columns = _counting_index(table) | dict(zip(names, table.columns, strict=True))
     types = dict(zip(names, map(_type_of_values, table.schema), strict=True))
-    return Cells(columns, row_numbers=np.arange(table.num_rows) + 1, notes=[], types=types)
+    cells = Cells(columns, row_numbers=np.arange(table.num_rows) + 1, notes=[], types=types)
+    return Sheet(path, cells, likely_mark=".", is_typed=True)
 
 
 def _type_of_values(column: pa.Field) -> LabelType:
     """A data frame's categories are kept as text, with a note of their own type."""
-    stated = (column.metadata or {}).get(CATEGORIES, b"").decode()
+    stated = (column.metadata or {}).get(typed.CATEGORIES, b"").decode()
     is_of_type: dict[LabelType, bool] = {
         "int": pa.types.is_integer(column.type),
         "float": pa.types.is_floating(column.type),
@@ -246,7 +243,7 @@ def _plain(name: str, values: pa.ChunkedArray, as_text: bool) -> pa.ChunkedArray
 
 def parquet_bytes(frame: pd.DataFrame) -> bytes:
     file = BytesIO()
-    parquet.write_table(_as_arrow(frame), file)
+    parquet.write_table(typed.as_arrow(frame), file)
     return file.getvalue()
 
 
@@ -254,58 +251,22 @@ def sheet_of(data: Path | pd.DataFrame, expected: Sequence[str] = ()) -> Sheet:
     """A file, or a data frame as if it were one."""
     if isinstance(data, Path):
         return open_sheet(data, expected=expected)
-    return Sheet(FRAME, _cells_of(_as_arrow(data)), likely_mark=".")
+    return _typed_sheet(FRAME, typed.as_arrow(data))
 
 
-def known_columns(
-    sheet: Sheet, keys: Mapping[str, str | None], carried: Sequence[str]
-) -> pd.DataFrame | None:
-    """As text: those of the `keys` that the sheet has, and the `carried` ones, which it must."""
+def known_columns(sheet: Sheet, keys: Mapping[str, str | None]) -> pd.DataFrame | None:
+    """As text and by their keys: those of the named columns that the sheet has."""
     present = set(map(folded, sheet.names))
-    wanted = {key: name for key, name in keys.items() if name and folded(name) in present}
-    wanted |= {name: name for name in carried}
-    found = {key: column(sheet.names, name, sheet.path) for key, name in wanted.items()}
-    if not found:
-        return None
-    frame = sheet.frame(text=found.values(), only=found.values())
-    return pd.DataFrame({key: frame[name] for key, name in found.items()})
+    return _as_text(
+        sheet, {key: name for key, name in keys.items() if name and folded(name) in present}
+    )
 
 
-def _as_arrow(frame: pd.DataFrame) -> pa.Table:
-    """An index with a name is a column. Categories stay so, even where they are numbers."""
-    if levels := [name for name in frame.index.names if name is not None and name not in frame]:
-        frame = frame.reset_index(levels)
-    names = [str(name) for name in frame.columns]
-    if repeated := [repr(name) for name, count in Counter(names).items() if count > 1]:
-        raise InputError(f"more than one column is called {listing(repeated)}. Rename them.")
-    try:
-        arrays = [pa.array(_typed(values)) for _, values in frame.items()]
-    except pa.ArrowException as error:
-        raise InputError(f"the data frame must hold numbers and text: {error}") from None
-    fields = [
-        pa.field(name, array.type, metadata=_note_on_categories(dtype))
-        for name, array, dtype in zip(names, arrays, frame.dtypes, strict=True)
-    ]
-    return pa.table(arrays, schema=pa.schema(fields))
+def carried_columns(sheet: Sheet, names: Sequence[str]) -> pd.DataFrame | None:
+    """As text: the columns of these names, which the sheet must have."""
+    return _as_text(sheet, {name: name for name in names})
 
 
-def _note_on_categories(dtype: object) -> dict[bytes, str] | None:
-    if isinstance(dtype, pd.CategoricalDtype):
-        return {CATEGORIES: type_of_dtype(dtype.categories.dtype)}
-    return None
-
-
-def _typed(values: pd.Series) -> pd.Series:
-    if values.dtype.kind in "biuf":
-        return values
-    values = values.infer_objects()
-    if isinstance(values.dtype, pd.CategoricalDtype):
-        return values.cat.rename_categories(_category_name)
-    if values.dtype == object and infer_dtype(values, skipna=True).startswith("mixed"):
-        return values.astype("str")
-    return values
-
-
-def _category_name(value: object) -> str:
-    """A column of whole numbers becomes one of floats when it has a gap, and 1.0 is still 1."""
-    return str(int(value)) if isinstance(value, float) and value.is_integer() else str(value)
+def _as_text(sheet: Sheet, names: Mapping[str, str]) -> pd.DataFrame | None:
+    texts = {key: sheet.text(column(sheet.names, name, sheet.path)) for key, name in names.items()}
+    return pd.DataFrame(texts) if texts else None

@@ -10,7 +10,7 @@ import pandas as pd
 
 from ambiguity.checks import listing
 from ambiguity.datasets.tables.cells import folded
-from ambiguity.datasets.tables.numerals import NOT_AVAILABLE, SPREADSHEET_ERROR
+from ambiguity.datasets.tables.numerals import NOT_AVAILABLE, SPREADSHEET_ERROR, STATA_MISSING
 
 TRUE = ("true", "t", "yes", "y", "1", "wahr", "vrai", "verdadero")
 FALSE = ("false", "f", "no", "n", "0", "falsch", "faux", "falso")
@@ -55,7 +55,9 @@ def in_one_spelling(values: pd.Series, name: str) -> tuple[pd.Series, list[str]]
 def placeholders_among(labels: pd.Series, is_a_gap_elsewhere: Callable[[str], bool]) -> list[str]:
     """Those of "NA" and the like that stand for no label. It can be a class, too."""
     sizes = labels.value_counts()
-    suspects = [name for name in sizes.index if means_missing(name) or name == "?"]
+    suspects = [
+        name for name in sizes.index if means_missing(name) or name.lower() in ("?", *STATA_MISSING)
+    ]
     classes = sizes.drop(suspects)
     if not suspects or len(classes) < 2 or all(map(SHORT_CODE.fullmatch, sizes.index)):
         return []

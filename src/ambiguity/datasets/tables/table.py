@@ -10,25 +10,28 @@ import numpy as np
 import pandas as pd
 from pandas.api.types import is_numeric_dtype
 
-from ambiguity.checks import InputError, listing
+from ambiguity.checks import InputError, counted, listing
 from ambiguity.datasets import given, ratings
 from ambiguity.datasets.dataset import Given, Layout, Ratings, Source, metadata_name
 from ambiguity.datasets.kinds import NewData, Reader
 from ambiguity.datasets.labels import type_of_spelling
 from ambiguity.datasets.tables import audit, patterns
 from ambiguity.datasets.tables.cells import folded
+from ambiguity.datasets.tables.classes import in_one_order, missing_codes
+from ambiguity.datasets.tables.dates import Dates, find_dates, look_like_dates, probes
 from ambiguity.datasets.tables.features import (
     as_features,
     as_new_features,
     as_plain_inputs,
     columns_of,
-    date_readings,
 )
 from ambiguity.datasets.tables.numerals import FEW, SIGNS, UnclearNumbersError
+from ambiguity.datasets.tables.reshaping import vector_lengths, with_one_label, with_vectors_spread
 from ambiguity.datasets.tables.sheets import (
     FRAME,
     SUFFIXES,
     Sheet,
+    carried_columns,
     column,
     is_table,
     known_columns,
@@ -42,6 +45,7 @@ from ambiguity.datasets.tables.spellings import (
     placeholders_among,
     tidied,
 )
+from ambiguity.datasets.tables.strays import Faults, new_numbers
 
 DATA_ROW = "data_row"
 NEARLY_ALL = 0.95
@@ -69,7 +73,7 @@ class Settings:
     raters: str | None = None
     votes: str | None = None
     seed: int = 0
-    carried: list[str] = field(default_factory=list)  # further columns of new rows, to be `known`
+    carried: list[str] = field(default_factory=list)  # further columns to read of new rows
     id_column: str | None = None  # that training took its ids from, whether it was named or not
 
     @property
@@ -114,8 +118,10 @@ def files(settings: Settings, location: Path) -> list[Path]:
 def read(settings: Settings, location: Path) -> Source:
     with naming(location):
         sheet = open_sheet(location, expected=[*settings.keys.values(), *settings.ignore])
+        lengths = vector_lengths(sheet, settings.ignore)
+        sheet = with_one_label(with_vectors_spread(sheet, lengths), settings.label)
         roles = _roles(settings, sheet)
-        frame = _frame(sheet, roles)
+        frame, dates = _frame(sheet, roles)
         rows, notes = _rows(frame, roles, sheet)
         ignored = _ignored(sheet, roles)
         stated_type = sheet.cells.types.get(roles.keys.get("label", ""))
@@ -142,7 +148,8 @@ def read(settings: Settings, location: Path) -> Source:
             model, remarks = patterns.read_answers(frame, roles.answering, classes)
             notes += remarks
 
-        source = _with_features(rows, frame, roles, ignored, are_needed=not (model or rated))
+        source = _with_features(rows, frame, dates, roles, ignored, are_needed=not (model or rated))
+    source.layout.vector_lengths = lengths
     return replace(
         source,
         notes=notes + source.notes + audit.group_notes(rows),
@@ -155,23 +162,31 @@ def read(settings: Settings, location: Path) -> Source:
 def read_features(settings: Settings, data: pd.DataFrame, *, are_needed: bool) -> Source:
     """A data frame's ids and features as `read` finds them, for labels that come apart from it."""
     sheet = sheet_of(data)
+    lengths = vector_lengths(sheet, settings.ignore)
+    sheet = with_vectors_spread(sheet, lengths)
     roles = _roles(settings, sheet)
-    frame = _frame(sheet, roles)
+    frame, dates = _frame(sheet, roles)
     rows, notes = _rows(frame, roles, sheet)
-    source = _with_features(rows, frame, roles, _ignored(sheet, roles), are_needed=are_needed)
+    source = _with_features(
+        rows, frame, dates, roles, _ignored(sheet, roles), are_needed=are_needed
+    )
+    source.layout.vector_lengths = lengths
     return replace(source, notes=notes + source.notes)
 
 
 def _with_features(
     rows: pd.DataFrame,
     frame: pd.DataFrame,
+    dates: dict[str, Dates],
     roles: ColumnRoles,
     ignored: pd.DataFrame,
     *,
     are_needed: bool,
 ) -> Source:
-    choice = _features(frame, roles, are_needed=are_needed)
-    found = as_features(frame[choice.features], choice.texts, choice.dates)
+    choice = _features(frame, dates, roles, are_needed=are_needed)
+    found = as_features(
+        frame[choice.features], choice.texts, {name: dates[name] for name in choice.dates}
+    )
     # Groups and the time are also sought in dates and texts as they are spelt.
     plain = set(choice.features).difference(choice.texts, choice.dates)
     spelt = [name for name in roles.others if name not in plain]
@@ -204,26 +219,33 @@ def read_new(settings: Settings, layout: Layout, data: NewData) -> Source:
     path = data if isinstance(data, Path) else FRAME
     with naming(path):
         sheet = sheet_of(data, expected=[*names, settings.id] if settings.id else names)
+        faults = Faults(len(sheet))
+        sheet = with_vectors_spread(sheet, layout.vector_lengths, faults)
+        sheet = with_one_label(sheet, settings.label, is_new=True)
         present = {folded(name) for name in sheet.names}
         if missing := [repr(name) for name in names if folded(name) not in present]:
-            raise InputError(f"the file lacks columns that the model needs: {listing(missing)}.")
+            raise InputError(f"the table lacks columns that the model needs: {listing(missing)}.")
         ids = pd.Series(sheet.cells.row_numbers).astype("str")
         if settings.id and folded(settings.id) in present:
-            ids = _whole_ids(_text(sheet, column(sheet.names, settings.id, path)), sheet)
+            ids = sheet.text(column(sheet.names, settings.id, path))
+            faults.add(ids.isna().to_numpy(), f"the id {ids.name} is missing")
         elif called_id := _called_id(sheet):
-            ids = _text(sheet, called_id)
-        found, notes = as_new_features(sheet, layout)
+            ids = sheet.text(called_id)
+        found, notes = as_new_features(sheet, layout, faults)
         if settings.id_column and ids.name is None:
             notes.append(f"There is no column {settings.id_column!r}, so `id` counts the rows.")
-        model = _new_given(settings, layout, sheet)
-        known = known_columns(
-            sheet, {"label": settings.label, "group": settings.group}, settings.carried
+        model = _new_given(settings, layout, sheet, faults)
+        return Source(
+            pd.DataFrame({"id": ids}),
+            found.inputs,
+            found.layout,
+            sheet.cells.notes + notes,
+            given=model,
+            texts=found.texts,
+            known=known_columns(sheet, {"label": settings.label, "group": settings.group}),
+            carried=carried_columns(sheet, settings.carried),
+            unfamiliar=faults.reasons,
         )
-    notes = sheet.cells.notes + notes
-    rows = pd.DataFrame({"id": ids})
-    return Source(
-        rows, found.inputs, found.layout, notes, given=model, texts=found.texts, known=known
-    )
 
 
 def _roles(settings: Settings, sheet: Sheet) -> ColumnRoles:
@@ -238,7 +260,7 @@ def _roles(settings: Settings, sheet: Sheet) -> ColumnRoles:
     ignored = [found(name) for name in settings.ignore]
     metadata = [found(name) for name in settings.metadata]
     if "id" not in keys and (name := _called_id(sheet)) and name != keys.get("label"):
-        ids = _text(sheet, name)
+        ids = sheet.text(name)
         has_a_role = name in (*keys.values(), *ignored, *metadata, *settings.keep)
         # With a slip or two it is still the id, and is refused for those. A person's repeats more.
         is_unique = ids.is_unique and ids.notna().all()
@@ -290,10 +312,6 @@ def _called_id(sheet: Sheet) -> str | None:
     return next((name for name in sheet.names if folded(name) == "id"), None)
 
 
-def _text(sheet: Sheet, name: str) -> pd.Series:
-    return sheet.frame(text=[name], only=[name])[name]
-
-
 def _matches(pattern: str | None, names: list[str]) -> dict[str, str]:
     if pattern is None:
         return {}
@@ -302,18 +320,29 @@ def _matches(pattern: str | None, names: list[str]) -> dict[str, str]:
     return matches
 
 
-def _frame(sheet: Sheet, roles: ColumnRoles) -> pd.DataFrame:
+def _frame(sheet: Sheet, roles: ColumnRoles) -> tuple[pd.DataFrame, dict[str, Dates]]:
+    """The columns that are read, and those among them that are dates. These stay text."""
+    declared = {*roles.categorical, *roles.texts}
+    dates = {
+        name: found
+        for name in (*roles.others, roles.time)
+        if name
+        and (name == roles.time or name not in declared)
+        and look_like_dates(probes(sheet.cells.columns[name]))
+        and (found := find_dates(sheet.text(name)))
+    }
     text = [*roles.keys.values(), *roles.categorical, *roles.texts, *roles.raters.values()]
-    text += roles.answering[:1]
+    text += [*roles.answering[:1], *dates]
     needed = {*text, *roles.metadata}
     wanted = [name for name in sheet.names if name in needed or name not in roles.ignored]
     try:
-        return sheet.frame(text=text, only=wanted, measured=[*roles.others, *roles.answering[1:]])
+        frame = sheet.frame(text=text, only=wanted, measured=[*roles.others, *roles.answering[1:]])
     except UnclearNumbersError as error:
         raise InputError(
             f"{error} If its values are categories, say so with `categorical: [{error.column}]` "
             "in the config, or with --categorical. To leave it out, use --ignore."
         ) from None
+    return frame, dates
 
 
 def _ignored(sheet: Sheet, roles: ColumnRoles) -> pd.DataFrame:
@@ -322,7 +351,7 @@ def _ignored(sheet: Sheet, roles: ColumnRoles) -> pd.DataFrame:
     for name in roles.ignored[:MOST_IGNORED]:
         if name not in (*roles.keys.values(), *roles.metadata):
             with suppress(InputError):
-                columns[name] = _text(sheet, name)
+                columns[name] = sheet.text(name)
     return pd.DataFrame(columns, index=range(len(sheet)))
 
 
@@ -332,6 +361,14 @@ def _rows(frame: pd.DataFrame, roles: ColumnRoles, sheet: Sheet) -> tuple[pd.Dat
     for key in rows.filter(["label", "group"]):
         rows[key], respellings = _spelt(rows[key], roles.keys[key], roles)
         notes += respellings
+    if "label" in rows and roles.keys["label"] not in roles.categorical:
+        changes = in_one_order(rows["label"])
+        rows["label"] = rows["label"].replace(changes)
+        if read := [f"{old!r} as {new!r}" for old, new in changes.items()]:
+            notes.append(
+                f"In {roles.keys['label']!r}, we read {listing(read)}. If they differ, list it "
+                "under `categorical`."
+            )
     if "group" in rows:
         audit.check_groups(rows["group"], roles.keys["group"])
     if "label" in rows and (gaps := _no_labels(rows["label"], frame, roles, sheet)):
@@ -373,16 +410,19 @@ def _spelt(values: pd.Series, name: str, roles: ColumnRoles) -> tuple[pd.Series,
 def _no_labels(
     labels: pd.Series, frame: pd.DataFrame, roles: ColumnRoles, sheet: Sheet
 ) -> list[str]:
-    """The values such as "NA" that are no class."""
+    """The values such as "NA" and -99 that are no class."""
 
     def is_a_missing_number(word: str) -> bool:
         with_gaps = [name for name in frame.select_dtypes("number") if frame[name].hasnans]
-        return any(_text(sheet, name).eq(word).any() for name in with_gaps)
+        return any(sheet.text(name).eq(word).any() for name in with_gaps)
 
-    has_a_column = any(map(means_missing, chain(*roles.scored.values(), roles.votes)))
-    if has_a_column or roles.keys["label"] in roles.categorical:
+    if roles.keys["label"] in roles.categorical:
         return []
-    return placeholders_among(labels, is_a_missing_number)
+    with_a_column = list(chain(*roles.scored.values(), roles.votes))
+    codes = [name for name in missing_codes(labels.dropna().unique()) if name not in with_a_column]
+    if any(map(means_missing, with_a_column)):
+        return codes
+    return codes + placeholders_among(labels.mask(labels.isin(codes)), is_a_missing_number)
 
 
 def _whole_ids(ids: pd.Series, sheet: Sheet) -> pd.Series:
@@ -401,20 +441,22 @@ def _ratings(frame: pd.DataFrame, roles: ColumnRoles, rows: pd.DataFrame) -> Rat
     return None
 
 
-def _features(frame: pd.DataFrame, roles: ColumnRoles, *, are_needed: bool) -> audit.Choice:
-    """What each column can be to a model. Categories get one spelling, within `frame`."""
+def _features(
+    frame: pd.DataFrame, found: dict[str, Dates], roles: ColumnRoles, *, are_needed: bool
+) -> audit.Choice:
+    """What each column can be to a model. Categories and texts get one spelling, within `frame`."""
     types = frame.dtypes.to_dict()
     words = [name for name in roles.others if not is_numeric_dtype(types[name])]
     free = [name for name in words if name not in (*roles.categorical, *roles.texts)]
-    readings = {
-        name: len(date_readings(frame[name])) for name in (*free, roles.time) if name in frame
-    }
-    dates = [name for name, count in readings.items() if name and count == 1]
-    unclear = [name for name in free if readings[name] > 1]
+    dates = [name for name in found if found[name].has_one_reading]
+    unclear = [name for name in free if name in found and name not in dates]
+    for name in words:
+        if name not in found:
+            frame[name] = tidied(frame[name])
     texts = roles.texts + [
-        name for name in free if not readings[name] and audit.is_text(frame[name])
+        name for name in free if name not in found and audit.is_text(frame[name])
     ]
-    respellings = {}
+    respellings = {name: _undated_notes(frame[name], found[name]) for name in dates}
     for name in words:
         if name not in (*texts, *dates):
             frame[name], respellings[name] = _spelt(frame[name], name, roles)
@@ -435,18 +477,29 @@ def _features(frame: pd.DataFrame, roles: ColumnRoles, *, are_needed: bool) -> a
     return choice
 
 
+def _undated_notes(values: pd.Series, dates: Dates) -> list[str]:
+    undated = values[dates.is_stray | dates.is_unclear]
+    if undated.empty:
+        return []
+    return [
+        f"In {counted(len(undated), 'row')}, {values.name!r} is no clear date and counts as "
+        f"missing: {listing(map(repr, undated.unique()[:3]))}."
+    ]
+
+
 def _unit_notes(layout: Layout) -> list[str]:
     measured = [f"{name!r} in {unit}" for name, unit in layout.units.items() if unit not in SIGNS]
     return [f"Read as numbers: {listing(measured)}."] if measured else []
 
 
-def _new_given(settings: Settings, layout: Layout, sheet: Sheet) -> Given | None:
+def _new_given(settings: Settings, layout: Layout, sheet: Sheet, faults: Faults) -> Given | None:
     """None for a file without such columns, which a model of the features can do without."""
     if settings.answer and settings.confidence and layout.given_classes:
         names = [
             column(sheet.names, each, sheet.path) for each in (settings.answer, settings.confidence)
         ]
-        frame = sheet.frame(text=names[:1], only=names, measured=names[1:])
+        frame = new_numbers(sheet, names[1:], faults, units={names[1]: "%"})
+        frame[names[0]] = sheet.text(names[0])
         return patterns.read_answers(frame, names, layout.given_classes, is_new=True)[0]
     if not layout.given_classes:
         return None
@@ -458,12 +511,30 @@ def _new_given(settings: Settings, layout: Layout, sheet: Sheet) -> Given | None
         if layout.has_features and not patterns.matching(pattern, free):
             return None
         matches = _matches(pattern, free)
-        frame = sheet.frame(only=matches.values())
+        frame = _new_scores(sheet, list(matches.values()), faults, are_logits=bool(settings.logits))
         models[pattern] = patterns.read_given(
             frame, matches, layout.given_classes, are_logits=bool(settings.logits)
         )
         given.check_no_further_classes(models[pattern], layout.given_classes)
     return given.with_rivals(models)
+
+
+def _new_scores(
+    sheet: Sheet, names: list[str], faults: Faults, *, are_logits: bool
+) -> pd.DataFrame:
+    """A model's columns. If a few rows have none that can be used, all classes are alike there.
+
+    Where most rows are so, the fault is one of the columns, and `read_given` names it.
+    """
+    frame = new_numbers(sheet, names, faults, must_be_finite=False)
+    is_unusable = given.are_unusable(frame.to_numpy(), are_logits=are_logits)
+    if 0 < 2 * is_unusable.sum() <= len(frame):
+        faults.add(
+            is_unusable,
+            f"there is no usable {'logit' if are_logits else 'probability'} in {listing(names)}",
+        )
+        frame.loc[is_unusable] = 1 / max(2, len(names))
+    return frame
 
 
 READER = Reader(Settings, read, files=files, read_new=read_new, takes=(pd.DataFrame, np.ndarray))
