@@ -49,6 +49,8 @@ def decision_frame(
 def notes(decider: Decider, applied: Applied, batch: BatchSummary) -> list[str]:
     """What is worth knowing about the decisions on one batch."""
     found = list(applied.source.notes)
+    if batch.label_note:
+        found.append(batch.label_note)
     rule = decider.rule
     if rule and not decider.batch_check:
         found.append(

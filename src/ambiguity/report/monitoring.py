@@ -40,6 +40,7 @@ def in_words(batches: Sequence[BatchSummary]) -> list[str]:
         lines.append(
             f"The model is right on {percent(right)} of {counted(labelled, 'labelled row')}."
         )
+    lines += dict.fromkeys(each.label_note for each in batches if each.label_note)
     promises = {each.promise for each in batches}
     if broken := [short(each.batch) for each in batches if each.promise == Promise.BROKEN]:
         lines.append(
