@@ -332,7 +332,15 @@ class SelectiveClassifier(ClassifierMixin, BaseEstimator):
     def _predictions(self, X: Any) -> Predictions:
         X = self._checked_new(X)
         if self.estimator_ is None:
-            return self._applier.predict(self._source(X))
+            source = self._source(X)
+            if (
+                reasons := []
+                if source.unfamiliar is None
+                else list(filter(None, source.unfamiliar))
+            ):
+                words = f"`decide` would refer {counted(len(reasons), 'row')}, as {reasons[0]}."
+                warnings.warn(words, stacklevel=3)
+            return self._applier.predict(source)
         return self._applier.predict_given(self._given(X))
 
     def _given(self, X: Any) -> Given:
