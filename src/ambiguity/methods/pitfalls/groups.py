@@ -66,6 +66,8 @@ def can_be_memorised(table: TrialData, name: str, groups: np.ndarray) -> bool:
 
 def stems(identifiers: pd.Series) -> Iterator[pd.Series]:
     """Yield the prefixes and the parts of identifiers such as phon_R01_S01_1 or cats/p12a.png."""
+    # pandas 3.0 gives text to Arrow's regular expressions, in which \w is ASCII only.
+    identifiers = identifiers.astype(pd.StringDtype("python", na_value=np.nan))
     examples = identifiers.dropna().iloc[:SCREENED_ROWS]
     if examples.empty or examples.str.count(" ").mean() > 1:  # then it is prose
         return
