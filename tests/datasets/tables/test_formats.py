@@ -91,6 +91,13 @@ def test_a_vector_of_another_length_is_refused_in_training_and_ruled_out_later(r
     assert new.inputs[1].tolist() == VECTORS["v"][1].tolist()
 
 
+@pytest.mark.parametrize("cell", ["error", 3, ["a", "b"]])
+def test_a_cell_that_is_no_vector_rules_out_its_own_row(read, cell):
+    frame = VECTORS[:3].assign(v=[cell, *VECTORS["v"][1:3]])
+    new = table.read_new(table.Settings(), read(VECTORS, "t.parquet").layout, frame)
+    assert new.unfamiliar.tolist() == ["v does not have 2 numbers", "", ""]
+
+
 def test_a_one_hot_row_needs_one_class(read):
     frame = ONE_HOT.copy()
     frame.loc[0, ["is_ill", "is_well"]] = 0

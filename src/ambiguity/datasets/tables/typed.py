@@ -6,9 +6,10 @@ import warnings
 from contextlib import suppress
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
-from pandas.api.types import infer_dtype, is_list_like
+from pandas.api.types import infer_dtype
 from pyarrow import feather, parquet
 
 from ambiguity.checks import InputError
@@ -83,7 +84,7 @@ def _note_on_categories(dtype: object) -> dict[bytes, str] | None:
 
 
 def _as_array(values: pd.Series) -> pa.Array:
-    """Cells of several types become text."""
+    """Cells of several types become text, unless most are vectors of numbers."""
     if values.dtype.kind in "biuf":
         return pa.array(values)
     values = values.infer_objects()
@@ -91,13 +92,25 @@ def _as_array(values: pd.Series) -> pa.Array:
         return pa.array(values.cat.rename_categories(_category_name))
     if values.dtype != object:
         return pa.array(values)
-    is_mixed = infer_dtype(values, skipna=True).startswith("mixed")
-    if not is_mixed or all(
-        is_list_like(cell) and type(cell) is not dict for cell in values.dropna()
-    ):
-        with suppress(pa.ArrowException, OverflowError):
+    if not infer_dtype(values, skipna=True).startswith("mixed"):
+        with suppress(OverflowError):
             return pa.array(values)
-    return pa.array(values.astype("str"))
+    is_vector = values.map(_is_vector)
+    if 2 * is_vector.sum() <= values.count():
+        return pa.array(values.astype("str"))
+    # Any other cell becomes a vector of one missing value, so that its length gives it away.
+    cells = zip(values, is_vector, values.notna(), strict=True)
+    vectors = [
+        np.asarray(cell if fits else [np.nan], float) if is_filled else None
+        for cell, fits, is_filled in cells
+    ]
+    return pa.array(vectors, pa.large_list(pa.float64()))
+
+
+def _is_vector(cell: object) -> bool:
+    numbers = ("floating", "integer", "mixed-integer-float")
+    is_flat = isinstance(cell, list | tuple) or (isinstance(cell, np.ndarray) and cell.ndim == 1)
+    return is_flat and infer_dtype(cell, skipna=True) in numbers
 
 
 def _category_name(value: object) -> str:
