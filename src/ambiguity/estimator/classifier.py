@@ -1,5 +1,6 @@
 """`SelectiveClassifier`, and the file that it is saved to."""
 
+import warnings
 from collections.abc import Mapping
 from dataclasses import replace
 from itertools import chain
@@ -292,9 +293,13 @@ class SelectiveClassifier(ClassifierMixin, BaseEstimator):
 
     def _predictions(self, X: Any) -> Predictions:
         X = self._checked_new(X)
-        if self._wrapped is None:
-            return self._applier.predict(self._source(X))
-        return self._applier.decider.recalibrated(Predictions.from_given(self._wrapped(X)))
+        if self._wrapped:
+            return self._applier.decider.recalibrated(Predictions.from_given(self._wrapped(X)))
+        source = self._source(X)
+        if source.unfamiliar is not None and (reasons := list(filter(None, source.unfamiliar))):
+            words = f"`decide` would refer {counted(len(reasons), 'row')}, as {reasons[0]}."
+            warnings.warn(words, stacklevel=3)
+        return self._applier.predict(source)
 
     def _source(self, X: Any) -> Source:
         """New rows as the core takes them, with the answers of the user's own estimator."""
