@@ -37,7 +37,7 @@ def compared(table: pd.DataFrame, python: str, folder: Path) -> list[str]:
     new.drop(columns="label").to_csv(folder / "new.csv", index=False)
     analyze = ["-m", "ambiguity", "analyze", "old.csv", "--label", "label"]
     times = seconds(folder, sys.executable, *analyze), seconds(folder, python, "-c", THEIRS)
-    ours = Results(folder / "results").predict(folder / "new.csv")["predicted"]
+    ours = Results(folder / "results").predict(folder / "new.csv")["predicted"].astype("str")
     theirs = pd.read_csv(folder / "theirs.csv", dtype=str)["label"]
     accuracies = [(each.to_numpy() == new["label"].to_numpy()).mean() for each in (ours, theirs)]
     return [f"{len(old):,}", *(f"{each:.3f}" for each in accuracies), *map("{:.0f}".format, times)]

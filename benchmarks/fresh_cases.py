@@ -180,9 +180,8 @@ class Study:
         estimators = {"stack": None, "network": network, "given": FrozenEstimator(self._own_model)}
         costs = {0: 1} if world.study.get("recalibrate") else None  # any cost recalibrates
         model = SelectiveClassifier(estimators[self.model], risk=RISK, costs=costs)
-        columns = [*FEATURES, "day"] if world.drift else FEATURES
-        model.fit(old[columns], old[LABEL], groups=old.get("patient"))
-        outcomes = _outcomes(model.decide(fresh[columns]), fresh)
+        model.fit(old[world.columns], old[LABEL], groups=old.get("patient"))
+        outcomes = _outcomes(model.decide(fresh[world.columns]), fresh)
         return Trial(model.summary_, outcomes, _protected(model._applier.decider))
 
     def _analyze(self) -> Trial:
@@ -235,8 +234,7 @@ class Study:
         """The user's model, which is crude, and has learnt from other rows."""
         random = np.random.default_rng([self._seed, 9])
         rows = self.world.draw(random, self.world.rows, is_new=False)
-        columns = [*FEATURES, "day"] if self.world.drift else FEATURES
-        return make_pipeline(_numbers(), GaussianNB()).fit(rows[columns], rows[LABEL])
+        return make_pipeline(_numbers(), GaussianNB()).fit(rows[self.world.columns], rows[LABEL])
 
     def _draw(self, part: int, size: int, *, is_new: bool = False, site: int = 0) -> pd.DataFrame:
         random = np.random.default_rng([self._seed, part])

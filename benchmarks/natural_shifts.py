@@ -81,7 +81,7 @@ def judged(drift: Drift, results: Results) -> Iterator[dict]:
     before = results.table("uncertainty")["accuracy"][0]
     for batch in drift.batches:
         table = Results(results.folder).predict(batch.drop(columns=drift.label))
-        is_right = table["predicted"] == batch[drift.label].astype("str")
+        is_right = table["predicted"] == batch[drift.label]
         oracle = estimated_threshold(Cases.of(table["doubt"], is_right), drift.risk)
         error = 1 - is_right[~table["refer"]].mean()
         yield {

@@ -114,7 +114,7 @@ def judged(case: Case, folder: Path) -> dict:
     results = Results(folder / name)
     run = results.table("uncertainty").iloc[0]
     decided = results.predict(folder / "new.csv", ignore_shift=True)
-    is_right = decided["predicted"].to_numpy() == new[label].astype("str").to_numpy()
+    is_right = decided["predicted"].astype("str").to_numpy() == new[label].astype("str").to_numpy()
     wrong = ~is_right[~decided["refer"]]
     accuracy = is_right.mean()
     is_promised = bool(run["promised"] and len(wrong))

@@ -24,6 +24,7 @@ class World:
     group_size: int = 1  # a group's rows have one class, and share most of their noise
     drift: float = 0  # how far the clouds move over as many rows as the training data have
     stray: float = 0  # how far the useless number of new rows lies from that of old ones
+    is_dated: bool = False  # rows have two dates whose span tells the class, and the export's year
     rows: int = 2000  # to learn from
     study: dict = field(default_factory=dict)  # keys of its uncertainty study
     models: tuple[str, ...] = MODELS  # that should decide on it
@@ -33,6 +34,12 @@ class World:
         """What its user would tell `analyze`."""
         group = {"group": "patient"} if self.group_size > 1 else {}
         return {"label": LABEL} | group | ({"time": "day"} if self.drift else {})
+
+    @property
+    def columns(self) -> list[str]:
+        """What its user would give an estimator."""
+        dates = ["opened", "closed", "export"] if self.is_dated else []
+        return [*FEATURES, *dates, *(["day"] if self.drift else [])]
 
     def draw(
         self, random: np.random.Generator, size: int, *, is_new: bool, site: int = 0
@@ -58,6 +65,12 @@ class World:
             frame["patient"] = np.strings.add(f"{random.integers(10**9)}-", groups.astype(str))
         if self.drift:
             frame["day"] = (1000 * time).astype(int)
+        if self.is_dated:
+            opened = pd.Timestamp("2020") + pd.to_timedelta(random.integers(0, 1000, size), "D")
+            closed = opened + pd.to_timedelta(random.poisson(10 + 3 * labels), "D")
+            frame["opened"] = opened.strftime("%d.%m.%y")
+            frame["closed"] = closed.strftime("%d%b%Y").str.upper()
+            frame["export"] = 2023 + is_new
         return frame.assign(**{LABEL: labels})
 
     def _centres(self) -> np.ndarray:
@@ -77,6 +90,8 @@ WORLDS = {
     "in time": World((0.6, 0.4), radius=1.1, drift=0.5),
     "rare class": World((0.94, 0.06), radius=1.2),
     "many classes": World((0.05,) * 20, radius=4.2, study={"recalibrate": True}),
+    # A network reads the export's year, and must refer these rows.
+    "dated": World((0.5, 0.5), radius=1.1, is_dated=True, models=("stack", "given")),
     # Only the stack can ignore a column. Any other model must refer these rows.
     "stray column": World((0.5, 0.5), radius=1.1, stray=1000, models=("stack",)),
 }

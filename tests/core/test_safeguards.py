@@ -93,3 +93,16 @@ def test_a_column_that_hardly_moved_the_model_is_checked():
     with pytest.warns(UserWarning, match="age"):
         decisions = model.decide(frame.assign(age=365 * frame["age"]))
     assert decisions["unfamiliar_because"].str.startswith("age is").all()
+
+
+@pytest.mark.parametrize(("effect", "least", "most"), [(0, 0, 0.05), (3, 0.4, 0.7)])
+def test_a_new_year_is_unfamiliar_only_where_it_moves_the_model(effect, least, most):
+    remote = Remote()
+    frame, is_ill, remote.log_odds_, _ = patients(0)
+    model = SelectiveClassifier(FrozenEstimator(remote)).fit(frame.assign(year=2015), is_ill)
+    frame, _, log_odds, _ = patients(1)
+    remote.log_odds_ = log_odds + effect
+    with warnings.catch_warnings(action="ignore"):
+        decisions = model.decide(frame.assign(year=2016))
+    assert least <= decisions["unfamiliar_because"].str.startswith("year is").mean() <= most
+    assert decisions.attrs["verdict"] == ("shifted" if effect else "alike")

@@ -131,7 +131,10 @@ class Applier:
                 part = self._predict(source, number, rows, inputs)
                 texts = _texts(source, rows)
                 if decider.row_check:
-                    part = replace(part, unfamiliar_because=decider.row_check(inputs, texts))
+                    checked = inputs
+                    if decider.batch_check:
+                        checked = decider.batch_check.pardoned(inputs, part.probabilities)
+                    part = replace(part, unfamiliar_because=decider.row_check(checked, texts))
                 if ask and decider.explainer:
                     asked = decider.explainer.rows(decider.trained.clipped(inputs), texts, rows)
                     layout = decider.trained.layout

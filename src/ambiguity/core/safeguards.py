@@ -125,7 +125,7 @@ class RowCheck:
         because = np.empty(len(predictions), object)
         is_fitted_on = np.isin(predictions.rows, rows)
         because[is_fitted_on] = reasons[np.searchsorted(rows, predictions.rows[is_fitted_on])]
-        because[~is_fitted_on] = check.on_dataset(data, predictions.rows[~is_fitted_on])
+        because[~is_fitted_on] = check.on_dataset(data, predictions[~is_fitted_on], None)
         return check, replace(predictions, unfamiliar_because=because)
 
     @property
@@ -143,13 +143,19 @@ class RowCheck:
             reasons = _first_reason(of_columns, reasons)
         return reasons
 
-    def on_dataset(self, data: Dataset, rows: np.ndarray) -> np.ndarray:
-        """The same for some rows of a data set, which are read a block at a time."""
+    def on_dataset(
+        self, data: Dataset, predictions: LabelledPredictions, batch_check: "BatchCheck | None"
+    ) -> np.ndarray:
+        """The same for the rows of some predictions, which are read a block at a time."""
+        rows = predictions.rows
         reasons = np.empty(len(rows), object)
-        inputs = StoredInputs(data, rows, self.layout)
+        stored = StoredInputs(data, rows, self.layout)
         for start in range(0, len(rows), self.layout.batch_rows):
             block = slice(start, start + self.layout.batch_rows)
-            reasons[block] = self(inputs[block], data.texts.loc[rows[block], self.layout.texts])
+            inputs = stored[block]
+            if batch_check:
+                inputs = batch_check.pardoned(inputs, predictions.probabilities[block])
+            reasons[block] = self(inputs, data.texts.loc[rows[block], self.layout.texts])
         return reasons
 
     def to_arrays(self) -> dict[str, np.ndarray]:
@@ -178,6 +184,7 @@ class BatchCheck:
     features: CheckedFeatures
     reference: Reference
     accuracy_by_confidence: IsotonicCalibration | None  # format 2 has none
+    constants: np.ndarray | None = None  # (D,): the only value that an input had, or else NaN
 
     @classmethod
     def fit(
@@ -199,16 +206,29 @@ class BatchCheck:
             held_out_groups=unseen.groups,
             importance=importances,
         )
+        constants = None
         if len(unseen) and KINDS[trained.spec.method].reads_given:
             some = unseen[subsample(len(unseen), data.layout)]
             inputs = None if importances is None else features.values(data.inputs(some.rows))
             reference = reference.with_unknown_inputs(
                 inputs, some.probabilities, some.labels, some.groups
             )
+            constants = _constants(data.inputs(rows)) if reference.residuals else None
         isotonic = None
         if len(unseen):
             isotonic = IsotonicCalibration.of_probabilities(unseen.confidence, unseen.correct)
-        return cls(features, reference, isotonic)
+        return cls(features, reference, isotonic, constants)
+
+    def pardoned(self, inputs: np.ndarray, probabilities: np.ndarray) -> np.ndarray:
+        """The inputs with the old value in each constant column, where a new one moved nothing.
+
+        Such a column, as the year of an export, leaves open whether a user's model reads it. A row
+        shows that it does not by having the probabilities that its other columns predict.
+        """
+        if self.constants is None:
+            return inputs
+        is_as_expected = self.reference.is_as_expected(self.features.values(inputs), probabilities)
+        return np.where(is_as_expected[:, None] & ~np.isnan(self.constants), self.constants, inputs)
 
     def __call__(
         self,
@@ -218,6 +238,8 @@ class BatchCheck:
         with_recent: Callable[[Counts], Counts] | None = None,
     ) -> Shift:
         """How new rows, at most a `subsample` of a batch, differ from the old."""
+        if self.constants is not None:
+            blocks = [self.pardoned(np.concatenate(list(blocks)), predictions.probabilities)]
         return self.reference.compare(
             self.features.select(blocks),
             predictions.probabilities,
@@ -228,6 +250,8 @@ class BatchCheck:
 
     def to_arrays(self) -> dict[str, np.ndarray]:
         arrays = storage.prefixed("reference", self.reference.to_arrays())
+        if self.constants is not None:
+            arrays["constants"] = self.constants
         if self.accuracy_by_confidence:
             arrays |= storage.prefixed("isotonic", vars(self.accuracy_by_confidence))
         return arrays
@@ -241,8 +265,9 @@ class BatchCheck:
             names=features.layout.features,
             categories=features.layout.categories,
         )
-        isotonic = storage.under("isotonic", arrays)
-        return cls(features, reference, IsotonicCalibration(**isotonic) if isotonic else None)
+        stored = storage.under("isotonic", arrays)
+        isotonic = IsotonicCalibration(**stored) if stored else None
+        return cls(features, reference, isotonic, arrays.get("constants"))
 
 
 def subsample(count: int, layout: Layout) -> np.ndarray:
@@ -257,6 +282,11 @@ def _training_sample(data: Dataset, scheme: ValidationScheme) -> np.ndarray:
     """The rows that show what is familiar. There are none without features."""
     rows = current_rows(data, scheme.training)
     return rows[subsample(len(rows), data.layout)] if data.layout.has_features else rows[:0]
+
+
+def _constants(inputs: np.ndarray) -> np.ndarray | None:
+    is_constant = np.all(inputs == inputs[0], axis=0)
+    return np.where(is_constant, inputs[0], np.nan) if is_constant.any() else None
 
 
 def _first_reason(preferred: np.ndarray, other: np.ndarray) -> np.ndarray:

@@ -109,7 +109,7 @@ def score_external(
 
     because = ruled_out = data.unfamiliar[predictions.rows]
     if stored.row_check:
-        found = stored.row_check.on_dataset(data, predictions.rows)
+        found = stored.row_check.on_dataset(data, predictions, stored.batch_check)
         because = np.where(ruled_out == "", found, ruled_out)
     predictions = replace(predictions, unfamiliar_because=because)
     usable = predictions[ruled_out == ""]

@@ -268,3 +268,17 @@ def test_a_tiff_s_mistyped_xmp_tag_is_passed_over(tmp_path):
 def test_a_file_that_is_no_image_is_named(tmp_path):
     with pytest.raises(ValueError, match=r"1\.jpg cannot be read as an image: it is damaged"):
         read_bytes(tmp_path, "1.jpg", b"no image")
+
+
+def test_a_new_folder_beside_those_of_the_classes_is_a_new_class(tmp_path):
+    for name in ["may/cat/a.png", "may/fox/deep/b.png", "june/c.png", "d.png"]:
+        save(tmp_path / name)
+    settings = files.Settings(classes=["cat", "dog"])
+    source = files.read_new(settings, Layout((1, 8, 8), "uint8"), tmp_path)
+    labels = dict(zip(source.rows["id"], source.known["label"].fillna(""), strict=True))
+    assert labels == {
+        "may/cat/a.png": "cat",
+        "may/fox/deep/b.png": "fox",
+        "june/c.png": "",
+        "d.png": "",
+    }

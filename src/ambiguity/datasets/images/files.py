@@ -67,18 +67,14 @@ def read(settings: Settings, location: Path) -> Source:
 def read_new(settings: Settings, layout: Layout, data: Path | pd.DataFrame) -> Source:
     """One image, all under a folder, or those that a table names.
 
-    An image in a folder carries that `folder`, and has a label if a folder is named so.
+    An image in a folder carries that `folder`, and has a label if it lies among classes' folders.
     """
     known = carried = None
     if isinstance(data, Path) and data.is_dir():
         found = _found(data)
         ids = [file.relative_to(data).as_posix() for file in found]
         folders = [Path(name).parent for name in ids]
-        labels = [
-            next((part for part in each.parts if part in settings.classes), None)
-            for each in folders
-        ]
-        known = pd.DataFrame({"label": labels}, dtype="str")
+        known = pd.DataFrame({"label": _new_labels(folders, settings.classes)}, dtype="str")
         carried = pd.DataFrame({"folder": list(map(str, folders))}, dtype="str")
         for name in settings.carried:
             check_choice("column", name, ["folder"])
@@ -102,6 +98,18 @@ def read_new(settings: Settings, layout: Layout, data: Path | pd.DataFrame) -> S
         known=known,
         carried=carried,
     )
+
+
+def _new_labels(folders: list[Path], classes: Sequence[str]) -> list[str | None]:
+    """For each folder, the class's folder that it is in. One beside those is a new class."""
+    ways = {folder: [*reversed(folder.parents), folder][1:] for folder in set(folders)}
+    homes = {step.parent for way in ways.values() for step in way if step.name in classes}
+
+    def label(way: list[Path]) -> str | None:
+        known = [step.name for step in way if step.name in classes]
+        return next(iter(known or [step.name for step in way if step.parent in homes]), None)
+
+    return [label(ways[folder]) for folder in folders]
 
 
 def from_files(rows: pd.DataFrame, found: Sequence[Path], settings: Settings) -> Source:

@@ -153,6 +153,11 @@ class Reference:
         envelope = confidence_envelope(probabilities.max(axis=1), labels)
         return replace(self, envelope=envelope, residuals=residuals)
 
+    def is_as_expected(self, inputs: np.ndarray, probabilities: np.ndarray) -> np.ndarray:
+        """Return which rows (N,) have about the probabilities that the model gave such rows."""
+        assert self.residuals
+        return self.residuals.are_usual(self._used(inputs), probabilities)
+
     def _used(self, values: np.ndarray) -> np.ndarray:
         assert self.importance is not None
         return values[:, self.importance > 0]

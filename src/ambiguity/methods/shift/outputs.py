@@ -18,6 +18,7 @@ from ambiguity.methods.stack.fitted import Forest, without_gaps
 # Fixed, since no decision turns on whether a model says 0.999 or 0.9999.
 CONFIDENCE_CUTS = (0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95)
 RESIDUAL_CUTS = (0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9)
+UNUSUAL = 0.01  # the share of old rows whose residuals may count as large
 RESIDUAL = Column("the gap between the model's probabilities and those that it gave such rows")
 
 
@@ -51,6 +52,12 @@ class Residuals:
     ) -> tuple[np.ndarray, list[Column]]:
         """Those of new rows (N, 1), as the `profile` takes them."""
         return _residuals(self.surrogate, inputs, probabilities), [RESIDUAL]
+
+    def are_usual(self, inputs: np.ndarray, probabilities: np.ndarray) -> np.ndarray:
+        """Which rows (N,) have a residual below the least cut that nearly all old ones are."""
+        first_cut = np.argmax(self.profile.shares[0].cumsum() >= 1 - UNUSUAL)
+        residuals = _residuals(self.surrogate, inputs, probabilities).ravel()
+        return np.searchsorted(RESIDUAL_CUTS, residuals) <= first_cut
 
     def to_arrays(self) -> dict[str, np.ndarray]:
         trees = {f"surrogate.{name}": array for name, array in asdict(self.surrogate).items()}
