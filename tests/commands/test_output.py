@@ -94,6 +94,7 @@ def test_an_explained_output_is_replaced_by_a_plain_one_through_its_link():
     [
         ("watch/tables/monitor.csv", "watch", "would overwrite the input"),
         ("new.csv", "results", "holds results"),
+        ("new.csv", "results/figures/watch", "may be shared"),
         ("new.csv", "new.csv", "is a file"),
     ],
 )

@@ -106,3 +106,19 @@ def test_a_new_year_is_unfamiliar_only_where_it_moves_the_model(effect, least, m
         decisions = model.decide(frame.assign(year=2016))
     assert least <= decisions["unfamiliar_because"].str.startswith("year is").mean() <= most
     assert decisions.attrs["verdict"] == ("shifted" if effect else "alike")
+
+
+@pytest.mark.parametrize("share", [0.1, 1])
+def test_swapped_probabilities_are_not_decided_on_a_wide_table_either(share):
+    random = np.random.default_rng(0)
+    old, new = random.normal(size=(600, 40)), random.normal(size=(1000, 40))
+    was_ill = random.random(len(old)) < expit(old.sum(axis=1))
+    remote = Remote()
+    remote.log_odds_ = old.sum(axis=1)
+    model = SelectiveClassifier(FrozenEstimator(remote)).fit(old, was_ill)
+    is_swapped = random.random(len(new)) < share
+    remote.log_odds_ = np.where(is_swapped, -1, 1) * new.sum(axis=1)
+    with warnings.catch_warnings(action="ignore"):
+        is_decided = ~model.decide(new)["refer"]
+    assert is_decided[is_swapped].mean() < 0.15
+    assert share == 1 or is_decided[~is_swapped].mean() > 0.5

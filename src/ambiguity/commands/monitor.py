@@ -42,6 +42,9 @@ def write_monitor(
         raise InputError(
             f"{out} holds results, and monitor would write over their report. Choose another --out."
         )
+    holders = (out / paths.REPORT).resolve().parents
+    if any(each.name == "figures" and folder.is_ours(each.parent) for each in holders):
+        raise InputError(f"{out} may be shared, and monitor's page may not. Choose another --out.")
     if out.is_file():
         raise InputError(f"{out} is a file, and monitor needs a folder. Choose another --out.")
     tables = [out / TABLE, out / TABLE_CSV]

@@ -18,7 +18,7 @@ from ambiguity.core.batches import Applied, Batch
 from ambiguity.core.decider import Decider
 from ambiguity.core.predictions import Decisions, Predictions
 from ambiguity.core.recent import SMALL, Recent, StoredRecent
-from ambiguity.core.safeguards import subsample
+from ambiguity.core.safeguards import check_rows, ignoring_shift, subsample
 from ambiguity.datasets.conversion import converter
 from ambiguity.datasets.dataset import Layout, Source, as_columns
 from ambiguity.datasets.kinds import NewData, Reader, reader_of
@@ -106,17 +106,16 @@ class Applier:
         because = np.where(ruled_out == "", predictions.unfamiliar_because, ruled_out)
         predictions = replace(predictions, unfamiliar_because=because)
 
+        judged = ignoring_shift(predictions) if ignore_shift else predictions
         checked, decisions = [], []
         for name, rows in batches.items():
             inputs = kept_inputs[np.searchsorted(kept, compared[name])]
             shift, with_recent = self._shift(source, compared[name], inputs, predictions)
             checked.append(Batch(name, rows, shift, with_recent))
-            decisions.append(
-                self.decider.decide(predictions[rows], None if ignore_shift else shift)
-            )
+            decisions.append(self.decider.decide(judged[rows], None if ignore_shift else shift))
         in_order = np.argsort(np.concatenate(list(batches.values())))
         decided = Decisions.concatenate(decisions)[in_order]
-        return Applied(source, predictions, decided, checked, explanations)
+        return Applied(source, judged, decided, checked, explanations)
 
     def _scan(
         self, source: Source, kept: np.ndarray, explain: bool, progress: bool
@@ -131,10 +130,10 @@ class Applier:
                 part = self._predict(source, number, rows, inputs)
                 texts = _texts(source, rows)
                 if decider.row_check:
-                    checked = inputs
-                    if decider.batch_check:
-                        checked = decider.batch_check.pardoned(inputs, part.probabilities)
-                    part = replace(part, unfamiliar_because=decider.row_check(checked, texts))
+                    because = check_rows(
+                        decider.row_check, decider.batch_check, inputs, texts, part.probabilities
+                    )
+                    part = replace(part, unfamiliar_because=because)
                 if ask and decider.explainer:
                     asked = decider.explainer.rows(decider.trained.clipped(inputs), texts, rows)
                     layout = decider.trained.layout

@@ -12,6 +12,7 @@ from ambiguity.core.calibration import Calibrated
 from ambiguity.core.decider import Decider
 from ambiguity.core.predictions import LabelledPredictions, Outcomes
 from ambiguity.core.rule import Rule, as_answers
+from ambiguity.core.safeguards import ignoring_shift
 from ambiguity.core.specs import RunKeys
 from ambiguity.datasets.dataset import Dataset
 from ambiguity.datasets.splits import Provenance, units_of
@@ -192,16 +193,16 @@ def external_validation(
     rule = decider.rule
     assert rule
     estimate = decider.estimated_accuracy(outcomes.predictions, shift)
-    without_shift = replace(outcomes, decisions=decider.decide(outcomes.predictions))
-    ignoring_shift = _rule_validation(rule, without_shift, own_data)
+    decisions = decider.decide(ignoring_shift(outcomes.predictions))
+    regardless = _rule_validation(rule, replace(outcomes, decisions=decisions), own_data)
     return ExternalValidation(
         **vars(_rule_validation(rule, outcomes, own_data)),
         shift=shift.verdict,
         shift_differences="; ".join(difference.words for difference in shift.differences),
         estimated_accuracy=estimate.value if estimate else None,
         promise=promise_verdicts(rule, [outcomes])[0],
-        accepted_ignoring_shift=ignoring_shift.accepted,
-        accepted_error_ignoring_shift=ignoring_shift.accepted_error,
+        accepted_ignoring_shift=regardless.accepted,
+        accepted_error_ignoring_shift=regardless.accepted_error,
     )
 
 

@@ -17,12 +17,14 @@ from ambiguity.methods.shift.batches import Counts, Reference, Shift
 from ambiguity.methods.shift.columns import most_rows
 from ambiguity.methods.shift.familiarity import Familiarity
 from ambiguity.methods.shift.topics import Topics
-from ambiguity.models.importance import column_importances
+from ambiguity.models.importance import MOST_COLUMNS, column_importances
 from ambiguity.models.kinds import KINDS
 from ambiguity.models.trained import StoredInputs, Trained
 from ambiguity.models.validation import ValidationScheme, current_rows
 
 MOST_BLOCKS = 8  # of inputs that a check holds at once, which bounds its memory for large images
+SMALL_RESIDUAL = 0.2  # in probability
+OTHER_OUTPUTS = "the model's probabilities are unlike those that it gave such rows"
 
 Arrays = Mapping[str, np.ndarray]
 
@@ -50,6 +52,12 @@ class CheckedFeatures:
         factors = {names.index(feature): factor for feature, (_, factor) in dates.items()}
         shown = [dates[name][0] if name in dates else name for name in names]
         return cls(replace(layout, features=shown), columns, factors)
+
+    @property
+    def are_few(self) -> bool:
+        """Whether they are a vector that is short enough for a surrogate to learn from."""
+        shape = self.layout.shape
+        return len(shape) == 1 and 0 < shape[0] <= MOST_COLUMNS
 
     def values(self, inputs: np.ndarray) -> np.ndarray:
         """Their values in a block of the model's inputs."""
@@ -125,7 +133,8 @@ class RowCheck:
         because = np.empty(len(predictions), object)
         is_fitted_on = np.isin(predictions.rows, rows)
         because[is_fitted_on] = reasons[np.searchsorted(rows, predictions.rows[is_fitted_on])]
-        because[~is_fitted_on] = check.on_dataset(data, predictions[~is_fitted_on], None)
+        others = predictions[~is_fitted_on]
+        because[~is_fitted_on] = check_stored_rows(check, None, data, others)
         return check, replace(predictions, unfamiliar_because=because)
 
     @property
@@ -141,21 +150,6 @@ class RowCheck:
         if self.familiarity:
             of_columns = self.familiarity.reasons(self.features.values(inputs))
             reasons = _first_reason(of_columns, reasons)
-        return reasons
-
-    def on_dataset(
-        self, data: Dataset, predictions: LabelledPredictions, batch_check: "BatchCheck | None"
-    ) -> np.ndarray:
-        """The same for the rows of some predictions, which are read a block at a time."""
-        rows = predictions.rows
-        reasons = np.empty(len(rows), object)
-        stored = StoredInputs(data, rows, self.layout)
-        for start in range(0, len(rows), self.layout.batch_rows):
-            block = slice(start, start + self.layout.batch_rows)
-            inputs = stored[block]
-            if batch_check:
-                inputs = batch_check.pardoned(inputs, predictions.probabilities[block])
-            reasons[block] = self(inputs, data.texts.loc[rows[block], self.layout.texts])
         return reasons
 
     def to_arrays(self) -> dict[str, np.ndarray]:
@@ -209,7 +203,7 @@ class BatchCheck:
         constants = None
         if len(unseen) and KINDS[trained.spec.method].reads_given:
             some = unseen[subsample(len(unseen), data.layout)]
-            inputs = None if importances is None else features.values(data.inputs(some.rows))
+            inputs = features.values(data.inputs(some.rows)) if features.are_few else None
             reference = reference.with_unknown_inputs(
                 inputs, some.probabilities, some.labels, some.groups
             )
@@ -219,7 +213,12 @@ class BatchCheck:
             isotonic = IsotonicCalibration.of_probabilities(unseen.confidence, unseen.correct)
         return cls(features, reference, isotonic, constants)
 
-    def pardoned(self, inputs: np.ndarray, probabilities: np.ndarray) -> np.ndarray:
+    def residuals(self, inputs: np.ndarray, probabilities: np.ndarray) -> np.ndarray:
+        """How far (N,) a user's model answers from what it gave such rows."""
+        assert self.reference.residuals
+        return self.reference.residuals(self.features.values(inputs), probabilities).ravel()
+
+    def pardoned(self, inputs: np.ndarray, residuals: np.ndarray) -> np.ndarray:
         """The inputs with the old value in each constant column, where a new one moved nothing.
 
         Such a column, as the year of an export, leaves open whether a user's model reads it. A row
@@ -227,8 +226,8 @@ class BatchCheck:
         """
         if self.constants is None:
             return inputs
-        is_as_expected = self.reference.is_as_expected(self.features.values(inputs), probabilities)
-        return np.where(is_as_expected[:, None] & ~np.isnan(self.constants), self.constants, inputs)
+        is_pardoned = (residuals[:, None] <= SMALL_RESIDUAL) & ~np.isnan(self.constants)
+        return np.where(is_pardoned, self.constants, inputs)
 
     def __call__(
         self,
@@ -239,7 +238,8 @@ class BatchCheck:
     ) -> Shift:
         """How new rows, at most a `subsample` of a batch, differ from the old."""
         if self.constants is not None:
-            blocks = [self.pardoned(np.concatenate(list(blocks)), predictions.probabilities)]
+            inputs = np.concatenate(list(blocks))
+            blocks = [self.pardoned(inputs, self.residuals(inputs, predictions.probabilities))]
         return self.reference.compare(
             self.features.select(blocks),
             predictions.probabilities,
@@ -268,6 +268,46 @@ class BatchCheck:
         stored = storage.under("isotonic", arrays)
         isotonic = IsotonicCalibration(**stored) if stored else None
         return cls(features, reference, isotonic, arrays.get("constants"))
+
+
+def check_rows(
+    row_check: RowCheck,
+    batch_check: BatchCheck | None,
+    inputs: np.ndarray,
+    texts: pd.DataFrame | None,
+    probabilities: np.ndarray,
+) -> np.ndarray:
+    """Why each row is unfamiliar, in its inputs or in the model's outputs; or "" if it is not."""
+    if batch_check is None or batch_check.reference.residuals is None:
+        return row_check(inputs, texts)
+    residuals = batch_check.residuals(inputs, probabilities)
+    of_inputs = row_check(batch_check.pardoned(inputs, residuals), texts)
+    is_far = residuals > batch_check.reference.residuals.limit
+    return _first_reason(of_inputs, np.where(is_far, OTHER_OUTPUTS, ""))
+
+
+def ignoring_shift(predictions: Predictions) -> Predictions:
+    """Other outputs are a shift of the model's, which a user may choose to ignore."""
+    because = predictions.unfamiliar_because
+    return replace(predictions, unfamiliar_because=np.where(because == OTHER_OUTPUTS, "", because))
+
+
+def check_stored_rows(
+    row_check: RowCheck,
+    batch_check: BatchCheck | None,
+    data: Dataset,
+    predictions: LabelledPredictions,
+) -> np.ndarray:
+    """The same for the rows of some predictions, which are read a block at a time."""
+    layout = row_check.layout
+    reasons = np.empty(len(predictions), object)
+    inputs = StoredInputs(data, predictions.rows, layout)
+    for start in range(0, len(predictions), layout.batch_rows):
+        block = slice(start, start + layout.batch_rows)
+        texts = data.texts.loc[predictions.rows[block], layout.texts]
+        probabilities = predictions.probabilities[block]
+        reasons[block] = check_rows(row_check, batch_check, inputs[block], texts, probabilities)
+    return reasons
 
 
 def subsample(count: int, layout: Layout) -> np.ndarray:

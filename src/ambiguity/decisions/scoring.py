@@ -17,7 +17,7 @@ from ambiguity.core.decider import Decider, Sampling
 from ambiguity.core.evaluation import RunSummary
 from ambiguity.core.explainer import Explainer
 from ambiguity.core.predictions import LabelledPredictions, Outcomes, predictions_for
-from ambiguity.core.safeguards import subsample
+from ambiguity.core.safeguards import check_stored_rows, subsample
 from ambiguity.datasets.breakdown import by_columns
 from ambiguity.datasets.dataset import Dataset, metadata_name
 from ambiguity.datasets.given import check_order
@@ -109,7 +109,7 @@ def score_external(
 
     because = ruled_out = data.unfamiliar[predictions.rows]
     if stored.row_check:
-        found = stored.row_check.on_dataset(data, predictions, stored.batch_check)
+        found = check_stored_rows(stored.row_check, stored.batch_check, data, predictions)
         because = np.where(ruled_out == "", found, ruled_out)
     predictions = replace(predictions, unfamiliar_because=because)
     usable = predictions[ruled_out == ""]

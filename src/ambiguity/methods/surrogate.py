@@ -40,11 +40,7 @@ class Surrogate:
     def fit(
         cls, inputs: np.ndarray, probabilities: np.ndarray, groups: np.ndarray | None = None
     ) -> Self:
-        rows = np.random.default_rng(0).permutation(len(inputs))[:MOST_ROWS]
-        is_tested = np.arange(len(rows)) < round(len(rows) / FOLDS)
-        if groups is not None:
-            is_tested = assign_folds(np.zeros(len(rows)), groups[rows], count=FOLDS) == 0
-        test_rows, train_rows = rows[is_tested], rows[~is_tested]
+        train_rows, test_rows = split(len(inputs), groups)
         ranks = pd.DataFrame(inputs).rank(na_option="top").to_numpy(np.float32)
         trees = ExtraTreesRegressor(TREES, min_samples_leaf=3, max_features=0.5, random_state=0)
         trees.fit(ranks[train_rows], probabilities[train_rows])
@@ -71,6 +67,15 @@ class Surrogate:
             nodes = forest.columns == column
             cuts[nodes] = np.interp(cuts[nodes], np.unique(ranks), np.unique(values))
         return replace(forest, cuts=cuts)
+
+
+def split(count: int, groups: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
+    """The rows that a surrogate learns from, and those that test it, each in a random order."""
+    rows = np.random.default_rng(0).permutation(count)[:MOST_ROWS]
+    is_tested = np.arange(len(rows)) < round(len(rows) / FOLDS)
+    if groups is not None:
+        is_tested = assign_folds(np.zeros(len(rows)), groups[rows], count=FOLDS) == 0
+    return rows[~is_tested], rows[is_tested]
 
 
 def permutation_importance(

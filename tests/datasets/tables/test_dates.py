@@ -134,3 +134,15 @@ def test_a_time_names_the_cell_that_is_no_date():
 )
 def test_codes_and_sentences_are_no_dates(cells):
     assert find_dates(column(*cells)) is None
+
+
+@pytest.mark.parametrize("day", ["31/12", "01/01", "30/06"])
+def test_one_day_of_many_years_is_not_taken_for_many_days_of_one_year(day):
+    found = read_dates(column(*(f"{day}/{year:02}" for year in RANDOM.integers(1, 25, 200))))
+    assert found.moments.dropna().dt.strftime("%d/%m").eq(day).all()
+
+
+@pytest.mark.parametrize(("clock", "unit"), [("T%H", "h"), ("T%H%M", "min"), ("T%H%M%S+01", "s")])
+def test_a_time_of_day_may_lack_its_colons(clock, unit):
+    found = find_dates(MOMENTS.dt.strftime(f"%Y-%m-%d{clock}"))
+    assert found.moments.tolist() == MOMENTS.dt.floor(unit).tolist()

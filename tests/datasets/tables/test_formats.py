@@ -6,7 +6,7 @@ import pytest
 
 from ambiguity.datasets import npz
 from ambiguity.datasets.conversion import converter
-from ambiguity.datasets.tables import table
+from ambiguity.datasets.tables import table, typed
 from ambiguity.datasets.tables.classes import new_labels
 from ambiguity.methods.pitfalls.groups import stems
 
@@ -164,6 +164,32 @@ def test_the_classes_are_those_that_are_meant_and_any_change_is_noted(read, labe
     assert set(source.rows["label"].dropna()) == classes
     assert any("we read" in note for note in source.notes) == (len(classes) < len(set(labels)))
     assert read(frame, categorical=["y"]).rows["label"].nunique() == len(set(labels))
+
+
+@pytest.mark.parametrize(
+    ("counts", "classes"),
+    [
+        ({"0": 20, "1": 20, "pending": 20}, 2),
+        ({"ill": 28, "well": 28, "Pending review": 3, "TBD": 1}, 2),
+        ({"granted": 20, "refused": 20, "pending": 20}, 3),
+        ({"3+4": 20, "4+3": 20, "3+3": 20}, 3),
+        ({"737": 20, "747": 20, "777": 20}, 3),
+    ],
+)
+def test_a_pending_label_is_no_class_unless_it_is_as_common_as_one(read, counts, classes):
+    labels = np.repeat(list(counts), list(counts.values()))
+    frame = pd.DataFrame({"a": np.random.default_rng(0).normal(size=len(labels)), "y": labels})
+    assert read(frame).rows["label"].nunique() == classes
+
+
+def test_a_class_may_have_a_word_such_as_missing_in_its_name():
+    names = ["missing_screw", "unknown caller", "open wound"]
+    assert new_labels(pd.Series(names, dtype="str"), ["sound", "bent"]).tolist() == names
+
+
+def test_a_gap_rounds_no_long_number_in_json_lines(tmp_path):
+    (file := tmp_path / "a.jsonl").write_text('{"id": 9007199254740993}\n{"id": null}\n')
+    assert typed.read_table(file, ".jsonl")["id"].to_pylist() == ["9007199254740993", None]
 
 
 def test_a_missing_code_in_an_array_is_no_class_either(tmp_path):

@@ -10,17 +10,35 @@ from ambiguity.datasets.tables.cells import folded
 from ambiguity.datasets.tables.numerals import BLANKS
 from ambiguity.datasets.tables.spellings import WHOLE, in_one_spelling, means_missing, respelt
 
-BETWEEN_MEMBERS = re.compile(r"[;,|+&]")
+BETWEEN_MEMBERS = re.compile(r"[;,|&]")  # not +, as Gleason's 3+4 is not 4+3
 MISSING_CODE = re.compile(r"(-[789]|-?(9{2,}|9+[78]|8{2,}|7{2,})|-6{2,})(\.0)?")  # as surveys have
-NO_OUTCOME_YET = re.compile(
-    r"\b(pending|await\w*|waiting|outstanding|ongoing|tb[acd]|to ?do|unknown|unk|unclear|unsure"
-    r"|uncertain|undecided|undetermined|indeterminate|inconclusive|unlabell?ed|unreviewed|unrated"
-    r"|unassigned|unclassified|unresolved|unconfirmed|unverified|unavailable|undefined|missing"
-    r"|censored|ausstehend|unbekannt|offen|en attente|inconnue?|pendiente|desconocid[oa])\b"
-    r"|^(not? (yet|known|done|set|sure|available|applicable|recorded|reviewed|assessed|labell?ed"
-    r"|label|data|result|outcome)|to be|(in|under|needs) (progress|process|review)|lost to)\b"
-    r"|^(open|n\W?[adk]\W?|-1(\.0)?|\W+)$"
+NOUN = r"(result|outcome|status|label|review|diagnosis|class|data|still)"
+NOT_YET = re.compile(
+    rf"({NOUN} )?(pending|awaited|outstanding|tb[acd]|to ?do|unlabell?ed|unreviewed|ausstehend"
+    rf"|en attente|pendiente)( {NOUN})?|(awaiting|waiting for|not yet|to be) .+"
+    r"|(in|under|needs) (progress|process|review)"
 )
+NOT_KNOWN = re.compile(  # these may be classes, so only new labels are tried
+    rf"({NOUN} )?(open|waiting|ongoing|unknown|unk|unclear|unsure|uncertain|undecided|undetermined"
+    r"|indeterminate|inconclusive|unrated|unassigned|unclassified|unresolved|unconfirmed|unverified"
+    rf"|unavailable|undefined|missing|censored|unbekannt|offen|inconnue?|desconocid[oa])( {NOUN})?"
+    rf"|not? (known|done|set|sure|available|applicable|recorded|reviewed|assessed|labell?ed|{NOUN})"
+    r"( yet)?|(lost to|pending) .+|n\W?[adk]\W?|-1(\.0)?|\W+"
+)
+
+
+def is_pending(label: str) -> bool:
+    """Whether it says that the outcome is still to come."""
+    return bool(NOT_YET.fullmatch(_words(label)))
+
+
+def _is_not_known(label: str) -> bool:
+    return bool(NOT_KNOWN.fullmatch(_words(label)))
+
+
+def _words(label: str) -> str:
+    """In small letters, and without the marks of `Pending_review` or `(pending)`."""
+    return re.sub(r"(?<=\w)[\s_:(-]+(?=\w)", " ", folded(label)).strip("()[].! ") or label
 
 
 def missing_codes(names: Collection[str]) -> list[str]:
@@ -30,7 +48,7 @@ def missing_codes(names: Collection[str]) -> list[str]:
     if len(others) < 2:
         return []
     numbers = [float(name) for name in others if WHOLE.fullmatch(name)] or [0]
-    reach = 2 * (max(numbers) - min(numbers))
+    reach = max(2 * (max(numbers) - min(numbers)), max(numbers))
     return [
         name
         for name in codes
@@ -65,13 +83,12 @@ def new_labels(
     if not is_new.any():
         return labels
     labels = labels.mask(is_new, in_one_spelling(labels.where(is_new), "label")[0])
-    labels = labels.replace(in_one_order(labels, classes))
+    if not are_declared:
+        labels = labels.replace(in_one_order(labels, classes))
     others = set(labels.dropna().unique()) - set(classes)
     unknown = [name for name in others if folded(name) in BLANKS]
     if not are_declared:
-        unknown += [
-            name for name in others if NO_OUTCOME_YET.search(folded(name).replace("_", " "))
-        ]
+        unknown += [name for name in others if is_pending(name) or _is_not_known(name)]
         unknown += others.intersection(missing_codes([*classes, *others]))
     return labels.mask(labels.isin(unknown))
 

@@ -27,15 +27,23 @@ MONTH_NAMED = ("%d %b %Y", "%d %b %y", "%b %d %Y", "%b %d %y", "%Y %b %d", "%b %
 FORMATS = (*CONTESTED, *MONTH_NAMED, "%Y %m %d", "%Y %m", "%m %Y")
 SEPARATORS = "-/. "
 
-# These three are for Arrow's regular expressions, and the others for Python's.
+# These are for Arrow's regular expressions.
 CLOCK = (
     r"(?i)^(?P<before>.*?)(?:(?:T|,? at |[\s,:_-]+)(?P<hour>\d\d?):(?P<minute>\d\d)"
     r"(?::(?P<second>\d\d(?:\.\d+)?))?[\s\x{202f}]?(?P<half>[AP]\.?M\.?)?"
     r" ?(?:Z|UTC|[A-Z]{1,3}T)?"
     r"(?: ?(?P<sign>[-+])(?P<zone_hour>\d\d?):?(?P<zone_minute>\d\d)?)?(?P<after> \d{4})?)?$"
 )
-COMPACT_CLOCK = r"^(\d{8})[T_ ]?(\d\d)(\d\d)(\d\d)(Z?)$"
+# ISO 8601's times without colons, and their spellings with them.
+ISO_DAY = r"^(\d{8}|\d{4}-\d\d-\d\d)"
+ISO_END = r"((?:\.\d+)?(?:Z|[-+][\d:]+)?)$"
+COMPACT_CLOCKS = {
+    rf"{ISO_DAY}[T_ ]?(\d\d)(\d\d)(\d\d){ISO_END}": r"\1 \2:\3:\4\5",
+    rf"{ISO_DAY}[T ](\d\d)(\d\d){ISO_END}": r"\1 \2:\3\4",
+    rf"{ISO_DAY}[T ](\d\d){ISO_END}": r"\1 \2:00\3",
+}
 HAS_DIGIT = r"\d"
+# These are for Python's.
 LOOKS_LIKE_A_DATE = re.compile(
     r"\d[-/.] ?\d+[-/.] ?\d|^\d{4}[-/]\d\d$|^\d\d?/\d{4}$|^(19|20)\d\d[01]\d[0-3]\d(?!\d{1,5}$)"
     rf"|(?<![a-z])({'|'.join(calendar.month_abbr[1:])})[a-z]*\W*\d\d?(\d\d|\w*\W+\d\d|$)",
@@ -229,7 +237,8 @@ def _without_refuted(
 def _split(values: pd.Series) -> tuple[np.ndarray, list[str], np.ndarray, np.ndarray]:
     """Each cell's index among the distinct days, those days, its time of day and its offset."""
     cells = pc.utf8_trim_whitespace(pa.array(values.fillna("").to_numpy(object), pa.string()))
-    cells = pc.replace_substring_regex(cells, COMPACT_CLOCK, r"\1 \2:\3:\4\5")
+    for compact, with_colons in COMPACT_CLOCKS.items():
+        cells = pc.replace_substring_regex(cells, compact, with_colons)
     parts = pc.extract_regex(pc.replace_substring(cells, "\n", " "), CLOCK)
 
     def number(name: str) -> np.ndarray:
@@ -291,7 +300,7 @@ def _plausible(readings: pd.DataFrame, counts: np.ndarray, known: list[str]) -> 
     ]
     if YEAR_FIRST in formats and len(formats) > 1:
         others = [name for name in formats if name != YEAR_FIRST]
-        if _has_the_days(readings[YEAR_FIRST]):
+        if _spans_months(readings[YEAR_FIRST]) and _has_the_days(readings[YEAR_FIRST]):
             return [YEAR_FIRST]
         if any(_has_the_days(readings[name]) for name in others):
             formats = others
@@ -301,6 +310,12 @@ def _plausible(readings: pd.DataFrame, counts: np.ndarray, known: list[str]) -> 
     if against <= STRAY_SHARE * counts.sum():
         return known
     return formats if against > STRAY_CELLS else list(dict.fromkeys([*known, *formats]))
+
+
+def _spans_months(reading: pd.Series) -> bool:
+    """Otherwise its days may be the years of dates such as 31/12/22 and 01/07/30."""
+    time = reading.dropna().dt
+    return time.month.nunique() > 1 and time.day.min() < FEWEST_DAYS
 
 
 def _has_the_days(reading: pd.Series) -> bool:

@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Container, Sequence
 from decimal import Decimal
 
 import pandas as pd
@@ -52,11 +52,15 @@ def in_one_spelling(values: pd.Series, name: str) -> tuple[pd.Series, list[str]]
     return _changed(values, changes), [f"In {name!r}, we read {listing(read)}."] if read else []
 
 
-def placeholders_among(labels: pd.Series, is_a_gap_elsewhere: Callable[[str], bool]) -> list[str]:
-    """Those of "NA" and the like that stand for no label. It can be a class, too."""
+def placeholders_among(
+    labels: pd.Series, is_a_gap_elsewhere: Callable[[str], bool], further: Container[str] = ()
+) -> list[str]:
+    """Those of "NA", the like and `further` that stand for no label. They can be classes, too."""
     sizes = labels.value_counts()
     suspects = [
-        name for name in sizes.index if means_missing(name) or name.lower() in ("?", *STATA_MISSING)
+        name
+        for name in sizes.index
+        if means_missing(name) or name.lower() in ("?", *STATA_MISSING) or name in further
     ]
     classes = sizes.drop(suspects)
     if not suspects or len(classes) < 2 or all(map(SHORT_CODE.fullmatch, sizes.index)):

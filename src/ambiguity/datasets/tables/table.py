@@ -17,7 +17,7 @@ from ambiguity.datasets.kinds import NewData, Reader
 from ambiguity.datasets.labels import type_of_spelling
 from ambiguity.datasets.tables import audit, patterns
 from ambiguity.datasets.tables.cells import folded
-from ambiguity.datasets.tables.classes import in_one_order, missing_codes
+from ambiguity.datasets.tables.classes import in_one_order, is_pending, missing_codes
 from ambiguity.datasets.tables.dates import Dates, find_dates, look_like_dates, probes
 from ambiguity.datasets.tables.features import (
     as_features,
@@ -410,7 +410,7 @@ def _spelt(values: pd.Series, name: str, roles: ColumnRoles) -> tuple[pd.Series,
 def _no_labels(
     labels: pd.Series, frame: pd.DataFrame, roles: ColumnRoles, sheet: Sheet
 ) -> list[str]:
-    """The values such as "NA" and -99 that are no class."""
+    """The values such as "NA", "pending" and -99 that are no class."""
 
     def is_a_missing_number(word: str) -> bool:
         with_gaps = [name for name in frame.select_dtypes("number") if frame[name].hasnans]
@@ -422,7 +422,8 @@ def _no_labels(
     codes = [name for name in missing_codes(labels.dropna().unique()) if name not in with_a_column]
     if any(map(means_missing, with_a_column)):
         return codes
-    return codes + placeholders_among(labels.mask(labels.isin(codes)), is_a_missing_number)
+    pending = set(filter(is_pending, labels.dropna().unique())).difference(with_a_column)
+    return codes + placeholders_among(labels.mask(labels.isin(codes)), is_a_missing_number, pending)
 
 
 def _whole_ids(ids: pd.Series, sheet: Sheet) -> pd.Series:

@@ -2,6 +2,7 @@
 
 import json
 import struct
+import sys
 import warnings
 from contextlib import suppress
 from pathlib import Path
@@ -40,14 +41,19 @@ def _json_lines(path: Path) -> pd.DataFrame:
     rows = []
     for number, line in enumerate(read_text(path).replace("\r", "\n").split("\n"), 1):
         try:
-            rows += [{**json.loads(line)}] if line.strip() else []
+            rows += [{**json.loads(line, parse_int=_exact)}] if line.strip() else []
         except (json.JSONDecodeError, TypeError):
             raise InputError(f"line {number} is no JSON object: {line[:40]!r}.") from None
     return pd.json_normalize(rows)
 
 
+def _exact(digits: str) -> int | str:
+    """A long number stays text, since a gap in its column would make a rounded float of it."""
+    return int(digits) if len(digits) <= sys.float_info.dig else digits
+
+
 def _stata(path: Path) -> pd.DataFrame:
-    """Value labels stand for their numbers in the columns in which every value has one."""
+    """Value labels stand for their numbers in the columns in which most values have one."""
     try:
         with warnings.catch_warnings(action="ignore", category=UnicodeWarning):  # of Latin-1
             numbers = pd.read_stata(path, convert_categoricals=False)
@@ -55,7 +61,7 @@ def _stata(path: Path) -> pd.DataFrame:
     except (ValueError, struct.error) as error:
         raise InputError(f"not a Stata file, or one that cannot be read: {error}") from None
     for name, values in labelled.select_dtypes("category").items():
-        if infer_dtype(values.cat.categories) == "string":
+        if np.mean([isinstance(each, str) for each in values.cat.categories]) > 0.5:
             numbers[name] = values
     return numbers
 

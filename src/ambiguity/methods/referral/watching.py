@@ -33,7 +33,7 @@ class Promise(StrEnum):
 PROMISES = {
     Promise.HOLDS: "the promise holds",
     Promise.BROKEN: "the promise is broken",
-    Promise.TOO_FEW: "the labels are too few to judge the promise",
+    Promise.TOO_FEW: "the decided rows' labels are too few to judge the promise",
 }
 
 

@@ -29,8 +29,8 @@ from ambiguity.methods.shift.outputs import (
     CONFIDENCE_CUTS,
     RESIDUAL,
     Residuals,
-    confidence_envelope,
-    overconfident_share,
+    envelope_of,
+    share_beyond,
 )
 from ambiguity.methods.shift.profiles import Change, Profile
 
@@ -148,19 +148,10 @@ class Reference:
         All four describe rows that the model was not trained on.
         """
         residuals = None
-        if inputs is not None and self.inputs and (used := self._used(inputs)).size:
-            residuals = Residuals.fit(used, probabilities, groups)
-        envelope = confidence_envelope(probabilities.max(axis=1), labels)
+        if inputs is not None and inputs.size:
+            residuals = Residuals.fit(inputs, probabilities, labels, groups)
+        envelope = envelope_of(probabilities.max(axis=1, keepdims=True), CONFIDENCE_CUTS, labels)
         return replace(self, envelope=envelope, residuals=residuals)
-
-    def is_as_expected(self, inputs: np.ndarray, probabilities: np.ndarray) -> np.ndarray:
-        """Return which rows (N,) have about the probabilities that the model gave such rows."""
-        assert self.residuals
-        return self.residuals.are_usual(self._used(inputs), probabilities)
-
-    def _used(self, values: np.ndarray) -> np.ndarray:
-        assert self.importance is not None
-        return values[:, self.importance > 0]
 
     def compare(
         self,
@@ -180,7 +171,7 @@ class Reference:
             new["inputs"] = _input_columns(inputs, self.names, self.categories)
         fitted = {"inputs": self.inputs, "outputs": self.outputs}
         if self.residuals and inputs is not None:
-            new["residuals"] = self.residuals.column(self._used(new["inputs"][0]), probabilities)
+            new["residuals"] = self.residuals(new["inputs"][0], probabilities), [RESIDUAL]
             fitted["residuals"] = self.residuals.profile
         profiles = {side: profile for side, profile in fitted.items() if profile and side in new}
         bins = {side: profile.counts(*new[side]) for side, profile in profiles.items()}
@@ -245,16 +236,14 @@ class Reference:
     def _unexplained_share(self, counts: Counts, differences: list[Difference]) -> float:
         """Return the share of rows whose outputs neither the columns nor the classes explain."""
         differing = {each.column for each in differences}
-        is_explained = self.residuals and RESIDUAL.name not in differing
-        if self.envelope is None or is_explained:
+        of_residuals = of_confidence = 0.0
+        if self.residuals and RESIDUAL.name in differing:
+            of_residuals = share_beyond(self.residuals.envelope, counts.bins["residuals"][0])
+        if self.envelope is not None and CONFIDENCE.name in differing:
+            of_confidence = share_beyond(self.envelope, counts.bins["outputs"][1])
+        if self.residuals and of_residuals < TOLERATED_DIFFERENCE:  # the columns explain it
             return 0
-        shares = [0.0]
-        if self.residuals:
-            shares.append(self.residuals.profile.uncovered(counts.bins["residuals"]).item())
-        if CONFIDENCE.name in differing:
-            _, of_confidence = counts.bins["outputs"]
-            shares.append(overconfident_share(self.envelope, of_confidence))
-        return max(shares)
+        return max(of_residuals, of_confidence)
 
     def _rescaled_columns(
         self, differences: list[Difference], values: np.ndarray, columns: list[Column]
