@@ -17,6 +17,7 @@ from ambiguity.datasets.labels import type_of_dtype
 from ambiguity.datasets.prepare import prepare_in_memory
 from ambiguity.datasets.specs import SearchSpec, SettleSpec
 from ambiguity.datasets.tables import table
+from ambiguity.datasets.tables.roles import Settings
 
 NAME = "the data"  # of the data set, in messages
 CALLER = 4  # the stack level of a warning that points at the call of `fit`
@@ -124,7 +125,7 @@ def _source(
 
 def _read_frame(frame: pd.DataFrame, groups: Any, *, is_for_stack: bool) -> Source:
     is_a_column = isinstance(groups, pd.Series) and groups.name in frame.columns
-    reading = table.Settings(ignore=[str(groups.name)] if is_a_column else [])
+    reading = Settings(ignore=[str(groups.name)] if is_a_column else [])
     try:
         return table.read_features(reading, frame, are_needed=is_for_stack)
     except InputError:

@@ -1,8 +1,7 @@
 """A table with a row per sample. Numbers stay as they are, and a category becomes an index."""
 
-from collections import Counter
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from itertools import chain
 from pathlib import Path
 
@@ -25,8 +24,15 @@ from ambiguity.datasets.tables.features import (
     as_plain_inputs,
     columns_of,
 )
-from ambiguity.datasets.tables.numerals import FEW, SIGNS, UnclearNumbersError
+from ambiguity.datasets.tables.numerals import SIGNS, UnclearNumbersError
 from ambiguity.datasets.tables.reshaping import vector_lengths, with_one_label, with_vectors_spread
+from ambiguity.datasets.tables.roles import (
+    ColumnRoles,
+    Settings,
+    column_called_id,
+    columns_matching,
+    find_roles,
+)
 from ambiguity.datasets.tables.sheets import (
     FRAME,
     SUFFIXES,
@@ -48,65 +54,7 @@ from ambiguity.datasets.tables.spellings import (
 from ambiguity.datasets.tables.strays import Faults, new_numbers
 
 DATA_ROW = "data_row"
-NEARLY_ALL = 0.95
 MOST_IGNORED = 50  # columns in which hidden groups are sought
-
-
-@dataclass(frozen=True)
-class Settings:
-    """Names of columns and patterns, as the user typed them."""
-
-    label: str | None = None
-    group: str | None = None
-    id: str | None = None
-    split: str | dict[str, float] | None = None
-    ignore: list[str] = field(default_factory=list)
-    metadata: list[str] = field(default_factory=list)
-    categorical: list[str] = field(default_factory=list)
-    keep: list[str] = field(default_factory=list)
-    text: list[str] = field(default_factory=list)
-    time: str | None = None
-    answer: str | None = None
-    confidence: str | None = None
-    probabilities: str | list[str] | None = None
-    logits: str | None = None
-    raters: str | None = None
-    votes: str | None = None
-    seed: int = 0
-    carried: list[str] = field(default_factory=list)  # further columns to read of new rows
-    id_column: str | None = None  # that training took its ids from, whether it was named or not
-
-    @property
-    def patterns(self) -> list[str]:
-        """Of each model's probabilities or logits."""
-        given = self.probabilities or self.logits or []
-        return [given] if isinstance(given, str) else given
-
-    @property
-    def keys(self) -> dict[str, str]:
-        """The columns that say what a row is, by their names in `Source.rows`."""
-        keys = {"id": self.id, "label": self.label, "group": self.group}
-        if isinstance(self.split, str):
-            keys[self.split] = self.split
-        return {key: name for key, name in keys.items() if name}
-
-
-@dataclass(frozen=True)
-class ColumnRoles:
-    """What each column of a file is for."""
-
-    keys: dict[str, str]
-    ignored: list[str]
-    metadata: list[str]
-    categorical: list[str]
-    kept: list[str]
-    texts: list[str]  # as the user has declared them
-    time: str | None
-    answering: list[str]  # the columns of a model's answer and of its confidence
-    scored: dict[str, dict[str, str]]  # of probabilities or logits, by pattern and class
-    raters: dict[str, str]
-    votes: dict[str, str]  # by class
-    others: list[str]  # may be features
 
 
 def files(settings: Settings, location: Path) -> list[Path]:
@@ -120,7 +68,7 @@ def read(settings: Settings, location: Path) -> Source:
         sheet = open_sheet(location, expected=[*settings.keys.values(), *settings.ignore])
         lengths = vector_lengths(sheet, settings.ignore)
         sheet = with_one_label(with_vectors_spread(sheet, lengths), settings.label)
-        roles = _roles(settings, sheet)
+        roles = find_roles(settings, sheet)
         frame, dates = _frame(sheet, roles)
         rows, notes = _rows(frame, roles, sheet)
         ignored = _ignored(sheet, roles)
@@ -164,7 +112,7 @@ def read_features(settings: Settings, data: pd.DataFrame, *, are_needed: bool) -
     sheet = sheet_of(data)
     lengths = vector_lengths(sheet, settings.ignore)
     sheet = with_vectors_spread(sheet, lengths)
-    roles = _roles(settings, sheet)
+    roles = find_roles(settings, sheet)
     frame, dates = _frame(sheet, roles)
     rows, notes = _rows(frame, roles, sheet)
     source = _with_features(
@@ -229,7 +177,7 @@ def read_new(settings: Settings, layout: Layout, data: NewData) -> Source:
         if settings.id and folded(settings.id) in present:
             ids = sheet.text(column(sheet.names, settings.id, path))
             faults.add(ids.isna().to_numpy(), f"the id {ids.name} is missing")
-        elif called_id := _called_id(sheet):
+        elif called_id := column_called_id(sheet):
             ids = sheet.text(called_id)
         found, notes = as_new_features(sheet, layout, faults)
         if settings.id_column and ids.name is None:
@@ -246,78 +194,6 @@ def read_new(settings: Settings, layout: Layout, data: NewData) -> Source:
             carried=carried_columns(sheet, settings.carried),
             unfamiliar=faults.reasons,
         )
-
-
-def _roles(settings: Settings, sheet: Sheet) -> ColumnRoles:
-    def found(name: str) -> str:
-        return column(sheet.names, name, sheet.path)
-
-    if settings.split in ("id", "label") or (settings.split == "group" and settings.group):
-        raise InputError(f"the split column cannot be called {settings.split!r}.")
-    keys = {key: found(name) for key, name in settings.keys.items()}
-    if list(keys.values()).count(keys.get("label", "")) > 1:
-        raise InputError(f"{keys['label']!r} cannot be more than the label.")
-    ignored = [found(name) for name in settings.ignore]
-    metadata = [found(name) for name in settings.metadata]
-    if "id" not in keys and (name := _called_id(sheet)) and name != keys.get("label"):
-        ids = sheet.text(name)
-        has_a_role = name in (*keys.values(), *ignored, *metadata, *settings.keep)
-        # With a slip or two it is still the id, and is refused for those. A person's repeats more.
-        is_unique = ids.is_unique and ids.notna().all()
-        if is_unique or (ids.nunique() > NEARLY_ALL * len(ids) and not has_a_role):
-            keys = {"id": name} | keys
-        elif name not in metadata and name not in keys.values() and ids.nunique() > FEW:
-            metadata.append(name)  # it is no feature, and results can still be joined by it
-    categorical = [found(name) for name in settings.categorical]
-
-    kept = [found(name) for name in settings.keep]
-    time = found(settings.time) if settings.time else None
-    if time and time not in (*keys.values(), *metadata):
-        metadata.append(time)
-    texts = [found(name) for name in settings.text]
-    answering = [found(name) for name in (settings.answer, settings.confidence) if name]
-    declared = {*keys.values(), *ignored, *metadata}
-    if both := declared.intersection(answering) - set(metadata):
-        raise InputError(f"{listing(map(repr, both))} has another role than your model's answer.")
-    declared.update(answering)
-    if both := declared.intersection([*kept, *texts]) | set(texts).intersection(categorical):
-        raise InputError(
-            f"{listing(map(repr, sorted(both)))} has another role, and cannot be kept or be text."
-        )
-    free = [name for name in sheet.names if name not in declared]
-    scored = {pattern: _matches(pattern, free) for pattern in settings.patterns}
-    raters = _matches(settings.raters, free)
-    votes = _matches(settings.votes, free)
-    matched = Counter(name for own in (*scored.values(), raters, votes) for name in own.values())
-    if both := {name for name, count in matched.items() if count > 1}:
-        raise InputError(f"these columns fit two patterns: {listing(sorted(both))}.")
-    others = [name for name in free if name not in matched]
-    return ColumnRoles(
-        keys,
-        ignored,
-        metadata,
-        categorical,
-        kept,
-        texts,
-        time,
-        answering,
-        scored,
-        raters,
-        votes,
-        others,
-    )
-
-
-def _called_id(sheet: Sheet) -> str | None:
-    return next((name for name in sheet.names if folded(name) == "id"), None)
-
-
-def _matches(pattern: str | None, names: list[str]) -> dict[str, str]:
-    if pattern is None:
-        return {}
-    if not (matches := patterns.matching(pattern, names)):
-        raise InputError(f"the pattern {pattern!r} fits none of the columns {listing(names)}.")
-    return matches
 
 
 def _frame(sheet: Sheet, roles: ColumnRoles) -> tuple[pd.DataFrame, dict[str, Dates]]:
@@ -387,7 +263,7 @@ def _rows(frame: pd.DataFrame, roles: ColumnRoles, sheet: Sheet) -> tuple[pd.Dat
                 "person share an id, name that column with --group."
             )
         return rows, notes
-    if called_id := _called_id(sheet):
+    if called_id := column_called_id(sheet):
         notes.append(
             f"{called_id!r} does not tell the rows apart, so the results' `id` counts them."
         )
@@ -511,7 +387,7 @@ def _new_given(settings: Settings, layout: Layout, sheet: Sheet, faults: Faults)
     for pattern in settings.patterns:
         if layout.has_features and not patterns.matching(pattern, free):
             return None
-        matches = _matches(pattern, free)
+        matches = columns_matching(pattern, free)
         frame = _new_scores(sheet, list(matches.values()), faults, are_logits=bool(settings.logits))
         models[pattern] = patterns.read_given(
             frame, matches, layout.given_classes, are_logits=bool(settings.logits)
