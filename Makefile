@@ -4,7 +4,8 @@ INSTALL := $(BIN)/python -m pip install --constraint envs/constraints.txt
 BY_FILE := --dist loadfile --no-loadscope-reorder
 SLURM_TESTS := tests/workflow/test_slurm.py
 LOWEST_PYTEST := OMP_NUM_THREADS=1 PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 \
-	.venv-lowest/bin/python -m pytest -p xdist --numprocesses 2
+	.venv-lowest/bin/python -m pytest -p xdist --numprocesses 2 \
+	-W ignore::pyparsing.PyparsingDeprecationWarning
 
 .PHONY: demo test test-slow test-slurm test-lowest lint schema bench gpu
 
@@ -25,7 +26,8 @@ test-slurm: | .venv
 
 # On the lowest versions that pyproject.toml admits: a table, an image folder and a night from end to
 # end, and all tests of the readers, since those three reach few of their branches. Plugins are
-# named, as pytest would also find those of the newer versions that this environment hides.
+# named, as pytest would also find those of the newer versions that this environment hides. The lowest
+# Matplotlib calls pyparsing by names that are deprecated.
 test-lowest: .venv-lowest/installed
 	$(LOWEST_PYTEST) -m lowest tests/commands/test_analyze.py
 	$(LOWEST_PYTEST) $(BY_FILE) tests/datasets tests/core/test_new_rows.py

@@ -17,7 +17,7 @@ dependencies:
   - pyarrow >=24
   - pydantic >=2.11
   - pytorch >=2.9
-  - python-calamine >=0.9.1
+  - python-calamine >=0.11.0
   - pyyaml >=6
   - safetensors >=0.6.1
   - scikit-learn >=1.7,<1.10  # methods/stack/trees.py reads its boosted trees' private attributes

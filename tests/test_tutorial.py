@@ -19,8 +19,8 @@ def printed_by(command):
 
 
 def wording(text):
-    """Its numbers depend on the machine and the libraries."""
-    return re.sub(r"\d[\d.,]*", "0", text)
+    """Its numbers depend on the machine and the libraries. "over 99.9%" is one of them."""
+    return re.sub(r"(over )?\d[\d.,]*", "0", text)
 
 
 def test_the_tutorial_runs_as_written(checkout, tmp_path, monkeypatch):
