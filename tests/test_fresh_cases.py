@@ -21,7 +21,13 @@ def test_fresh_rows_bear_out_the_reported_figures(world, model, routes):
     assert not [(route, each) for route, trials in found.items() for each in complaints(trials)]
 
 
-@pytest.mark.parametrize("name", FAULTS)
+@pytest.mark.parametrize(
+    "name",
+    [
+        pytest.param(name, marks=[pytest.mark.slow] if fault.trials > 1 else [])
+        for name, fault in FAULTS.items()
+    ],
+)
 def test_a_planted_fault_is_caught_by_a_complaint_that_is_not_made_without_it(name):
     fault = FAULTS[name]
     assert any(fault.sign in each for each in fault.complaints(planted=True))
