@@ -47,6 +47,14 @@ class Problem:
         offsets = self.random.uniform(1, 2) * self.noise(count)
         return self.table(self.labels(count)[person], offsets[person]), person
 
+    def sites(self) -> tuple[pd.DataFrame, np.ndarray]:
+        """Rows in order of a few sites, each of which shows every class in a way of its own."""
+        count = self.random.integers(5, 13)
+        site = np.sort(self.random.integers(count, size=self.rows))
+        labels = self.labels(self.rows)
+        offsets = self.random.uniform(0.6, 1.2) * self.noise(count * len(self.shares))
+        return self.table(labels, offsets[site * len(self.shares) + labels]), site
+
     def shuffled(self, frame: pd.DataFrame) -> pd.DataFrame:
         return frame.iloc[self.random.permutation(len(frame))]
 
@@ -139,15 +147,147 @@ def harmless_clues(problem: Problem) -> pd.DataFrame:
     )
 
 
-PLANTED = {  # each with the kinds of finding that guard against it
-    numbered_people: {"group"},
-    named_people: {"group"},
-    people_in_a_stem: {"group"},
-    people_in_order: {"order"},
-    copied: {"copies"},
-    nearly_copied: {"copies"},
-    drifting: {"time"},
-    restated: {"leak"},
-    filled: {"leak"},
+def numbered_speakers(problem: Problem) -> pd.DataFrame:
+    """Their numbers rise with one of the features."""
+    frame, site = problem.sites()
+    return problem.shuffled(frame.assign(x0=frame["x0"] + site, q7=site))
+
+
+def speakers_in_order(problem: Problem) -> pd.DataFrame:
+    return problem.sites()[0]
+
+
+def patients_at_sites(problem: Problem) -> pd.DataFrame:
+    frame, site = problem.sites()
+    person = frame.groupby([site, "outcome"]).cumcount().to_numpy() // 4
+    person = pd.factorize(pd.MultiIndex.from_arrays([site, frame["outcome"], person]))[0]
+    frame[frame.filter(like="x").columns] += 1.5 * problem.noise(person.max() + 1)[person]
+    return problem.shuffled(frame.round(3).assign(q7=[f"site {s}" for s in site], q8=person * 3))
+
+
+def class_in_a_stem(problem: Problem) -> pd.DataFrame:
+    """Most names begin with a code for their class."""
+    frame = problem.plain()
+    codes = frame["outcome"].where(problem.random.random(len(frame)) < 0.8, "img")
+    return frame.assign(q7=[f"{code}_{row}.png" for row, code in enumerate(codes)])
+
+
+def unmeasured(problem: Problem) -> pd.DataFrame:
+    """A useful column is empty for most of the smallest class."""
+    frame = problem.plain()
+    codes = pd.factorize(frame["outcome"], sort=True)[0]
+    is_empty = (codes == problem.shares.argmin()) & (problem.random.random(len(frame)) < 0.6)
+    return frame.assign(q7=pd.Series(problem.random.normal(codes)).round(2).mask(is_empty))
+
+
+def few_copies(problem: Problem) -> pd.DataFrame:
+    frame = problem.plain()
+    return problem.shuffled(pd.concat([frame, frame[: len(frame) // 25]]))
+
+
+def informative_category(problem: Problem) -> pd.DataFrame:
+    """Each of its many values leans towards one class."""
+    frame = problem.plain()
+    count = len(frame) // 12
+    codes = pd.factorize(frame["outcome"], sort=True)[0]
+    values = problem.random.integers(count, size=len(frame))
+    leaning = values - values % len(problem.shares) + codes
+    values = np.where(problem.random.random(len(frame)) < 0.5, leaning, values)
+    return frame.assign(q7=[f"shop {value}" for value in values])
+
+
+def sites_in_a_stem(problem: Problem) -> pd.DataFrame:
+    frame, site = problem.sites()
+    names = [f"2024-{'KMPRSTVWXYZQ'[each]}{each}-{row:05}" for row, each in enumerate(site)]
+    return problem.shuffled(frame.assign(q7=names))
+
+
+def uneven_sites(problem: Problem) -> pd.DataFrame:
+    """They stand one after another, and the last has a fifth of the first's rows."""
+    frame, site = problem.sites()
+    is_kept = problem.random.random(len(frame)) > 0.8 * site / site.max()
+    return frame.assign(q7=[f"St {each}" for each in site])[is_kept]
+
+
+def pairs_beside_a_category(problem: Problem) -> pd.DataFrame:
+    """A third of the cases have two rows, and a category shows plainly in the features."""
+    cases = problem.plain()[: 3 * problem.rows // 4]
+    place = problem.random.integers(12, size=len(cases))
+    cases[cases.filter(like="x").columns] += problem.noise(12)[place]
+    cases = cases.assign(place=[f"p{each}" for each in place], q7=[f"L{i}" for i in cases.index])
+    frame = pd.concat([cases, cases[: len(cases) // 3]])
+    frame[frame.filter(like="x").columns] += 0.6 * problem.noise(len(frame))
+    return problem.shuffled(frame.round(3))
+
+
+def speakers_within_classes(problem: Problem) -> pd.DataFrame:
+    return problem.sites()[0].sort_values("outcome", kind="stable")
+
+
+def unmeasured_together(problem: Problem) -> pd.DataFrame:
+    frame = unmeasured(problem)
+    return frame.assign(q8=frame["q7"] + problem.random.normal(size=len(frame)).round(2))
+
+
+def copies_with_few_numbers(problem: Problem) -> pd.DataFrame:
+    """All but two columns are small whole numbers."""
+    frame = copied(problem)
+    whole = frame.filter(like="x").columns[2:]
+    return frame.assign(**frame[whole].round())
+
+
+def class_in_a_folder(problem: Problem) -> pd.DataFrame:
+    frame = problem.plain()
+    names = [f"scans/{name}/{name[::-1]} ({row}).jpg" for row, name in enumerate(frame["outcome"])]
+    return frame.assign(q7=names).sort_values("q7")
+
+
+def rating_scales(problem: Problem) -> pd.DataFrame:
+    """All columns are whole numbers from 1 to 7, and follow three common factors."""
+    frame = problem.plain()
+    numbers = frame.filter(like="x")
+    factors = problem.noise(len(frame))[:, :3] @ problem.noise(3)
+    return frame.assign(**(0.6 * (numbers + factors) + 4).round().clip(1, 7))
+
+
+GROUP = ("group", "q7", "grouped")
+SITE = ("group", "q7", "both figures")
+ORDER = ("order", None, "grouped")
+COPIES = ("copies", None, "grouped")
+LEAK = ("leak", "q7", "left out")
+GAPS = ("leak", "q7", "gaps hidden")
+
+# Each table with what is to be done about it. The search was designed on the first set alone.
+DEVELOPMENT = {
+    numbered_people: {GROUP},
+    named_people: {GROUP},
+    people_in_a_stem: {GROUP},
+    people_in_order: {ORDER},
+    copied: {COPIES},
+    nearly_copied: {COPIES},
+    drifting: {("time", "q7", "ordered")},
+    restated: {LEAK},
+    filled: {LEAK},
+    numbered_speakers: {SITE},
+    speakers_in_order: {ORDER},
+    patients_at_sites: {SITE, ("group", "q8", "grouped")},
+    unmeasured: {GAPS},
+    few_copies: {COPIES},
+    Problem.plain: set(),
+    sorted_by_label: set(),
+    sorted_by_features: set(),
+    coarse: set(),
+    harmless_clues: set(),
+    class_in_a_stem: set(),
+    informative_category: set(),
 }
-SOUND = [Problem.plain, sorted_by_label, sorted_by_features, coarse, harmless_clues]
+HELD_OUT = {
+    sites_in_a_stem: {SITE},
+    uneven_sites: {SITE},
+    pairs_beside_a_category: {GROUP},
+    speakers_within_classes: {ORDER},
+    unmeasured_together: {GAPS, ("leak", "q8", "gaps hidden")},
+    copies_with_few_numbers: {COPIES},
+    class_in_a_folder: set(),
+    rating_scales: set(),
+}
