@@ -18,7 +18,8 @@ from scipy.stats import binomtest
 
 from ambiguity import Results
 from ambiguity.datasets.dataset import Dataset, write_dataset
-from ambiguity.datasets.guarding import Pitfall, guarded
+from ambiguity.datasets.findings import Pitfall
+from ambiguity.datasets.guarding import guarded
 from ambiguity.datasets.specs import SearchSpec
 from ambiguity.datasets.tables import table
 from benchmarks import planted
@@ -52,17 +53,15 @@ def pitfalls_of(frame: pd.DataFrame, label: str, folder: Path) -> list[Pitfall]:
     return guarded(Dataset(folder / "table.arrow"), source.unused, search).pitfalls
 
 
-def simulated(first_seed: int, draws: int, folder: Path) -> Iterator[dict]:
-    for make in [*planted.PLANTED, *planted.SOUND]:
+def actions(pitfalls: list[Pitfall]) -> set[tuple]:
+    return {(each.kind, each.column, each.action) for each in pitfalls if each.action != "kept"}
+
+
+def simulated(tables: dict, first_seed: int, draws: int, folder: Path) -> Iterator[dict]:
+    for make, wanted in tables.items():
         for seed in range(first_seed, first_seed + draws):
-            found = pitfalls_of(make(planted.Problem.drawn(seed)), "outcome", folder)
-            acts = {each.kind for each in found} - {"strong"}
-            wanted = planted.PLANTED.get(make, set())
-            yield {
-                "table": make.__name__,
-                "found": bool(acts & wanted),
-                "other": bool(acts - wanted),
-            }
+            found = actions(pitfalls_of(make(planted.Problem.drawn(seed)), "outcome", folder))
+            yield {"table": make.__name__, "found": found >= wanted, "other": bool(found - wanted)}
 
 
 def cases(data_dir: Path) -> Iterator[Case]:

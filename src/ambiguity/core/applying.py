@@ -21,6 +21,7 @@ from ambiguity.core.recent import SMALL, Recent, StoredRecent
 from ambiguity.core.safeguards import check_rows, ignoring_shift, subsample
 from ambiguity.datasets.conversion import converter
 from ambiguity.datasets.dataset import Layout, Source, as_columns
+from ambiguity.datasets.found import Found
 from ambiguity.datasets.kinds import NewData, Reader, reader_of
 from ambiguity.datasets.specs import Embedding
 from ambiguity.methods.explaining import Predict, Rows
@@ -74,8 +75,10 @@ class Applier:
         trained = self.decider.trained
         reader = self.reader_for(data)
         assert reader.read_new
-        settings = reader.parsed({**trained.facts.source, "classes": trained.classes, **asked})
-        return reader.read_new(settings, self._layout, data)
+        found = Found.of(trained.facts.source)
+        own = {"classes": trained.classes, "reads_unused": bool(found.columns)}
+        settings = reader.parsed({**trained.facts.source, **own, **asked})
+        return found.applied(reader.read_new(settings, self._layout, data))
 
     def predict(self, source: Source) -> Predictions:
         """The predictions alone, with no check of the rows."""

@@ -73,7 +73,7 @@ class Explainer:
 
     def because(self, ask: Predict, rows: Rows, answers: np.ndarray, layout: Layout) -> list[str]:
         """Each row's reasons, such as "T3 = 0.3; “refund”". An answer of -1 has none."""
-        names = layout.features or layout.numbered()
+        names = layout.names
 
         def in_words(reason: Reason, values: np.ndarray) -> str:
             if reason.column is None:
@@ -109,13 +109,13 @@ class Explainer:
 
 def plain_columns(layout: Layout) -> np.ndarray:
     """The indices of the features that are neither a text's length nor its vector."""
-    names = layout.features or layout.numbered()
+    names = layout.names
     own = names[: len(names) - layout.embedded]
     return np.array([index for index, name in enumerate(own) if name not in layout.texts], int)
 
 
 def are_categories(layout: Layout, columns: np.ndarray) -> np.ndarray:
-    names = layout.features or layout.numbered()
+    names = layout.names
     return np.array([names[column] in layout.categories for column in columns], bool)
 
 

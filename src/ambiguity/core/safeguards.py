@@ -10,6 +10,7 @@ import pandas as pd
 from ambiguity import storage
 from ambiguity.core.predictions import LabelledPredictions, Predictions
 from ambiguity.datasets.dataset import Dataset, Layout, joined
+from ambiguity.datasets.found import NEW_SITE
 from ambiguity.datasets.splits import group_codes
 from ambiguity.datasets.tables.dates import DAY
 from ambiguity.methods.scoring.isotonic import IsotonicCalibration
@@ -287,9 +288,10 @@ def check_rows(
 
 
 def ignoring_shift(predictions: Predictions) -> Predictions:
-    """Other outputs are a shift of the model's, which a user may choose to ignore."""
+    """Other outputs and new sites are shifts, which a user may choose to ignore."""
     because = predictions.unfamiliar_because
-    return replace(predictions, unfamiliar_because=np.where(because == OTHER_OUTPUTS, "", because))
+    is_a_shift = np.array([each.endswith((OTHER_OUTPUTS, NEW_SITE)) for each in because], bool)
+    return replace(predictions, unfamiliar_because=np.where(is_a_shift, "", because))
 
 
 def check_stored_rows(

@@ -36,6 +36,10 @@ class Earlier(Settings):
     """Their data set. The new rows are read as it was, and its own rows teach the model too."""
     accuracy: Share | None = None
     """Of their model on the new rows, for the report to compare with."""
+    group: tuple[Name, str] | None = None
+    """The column in which they found groups, and the part of its names that tells them, or ""."""
+    site: tuple[Name, str] | None = None
+    """Likewise for a few groups that recur."""
 
 
 class Data(Settings):

@@ -10,7 +10,7 @@ import pandas as pd
 from ambiguity.checks import InputError, listing
 from ambiguity.datasets.dataset import Layout
 from ambiguity.datasets.tables.numerals import SIGNS
-from ambiguity.datasets.tables.spellings import known_spellings
+from ambiguity.datasets.tables.spellings import known_spellings, means_missing
 
 WHITE = 255  # in 8 bits
 OTHER_SCALE = 10  # pixels that reach this many times as far, or as little, are on another scale
@@ -19,12 +19,47 @@ Convert = Callable[[np.ndarray], np.ndarray]
 
 
 def converter(given: Layout, wanted: Layout) -> Convert:
-    """Features and categories match by name, and pixels get the scale that is wanted."""
+    """Features and categories match by name, and pixels get the scale that is wanted.
+
+    A gap that training hid is filled by a donor that the row's own values choose, so that a row
+    always gets the same answer.
+    """
+    convert = _converter(given, wanted)
+    if not wanted.donors:
+        return convert
+
+    def convert_and_fill(inputs: np.ndarray) -> np.ndarray:
+        inputs = convert(inputs)
+        draws = pd.util.hash_pandas_object(pd.DataFrame(inputs, dtype=float), index=False)
+        return with_gaps_filled(inputs, wanted, draws.to_numpy())
+
+    return convert_and_fill
+
+
+def with_gaps_filled(inputs: np.ndarray, layout: Layout, draws: np.ndarray) -> np.ndarray:
+    """Hot-deck imputation from the layout's `donors`, among which whole numbers (N,) choose."""
+    inputs = inputs.copy()
+    for index, (name, donors) in zip(
+        layout.indices(layout.donors), layout.donors.items(), strict=True
+    ):
+        is_gap = gaps_in(inputs[:, index], name, layout)
+        inputs[is_gap, index] = np.take(donors, (draws[is_gap] % len(donors)).astype(int))
+    return inputs
+
+
+def gaps_in(values: np.ndarray, name: str, layout: Layout) -> np.ndarray:
+    """Which of a feature's values are missing, or are a category that says so."""
+    categories = enumerate(layout.categories.get(name, []))
+    codes = [code for code, category in categories if means_missing(category) or category == "?"]
+    return np.isnan(values) | np.isin(values, codes)
+
+
+def _converter(given: Layout, wanted: Layout) -> Convert:
     if given.features and wanted.features and given != wanted:
         return _by_name(given, wanted)
     if wanted.left_out and given != wanted:
         whole = replace(wanted, shape=[wanted.shape[0] + len(wanted.left_out)], left_out=[])
-        convert = converter(given, whole)
+        convert = _converter(given, whole)
         return lambda inputs: np.delete(convert(inputs), wanted.left_out, axis=1)
     reshape = _reshaping(given, wanted)
     factor = _pixel_factor(given, wanted) if given.is_image or wanted.is_image else 1

@@ -29,6 +29,7 @@ TEXTS = "(texts)"
 UNFAMILIAR = "(unfamiliar)"
 # The columns that are no metadata. Most have an array in each cell.
 ARRAYS = ["input", PROBABILITIES, RIVALS, CONFIDENCE, VOTES, CHOICES, TEXTS, UNFAMILIAR]
+SITE = "(site)"  # a column of `rows`, where the search for pitfalls found a few recurring groups
 SKIPPED = -1  # a rater's choice for an item that they did not rate
 BATCH_BYTES = 32 << 20
 
@@ -58,6 +59,8 @@ class Layout:
     vector_lengths: dict[str, int] = field(default_factory=dict, compare=False)
     # For each class, the feature that is the logarithm of a pretrained model's probability of it.
     opinion: dict[str, str] = field(default_factory=dict)
+    # For each feature whose gaps gave the label away: some of its values, which fill any gap.
+    donors: dict[str, list[float]] = field(default_factory=dict)
     # Of nights: how long and how varied a recording must be, as `sleep.extent` measures that.
     least_extent: list[float] | None = field(default=None, compare=False)
     # The classes of the probabilities that come with each input, if any do.
@@ -94,9 +97,18 @@ class Layout:
         names = self.features or []
         return {name: names.index(feature) for name, feature in self.opinion.items()}
 
+    @property
+    def names(self) -> list[str]:
+        """Of a vector's values. Unnamed ones go by their indices in the user's array."""
+        if self.features is not None or len(self.shape) != 1:
+            return self.features or []
+        indices = range(self.shape[0] + len(self.left_out))
+        return [f"x[{index}]" for index in indices if index not in self.left_out]
+
     def indices(self, names: Iterable[str]) -> list[int]:
         """Of the named features, within an input."""
-        return [(self.features or []).index(name) for name in names]
+        known = self.names
+        return [known.index(name) for name in names]
 
     def columns_of(self, feature: str) -> list[str]:
         """Those of a table that it comes from."""
@@ -110,14 +122,19 @@ class Layout:
         return inputs[:, -self.embedded :] if self.embedded else None
 
     def without(self, names: Collection[str]) -> tuple["Layout", list[int]]:
-        """Without some of its named features, and the places of the others."""
+        """Without some of its features, and the places of the others."""
         dropped = set(names)
-        known = self.features or []
+        known = self.names
         places = [place for place, name in enumerate(known) if name not in dropped]
         by_name: dict[str, Any] = {
             key: {name: value for name, value in getattr(self, key).items() if name not in dropped}
-            for key in ("categories", "units", "magnitudes", "dates")
+            for key in ("categories", "units", "magnitudes", "dates", "donors")
         }
+        if self.features is None:
+            kept = {known[place] for place in places}
+            indices = range(self.shape[0] + len(self.left_out))
+            left_out = [index for index in indices if f"x[{index}]" not in kept]
+            return replace(self, shape=[len(places)], left_out=left_out, **by_name), places
         return replace(
             self,
             shape=[len(places)],
@@ -136,11 +153,6 @@ class Layout:
         if name in self.dates and self.is_a_column(name):
             return pd.to_datetime(values.round(), unit="s").astype("str")
         return values
-
-    def numbered(self) -> list[str]:
-        """Names for the values of a vector that has none, by their places in the user's array."""
-        places = range(self.shape[0] + len(self.left_out))
-        return [f"x[{place}]" for place in places if place not in self.left_out]
 
     @property
     def batch_rows(self) -> int:
@@ -374,7 +386,7 @@ class Dataset:
 
     @property
     def metadata(self) -> list[str]:
-        return [name for name in self.rows if name not in KEYS]
+        return [name for name in self.rows if name not in (*KEYS, SITE)]
 
     def labels(self, classes: Sequence[str] | None = None) -> np.ndarray:
         """Each row's index among `classes`, by default its own; -1 if it has none there."""
@@ -445,7 +457,7 @@ def joined(texts: pd.DataFrame) -> list[str]:
 
 def metadata_name(name: str, taken: Container[str] = ()) -> str:
     """The name of a metadata column, with a prefix where its own is in use."""
-    return f"metadata_{name}" if name in (*KEYS, *ARRAYS) or name in taken else name
+    return f"metadata_{name}" if name in (*KEYS, SITE, *ARRAYS) or name in taken else name
 
 
 def class_called(typed: str, classes: Sequence[str], dataset: str) -> str:

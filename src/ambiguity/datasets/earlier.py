@@ -10,20 +10,32 @@ import pandas as pd
 
 from ambiguity.checks import InputError, counted
 from ambiguity.datasets.conversion import converter
-from ambiguity.datasets.dataset import Dataset, Source
+from ambiguity.datasets.dataset import SITE, Dataset, Layout, Source, metadata_name
+from ambiguity.datasets.found import Found
 from ambiguity.datasets.kinds import Reader
 from ambiguity.datasets.splits import Provenance
 from ambiguity.datasets.tables.cells import folded
 from ambiguity.datasets.tables.classes import new_label_note, new_labels
 
-EARLIER = "earlier "  # before the ids and groups of its rows
+EARLIER = "earlier "  # before the ids of its rows
 
 
-def read_like(earlier: Dataset, reader: Reader, settings: Mapping[str, Any], place: Any) -> Source:
-    """In the earlier layout, to which new categories are added."""
+def read_like(
+    earlier: Dataset, reader: Reader, settings: Mapping[str, Any], place: Any, *, is_test_set: bool
+) -> Source:
+    """In the earlier layout, to which new categories are added.
+
+    A test set has the groups that `predict` finds in it. Any other rows are yet to be searched.
+    """
     assert reader.read_new
-    asked = reader.parsed({**settings, "classes": earlier.classes})
-    source = reader.read_new(asked, earlier.layout, place)
+    embedding = earlier.settings.get("embedding")
+    old = Layout(**embedding["layout"]) if embedding else earlier.layout
+    asked = reader.parsed({**settings, "classes": earlier.classes, "reads_unused": True})
+    source = reader.read_new(asked, old, place)
+    if is_test_set:
+        source = Found.of(earlier.settings).applied(source)
+    elif old.is_image and source.unused is not None:  # they are searched by a later job
+        source.rows = source.rows.join(source.unused.rename(columns=metadata_name))
     known = source.known
     given = known["label"] if known is not None and "label" in known else pd.Series(dtype="str")
     is_declared = folded(settings.get("label") or "") in map(
@@ -40,13 +52,11 @@ def read_like(earlier: Dataset, reader: Reader, settings: Mapping[str, Any], pla
     elif "group" in known:
         source.facts["is_one_group"] = True
     categories = {
-        name: list(dict.fromkeys([*old, *source.layout.categories[name]]))
-        for name, old in earlier.layout.categories.items()
+        name: list(dict.fromkeys([*values, *source.layout.categories[name]]))
+        for name, values in old.categories.items()
     }
     # The next cases are spelt as these are.
-    layout = replace(
-        earlier.layout, categories=categories, date_spellings=source.layout.date_spellings
-    )
+    layout = replace(old, categories=categories, date_spellings=source.layout.date_spellings)
     if layout.has_features:
         source.inputs = map(converter(source.layout, layout), replace(source).blocks())
     return replace(source, layout=layout, label_type=earlier.settings.get("label_type", "str"))
@@ -71,7 +81,7 @@ def after(earlier: Dataset, source: Source) -> Source:
     """The earlier rows that have a label, all to train on, and then the source's."""
     rows = np.flatnonzero(earlier.rows["label"].notna())
     old = earlier.rows.iloc[rows]
-    old = old[["label"]].assign(id=EARLIER + old["id"], group=EARLIER + old["group"], split="train")
+    old = old.filter(["label", "group", SITE]).assign(id=EARLIER + old["id"], split="train")
     provenance: Provenance = source.facts["splits"]
     texts = None if source.texts is None else pd.concat([earlier.texts.iloc[rows], source.texts])
     note = (
@@ -84,6 +94,9 @@ def after(earlier: Dataset, source: Source) -> Source:
         texts=texts,
         given=None,
         ratings=None,
+        unused=None
+        if source.unused is None
+        else source.unused.rename(index=lambda row: row + len(rows)),
         notes=[*source.notes, note],
         facts=source.facts | {"splits": replace(provenance, earlier_rows=len(rows))},
     )

@@ -1,97 +1,174 @@
 """A user's data set after the search for pitfalls: its groups, its features, and the findings."""
 
-from collections.abc import Iterator
-from dataclasses import asdict, dataclass, fields, replace
-from math import prod
+from dataclasses import asdict, dataclass, field, replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
 
-from ambiguity.checks import InputError, counted, no_such
-from ambiguity.datasets import times
-from ambiguity.datasets.dataset import Dataset, Layout, Source, metadata_name
+from ambiguity.checks import InputError
+from ambiguity.datasets import findings
+from ambiguity.datasets.clues import clues_of, copy_codes, has_columns, trial_data
+from ambiguity.datasets.conversion import gaps_in, with_gaps_filled
+from ambiguity.datasets.dataset import SITE, Dataset, Source, metadata_name
+from ambiguity.datasets.findings import Pitfall
+from ambiguity.datasets.found import Found, as_names
 from ambiguity.datasets.specs import SearchSpec
-from ambiguity.datasets.splits import Provenance, group_codes
-from ambiguity.datasets.tables.cells import folded
+from ambiguity.datasets.splits import Provenance
 from ambiguity.datasets.tables.dates import NAME_OF_A_BIRTH, PARTS
-from ambiguity.datasets.tables.spellings import means_missing
-from ambiguity.methods.pitfalls.search import Clues, Finding, Guards, search
-from ambiguity.methods.pitfalls.trial import TrialData, lsa_features
+from ambiguity.methods.pitfalls import copies, trial
+from ambiguity.methods.pitfalls.search import LEAST_ROWS, Clues, Guards, search
+from ambiguity.methods.pitfalls.stems import Key
+from ambiguity.methods.pitfalls.trial import TrialData
 
-MOST_UNNAMED = 256  # values of an image or embedding; more are projected on that many directions
-SKETCH_WIDTH = 48  # of the numbers that stand for a text
 LEAST_CYCLES = 3
-ACTIONS = {
-    "leak": "left out",
-    "strong": "kept",
-    "group": "grouped",
-    "order": "grouped",
-    "copies": "grouped",
-    "time": "ordered",
-}
-LEAKS = {
-    "restates": "restates the label",
-    "filled": "tells the label by being filled",
-    "empty": "tells the label by being empty",
-    "named": "is named after the label and all but tells it",
-}
-
-
-@dataclass(frozen=True)
-class Pitfall:
-    """A row of the table `pitfalls`."""
-
-    kind: str
-    column: str | None
-    action: str
-    accuracy_trusting: float
-    accuracy_guarded: float
-    note: str
+DONORS = 256  # rows whose values fill hidden gaps
 
 
 @dataclass(frozen=True)
 class Guarded:
-    source: Source | None  # None where the data set stays as it is
-    times: pd.Series | None  # of the rows, where later ones are to test
     pitfalls: list[Pitfall]
+    source: Source | None = None  # None where the data set stays as it is
+    settings: dict[str, Any] = field(default_factory=dict)  # of that source
+    times: pd.Series | None = None  # of the rows, where later ones are to test
     has_periods: bool = False  # as its groups
 
 
-def guarded(data: Dataset, unused: pd.DataFrame | None, spec: SearchSpec) -> Guarded:
-    """`unused` are the source's columns that the data set lacks. Given splits are left alone."""
-    is_given = data.rows["split"].isin(Provenance.of(data.facts).given)
-    rows = np.flatnonzero(data.rows["label"].notna() & ~is_given)
-    if len(rows) < 2:
-        return Guarded(None, None, [])
-    table = _table(data, rows)
-    clues = _clues(data, table, rows, unused, spec)
-    guards = search(table, clues)
-    pitfalls = [_pitfall(finding, guards, clues) for finding in guards.findings]
-    left_out = _left_out(data, table, guards, clues)
-    if not left_out and guards.groups is clues.groups and guards.times is None:
-        return Guarded(None, None, pitfalls)
+def guarded(
+    data: Dataset, unused: pd.DataFrame | None, spec: SearchSpec, images: Dataset | None = None
+) -> Guarded:
+    """`unused` are the source's columns that the data set lacks, and `images` what it embeds.
 
+    Rows that a given split holds out are neither searched nor moved, nor are those of earlier
+    results.
+    """
+    labelled = np.flatnonzero(data.rows["label"].notna())
+    provenance = Provenance.of(data.facts)
+    is_given = data.rows["split"].isin(provenance.given).to_numpy()[labelled]
+    is_free = ~is_given & (labelled >= provenance.earlier_rows)
+    if is_free.sum() < 2:
+        return Guarded([])
+    table = trial_data(data, labelled)
     columns = data.rows.copy()
+
+    codes = np.arange(len(labelled))
+    pitfalls = []
+    is_tested = is_free if provenance.earlier_rows else is_given
+    if not spec.independent and (is_tested.any() or columns["group"].isna().all()):
+        codes = copy_codes(data, labelled, table, images)
+    if (is_leaving := ~is_tested & np.isin(codes, codes[is_tested])).any():
+        pitfalls.append(_left_out_copies(table, codes, is_tested, is_leaving, provenance))
+        _leave_out_copies(columns, pd.Series(codes, labelled), is_tested, is_leaving)
+        is_free &= ~is_leaving
+        if not is_free.any():
+            raise InputError(f"Every training row of {data.name} is a copy of a held-out row.")
+
+    rows = labelled[is_free]
+    table = table if is_free.all() else table.at(np.flatnonzero(is_free))
+    clues = clues_of(data, table, rows, unused, spec)
+    clues = replace(clues, copies=pd.factorize(codes[is_free])[0])
+    before = Found.of({"found": data.settings.get("earlier")})
+    if (groups := _values(before.group, clues)) is not None and groups.nunique() > 1:
+        columns.loc[rows, "group"] = groups.to_numpy()
+        clues = replace(clues, groups=pd.factorize(groups.fillna(groups.index.to_series()))[0])
+    guards = search(table, clues)
+
     if clues.groups is None and guards.groups is not None:
-        columns["group"] = pd.Series(_group_names(guards, table, data.layout).to_numpy(), rows)
-    layout, places = _without(data.layout, left_out)
-    blocks = (
-        block[:, places] if left_out else block for block in data.blocks(columns.index.to_numpy())
+        columns.loc[rows, "group"] = _group_names(guards, clues).to_numpy()
+    found = Found(
+        group=guards.group.key if guards.group else before.group,
+        site=guards.site.key if guards.site else before.site,
     )
-    for name, values in _features(data, left_out):  # they still serve to break the results down
+    if (sites := _values(found.site, clues)) is None:
+        found = replace(found, site=None)
+    else:
+        columns.loc[rows, SITE] = sites.fillna("").to_numpy()
+        found = replace(found, sites=sorted(columns[SITE].dropna().unique()))
+    count = columns["group"].iloc[rows].nunique()
+    is_asked = clues.time is not None
+    pitfalls += [
+        findings.described(each, found, count, is_asked=is_asked) for each in guards.findings
+    ]
+
+    source = _with_sound_features(data, rows, columns, guards, clues)
+    if source.layout == data.layout and columns.equals(data.rows) and guards.times is None:
+        return Guarded(pitfalls)
+    return Guarded(
+        pitfalls,
+        source,
+        settings=data.settings | {"found": asdict(found)},
+        times=None if guards.times is None else pd.Series(guards.times, rows),
+        has_periods=guards.times is not None and clues.groups is None and guards.group is None,
+    )
+
+
+def _left_out_copies(
+    table: TrialData,
+    codes: np.ndarray,
+    is_tested: np.ndarray,
+    is_leaving: np.ndarray,
+    provenance: Provenance,
+) -> Pitfall:
+    can_try = len(table) >= LEAST_ROWS and table.columns
+    return findings.copies_left_out(
+        count=int(is_leaving.sum()),
+        tested=int(np.isin(codes[is_tested], codes[is_leaving]).sum()),
+        outcome=copies.compare_without_copies(table, codes, is_tested) if can_try else None,
+        of_earlier=provenance.earlier_rows > 0,
+    )
+
+
+def _leave_out_copies(
+    columns: pd.DataFrame, codes: pd.Series, is_tested: np.ndarray, is_leaving: np.ndarray
+) -> None:
+    """Rows without a label are in no split. Each tested row names its copies."""
+    leaving = codes[is_leaving]
+    names = columns["id"][leaving.index].groupby(leaving).agg(", ".join)
+    columns[metadata_name("copy_of", columns)] = codes[is_tested].map(names)
+    columns.loc[leaving.index, ["label", "split"]] = None
+
+
+def _values(key: Key | None, clues: Clues) -> pd.Series | None:
+    column = clues.candidates.get(Key(key.column)) if key else None
+    return key.values(as_names(column)) if key and column is not None else None
+
+
+def _group_names(guards: Guards, clues: Clues) -> pd.Series:
+    """A column's own values where they are the groups, and else numbers from 1."""
+    codes = pd.Series(guards.groups)
+    kinds = {finding.kind for finding in guards.findings}
+    word = "period" if guards.times is not None else "block" if "order" in kinds else "copies"
+    names = _values(guards.group.key, clues) if guards.group else None
+    if names is None:
+        return f"{word} " + (codes + 1).astype("str")
+    return names.groupby(codes).transform("first").fillna("group " + (codes + 1).astype("str"))
+
+
+def _with_sound_features(
+    data: Dataset, rows: np.ndarray, columns: pd.DataFrame, guards: Guards, clues: Clues
+) -> Source:
+    """The data set without its leaks, and without the features that became the group or time."""
+    left_out = _left_out(data, guards, clues)
+    layout, indices = data.layout.without(left_out) if left_out else (data.layout, slice(None))
+    for name in left_out:  # they still serve to break the results down
         if data.layout.is_a_column(name) and name not in data.metadata:
-            columns[metadata_name(name, columns)] = values
-    source = replace(data.with_inputs(blocks, layout), rows=columns)
-    if guards.times is None:
-        return Guarded(source, None, pitfalls)
-    has_periods = clues.groups is None and guards.names is None
-    return Guarded(source, pd.Series(guards.times, rows), pitfalls, has_periods)
+            columns[metadata_name(name, columns)] = data.feature(data.layout.names.index(name))
+    blocks = (block[:, indices] for block in data.blocks(columns.index.to_numpy()))
+    if hidden := [str(each.column) for each in guards.findings if each.kind == "gaps"]:
+        layout = replace(layout, donors=layout.donors | _donors(data, rows, hidden))
+        random = np.random.default_rng(0)
+        blocks = (
+            with_gaps_filled(each, layout, random.integers(2**31, size=len(each)))
+            for each in blocks
+        )
+    return replace(data.with_inputs(blocks, layout), rows=columns)
 
 
-def _left_out(data: Dataset, table: TrialData, guards: Guards, clues: Clues) -> list[str]:
+def _left_out(data: Dataset, guards: Guards, clues: Clues) -> list[str]:
     layout = data.layout
-    acted = {each.column: each.kind for each in guards.findings if each.kind != "strong"}
+    acted = {
+        each.column: each.kind for each in guards.findings if each.kind in ("leak", "group", "time")
+    }
     acted |= {clues.time: "time"}
 
     def stays(name: str) -> bool:
@@ -99,200 +176,28 @@ def _left_out(data: Dataset, table: TrialData, guards: Guards, clues: Clues) -> 
         if name not in layout.dates or kinds - {"time"}:
             return not kinds
         column, part, *origin = layout.dates[name]
-        if part and kinds:  # it must come round often enough to be no clock
-            return bool(np.ptp(table.column(column)) >= LEAST_CYCLES * PARTS[part])
+        if (
+            part and kinds and column in layout.names
+        ):  # it must come round often enough to be no clock
+            moments = pd.to_datetime(data.feature(layout.names.index(column)))
+            return (moments.max() - moments.min()).total_seconds() >= LEAST_CYCLES * PARTS[part]
         # New cases come later, so a date itself serves only if it is not when they came.
         is_timeless = clues.independent or name in clues.kept or NAME_OF_A_BIRTH.search(name)
         return bool(part or origin or (is_timeless and not kinds))
 
-    names = _names(layout, prod(layout.shape)) if _has_columns(data) else []
-    return [name for name in names if not stays(name)]
+    return [name for name in layout.names if not stays(name)] if has_columns(data) else []
 
 
-def as_table(pitfalls: list[Pitfall]) -> pd.DataFrame:
-    types = {each.name: "float" if each.type is float else "str" for each in fields(Pitfall)}
-    return pd.DataFrame(map(asdict, pitfalls), columns=list(types)).astype(types)
-
-
-def _has_columns(data: Dataset) -> bool:
-    return len(data.layout.shape) == 1 and "embedding" not in data.settings
-
-
-def _table(data: Dataset, rows: np.ndarray) -> TrialData:
-    width = prod(data.layout.shape)
-    blocks = (block.reshape(len(block), width) for block in data.blocks(rows))
-    if _has_columns(data):
-        values = data.inputs(rows)
-    elif width > MOST_UNNAMED:
-        directions = np.random.default_rng(0).standard_normal((width, MOST_UNNAMED), np.float32)
-        values = np.concatenate([block @ directions for block in blocks])
-    else:
-        values = np.concatenate(list(blocks)).astype(np.float32)
+def _donors(data: Dataset, rows: np.ndarray, names: list[str]) -> dict[str, list[float]]:
+    """Values of some features, as far as possible from the same rows, so that they fit together."""
     layout = data.layout
-    columns = {
-        name: place
-        for place, name in enumerate(_names(layout, values.shape[1]))
-        if layout.is_a_column(name)
-    }
-    sketches = {}
-    words = []
-    for name in layout.texts:
-        sketch, own_words = lsa_features(data.texts[name].iloc[rows].tolist(), SKETCH_WIDTH)
-        words.append(own_words)
-        sketches[name] = [f"({name}) {place}" for place in range(sketch.shape[1])]
-        columns |= {each: values.shape[1] + place for place, each in enumerate(sketches[name])}
-        values = np.hstack([values, sketch])
-    table = TrialData(values, data.labels()[rows], columns, frozenset(layout.categories), sketches)
-    return replace(table, words=sparse.hstack(words, format="csr")) if words else table
-
-
-def _names(layout: Layout, width: int) -> list[str]:
-    return layout.features or [f"x[{place}]" for place in range(width)]
-
-
-def _features(data: Dataset, names: list[str]) -> Iterator[tuple[str, pd.Series]]:
-    known = _names(data.layout, prod(data.layout.shape)) if names else []
-    for name in names:
-        yield name, data.feature(known.index(name))
-
-
-def _clues(
-    data: Dataset, table: TrialData, rows: np.ndarray, unused: pd.DataFrame | None, spec: SearchSpec
-) -> Clues:
-    named_by = data.settings.get("id_column")
-    others = {named_by: data.rows["id"]} if named_by else {}
-    others |= {name.removeprefix("metadata_"): data.rows[name] for name in data.metadata}
-    others |= {} if unused is None else dict(unused.items())
-    others = {
-        name: values.iloc[rows].reset_index(drop=True).rename(name)
-        for name, values in others.items()
-    }
-    columns = dict(others)
-    for name in table.columns if data.layout.features else ():
-        if name not in columns and (
-            name in table.categorical
-            or times.NAME_OF_A_TIME.fullmatch(name)
-            or _is(name, spec.time)
-        ):
-            columns[name] = data.layout.spelt(name, table.column(name))
-
-    time = next((name for name in columns if _is(name, spec.time)), None)
-    if spec.time and not time:
-        raise InputError(no_such("column", spec.time, columns))
-    if time:
-        dates = {time: times.as_times(columns[time])}
-    else:
-        dates = {
-            name: found for name in columns if (found := times.as_dates(columns[name])) is not None
-        }
-    counters = {
-        name: times.as_counter(values) for name, values in others.items() if name not in dates
-    }
-    kept = set(map(folded, spec.keep))
-    return Clues(
-        label=data.settings.get("label") or "",
-        others=others,
-        dates=dates,
-        counters={name: found for name, found in counters.items() if found is not None},
-        missing_codes={
-            name: [
-                code for code, value in enumerate(values) if means_missing(value) or value == "?"
-            ]
-            for name, values in data.layout.categories.items()
-        },
-        kept=[name for name in table.columns if folded(name) in kept]
-        + [name for names in table.sketches.values() for name in names],
-        derived=data.layout.derived,
-        groups=_given_groups(data.rows.iloc[rows]),
-        time=time,
-        independent=spec.independent,
-        has_columns=_has_columns(data),
+    sample = np.random.default_rng(0).permutation(rows)[: 10 * trial.MOST_ROWS]
+    values = np.concatenate([block[:, layout.indices(names)] for block in data.blocks(sample)])
+    is_gap = np.transpose(
+        [gaps_in(own, name, layout) for name, own in zip(names, values.T, strict=True)]
     )
-
-
-def _given_groups(rows: pd.DataFrame) -> np.ndarray | None:
-    if rows["group"].isna().all():
-        return None
-    codes = group_codes(rows)
-    return np.arange(len(rows)) if codes is None else codes
-
-
-def _is(name: str, typed: str | None) -> bool:
-    return typed is not None and folded(name) == folded(typed)
-
-
-def _without(layout: Layout, names: list[str]) -> tuple[Layout, list[int]]:
-    """The layout less some features, and the places of the others."""
-    if not names:
-        return layout, []
-    if layout.features:
-        return layout.without(names)
-    known = _names(layout, layout.shape[0])
-    places = [place for place, name in enumerate(known) if name not in names]
-    return replace(layout, shape=[len(places)], left_out=sorted(map(known.index, names))), places
-
-
-def _group_names(guards: Guards, table: TrialData, layout: Layout) -> pd.Series:
-    """A column's own values where they are the groups, and else numbers from 1."""
-    codes = pd.Series(guards.groups)
-    kinds = {finding.kind: finding for finding in guards.findings}
-    if guards.names is None:
-        word = "period" if guards.times is not None else "block" if "order" in kinds else "copies"
-        return f"{word} " + (codes + 1).astype("str")
-    column = kinds["group"].column
-    names = (
-        layout.spelt(column, table.column(column)) if column in layout.categories else guards.names
-    )
-    if pd.api.types.is_numeric_dtype(names):
-        names = names.map("{:.15g}".format, na_action="ignore")
-    return names.astype("str")
-
-
-def _pitfall(finding: Finding, guards: Guards, clues: Clues) -> Pitfall:
-    trusting = float(finding.outcome.trusting.mean())
-    careful = float(finding.outcome.guarded.mean())
-    note = _note(finding, guards, clues, f"{trusting:.1%}", f"{careful:.1%}")
-    return Pitfall(finding.kind, finding.column, ACTIONS[finding.kind], trusting, careful, note)
-
-
-def _note(finding: Finding, guards: Guards, clues: Clues, trusting: str, careful: str) -> str:
-    """What was found, both figures, and the flag that overrules it."""
-    column = f"“{finding.column}”"
-    count = 0 if guards.groups is None else len(np.unique(guards.groups))
-    trial = f"A quick trial is right on {trusting}"
-    otherwise = "If new cases are drawn like these rows, give `--independent`."
-    match finding.kind:
-        case "leak":
-            return (
-                f"{column} {LEAKS[finding.how]}, so it is left out. {trial} with it, and {careful} "
-                "without. If it is known when a case is decided, name it with `--keep`."
-            )
-        case "strong":
-            return (
-                f"Is {column} known when a case is decided? {trial} with it, and {careful} "
-                "without. If it is not, name it with `--ignore`; if it is, with `--keep`."
-            )
-        case "group":
-            source = f"a part of {column}" if finding.how == "stem" else column
-            return (
-                f"The rows come in {counted(count, 'group')} by {source}, so all figures are for "
-                f"new groups. {trial} of shuffled rows, and {careful} of new groups. If new cases "
-                "come from the same groups, give `--independent`; for other groups, `--group`."
-            )
-        case "order":
-            return (
-                f"Neighbouring rows are alike, so {count:,} blocks of them are the groups. {trial} "
-                f"of shuffled rows, and {careful} of new blocks. If a column says what they share, "
-                f"name it with `--group` or `--time`. {otherwise}"
-            )
-        case "copies":
-            return (
-                f"Some rows are copies or near copies of others, and stay with them. {trial} of "
-                f"shuffled rows, and {careful} of rows without a copy in training. {otherwise}"
-            )
-        case "time":
-            words = (
-                f"{column} is the time, so it is no feature, and the figures are for later rows. "
-                f"{trial} of shuffled rows, and {careful} of another period."
-            )
-            return words if clues.time else f"{words} {otherwise}"
+    fullest = np.argsort(is_gap.sum(axis=1), kind="stable")
+    return {
+        name: values[fullest[~is_gap[fullest, index]][:DONORS], index].tolist()
+        for index, name in enumerate(names)
+    }

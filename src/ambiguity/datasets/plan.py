@@ -90,9 +90,9 @@ def add_dataset(
     if data.like:
         check_choice("data set", data.like, [name for name in plan.datasets if name != data.name])
         search = None
-        inputs["like"] = plan.prepared(data.like)
-    if data.earlier:  # whose search has chosen the features
-        search = None
+        # As the search for pitfalls left it, which for images is after their embedding.
+        inputs["like"] = plan.prepared(data.like) if data.embeds_text else plan.dataset(data.like)
+    if data.earlier:
         earlier = f"earlier/{key}"
         plan.places[earlier] = str(data.earlier.dataset)
         fingerprint += files_digest([data.earlier.dataset])[0]

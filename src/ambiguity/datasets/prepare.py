@@ -10,6 +10,7 @@ from ambiguity import storage
 from ambiguity.checks import InputError, check_choice, listing
 from ambiguity.datasets.dataset import Dataset, Source, write_dataset
 from ambiguity.datasets.earlier import after, read_like, without_faults
+from ambiguity.datasets.findings import as_table
 from ambiguity.datasets.kinds import reader_of
 from ambiguity.datasets.specs import FetchSpec, PrepareSpec, SettleSpec
 from ambiguity.datasets.splits import SHARES, Provenance, assign_splits
@@ -37,7 +38,8 @@ def prepare(
     like = Path(place(spec.earlier)) if spec.earlier else like
     earlier = Dataset(like) if like else None
     if earlier and not parts:
-        source = read_like(earlier, reader, settings, Path(place(spec.place)))
+        location = Path(place(spec.place))
+        source = read_like(earlier, reader, settings, location, is_test_set=not spec.earlier)
     else:
         source = reader.read(reader.parsed(settings), parts or Path(place(spec.place)))
     if spec.earlier:
@@ -61,15 +63,24 @@ def prepare_in_memory(
     _add_splits(source, spec)
     data = Dataset.in_memory(source, _described(source, settings))
     changed, pitfalls = _guarded(data, source.unused, spec)
-    return Dataset.in_memory(changed, data.settings) if changed else data, pitfalls
+    return Dataset.in_memory(*changed) if changed else data, pitfalls
 
 
-def settle(file: Path, unused: pd.DataFrame | None, spec: SettleSpec, tables: list[Path]) -> None:
-    """Guard a stored data set against its pitfalls, and write the tables that describe it."""
+def settle(
+    file: Path,
+    unused: pd.DataFrame | None,
+    spec: SettleSpec,
+    tables: list[Path],
+    images: Dataset | None = None,
+) -> None:
+    """Guard a stored data set against its pitfalls, and write the tables that describe it.
+
+    `unused` are the source's other columns, and `images` those that the data set embeds.
+    """
     data = Dataset(file)
-    changed, pitfalls = _guarded(data, unused, spec)
+    changed, pitfalls = _guarded(data, unused, spec, images)
     if changed:
-        write_dataset(file, changed, data.settings)
+        write_dataset(file, *changed)
         data = Dataset(file)
     notes = pd.DataFrame({"note": data.notes + Provenance.of(data.facts).notes}, dtype="str")
     described = {"datasets": _counts(data), "notes": notes, "pitfalls": pitfalls}
@@ -85,20 +96,28 @@ def _described(source: Source, settings: dict[str, Any]) -> dict[str, Any]:
 
 
 def _guarded(
-    data: Dataset, unused: pd.DataFrame | None, spec: SettleSpec
-) -> tuple[Source | None, pd.DataFrame]:
-    """The data with their pitfalls mended, or None if they stay as they are; and the findings."""
+    data: Dataset, unused: pd.DataFrame | None, spec: SettleSpec, images: Dataset | None = None
+) -> tuple[tuple[Source, dict[str, Any]] | None, pd.DataFrame]:
+    """The mended data with their settings, or None if they stay as they are; and the findings."""
     if not spec.search:
-        return None, pd.DataFrame()
-    from ambiguity.datasets import guarding  # loads scikit-learn
+        return None, as_table([])
+    from ambiguity.datasets.guarding import guarded  # loads scikit-learn
 
-    found = guarding.guarded(data, unused, spec.search)
-    if found.source:
-        split = found.source.rows["split"]
-        is_ours = ~split.isin(Provenance.of(data.facts).given)
-        found.source.rows["split"] = split.mask(is_ours, "train")
-        _add_splits(found.source, spec, found.times, periods=found.has_periods)
-    return found.source, guarding.as_table(found.pitfalls)
+    found = guarded(data, unused, spec.search, images)
+    if not found.source:
+        return None, as_table(found.pitfalls)
+    before = Provenance.of(data.facts)
+    rows = found.source.rows.iloc[before.earlier_rows :]
+    ours_undone = rows["split"].where(rows["split"].isin(before.given), "train")
+    splits = assign_splits(rows.assign(split=ours_undone), spec.shares, spec.seed, found.times)
+    found.source.rows.loc[rows.index, "split"] = splits.names
+    found.source.facts["splits"] = replace(
+        splits.provenance,
+        periods=found.has_periods,
+        earlier_rows=before.earlier_rows,
+        notes=before.notes,
+    )
+    return (found.source, found.settings), as_table(found.pitfalls)
 
 
 def _take_given_split(source: Source, spec: PrepareSpec) -> None:
@@ -110,12 +129,10 @@ def _take_given_split(source: Source, spec: PrepareSpec) -> None:
         rows["split"] = rows.pop(spec.split_column)
 
 
-def _add_splits(
-    source: Source, spec: SettleSpec, times: pd.Series | None = None, *, periods: bool = False
-) -> None:
-    splits = assign_splits(source.rows, spec.shares, spec.seed, times)
+def _add_splits(source: Source, spec: SettleSpec) -> None:
+    splits = assign_splits(source.rows, spec.shares, spec.seed)
     source.rows = source.rows.assign(split=splits.names)
-    source.facts["splits"] = replace(splits.provenance, periods=periods)
+    source.facts["splits"] = splits.provenance
 
 
 def _counts(data: Dataset) -> pd.DataFrame:

@@ -84,7 +84,7 @@ class Explanations:
 
     def _bundles(self, rows: Rows) -> dict[tuple[str, ...], Bundle]:
         layout = self.data.layout
-        names = layout.features or layout.numbered()
+        names = layout.names
         probabilities = self.ask(rows)
         columns = self.explainer.background.columns
         if not self.explainer.surrogate:

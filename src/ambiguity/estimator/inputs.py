@@ -93,7 +93,7 @@ def _prepared(
 ) -> tuple[Dataset, pd.DataFrame]:
     source, settings = _source(X, y, groups, is_for_stack=is_for_stack)
     layout = source.layout
-    kept = (layout.features or layout.numbered()) if keeps_all else []
+    kept = layout.names if keeps_all else []
     search = SearchSpec(time=None, independent=False, keep=kept) if layout.has_features else None
     return prepare_in_memory(source, settings, SettleSpec(None, seed, search))
 

@@ -88,7 +88,7 @@ def embed(spec: EmbedSpec, dataset: Path, weights: Path, out: Path, tables: list
         _embed_images(
             data, spec.embedding, Embedder(spec.embedding, arrays, data.layout, device), out
         )
-    settle(out, None, spec.settling, tables)
+    settle(out, None, spec.settling, tables, images=None if spec.reads_text else data)
 
 
 def _embed_texts(data: Dataset, spec: Embedding, encoder: SentenceEncoder, out: Path) -> None:

@@ -160,7 +160,7 @@ def _values(data: Dataset, rows: np.ndarray) -> list[tuple[str, pd.Series]]:
     layout = data.layout
     if len(layout.shape) != 1 or (layout.features is None and layout.shape[0] > MOST_VALUES):
         return values
-    names = layout.features or layout.numbered()
+    names = layout.names
     texts = data.texts.iloc[rows].reset_index(drop=True)
     for name, numbers in zip(names, data.inputs(rows).T, strict=True):
         if name not in layout.texts and layout.is_a_column(name):

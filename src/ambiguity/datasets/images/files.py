@@ -19,6 +19,7 @@ from ambiguity.datasets.kinds import Reader
 from ambiguity.datasets.labels import type_of_spelling
 from ambiguity.datasets.splits import SPELLINGS
 from ambiguity.datasets.tables import audit
+from ambiguity.datasets.tables.cells import folded
 from ambiguity.datasets.tables.sheets import (
     carried_columns,
     column,
@@ -26,8 +27,11 @@ from ambiguity.datasets.tables.sheets import (
     open_sheet,
     read_sheet,
     sheet_of,
+    text_columns,
 )
 from ambiguity.datasets.tables.spellings import in_one_spelling, tidied
+
+ID_COLUMN = "file name"
 
 
 @dataclass(frozen=True)
@@ -57,7 +61,7 @@ def read(settings: Settings, location: Path) -> Source:
         rows[key], respellings = in_one_spelling(rows[key].astype("str"), key)
         notes += respellings
     source = from_files(rows, found, settings)
-    source.id_column = "file name"
+    source.id_column = ID_COLUMN
     if location.is_file():  # the names of folders are text
         source.label_type = type_of_spelling(rows["label"].dropna().unique())
     source.notes += notes + audit.class_notes(rows["label"].dropna().unique().tolist())
@@ -69,7 +73,7 @@ def read_new(settings: Settings, layout: Layout, data: Path | pd.DataFrame) -> S
 
     An image in a folder carries that `folder`, and has a label if it lies among classes' folders.
     """
-    known = carried = None
+    known = carried = unused = None
     if isinstance(data, Path) and data.is_dir():
         found = _found(data)
         ids = [file.relative_to(data).as_posix() for file in found]
@@ -84,11 +88,14 @@ def read_new(settings: Settings, layout: Layout, data: Path | pd.DataFrame) -> S
     else:
         sheet = sheet_of(data)
         table = sheet.frame(text=[settings.file] if settings.file else [])
-        ids = list(table[_file_column(table, settings.file, sheet.path)])
+        file_column = _file_column(table, settings.file, sheet.path)
+        ids = list(table[file_column])
         found = _named(ids, sheet.path)
         keys = {"label": settings.label, "group": settings.group}
         known = known_columns(sheet, keys)
         carried = carried_columns(sheet, settings.carried)
+        taken = {folded(name) for name in (file_column, *keys.values()) if name}
+        unused = text_columns(sheet, [name for name in sheet.names if folded(name) not in taken])
     inputs = decoded(found, layout, crop=settings.crop)
     return Source(
         pd.DataFrame({"id": ids}),
@@ -97,6 +104,8 @@ def read_new(settings: Settings, layout: Layout, data: Path | pd.DataFrame) -> S
         depth_notes(found, layout),
         known=known,
         carried=carried,
+        id_column=ID_COLUMN,
+        unused=unused,
     )
 
 

@@ -34,6 +34,7 @@ class Settings:
     votes: str | None = None
     seed: int = 0
     carried: list[str] = field(default_factory=list)  # further columns to read of new rows
+    reads_unused: bool = False  # whether new rows keep their other columns, in which groups may be
     id_column: str | None = None  # that training took its ids from, whether it was named or not
 
     @property

@@ -1,7 +1,7 @@
 """Every table that a user brings, as a data frame: delimited text, Excel or a typed file."""
 
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from io import BytesIO
 from pathlib import Path
@@ -32,6 +32,7 @@ from ambiguity.datasets.tables.workbooks import workbook_rows
 
 DELIMITED = (".csv", ".tsv", ".txt")
 EXCEL = (".xlsx", ".xlsm")
+MOST_UNUSED = 200  # columns in which hidden groups are sought
 FRAME = Path("the data frame")  # in place of a file's name, in messages
 SUFFIXES = DELIMITED + EXCEL + typed.SUFFIXES
 
@@ -265,6 +266,15 @@ def known_columns(sheet: Sheet, keys: Mapping[str, str | None]) -> pd.DataFrame 
 def carried_columns(sheet: Sheet, names: Sequence[str]) -> pd.DataFrame | None:
     """As text: the columns of these names, which the sheet must have."""
     return _as_text(sheet, {name: name for name in names})
+
+
+def text_columns(sheet: Sheet, names: Sequence[str]) -> pd.DataFrame:
+    """The first of some columns that may hold anything, as text. What is no text is passed over."""
+    columns = {}
+    for name in names[:MOST_UNUSED]:
+        with suppress(InputError):
+            columns[name] = sheet.text(name)
+    return pd.DataFrame(columns, index=range(len(sheet)))
 
 
 def _as_text(sheet: Sheet, names: Mapping[str, str]) -> pd.DataFrame | None:

@@ -1,6 +1,5 @@
 """A table with a row per sample. Numbers stay as they are, and a category becomes an index."""
 
-from contextlib import suppress
 from dataclasses import replace
 from itertools import chain
 from pathlib import Path
@@ -44,6 +43,7 @@ from ambiguity.datasets.tables.sheets import (
     naming,
     open_sheet,
     sheet_of,
+    text_columns,
 )
 from ambiguity.datasets.tables.spellings import (
     in_one_spelling,
@@ -54,7 +54,6 @@ from ambiguity.datasets.tables.spellings import (
 from ambiguity.datasets.tables.strays import Faults, new_numbers
 
 DATA_ROW = "data_row"
-MOST_IGNORED = 50  # columns in which hidden groups are sought
 
 
 def files(settings: Settings, location: Path) -> list[Path]:
@@ -193,6 +192,7 @@ def read_new(settings: Settings, layout: Layout, data: NewData) -> Source:
             known=known_columns(sheet, {"label": settings.label, "group": settings.group}),
             carried=carried_columns(sheet, settings.carried),
             unfamiliar=faults.reasons,
+            unused=_new_unused(sheet, settings, layout) if settings.reads_unused else None,
         )
 
 
@@ -222,13 +222,18 @@ def _frame(sheet: Sheet, roles: ColumnRoles) -> tuple[pd.DataFrame, dict[str, Da
 
 
 def _ignored(sheet: Sheet, roles: ColumnRoles) -> pd.DataFrame:
-    """The ignored columns as text. They may hold anything, and what is no text is no clue."""
-    columns = {}
-    for name in roles.ignored[:MOST_IGNORED]:
-        if name not in (*roles.keys.values(), *roles.metadata):
-            with suppress(InputError):
-                columns[name] = sheet.text(name)
-    return pd.DataFrame(columns, index=range(len(sheet)))
+    with_a_role = {*roles.keys.values(), *roles.metadata}
+    return text_columns(sheet, [name for name in roles.ignored if name not in with_a_role])
+
+
+def _new_unused(sheet: Sheet, settings: Settings, layout: Layout) -> pd.DataFrame:
+    """As in training: all columns but the plain features, the label, and those of a model."""
+    taken = [name for name in layout.names if name not in layout.derived]
+    taken += filter(None, [settings.label, settings.group, settings.answer, settings.confidence])
+    for pattern in settings.patterns:
+        taken += patterns.matching(pattern, sheet.names).values()
+    folded_names = set(map(folded, taken))
+    return text_columns(sheet, [name for name in sheet.names if folded(name) not in folded_names])
 
 
 def _rows(frame: pd.DataFrame, roles: ColumnRoles, sheet: Sheet) -> tuple[pd.DataFrame, list[str]]:

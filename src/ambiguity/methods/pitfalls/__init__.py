@@ -1,5 +1,6 @@
 """Why shuffled cross-validation may be optimistic: leaks, hidden groups, order, time and copies.
 
-Cheap screens name the suspects. `trial` then cross-validates a small forest with and without a
-guard against each, and `search` acts on those where the accuracy drops.
+Screens choose what to try. `trial` then cross-validates a small forest with and without a guard,
+and `search` takes the guards under which the accuracy drops. A guard that costs nothing, such as
+keeping true copies together, needs no such drop.
 """

@@ -1,88 +1,96 @@
 """Exact and near-duplicate rows, which leak between folds unless they are kept together."""
 
-from dataclasses import dataclass
-
 import numpy as np
 import pandas as pd
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components
 from sklearn.neighbors import NearestNeighbors
 
-from ambiguity.methods.pitfalls.trial import (
-    LEAST_DROP,
-    Outcome,
-    TrialData,
-    compare_group_folds,
-    sample_rows,
-    sample_whole_groups,
-)
+from ambiguity.methods.pitfalls import image_copies, trial
+from ambiguity.methods.pitfalls.trial import Outcome, TrialData
 
 NEIGHBOURS = 24
 MOST_COPIES = 12  # near ones, of one row
 JUMP_ALPHA = 1e-3  # the significance level of a jump in a row's distances to its neighbours
-SEEDS = 1500
-PROBES = 30
 MOST_ROWS = 100_000  # among which near copies are sought; among more, only exact ones are
-CONTINUOUS_SHARE = 0.2  # with this many values per distinct row, no rows are equal by chance
-FEW_COLUMNS = 2
+BEYOND_CHANCE = 10  # times as many pairs of rows are equal, if they are copies
 MAX_TFIDF_DISTANCE = 0.3  # squared, between near copies of a text; a cosine of 0.85
 
 
-@dataclass(frozen=True)
-class Copies:
-    codes: np.ndarray  # (N,) a row has the same code as its copies
-    are_exact: bool  # whether most of the copies are exact
-    outcome: Outcome
+def of_images(details: np.ndarray, embeddings: np.ndarray | None) -> np.ndarray:
+    """Return a code for each image, which its copies share, from their `thumbnails`."""
+    codes = pd.factorize(np.array([hash(each.tobytes()) for each in details]))[0]
+    distinct = np.unique(codes, return_index=True)[1]
+    if len(distinct) > MOST_ROWS:
+        return codes
+    embeddings = None if embeddings is None else embeddings[distinct]
+    return image_copies.copy_codes(details[distinct], embeddings)[codes]
 
 
-def find_duplicates(table: TrialData) -> Copies | None:
-    """Return the duplicates if keeping them in one fold lowers the accuracy, and otherwise None."""
-    hashes = np.zeros(len(table), np.uint64)
-    for name in table.columns:
-        hashes = hashes * np.uint64(31) + pd.util.hash_array(table.column(name), categorize=False)
-    _, distinct, exact_codes = np.unique(hashes, return_index=True, return_inverse=True)
-    if _is_coarse(table, distinct, exact_codes):
+def of_rows(table: TrialData) -> np.ndarray:
+    """Return a code for each row, which equal rows share unless chance makes as many equal.
+
+    Where it does, new rows will equal old ones too. Chance is judged by the rows that are equal in
+    all columns but one, and by how often that one is equal in any two rows.
+    """
+    hashes = _row_hashes(table)
+    equal = _equal_pairs(hashes)
+    for name in table.columns if equal else ():
+        own = _column_hashes(table, name)
+        equal_in_it = _equal_pairs(own) - equal
+        unequal_in_it = len(table) * (len(table) - 1) / 2 - _equal_pairs(own)
+        near_misses = _equal_pairs(hashes - own) - equal
+        if BEYOND_CHANCE * near_misses * equal_in_it > equal * unequal_in_it:
+            return np.arange(len(table))
+    return pd.factorize(hashes)[0]
+
+
+def near_copies(table: TrialData, before: np.ndarray | None) -> tuple[np.ndarray, Outcome] | None:
+    """Return codes that near copies share and their trial, if keeping them together matters.
+
+    Unlike equal rows, these may be mere neighbours. The groups found `before` stay whole.
+    """
+    _, distinct, of_row = np.unique(_row_hashes(table), return_index=True, return_inverse=True)
+    if not NEIGHBOURS < len(distinct) <= MOST_ROWS:
         return None
-
-    def duplicate_codes(seeds: np.ndarray) -> np.ndarray:
-        if not NEIGHBOURS < len(distinct) <= MOST_ROWS:
-            return exact_codes
-        return _near_copies(table.points[distinct], table.at(distinct), seeds)[exact_codes]
-
+    points, distinct_table = table.points[distinct], table.at(distinct)
     # The copies of some rows show whether it is worth finding those of all.
-    seeds = sample_rows(len(distinct), SEEDS)
-    codes = duplicate_codes(seeds)
-    rows = np.flatnonzero(np.isin(codes, codes[distinct[seeds]]))
-    sizes = np.bincount(codes)[codes[rows]]
-    if np.mean(sizes > 1) < LEAST_DROP or sizes.max() > len(rows) / 2:
+    seeds = trial.sample_rows(len(distinct))
+    codes = _near_copies(points, distinct_table, seeds)
+    rows = np.flatnonzero(np.isin(codes, codes[seeds]))
+    if np.mean(np.bincount(codes)[codes[rows]] > 1) < trial.LEAST_DROP:
         return None
-    sample = rows[sample_whole_groups(pd.factorize(codes[rows])[0])]
-    outcome = compare_group_folds(table, codes, rows=sample)
+    sample = rows[trial.sample_whole_groups(pd.factorize(codes[rows])[0])]
+    kept_whole = None if before is None else before[distinct]
+    outcome = trial.compare_group_folds(
+        distinct_table, trial.merged(codes, kept_whole), kept_whole, rows=sample
+    )
     if not outcome.drops():
         return None
-    codes = duplicate_codes(np.arange(len(distinct)))
-    exact_copies = len(table) - len(distinct)
-    all_copies = len(table) - codes.max() - 1
-    return Copies(codes, exact_copies > all_copies / 2, outcome)
+    return _near_copies(points, distinct_table, np.arange(len(distinct)))[of_row], outcome
 
 
-def _is_coarse(table: TrialData, distinct: np.ndarray, codes: np.ndarray) -> bool:
-    """Return whether the columns are so discrete that independent rows are often equal.
+def compare_without_copies(table: TrialData, codes: np.ndarray, is_tested: np.ndarray) -> Outcome:
+    """Compare forests that do and do not learn from the copies of the rows that they predict."""
+    rows = trial.sample_whole_groups(codes)
+    sample, codes, is_tested = table.at(rows), codes[rows], is_tested[rows]
+    is_held_out = np.isin(codes, codes[is_tested])
+    if is_held_out.all() or not is_tested.any():
+        return Outcome(is_tested[:0], is_tested[:0])
+    folds = (np.where(flags, 0, -1) for flags in (is_tested, is_held_out))
+    return Outcome(*(trial.out_of_fold_correct(sample, each) for each in folds))[is_tested]
 
-    A row then has neighbours within a Hamming distance of one or two columns, which a true
-    duplicate does not.
-    """
-    rows = distinct[sample_rows(len(distinct), MOST_ROWS)]
-    numbers = (table.column(name)[rows] for name in table.columns if name not in table.categorical)
-    if any(len(pd.unique(values)) > CONTINUOUS_SHARE * len(rows) > 10 for values in numbers):
-        return False
-    probes = distinct[codes[sample_rows(len(codes), PROBES)]]
-    differences = np.zeros((len(probes), len(rows)), np.int16)
-    for name in table.columns:
-        values = np.nan_to_num(table.column(name), nan=np.inf)
-        differences += values[probes, None] != values[rows]
-    nearest = np.where(differences > 0, differences, len(table.columns)).min(axis=1)
-    return bool(np.median(nearest) <= FEW_COLUMNS)
+
+def _row_hashes(table: TrialData) -> np.ndarray:
+    return sum((_column_hashes(table, name) for name in table.columns), np.zeros(len(table), "u8"))
+
+
+def _column_hashes(table: TrialData, name: str) -> np.ndarray:
+    """Return hashes (N,) whose sum over some columns is a hash of those."""
+    return pd.util.hash_array(np.nan_to_num(table.column(name), nan=-1) + table.columns[name] * 1j)
+
+
+def _equal_pairs(hashes: np.ndarray) -> float:
+    sizes = np.bincount(pd.factorize(hashes)[0]).astype(float)
+    return float(sizes @ (sizes - 1) / 2)
 
 
 def _near_copies(points: np.ndarray, table: TrialData, seeds: np.ndarray) -> np.ndarray:
@@ -111,8 +119,7 @@ def _near_copies(points: np.ndarray, table: TrialData, seeds: np.ndarray) -> np.
         pairs = pairs[:, squared_distances <= MAX_TFIDF_DISTANCE * squared_norms]
     first, second = pairs
     is_mutual = np.isin(first * len(points) + second, second * len(points) + first)
-    mutual = coo_array((is_mutual[is_mutual], pairs[:, is_mutual]), shape=(len(points),) * 2)
-    return connected_components(mutual, directed=False)[1]
+    return trial.linked(first[is_mutual], second[is_mutual], len(points))
 
 
 def _intrinsic_dimension(distances: np.ndarray) -> float:

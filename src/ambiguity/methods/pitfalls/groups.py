@@ -1,146 +1,150 @@
-"""Hidden grouping variables, such as a patient's id: columns that the other features predict."""
+"""Hidden grouping variables, such as a patient or a site: columns that the features predict."""
 
-import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 from sklearn.metrics import euclidean_distances
 
-from ambiguity.methods.pitfalls.leaks import relative_error
-from ambiguity.methods.pitfalls.trial import TrialData, sample_rows, sample_whole_groups
+from ambiguity.methods.folds import class_counts
+from ambiguity.methods.pitfalls import trial
+from ambiguity.methods.pitfalls.stems import Key
+from ambiguity.methods.pitfalls.trial import Outcome, TrialData
 
-LEAST_VALUES = 4  # to hold out one of fewer is to extrapolate, which fails for any strong feature
-LEAST_SHARED = 0.2  # of the rows, in a group with others
-MANY_VALUES = 10
-# The share of one value, among few and among many. With a commoner one, it is an ordinary feature.
-LARGEST_SHARES = (0.5, 0.25)
-MOST_MIXED = 0.05  # the groups of several classes, as a share of those that chance would give
-UNORDERED = 0.7  # the `relative_error` above which a column's order says little of the label
-MIN_PREDICTABILITY = 0.15  # a κ, which is 0 at chance and 1 for a perfect prediction
+LEAST_GROUPS = 4  # to hold out one of fewer is to extrapolate, which fails for any strong feature
+FEW_GROUPS = 30  # from this many on, a promise can be made for new groups
+LEAST_SHARED = 0.1  # of the rows, in a group with others
+MOST_MIXED = 0.1  # rows that differ in class from their group, as a share of those by chance
+MIN_PREDICTABILITY = 0.1  # a κ, which is 0 at chance and 1 for a perfect prediction
+MOST_NEAR_MISSES = 1 / 3  # of a numbered group, for each row whose number the features tell
 SCREENED_ROWS = 1000
 MOST_SCREENED = 40  # columns
-NEAR_IN_RANK = 0.7  # of the mean rank distance; in an ordinal column, neighbours are nearer
-MOST_PARTS = 6  # of an identifier
-PART = re.compile(r"[^\W_]+")
+MOST_TRIED = 3  # of few values, and as many of many
 
 
-def as_groups(values: pd.Series | np.ndarray) -> np.ndarray | None:
-    """Return group codes from 0, or None if the values are too few or too uneven to be groups.
+@dataclass(frozen=True)
+class Grouping:
+    """A candidate's values as groups."""
 
-    Each missing value is a group of its own.
+    key: Key
+    codes: np.ndarray  # (N,) from 0; each missing value is a group of its own
+    count: int  # of its values
+    is_pure: bool  # whether a group's rows have one class, as a patient's often do
+    is_numeric: bool  # then the codes are in the numbers' order
+
+    @property
+    def are_small(self) -> bool:
+        """Whether there are more groups than a group has rows."""
+        return self.count**2 > len(self.codes)
+
+    @property
+    def are_few(self) -> bool:
+        return self.count < FEW_GROUPS and not self.are_small
+
+    def explains(self, near_copies: np.ndarray, labels: np.ndarray) -> bool:
+        """Return whether near copies are mostly just the rows of one group and class."""
+        rows = np.bincount(near_copies)[near_copies] > 1
+        cells = class_counts(self.codes[rows], labels[rows]).count_nonzero()
+        return 2 * cells > len(np.unique(near_copies[rows]))
+
+
+def groupings(candidates: Mapping[Key, pd.Series], labels: np.ndarray) -> list[Grouping]:
+    """Return the distinct candidates that can be groups. One that holds out classes cannot."""
+    found = {}
+    for key, values in candidates.items():
+        is_numeric = pd.api.types.is_numeric_dtype(values)
+        codes, names = pd.factorize(values, sort=is_numeric)
+        sizes = np.bincount(codes[codes >= 0], minlength=1)
+        if len(names) < LEAST_GROUPS or sizes[sizes > 1].sum() < LEAST_SHARED * len(codes):
+            continue
+        codes[codes < 0] = len(names) + np.arange(np.sum(codes < 0))
+        content = hash(pd.factorize(codes)[0].tobytes())
+        if content not in found and not trial.holds_out_classes(codes, labels):
+            found[content] = Grouping(key, codes, len(names), _is_pure(codes, labels), is_numeric)
+    return list(found.values())
+
+
+def suspects(
+    table: TrialData, found: list[Grouping], features: Collection[str], before: np.ndarray | None
+) -> list[Grouping]:
+    """Return the groupings that deserve a trial: those that the other features predict best.
+
+    A column that is no feature also deserves one if its groups are pure.
     """
-    codes, names = pd.factorize(values)
-    sizes = np.bincount(codes[codes >= 0], minlength=1)
-    is_shared = sizes[sizes > 1].sum() >= LEAST_SHARED * len(codes)
-    is_even = sizes.max() <= LARGEST_SHARES[len(names) >= MANY_VALUES] * len(codes)
-    if len(names) < LEAST_VALUES or not is_shared or not is_even:
-        return None
-    is_missing = codes < 0
-    codes[is_missing] = len(names) + np.arange(is_missing.sum())
-    return codes
+    if len(found) > MOST_SCREENED:  # a rough screen, in which a feature may still predict itself
+        rows = trial.sample_rows(len(table), SCREENED_ROWS)
+        nearest = _nearest(table, rows, before)
+        found = sorted(
+            found,
+            key=lambda each: (
+                each.key.column in features,
+                -_neighbour_kappa(each.codes[rows], nearest, table.labels[rows]),
+            ),
+        )[:MOST_SCREENED]
+    kappas = {}
+    for each in found:
+        others = table.without([each.key.column])
+        if not others.columns:
+            continue
+        rows = trial.sample_whole_groups(each.codes, SCREENED_ROWS)
+        codes, nearest = each.codes[rows], _nearest(others, rows, before)
+        if not (each.is_numeric and each.are_few and _is_a_measurement(codes, nearest)):
+            kappa = _neighbour_kappa(codes, nearest, table.labels[rows])
+            kappas[each.key] = kappa + (each.is_pure and each.key.column not in features)
+    likely = [each for each in found if kappas.get(each.key, 0) >= MIN_PREDICTABILITY]
+    return sorted(likely, key=lambda each: -kappas[each.key])[:MOST_TRIED]
 
 
-def can_be_memorised(table: TrialData, name: str, groups: np.ndarray) -> bool:
-    """Return whether a model could memorise the label from the group.
+def confirmed(
+    table: TrialData, suspect: Grouping, features: Collection[str], before: np.ndarray | None
+) -> Outcome | None:
+    """Return the trial of new groups against known ones, or None if it acquits the suspect.
 
-    That is so if many groups have a single class each, as patients do, and the column's numeric
-    order does not predict it.
+    The forest lacks the column, since holding out values of any useful feature costs accuracy.
+    Small pure groups by a column that is no feature are plainly not independent rows, and to hold
+    them out costs nothing. So they need no drop.
     """
-
-    def extra_classes(labels: np.ndarray) -> int:
-        pairs = pd.unique(groups.astype(np.int64) * (labels.max() + 1) + labels)
-        return len(pairs) - groups.max() - 1
-
-    expected_extra = extra_classes(np.random.default_rng(0).permutation(table.labels))
-    if (
-        expected_extra < 2 * MANY_VALUES
-        or extra_classes(table.labels) > MOST_MIXED * expected_extra
-    ):
-        return False
-    if name not in table.columns or name in table.categorical:
-        return True
-    first_rows = np.unique(groups, return_index=True)[1]
-    return relative_error(table.at(first_rows), name) > UNORDERED
+    name = suspect.key.column
+    groups = suspect.codes if suspect.are_few else trial.merged(suspect.codes, before)
+    outcome = trial.compare_group_folds(table.without([name]), groups, before)
+    if suspect.are_small and name not in features:
+        is_confirmed = suspect.is_pure or outcome.drops()
+    else:
+        is_confirmed = outcome.drops(trial.LARGE_DROP)
+    return outcome if is_confirmed and len(outcome.guarded) else None
 
 
-def stems(identifiers: pd.Series) -> Iterator[pd.Series]:
-    """Yield the prefixes and the parts of identifiers such as phon_R01_S01_1 or cats/p12a.png."""
-    # pandas 3.0 gives text to Arrow's regular expressions, in which \w is ASCII only.
-    identifiers = identifiers.astype(pd.StringDtype("python", na_value=np.nan))
-    examples = identifiers.dropna().iloc[:SCREENED_ROWS]
-    if examples.empty or examples.str.count(" ").mean() > 1:  # then it is prose
-        return
-    paths = identifiers.str.replace(r"\.[A-Za-z]{3,4}$", "", regex=True)
-    names = paths.str.replace(r".*/", "", regex=True)
-    if not names.equals(paths):
-        yield paths.str.replace(r"/[^/]*$", "", regex=True)
-    parts = min(MOST_PARTS, int(examples.str.replace(r".*/", "", regex=True).str.count(PART).max()))
-    for count in range(1, parts + 1):
-        yield names.str.replace(rf"^((?:[\W_]*[^\W_]+){{1,{count}}}).*", r"\1", regex=True)
-        if count > 1:
-            yield names.str.replace(
-                rf"^(?:[^\W_]+[\W_]+){{{count - 1}}}([^\W_]+).*", r"\1", regex=True
-            )
-    yield names.str.replace(r"[\W_]*(\d+|[A-Za-z])\)?$", "", regex=True)
+def _is_pure(groups: np.ndarray, labels: np.ndarray) -> bool:
+    def mixed_rows(labels: np.ndarray) -> float:
+        return len(labels) - class_counts(groups, labels).max(axis=1).sum()
+
+    by_chance = mixed_rows(np.random.default_rng(0).permutation(labels))
+    return mixed_rows(labels) + 1 <= MOST_MIXED * by_chance
 
 
-def most_predictable(
-    table: TrialData, suspects: Mapping[tuple[str, int], np.ndarray]
-) -> list[tuple[str, int]]:
-    """Return the keys of the suspects that the other features predict, the most predictable first.
+def _is_a_measurement(ranks: np.ndarray, nearest: np.ndarray) -> bool:
+    """Return whether a row's nearest neighbour often has the next number, unlike a numbered site's.
 
-    A key is a column's name and the number of its stem, and its value has the group codes.
+    Both hits and near misses count beyond what the values' shares would give.
     """
-    keys = list(suspects)
-    if len(keys) > MOST_SCREENED:  # a rough screen, in which a feature may still predict itself
-        rows = sample_rows(len(table), SCREENED_ROWS)
-        nearest = _distances(table.at(rows)).argmin(axis=1)
-        rough_kappas = {
-            key: _neighbour_kappa(suspects[key][rows], nearest, table.labels[rows]) for key in keys
-        }
-        keys.sort(key=lambda key: (key[0] in table.columns, -rough_kappas[key]))
-    predictability = {
-        key: _predictability(table, key[0], suspects[key]) for key in keys[:MOST_SCREENED]
-    }
-    return sorted(
-        (key for key in predictability if predictability[key] >= MIN_PREDICTABILITY),
-        key=lambda key: -predictability[key],
-    )
+    shares = np.bincount(ranks, minlength=3) / len(ranks)
+    shares_beside = np.convolve(shares, [1, 0, 1], "same")[ranks]
+    steps = abs(ranks - ranks[nearest])
+    near_misses = (steps == 1) - (steps > 0) * shares_beside / (1 - shares[ranks]).clip(1e-9)
+    return near_misses.mean() > MOST_NEAR_MISSES * np.mean((steps == 0) - shares[ranks])
 
 
-def _predictability(table: TrialData, name: str, groups: np.ndarray) -> float:
-    """Return the κ with which the other features predict a row's group; 0 for an ordinal column."""
-    rows = sample_whole_groups(groups, SCREENED_ROWS)
-    sample = table.at(rows)
-    others = sample.without([name])
-    if not others.columns:
-        return 0.0
-    distances = _distances(others)
-    sample_groups = groups[rows]
-    predictability = _neighbour_kappa(sample_groups, distances.argmin(axis=1), sample.labels)
-    if predictability >= MIN_PREDICTABILITY / 3 and can_be_memorised(table, name, groups):
-        return max(predictability, MIN_PREDICTABILITY)
-    if (
-        predictability >= MIN_PREDICTABILITY
-        and name in table.columns
-        and name not in table.categorical
-    ):
-        distances[sample_groups[:, None] == sample_groups] = np.inf
-        if _is_ordinal(sample.column(name), distances, sample.labels):
-            return 0.0
-    return predictability
-
-
-def _distances(table: TrialData) -> np.ndarray:
-    """Return Euclidean distances (N, N), infinite on the diagonal.
+def _nearest(table: TrialData, rows: np.ndarray, before: np.ndarray | None) -> np.ndarray:
+    """Return the nearest neighbour of each of some rows, outside the group that it had `before`.
 
     Jitter breaks ties, so that the order of the file does not choose among equally near rows.
     """
-    distances = euclidean_distances(table.points)
+    distances = euclidean_distances(table.at(rows).points)
     distances += np.random.default_rng(0).random(distances.shape, np.float32) * 1e-3
-    np.fill_diagonal(distances, np.inf)
-    return distances
+    own = rows if before is None else before[rows]
+    distances[own[:, None] == own] = np.inf
+    return distances.argmin(axis=1)
 
 
 def _neighbour_kappa(groups: np.ndarray, nearest: np.ndarray, labels: np.ndarray) -> float:
@@ -149,8 +153,7 @@ def _neighbour_kappa(groups: np.ndarray, nearest: np.ndarray, labels: np.ndarray
     The rate expected by chance is that of a random row of the neighbour's class.
     """
     _, groups = np.unique(groups, return_inverse=True)
-    counts = np.zeros((groups.max() + 1, labels.max() + 1))
-    np.add.at(counts, (groups, labels), 1)
+    counts = class_counts(groups, labels).toarray()
     is_same_class = labels == labels[nearest]
     others = counts.sum(axis=0)[labels[nearest]] - is_same_class
     expected = (counts[groups, labels[nearest]] - is_same_class) / others.clip(1)
@@ -158,17 +161,3 @@ def _neighbour_kappa(groups: np.ndarray, nearest: np.ndarray, labels: np.ndarray
     max_excess = (1 - expected)[is_in_shared_group].sum()
     excess = ((groups == groups[nearest]) - expected)[is_in_shared_group].sum()
     return float(excess / max(max_excess, 1))
-
-
-def _is_ordinal(values: np.ndarray, distances: np.ndarray, labels: np.ndarray) -> bool:
-    """Return whether similar rows have values of similar rank, which an id's numbers would not.
-
-    `distances` must be infinite between rows with the same value.
-    """
-    ranks = pd.Series(values).rank(method="dense").fillna(0).to_numpy()
-    rank_distances = np.abs(ranks[:, None] - ranks)
-    nearest = distances.argmin(axis=1)
-    comparable = np.isfinite(distances) & (labels == labels[nearest, None])
-    mean_rank_distances = (rank_distances * comparable).sum(axis=1) / comparable.sum(axis=1).clip(1)
-    neighbour_rank_distances = rank_distances[np.arange(len(ranks)), nearest]
-    return neighbour_rank_distances.sum() < NEAR_IN_RANK * mean_rank_distances.sum()

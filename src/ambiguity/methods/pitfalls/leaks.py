@@ -1,45 +1,94 @@
-"""Target leakage: columns that predict the label by themselves."""
+"""Target leakage: columns that predict the label by themselves, or by where they are empty."""
 
 import re
-from functools import lru_cache
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import replace
+from typing import Literal
 
 import numpy as np
 import pandas as pd
 from scipy.special import bdtr
 
-from ambiguity.methods.pitfalls.trial import TrialData
+from ambiguity.methods.pitfalls import trial
+from ambiguity.methods.pitfalls.trial import Outcome, TrialData
 
 # Limits on a column's `relative_error`:
 RESTATING = 0.02
 RESTATING_CODE = 0.12  # where it has a value for each class, as a second copy of the label has
 STRONG = 0.55
-LEAST_GUESSING_ERRORS = 10  # with fewer, any column could seem predictive
-MIN_CORRELATION_RATIO = 0.9  # η², the between-class share of variance, from which it is a code
-LEAST_ROWS = 200  # to show that every class has one value only
-CONTINUOUS_VALUES = 50  # distinct numbers, above which each counts once
+LEAST_ROWS = 10  # of a value, or that guessing gets wrong; with fewer, any column seems predictive
 PURE = 0.1  # the errors among the rows that have a value, as a share of those among all rows
-LEAST_FILLED = 0.02  # of the rows
 PURITY_ALPHA = 1e-6
+MOST_ROWS = 20_000  # in which a leak is sought
 MOST_COLUMNS = 1000
 GENERAL_WORDS = {"label", "class", "target", "outcome", "status", "type", "group", "value"}
 
+# A column is "filled" or "empty" for one class alone, is a "code" for the label, "restates" it as a
+# quantity, or predicts it well and is "named" after it.
+How = Literal["filled", "empty", "code", "restates", "named"]
 
-def candidate_columns(table: TrialData) -> list[str]:
-    """Return the columns to screen for leaks, which are all unless there are very many.
 
-    Then they are those with missing values or categories, and the numbers whose class means differ
-    most.
-    """
-    if len(table.columns) <= MOST_COLUMNS:
-        return list(table.columns)
-    values = pd.DataFrame(
-        table.values[:, list(table.columns.values())], columns=list(table.columns)
+def suspects(
+    table: TrialData, label: str, kept: Collection[str], derived: Collection[str]
+) -> dict[str, How]:
+    """Return the columns that seem to give the label away. Of `derived` ones, only gaps can."""
+    sample = table.at(trial.sample_rows(len(table), MOST_ROWS))
+    found: dict[str, How] = {}
+    for name in (name for name in _candidates(sample) if name not in kept):
+        is_empty = np.isnan(sample.column(name))
+        errors = 1.0 if name in derived else relative_error(sample, name)
+        if _class_of_flagged(~is_empty, sample.labels) is not None:
+            found[name] = "filled"
+        elif errors < 1 - RESTATING_CODE and _is_a_code(sample, name, errors):
+            found[name] = "code"
+        elif errors <= RESTATING:
+            found[name] = "restates"
+        elif _gaps_tell_the_class(is_empty, sample.labels):
+            found[name] = "empty"
+        elif errors <= STRONG and _words(name) & _words(label) - GENERAL_WORDS:
+            found[name] = "named"
+    # If nothing else is left, the classes are simply far apart.
+    return found if table.without([*found, *derived]).columns else {}
+
+
+def confirmed(
+    table: TrialData,
+    suspected: Mapping[str, How],
+    derived: Collection[str],
+    groups: np.ndarray | None,
+) -> Iterator[tuple[str, Outcome]]:
+    """Yield each suspect that raises the accuracy. It is tried alone, as another would mask it."""
+    if not suspected:
+        return
+    sample, folds = trial.sample_with_folds(table, groups)
+    hidden = [name for name in suspected if suspected[name] == "empty" and name not in derived]
+    rest = _with_gaps_hidden(sample, hidden).without([*suspected, *derived])
+    guarded = trial.out_of_fold_correct(rest, folds)
+    for name, how in suspected.items():
+        with_it = replace(rest, columns=rest.columns | {name: table.columns[name]})
+        outcome = Outcome(trial.out_of_fold_correct(with_it, folds), guarded)
+        if how in ("filled", "empty"):  # the rows that it gives away may be few
+            matters = outcome[np.isnan(sample.column(name)) == (how == "empty")].drops()
+        elif how == "code":
+            matters = outcome.drops()
+        else:  # if nothing else beats guessing, it may be the one honest feature
+            matters = outcome.drops(trial.LARGE_DROP) and outcome.beats_guessing(sample.labels)
+        if matters:
+            yield name, outcome
+
+
+def strongest(table: TrialData, groups: np.ndarray | None) -> tuple[str, Outcome] | None:
+    """Return the most predictive column and its trial, if the errors double without it."""
+    sample = table.at(trial.sample_rows(len(table), MOST_ROWS))
+    errors = {name: relative_error(sample, name) for name in _candidates(sample)}
+    name = min(errors, key=errors.__getitem__)
+    if errors[name] > STRONG or len(errors) < 2:
+        return None
+    sample, folds = trial.sample_with_folds(table, groups)
+    outcome = Outcome(
+        *(trial.out_of_fold_correct(t, folds) for t in (sample, sample.without([name])))
     )
-    between_class_ratio = values.groupby(table.labels).mean().var() / values.var()
-    leading = {*between_class_ratio.nlargest(MOST_COLUMNS).index, *table.categorical}
-    return [
-        name for name, has_missing in values.isna().any().items() if has_missing or name in leading
-    ]
+    return (name, outcome) if outcome.doubles_errors and outcome.drops() else None
 
 
 def relative_error(table: TrialData, name: str) -> float:
@@ -48,93 +97,79 @@ def relative_error(table: TrialData, name: str) -> float:
     It is 0 for a perfect predictor, and about 1 for noise. Missing counts as a value. Ties are
     shuffled, so that a table that is sorted by label shows nothing.
     """
-    values = np.nan_to_num(table.column(name), nan=np.inf)
-    order = np.lexsort((_shuffled(len(table)), values))
-    is_first = np.append(True, values[order][1:] != values[order][:-1])
-    errors = _relative_neighbour_error(values[order], table.labels[order])
-    if name in table.categorical or is_first.sum() <= CONTINUOUS_VALUES:
-        return errors
-    # With each value once, a person's height cannot predict their label from their own rows.
-    return max(
-        errors, _relative_neighbour_error(values[order][is_first], table.labels[order][is_first])
-    )
-
-
-@lru_cache(maxsize=1)
-def _shuffled(count: int) -> np.ndarray:
-    return pd.util.hash_array(np.arange(count))
-
-
-def _relative_neighbour_error(values: np.ndarray, labels: np.ndarray) -> float:
-    """Return the errors of predicting each label by a neighbour in the sorted `values`.
-
-    They are divided by the expected errors of predicting the label of a random row.
-    """
-    sizes = np.bincount(labels)
-    guessing_errors = len(labels) - (sizes**2).sum() / len(labels)
-    if guessing_errors < LEAST_GUESSING_ERRORS:
+    sizes = np.bincount(table.labels)
+    guessing_errors = len(table) - (sizes**2).sum() / len(table)
+    if guessing_errors < LEAST_ROWS:
         return 1.0
-    previous = np.arange(len(labels)) - 1
-    following = (previous + 2) % len(labels)
-    neighbour = labels[np.where(values == values[previous], previous, following)]
+    values = np.nan_to_num(table.column(name), nan=np.inf)
+    order = np.lexsort((pd.util.hash_array(np.arange(len(table))), values))
+    values, labels = values[order], table.labels[order]
+    neighbours = np.where(values == np.roll(values, 1), np.roll(labels, 1), np.roll(labels, -1))
     borders = np.count_nonzero(sizes)  # even a perfect column errs where one class ends
-    return max(0, (neighbour != labels).sum() - borders) / guessing_errors
+    return max(0, (neighbours != labels).sum() - borders) / guessing_errors
 
 
-def encodes_label(table: TrialData, name: str, errors: float) -> bool:
-    """Return whether the column is a recoding of the label, or of a coarser version of it.
-
-    `errors` is the column's `relative_error`.
-    """
-    values = pd.Series(table.column(name))
-    distinct = values.nunique(dropna=False)
-    classes = len(np.unique(table.labels))
-    if 1 < distinct <= classes:
-        by_class = values.groupby(table.labels).nunique(dropna=False)
-        is_common = values.value_counts(dropna=False).min() >= LEAST_GUESSING_ERRORS
-        is_coarser_label = len(table) >= LEAST_ROWS and is_common and (by_class == 1).all()
-        return errors <= RESTATING_CODE or is_coarser_label
-    if errors > RESTATING:
-        return False
-    if name in table.categorical or values.hasnans:
-        return True
-    return (
-        values.groupby(table.labels).transform("mean").var() >= MIN_CORRELATION_RATIO * values.var()
+def _candidates(table: TrialData) -> list[str]:
+    """Return all columns or, of very many, those with gaps or whose class means differ most."""
+    if len(table.columns) <= MOST_COLUMNS:
+        return list(table.columns)
+    values = pd.DataFrame(
+        table.values[:, list(table.columns.values())], columns=list(table.columns)
     )
+    between_class_ratio = values.groupby(table.labels).mean().var() / values.var()
+    leading = {*between_class_ratio.nlargest(MOST_COLUMNS).index, *table.categorical}
+    return [name for name, has_gaps in values.isna().any().items() if has_gaps or name in leading]
 
 
-def class_of_flagged(flags: np.ndarray, labels: np.ndarray) -> int | None:
+def _with_gaps_hidden(table: TrialData, names: list[str]) -> TrialData:
+    """Return the table with a further column for each of these, whose gaps have random values."""
+    filled = table.values[:, [table.columns[name] for name in names]]
+    for values in filled.T:
+        is_gap = np.isnan(values)
+        values[is_gap] = np.random.default_rng(0).choice(
+            np.append(values[~is_gap], 0), is_gap.sum()
+        )
+    added = {f"({name})": table.values.shape[1] + index for index, name in enumerate(names)}
+    return replace(table, values=np.hstack([table.values, filled]), columns=table.columns | added)
+
+
+def _is_a_code(table: TrialData, name: str, errors: float) -> bool:
+    """Return whether the column is a recoding of the label, or of a coarser or finer version."""
+    values = pd.Series(table.column(name))
+    sizes = values.value_counts(dropna=False)
+    if not 1 < len(sizes) <= len(np.unique(table.labels)):
+        return errors <= RESTATING and name in table.categorical
+    is_coarser = (values.groupby(table.labels).nunique(dropna=False) == 1).all()
+    return errors <= RESTATING_CODE or (is_coarser and sizes.min() >= LEAST_ROWS)
+
+
+def _class_of_flagged(flags: np.ndarray, labels: np.ndarray) -> int | None:
     """Return the class that nearly all flagged rows have, or None if there is no such class.
 
     The other classes must be far rarer among those rows than overall, by a binomial test.
     """
     count = np.count_nonzero(flags)
-    if not LEAST_FILLED * len(flags) <= count < len(flags):
+    if not 0 < count < len(flags):
         return None
     majority = np.bincount(labels[flags]).argmax()
     errors = np.count_nonzero(labels[flags] != majority)
     base_error_rate = np.mean(labels != majority)
     is_pure = errors <= PURE * base_error_rate * count
-    is_significant = bdtr(errors, count, base_error_rate) < PURITY_ALPHA
-    return int(majority) if is_pure and is_significant else None
+    return (
+        int(majority) if is_pure and bdtr(errors, count, base_error_rate) < PURITY_ALPHA else None
+    )
 
 
-def missingness_leaks(is_empty: np.ndarray, labels: np.ndarray) -> bool:
-    """Return whether a missing value gives the class away.
+def _gaps_tell_the_class(is_empty: np.ndarray, labels: np.ndarray) -> bool:
+    """For the commonest class, most of its rows must lack the value.
 
-    For the commonest class, most of its rows must lack the value. Otherwise the column is like a
-    test that some of the healthy did not need, which says little.
+    Otherwise the column is like a test that some of the healthy did not need, which says little.
     """
-    majority = class_of_flagged(is_empty, labels)
+    majority = _class_of_flagged(is_empty, labels)
     if majority is None:
         return False
     return majority != np.bincount(labels).argmax() or is_empty[labels == majority].mean() > 0.5
 
 
-def is_named_after(name: str, label: str) -> bool:
-    """Return whether the names share a specific word, as "Churn Score" and "Churn Label" do."""
-
-    def words(text: str) -> set[str]:
-        return {word.casefold() for word in re.findall(r"[^\W\d_][^\W\d_A-Z]{3,}|[A-Z]{4,}", text)}
-
-    return bool(words(name) & words(label) - GENERAL_WORDS)
+def _words(name: str) -> set[str]:
+    return {word.casefold() for word in re.findall(r"[^\W\d_][^\W\d_A-Z]{3,}|[A-Z]{4,}", name)}

@@ -5,56 +5,74 @@ from itertools import pairwise
 import numpy as np
 import pandas as pd
 
-from ambiguity.methods.folds import assign_folds
-from ambiguity.methods.pitfalls.trial import (
-    MIN_Z_SCORE,
-    MOST_ROWS,
-    Outcome,
-    TrialData,
-    compare_group_folds,
-    out_of_fold_correct,
-    sample_rows,
-    sample_whole_groups,
-)
+from ambiguity.methods.folds import FOLDS, assign_folds
+from ambiguity.methods.pitfalls import trial
+from ambiguity.methods.pitfalls.trial import Outcome, TrialData
 
 FEW = 20  # values, which may be sorted in an order of the user's own
 MOST_SORTED_COLUMNS = 200  # that are tried as a key to sort by
 MAX_INVERSIONS = 0.02  # the share of steps that may be out of order, as after late additions
-MOST_PAIRS = 20_000
 MIN_AUTOCORRELATION = 0.03  # at lag 1, from which an order gets a trial
 DRIFT_AUTOCORRELATION = 0.1  # from which a date is taken as the time, whatever its trial shows
-MANY_CLASSES = 10
-IN_RUNS = 0.9  # the share of rows that follow one of their class, in a file of one after another
-SEGMENT_ROWS = 20  # consecutive rows that are sampled together
 DECAY = 0.2  # the share of the lag-1 autocorrelation that is left at the correlation length
 CORRELATION_LENGTHS_PER_BLOCK = 10
-BLOCKS = (10, 500)  # the fewest and the most
+MOST_BLOCKS = 500
+LEAST_PERIODS = 20
 WINDOWS = (1, 4)  # rows to either side, whose means differ at a change point
 END = 0.2  # the share of rows that a trial predicts at each end of the time
 
 
-def strata(table: TrialData, order: np.ndarray) -> tuple[np.ndarray, bool]:
-    """Return each row's stratum (N,), and whether the rows in `order` are sorted by any column.
+def confirmed_blocks(
+    table: TrialData, before: np.ndarray | None, sites: np.ndarray | None
+) -> tuple[np.ndarray, Outcome] | None:
+    """Return blocks of neighbouring rows and their trial, if holding them out lowers the accuracy.
 
-    A stratum is a class, within a value of each column by which the rows are sorted. Within it, a
-    file that is merely sorted is like a shuffled one.
+    The blocks are as short as the autocorrelation allows, unless one to a fold does worse still.
+    They are cut within each of the `sites`, and the groups found `before` stay whole.
     """
-    columns = {name: table.column(name) for name in list(table.columns)[:MOST_SORTED_COLUMNS]}
-    candidates = [table.labels, *columns.values()]
-    runs = np.zeros(len(table), int)  # of rows in `order` with equal keys
-    is_sorted = False
+    order = np.arange(len(table))
+    runs = _crossed(sorted_runs(table, order), sites)
+    strata = _crossed(runs, table.labels)
+    if autocorrelation(table.points, order, strata) < MIN_AUTOCORRELATION:
+        return None
+    counts = FOLDS, block_count(table.points, order, strata)
+    long, short = (blocks(table.points, runs, strata, count) for count in counts)
+    if trial.holds_out_classes(long, table.labels):  # the file has one class after another
+        long, short = (
+            _crossed(strata, blocks(table.points, strata, strata, count)) for count in counts
+        )
+    if before is not None:
+        long, short = (
+            pd.factorize(pd.Series(each).groupby(before).transform("first"), sort=True)[0]
+            for each in (long, short)
+        )
+    rows = trial.sample_whole_groups(order // trial.LEAST_GROUP_ROWS)  # which keep their neighbours
+    is_long = counts[1] > FOLDS and trial.compare_group_folds(table, long, short, rows=rows).drops()
+    found = long if is_long else short
+    outcome = trial.compare_group_folds(table, found, before, rows=rows)
+    return (found, outcome) if outcome.drops() else None
+
+
+def sorted_runs(table: TrialData, order: np.ndarray) -> np.ndarray:
+    """Return codes (N,) for the runs of rows in `order` that are equal in all they are sorted by.
+
+    Within such a run, a file that is merely sorted is like a shuffled one.
+    """
+    columns = [table.column(name) for name in list(table.columns)[:MOST_SORTED_COLUMNS]]
+    candidates = [table.labels, *columns]
+    runs = np.zeros(len(table), int)
     while True:
         within = runs[1:] == runs[:-1]
         is_key = (_is_sort_key(values[order], runs, within) for values in candidates)
         index = next((index for index, found in enumerate(is_key) if found), None)
         if index is None:
-            break
+            return runs[np.argsort(order)]
         values = np.nan_to_num(candidates.pop(index)[order], nan=np.inf)
         runs = np.append(0, np.cumsum(~within | (values[1:] != values[:-1])))
-        is_sorted = True
-    found = np.empty(len(table), int)
-    found[order] = pd.factorize(runs * (table.labels.max() + 1) + table.labels[order])[0]
-    return found, is_sorted
+
+
+def _crossed(codes: np.ndarray, others: np.ndarray | None) -> np.ndarray:
+    return codes if others is None else pd.factorize(codes * (others.max() + 1) + others)[0]
 
 
 def _is_sort_key(values: np.ndarray, runs: np.ndarray, within: np.ndarray) -> bool:
@@ -76,24 +94,24 @@ def _is_sort_key(values: np.ndarray, runs: np.ndarray, within: np.ndarray) -> bo
     return len(distinct) <= FEW and changes + runs[-1] + 1 == pairs
 
 
-def _sort_by_stratum(order: np.ndarray, stratum_codes: np.ndarray) -> np.ndarray:
+def _sort_by_stratum(order: np.ndarray, strata: np.ndarray) -> np.ndarray:
     """Return the row indices stratum by stratum, and within each stratum in `order`."""
-    return order[np.argsort(stratum_codes[order], kind="stable")]
+    return order[np.argsort(strata[order], kind="stable")]
 
 
 def autocorrelation(
-    points: np.ndarray, order: np.ndarray, stratum_codes: np.ndarray, lag: int = 1
+    points: np.ndarray, order: np.ndarray, strata: np.ndarray, lag: int = 1
 ) -> float:
     """Return the multivariate autocorrelation at `lag` of the rows in `order`, within strata.
 
     It is 1 minus the ratio of the variogram to that of shuffled rows: about 0 for independent rows,
     and 1 where neighbours are identical. Rows that have no neighbour at that lag count as 0.
     """
-    ordered = _sort_by_stratum(order, stratum_codes)
-    shuffled = _sort_by_stratum(np.random.default_rng(0).permutation(order), stratum_codes)
-    first = np.flatnonzero(stratum_codes[ordered[:-lag]] == stratum_codes[ordered[lag:]])
+    ordered = _sort_by_stratum(order, strata)
+    shuffled = _sort_by_stratum(np.random.default_rng(0).permutation(order), strata)
+    first = np.flatnonzero(strata[ordered[:-lag]] == strata[ordered[lag:]])
     share_paired = len(first) / len(order)
-    first = first[sample_rows(len(first), MOST_PAIRS)]
+    first = first[trial.sample_rows(len(first), 10 * trial.MOST_ROWS)]
 
     def squared_distance(rows: np.ndarray) -> float:
         return np.square(points[rows[first]] - points[rows[first + lag]]).sum()
@@ -106,84 +124,63 @@ def autocorrelation(
 
 def drifts(table: TrialData, order: np.ndarray) -> bool:
     """Return whether the rows are so autocorrelated in time that they are not exchangeable."""
-    threshold = max(DRIFT_AUTOCORRELATION, MIN_Z_SCORE / len(order) ** 0.5)
+    threshold = max(DRIFT_AUTOCORRELATION, trial.MIN_Z_SCORE / len(order) ** 0.5)
     return autocorrelation(table.points, order, table.labels) >= threshold
 
 
-def block_count(points: np.ndarray, order: np.ndarray, stratum_codes: np.ndarray) -> int:
+def block_count(points: np.ndarray, order: np.ndarray, strata: np.ndarray) -> int:
     """Return the most blocks that leave each far longer than the correlation length."""
-    length = np.bincount(stratum_codes)[stratum_codes].mean()
-    decayed = DECAY * autocorrelation(points, order, stratum_codes)
+    length = np.bincount(strata)[strata].mean()
+    decayed = DECAY * autocorrelation(points, order, strata)
     correlation_length = 1
     while decayed > 0 and 2 * correlation_length < length:
-        if autocorrelation(points, order, stratum_codes, lag=correlation_length) <= decayed:
+        if autocorrelation(points, order, strata, lag=correlation_length) <= decayed:
             break
         correlation_length *= 2
-    return int(np.clip(length / (CORRELATION_LENGTHS_PER_BLOCK * correlation_length), *BLOCKS))
+    return int(
+        np.clip(length / (CORRELATION_LENGTHS_PER_BLOCK * correlation_length), FOLDS, MOST_BLOCKS)
+    )
 
 
-def blocks(
-    points: np.ndarray, order: np.ndarray, stratum_codes: np.ndarray, count: int
-) -> np.ndarray:
-    """Return each row's block (N,), for blocked cross-validation.
+def blocks(points: np.ndarray, runs: np.ndarray, strata: np.ndarray, count: int) -> np.ndarray:
+    """Return each row's block (N,), which is the same one of `count` segments in every run.
 
-    Each stratum is cut into `count` segments, and a block is the same segment of every stratum.
+    Each cut is at the largest change near an evenly spaced position, so that one person's
+    consecutive rows tend to stay together. A run that is too short goes whole into a random block.
     """
-    random = np.random.default_rng(0)
-    # A stratum that is too short to cut goes whole into a random block.
-    found = random.integers(count, size=stratum_codes.max() + 1)[stratum_codes]
-    by_stratum = _sort_by_stratum(order, stratum_codes)
-    sizes = np.bincount(stratum_codes)
+    line = np.argsort(runs, kind="stable")
+    change = _change_scores(points[line], strata[line])
+    found = np.random.default_rng(0).integers(count, size=runs.max() + 1)[runs]
+    sizes = np.bincount(runs)
     for end, size in zip(sizes.cumsum()[sizes >= count], sizes[sizes >= count], strict=True):
-        rows = by_stratum[end - size : end]
-        cuts = _change_points(points[rows], count)
-        found[rows] = np.searchsorted(cuts, np.arange(size), side="right")
+        edges = end - size + np.ceil((np.arange(count) + 0.5) * size / count).astype(int)
+        cuts = [first + change[first:last].argmax() for first, last in pairwise(edges)]
+        found[line[end - size : end]] = np.searchsorted(cuts, np.arange(end - size, end), "right")
     return pd.factorize(found, sort=True)[0]
 
 
-def _change_points(points: np.ndarray, count: int) -> list[int]:
-    """Return `count` − 1 cuts, each at the largest change in mean near an evenly spaced position.
-
-    One person's consecutive rows thus tend to stay together.
-    """
-    sums = np.vstack([np.zeros(points.shape[1]), points.cumsum(axis=0, dtype=float)])
-    edges = np.round((np.arange(count) + 0.5) * len(points) / count).astype(int)
-    cuts = []
-    for first, last in pairwise(edges):
-        positions = np.arange(max(first, 1), max(last, first + 1, 2))
-        change = np.zeros(len(positions))
-        for window in WINDOWS:
-            width = np.minimum(window, np.minimum(positions, len(points) - positions)).clip(1)
-            step = sums[positions + width] + sums[positions - width] - 2 * sums[positions]
-            change += np.square(step).sum(axis=1) / width
-        cuts.append(int(positions[change.argmax()]))
-    return cuts
+def _change_scores(points: np.ndarray, strata: np.ndarray) -> np.ndarray:
+    """Return (N,) how far the means of all strata differ before and from each row."""
+    rows = np.argsort(strata, kind="stable")
+    sums = np.vstack([np.zeros(points.shape[1]), points[rows].cumsum(axis=0, dtype=float)])
+    steps = 1 + np.flatnonzero(np.diff(strata[rows]) == 0)  # to the next row of a stratum
+    start, end = (np.searchsorted(strata[rows], strata[rows[steps]], s) for s in ("left", "right"))
+    change = np.zeros(len(steps))
+    for window in WINDOWS:
+        width = np.minimum(window, np.minimum(steps - start, end - steps))
+        difference = sums[steps + width] + sums[steps - width] - 2 * sums[steps]
+        change += np.square(difference).sum(axis=1) / width
+    # A step counts for a cut anywhere between its two rows.
+    begins, ends = (np.bincount(rows[at] + 1, change, len(rows) + 1) for at in (steps - 1, steps))
+    return np.cumsum(begins - ends)[:-1]
 
 
-def compare_block_folds(
-    table: TrialData, order: np.ndarray, before: np.ndarray | None
-) -> tuple[np.ndarray, Outcome] | None:
-    """Return blocks of the rows in `order`, and their trial; None without autocorrelation.
-
-    The groups found `before` stay whole.
-    """
-    stratum_codes, _ = strata(table, order)
-    if autocorrelation(table.points, order, stratum_codes) < MIN_AUTOCORRELATION:
-        return None
-    count = block_count(table.points, order, stratum_codes)
-    found = blocks(table.points, order, stratum_codes, count)
-    is_in_runs = np.mean(np.diff(table.labels[order]) == 0) >= IN_RUNS
-    if is_in_runs and table.labels.max() >= MANY_CLASSES:  # then classes' segments are unrelated
-        found = pd.factorize(table.labels * len(found) + found, sort=True)[0]
-    if before is not None:  # such groups stay whole
-        found = pd.factorize(pd.Series(found).groupby(before).transform("first"), sort=True)[0]
-    segments = np.empty(len(order), int)  # in which a sample of the rows keeps its neighbours
-    segments[order] = np.arange(len(order)) // SEGMENT_ROWS
-    return found, compare_group_folds(table, found, before, rows=sample_whole_groups(segments))
-
-
-def periods(times: np.ndarray, count: int) -> np.ndarray:
-    """Return the codes (N,) of about `count` periods of equal size. Equal times stay together."""
+def periods(table: TrialData, times: np.ndarray) -> np.ndarray:
+    """Return the codes (N,) of periods of equal size. Equal times stay together."""
+    count = LEAST_PERIODS
+    if table.columns:
+        time_order = np.argsort(times, kind="stable")
+        count = max(count, block_count(table.points, time_order, np.zeros(len(times), int)))
     ranks = pd.Series(times).rank(method="min").to_numpy() - 1
     return np.unique(ranks * count // len(times), return_inverse=True)[1]
 
@@ -196,8 +193,8 @@ def compare_time_split(
     The earliest and the latest rows are each predicted from all others. Drift shows as well
     backwards as forwards, and a small table needs both ends for a significant result.
     """
-    most = 2 * MOST_ROWS  # as only a part of them is tested
-    rows = sample_rows(len(table), most) if groups is None else sample_whole_groups(groups, most)
+    most = 2 * trial.MOST_ROWS  # as only a part of them is tested
+    rows = trial.sample_whole_groups(np.arange(len(table)) if groups is None else groups, most)
     sample = table.at(rows)
     times = times[rows]
     if groups is not None:
@@ -206,7 +203,5 @@ def compare_time_split(
     late = max(np.quantile(times, 1 - END, method="higher"), np.nextafter(early, np.inf))
     ends = np.select([times <= early, times >= late], [0, 1], default=-1)
     trusting_folds = assign_folds(sample.labels, None if before is None else before[rows])
-    trusting = out_of_fold_correct(sample, trusting_folds)
-    guarded = out_of_fold_correct(sample, ends)
-    is_tested = ends >= 0
-    return Outcome(trusting[is_tested], guarded[is_tested])
+    outcome = Outcome(*(trial.out_of_fold_correct(sample, each) for each in (trusting_folds, ends)))
+    return outcome[ends >= 0]

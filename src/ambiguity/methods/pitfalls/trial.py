@@ -12,33 +12,30 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 from scipy import sparse
+from scipy.sparse.csgraph import connected_components
 from sklearn.ensemble import ExtraTreesClassifier
 from sklearn.utils import gen_batches
 from sklearn.utils.extmath import randomized_svd
 
-from ambiguity.methods.encoding import fit_encoding
-from ambiguity.methods.folds import assign_folds
-from ambiguity.methods.stack.tokens import Vocabulary, count_tokens
-from ambiguity.methods.stack.views import Transformed, pca_reduced, robust_scaled
+from ambiguity.methods.encoding import fit_standard_encoding
+from ambiguity.methods.folds import assign_folds, class_counts
 
 TREES = 25
 MOST_ROWS = 2000  # of a trial
 LEAST_GROUP_ROWS = 20  # that a trial takes of a group that has them
 MOST_COLUMNS = 100  # that a forest sees; more are cut to those whose class means differ most
 MOST_DIMENSIONS = 128  # of the points among which neighbours are sought
-SKETCHED_ROWS = 4000
-SKETCHED_TOKENS = 30_000
-BLOCK_VALUES = 4_000_000
 MIN_Z_SCORE = 3  # standard errors, from which a difference is significant
 # A drop in accuracy matters from this size, or from a third of it if the errors double.
 LEAST_DROP = 0.03
+LARGE_DROP = 0.05  # the same where the guard casts doubt on a feature
 
 
 @dataclass(frozen=True)
 class TrialData:
     """Labelled rows, and those of their columns that are features."""
 
-    values: np.ndarray  # (N, D); NaN is a missing value, and a category is an index
+    values: np.ndarray  # (N, D) ranks from 0 to 1, the indices of categories, or NaN
     labels: np.ndarray  # (N,) codes
     columns: dict[str, int]  # the features' column indices in `values`
     categorical: frozenset[str] = frozenset()
@@ -60,27 +57,21 @@ class TrialData:
         words = None if self.words is None else self.words[rows]
         return replace(self, values=self.values[rows], labels=self.labels[rows], words=words)
 
-    def encoded(self, *, most: int | None = None) -> np.ndarray:
-        """Return the features as standardised numbers, or as up to `most` principal components."""
+    @cached_property
+    def points(self) -> np.ndarray:
+        """The rows (N, at most `MOST_DIMENSIONS`) in a space for Euclidean nearest neighbours."""
         indices = list(self.columns.values())
         categorical = [index for index, name in enumerate(self.columns) if name in self.categorical]
         sample = self.values[sample_rows(len(self))][:, indices]
-        encoding = fit_encoding(sample, categorical)
-        seen = robust_scaled(Transformed(encoding(sample)))
-        if most:
-            seen = pca_reduced(seen, min(most, len(sample)))
-        blocks = []
-        for rows in gen_batches(len(self), max(1, BLOCK_VALUES // len(indices))):
-            block = self.values[rows][:, indices]
-            for step in (encoding, *seen.steps):
-                block = step(block)
-            blocks.append(block.astype(np.float32))
-        return np.concatenate(blocks)
-
-    @cached_property
-    def points(self) -> np.ndarray:
-        """The encoded rows (N, at most `MOST_DIMENSIONS`), for Euclidean nearest neighbours."""
-        return self.encoded(most=MOST_DIMENSIONS)
+        encoding = fit_standard_encoding([sample], categorical)
+        encoded = encoding(sample)
+        axes = None
+        if encoded.shape[1] > MOST_DIMENSIONS:
+            axes = randomized_svd(encoded, MOST_DIMENSIONS, n_iter=2, random_state=0)[2]
+        blocks = (
+            encoding(self.values[rows, indices]) for rows in gen_batches(len(self), MOST_ROWS)
+        )
+        return np.vstack([each if axes is None else each @ axes.T for each in blocks], dtype="f4")
 
 
 @dataclass(frozen=True)
@@ -89,6 +80,9 @@ class Outcome:
 
     trusting: np.ndarray
     guarded: np.ndarray
+
+    def __getitem__(self, rows: np.ndarray) -> "Outcome":
+        return Outcome(self.trusting[rows], self.guarded[rows])
 
     @property
     def drop(self) -> float:
@@ -109,6 +103,11 @@ class Outcome:
     def doubles_errors(self) -> bool:
         return bool((~self.guarded).sum() >= 2 * (~self.trusting).sum())
 
+    def beats_guessing(self, labels: np.ndarray) -> bool:
+        """Return whether the guarded accuracy is clearly above the share of the commonest class."""
+        chance = np.bincount(labels).max() / len(labels)
+        return self.guarded.mean() > chance + 2 * (chance * (1 - chance) / len(self.guarded)) ** 0.5
+
 
 def sample_rows(count: int, most: int = MOST_ROWS) -> np.ndarray:
     """Return the sorted indices of up to `most` of `count` rows, drawn with a fixed seed."""
@@ -118,28 +117,44 @@ def sample_rows(count: int, most: int = MOST_ROWS) -> np.ndarray:
 def sample_whole_groups(groups: np.ndarray, most: int = MOST_ROWS) -> np.ndarray:
     """Return the sorted indices of up to `most` rows, drawn group by group (a cluster sample).
 
-    Large groups are subsampled first, so that the sample has enough different groups.
+    Large groups are subsampled in proportion, so that the sample has enough different groups.
     """
     random = np.random.default_rng(0)
     rows = random.permutation(len(groups))
     count = groups.max() + 1
     rank_in_group = pd.Series(groups[rows]).groupby(groups[rows]).cumcount().to_numpy()
-    if len(rows) > most:
-        rows = rows[rank_in_group < max(LEAST_GROUP_ROWS, most // count)]
+    quotas = np.maximum(LEAST_GROUP_ROWS, np.bincount(groups) * most // len(groups))
+    rows = rows[rank_in_group < quotas[groups[rows]]]
     group_order = random.permutation(count)
     by_group = rows[np.argsort(group_order[groups[rows]], kind="stable")]
     return np.sort(by_group[:most])
 
 
-def lsa_features(texts: list[str], width: int) -> tuple[np.ndarray, sparse.csr_array]:
-    """Return the texts' latent semantic analysis (N, up to `width`), and the TF-IDF behind it."""
-    counts = count_tokens([texts])
-    sample = sample_rows(len(texts), SKETCHED_ROWS)
-    words = Vocabulary.fit(counts[sample], SKETCHED_TOKENS)(counts)
-    if not (width := min(width, len(sample), words.shape[1])):
-        return np.empty((len(texts), 0)), words
-    _, _, axes = randomized_svd(words[sample], width, n_iter=2, random_state=0)
-    return words @ axes.T, words
+def linked(first: np.ndarray, second: np.ndarray, count: int) -> np.ndarray:
+    """Return a code for each of `count` rows, which the rows of any chain of these pairs share."""
+    links = sparse.coo_array((np.ones(len(first), bool), (first, second)), shape=(count, count))
+    return connected_components(links, directed=False)[1]
+
+
+def merged(groups: np.ndarray, others: np.ndarray | None) -> np.ndarray:
+    """Return the finest grouping that divides none of `groups` and none of `others`."""
+    if others is None:
+        return groups
+    codes = linked(groups, len(groups) + others, 2 * len(groups))[groups]
+    return pd.factorize(codes)[0]
+
+
+def is_confined(groups: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """Return for each class whether most of it lies in one group, and so is held out with that."""
+    counts = class_counts(groups, labels)
+    return 2 * counts.max(axis=0).toarray().ravel() > counts.sum(axis=0)
+
+
+def holds_out_classes(groups: np.ndarray, labels: np.ndarray) -> bool:
+    """Return whether most rows, or most of the classes large enough to tell, are so confined."""
+    confined = is_confined(groups, labels)
+    is_large = np.bincount(labels) >= LEAST_GROUP_ROWS
+    return bool(confined[labels].mean() > 0.5 or 2 * confined[is_large].sum() > is_large.sum())
 
 
 def out_of_fold_correct(table: TrialData, folds: np.ndarray) -> np.ndarray:
@@ -147,7 +162,7 @@ def out_of_fold_correct(table: TrialData, folds: np.ndarray) -> np.ndarray:
 
     A row of fold -1 is only ever trained on.
     """
-    points = table.encoded()
+    points = np.nan_to_num(table.values[:, list(table.columns.values())], nan=-1)
     is_right = np.zeros(len(table), bool)
     for fold in np.unique(folds[folds >= 0]):
         is_held_out = folds == fold
@@ -168,51 +183,21 @@ def compare_group_folds(
     before: np.ndarray | None = None,
     *,
     rows: np.ndarray | None = None,
-    without: str | None = None,
 ) -> Outcome:
     """Compare folds that keep `groups` whole with folds that keep only the groups found `before`.
 
-    `rows` are the sample to use. The guarded forest is fitted `without` the named column.
+    `rows` are the sample to use.
     """
     rows = sample_whole_groups(groups) if rows is None else rows
     sample = table.at(rows)
     guarded_folds = assign_folds(sample.labels, groups[rows])
     trusting_folds = assign_folds(sample.labels, None if before is None else before[rows])
-    trusting = out_of_fold_correct(sample, trusting_folds)
-    guarded = out_of_fold_correct(sample.without([without]), guarded_folds)
-    # No model can predict a class that lies within one fold, so its rows show nothing.
-    folds_with_class = pd.Series(guarded_folds).groupby(sample.labels).transform("nunique")
-    is_scored = folds_with_class.to_numpy() > 1
-    return Outcome(trusting[is_scored], guarded[is_scored])
+    outcome = Outcome(*(out_of_fold_correct(sample, f) for f in (trusting_folds, guarded_folds)))
+    # A class that is held out whole cannot be predicted, which says nothing of the groups.
+    return outcome[~is_confined(guarded_folds, sample.labels)[sample.labels]]
 
 
-def compare_without_columns(
-    table: TrialData, names: Collection[str], groups: np.ndarray | None
-) -> Outcome:
-    """Compare a forest on all columns with one that lacks the named ones (an ablation)."""
-    sample, folds = _sample_with_folds(table, groups)
-    return Outcome(
-        out_of_fold_correct(sample, folds), out_of_fold_correct(sample.without(names), folds)
-    )
-
-
-def compare_with_each_column(
-    table: TrialData, columns: dict[str, int], groups: np.ndarray | None
-) -> dict[str, Outcome]:
-    """Compare, for each of the further `columns`, a forest that has it with one that has none."""
-    if not columns:
-        return {}
-    sample, folds = _sample_with_folds(table, groups)
-    guarded = out_of_fold_correct(sample, folds)
-    with_column = {
-        name: replace(sample, columns=sample.columns | {name: columns[name]}) for name in columns
-    }
-    return {
-        name: Outcome(out_of_fold_correct(with_column[name], folds), guarded) for name in columns
-    }
-
-
-def _sample_with_folds(table: TrialData, groups: np.ndarray | None) -> tuple[TrialData, np.ndarray]:
+def sample_with_folds(table: TrialData, groups: np.ndarray | None) -> tuple[TrialData, np.ndarray]:
     rows = sample_rows(len(table)) if groups is None else sample_whole_groups(groups)
     sample = table.at(rows)
     return sample, assign_folds(sample.labels, None if groups is None else groups[rows])
