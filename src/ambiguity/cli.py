@@ -43,6 +43,8 @@ REPEATABLE = {
     "risk",
     "overall-only",
     "cost",
+    "only",
+    "on-average",
     "config",
     "profile",
     "cores",
@@ -108,6 +110,23 @@ def parser() -> argparse.ArgumentParser:
     analyze.add_argument("--test", type=Path, metavar="FILE", help="an external test set")
     analyze.add_argument(
         "--overall-only", action="store_true", help="the risk bounds no single class's misses"
+    )
+    analyze.add_argument(
+        "--on-average",
+        action="store_true",
+        help="keep the risk in expectation; this decides more, and is no promise",
+    )
+    analyze.add_argument(
+        "--capacity",
+        metavar="SHARE",
+        help="in place of a risk: the share of the cases that people can take, such as 0.3",
+    )
+    analyze.add_argument(
+        "--only",
+        metavar="CLASS",
+        action="append",
+        default=[],
+        help="only this answer may be given automatically; may be repeated",
     )
     analyze.add_argument(
         "--cost",

@@ -17,6 +17,7 @@ from ambiguity.checks import InputError
 from ambiguity.commands.analyze import HEADING, is_edited
 from ambiguity.commands.run import cores_flags, run_and_wait
 from ambiguity.commands.run import run as run_config
+from ambiguity.core.alternatives import as_settings
 from ambiguity.core.applying import Applier
 from ambiguity.core.batches import outcomes_of
 from ambiguity.core.decider import Decider
@@ -202,8 +203,7 @@ def _rule(decider: Decider) -> dict[str, Any]:
     trained = decider.trained
     keys: dict[str, Any] = {}
     if rule:
-        keys["risk"] = rule.risk.overall or rule.risk.by_class
-        keys["protect_classes"] = rule.risk.at(0).protects_classes
+        keys |= as_settings(rule.risk)
         keys |= {"coverage": rule.coverage} if 0 < rule.coverage < 1 else {}
     if decider.costs:
         return keys | {"costs": decider.costs}

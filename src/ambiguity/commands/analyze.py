@@ -21,9 +21,16 @@ HEADING = "# Written by `ambiguity analyze` ({}). Once you edit this file, it is
 
 
 def analyze(
-    data: Path, out: Path, flags: Sequence[str], risk: list[str], cost: list[str], **options: Any
+    data: Path,
+    out: Path,
+    flags: Sequence[str],
+    risk: list[str],
+    cost: list[str],
+    capacity: str | None,
+    **options: Any,
 ) -> NoReturn:
-    given = Options(risk=_risk(risk), cost=_by_class("cost", cost), **options)
+    share = None if capacity is None else _number("capacity", capacity)
+    given = Options(risk=_risk(risk), cost=_by_class("cost", cost), capacity=share, **options)
     run(str(write_config(data, out, given)), out, flags=flags, shows_answers=True)
 
 

@@ -14,13 +14,13 @@ from ambiguity.datasets.images.files import Settings as ImageSettings
 from ambiguity.datasets.images.files import listed, lists_images
 from ambiguity.datasets.splits import LEAST_GROUPS
 from ambiguity.datasets.tables import sheets, table
+from ambiguity.methods.referral.cases import USUAL_RISK, Risk
 from ambiguity.methods.stack.folds import MOST_CLASSES
 from ambiguity.sleep.cohorts.cohort import find_cohort, is_nights
 from ambiguity.storage import parse
 
 SMALL = 2000  # rows, below which a network's one test split would say too little
 FOLDS = 5
-RISK = 0.05
 BACKBONE = "resnet18.a1_in1k"  # a quarter of ResNet50's time on a CPU
 SIDES = (4, 32)  # pixels: the least and the most that the small CNN gets
 MEASURED_IMAGES = 50  # about how many are opened to find their typical size
@@ -36,7 +36,8 @@ OPTIONS_OF = {
     "images": {"label", "group", "time", "independent"},
     "sleep": {"channel"},
 }
-OF_THE_STUDY = ("risk", "overall_only", "cost", "by", "test")  # which all kinds take
+# All kinds take these.
+OF_THE_STUDY = ("risk", "overall_only", "on_average", "capacity", "only", "cost", "by", "test")
 COMMENTS = {
     "uncertainty": "which predictions to trust",
     "limit": "how accurate any classifier can get",
@@ -49,6 +50,7 @@ COMMENTS = {
     "size": "pixels a side; for photographs, install `vision` and name a `backbone`",
     "folds": "so that every sample is tested; `predict` uses one further model",
     "risk": "of errors among accepted cases, and of misses in each class; or as in {ill: 0.02}",
+    "capacity": "the share of the cases that people can take",
     "networks": "also: autoencoder",
 }
 MODEL_COMMENTS = {
@@ -80,6 +82,9 @@ class Options:
     channel: str | None = None
     risk: float | dict[str, float] | None = None
     overall_only: bool = False
+    on_average: bool = False
+    capacity: float | None = None
+    only: list[str] = field(default_factory=list)
     test: Path | None = None
     cost: dict[str, float] = field(default_factory=dict)
     by: list[str] = field(default_factory=list)
@@ -141,7 +146,10 @@ def draft_config(data: Path, options: Options) -> Draft:
         raise InputError(f"{data.name} has one class only, and there must be two to tell apart.")
     if options.overall_only and isinstance(options.risk, dict):
         raise InputError("--overall-only needs a number as --risk, and no risk by class.")
-    for name in [*options.cost, *(options.risk if isinstance(options.risk, dict) else ())]:
+    if options.capacity is not None:  # a config cannot tell the usual risk from none
+        Risk.of(options.risk, on_average=options.on_average, capacity=options.capacity)
+    by_class = options.risk if isinstance(options.risk, dict) else {}
+    for name in [*options.cost, *options.only, *by_class]:
         if survey.names:
             class_called(name, survey.names, data.name)
     data = data.resolve()
@@ -157,7 +165,8 @@ def draft_config(data: Path, options: Options) -> Draft:
     notes = list(survey.notes)
     if survey.has_features or survey.has_given:
         study = {"dataset": name} | _model(survey)
-        study["risk"] = RISK
+        if options.capacity is None:
+            study["risk"] = USUAL_RISK
         asked = [option for option in OF_THE_STUDY if option in options.given]
         study |= dict(as_setting(option, options.given[option]) for option in asked)
         entries["uncertainty"] = [study]

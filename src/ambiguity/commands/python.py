@@ -1,6 +1,6 @@
 """`analyze` for Python, which runs the workflow in a process of its own."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -40,6 +40,9 @@ def analyze(
     risk: float | Mapping[str, float] | None = None,
     test: Location | None = None,
     overall_only: bool = False,
+    on_average: bool = False,
+    capacity: float | None = None,
+    only: object = (),
     cost: Mapping[str, float] | None = None,
     by: str | Sequence[str] = (),
     cores: int | None = None,
@@ -72,6 +75,9 @@ def analyze(
         risk=risk,
         test=None if test is None else Path(test).expanduser(),
         overall_only=overall_only,
+        on_average=on_average,
+        capacity=capacity,
+        only=_names(only),
         cost={str(name): number for name, number in (cost or {}).items()},
         by=_names(by),
     )
@@ -103,5 +109,8 @@ def _name(column: object) -> str | None:
     return None if column is None else str(column)
 
 
-def _names(columns: str | Sequence[str]) -> list[str]:
-    return [columns] if isinstance(columns, str) else [str(column) for column in columns]
+def _names(given: object) -> list[str]:
+    """Of one column or class, or of several."""
+    if isinstance(given, Iterable) and not isinstance(given, str):
+        return [str(each) for each in given]
+    return [] if given is None else [str(given)]

@@ -135,6 +135,7 @@ def promise_verdicts(rule: Rule, batches: Iterable[Outcomes]) -> list[str]:
     """
     risk = rule.risk
     classes = list(risk.by_class) or rule.protected
+    classes = [name for name in classes if risk.of_class(name)]
     risks = [share for share in (risk.overall, *map(risk.of_class, classes)) if share]
 
     def trials(batch: Outcomes) -> list[Trials]:

@@ -6,6 +6,7 @@ fit decides the fold's rows. So every row can calibrate, and every row can be re
 """
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -16,7 +17,7 @@ from ambiguity.checks import InputError
 from ambiguity.core.decider import Decider
 from ambiguity.core.predictions import Decisions, LabelledPredictions, Outcomes
 from ambiguity.core.recalibration import Recalibration
-from ambiguity.core.rule import as_answers, best_score, fit_rule, tightest_bounds
+from ambiguity.core.rule import Rule, as_answers, best_score, fit_rule, tightest_bounds
 from ambiguity.core.safeguards import BatchCheck, RowCheck
 from ambiguity.core.specs import RuleSpec
 from ambiguity.datasets.dataset import Dataset, class_called
@@ -57,7 +58,7 @@ def calibrate(
 
     row_check, predictions = RowCheck.fit(trained, data, scheme, predictions)
     calibration = Calibration(replace(uncalibrated, row_check=row_check), data, predictions, spec)
-    decider, outcomes = calibration.cross_fit(spec.risk)
+    decider, outcomes = calibration.cross_fit()
     reference = calibration.cross_fitted[_is_in(scheme.reference, data, predictions)]
     decider = replace(decider, batch_check=BatchCheck.fit(trained, data, scheme, reference))
     return Calibrated(decider, outcomes, calibration)
@@ -100,26 +101,49 @@ class Calibration:
             self._folds[is_fitted_on] = row_folds(rows, FOLDS, seed=0)
         self._every_fold = sorted({NO_FOLD, *self._folds.tolist()})
 
-    def cross_fit(self, risk: Risk) -> tuple[Decider, Outcomes]:
-        """The final decider for a risk, and the outcomes of the reported rows."""
-        final = self._fit(risk)
-        assert final.rule
+    def cross_fit(self) -> tuple[Decider, Outcomes]:
+        """The final decider, and the outcomes of the reported rows."""
+        rule = self.rule_for(self._spec.risk)
+        final = replace(
+            self._uncalibrated,
+            recalibration=self._recalibrations.get(NO_FOLD),
+            rule=rule,
+            set_cutoffs=self._set_cutoffs(without=NO_FOLD),
+        )
         predictions = self.cross_fitted[self._is_reported]
         folds = self._folds[self._is_reported]
-        as_final = self._calibrated(self._is_reported, without=NO_FOLD)
-        finally_sure = final.rule.accepts(as_final)
+        (accepted,) = self.accepted_by([rule])
         parts = []
         for fold in np.unique(folds):
-            decider, is_sure = final, finally_sure
-            if fold != NO_FOLD:
-                decider = self._refit(final, without=fold)
-                assert decider.rule
-                by_fold = decider.rule.accepts(self._calibrated(self._is_reported, without=fold))
-                is_sure = _limit_departure(finally_sure, by_fold, as_final.weighted_confidence)
+            cutoffs = self._set_cutoffs(without=fold)
+            decider = final if cutoffs is None else replace(final, set_cutoffs=cutoffs)
             own = folds == fold
-            parts.append(decider.decide(predictions[own], is_sure=is_sure[own]))
+            parts.append(decider.decide(predictions[own], is_sure=accepted[own]))
         in_order = np.argsort(np.argsort(folds, kind="stable"))
         return final, Outcomes(predictions, Decisions.concatenate(parts)[in_order])
+
+    def rule_for(self, risk: Risk) -> Rule:
+        """The rule that all calibration rows give for an aim."""
+        versions = self._as_answers(self._versions(NO_FOLD), self._scores[NO_FOLD], risk)
+        spec = replace(self._spec, risk=risk)
+        return fit_rule(versions, self._scores[NO_FOLD], spec, self.scheme.basis)
+
+    def accepted_by(self, rules: Sequence[Rule]) -> np.ndarray:
+        """Which reported rows each of some final rules accepts when it is cross-fitted: (R, N)."""
+        folds = self._folds[self._is_reported]
+        as_final = self._calibrated(self._is_reported, without=NO_FOLD)
+        by_final_rules = np.array([rule.accepts(as_final) for rule in rules])
+        accepted = by_final_rules.copy()
+        for fold in np.unique(folds[folds != NO_FOLD]):
+            versions = self._versions(without=fold)
+            predictions = self._calibrated(self._is_reported, without=fold)
+            own = folds == fold
+            for index, rule in enumerate(rules):
+                by_fold_rule = self._refit(rule, versions, self._scores[fold]).accepts(predictions)
+                accepted[index, own] = _limit_departure(
+                    by_final_rules[index], by_fold_rule, as_final.weighted_confidence
+                )[own]
+        return accepted & as_final.is_familiar
 
     @cached_property
     def cross_fitted(self) -> LabelledPredictions:
@@ -128,36 +152,22 @@ class Calibration:
         joined = LabelledPredictions.concatenate(parts)
         return joined[np.argsort(joined.rows)]
 
-    def _fit(self, risk: Risk) -> Decider:
-        """The decider that all calibration rows give."""
-        versions = self._calibration_answers(without=NO_FOLD)
-        spec = replace(self._spec, risk=risk)
-        return replace(
-            self._uncalibrated,
-            recalibration=self._recalibrations.get(NO_FOLD),
-            rule=fit_rule(versions, self._scores[NO_FOLD], spec, self.scheme.basis),
-            set_cutoffs=self._set_cutoffs(versions),
-        )
-
-    def _refit(self, final: Decider, *, without: int) -> Decider:
-        """The rule and sets that the other folds would give, had they as many rows as all folds.
+    def _refit(self, final: Rule, versions: list[LabelledPredictions], score: str) -> Rule:
+        """The rule that some of the calibration rows would give, were they as many as all.
 
         That the final rule accepts something, or nothing, is known and needs no estimate. So it
         stands where the two disagree about that.
         """
-        assert final.rule
-        versions = self._calibration_answers(without)
-        rows = len(versions[0].labels)
-        if not rows:
+        rows = len(versions[0])
+        if not (rows and final.accepts_any):
             return final
-        rule = final.rule
-        if rule.accepts_any:
-            bounds = tightest_bounds(versions, rule.risk, self._is_calibrating.sum() / rows)
-            if bounds.threshold > -np.inf:
-                rule = rule.with_bounds(bounds, self._scores[without], final.trained.classes)
-        return replace(final, rule=rule, set_cutoffs=self._set_cutoffs(versions))
+        answers = self._as_answers(versions, score, final.risk)
+        bounds = tightest_bounds(answers, final.risk, self._is_calibrating.sum() / rows)
+        if bounds.threshold == -np.inf:
+            return final
+        return final.with_bounds(bounds, score, versions[0].classes)
 
-    def _calibration_answers(self, without: int) -> list[Answers]:
+    def _versions(self, without: int) -> list[LabelledPredictions]:
         """The calibration rows outside a fold, in each version that a rule must be safe on.
 
         There is one version, unless the probabilities are recalibrated. That fit is optimistic in
@@ -169,25 +179,31 @@ class Calibration:
         versions = [self._calibrated(rows, without=without)]
         if self._recalibrations:
             versions.append(self.cross_fitted[rows])
-        answers = [as_answers(version, self._scores[without]) for version in versions]
+        return versions
+
+    def _as_answers(
+        self, versions: list[LabelledPredictions], score: str, risk: Risk
+    ) -> list[Answers]:
+        answers = [as_answers(version, score, risk) for version in versions]
         if Provenance.of(self._data.facts).periods:  # too few to test, and it is an estimate anyway
             return [replace(each, groups=None) for each in answers]
         return answers
 
-    def _set_cutoffs(self, versions: list[Answers]) -> np.ndarray | None:
+    def _set_cutoffs(self, *, without: int) -> np.ndarray | None:
         """The lowest that any version needs. Novel classes stand for those not yet seen."""
+        versions = self._versions(without)
         labels = versions[0].labels
         if not len(labels):
             return None
         is_novel = pd.Index(versions[0].classes).isin(self.novel_classes)[labels]
         cutoffs = [
             set_cutoffs(
-                answers.probabilities,
+                version.probabilities,
                 np.where(is_novel, -1, labels),
                 coverage=self._spec.coverage,
                 by_class=self._spec.coverage_by_class,
             )
-            for answers in versions
+            for version in versions
         ]
         return np.min(cutoffs, axis=0)
 
@@ -287,5 +303,6 @@ def _with_class_names(spec: RuleSpec, classes: list[str], dataset: str) -> RuleS
     def respelt(numbers: dict[str, float]) -> dict[str, float]:
         return {class_called(name, classes, dataset): numbers[name] for name in numbers}
 
-    risk = replace(spec.risk, by_class=respelt(spec.risk.by_class))
+    only = dict.fromkeys(class_called(name, classes, dataset) for name in spec.risk.only)
+    risk = replace(spec.risk, by_class=respelt(spec.risk.by_class), only=list(only))
     return replace(spec, risk=risk, costs=respelt(spec.costs))

@@ -14,7 +14,7 @@ from ambiguity import storage
 from ambiguity.core.explainer import Explainer
 from ambiguity.core.predictions import Decisions, Predictions
 from ambiguity.core.recalibration import AnyPredictions, Recalibration
-from ambiguity.core.rule import Rule
+from ambiguity.core.rule import Rule, has_allowed_answer
 from ambiguity.core.safeguards import BatchCheck, RowCheck
 from ambiguity.datasets.labels import typed_classes
 from ambiguity.methods.intervals import Estimate
@@ -79,12 +79,13 @@ class Decider:
 
         Cross-fitting says itself which rows are sure. Otherwise the rule does.
         """
+        rule = self.rule
         if is_sure is None:
-            rule = self.rule
             is_sure = rule.accepts(predictions) if rule else np.zeros(len(predictions), bool)
         reasons = {  # the first that applies is given
             "unfamiliar": ~predictions.is_familiar,
             "shift": self._held_for_shift(predictions, is_sure & predictions.is_familiar, shift),
+            "only": ~has_allowed_answer(predictions, rule.risk) if rule else np.False_,
             "doubt": ~is_sure,
         }
         sets = None

@@ -1,12 +1,14 @@
 """The figures of a run on one test set, which make its row of the table `uncertainty`."""
 
+import json
 import math
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from ambiguity.core.alternatives import Alternative, alternatives
 from ambiguity.core.batches import promise_verdicts
 from ambiguity.core.calibration import Calibrated
 from ambiguity.core.decider import Decider
@@ -76,6 +78,7 @@ class InternalValidation(RuleValidation):
     by_time: bool
     novel: float  # the share of cases whose class has no other
     costs: str | None  # in words
+    alternatives: list[Alternative] = field(default_factory=list)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -107,7 +110,11 @@ class RunSummary:
             "risk": risk.overall,
             "risk_by_class": risk.classes_in_words or None,
             "protect_classes": risk.protects_classes,
+            "on_average": risk.on_average,
+            "capacity": risk.capacity,
+            "only": json.dumps(risk.only, ensure_ascii=False) if risk.only else None,
         }
+        of_rule.pop("alternatives", None)
         for name in ("cutoffs", "protected", "unprotected"):  # which the table `classes` has
             del of_rule[name]
         missing = {name: np.nan for name, value in of_rule.items() if value is None}
@@ -163,8 +170,13 @@ def internal_validation(calibrated: Calibrated, data: Dataset) -> InternalValida
     rule = decider.rule
     assert rule
     empty_draws = more_needed = None
-    if (risk := rule.risk.overall) and calibrated.calibration.scheme.basis != "estimate":
-        answers = as_answers(outcomes.predictions, rule.referral_score)
+    is_tested = not (rule.risk.on_average or rule.risk.capacity)
+    if (
+        is_tested
+        and (risk := rule.risk.overall)
+        and calibrated.calibration.scheme.basis != "estimate"
+    ):
+        answers = as_answers(outcomes.predictions, rule.referral_score, rule.risk)
         only_cutoffs = replace(rule.bounds(answers.classes), threshold=np.inf)
         cases = answers.cases(only_cutoffs.accepts(answers))
         empty_draws = operating.empty_share(cases, risk, rule.calibration_size)
@@ -183,6 +195,7 @@ def internal_validation(calibrated: Calibrated, data: Dataset) -> InternalValida
         by_time=provenance.by_time,
         novel=float(is_novel.mean()),
         costs=_costs_in_words(decider),
+        alternatives=alternatives(calibrated),
     )
 
 

@@ -1,5 +1,6 @@
 """The referral rule: a threshold on a score and a cutoff for each class, and how they are set."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
@@ -13,9 +14,11 @@ from ambiguity.methods.referral.bounds import (
     GROUPS_TO_DECIDE,
     GROUPS_TO_PROMISE,
     Bounds,
+    bounds_on_average,
     safe_bounds,
 )
-from ambiguity.methods.referral.cases import Answers, Risk
+from ambiguity.methods.referral.capacity import bounds_for_capacity, risk_at_capacity
+from ambiguity.methods.referral.cases import SMALLEST_SHARE, Answers, Risk
 from ambiguity.methods.referral.cutoffs import rules_out_rivals
 from ambiguity.methods.referral.evidence import min_sample_size
 from ambiguity.methods.scoring.evaluation import ranking
@@ -39,8 +42,8 @@ class Rule:
     least_confidence: float = 0
     promised: bool
     basis: Basis = "held-out"
-    protected: list[str] = field(default_factory=list)  # the classes that the promise covers
-    unprotected: list[str] = field(default_factory=list)  # and those that are too small for it
+    protected: list[str] = field(default_factory=list)  # the classes whose misses are bounded
+    unprotected: list[str] = field(default_factory=list)  # and those that are too small for that
     calibration_unit: str  # "case" or "group"
     calibration_size: int
     calibration_needed: float | None  # the fewest units that could do, where there were fewer
@@ -61,6 +64,7 @@ class Rule:
         return (
             (predictions.scores[self.referral_score] <= self.threshold)
             & (predictions.weighted_confidence >= self.least_confidence)
+            & has_allowed_answer(predictions, self.risk)
             & rules_out_rivals(predictions.probabilities, predictions.predicted, cutoffs)
         )
 
@@ -82,40 +86,57 @@ def fit_rule(versions: Sequence[Answers], score: str, spec: RuleSpec, basis: Bas
     answers, risk = versions[0], spec.risk
     has_groups = answers.groups is not None
     units = answers.units
-    if has_groups:
-        units_to_decide, units_to_promise = GROUPS_TO_DECIDE, GROUPS_TO_PROMISE
-    else:
-        units_to_decide, units_to_promise = (
-            1,
-            min_sample_size(risk.overall, ALPHA) if risk.overall else 0,
-        )
+    units_to_decide = GROUPS_TO_DECIDE if has_groups and not risk.capacity else 1
+    units_needed = GROUPS_TO_PROMISE if has_groups else _cases_needed(risk)
 
     if units >= units_to_decide:
         bounds = tightest_bounds(versions, risk)
     else:
         bounds = Bounds(-np.inf, np.full(len(answers.classes), np.inf), protected=[])
-    has_a_tested_bound = bool(risk.overall or bounds.protected)
-    is_promised = has_a_tested_bound and basis != "estimate" and units >= units_to_promise
+    covered = [answers.classes[label] for label in bounds.protected]
+    if risk.capacity:
+        risk = _highest([risk_at_capacity(version, risk) for version in versions])
+        covered = list(risk.by_class)
+    is_kept = bool(risk.overall or covered) and basis != "estimate" and units >= units_needed
+    bounded = [name for name in answers.classes if risk.protects_classes or name in risk.by_class]
     protected = []
-    if is_promised and bounds.threshold > -np.inf:
-        protected = [answers.classes[label] for label in bounds.protected]
-    bounded = [name for name in answers.classes if risk.of_class(name)]
+    if is_kept and bounds.threshold > -np.inf:
+        protected = [name for name in bounded if name in covered or not risk.can_miss(name)]
     rule = Rule(
         risk=risk,
         referral_score=score,
         threshold=bounds.threshold,
-        least_confidence=LEAST_CONFIDENCE,
-        promised=is_promised,
-        basis=basis if is_promised else "estimate",
+        least_confidence=_least_confidence(risk),
+        promised=is_kept and not risk.on_average,
+        basis=basis if is_kept else "estimate",
         protected=protected,
         unprotected=[name for name in bounded if name not in protected],
         calibration_unit="group" if has_groups else "case",
         calibration_size=units,
-        calibration_needed=float(units_to_promise) if units < units_to_promise else None,
+        calibration_needed=float(units_needed) if units < units_needed else None,
         coverage=spec.coverage,
         coverage_by_class=spec.coverage_by_class,
     )
     return rule.with_bounds(bounds, score, answers.classes)
+
+
+def _cases_needed(risk: Risk) -> int:
+    """The fewest independent cases, all of them right, that could show the risk to be kept."""
+    if not risk.overall:
+        return 0
+    return (
+        math.ceil(1 / risk.overall) - 1 if risk.on_average else min_sample_size(risk.overall, ALPHA)
+    )
+
+
+def _highest(risks: Sequence[Risk]) -> Risk:
+    """The highest of each error rate, for the classes that all of these bound."""
+    names = [name for name in risks[0].by_class if all(name in each.by_class for each in risks)]
+    return replace(
+        risks[0],
+        overall=max(each.overall or 1 for each in risks),
+        by_class={name: max(each.by_class[name] for each in risks) for name in names},
+    )
 
 
 def tightest_bounds(versions: Sequence[Answers], risk: Risk, size_factor: float = 1) -> Bounds:
@@ -124,9 +145,12 @@ def tightest_bounds(versions: Sequence[Answers], risk: Risk, size_factor: float 
     The first version has the scores that new rows will get. Any other only limits its threshold,
     to below the lowest score that is unsafe there.
     """
-    bounds = safe_bounds(versions[0], risk, size_factor)
+    if risk.capacity:
+        return bounds_for_capacity(versions[0], risk.capacity)
+    find_bounds = bounds_on_average if risk.on_average else safe_bounds
+    bounds = find_bounds(versions[0], risk, size_factor)
     for answers in versions[1:]:
-        other = safe_bounds(answers, risk, size_factor)
+        other = find_bounds(answers, risk, size_factor)
         lowest_unsafe = answers.scores[answers.scores > other.threshold].min(initial=np.inf)
         limit = np.nextafter(lowest_unsafe, -np.inf) if other.threshold > -np.inf else -np.inf
         bounds = Bounds(
@@ -137,10 +161,11 @@ def tightest_bounds(versions: Sequence[Answers], risk: Risk, size_factor: float 
     return bounds
 
 
-def as_answers(predictions: LabelledPredictions, score: str) -> Answers:
+def as_answers(predictions: LabelledPredictions, score: str, risk: Risk) -> Answers:
     """The predictions as the tests of a rule take them.
 
-    A row that any rule would refer gets an infinite score, so that a promise covers the whole rule.
+    A row that any rule with this aim would refer gets an infinite score, so that a promise covers
+    the whole rule.
     """
     scores = predictions.scores[score]
     if np.isnan(scores).any():
@@ -148,7 +173,11 @@ def as_answers(predictions: LabelledPredictions, score: str) -> Answers:
             f"`score: {score}` needs passes that this run lacks. Choose `doubt` or `entropy`, or "
             "for `bc_max` raise `kept_classes`."
         )
-    is_eligible = predictions.is_familiar & (predictions.weighted_confidence >= LEAST_CONFIDENCE)
+    is_eligible = (
+        predictions.is_familiar
+        & (predictions.weighted_confidence >= _least_confidence(risk))
+        & has_allowed_answer(predictions, risk)
+    )
     return Answers(
         classes=predictions.classes,
         probabilities=predictions.probabilities,
@@ -157,6 +186,18 @@ def as_answers(predictions: LabelledPredictions, score: str) -> Answers:
         scores=np.where(is_eligible, scores, np.inf),
         groups=predictions.groups,
     )
+
+
+def has_allowed_answer(predictions: Predictions, risk: Risk) -> np.ndarray:
+    """Which rows have an answer that the aim allows to be given automatically."""
+    if not risk.only:
+        return np.ones(len(predictions), bool)
+    return np.isin(predictions.predicted, [predictions.classes.index(name) for name in risk.only])
+
+
+def _least_confidence(risk: Risk) -> float:
+    """What people cannot take is decided however doubtful it is, if its answer is a class."""
+    return SMALLEST_SHARE if risk.capacity else LEAST_CONFIDENCE
 
 
 def best_score(predictions: LabelledPredictions) -> str:

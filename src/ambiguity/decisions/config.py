@@ -9,6 +9,7 @@ from pydantic import Field, field_validator, model_validator
 
 from ambiguity.checks import InputError, check_choice
 from ambiguity.core.specs import RunKeys
+from ambiguity.methods.referral.cases import USUAL_RISK, Risk
 from ambiguity.methods.scoring.scores import SCORES, suitable_bins
 from ambiguity.models.config import Model, Optimiser
 from ambiguity.models.kinds import KINDS, Kind
@@ -76,11 +77,18 @@ class Uncertainty(Study):
     """Of the histograms behind BC. By default as many as passes, up to 100."""
     test_on: Several[Name] = []
     """Further data sets whose test splits the same runs are scored on."""
-    risk: Bound | Annotated[dict[Name, Bound], Field(min_length=1)] = 0.05
+    risk: Bound | Annotated[dict[Name, Bound], Field(min_length=1)] = USUAL_RISK
     """The highest error among accepted cases, and the highest share of each class that is accepted
     wrongly. A map bounds only that share, for the classes that it names."""
     protect_classes: bool = True
     """If false, a number as `risk` bounds only the error among accepted cases."""
+    on_average: bool = False
+    """Keep the risk in expectation, and not with 95% confidence. That is no promise."""
+    capacity: Bound | None = None
+    """The share of the cases that people can take, in place of a `risk`. The rest is decided, and
+    the results state the error that can be promised for it."""
+    only: Several[Name] = []
+    """Only these answers may be given automatically. By default any may."""
     costs: dict[Name, Annotated[float, Field(ge=1e-9, le=1e9)]] = {}
     """What a wrong answer costs for a case of each true class; others cost 1. The answer is then
     the class of least expected cost."""
@@ -100,6 +108,16 @@ class Uncertainty(Study):
     @property
     def datasets(self) -> list[str]:
         return [*self.dataset, *self.test_on]
+
+    @property
+    def aim(self) -> Risk:
+        return Risk.of(
+            None if self.capacity and self.risk == USUAL_RISK else self.risk,
+            protects_classes=self.protect_classes,
+            on_average=self.on_average,
+            capacity=self.capacity,
+            only=self.only,
+        )
 
     @property
     def learns_from(self) -> list[str]:
@@ -149,6 +167,7 @@ class Uncertainty(Study):
 
     @model_validator(mode="after")
     def _is_consistent(self) -> Self:
+        _ = self.aim  # which checks that its keys agree
         if self.class_fractions and self.rare_class is None:
             raise InputError("`class_fractions` needs `rare_class`, the class to thin.")
         if "dropout" in self.method and 0 in self.dropout:

@@ -13,7 +13,6 @@ from ambiguity.decisions.specs import (
     ScoreSpec,
     ShownStudy,
 )
-from ambiguity.methods.referral.cases import Risk
 from ambiguity.methods.scoring.scores import bins_warning
 from ambiguity.models.kinds import KINDS
 from ambiguity.models.specs import Fold, ModelSpec, RecipeSpec, SampleSpec, TrainSpec
@@ -108,9 +107,13 @@ def _add_sampling(
 def _add_scoring(plan: Plan, run: Run, samples: list[str], folds: list[str]) -> None:
     study = run.study
     own = run.variant.dataset
-    risk = Risk.of(study.risk, protects_classes=study.protect_classes)
     rule = RuleSpec(
-        risk, study.score, study.coverage, study.coverage_by_class, study.costs, study.recalibrate
+        study.aim,
+        study.score,
+        study.coverage,
+        study.coverage_by_class,
+        study.costs,
+        study.recalibrate,
     )
     spec = ScoreSpec(run.keys(own), run.bins, rule if run.is_full else None, study.by)
     weights = (

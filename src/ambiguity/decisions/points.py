@@ -1,19 +1,15 @@
 """Operating points: what a run would decide and miss at other risks, in each class."""
 
-from dataclasses import dataclass
+import json
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from ambiguity.core.calibration import FOLDS, Calibrated
-from ambiguity.core.rule import as_answers
+from ambiguity.core.alternatives import RISKS
+from ambiguity.core.calibration import Calibrated
 from ambiguity.datasets.dataset import in_natural_order
-from ambiguity.methods.folds import assign_folds
-from ambiguity.methods.referral.bounds import estimated_bounds
-from ambiguity.methods.referral.cases import Answers, Risk
-
-RISKS = (0.01, 0.02, 0.03, 0.05, 0.075, 0.1, 0.15, 0.2, 0.25, 0.3)
 
 
 @dataclass(frozen=True)
@@ -28,12 +24,15 @@ class ClassCounts:
 
 @dataclass(frozen=True)
 class OperatingPoint:
-    """The rule that a run at this risk would promise, or an estimate with no allowance for luck."""
+    """What a run at this risk reports, with or without `on_average`."""
 
     risk: float
     promised: bool
     threshold: float
     classes: list[ClassCounts]
+    on_average: bool = False
+    unprotected: list[str] = field(default_factory=list)
+    exceeding: list[str] = field(default_factory=list)  # classes with more misses than the risk
 
     @property
     def accepted(self) -> float:
@@ -46,45 +45,43 @@ class OperatingPoint:
         return {
             "risk": self.risk,
             "promised": self.promised,
+            "on_average": self.on_average,
             "threshold": self.threshold,
             "accepted": self.accepted,
             "accepted_error": total.missed / total.accepted if total.accepted else np.nan,
+            "unprotected": json.dumps(self.unprotected, ensure_ascii=False),
+            "exceeding": json.dumps(self.exceeding, ensure_ascii=False),
         }
 
 
 def operating_points(calibrated: Calibrated) -> list[OperatingPoint]:
-    """A promise and an estimate for each of the usual risks, and for the run's own."""
-    own_rule = calibrated.decider.rule
-    assert own_rule
+    """The default rule and that on average, for each of the usual risks and for the run's own."""
+    assert calibrated.decider.rule
+    own = calibrated.decider.rule.risk
+    levels = {*RISKS} if own.capacity or not own.overall else {*RISKS, own.overall}
+    rules = [
+        calibrated.calibration.rule_for(own.at(level, on_average=on_average))
+        for level in sorted(levels)
+        for on_average in (False, True)
+    ]
     predictions = calibrated.outcomes.predictions
-    answers = as_answers(predictions, own_rule.referral_score)
-    folds = assign_folds(predictions.labels, predictions.groups, count=FOLDS)
-
-    def counts(accepted: np.ndarray | bool) -> list[ClassCounts]:
-        return count_by_class(predictions.label_names, predictions.correct, accepted)
-
     points = []
-    for level in sorted({*RISKS, own_rule.risk.overall or RISKS[0]}):
-        risk = own_rule.risk.at(level)
-        promise = OperatingPoint(level, True, -np.inf, counts(False))
-        if calibrated.calibration.scheme.basis != "estimate":
-            decider, outcomes = calibrated.calibration.cross_fit(risk)
-            if decider.rule and decider.rule.promised:
-                threshold = decider.rule.threshold
-                promise = OperatingPoint(level, True, threshold, counts(outcomes.accepted))
-        threshold, accepted = _estimate(answers, risk, folds)
-        points += [promise, OperatingPoint(level, False, threshold, counts(accepted))]
+    for rule, accepted in zip(rules, calibrated.calibration.accepted_by(rules), strict=True):
+        level, on_average = rule.risk.overall, rule.risk.on_average
+        assert level
+        classes = count_by_class(predictions.label_names, predictions.correct, accepted)
+        point = OperatingPoint(
+            risk=level,
+            # A rule that accepts nothing keeps any promise.
+            promised=not on_average and (rule.promised or not rule.accepts_any),
+            threshold=rule.threshold,
+            classes=classes,
+            on_average=on_average,
+            unprotected=rule.unprotected if rule.accepts_any else [],
+            exceeding=[each.name for each in classes if each.missed > level * each.size],
+        )
+        points.append(point)
     return points
-
-
-def _estimate(answers: Answers, risk: Risk, folds: np.ndarray) -> tuple[float, np.ndarray]:
-    """The widest threshold that these rows allow, and which rows the other folds' would accept."""
-    threshold = estimated_bounds(answers, risk).threshold
-    accepted = np.zeros(len(folds), bool)
-    for fold in np.unique(folds) if threshold > -np.inf else ():
-        own = folds == fold
-        accepted[own] = estimated_bounds(answers.at(~own), risk).accepts(answers.at(own))
-    return threshold, accepted
 
 
 def count_by_class(labels: Any, correct: Any, accepted: Any) -> list[ClassCounts]:

@@ -32,7 +32,7 @@ from ambiguity.workflow import paths
 
 MOST_CLASSES = 20  # whose probabilities the table `predictions` has
 # Of the columns that may hold nothing but nulls in a run, and must still merge with other runs'.
-TYPES = dict.fromkeys(["rare_class", "risk_by_class", "costs", "prediction_set"], "str")
+TYPES = dict.fromkeys(["rare_class", "risk_by_class", "only", "costs", "prediction_set"], "str")
 TYPES["dropout"] = "float"
 
 
@@ -135,6 +135,8 @@ def _first_answer(summary: RunSummary, data: Dataset) -> str:
     run, rule = summary.run, summary.rule
     assert rule
     footing = "with a promise" if rule.promised else "by estimate"
+    if rule.risk.on_average and rule.basis != "estimate":
+        footing = "keeping the risk on average"
     decides = f"{whole_percent(rule.accepted)} of them, {footing}" if rule.accepted else "none"
     return (
         f"{paths.slug(run.name)} is right on {percent(run.accuracy)} of "

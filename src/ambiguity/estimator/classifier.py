@@ -1,7 +1,7 @@
 """`SelectiveClassifier`, and the file that it is saved to."""
 
 import warnings
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from itertools import chain
 from numbers import Integral
@@ -20,6 +20,7 @@ from sklearn.utils.validation import check_array, check_is_fitted, column_or_1d,
 from ambiguity import storage
 from ambiguity.checks import InputError, counted, listing
 from ambiguity.core import evaluation
+from ambiguity.core.alternatives import LITTLE, as_settings
 from ambiguity.core.answering import decision_frame
 from ambiguity.core.applying import Applier
 from ambiguity.core.calibration import Calibrated, calibrate
@@ -33,7 +34,7 @@ from ambiguity.estimator import inputs
 from ambiguity.estimator.inputs import NAME, names_of
 from ambiguity.estimator.wrapping import Wrapped, cross_predict, fitted_clone
 from ambiguity.methods.folds import FOLDS
-from ambiguity.methods.referral.cases import Risk
+from ambiguity.methods.referral.cases import USUAL_RISK, Risk
 from ambiguity.methods.scoring.scores import suitable_bins
 from ambiguity.methods.stack.fitting import PASSES
 from ambiguity.models import fitting
@@ -66,6 +67,13 @@ class SelectiveClassifier(ClassifierMixin, BaseEstimator):
     costs : dict, default=None
         What a wrong answer costs for a case of each true class, where others cost 1. The answer is
         then the class of least expected cost.
+    only : class or list of classes, default=None
+        Only these answers are accepted, and any other is referred. None allows all.
+    capacity : float, default=None
+        The share of the cases that people can take, in place of a `risk`. The rest is accepted, and
+        `summary_` has the error that can be promised for it, as `risk` and `risk_by_class`.
+    on_average : bool, default=False
+        Whether to keep the risk only in expectation. That accepts more, and is no promise.
     random_state : int, RandomState or None, default=0
         Fixes the folds and the stack.
 
@@ -77,7 +85,8 @@ class SelectiveClassifier(ClassifierMixin, BaseEstimator):
         The figures to expect of new cases, such as `accuracy`, `accepted`, `accepted_error`,
         `promised` and `basis`. Its keys are the columns of the table `uncertainty`.
     notes_ : list of str
-        What was noticed in the data, such as hidden groups or a column that was left out.
+        What was noticed in the data, such as hidden groups or a column that was left out. Where
+        under half is accepted, also what other parameters would accept.
     estimator_ : classifier or None
         The fitted `estimator`.
 
@@ -99,12 +108,18 @@ class SelectiveClassifier(ClassifierMixin, BaseEstimator):
         risk: float | Mapping[Any, float] = 0.05,
         protect_classes: bool = True,
         costs: Mapping[Any, float] | None = None,
+        only: Any = None,
+        capacity: float | None = None,
+        on_average: bool = False,
         random_state: Any = 0,
     ) -> None:
         self.estimator = estimator
         self.risk = risk
         self.protect_classes = protect_classes
         self.costs = costs
+        self.only = only
+        self.capacity = capacity
+        self.on_average = on_average
         self.random_state = random_state
 
     def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
@@ -131,9 +146,9 @@ class SelectiveClassifier(ClassifierMixin, BaseEstimator):
 
         calibrated = calibrate(decider, data, predictions, rule)
         self._applier = Applier(calibrated.decider, recent=Recent())
-        self.summary_ = self._summary(calibrated, data)
-        if not self.summary_["accepted"]:
-            self.notes_.append("No case can be accepted at this risk, so `decide` refers them all.")
+        validation = evaluation.internal_validation(calibrated, data)
+        self.notes_ += _other_aims(validation)
+        self.summary_ = self._summary(calibrated, data, validation)
         return self
 
     @property
@@ -252,7 +267,14 @@ class SelectiveClassifier(ClassifierMixin, BaseEstimator):
         if wrong := [name for name, cost in costs.items() if not COSTS[0] <= cost <= COSTS[1]]:
             raise InputError(f"costs must be positive, and that of {listing(wrong)} is not.")
         risk = by_name(self.risk) if isinstance(self.risk, Mapping) else self.risk
-        return RuleSpec(Risk.of(risk, protects_classes=self.protect_classes), costs=costs)
+        aim = Risk.of(
+            None if self.capacity is not None and risk == USUAL_RISK else risk,
+            protects_classes=self.protect_classes,
+            on_average=self.on_average,
+            capacity=self.capacity,
+            only=[names.get(label, str(label)) for label in _as_list(self.only)],
+        )
+        return RuleSpec(aim, costs=costs)
 
     def _fit_estimator(
         self, data: Dataset, X: Any, y: np.ndarray, seed: int
@@ -274,7 +296,9 @@ class SelectiveClassifier(ClassifierMixin, BaseEstimator):
         decider = Decider(trained, Sampling(passes=1, bins=suitable_bins(1), seed=seed))
         return wrapped, decider, predictions.labelled(data.rows["label"], data.rows["group"])
 
-    def _summary(self, calibrated: Calibrated, data: Dataset) -> dict[str, Any]:
+    def _summary(
+        self, calibrated: Calibrated, data: Dataset, validation: evaluation.InternalValidation
+    ) -> dict[str, Any]:
         decider = calibrated.decider
         model = "stack" if self.estimator is None else type(self.estimator).__name__
         keys = RunKeys(
@@ -287,9 +311,7 @@ class SelectiveClassifier(ClassifierMixin, BaseEstimator):
             seed=decider.sampling.seed,
         )
         run = evaluation.performance(keys, decider, data, calibrated.outcomes.predictions)
-        return evaluation.RunSummary(
-            run, evaluation.internal_validation(calibrated, data)
-        ).columns()
+        return evaluation.RunSummary(run, validation).columns()
 
     def _predictions(self, X: Any) -> Predictions:
         X = self._checked_new(X)
@@ -321,7 +343,8 @@ def load(path: str | PathLike[str]) -> SelectiveClassifier:
     about = stored["estimator"]
     model = SelectiveClassifier()
     for name, value in about["parameters"].items():
-        setattr(model, name, dict(value) if isinstance(value, list) else value)
+        is_a_map = isinstance(value, list) and name != "only"
+        setattr(model, name, dict(value) if is_a_map else value)
     decider = Decider.from_stored(arrays, stored)
     model._applier = Applier(decider, recent=Recent())
     model.classes_ = decider.typed_classes[np.argsort(about["class_order"])].astype(about["dtype"])
@@ -332,6 +355,30 @@ def load(path: str | PathLike[str]) -> SelectiveClassifier:
     if about["feature_names"]:
         model.feature_names_in_ = np.array(about["feature_names"], object)
     return model
+
+
+def _other_aims(validation: evaluation.InternalValidation) -> list[str]:
+    """Notes on what other parameters would accept, if these accept little."""
+    if (validation.accepted or 0) >= LITTLE:
+        return []
+    notes = []
+    if not validation.accepted:
+        notes.append("No case can be accepted at this risk, so `decide` refers them all.")
+    for other in validation.alternatives:
+        settings = as_settings(other.rule.risk)
+        parameters = ", ".join(f"{name}={value!r}" for name, value in settings.items())
+        notes.append(f"With {parameters} instead, {other.accepted:.0%} would be accepted.")
+    return notes
+
+
+def _as_list(labels: Any) -> list[Any]:
+    if _is_a_collection(labels):
+        return list(labels)
+    return [] if labels is None else [labels]
+
+
+def _is_a_collection(value: Any) -> bool:
+    return isinstance(value, Iterable) and not isinstance(value, str)
 
 
 def _fit_stack(data: Dataset, seed: int) -> tuple[Decider, LabelledPredictions]:
@@ -354,4 +401,6 @@ def _as_json(parameter: Any) -> Any:
     """A map becomes a list of pairs, since JSON would turn its keys into text."""
     if isinstance(parameter, Mapping):
         return [[_as_json(key), _as_json(value)] for key, value in parameter.items()]
+    if _is_a_collection(parameter):
+        return list(map(_as_json, parameter))
     return parameter.item() if isinstance(parameter, np.generic) else parameter

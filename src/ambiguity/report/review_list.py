@@ -21,7 +21,7 @@ MOST_VALUES = 40  # columns of metadata and features
 MOST_IN_A_SET = 5
 LONGEST_NAME = 60
 LONGEST_TEXT = 600
-DECISIONS = {"": "automatic", "doubt": "to a person"}
+DECISIONS = {"": "automatic", "doubt": "to a person", "only": "to a person"}
 
 THUMBNAIL = (128, 128)
 TRACE_WIDTH = 480  # columns

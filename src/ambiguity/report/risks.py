@@ -52,7 +52,7 @@ def risks(data: Studied, model: Model, rule: InternalValidation) -> Risks:
 
     is_promise = rule.promised and rule.accepts_any
     own = choice(f"The rule in use{', promised' if is_promise else ''}", model.decided)
-    decided = {(point.risk, point.promised): point.classes for point in model.points}
+    decided = {(point.risk, not point.on_average): point.classes for point in model.points}
     levels = sorted({point.risk for point in model.points})
     stops = []
     for risk in levels:

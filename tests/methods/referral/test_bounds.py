@@ -5,7 +5,7 @@ import pytest
 from scipy.stats import binom
 
 from ambiguity.methods.referral import effective
-from ambiguity.methods.referral.bounds import estimated_bounds, safe_bounds
+from ambiguity.methods.referral.bounds import bounds_on_average, safe_bounds
 from ambiguity.methods.referral.cases import Answers, Cases, Risk
 from ambiguity.methods.referral.sets import set_cutoffs, sets_from_cutoffs
 from ambiguity.methods.referral.threshold import safe_threshold
@@ -79,7 +79,7 @@ def test_a_hopeless_class_of_five_stops_few_decisions():
 
 def test_an_estimate_keeps_the_risk_on_its_own_cases():
     answers = Classes([0.8, 0.2], 1.5).draw(np.random.default_rng(0), 5000)
-    accepted = estimated_bounds(answers, RISK).accepts(answers)
+    accepted = bounds_on_average(answers, RISK).accepts(answers)
     assert answers.wrong[accepted].mean() <= 0.05
     assert (accepted & answers.wrong)[answers.labels == 1].mean() == pytest.approx(0.049, abs=0.002)
 
@@ -105,7 +105,7 @@ def test_the_error_must_be_low_by_case_and_by_group():
     groups = np.repeat(np.arange(200), [100] * 100 + [2] * 100)
     for wrong in (groups >= 180, (groups < 100) & (np.arange(len(groups)) % 14 == 0)):
         steps, end = np.ones(len(groups)), np.array([len(groups) - 1])
-        assert effective.p_values(wrong, steps, groups, at=end, risk=0.05) > 0.5
+        assert effective.counts(wrong, steps, groups, at=end).p_values(0.05) > 0.5
 
 
 def test_sets_make_up_for_unseen_classes_and_pool_the_small_ones():

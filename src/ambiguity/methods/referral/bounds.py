@@ -13,7 +13,7 @@ import numpy as np
 from ambiguity.methods.referral import effective
 from ambiguity.methods.referral.cases import Answers, Cases, Risk
 from ambiguity.methods.referral.cutoffs import Misses, rules_out_rivals
-from ambiguity.methods.referral.threshold import estimated_threshold, safe_threshold
+from ambiguity.methods.referral.threshold import safe_threshold, threshold_on_average
 
 ALPHA = 0.05  # the family-wise error rate: the share of calibration sets where any bound may fail
 GROUPS_TO_DECIDE = 10  # the fewest for an estimated rule; fewer do not show how groups differ
@@ -24,7 +24,7 @@ GROUPS_TO_PROMISE = 30  # the fewest for a rule that rests on hypothesis tests
 class Bounds:
     threshold: float  # -inf accepts nothing
     cutoffs: np.ndarray  # (K,); infinite for a class that needs none
-    protected: list[int]  # the classes whose cutoffs rest on a test rather than an estimate
+    protected: list[int]  # the classes whose miss rates are bounded, and not only estimated
 
     def accepts(self, answers: Answers) -> np.ndarray:
         """Return (N,) flags of the cases that are within the threshold and all the cutoffs."""
@@ -62,19 +62,21 @@ def safe_bounds(answers: Answers, risk: Risk, size_factor: float = 1) -> Bounds:
             return Bounds(threshold, cutoffs, protected)
 
 
-def estimated_bounds(answers: Answers, risk: Risk) -> Bounds:
-    """Return the most permissive bounds that meet the risk in sample, with no guarantee."""
-    misses = _misses_by_class(answers, risk)
-    cutoffs, cases = _apply_cutoffs(answers, misses, _estimated_allowances(answers, risk, misses))
-    threshold = estimated_threshold(cases, risk.overall) if risk.overall else np.inf
-    return Bounds(threshold, cutoffs, protected=[])
+def bounds_on_average(answers: Answers, risk: Risk, size_factor: float = 1) -> Bounds:
+    """Return the most permissive bounds that keep the risk in expectation over calibration sets."""
+    misses = _misses_by_class(answers, risk, size_factor)
+    allowed = _estimated_allowances(answers, risk, misses)
+    cutoffs, cases = _apply_cutoffs(answers, misses, allowed)
+    threshold = threshold_on_average(cases, risk.overall, size_factor) if risk.overall else np.inf
+    protected = [label for label in misses if allowed[label] == misses[label].allowed_on_average()]
+    return Bounds(threshold, cutoffs, protected)
 
 
 def _misses_by_class(answers: Answers, risk: Risk, size_factor: float = 1) -> dict[int, Misses]:
     return {
         label: Misses.of(answers, label, class_risk, size_factor)
         for label, name in enumerate(answers.classes)
-        if (class_risk := risk.of_class(name))
+        if (class_risk := risk.of_class(name)) and risk.can_miss(name)
     }
 
 
@@ -109,7 +111,7 @@ def _estimated_allowances(
     """
     allowed = {}
     for label, each in misses.items():
-        allowed[label] = each.allowed_on_average()
+        allowed[label] = max(each.allowed_on_average(), 0)
         if risk.protects_classes and allowed[label] < len(each.rows):
             is_rival = (answers.predicted != label) & (answers.scores < np.inf)
             rivals = answers.probabilities[is_rival, label]

@@ -1,7 +1,7 @@
 """Labelled cases in order of score, as the referral rule takes them, and the risks it may bound."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from numbers import Real
 from typing import Any
 
@@ -12,36 +12,73 @@ from ambiguity.arrays import as_codes, as_numbers
 from ambiguity.checks import InputError
 
 SMALLEST_SHARE = 1e-9
+USUAL_RISK = 0.05
 
 
 @dataclass(frozen=True)
 class Risk:
-    """The error rates that a rule must not exceed. Make it with `Risk.of`."""
+    """What a rule aims at: the error rates that it must not exceed. Make it with `Risk.of`.
+
+    With a `capacity` the rates are not asked for but found, so only a fitted rule has them.
+    """
 
     overall: float | None  # the error among accepted cases
     by_class: dict[str, float]  # the share of each named class that is accepted wrongly
-    protects_classes: bool = False  # `overall` also bounds that share, for every class
+    protects_classes: bool = False  # that share is bounded for every class
+    on_average: bool = False  # the rates are kept in expectation, and not with confidence
+    capacity: float | None = None  # the share of the cases that people can take
+    only: list[str] = field(default_factory=list)  # the answers that may be accepted; empty for all
 
     @classmethod
-    def of(cls, given: float | Mapping[Any, float], *, protects_classes: bool = True) -> "Risk":
-        """Return the checked risk for one overall rate, or for a map from classes to rates."""
+    def of(
+        cls,
+        given: float | Mapping[Any, float] | None,
+        *,
+        protects_classes: bool = True,
+        on_average: bool = False,
+        capacity: float | None = None,
+        only: Sequence[str] = (),
+    ) -> "Risk":
+        """Return the checked aim for one rate, a map from classes to rates, or a capacity."""
+        aim = cls(None, {}, protects_classes, bool(on_average), only=list(only))
+        if capacity is not None:
+            if given is not None or on_average:
+                other = "on-average" if on_average else "the risk"
+                raise InputError(
+                    "A capacity fixes the share that is decided, and the risk follows from it. "
+                    f"Leave out either the capacity or {other}."
+                )
+            return aim.with_capacity(checked_share("capacity", capacity, example=0.3))
         if not isinstance(given, Mapping):
-            return cls(checked_share("risk", given), {}, protects_classes)
+            return replace(aim, overall=checked_share("risk", given))
         if not given:
             raise InputError("risk must name at least one class, got an empty map.")
         shares = {
             str(name): checked_share(f"risk of class {name!r}", share)
             for name, share in given.items()
         }
-        return cls(None, shares)
+        return replace(aim, by_class=shares, protects_classes=False)
 
-    def at(self, level: float) -> "Risk":
-        """Return the risk that results if the user gives the single number `level`."""
-        return Risk(level, {}, self.protects_classes or bool(self.by_class))
+    def at(self, level: float, *, on_average: bool = False) -> "Risk":
+        """Return the aim that results if the user gives the single number `level` instead."""
+        return Risk(level, {}, self.bounds_classes, on_average, only=self.only)
+
+    def with_capacity(self, capacity: float) -> "Risk":
+        """Return the aim that results if the user gives a capacity instead."""
+        return Risk(None, {}, self.bounds_classes, capacity=capacity, only=self.only)
 
     def of_class(self, name: str) -> float | None:
         """Return the bound on this class's miss rate, or None if it has none."""
-        return self.overall if self.protects_classes else self.by_class.get(name)
+        is_shared = self.protects_classes and not self.capacity
+        return self.overall if is_shared else self.by_class.get(name)
+
+    def can_miss(self, name: str) -> bool:
+        """Return whether any answer but this class may be accepted."""
+        return self.only != [name]
+
+    @property
+    def bounds_classes(self) -> bool:
+        return self.protects_classes or bool(self.by_class)
 
     @property
     def classes_in_words(self) -> str:

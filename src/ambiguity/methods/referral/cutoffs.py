@@ -7,13 +7,12 @@ correction for multiple tests.
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from ambiguity.methods.referral import effective
 from ambiguity.methods.referral.cases import Answers
-
-ROUNDING = 1e-9
 
 
 def rules_out_rivals(
@@ -34,7 +33,7 @@ class Misses:
     risk: float
     rows: np.ndarray  # (M,) indices of the misclassified cases
     cutoffs: np.ndarray  # (M + 1,) the highest cutoff that misses 0, 1, ..., M of them
-    p_values: np.ndarray  # (M + 1,) for the null hypothesis that the miss rate exceeds `risk`
+    counts: effective.Counts  # of the misses at each of those cutoffs
 
     @classmethod
     def of(cls, answers: Answers, label: int, risk: float, size_factor: float = 1) -> "Misses":
@@ -44,17 +43,20 @@ class Misses:
         rows = rows[np.argsort(answers.probabilities[rows, label], kind="stable")]
         cutoffs = np.append(answers.probabilities[rows, label], np.inf)
         if not len(members):
-            return cls(0, 0, risk, rows, cutoffs, np.ones(1))
+            return cls(0, 0, risk, rows, cutoffs, effective.Counts(*np.zeros((2, 1, 1))))
         # The steps first count the whole class, and then its misses.
         steps = np.concatenate([members, rows])
         is_miss = np.arange(len(steps)) >= len(members)
         groups = None if answers.groups is None else answers.groups[steps]
         at = np.arange(len(members) - 1, len(steps))
-        p_values = effective.p_values(
-            is_miss, ~is_miss, groups, at=at, risk=risk, size_factor=size_factor
-        )
+        counts = effective.counts(is_miss, ~is_miss, groups, at=at, size_factor=size_factor)
         units = len(members) if groups is None else len(np.unique(groups))
-        return cls(len(members), units, risk, rows, cutoffs, p_values)
+        return cls(len(members), units, risk, rows, cutoffs, counts)
+
+    @cached_property
+    def p_values(self) -> np.ndarray:
+        """At each cutoff, for the null hypothesis that the miss rate exceeds `risk`."""
+        return self.counts.p_values(self.risk)
 
     @property
     def effective_size(self) -> float:
@@ -68,10 +70,9 @@ class Misses:
     def allowed_on_average(self) -> int:
         """Return the most misses that keep the expected miss rate of new cases within the risk.
 
-        This is the finite-sample correction of split conformal prediction.
+        This is conformal risk control. The result is -1 if the class is too small even for none.
         """
-        allowed = math.floor(self.risk * (self.size + 1) + ROUNDING) - 1
-        return min(max(allowed, 0), len(self.rows))
+        return int(np.logical_and.accumulate(self.counts.keep_on_average(self.risk)).sum()) - 1
 
     def allowed_if_informative(self, rivals: np.ndarray, alpha: float) -> int:
         """Return `allowed_on_average`, or more misses if the model cannot detect this class.
@@ -87,5 +88,5 @@ class Misses:
         share_accepted = 1 - referred / max(len(rivals), 1)
         p_values = effective.binomial_p_value(missed, trials, share_accepted)
         is_justified = (referred <= self.size) | (p_values <= alpha)
-        fewest = self.allowed_on_average()
+        fewest = max(self.allowed_on_average(), 0)
         return fewest + int(is_justified[fewest:].argmax())

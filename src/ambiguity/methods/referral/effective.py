@@ -18,6 +18,7 @@ from scipy.special import betainc
 from ambiguity.methods.intervals import few_units_factor
 
 ROUNDING = 1e-9
+RATES = np.arange(1, 1000) / 1000  # an upper bound is rounded up to one of these
 
 
 class GroupSums(NamedTuple):
@@ -49,34 +50,57 @@ class GroupSums(NamedTuple):
         return rate * (1 - rate) * self.n**2 / residual_squares * (self.groups - 1) / self.groups
 
 
-def p_values(
+class Counts(NamedTuple):
+    """Errors among so many independent cases, after each of some steps.
+
+    Both have the shape (weightings, steps). Groups of unequal size have two weightings, by case and
+    by group, and the worse of them counts.
+    """
+
+    errors: np.ndarray
+    sizes: np.ndarray
+
+    def p_values(self, risk: float | np.ndarray) -> np.ndarray:
+        """Return p-values for the null hypothesis that the error rate exceeds `risk`."""
+        return binomial_p_value(self.errors, self.sizes, risk).max(axis=0)
+
+    def keep_on_average(self, risk: float) -> np.ndarray:
+        """Return whether the rate would be within `risk` even if one more case were an error.
+
+        This is the finite-sample correction of conformal prediction.
+        """
+        return np.all(self.errors + 1 <= risk * (self.sizes + 1) + ROUNDING, axis=0)
+
+    def upper_bound(self, alpha: float) -> float:
+        """Return Clopper and Pearson's one-sided bound on the error rate after the last step."""
+        last = Counts(self.errors[:, -1:], self.sizes[:, -1:])
+        return float(RATES[last.p_values(RATES) <= alpha].min(initial=1))
+
+
+def counts(
     errors: np.ndarray,
     cases: np.ndarray,
     groups: np.ndarray | None,
     *,
     at: np.ndarray,
-    risk: float,
     size_factor: float = 1,
-) -> np.ndarray:
-    """Return p-values for the null hypothesis that the error rate so far exceeds `risk`.
+) -> Counts:
+    """Return the errors and cases so far: as they are, or with `groups` at their effective size.
 
-    Each step adds 0 or 1 to the `errors` and to the `cases`, and `at` has the steps to test after.
-    Without `groups`, this is the exact binomial test. With them, the result is the larger of two
-    p-values: one with equal weight per case, and one with equal weight per group. `size_factor`
-    multiplies the sample size and keeps the rate.
+    Each step adds 0 or 1 to the `errors` and to the `cases`, and `at` has the steps to count after.
+    `size_factor` multiplies the sample size and keeps the rate.
     """
     if groups is None:
-        counted = np.cumsum(cases)[at]
-        return binomial_p_value(size_factor * np.cumsum(errors)[at], size_factor * counted, risk)
-    sizes = np.bincount(groups, cases)[groups]
-    weightings = [np.ones(len(groups)), 1 / sizes] if np.ptp(sizes) else [np.ones(len(groups))]
-    by_weighting = []
-    for weights in weightings:
-        rate, size = _rate_and_effective_size(weights * errors, weights * cases, groups)
-        by_weighting.append(
-            binomial_p_value(size_factor * size[at] * rate[at], size_factor * size[at], risk)
-        )
-    return np.max(by_weighting, axis=0)
+        by_weighting = [(np.cumsum(errors), np.cumsum(cases))]
+    else:
+        by_weighting = []
+        sizes = np.bincount(groups, cases)[groups]
+        for weights in [1, 1 / sizes] if np.ptp(sizes) else [1]:
+            rate, size = _rate_and_effective_size(
+                weights * errors.astype(float), weights * cases.astype(float), groups
+            )
+            by_weighting.append((rate * size, size))
+    return Counts(*size_factor * np.stack(by_weighting, axis=1)[..., at])
 
 
 def binomial_p_value(

@@ -61,15 +61,27 @@ def safe_threshold(cases: Cases, risk: float, alpha: float, size_factor: float =
         return -np.inf
     stride = 1 + len(ends) // MOST_TESTS
     ends = ends[::-stride][::-1]  # counted from the widest, which stays
-    steps = np.ones(len(cases))
-    p_values = effective.p_values(
-        cases.wrong, steps, cases.groups, at=ends, risk=risk, size_factor=size_factor
-    )
+    p_values = error_counts(cases, ends, size_factor).p_values(risk)
     accepted = size_factor * (ends + 1)
     min_accepted = FIRST_GROUPS * size_factor * len(cases) / cases.units
     starts = _sequence_starts(accepted[-1], risk, alpha, min_accepted=min_accepted)
     passed = _fixed_sequence_tests(p_values, accepted, starts, alpha)
     return float(cases.scores[ends][passed].max(initial=-np.inf))
+
+
+def threshold_on_average(cases: Cases, risk: float, size_factor: float = 1) -> float:
+    """Return the widest threshold that keeps `risk` in expectation, or -inf.
+
+    This is conformal selection (Jin and Candès 2023) for a large batch of new cases. The conformal
+    p-value of a score is (1 + the errors up to it) / (N + 1), and the Benjamini–Hochberg procedure
+    accepts up to the last score whose p-value is within `risk` times the share accepted. That share
+    is taken from these cases, so that no decision depends on the other cases of its batch.
+    """
+    ends = cases.ends
+    if not len(ends):
+        return -np.inf
+    keeps_risk = error_counts(cases, ends, size_factor).keep_on_average(risk)
+    return float(cases.scores[ends][keeps_risk].max(initial=-np.inf))
 
 
 def estimated_threshold(cases: Cases, risk: float) -> float:
@@ -82,6 +94,12 @@ def estimated_threshold(cases: Cases, risk: float) -> float:
     errors = np.cumsum(cases.wrong)[ends]
     meets_risk = (errors <= risk * accepted) & (accepted >= 1 / risk)
     return float(cases.scores[ends][meets_risk].max(initial=-np.inf))
+
+
+def error_counts(cases: Cases, ends: np.ndarray, size_factor: float = 1) -> effective.Counts:
+    """Return the errors among the cases up to each of the indices `ends`."""
+    steps = np.ones(len(cases))
+    return effective.counts(cases.wrong, steps, cases.groups, at=ends, size_factor=size_factor)
 
 
 def _fixed_sequence_tests(

@@ -55,7 +55,7 @@ def verdicts(batches: Iterable[list[Trials]], risks: list[float]) -> Iterator[Pr
 
     The first bound weighs as much as all others together. After a broken promise the test restarts.
     """
-    risk = np.array(risks)[:, None]
+    risk = np.minimum(risks, MAX_RATE)[:, None]
     alternatives = np.minimum(ALTERNATIVES * risk, 1 - (1 - risk) * (1 - MAX_RATE))
     bound_weights = np.append(max(len(risks) - 1, 1), np.ones(len(risks) - 1))
     log_weights = np.log(bound_weights / bound_weights.sum() / len(ALTERNATIVES))[:, None]
