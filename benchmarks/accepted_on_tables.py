@@ -12,7 +12,7 @@ from benchmarks.commands import measure_run
 from benchmarks.suite.markdown import markdown
 from benchmarks.tables import TABLES
 
-FIGURES = ["accuracy", "accepted", "accepted_error", "worst class"]
+FIGURES = ["accuracy", "accepted", "accepted_error", "worst class", "on average"]
 
 
 def config(folder: Path, names: list[str], *, protects: bool) -> dict:
@@ -40,6 +40,8 @@ def main() -> None:
             classes = Results(out).table("classes").groupby("dataset")
             runs["worst class"] = classes["missed"].max()
             runs["unprotected"] = classes["protected"].size() - classes["protected"].sum()
+            points = Results(out).table("operating_points").query("on_average and risk == 0.05")
+            runs["on average"] = points.set_index("dataset")["accepted"]
             print("By default" if protects else "With the overall risk only")
             print(markdown(runs[["basis", "unprotected", *FIGURES]].reset_index()))
             print(markdown(runs[FIGURES].mean().to_frame().T), flush=True)

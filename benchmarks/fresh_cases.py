@@ -1,7 +1,7 @@
 """python -m benchmarks.fresh_cases: do fresh cases bear out the figures that are reported?
 
-A *cell* is a world, a model and a route. Its trials each draw data, take the route as a user would,
-and then decide fresh rows of the same world. `--faults` shows that planted faults are caught.
+A *cell* is a world, an aim, a model and a route. Its trials each draw data, take the route as a user
+would, and then decide fresh rows of that world. `--faults` shows that planted faults are caught.
 """
 
 import argparse
@@ -31,7 +31,7 @@ from ambiguity.commands import adapt, analyze
 from ambiguity.commands.drafting import Options
 from ambiguity.commands.run import run_and_wait
 from ambiguity.core.calibration import Calibration
-from ambiguity.core.decider import Decider
+from ambiguity.core.rule import Rule
 from ambiguity.decisions.stored import open_run
 from ambiguity.methods.intervals import cluster_variance
 from ambiguity.methods.referral.bounds import Bounds
@@ -42,7 +42,7 @@ from ambiguity.models import samples
 from ambiguity.workflow.reading import read_config
 from benchmarks.jobs import run_jobs
 from benchmarks.suite.markdown import markdown
-from benchmarks.worlds import FEATURES, LABEL, MODELS, WORLDS, World
+from benchmarks.worlds import AIMS, FEATURES, LABEL, MODELS, WORLDS, World
 
 ROUTES = ("estimator", "analyze", "--test", "adapt")
 RISK = 0.1
@@ -63,7 +63,7 @@ class Trial:
 
     reported: dict  # a row of `uncertainty`
     fresh: pd.DataFrame  # the columns of `_outcomes`
-    protected: list[int]  # the classes whose misses are promised
+    rule: Rule
     differs_from_predict: bool = False  # `--test` decided its own file otherwise than `predict`
 
     def figures(self) -> pd.DataFrame:
@@ -90,10 +90,17 @@ class Trial:
     @property
     def oracle(self) -> float:
         """The largest share of the fresh rows that a threshold on doubt can accept at the risk."""
+        allowed = self.fresh[self.is_allowed]
         shares, errors = ranking(
-            *(self.fresh[name].to_numpy() for name in ("doubt", "correct"))
+            *(allowed[name].to_numpy() for name in ("doubt", "correct"))
         ).risk_coverage()
-        return shares[errors <= RISK].max(initial=0)
+        return self.is_allowed.mean() * shares[errors <= self.rule.risk.overall].max(initial=0)
+
+    @property
+    def is_allowed(self) -> pd.Series:
+        """Which of the fresh rows have an answer that may be automatic."""
+        answers = self.fresh["predicted"].astype(str)
+        return answers.isin(self.rule.risk.only or answers)
 
 
 def _variance_of_share(flags: pd.Series, groups: pd.Series) -> float:
@@ -118,6 +125,13 @@ def complaints(trials: list[Trial]) -> list[str]:
     found += _complaints_about_sets(trials)
     if any(map(_is_broken, trials)):
         found.append("a promise is broken")
+    if any((trial.fresh["accepted"] & ~trial.is_allowed).any() for trial in trials):
+        found.append("an answer is accepted that is not allowed")
+    aim, fresh = trials[0].rule.risk, figures["fresh"]
+    if aim.capacity and abs(1 - fresh["accepted"] - aim.capacity) > margins["accepted"]:
+        found.append("the capacity is not met")
+    if aim.on_average and fresh["accepted_error"] > RISK + margins["accepted_error"] - ALLOWANCE:
+        found.append("the risk is not kept on average")
     if any(trial.differs_from_predict for trial in trials):
         found.append("--test and predict decide the same file differently")
     return found
@@ -149,13 +163,15 @@ def _is_broken(trial: Trial) -> bool:
     """
     fresh = trial.fresh
     is_missed = fresh["accepted"] & ~fresh["correct"]
-    bounded = [fresh["accepted"], *(fresh["label"] == label for label in trial.protected)]
+    risk = trial.rule.risk
+    bounds = [(fresh["accepted"], risk.overall)]
+    bounds += [(fresh["label"] == int(name), risk.of_class(name)) for name in trial.rule.protected]
 
-    def exceeds(rows: pd.Series) -> bool:
+    def exceeds(rows: pd.Series, bound: float | None) -> bool:
         variance = _variance_of_share(is_missed[rows], fresh["group"][rows])
-        return bool(is_missed[rows].mean() > RISK + STANDARD_ERRORS * variance**0.5)
+        return bool(is_missed[rows].mean() > (bound or 0) + STANDARD_ERRORS * variance**0.5)
 
-    return bool(trial.reported["promised"]) and any(map(exceeds, bounded))
+    return bool(trial.reported["promised"]) and any(exceeds(*each) for each in bounds)
 
 
 class Study:
@@ -165,6 +181,7 @@ class Study:
         """With `commands`, the jobs run under Snakemake, and else in this process."""
         self.world, self.model, self.folder, self.commands = world, model, folder, commands
         self._seed = seed
+        self._aim = world.aim if "capacity" in world.aim else {"risk": RISK} | world.aim
 
     def trial(self, route: str) -> Trial:
         routes = [self._estimator, self._analyze, self._test, self._adapt]
@@ -179,10 +196,10 @@ class Study:
         )
         estimators = {"stack": None, "network": network, "given": FrozenEstimator(self._own_model)}
         costs = {0: 1} if world.study.get("recalibrate") else None  # any cost recalibrates
-        model = SelectiveClassifier(estimators[self.model], risk=RISK, costs=costs)
+        model = SelectiveClassifier(estimators[self.model], costs=costs, **self._aim)
         model.fit(old[world.columns], old[LABEL], groups=old.get("patient"))
         outcomes = _outcomes(model.decide(fresh[world.columns]), fresh)
-        return Trial(model.summary_, outcomes, _protected(model._applier.decider))
+        return Trial(model.summary_, outcomes, model._applier.decider.rule)
 
     def _analyze(self) -> Trial:
         fresh = self._draw(1, FRESH_ROWS, is_new=True)
@@ -215,7 +232,7 @@ class Study:
         self._draw(2, self.world.rows, is_new=True).to_csv(self.folder / "test.csv", index=False)
         patterns = ["p_*"] if self.model == "given" else []
         options = Options(
-            **self.world.options, probabilities=patterns, risk=RISK, test=self.folder / "test.csv"
+            **self.world.options, **self._aim, probabilities=patterns, test=self.folder / "test.csv"
         )
         file = analyze.write_config(self.folder / "old.csv", self.folder / "results", options)
         return self._run(file, self.world.study | (NETWORK if self.model == "network" else {}))
@@ -250,11 +267,7 @@ def _numbers() -> object:
 
 def _trial(results: Results, fresh: pd.DataFrame) -> Trial:
     outcomes = _outcomes(results.predict(fresh), fresh)
-    return Trial(_row(results, 0), outcomes, _protected(open_run(results.folder, None).decider))
-
-
-def _protected(decider: Decider) -> list[int]:
-    return [int(name) for name in decider.rule.protected]
+    return Trial(_row(results, 0), outcomes, open_run(results.folder, None).decider.rule)
 
 
 def _row(results: Results, index: int) -> dict:
@@ -265,6 +278,7 @@ def _outcomes(decisions: pd.DataFrame, rows: pd.DataFrame) -> pd.DataFrame:
     sets = decisions["prediction_set"].map(json.loads)
     return pd.DataFrame(
         {
+            "predicted": decisions["predicted"],
             "correct": decisions["predicted"] == rows[LABEL],
             "accepted": ~decisions["refer"],
             "covered": [label in own for label, own in zip(rows[LABEL], sets, strict=True)],
@@ -400,13 +414,14 @@ FAULTS = {
 
 def cell_rows(arguments: argparse.Namespace) -> Iterator[dict]:
     seeds = range(arguments.first_seed, arguments.first_seed + arguments.trials)
-    for name, model in product(arguments.worlds, arguments.models):
+    for name, aim, model in product(arguments.worlds, arguments.aims, arguments.models):
         if model not in WORLDS[name].models:
             continue
-        found = trials_of(WORLDS[name], model, arguments.routes, seeds, commands=arguments.commands)
+        world = replace(WORLDS[name], aim=AIMS[aim])
+        found = trials_of(world, model, arguments.routes, seeds, commands=arguments.commands)
         for route, trials in found.items():
             figures = mean_figures(trials)
-            row = {"world": name, "model": model, "route": route}
+            row = {"world": name, "aim": aim, "model": model, "route": route}
             row |= {
                 figure: f"{each['reported']:.3f} / {each['fresh']:.3f}"
                 for figure, each in figures.iterrows()
@@ -418,6 +433,7 @@ def cell_rows(arguments: argparse.Namespace) -> Iterator[dict]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--worlds", nargs="+", default=list(WORLDS), choices=list(WORLDS))
+    parser.add_argument("--aims", nargs="+", default=["promise"], choices=list(AIMS))
     parser.add_argument("--models", nargs="+", default=MODELS, choices=MODELS)
     parser.add_argument("--routes", nargs="+", default=list(ROUTES), choices=ROUTES)
     parser.add_argument("--trials", type=int, default=5, help="of each cell")

@@ -16,12 +16,20 @@ import pandas as pd
 from scipy.special import softmax
 from scipy.stats import binomtest
 
-from ambiguity.methods.referral.bounds import ALPHA, GROUPS_TO_PROMISE, Bounds, safe_bounds
+from ambiguity.methods.referral.bounds import (
+    ALPHA,
+    GROUPS_TO_PROMISE,
+    Bounds,
+    bounds_on_average,
+    safe_bounds,
+)
+from ambiguity.methods.referral.capacity import bounds_for_capacity, risk_at_capacity
 from ambiguity.methods.referral.cases import Answers, Cases, Risk
 from ambiguity.methods.referral.threshold import referral_threshold, safe_threshold
 from benchmarks.suite.markdown import markdown
 
 RISK = 0.05
+CAPACITY = 0.3
 LEVEL = 0.95
 MAPIE_EVERY = 10  # it is slower, and gets one set in so many
 SIGNIFICANT = 0.001  # of a row's count of broken promises, given that there are many rows
@@ -49,6 +57,9 @@ SPREADS = {  # of the groups' errors, as multiples of the mean
     "lognormal": lambda rng, count: rng.lognormal(-0.5, 1, count),
     "1 in 10 is 9 times worse": lambda rng, count: np.where(rng.random(count) < 0.1, 5, 5 / 9),
 }
+
+MIXES = [([0.94, 0.06], 2), ([0.5, 0.5], 1.2), ([0.4, 0.3, 0.15, 0.1, 0.05], 2.5)]  # of `Classes`
+SAMPLES = [(500, 0), (2000, 0), (10_000, 0), (4000, 40)]  # cases and groups
 
 
 class World:
@@ -100,13 +111,24 @@ class Classes:
             list(map(str, range(count))), chances, chances.argmax(1), labels, scores, group
         )
 
-    def judge(self, bounds: Bounds, classes: list[int]) -> Outcome:
-        """By the error among accepted cases, and the misses of these classes."""
+    def rates(self, bounds: Bounds) -> tuple[float, float, np.ndarray]:
+        """The share accepted, the error among those or else 0, and each class's miss rate."""
         new = self.population
         accepted = bounds.accepts(new)
         missed = np.bincount(new.labels, accepted & new.wrong) / np.bincount(new.labels)
-        errs = (accepted & new.wrong).sum() > RISK * accepted.sum()
-        return bool(errs or (missed[classes] > RISK).any()), accepted.mean()
+        return accepted.mean(), (accepted & new.wrong).sum() / max(accepted.sum(), 1), missed
+
+    def judge(self, bounds: Bounds, classes: list[int]) -> Outcome:
+        """By the error among accepted cases, and the misses of these classes."""
+        accepted, error, missed = self.rates(bounds)
+        return bool(error > RISK or (missed[classes] > RISK).any()), accepted
+
+    def judge_capacity(self, answers: Answers) -> Outcome:
+        """By the error rates that these cases promise for the capacity."""
+        risk = risk_at_capacity(answers, Risk.of(None, capacity=CAPACITY))
+        accepted, error, missed = self.rates(bounds_for_capacity(answers, CAPACITY))
+        class_bounds = [risk.of_class(name) or 1 for name in answers.classes]
+        return bool(error > risk.overall or (missed > class_bounds).any()), accepted
 
 
 def mapie_threshold(scores: np.ndarray, correct: np.ndarray) -> float:
@@ -133,10 +155,23 @@ def independent(trials: int) -> Iterator[tuple[list, list[Outcome], list[Outcome
                 world = World(ERRORS[errors], SCORES[ties])
                 rng = np.random.default_rng(0)
                 sets = [world.draw(rng, size)[:2] for _ in range(trials)]
-                ours = [world.judge(referral_threshold(*cases, risk=RISK)) for cases in sets]
+                ours = [world.judge(safe_threshold(Cases.of(*each), RISK, ALPHA)) for each in sets]
                 some = sets[: trials // MAPIE_EVERY] if find_spec("mapie") else []
                 theirs = [world.judge(mapie_threshold(*cases)) for cases in some]
                 yield [errors, ties, size], ours, theirs
+
+
+def fixed_sequences(trials: int) -> Iterator[tuple[list, list[Outcome], list[Outcome]]]:
+    """`referral_threshold`, on the sets of `independent`."""
+    for errors, ties, size in product(ERRORS, SCORES, (200, 1000, 5000)):
+        world = World(ERRORS[errors], SCORES[ties])
+        rng = np.random.default_rng(0)
+        sets = [world.draw(rng, size)[:2] for _ in range(trials)]
+        yield (
+            [errors, ties, size],
+            [world.judge(referral_threshold(*each, risk=RISK)) for each in sets],
+            [],
+        )
 
 
 def grouped(trials: int) -> Iterator[tuple[list, list[Outcome], list[Outcome]]]:
@@ -156,9 +191,9 @@ def grouped(trials: int) -> Iterator[tuple[list, list[Outcome], list[Outcome]]]:
 
 def whole_rule(trials: int) -> Iterator[tuple[list, list[Outcome], list[Outcome]]]:
     """The peer bounds only the overall error, and is judged by the same classes as ours."""
-    for shares, apart in [([0.94, 0.06], 2), ([0.5, 0.5], 1.2), ([0.4, 0.3, 0.15, 0.1, 0.05], 2.5)]:
+    for shares, apart in MIXES:
         world = Classes(shares, apart)
-        for size, groups in [(500, 0), (2000, 0), (10_000, 0), (4000, 40)]:
+        for size, groups in SAMPLES:
             rng = np.random.default_rng(0)
             ours = []
             theirs = []
@@ -177,6 +212,32 @@ def whole_rule(trials: int) -> Iterator[tuple[list, list[Outcome], list[Outcome]
             )
 
 
+def at_capacity(trials: int) -> Iterator[tuple[list, list[Outcome], list[Outcome]]]:
+    for (shares, apart), (size, groups) in product(MIXES, SAMPLES):
+        world, rng = Classes(shares, apart), np.random.default_rng(0)
+        ours = [world.judge_capacity(world.draw(rng, size, groups)) for _ in range(trials)]
+        yield [", ".join(f"{each:.0%}" for each in shares), size, groups or "none"], ours, []
+
+
+def on_average(trials: int) -> Iterator[dict]:
+    """Means over the calibration sets. A class counts in the sets that protect it."""
+    for (shares, apart), (size, groups) in product(MIXES, SAMPLES):
+        world, rng = Classes(shares, apart), np.random.default_rng(0)
+        rules = [
+            bounds_on_average(world.draw(rng, size, groups), Risk.of(RISK)) for _ in range(trials)
+        ]
+        accepted, error, missed = map(np.array, zip(*map(world.rates, rules), strict=True))
+        is_protected = [np.isin(range(len(shares)), each.protected) for each in rules]
+        yield {
+            "Classes": ", ".join(f"{each:.0%}" for each in shares),
+            "Cases": size,
+            "Groups": groups or "none",
+            "Accepted": f"{accepted.mean():.1%}",
+            "Error": f"{error.mean():.2%}",
+            "Worst class": f"{pd.DataFrame(missed).where(np.array(is_protected)).mean().max():.2%}",
+        }
+
+
 def summary(outcomes: list[Outcome]) -> list[str]:
     return [f"{share:.1%}" for share in np.mean(outcomes, axis=0)] if outcomes else ["", ""]
 
@@ -188,8 +249,10 @@ def main() -> int:
     held = True
     for study, keys, peer in [
         (independent, ["True error", "Ties", "Cases"], "MAPIE"),
+        (fixed_sequences, ["True error", "Ties", "Cases"], "None"),
         (grouped, ["True error", "Spread", "Groups"], "Groups ignored"),
         (whole_rule, ["Classes", "Cases", "Groups"], "MAPIE"),
+        (at_capacity, ["Classes", "Cases", "Groups"], "None"),
     ]:
         names = [*keys, "Broken", "Accepted", f"{peer}: broken", f"{peer}: accepted"]
         rows = []
@@ -199,7 +262,9 @@ def main() -> int:
             is_an_estimate = study is grouped and values[-1] < GROUPS_TO_PROMISE
             by_chance = binomtest(broken, trials, ALPHA, alternative="greater").pvalue
             held &= is_an_estimate or by_chance > SIGNIFICANT
-        print(markdown(pd.DataFrame(rows, columns=names)))
+        table = pd.DataFrame(rows, columns=names)
+        print(study.__name__, markdown(table.loc[:, (table != "").any()]), sep="\n", flush=True)
+    print("on_average", markdown(pd.DataFrame(on_average(trials))), sep="\n")
     return 0 if held else 1
 
 

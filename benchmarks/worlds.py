@@ -13,6 +13,12 @@ LABEL = "outcome"
 INFORMATIVE = 6
 FEATURES = [*(f"x{index}" for index in range(INFORMATIVE)), "noise", "kind"]
 MODELS = ("stack", "network", "given")
+AIMS = {  # as keywords of `analyze` and of the estimator alike
+    "promise": {},
+    "on-average": {"on_average": True},
+    "capacity": {"capacity": 0.3},
+    "only": {"only": ["0"]},
+}
 
 
 @dataclass(frozen=True)
@@ -27,6 +33,7 @@ class World:
     is_dated: bool = False  # rows have two dates whose span tells the class, and the export's year
     rows: int = 2000  # to learn from
     study: dict = field(default_factory=dict)  # keys of its uncertainty study
+    aim: dict = field(default_factory=dict)  # one of `AIMS`
     models: tuple[str, ...] = MODELS  # that should decide on it
 
     @property

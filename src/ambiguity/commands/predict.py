@@ -11,7 +11,7 @@ from ambiguity.core.batches import Applied, BatchSummary, summarise_batches
 from ambiguity.core.recent import StoredRecent
 from ambiguity.decisions.stored import FinishedRun, open_run
 from ambiguity.figures.words import percent
-from ambiguity.methods.referral.watching import PROMISES, Promise
+from ambiguity.methods.referral.watching import verdict_in_words
 from ambiguity.methods.shift.batches import ShiftVerdict
 from ambiguity.workflow import paths
 
@@ -62,9 +62,9 @@ def in_a_line(batch: BatchSummary) -> str:
         words = f"Of {counted(batch.labelled, 'labelled row')}, {percent(batch.accuracy)} are right"
         if not math.isnan(batch.accepted_error):
             words += f", and {percent(batch.accepted_error)} of the decided ones are wrong"
-        sentences.append(
-            f"{words}: {PROMISES[Promise(batch.promise)]}." if batch.promise else f"{words}."
-        )
+        if batch.promise:
+            words += f": {verdict_in_words(batch.promise, on_average=batch.on_average)}"
+        sentences.append(f"{words}.")
     return " ".join(sentences)
 
 
@@ -79,9 +79,12 @@ def _promise(run: FinishedRun, applied: Applied) -> str:
         return "the run has no safe threshold"
     shift = applied.batches[0].shift
     if shift and shift.shifted:
-        return "the promise is withdrawn, and no risk is promised"
+        withdrawn = "" if rule.risk.on_average else "the promise is withdrawn, and "
+        return f"{withdrawn}no risk is promised"
     if shift and shift.verdict is ShiftVerdict.CHANGED:
         return "the risk is an estimate for changed data, and no promise"
+    if rule.is_kept_on_average:
+        return "the risk is kept only on average, for data like the old"
     if not rule.promised:
         return "no risk is promised"
     return "the risk is promised only for data like the old"

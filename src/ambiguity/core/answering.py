@@ -60,6 +60,8 @@ def notes(decider: Decider, applied: Applied, batch: BatchSummary) -> list[str]:
         )
     if rule and rule.promised and rule.accepts_any and rule.unprotected:
         found.append(f"Too small for a promise of their own: {listing(rule.unprotected)}.")
+    if rule and rule.is_kept_on_average and rule.accepts_any and rule.unprotected:
+        found.append(f"The risk is not kept even on average for: {listing(rule.unprotected)}.")
     if decider.batch_check and not (decider.row_check and decider.row_check.is_made):
         found.append(
             "The check for unfamiliar rows was not made: the run has no features, or too few "

@@ -78,6 +78,7 @@ class BatchSummary:
     accuracy: float = np.nan
     accepted_error: float = np.nan
     promise: str | None = None
+    on_average: bool = False  # then `promise` judges a risk that was not promised
     label_note: str = ""  # on the labels that are none of the model's classes
 
 
@@ -168,6 +169,7 @@ def _without_labels(decider: Decider, applied: Applied, batch: Batch) -> BatchSu
         estimated_accuracy=accuracy,
         estimated_accuracy_low=low,
         estimated_accuracy_high=high,
+        on_average=bool(decider.rule and decider.rule.risk.on_average),
     )
 
 

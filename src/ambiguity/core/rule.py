@@ -55,6 +55,11 @@ class Rule:
         return self.threshold > -np.inf
 
     @property
+    def is_kept_on_average(self) -> bool:
+        """Whether that was asked for, and the data allow more than an estimate."""
+        return self.risk.on_average and self.basis != "estimate"
+
+    @property
     def has_groups(self) -> bool:
         return self.calibration_unit == "group"
 

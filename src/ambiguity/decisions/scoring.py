@@ -135,7 +135,7 @@ def _first_answer(summary: RunSummary, data: Dataset) -> str:
     run, rule = summary.run, summary.rule
     assert rule
     footing = "with a promise" if rule.promised else "by estimate"
-    if rule.risk.on_average and rule.basis != "estimate":
+    if rule.is_kept_on_average:
         footing = "keeping the risk on average"
     decides = f"{whole_percent(rule.accepted)} of them, {footing}" if rule.accepted else "none"
     return (

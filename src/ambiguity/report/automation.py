@@ -1,11 +1,13 @@
 """What can be decided automatically, and what is missed?"""
 
+import math
 from dataclasses import dataclass, field
 
 from ambiguity.checks import counted
+from ambiguity.core.alternatives import Alternative
 from ambiguity.core.evaluation import ExternalValidation, InternalValidation, RunSummary
 from ambiguity.decisions.breakdowns import Subgroup
-from ambiguity.decisions.points import ClassCounts, OperatingPoint, most_missed
+from ambiguity.decisions.points import ClassCounts, most_missed
 from ambiguity.figures.words import (
     exact_percent,
     joined,
@@ -16,9 +18,9 @@ from ambiguity.figures.words import (
     whole_percent,
 )
 from ambiguity.methods.referral.bounds import GROUPS_TO_DECIDE
-from ambiguity.methods.referral.cases import Risk
-from ambiguity.methods.referral.watching import PROMISES, Promise
+from ambiguity.methods.referral.watching import Promise, verdict_in_words
 from ambiguity.methods.shift.batches import ShiftVerdict
+from ambiguity.report import aims
 from ambiguity.report.studied import Model, Studied
 from ambiguity.workflow import paths
 
@@ -53,6 +55,7 @@ class Automation:
     warnings: list[str] = field(default_factory=list)
     caption: str = ""
     classes: list[Fate] = field(default_factory=list)
+    other_aims: list[str] = field(default_factory=list)
 
 
 def automation(data: Studied) -> Automation | None:
@@ -72,8 +75,10 @@ def automation(data: Studied) -> Automation | None:
         headline = _accepted(data, rule, rare)
         details = _of_a_rule(data, model, rule, rare)
     else:
-        headline = _none_promised(data, model, rule)
-        details = _of_no_rule(data, model, rule)
+        headline = _none_decided(rule)
+        details = _of_no_rule(data, rule)
+    if rule.risk.only:
+        details.insert(0, f"Only the answer {aims.allowed_answers(rule.risk)} may be automatic.")
     recalls = model.recalls
     worst = set(recalls.nsmallest(MOST_CLASSES).index)
     shown = [
@@ -83,10 +88,11 @@ def automation(data: Studied) -> Automation | None:
     ]
     return Automation(
         headline=headline,
-        details=details + further,
+        details=details + aims.cost_of_protection(rule) + further,
         warnings=_cautions(data, model, rule, rare.name if rare else None) + shifts,
         caption=_caption(len(classes)),
         classes=shown,
+        other_aims=aims.other_aims(rule),
     )
 
 
@@ -119,6 +125,8 @@ def _accepted(data: Studied, rule: InternalValidation, rare: ClassCounts | None)
     rest = f"{round((1 - rule.accepted) * size):,} of the {size:,} go to a person"
     if rule.promised:
         return f"{share}; {rest}."
+    if rule.is_kept_on_average:
+        return f"{share}, with the risk kept only on average; {rest}."
     return f"An estimated {share}, without a promise; {rest}."
 
 
@@ -138,6 +146,10 @@ def _of_a_rule(
     details += _of_a_given_test(data, model)
     if rule.promised:
         return [*details, _promise(data, rule)]
+    if rule.is_kept_on_average:
+        return [*details, _on_average(rule)]
+    if rule.risk.capacity:
+        return [*details, f"No error can be promised for them, because {_lack(data, rule)}."]
     return [*details, f"The aim is {_aim(rule)}, but {_lack(data, rule)}.", *_more(data, rule)]
 
 
@@ -153,14 +165,10 @@ def _of_a_given_test(data: Studied, model: Model) -> list[str]:
 
 
 def _promise(data: Studied, rule: InternalValidation) -> str:
-    bounds = [f"at most {exact_percent(rule.risk.overall)} wrong"] if rule.risk.overall else []
-    if rule.risk.by_class:
-        named = {name: rule.risk.by_class[name] for name in rule.protected}
-        bounds.append(f"at most {Risk(None, named).classes_in_words} missed")
-    elif rule.protected and rule.risk.overall:
-        classes = "each protected class" if rule.unprotected else "each class"
-        bounds.append(f"at most {exact_percent(rule.risk.overall)} of {classes} decided wrongly")
-    words = f"We promise {joined(bounds)}, with 95% confidence, on new data like these."
+    start = "We promise"
+    if rule.risk.capacity:
+        start = f"At a capacity of {exact_percent(rule.risk.capacity)}, we promise"
+    words = f"{start} {aims.bounds_in_words(rule)}, with 95% confidence, on new data like these."
     if rule.has_groups:
         words += f" That allows for the likeness of {data.case}s within a {data.group}."
     if rule.basis == "cross-validated":
@@ -168,11 +176,22 @@ def _promise(data: Studied, rule: InternalValidation) -> str:
     return words
 
 
+def _on_average(rule: InternalValidation) -> str:
+    return (
+        f"Rules that are set this way have {aims.bounds_in_words(rule)} on average, on new data "
+        "like these. That is no promise: this one rule may well lie above the risk."
+    )
+
+
 def _unprotected(data: Studied, model: Model, rule: InternalValidation) -> str | None:
-    """Without a promise every class is, so only those are named that exceed the risk."""
+    """In a mere estimate every class is, so only those are named that exceed the risk."""
+    is_estimate = not (rule.promised or rule.is_kept_on_average)
     classes = [each for each in model.decided if each.name in rule.unprotected]
-    if not rule.promised:
-        classes = [each for each in classes if each.missed > (rule.risk.overall or 1) * each.size]
+    if is_estimate:
+        risk = rule.risk
+        classes = [
+            each for each in classes if each.missed > (risk.of_class(each.name) or 1) * each.size
+        ]
     if not (classes and rule.accepts_any):
         return None
     worst = most_missed(classes, MOST_SUBGROUPS)
@@ -182,17 +201,23 @@ def _unprotected(data: Studied, model: Model, rule: InternalValidation) -> str |
     ]
     if len(classes) > len(worst):
         named.append(counted(len(classes) - len(worst), "more class", "more classes"))
-    if not rule.promised:
+    if is_estimate:
         return f"More than the risk is decided wrongly of {joined(named)}."
+    if rule.risk.on_average:
+        return f"Unprotected even on average, as too small or too hard to tell: {joined(named)}."
+    if rule.risk.capacity:
+        return f"Unprotected, as nothing can be promised of their misses: {joined(named)}."
     return (
         f"Unprotected, with too few {data.unit(rule)}s for a promise of their own: "
         f"{joined(named)}. Their errors are limited only by estimate."
     )
 
 
-def _none_promised(data: Studied, model: Model, rule: InternalValidation) -> str:
+def _none_decided(rule: InternalValidation) -> str:
+    if rule.risk.on_average:
+        return f"No automatic decisions can be made with {_aim(rule)}."
     words = f"No automatic decisions can be promised with {_aim(rule)}."
-    if estimate := _estimate(model, rule):
+    if estimate := next((each for each in _at_its_risk(rule) if each.rule.risk.on_average), None):
         words += (
             f" All go to a person, although an estimated {whole_percent(estimate.accepted)} could "
             "be decided."
@@ -200,50 +225,36 @@ def _none_promised(data: Studied, model: Model, rule: InternalValidation) -> str
     return words
 
 
-def _of_no_rule(data: Studied, model: Model, rule: InternalValidation) -> list[str]:
-    is_too_often_wrong = rule.risk.overall is not None and not _estimate(model, rule)
+def _of_no_rule(data: Studied, rule: InternalValidation) -> list[str]:
+    is_too_often_wrong = rule.risk.overall and not (_at_its_risk(rule) or rule.calibration_needed)
     details = []
-    if rule.leaks or rule.by_time or rule.calibration_needed or not is_too_often_wrong:
-        details.append(f"There is no promise because {_lack(data, rule)}.")
+    if rule.leaks or rule.by_time or not is_too_often_wrong:
+        lacking = "such rule" if rule.risk.on_average else "promise"
+        details.append(f"There is no {lacking} because {_lack(data, rule)}.")
     if rule.has_groups and rule.calibration_size < GROUPS_TO_DECIDE and not rule.by_time:
         details.append(
             f"With fewer than {GROUPS_TO_DECIDE} {data.group}s, nothing shows how the next may "
             "differ, so nothing is decided."
         )
     if is_too_often_wrong:
-        details.append("Even the model's surest answers are wrong too often for that risk.")
-    if promise := _smallest(model, promised=True):
-        details.append(
-            f"Over all classes, the smallest risk that could be promised is "
-            f"{exact_percent(promise.risk)}, for "
-            f"{whole_percent(promise.accepted)} of {data.case}s."
-        )
-    elif model.points and not rule.by_time:
-        widest = max(point.risk for point in model.points)
-        details.append(f"No risk up to {exact_percent(widest)} could be promised.")
-    if not _estimate(model, rule) and (estimate := _smallest(model, promised=False)):
-        details.append(
-            f"Without a promise, an estimated {whole_percent(estimate.accepted)} could be decided "
-            f"at a risk of {exact_percent(estimate.risk)}."
-        )
+        details.append("Even the model's surest answers are wrong too often to show that risk.")
     return details + _more(data, rule)
 
 
-def _estimate(model: Model, rule: InternalValidation) -> OperatingPoint | None:
-    """At the wanted risk, if it accepts anything."""
-    estimates = (point for point in model.points if not point.promised and point.accepted > 0)
-    return next((point for point in estimates if point.risk == rule.risk.overall), None)
-
-
-def _smallest(model: Model, *, promised: bool) -> OperatingPoint | None:
-    usable = [point for point in model.points if point.promised == promised and point.accepted > 0]
-    return min(usable, key=lambda point: point.risk, default=None)
+def _at_its_risk(rule: InternalValidation) -> list[Alternative]:
+    """The alternatives that decide something, and differ only in how they keep the same risk."""
+    return [
+        each
+        for each in rule.alternatives or []
+        if each.accepted and each.rule.risk.overall == rule.risk.overall
+    ]
 
 
 def _aim(rule: InternalValidation) -> str:
+    ending = " on average" if rule.risk.on_average else ""
     if rule.risk.overall is None:
-        return f"at most {rule.risk.classes_in_words} missed"
-    return f"at most {exact_percent(rule.risk.overall)} wrong"
+        return f"at most {rule.risk.classes_in_words} missed{ending}"
+    return f"at most {exact_percent(rule.risk.overall)} wrong{ending}"
 
 
 def _lack(data: Studied, rule: InternalValidation) -> str:
@@ -253,7 +264,7 @@ def _lack(data: Studied, rule: InternalValidation) -> str:
     if rule.by_time:
         return "these data change with time, and may change further"
     unit = data.unit(rule)
-    if rule.risk.by_class and not rule.calibration_needed:
+    if not (rule.risk.overall or rule.calibration_needed):
         return f"there are too few such {unit}s"
     if rule.basis == "estimate" and not rule.calibration_needed:
         return f"no {unit}s are set aside to check the rule"
@@ -283,6 +294,7 @@ def _cautions(
     found = [
         _unprotected(data, model, rule),
         _above_the_promise(model, rule),
+        _above_the_capacity(data, rule),
         _subgroups(model, rule, named_class),
         _luck(data, rule),
     ]
@@ -300,6 +312,16 @@ def _above_the_promise(model: Model, rule: InternalValidation) -> str | None:
     return (
         f"The test found more errors than the promised {exact_percent(risk)}. A small excess "
         f"can come from {causes}. After a large one, do not rely on the promise."
+    )
+
+
+def _above_the_capacity(data: Studied, rule: InternalValidation) -> str | None:
+    if not rule.risk.capacity or rule.threshold < math.inf or rule.accepted in (None, 1):
+        return None
+    kinds = "are unfamiliar or get another answer" if rule.risk.only else "are unfamiliar"
+    return (
+        f"The capacity of {exact_percent(rule.risk.capacity)} does not suffice, as the "
+        f"{data.case}s that {kinds} always go to a person."
     )
 
 
@@ -381,7 +403,8 @@ def _in_words(data: Studied, tested: RunSummary) -> str:
                 f"Without labels, we would estimate {percent(rule.estimated_accuracy)}."
             )
         if rule.promise:
-            sentences.append(f"By their labels, {PROMISES[Promise(rule.promise)]}.")
+            verdict = verdict_in_words(rule.promise, on_average=rule.risk.on_average)
+            sentences.append(f"By their labels, {verdict}.")
         if rule.unfamiliar:
             sentences.append(f"Unfamiliar {data.case}s make up {percent(rule.unfamiliar)}.")
     return " ".join(sentences)

@@ -6,6 +6,7 @@ from ambiguity import storage
 from ambiguity.checks import counted
 from ambiguity.core.evaluation import InternalValidation, Performance
 from ambiguity.figures.words import exact_percent, joined, percent, quoted
+from ambiguity.report.aims import allowed_answers, bounds_in_words
 from ambiguity.report.studied import Model, Studied
 
 MOST_CLASSES = 6
@@ -15,10 +16,14 @@ REFERENCES = {
     "Blundell et al. 2015": "Weight uncertainty in neural networks. ICML.",
     "Collins et al. 2024": "TRIPOD+AI statement. BMJ 385, e078378.",
     "Gal and Ghahramani 2016": "Dropout as a Bayesian approximation. ICML.",
+    "Jin and Candès 2023": "Selection by prediction with conformal p-values. Journal of Machine "
+    "Learning Research 24(244), 1–41.",
     "Korn and Graubard 1998": "Confidence intervals for proportions with small expected number of "
     "positive counts estimated from survey data. Survey Methodology 24, 193–201.",
     "Lakshminarayanan et al. 2017": "Simple and scalable predictive uncertainty estimation using "
     "deep ensembles. NeurIPS.",
+    "Lan and DeMets 1983": "Discrete sequential boundaries for clinical trials. Biometrika 70, "
+    "659–663.",
     "Metzner et al. 2022": "Classification at the accuracy limit: facing the problem of data "
     "ambiguity. Scientific Reports 12, 22121.",
     "Sadinle et al. 2019": "Least ambiguous set-valued classifiers with bounded error levels. "
@@ -143,23 +148,49 @@ def _rule(data: Studied, rule: InternalValidation) -> list[str]:
         )
     if not (rule.accepts_any and rule.accepted and rule.accepted_error is not None):
         return [*sentences, f"No rule was found that decides {data.case}s at the wanted risk."]
-    bounds = [f"{rule.risk.classes_in_words} missed"] if rule.risk.by_class else []
-    if rule.risk.overall:
-        bounds = [f"{exact_percent(rule.risk.overall)} errors among the accepted {data.case}s"]
-        bounds += ["as large a share of each class"] if rule.risk.protects_classes else []
-    rows = "out-of-fold" if rule.basis == "cross-validated" else "held-out"
-    footing = f"with 95% confidence on {rows} predictions" if rule.promised else "as an estimate"
-    is_by_overlap = rule.referral_score.startswith("bc")
-    score = "the Bhattacharyya coefficient (Van Molle et al. 2021)" if is_by_overlap else ""
-    sentences.append(
-        f"A referral rule on the class probabilities and {score or rule.referral_score} was set by "
-        f"Learn then Test (Angelopoulos et al. 2021), {footing}, to allow at most "
-        f"{joined(bounds)}. It accepted {percent(rule.accepted)} of {data.case}s, of which "
-        f"{percent(rule.accepted_error)} were wrong."
-    )
+    if rule.risk.only:
+        sentences.append(f"Only the answer {allowed_answers(rule.risk)} could be accepted.")
+    sentences += [
+        _how_it_was_set(data, rule),
+        f"It accepted {percent(rule.accepted)} of {data.case}s, of which "
+        f"{percent(rule.accepted_error)} were wrong.",
+    ]
     if rule.covered is not None:
         sentences.append(
             f"Conformal prediction sets (Sadinle et al. 2019) aimed at a coverage of "
             f"{exact_percent(rule.coverage)}, and reached {percent(rule.covered)}."
         )
     return sentences
+
+
+def _how_it_was_set(data: Studied, rule: InternalValidation) -> str:
+    risk = rule.risk
+    rows = "out-of-fold" if rule.basis == "cross-validated" else "held-out"
+    score = rule.referral_score
+    if score.startswith("bc"):
+        score = "the Bhattacharyya coefficient (Van Molle et al. 2021)"
+    if risk.capacity:
+        referred = f"{exact_percent(risk.capacity)} of {data.case}s"
+        words = f"A threshold on {score} was set to refer {referred}."
+        if not rule.promised:
+            return words
+        return (
+            f"{words} For the others, simultaneous one-sided 95% Clopper–Pearson bounds on {rows} "
+            f"predictions were {bounds_in_words(rule)}."
+        )
+    bounds = [f"{risk.classes_in_words} missed"] if risk.by_class else []
+    if risk.overall:
+        bounds = [f"{exact_percent(risk.overall)} errors among the accepted {data.case}s"]
+        classes = "each class that was large enough" if rule.unprotected else "each class"
+        bounds += [f"as large a share of {classes}"] if risk.protects_classes else []
+    method = "Learn then Test (Angelopoulos et al. 2021) with alpha spending (Lan and DeMets 1983)"
+    footing = f"with 95% confidence on {rows} predictions"
+    if risk.on_average:
+        method = "a fixed-threshold form of conformal selection (Jin and Candès 2023)"
+        footing = f"in expectation and with no confidence level, on {rows} predictions"
+    if rule.basis == "estimate":
+        footing = "as an estimate"
+    return (
+        f"A referral rule on the class probabilities and {score} was set by {method}, {footing}, "
+        f"to allow at most {joined(bounds)}."
+    )

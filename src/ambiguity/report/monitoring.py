@@ -16,7 +16,7 @@ from ambiguity.figures.blocks import NOTHING, Row, TableBlock
 from ambiguity.figures.palette import PALETTE
 from ambiguity.figures.style import panels
 from ambiguity.figures.words import joined, percent, short, whole_percent
-from ambiguity.methods.referral.watching import Promise
+from ambiguity.methods.referral.watching import Promise, verdict_in_words
 from ambiguity.methods.shift.batches import ShiftVerdict
 from ambiguity.report.html import render
 
@@ -42,17 +42,19 @@ def in_words(batches: Sequence[BatchSummary]) -> list[str]:
         )
     lines += dict.fromkeys(each.label_note for each in batches if each.label_note)
     promises = {each.promise for each in batches}
-    if broken := [short(each.batch) for each in batches if each.promise == Promise.BROKEN]:
+    broken, holds = (
+        verdict_in_words(verdict, on_average=batches[0].on_average)
+        for verdict in (Promise.BROKEN, Promise.HOLDS)
+    )
+    if names := [short(each.batch) for each in batches if each.promise == Promise.BROKEN]:
         lines.append(
-            f"The promise is broken in: {listing(broken)}. `ambiguity adapt` makes a new rule from "
+            f"{broken.capitalize()} in: {listing(names)}. `ambiguity adapt` makes a new rule from "
             "such labels."
         )
     elif Promise.HOLDS in promises:
-        lines.append(
-            "The labels show no break, and the promise holds where they are enough to tell."
-        )
+        lines.append(f"The labels show no break, and {holds} where they are enough to tell.")
     elif Promise.TOO_FEW in promises:
-        lines.append("The labels show no break, but are too few to show that the promise holds.")
+        lines.append(f"The labels show no break, but are too few to show that {holds}.")
     return lines
 
 
@@ -109,7 +111,10 @@ def _table(batches: Sequence[BatchSummary]) -> TableBlock:
 
     has_labels = any(each.labelled for each in batches)
     columns = ["Batch", "Rows", "Verdict", "Decided", "Estimated accuracy"]
-    columns += ["Labelled", "Accuracy", "Wrong of those decided", "Promise"] if has_labels else []
+    bound = "risk" if batches[0].on_average else "promise"
+    columns += (
+        ["Labelled", "Accuracy", "Wrong of those decided", bound.title()] if has_labels else []
+    )
     rows = []
     for each in batches:
         span = f"{share(each.estimated_accuracy_low)} to {share(each.estimated_accuracy_high)}"
@@ -123,6 +128,6 @@ def _table(batches: Sequence[BatchSummary]) -> TableBlock:
         rows.append(Row(cells, is_marked=is_alarming))
     caption = (
         "A batch that has changed is still decided, more cautiously, and one that has shifted is "
-        "wholly referred. A marked row has shifted, or has broken the promise."
+        f"wholly referred. A marked row has shifted, or has broken the {bound}."
     )
     return TableBlock(caption, [*columns, "What differs"], rows)

@@ -128,6 +128,8 @@ def in_plain_text(topics: Sequence[Topic], cases: Sequence[Cases]) -> str:
         if topic.automation:
             lines.append(" ".join([topic.automation.headline, *topic.automation.details]))
             lines += [f"- {each}" for each in topic.automation.warnings]
+            if others := topic.automation.other_aims:
+                lines += ["What else is possible?", *(f"  {each}" for each in others)]
         if topic.steps:
             lines.append(f"What to do next? {topic.steps.headline}")
         lines += [f"note: {each}" for each in [*notes.get(topic.name, []), *topic.warnings]]

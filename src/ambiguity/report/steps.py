@@ -11,6 +11,7 @@ from ambiguity.figures.words import exact_percent, joined, percent, points, quot
 from ambiguity.limit.findings import overlap_in_words
 from ambiguity.limit.headroom import Headroom
 from ambiguity.methods.intervals import accuracy_difference
+from ambiguity.methods.referral.cases import USUAL_RISK
 from ambiguity.report.quality import ABOUT, is_far_above_the_limit
 from ambiguity.report.studied import Model, Studied
 
@@ -18,7 +19,6 @@ Outlook = Literal["yes", "perhaps", "no", "unknown"]
 
 WORTHWHILE = 0.01  # of accuracy, gained by a better model
 ROOM = 0.02  # below the limit, that a model better than ours might gain
-USUAL_RISK = 0.05
 MOST_COSTS = 3
 SUREST = 0.25  # of the answers
 FEWEST_SUSPECTS = 5
@@ -164,11 +164,14 @@ def _judge_data(data: Studied) -> tuple[Outlook, str]:
     if limit and limit.more_data == "likely":
         return "yes", f"The last doubling gained an estimated {points(limit.gain)} points."
     if rule and (rule.more_needed or (rule.calibration_needed and not rule.by_time)):
+        if rule.risk.on_average:
+            return "yes", f"More {data.unit(rule)}s are needed to keep the risk on average."
         return "yes", f"More {data.unit(rule)}s would turn the estimate into a promise."
     if rule and rule.promised and rule.accepts_any and rule.unprotected:
         return (
             "yes",
-            f"More {data.unit(rule)}s of the small classes would bring them into the promise.",
+            f"More {data.unit(rule)}s of the small classes would bring them into the promise, "
+            "though that can lower the share decided.",
         )
     if not limit:
         return _no_limit(data)
@@ -180,9 +183,8 @@ def _judge_data(data: Studied) -> tuple[Outlook, str]:
 
 
 def _features(data: Studied) -> Step:
-    risk = USUAL_RISK
-    if data.model and data.model.rule and data.model.rule.risk.overall:
-        risk = data.model.rule.risk.overall
+    aim = data.model.rule.risk if data.model and data.model.rule else None
+    risk = aim.overall if aim and aim.overall and not aim.capacity else USUAL_RISK
     rule = (
         f"Yes if the best possible model errs on more than {exact_percent(risk)} even at the top "
         "of its range. Perhaps if it does so at the estimate."

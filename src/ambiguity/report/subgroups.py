@@ -35,7 +35,7 @@ def sets_in_words(data: Studied, rule: InternalValidation) -> str | None:
             f"The sets cannot {aim}, as about {whole_percent(rule.novel)} of new ones will be of "
             "classes that these data lack."
         )
-    elif rule.leaks or rule.by_time or not (rule.promised or rule.calibration_needed):
+    elif rule.leaks or rule.by_time or (rule.basis == "estimate" and not rule.calibration_needed):
         promise = f"The sets aim to {aim}, but that cannot be promised here."
     elif rule.has_groups:
         promise = (

@@ -35,6 +35,15 @@ PROMISES = {
     Promise.BROKEN: "the promise is broken",
     Promise.TOO_FEW: "the decided rows' labels are too few to judge the promise",
 }
+ON_AVERAGE = {  # such a rule makes no promise
+    Promise.HOLDS: "the risk is kept",
+    Promise.BROKEN: "the risk is exceeded",
+    Promise.TOO_FEW: "the decided rows' labels are too few to judge the risk",
+}
+
+
+def verdict_in_words(verdict: str, *, on_average: bool) -> str:
+    return (ON_AVERAGE if on_average else PROMISES)[Promise(verdict)]
 
 
 @dataclass(frozen=True)
