@@ -1,7 +1,7 @@
 """python -m benchmarks.fresh_cases: do fresh cases bear out the figures that are reported?
 
-A *cell* is a world, an aim, a model and a route. Its trials each draw data, take the route as a user
-would, and then decide fresh rows of that world. `--faults` shows that planted faults are caught.
+A *cell* is a world, an aim, a model and a route. Each trial draws data, takes the route as a user
+would, and decides fresh rows of that world. `--faults` shows that planted faults are caught.
 """
 
 import argparse

@@ -9,6 +9,7 @@ import pandas as pd
 import pytest
 from scipy.special import expit
 
+from ambiguity.core.alternatives import Alternative
 from ambiguity.core.evaluation import (
     ExternalValidation,
     InternalValidation,
@@ -25,6 +26,7 @@ from ambiguity.methods.referral.cases import Risk
 from ambiguity.report.automation import automation, shift_notes
 from ambiguity.report.methods import methods
 from ambiguity.report.quality import quality
+from ambiguity.report.risks import risks
 from ambiguity.report.steps import next_steps
 from ambiguity.report.studied import Model, Studied
 
@@ -292,20 +294,86 @@ def test_a_rare_class_that_is_mostly_what_is_missed_leads():
     )
 
 
-def test_where_nothing_is_promised_it_says_what_could_be():
-    points = [
-        OperatingPoint(0.05, True, -math.inf, [ClassCounts("a", 100, 0, 0)]),
-        OperatingPoint(0.05, False, 0.15, [ClassCounts("a", 100, 47, 2)]),
-        OperatingPoint(0.1, True, 0.2, [ClassCounts("a", 100, 55, 3)]),
-        OperatingPoint(0.2, True, 0.4, [ClassCounts("a", 100, 100, 13)]),
-    ]
-    said = words(
-        automation(studied(rule={"threshold": -math.inf, "more_needed": 1234}, points=points))
+def alternative(risk, accepted, error=None, missed=0):
+    return Alternative(
+        replace(RULE, risk=risk, promised=not risk.on_average), accepted, error, "b", missed
     )
-    assert "although an estimated 47% could be decided" in said
-    assert "all classes, the smallest risk that could be promised is 10%, for 55% of cases" in said
-    assert "About 1,200 more labelled cases" in said
-    assert "We promise" not in said
+
+
+def test_where_nothing_is_promised_it_says_what_could_be():
+    others = [
+        alternative(Risk.of(0.05, on_average=True), 0.47, 0.043, 0.06),
+        alternative(Risk.of(0.05, protects_classes=False), 0),
+        alternative(Risk.of(0.1), 0.55, 0.055),
+        alternative(replace(Risk.of(None, capacity=0.3), overall=0.137), 0.7, 0.089, 0.15),
+    ]
+    rule = {"threshold": -math.inf, "accepted": 0, "more_needed": 1234, "alternatives": others}
+    answer = automation(studied(rule=rule))
+    assert "although an estimated 47% could be decided" in words(answer)
+    assert answer.other_aims == [
+        "`--on-average` decides 47%, with no promise; in the test, 4.3% were wrong and 6% of “b” "
+        "missed.",
+        "`--overall-only` decides nothing.",
+        "`--risk 0.1` decides 55%, and promises at most 10% wrong; in the test, 5.5% were wrong "
+        "and nothing missed.",
+        "`--capacity 0.3` decides 70%, and promises at most 13.7% wrong; in the test, 8.9% were "
+        "wrong and 15% of “b” missed.",
+    ]
+    assert "About 1,200 more labelled cases" in words(answer)
+    assert "We promise" not in words(answer)
+
+
+@pytest.mark.parametrize(("accepted", "cost"), [(0.22, 60), (0.6, 22), (0.8, None)])
+def test_a_notable_cost_of_protecting_the_classes_is_told_at_any_share(accepted, cost):
+    others = [alternative(Risk.of(0.05, protects_classes=False), 0.82, 0.04, 0.4)]
+    answer = automation(studied(rule={"accepted": accepted, "alternatives": others}))
+    told = (
+        f"costs {cost} points: with `--overall-only`, 82% would be decided, and 40% of “b” missed"
+    )
+    assert (told in words(answer)) == ("more labels can lower" in words(answer)) == bool(cost)
+    assert bool(answer.other_aims) == (accepted < 0.5)
+
+
+def paragraph_of(rule):
+    run = {"brier": 0.2, "method": "given", "folds": 1}
+    return methods(data := studied(run=run, rule=rule), data.model).paragraph
+
+
+def test_a_risk_on_average_is_never_called_a_promise():
+    rule = {"risk": Risk.of(0.05, on_average=True), "promised": False}
+    said = words(automation(studied(rule=rule)))
+    assert "at most 5% wrong and at most 5% of each class decided wrongly on average" in said
+    assert said.count("promise") == said.count("no promise") == 1
+    assert "conformal selection (Jin and Candès 2023), in expectation" in paragraph_of(rule)
+    assert "95% confidence" not in said + paragraph_of(rule)
+
+
+def test_a_capacity_states_its_bounds_and_says_when_it_does_not_suffice():
+    risk = Risk(0.043, {"a": 0.031, "b": 0.12}, True, capacity=0.3, only=["a"])
+    bounds = "at most 4.3% wrong and at most 3.1% of “a”, 12% of “b” missed"
+    answer = automation(studied(rule={"risk": risk}))
+    assert f"At a capacity of 30%, we promise {bounds}" in words(answer)
+    assert "Only the answer “a” may be automatic." in words(answer)
+    assert bounds in paragraph_of({"risk": risk})
+    assert not answer.warnings
+    (warning,) = automation(studied(rule={"risk": risk, "threshold": math.inf})).warnings
+    assert "capacity of 30% does not suffice" in warning
+
+
+def test_a_stop_of_the_slider_names_the_classes_for_which_its_risk_does_not_hold():
+    counts = [ClassCounts("a", 100, 90, 0), ClassCounts("b", 100, 90, 9)]
+    points = [
+        OperatingPoint(0.01, True, 0.2, counts, unprotected=["b"]),
+        OperatingPoint(0.01, False, 0.3, counts, on_average=True, exceeding=["b"]),
+        OperatingPoint(0.05, True, 0.3, counts),
+    ]
+    data = studied(rule={"cutoffs": {}}, points=points)
+    stops = risks(data, data.model, data.model.rule).stops
+    assert [(choice.title, choice.caution) for stop in stops for choice in stop.choices] == [
+        ("Could be promised", "Nothing is promised for “b”."),
+        ("On average, with no promise", "More than the risk is missed of “b”."),
+        ("The rule in use, promised", ""),
+    ]
 
 
 def test_too_few_groups_are_named_as_the_reason_for_no_promise():

@@ -57,6 +57,11 @@ class Risk:
             str(name): checked_share(f"risk of class {name!r}", share)
             for name, share in given.items()
         }
+        if len({name.casefold() for name in [*shares, *only]}) == 1 and only:
+            raise InputError(
+                f"A risk of {only[0]!r} alone bounds nothing if only that answer is given, as none "
+                "of its cases can then be missed. Give one number as the risk, or another class."
+            )
         return replace(aim, by_class=shares, protects_classes=False)
 
     def at(self, level: float, *, on_average: bool = False) -> "Risk":
