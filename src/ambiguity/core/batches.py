@@ -78,6 +78,7 @@ class BatchSummary:
     accuracy: float = np.nan
     accepted_error: float = np.nan
     promise: str | None = None
+    on_average: bool = False  # then `promise` judges a risk that was not promised
     label_note: str = ""  # on the labels that are none of the model's classes
 
 
@@ -135,6 +136,7 @@ def promise_verdicts(rule: Rule, batches: Iterable[Outcomes]) -> list[str]:
     """
     risk = rule.risk
     classes = list(risk.by_class) or rule.protected
+    classes = [name for name in classes if risk.of_class(name)]
     risks = [share for share in (risk.overall, *map(risk.of_class, classes)) if share]
 
     def trials(batch: Outcomes) -> list[Trials]:
@@ -167,6 +169,7 @@ def _without_labels(decider: Decider, applied: Applied, batch: Batch) -> BatchSu
         estimated_accuracy=accuracy,
         estimated_accuracy_low=low,
         estimated_accuracy_high=high,
+        on_average=bool(decider.rule and decider.rule.risk.on_average),
     )
 
 

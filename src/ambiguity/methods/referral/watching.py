@@ -35,6 +35,15 @@ PROMISES = {
     Promise.BROKEN: "the promise is broken",
     Promise.TOO_FEW: "the decided rows' labels are too few to judge the promise",
 }
+ON_AVERAGE = {  # such a rule makes no promise
+    Promise.HOLDS: "the risk is kept",
+    Promise.BROKEN: "the risk is exceeded",
+    Promise.TOO_FEW: "the decided rows' labels are too few to judge the risk",
+}
+
+
+def verdict_in_words(verdict: str, *, on_average: bool) -> str:
+    return (ON_AVERAGE if on_average else PROMISES)[Promise(verdict)]
 
 
 @dataclass(frozen=True)
@@ -55,7 +64,7 @@ def verdicts(batches: Iterable[list[Trials]], risks: list[float]) -> Iterator[Pr
 
     The first bound weighs as much as all others together. After a broken promise the test restarts.
     """
-    risk = np.array(risks)[:, None]
+    risk = np.minimum(risks, MAX_RATE)[:, None]
     alternatives = np.minimum(ALTERNATIVES * risk, 1 - (1 - risk) * (1 - MAX_RATE))
     bound_weights = np.append(max(len(risks) - 1, 1), np.ones(len(risks) - 1))
     log_weights = np.log(bound_weights / bound_weights.sum() / len(ALTERNATIVES))[:, None]
