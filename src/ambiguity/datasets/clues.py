@@ -44,7 +44,9 @@ def trial_data(data: Dataset, rows: np.ndarray) -> TrialData:
     values = np.concatenate(list(blocks))
     names = layout.names if has_columns(data) else list(map(str, range(values.shape[1])))
     columns = {name: index for index, name in enumerate(names) if layout.is_a_column(name)}
+    labels = data.labels()[rows]
     ranks = _ranks(values)
+    ratios = dict(zip(names, _correlation_ratios(values, labels), strict=True))
     for name in layout.categories:
         codes = values[:, columns[name]]
         ranks[:, columns[name]] = np.where(gaps_in(codes, name, layout), np.nan, codes)
@@ -57,7 +59,7 @@ def trial_data(data: Dataset, rows: np.ndarray) -> TrialData:
         sketches[name] = [f"({name}) {index}" for index in range(sketch.shape[1])]
         columns |= {each: ranks.shape[1] + index for index, each in enumerate(sketches[name])}
         ranks = np.hstack([ranks, _ranks(sketch)])
-    table = TrialData(ranks, data.labels()[rows], columns, frozenset(layout.categories), sketches)
+    table = TrialData(ranks, labels, columns, frozenset(layout.categories), sketches, ratios)
     return replace(table, words=sparse.hstack(words, format="csr")) if words else table
 
 
@@ -92,8 +94,8 @@ def clues_of(
             for name in columns
             if name in (*others, *table.categorical) or times.NAME_OF_A_TIME.fullmatch(name)
         )
-        dates = {name: times.as_dates(columns[name]) for name in may_be_dates}
-        dates = {name: found for name, found in dates.items() if found is not None}
+        as_dates = {name: times.as_dates(columns[name]) for name in may_be_dates}
+        dates = {name: found for name, found in as_dates.items() if found is not None}
     counters = {name: times.as_counter(others[name]) for name in others if name not in dates}
 
     candidates = {Key(name): values for name, values in (others | columns).items()}
@@ -166,6 +168,13 @@ def _ranks(values: np.ndarray) -> np.ndarray:
     for block in gen_batches(max(1, values.shape[1]), max(1, RANKED_VALUES // len(values))):
         ranks[:, block] = pd.DataFrame(values[:, block]).rank(pct=True)
     return ranks
+
+
+def _correlation_ratios(values: np.ndarray, labels: np.ndarray) -> list[float]:
+    rows = sample_rows(len(values))
+    frame = pd.DataFrame(values[rows].clip(-1e100, 1e100, dtype=float))
+    between = frame.groupby(labels[rows]).transform("mean").var()
+    return (between / frame.var()).fillna(0).tolist()
 
 
 def _lsa_features(texts: list[str]) -> tuple[np.ndarray, sparse.csr_array]:

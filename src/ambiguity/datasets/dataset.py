@@ -333,8 +333,12 @@ class Dataset:
 
     def with_splits(self, splits: pd.Series) -> Self:
         """The same data, with each row in the split that `splits` names."""
+        return self.with_rows(self.rows.assign(split=splits))
+
+    def with_rows(self, rows: pd.DataFrame) -> Self:
+        """The same inputs, with other `rows` to describe them."""
         other = copy(self)
-        other.rows = self.rows.assign(split=splits)
+        other.rows = rows
         return other
 
     @cached_property

@@ -1,6 +1,7 @@
 """Fitting a predictor: what each kind is given and gives back, and the job that stores it."""
 
-from dataclasses import dataclass
+import shutil
+from dataclasses import dataclass, replace
 from importlib import import_module
 from pathlib import Path
 from typing import Any
@@ -10,12 +11,16 @@ import numpy as np
 from ambiguity.checks import InputError, listing
 from ambiguity.datasets.dataset import Dataset
 from ambiguity.datasets.splits import thin
+from ambiguity.methods.folds import FOLDS
 from ambiguity.models.kinds import KINDS
-from ambiguity.models.samples import Samples, condensed, write_samples
-from ambiguity.models.specs import TrainSpec
+from ambiguity.models.samples import Samples, condensed, draw_samples, write_samples
+from ambiguity.models.specs import Fold, SampleSpec, TrainSpec
 from ambiguity.models.trained import Trained
-from ambiguity.models.validation import as_trained_on
+from ambiguity.models.validation import accuracy_by_site, as_trained_on, by_site
 from ambiguity.workflow.runner import place
+
+SITE_PASSES = 10  # of a network on new sites, whose mean gives its answer
+SITE_CHECKPOINTS = ".new sites"  # a folder beside the model's own
 
 
 @dataclass(frozen=True)
@@ -74,7 +79,41 @@ class Fitted:
 def fit(spec: TrainSpec, data: Dataset, **options: Any) -> Fitted:
     """Fit a model on the rows that its validation scheme allows. `options` are of `Training`."""
     training = Training(spec, as_trained_on(data, spec), **options)
-    return import_module(KINDS[spec.method].fitting_module).fit(training)
+    fitted = _fit(training)
+    if spec.tests_new_sites and (sites := by_site(training.data)):
+        accuracy = _new_site_accuracy(replace(training, data=sites))
+        facts = replace(fitted.trained.facts, new_site_accuracy=accuracy)
+        return replace(fitted, trained=replace(fitted.trained, facts=facts))
+    return fitted
+
+
+def _fit(training: Training) -> Fitted:
+    return import_module(KINDS[training.spec.method].fitting_module).fit(training)
+
+
+def _new_site_accuracy(training: Training) -> list[float]:
+    """Cross-validate the same model with the sites, which are its data's groups, held out."""
+    spec, data = training.spec, training.data
+    if KINDS[spec.method].predicts_every_row:
+        fitted = _fit(training)
+        assert fitted.held_out
+        samples = list(fitted.held_out.samples())
+    else:
+        count = min(FOLDS, data.rows["group"].nunique())
+        sampling = SampleSpec(["test"], SITE_PASSES, None, is_external=False, seed=spec.seed)
+        samples = []
+        for fold in range(count):
+            own = replace(spec, fold=Fold(count, fold))
+            folder = training.checkpoints / SITE_CHECKPOINTS
+            fitted = _fit(
+                replace(training, spec=own, data=as_trained_on(data, own), checkpoints=folder)
+            )
+            samples += draw_samples(
+                fitted.trained, data, sampling, training.device, training.folder
+            )
+    rows = np.concatenate([own_rows for own_rows, _ in samples])
+    predicted = np.concatenate([batch.mean.argmax(axis=1) for _, batch in samples])
+    return accuracy_by_site(data, rows, predicted == data.labels(fitted.trained.classes)[rows])
 
 
 def train(spec: TrainSpec, dataset: Path, weights: Path | None, out: Path, held_out: Path) -> None:
@@ -92,3 +131,4 @@ def train(spec: TrainSpec, dataset: Path, weights: Path | None, out: Path, held_
     write_samples(held_out, fitted.held_out.samples() if fitted.held_out else (), about={})
     for checkpoint in out.parent.glob(".checkpoint*"):
         checkpoint.unlink()
+    shutil.rmtree(out.parent / SITE_CHECKPOINTS, ignore_errors=True)

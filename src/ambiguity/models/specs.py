@@ -44,6 +44,7 @@ class TrainSpec:
     fold: Fold | None = None
     train_fraction: float = 1
     takes_every_row: bool = False  # it is cross-validated, and may learn from all rows not reserved
+    tests_new_sites: bool = False  # where the data have a few recurring groups
     class_fractions: dict[str, float] = field(default_factory=dict)
     # Only networks have the rest.
     dropout: float = 0

@@ -45,6 +45,8 @@ class Facts:
     trained_on: str = "elsewhere"
     takes_dropout: bool = True  # a factory of the user's may ignore the rate that is asked for
     folders: list[str] = field(default_factory=list)  # where the user's own module lay
+    # With its 95% interval, from refits that hold out each of the data set's few recurring groups.
+    new_site_accuracy: list[float] | None = None
 
 
 @dataclass(frozen=True)

@@ -8,8 +8,9 @@ from typing import Literal
 
 import numpy as np
 
-from ambiguity.datasets.dataset import Dataset
-from ambiguity.datasets.splits import Provenance, fold_splits
+from ambiguity.datasets.dataset import SITE, Dataset
+from ambiguity.datasets.splits import Provenance, fold_splits, group_codes
+from ambiguity.methods.intervals import proportion
 from ambiguity.models.kinds import KINDS
 from ambiguity.models.specs import TrainSpec
 
@@ -117,6 +118,20 @@ def as_trained_on(data: Dataset, spec: TrainSpec) -> Dataset:
         rows = data.rows[is_training]
         return data.with_splits(fold_splits(rows, spec.fold.folds, spec.fold.fold, spec.split_seed))
     return data.with_splits(splits.mask(is_training & splits.isin(HELD_OUT), "train"))
+
+
+def by_site(data: Dataset) -> Dataset | None:
+    """The data set with its sites as the groups, if its training rows have several."""
+    if SITE not in data.rows:
+        return None
+    sites = data.rows[SITE].replace("", None)
+    return data.with_rows(data.rows.assign(group=sites)) if sites.nunique() > 1 else None
+
+
+def accuracy_by_site(data: Dataset, rows: np.ndarray, is_right: np.ndarray) -> list[float]:
+    """The accuracy of answers for some rows of `by_site`, and the ends of its interval."""
+    is_current = np.isin(rows, current_rows(data, EVERY))
+    return list(proportion(is_right[is_current], group_codes(data.rows.iloc[rows[is_current]])))
 
 
 def current_rows(data: Dataset, splits: SplitNames) -> np.ndarray:

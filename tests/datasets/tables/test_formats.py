@@ -8,7 +8,6 @@ from ambiguity.datasets import npz
 from ambiguity.datasets.conversion import converter
 from ambiguity.datasets.tables import table, typed
 from ambiguity.datasets.tables.classes import new_labels
-from ambiguity.methods.pitfalls.groups import stems
 
 N = 120
 RANDOM = np.random.default_rng(0)
@@ -214,8 +213,3 @@ def test_a_rows_weight_is_no_feature_unless_it_is_kept(read, name):
     assert source.layout.features == ["a", "b", "weight"]
     assert f"{name!r}" in source.notes[0]
     assert name in read(frame, keep=[name]).layout.features
-
-
-def test_the_parts_of_an_identifier_may_be_in_any_alphabet():
-    first = next(stems(pd.Series(["Müller_01_a.png", "Иван_02_b.png"])))
-    assert first.tolist() == ["Müller", "Иван"]

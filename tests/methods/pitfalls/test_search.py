@@ -3,11 +3,12 @@
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.datasets import load_iris
 
-from ambiguity.methods.pitfalls import order, trial
+from ambiguity.methods.pitfalls import copies, order, trial
 from ambiguity.methods.pitfalls.trial import Outcome, TrialData
 from benchmarks import planted
-from benchmarks.pitfalls import pitfalls_of
+from benchmarks.pitfalls import actions, pitfalls_of
 
 
 def problem(seed=0, rows=600):
@@ -23,18 +24,51 @@ def found(tmp_path):
     ]
 
 
-@pytest.mark.parametrize("make", planted.PLANTED, ids=lambda make: make.__name__)
-def test_a_planted_pitfall_is_found_with_both_figures(make, tmp_path):
-    *_, pitfall = pitfalls_of(make(problem()), "outcome", tmp_path)
-    assert {pitfall.kind} == planted.PLANTED[make]
-    assert pitfall.column == (None if pitfall.kind in ("order", "copies") else "q7")
-    assert pitfall.accuracy_trusting > pitfall.accuracy_guarded - 0.03
-    assert f"{pitfall.accuracy_guarded:.1%}" in pitfall.note
+@pytest.mark.parametrize("make", planted.DEVELOPMENT, ids=lambda make: make.__name__)
+def test_what_was_planted_is_found_with_both_figures_and_nothing_else(make, tmp_path):
+    wanted = planted.DEVELOPMENT[make]
+    rows = 600 * max(1, len(wanted)) ** 2  # one pitfall is noise in the trial of another
+    pitfalls = pitfalls_of(make(problem(0 if wanted else 1, rows)), "outcome", tmp_path)
+    assert actions(pitfalls) == wanted
+    for pitfall in pitfalls:
+        assert pitfall.accuracy_trusting > pitfall.accuracy_guarded - 0.03
+        assert f"{pitfall.accuracy_guarded:.1%}" in pitfall.note
 
 
-@pytest.mark.parametrize("make", planted.SOUND, ids=lambda make: make.__name__)
-def test_a_sound_table_loses_no_column_and_gains_no_group(make, found):
-    assert {kind for kind, _ in found(make(problem(1)))} <= {"strong"}
+def test_a_few_pure_groups_are_held_out_unless_new_ones_can_only_be_guessed(tmp_path):
+    def action(centres):
+        random = np.random.default_rng(0)
+        person = random.integers(len(centres), size=640)
+        frame = pd.DataFrame(centres[person] + random.normal(0, 0.2, (640, 2))).add_prefix("x")
+        frame = frame.assign(name=[f"P{each}_{row}" for row, each in enumerate(person)])
+        return pitfalls_of(frame.assign(outcome=person % 2), "outcome", tmp_path)[0].action
+
+    circle = np.exp(np.arange(16) * np.pi / 8 * 1j)  # on which the classes alternate
+    centres = 3 * np.c_[circle.real, circle.imag]
+    assert action(centres) == "both figures"
+    assert action(centres + 4 * (np.arange(16)[:, None] % 2) * [1, 0]) == "grouped"
+
+
+def test_a_rounded_measurement_is_no_site_although_its_values_cannot_be_held_out(found):
+    frame = problem().plain().filter(["x0", "x1"])
+    wave = np.sin(3 * frame["x0"]) > frame["x1"] / 2
+    level = (frame["x0"] + np.random.default_rng(1).normal(0, 0.3, len(frame))).round()
+    assert found(frame.assign(level=level, outcome=wave)) == [("strong", "x0")]
+
+
+def test_a_date_is_the_time_although_a_column_changes_with_it(found):
+    frame = planted.drifting(problem())
+    assert ("time", "q7") in found(frame.assign(phase=np.where(frame.index < 300, "a", "b")))
+
+
+def test_equal_rows_are_copies_only_where_chance_does_not_make_them():
+    def sets(columns):
+        values = np.random.default_rng(0).integers(3, size=(500, columns)).astype("f4")
+        values = np.vstack([values, values[:100]])
+        table = TrialData(values, np.arange(600) % 2, {str(i): i for i in range(columns)})
+        return len(np.unique(copies.of_rows(table)))
+
+    assert [sets(20), sets(5)] == [500, 600]
 
 
 def test_a_full_grid_is_sound_although_its_neighbours_are_alike(found):
@@ -44,7 +78,7 @@ def test_a_full_grid_is_sound_although_its_neighbours_are_alike(found):
 
 
 @pytest.mark.parametrize("kind", ["quantity", "code", "missing", "empty"])
-def test_a_column_that_gives_the_label_away_is_left_out(found, kind):
+def test_a_column_that_gives_the_label_away_is_a_leak(found, kind):
     frame = problem().plain()
     random = np.random.default_rng(1)
     ill = frame["outcome"] == "c1"
@@ -56,6 +90,19 @@ def test_a_column_that_gives_the_label_away_is_left_out(found, kind):
         "empty": np.where(ill & (noise < 0.3), np.nan, noise),
     }[kind]
     assert found(frame.assign(leak=leak)) == [("leak", "leak")]
+
+
+def test_a_code_for_the_label_stays_if_the_other_columns_tell_as_much(tmp_path):
+    frame = problem().plain()
+    is_ill = frame["outcome"] == "c1"
+    frame = frame.assign(**{f"x{i}": frame[f"x{i}"] + 2.5 * is_ill for i in range(12)}, code=is_ill)
+    (pitfall,) = pitfalls_of(frame, "outcome", tmp_path)
+    assert (pitfall.column, pitfall.action) == ("code", "kept")
+
+
+def test_the_petals_of_the_irises_are_no_leak(found):
+    irises = load_iris(as_frame=True).frame.rename(columns={"target": "outcome"})
+    assert {kind for kind, _ in found(irises)} <= {"strong"}
 
 
 def test_a_very_strong_column_stays_and_is_asked_about(found):
@@ -101,17 +148,16 @@ def test_blocks_are_cut_between_people():
     random = np.random.default_rng(0)
     person = np.sort(random.integers(60, size=900))
     points = 3 * random.normal(size=(60, 10))[person] + random.normal(size=(900, 10))
-    blocks = order.blocks(points, np.arange(900), np.zeros(900, int), count=10)
+    blocks = order.blocks(points, np.zeros(900, int), person % 3, count=10)
     assert (pd.Series(blocks).groupby(person).nunique() == 1).all()
     assert blocks.max() == 9
 
 
-def test_sorting_by_two_columns_leaves_no_stratum_larger_than_their_ties():
+def test_sorting_by_two_columns_leaves_no_run_larger_than_their_ties():
     values = np.random.default_rng(0).integers(5, size=(500, 3)).astype(float)
     values = values[np.lexsort((-values[:, 2], values[:, 0]))]
     table = TrialData(values, np.arange(500) % 2, {"a": 0, "b": 1, "c": 2})
-    strata, is_sorted = order.strata(table, np.arange(500))
-    assert (is_sorted, strata.max() + 1) == (True, 5 * 5 * 2)
+    assert order.sorted_runs(table, np.arange(500)).max() + 1 == 5 * 5
 
 
 def test_a_leak_is_found_among_very_many_columns(found):

@@ -85,7 +85,8 @@ def _row_hashes(table: TrialData) -> np.ndarray:
 
 def _column_hashes(table: TrialData, name: str) -> np.ndarray:
     """Return hashes (N,) whose sum over some columns is a hash of those."""
-    return pd.util.hash_array(np.nan_to_num(table.column(name), nan=-1) + table.columns[name] * 1j)
+    salt = pd.util.hash_array(np.array([1 + table.columns[name]]))
+    return pd.util.hash_array(pd.util.hash_array(np.nan_to_num(table.column(name), nan=-1)) ^ salt)
 
 
 def _equal_pairs(hashes: np.ndarray) -> float:

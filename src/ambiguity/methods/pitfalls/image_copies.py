@@ -6,11 +6,11 @@ neighbours, which is the ratio test of Lowe (2004). So no level of likeness is a
 """
 
 from collections.abc import Iterable
-from itertools import product
+from itertools import pairwise, product, starmap
 
 import numpy as np
 from scipy import fft, ndimage
-from sklearn.neighbors import NearestNeighbors
+from sklearn.neighbors import kneighbors_graph
 from sklearn.preprocessing import normalize
 
 from ambiguity.methods.pitfalls.trial import linked
@@ -19,8 +19,10 @@ SIDE = 64  # pixels, of a thumbnail
 PATCH = 24  # points a side, at which the middle of a thumbnail is compared
 BAND = (1, 3)  # the Gaussian widths in pixels between which detail lies
 COARSE = 10  # spatial frequencies a side, by which neighbours are sought
-NEIGHBOURS = 20  # by each view; an image can have fewer copies than this
-MAX_RATIO = 1 / 3  # of the mismatch with a copy, to that with the last of those neighbours
+NEIGHBOURS = 32  # by each view
+# A copy has at most this share of the mismatch of the neighbour that comes so many ranks after it.
+MAX_RATIO = 1 / 3
+RANKS_APART = 12
 # The turns in degrees and the zooms that are tried, each with so many shifts to either side.
 ALIGNMENTS = [(0, 1, 1), (0, 0.93, 1), (0, 0.87, 3), (0, 0.8, 4)]
 ALIGNMENTS += [(degrees, 1, 0) for degrees in (-15, -10, -5, 5, 10, 15)]
@@ -41,29 +43,34 @@ def thumbnails(images: np.ndarray) -> np.ndarray:
 def copy_codes(details: np.ndarray, embeddings: np.ndarray | None) -> np.ndarray:
     """Return a code for each image, which its copies share, from distinct `thumbnails`."""
     count = len(details)
-    if count <= NEIGHBOURS:
+    if count <= 1 + RANKS_APART:
         return np.arange(count)
-    as_it_is = _sampling_points(0, 1, (0, 0))
     alignments = np.array(list(_alignments()))
-    patches = _standardised(details[:, as_it_is]).reshape(count, PATCH, PATCH)
+    patches = _standardised(details[:, _sampling_points(0, 1, (0, 0))]).reshape(-1, PATCH, PATCH)
     views = [_spectra(patches), *([] if embeddings is None else [embeddings])]
-    neighbours = np.hstack(
-        [
-            NearestNeighbors(n_neighbors=NEIGHBOURS)
-            .fit(normalize(view - view.mean(axis=0)))
-            .kneighbors(return_distance=False)
-            for view in views
-        ]
+    graph = sum(
+        kneighbors_graph(normalize(view - view.mean(axis=0)), min(NEIGHBOURS, count - 1))
+        for view in views
     )
-    mismatch = np.empty(neighbours.shape)  # 1 minus the best correlation
-    for image, others in enumerate(neighbours):
-        mirrored = np.stack([patches[others], patches[others, ::-1]], axis=1)
+    match = (graph + graph.T).tocsr()  # its entries become 2 plus the best correlations
+    for image, entries in enumerate(starmap(slice, pairwise(match.indptr))):
+        others = patches[match.indices[entries]]
+        mirrored = np.stack([others, others[:, ::-1]], axis=1)
         oriented = np.stack([np.rot90(mirrored, turns, (2, 3)) for turns in range(4)], axis=1)
         correlations = oriented.reshape(-1, PATCH**2) @ _standardised(details[image, alignments]).T
-        mismatch[image] = 1 - correlations.reshape(len(others), -1).max(axis=1)
-    usual = np.sort(mismatch, axis=1)[:, NEIGHBOURS - 1]
-    images, ranks = np.nonzero(mismatch < MAX_RATIO * np.minimum(usual[:, None], usual[neighbours]))
-    return linked(images, neighbours[images, ranks], count)
+        match.data[entries] = 2 + correlations.reshape(len(others), -1).max(axis=1)
+    match = match.maximum(match.T)  # either image may be the crop
+    limits = np.array([_copy_limit(3 - own) for own in np.split(match.data, match.indptr[1:-1])])
+    pairs = match.tocoo()
+    are_copies = 3 - pairs.data < np.minimum(limits[pairs.row], limits[pairs.col])
+    return linked(pairs.row[are_copies], pairs.col[are_copies], count)
+
+
+def _copy_limit(mismatches: np.ndarray) -> float:
+    """Return the mismatch below which an image's neighbours are its copies."""
+    mismatches = np.sort(mismatches)
+    limits = MAX_RATIO * mismatches[RANKS_APART:]
+    return float(limits[mismatches[:-RANKS_APART] < limits].max(initial=0))
 
 
 def _alignments() -> Iterable[np.ndarray]:

@@ -16,6 +16,7 @@ from ambiguity.methods.pitfalls.trial import Outcome, TrialData
 RESTATING = 0.02
 RESTATING_CODE = 0.12  # where it has a value for each class, as a second copy of the label has
 STRONG = 0.55
+MIN_CORRELATION_RATIO = 0.9  # from which a number is a code with some noise
 LEAST_ROWS = 10  # of a value, or that guessing gets wrong; with fewer, any column seems predictive
 PURE = 0.1  # the errors among the rows that have a value, as a share of those among all rows
 PURITY_ALPHA = 1e-6
@@ -51,13 +52,13 @@ def suspects(
     return found if table.without([*found, *derived]).columns else {}
 
 
-def confirmed(
+def trials(
     table: TrialData,
     suspected: Mapping[str, How],
     derived: Collection[str],
     groups: np.ndarray | None,
-) -> Iterator[tuple[str, Outcome]]:
-    """Yield each suspect that raises the accuracy. It is tried alone, as another would mask it."""
+) -> Iterator[tuple[str, Outcome, bool]]:
+    """Yield each suspect, its trial, and whether it matters. It is tried without the others."""
     if not suspected:
         return
     sample, folds = trial.sample_with_folds(table, groups)
@@ -65,16 +66,18 @@ def confirmed(
     rest = _with_gaps_hidden(sample, hidden).without([*suspected, *derived])
     guarded = trial.out_of_fold_correct(rest, folds)
     for name, how in suspected.items():
-        with_it = replace(rest, columns=rest.columns | {name: table.columns[name]})
-        outcome = Outcome(trial.out_of_fold_correct(with_it, folds), guarded)
+        own = {name: table.columns[name]}
+        # Among other columns, a forest may not get to the bottom of one that has many values.
+        versions = (replace(rest, columns=columns) for columns in (rest.columns | own, own))
+        trusting = max((trial.out_of_fold_correct(each, folds) for each in versions), key=np.sum)
+        outcome = Outcome(trusting, guarded)
         if how in ("filled", "empty"):  # the rows that it gives away may be few
             matters = outcome[np.isnan(sample.column(name)) == (how == "empty")].drops()
         elif how == "code":
             matters = outcome.drops()
         else:  # if nothing else beats guessing, it may be the one honest feature
             matters = outcome.drops(trial.LARGE_DROP) and outcome.beats_guessing(sample.labels)
-        if matters:
-            yield name, outcome
+        yield name, outcome, matters
 
 
 def strongest(table: TrialData, groups: np.ndarray | None) -> tuple[str, Outcome] | None:
@@ -113,12 +116,9 @@ def _candidates(table: TrialData) -> list[str]:
     """Return all columns or, of very many, those with gaps or whose class means differ most."""
     if len(table.columns) <= MOST_COLUMNS:
         return list(table.columns)
-    values = pd.DataFrame(
-        table.values[:, list(table.columns.values())], columns=list(table.columns)
-    )
-    between_class_ratio = values.groupby(table.labels).mean().var() / values.var()
-    leading = {*between_class_ratio.nlargest(MOST_COLUMNS).index, *table.categorical}
-    return [name for name, has_gaps in values.isna().any().items() if has_gaps or name in leading]
+    ratios = table.correlation_ratios
+    leading = {*sorted(ratios, key=ratios.__getitem__)[-MOST_COLUMNS:], *table.categorical}
+    return [name for name in table.columns if name in leading or np.isnan(table.column(name)).any()]
 
 
 def _with_gaps_hidden(table: TrialData, names: list[str]) -> TrialData:
@@ -138,7 +138,8 @@ def _is_a_code(table: TrialData, name: str, errors: float) -> bool:
     values = pd.Series(table.column(name))
     sizes = values.value_counts(dropna=False)
     if not 1 < len(sizes) <= len(np.unique(table.labels)):
-        return errors <= RESTATING and name in table.categorical
+        is_apart = table.correlation_ratios.get(name, 0) >= MIN_CORRELATION_RATIO
+        return errors <= RESTATING and (is_apart or name in table.categorical)
     is_coarser = (values.groupby(table.labels).nunique(dropna=False) == 1).all()
     return errors <= RESTATING_CODE or (is_coarser and sizes.min() >= LEAST_ROWS)
 

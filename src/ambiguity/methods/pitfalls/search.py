@@ -198,9 +198,13 @@ def _find_leaks(
     table = whole.without(taken)
     suspects = {name: how for name, how in suspects.items() if name in table.columns}
     found = []
-    for name, outcome in leaks.confirmed(table, suspects, clues.derived, guards.groups):
-        keeps_values = suspects[name] == "empty" and name not in clues.derived
-        found.append(Finding("gaps" if keeps_values else "leak", name, outcome, suspects[name]))
+    for name, outcome, matters in leaks.trials(table, suspects, clues.derived, guards.groups):
+        how = suspects[name]
+        if matters:
+            keeps_values = how == "empty" and name not in clues.derived
+            found.append(Finding("gaps" if keeps_values else "leak", name, outcome, how))
+        elif how == "code":  # it stays, but is odd enough to ask about
+            found.append(Finding("strong", name, outcome))
     guards.findings[:0] = found
     rest = table.without([*clues.derived, *(each.column for each in found)])
     if (strong := leaks.strongest(rest, guards.groups)) and strong[0] not in clues.kept:

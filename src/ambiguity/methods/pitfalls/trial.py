@@ -40,6 +40,8 @@ class TrialData:
     columns: dict[str, int]  # the features' column indices in `values`
     categorical: frozenset[str] = frozenset()
     sketches: Mapping[str, list[str]] = field(default_factory=dict)  # the features of each text
+    # η², the between-class share of each column's variance before it was ranked
+    correlation_ratios: Mapping[str, float] = field(default_factory=dict)
     words: sparse.csr_array | None = None  # TF-IDF of the texts, which the sketches approximate
 
     def __len__(self) -> int:
