@@ -362,12 +362,12 @@ def _other_aims(validation: evaluation.InternalValidation) -> list[str]:
     if (validation.accepted or 0) >= LITTLE:
         return []
     notes = []
-    if not validation.accepted:
-        notes.append("No case can be accepted at this risk, so `decide` refers them all.")
     for other in validation.alternatives:
         settings = as_settings(other.rule.risk)
         parameters = ", ".join(f"{name}={value!r}" for name, value in settings.items())
         notes.append(f"With {parameters} instead, {other.accepted:.0%} would be accepted.")
+    if not validation.accepted:
+        notes.append("No case can be accepted at this risk, so `decide` refers them all.")
     return notes
 
 
