@@ -37,6 +37,7 @@ CONFIG = {
             "dataset": NAME,
             "name": "given",
             "dropout": 0.1,
+            "risk": 0.1,  # at 5%, its 90 calibration rows give a rule only by luck
             "model": FACTORY
             | {"name": "own", "weights": "w.safetensors", "classes": CLASSES.tolist()},
         },
