@@ -183,7 +183,9 @@ def _how_it_was_set(data: Studied, rule: InternalValidation) -> str:
         bounds = [f"{exact_percent(risk.overall)} errors among the accepted {data.case}s"]
         classes = "each class that was large enough" if rule.unprotected else "each class"
         bounds += [f"as large a share of {classes}"] if risk.protects_classes else []
-    method = "Learn then Test (Angelopoulos et al. 2021) with alpha spending (Lan and DeMets 1983)"
+    method = "Learn then Test (Angelopoulos et al. 2021)"
+    if risk.overall and not rule.has_groups:
+        method += " with alpha spending (Lan and DeMets 1983)"
     footing = f"with 95% confidence on {rows} predictions"
     if risk.on_average:
         method = "a fixed-threshold form of conformal selection (Jin and Candès 2023)"

@@ -12,8 +12,9 @@ from ambiguity.methods.referral.spending import nominal_levels
 
 START_RATIO = 2.0  # about this many times more cases are accepted at each start than at the last
 GROUP_SLACK = 1.5  # a large group is never free of errors, so the first start takes more of them
-FIRST_GROUPS = 4  # in `safe_threshold`, a threshold accepts at least the cases of so many groups
-MOST_LOOKS = 200  # in `safe_threshold`; more candidate thresholds are evenly subsampled
+FIRST_GROUPS = 4  # in `safe_threshold`, a start has at least the cases of so many groups
+MOST_LOOKS = 200  # of a group sequential test; more candidate thresholds are evenly subsampled
+MOST_TESTS = 5000  # likewise, of the fixed sequences in `safe_threshold`
 ROUNDING = 1e-6  # of a sum of cases' weights
 
 
@@ -52,23 +53,28 @@ def referral_threshold(
 
 
 def safe_threshold(cases: Cases, risk: float, alpha: float, size_factor: float = 1) -> float:
-    """Return the widest threshold that passes a group sequential test at level `alpha`, or -inf.
+    """Return the widest threshold that passes Learn then Test at level `alpha`, or -inf.
 
-    For independent cases the binomial tests are exact, and groups count by their effective sample
-    size. The tests treat the sample as `size_factor` times as large as it is, with the same error
-    rates.
+    Independent cases get exact binomial tests with alpha spending. Groups count by their effective
+    sample size. Their p-values move together from one threshold to the next, which alpha spending
+    would not allow for, so they are tested in fixed sequences. The tests treat the sample as
+    `size_factor` times as large as it is, with the same error rates.
     """
     ends = cases.ends
     if not len(ends):
         return -np.inf
-    fewest = min(FIRST_GROUPS * len(cases) / cases.units, ends[-1] + 1)
-    ends = ends[ends + 1 >= fewest]
-    if len(ends) > MOST_LOOKS:
-        evenly = np.linspace(ends[0], ends[-1], MOST_LOOKS)
+    most = MOST_LOOKS if cases.groups is None else MOST_TESTS
+    if len(ends) > most:
+        evenly = np.linspace(ends[0], ends[-1], most)
         ends = ends[np.unique(np.searchsorted(ends, evenly, side="right") - 1)]
-    sizes = np.rint(size_factor * (ends + 1)).astype(int)
-    levels = nominal_levels(tuple(sizes.tolist()), risk, alpha)
-    passed = error_counts(cases, ends, size_factor).p_values(risk) <= levels
+    p_values = error_counts(cases, ends, size_factor).p_values(risk)
+    accepted = size_factor * (ends + 1)
+    if cases.groups is None:
+        passed = p_values <= nominal_levels(tuple(map(round, accepted.tolist())), risk, alpha)
+    else:
+        min_accepted = FIRST_GROUPS * size_factor * len(cases) / cases.units
+        starts = _sequence_starts(accepted[-1], risk, alpha, min_accepted=min_accepted)
+        passed = _fixed_sequence_tests(p_values, accepted, starts, alpha)
     return float(cases.scores[ends][passed].max(initial=-np.inf))
 
 
@@ -124,12 +130,16 @@ def _fixed_sequence_tests(
     return passed
 
 
-def _sequence_starts(units: float, risk: float, alpha: float, *, of_groups: bool) -> np.ndarray:
+def _sequence_starts(
+    units: float, risk: float, alpha: float, *, min_accepted: float = 0, of_groups: bool = False
+) -> np.ndarray:
     """Return the number of accepted units at which each sequence of tests starts.
 
     The numbers rise geometrically from the fewest that could pass a test to all `units`.
     """
-    size_ratio = max(1, units / evidence.min_sample_size(risk, alpha, grouped=of_groups))
+    size_ratio = max(
+        1, units / max(min_accepted, evidence.min_sample_size(risk, alpha, grouped=of_groups))
+    )
     count = 1 + int(np.log(size_ratio) / np.log(START_RATIO))
-    first = evidence.min_sample_size(risk, alpha / count, grouped=of_groups)
+    first = max(min_accepted, evidence.min_sample_size(risk, alpha / count, grouped=of_groups))
     return np.geomspace(GROUP_SLACK * first if of_groups else first, units, count)
