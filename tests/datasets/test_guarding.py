@@ -1,12 +1,20 @@
 """With no option, the headline is that of rows which the run never saw."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.neighbors import KNeighborsClassifier
 
+from ambiguity import SelectiveClassifier
+from ambiguity.commands import adapt
+from ambiguity.decisions.stored import open_run
+from ambiguity.workflow.reading import read_config
 from benchmarks import planted
+from benchmarks.jobs import run_jobs
 
-pytestmark = pytest.mark.filterwarnings("ignore:The new data have shifted")
+pytestmark = pytest.mark.filterwarnings("ignore:The (new data have shifted|labels show)")
 STACK = {"model": "stack"}
 PLAIN = {"probabilities": None}
 
@@ -65,3 +73,136 @@ def test_given_groups_and_a_given_test_set_stay_as_they_are(clinic, problem):
     )
     assert (rows["split"] == "test").tolist() == (frame["part"] == "test").tolist()
     assert rows[:500].groupby(person[:500])["split"].nunique().max() == 1
+
+
+@pytest.fixture
+def speakers(problem):
+    """Old rows, further rows of the same numbered speakers, and rows of others."""
+    frame, speaker = replace(problem, rows=1200).sites()
+    frame = problem.shuffled(frame.assign(nr=speaker))
+    others = [problem.sites() for _ in range(5)]
+    return frame[:600], frame[600:], pd.concat(new.assign(nr=20 + own) for new, own in others)
+
+
+@pytest.mark.parametrize("role", [{}, {"ignore": "nr"}], ids=["a feature", "no feature"])
+def test_recurring_groups_get_both_figures_and_a_new_one_is_referred(clinic, speakers, role):
+    old, known, new = speakers
+    results = clinic.study(old, STACK | {"risk": 0.15}, **PLAIN, **role)
+    run = results.table("uncertainty").iloc[0]
+    (pitfall,) = results.table("pitfalls").itertuples()
+    assert (pitfall.column, pitfall.action) == ("nr", "both figures")
+    assert pitfall.accuracy_trusting == run["accuracy"]
+    assert pitfall.accuracy_guarded == run["new_site_accuracy"] < run["accuracy"] - 0.1
+    assert accuracy_on(results, known) == pytest.approx(run["accuracy"], abs=0.05)
+    assert run["new_site_accuracy_low"] < accuracy_on(results, new) < run["new_site_accuracy_high"]
+
+    mixed = pd.concat([known.astype({"nr": float}), known[:50].assign(nr=2.5)])
+    decided = results.predict(mixed)
+    assert decided["refer"][:600].mean() < 0.5
+    assert decided["unfamiliar_because"][600:].str.contains("“nr” is new").all()
+    assert results.predict(mixed, ignore_shift=True)["refer"][600:].mean() < 0.5
+    if role:
+        assert results.predict(known.drop(columns="nr"))["refer"].all()
+
+
+def test_a_network_is_fitted_again_for_its_figure_on_new_groups(clinic, speakers):
+    old, _, new = speakers
+    results = clinic.study(old, {"model": "mlp", "dropout": 0.2, "passes": 20}, **PLAIN)
+    run = results.table("uncertainty").iloc[0]
+    assert run["new_site_accuracy_low"] < accuracy_on(results, new) < run["new_site_accuracy_high"]
+    assert run["new_site_accuracy"] < run["accuracy"] - 0.05
+
+
+@pytest.mark.parametrize("estimator", [None, KNeighborsClassifier()], ids=["stack", "wrapped"])
+def test_the_estimator_gives_both_figures_and_refers_a_new_group(speakers, estimator):
+    old, known, new = (each.drop(columns="ward") for each in speakers)
+    with pytest.warns(UserWarning, match="recurring groups"):
+        model = SelectiveClassifier(estimator, risk=0.2).fit(
+            old.drop(columns="outcome"), old["outcome"]
+        )
+    accuracy = np.mean(model.decide(new)["predicted"] == new["outcome"])
+    assert model.summary_["new_site_accuracy"] == pytest.approx(accuracy, abs=0.1)
+    assert model.decide(new)["unfamiliar_because"].str.contains("“nr” is new").all()
+    assert model.decide(known)["refer"].mean() < 0.5
+
+
+def test_unnamed_speakers_in_order_give_the_figure_of_new_ones(clinic, problem):
+    results = clinic.study(planted.speakers_in_order(problem), STACK, **PLAIN)
+    new = pd.concat([planted.speakers_in_order(problem) for _ in range(5)])
+    headline = results.table("uncertainty")["accuracy"][0]
+    assert accuracy_on(results, new) == pytest.approx(headline, abs=0.1)
+
+
+def test_a_column_that_leaks_by_its_gaps_keeps_its_values(clinic):
+    """A fifth are dead, which only their gap shows. The others' height tells their class."""
+
+    def plants(size, seed):
+        random = np.random.default_rng(seed)
+        frame = pd.DataFrame(random.normal(size=(size, 2)).round(2), columns=["rain", "height"])
+        is_dead = random.random(size) < 0.2
+        outcome = np.select([is_dead, frame["height"] > 0], ["dead", "tall"], "short")
+        return frame.assign(height=frame["height"].mask(is_dead), outcome=outcome)
+
+    results = clinic.study(plants(600, 0), STACK, **PLAIN)
+    new = plants(2000, 1)
+    assert results.table("uncertainty")["accuracy"][0] == pytest.approx(0.8, abs=0.05)
+    assert accuracy_on(results, new) == pytest.approx(0.8, abs=0.03)
+    assert accuracy_on(results, new.dropna()) > 0.97
+    one_gap = new[new["height"].isna()][:1]
+    assert results.predict(one_gap)["p_tall"].item() == pytest.approx(
+        results.predict(new)["p_tall"][one_gap.index].item(), abs=1e-5
+    )
+
+
+def test_a_given_test_set_keeps_its_rows_and_their_copies_leave_training(clinic, problem):
+    frame = problem.plain()
+    frame["outcome"] = problem.random.permutation(frame["outcome"])
+    frame = pd.concat([frame.assign(part="train"), frame[:200].assign(part="test")])
+    results = clinic.study(frame, STACK, split="part", **PLAIN)
+    rows = results.table("predictions")
+    tested = rows[rows["split"] == "test"]
+    assert (len(rows), len(tested)) == (600, 200)
+    assert (tested["id"].astype(int) - tested["copy_of"].astype(int) == 600).all()
+    assert tested["correct"].mean() < 0.7
+    (pitfall,) = results.table("pitfalls").itertuples()
+    assert "200 training rows" in pitfall.note
+    assert pitfall.accuracy_trusting > 0.95 > 0.7 > pitfall.accuracy_guarded
+    assert results.table("notes")["note"].str.contains("no label").sum() == 0
+    with pytest.raises(ValueError, match="Every training row"):
+        clinic.study(pd.concat([frame[:200], frame[600:]]), STACK, split="part", **PLAIN)
+
+
+def adapted(results, frame):
+    out = results.folder.with_name(f"{results.folder.name}-adapted")
+    config = adapt.write_config(open_run(results.folder, None), frame, out)
+    return run_jobs(read_config(config), out)
+
+
+def test_adapt_finds_groups_in_new_names_as_in_the_old(clinic, problem):
+    results = clinic.study(planted.people_in_a_stem(problem), STACK, **PLAIN)
+    frame, person = replace(problem, rows=39).people()  # too few for a search of their own
+    frame["q7"] = [f"rec_T{each}_{row}" for row, each in enumerate(person)]
+    groups = adapted(results, frame).table("predictions")["group"]
+    assert groups.tolist() == [f"rec_T{each}" for each in person]
+
+
+def test_adapt_searches_its_new_rows_and_counts_none_twice(clinic, problem):
+    old = problem.plain()
+    results = clinic.study(old, STACK, **PLAIN)
+    fresh = replace(problem, rows=3000).plain()
+    grown = adapted(results, pd.concat([old, problem.plain()[:100]]))
+    run = grown.table("uncertainty").iloc[0]
+    assert run["train_size"] == 700
+    assert run["accuracy"] == pytest.approx(accuracy_on(grown, fresh), abs=0.05)
+    of_people = adapted(results, planted.named_people(problem))
+    assert of_people.table("pitfalls")[["kind", "column"]].to_numpy().tolist() == [["group", "q7"]]
+
+
+def test_adapt_makes_the_groups_of_its_labels_known(clinic, speakers):
+    old, known, new = speakers
+    results = clinic.study(old, STACK, ignore="nr", **PLAIN)
+    later = adapted(results, new[:600][::2])
+    because = later.predict(pd.concat([known, new[:600], new[:9].assign(nr=99)]))[
+        "unfamiliar_because"
+    ]
+    assert because.str.contains("“nr” is new").tolist() == [False] * 1200 + [True] * 9

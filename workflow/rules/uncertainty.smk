@@ -63,6 +63,7 @@ rule score:
     output:
         tables=[paths.part("score", name) for name in TABLES + TABLES_OF_A_RULE],
         decider=paths.DECIDER,
+        pitfalls=paths.part("score", "pitfalls"),
     log:
         "logs/score/{key}.log",
     benchmark:
@@ -78,8 +79,9 @@ rule score:
     shell:
         command(
             "--model {input.model:q} --backbone {input.backbone:q} --dataset {input.dataset:q} "
-            "--samples {input.samples:q} --folds {input.folds:q} "
-            "--out {output.decider:q} --tables {output.tables:q}"
+            "--samples {input.samples:q} --folds {input.folds:q} --found {input.found:q} "
+            "--out {output.decider:q} --tables {output.tables:q} "
+            "--pitfalls {output.pitfalls:q}"
         )
 
 

@@ -22,6 +22,7 @@ from ambiguity.core.applying import Applier
 from ambiguity.core.batches import outcomes_of
 from ambiguity.core.decider import Decider
 from ambiguity.datasets.config import Arrays, Data, Images, TableEntry
+from ambiguity.datasets.found import Found
 from ambiguity.datasets.tables.sheets import parquet_bytes
 from ambiguity.decisions.stored import FinishedRun, inputs_of, open_run
 from ambiguity.models.config import ARCHITECTURES
@@ -163,21 +164,11 @@ def _entry(old: FinishedRun, data: Path) -> dict[str, Any]:
     if network := settings.get("embedding") or settings.get("encoder"):
         weights = (old.results / network["weights"]).resolve()
         entry["backbone"] = {"name": network["name"], "weights": str(weights)}
-    if "group" not in entry and (group := _found_group(old)) and kind is not Arrays:
-        entry["group"] = group
     own = {"kind": "sleep" if kind is Sleep else settings["kind"], "path": str(data.resolve())}
-    return entry | own | {"earlier": {"dataset": str(dataset.resolve())}}
-
-
-def _found_group(old: FinishedRun) -> str | None:
-    """The column that the search for pitfalls made the group."""
-    file = old.results / paths.TABLE.format(key="pitfalls")
-    if not file.exists():
-        return None
-    name = old.decider.trained.facts.source["name"]
-    found = storage.read_table(file)
-    columns = found["column"][(found["kind"] == "group") & (found["dataset"] == name)]
-    return next(iter(columns), None)
+    found = Found.of(settings)
+    keys = {"group": found.group, "site": found.site}
+    earlier = {name: list(key) for name, key in keys.items() if key}
+    return entry | own | {"earlier": {"dataset": str(dataset.resolve())} | earlier}
 
 
 def _model(decider: Decider) -> dict[str, Any]:

@@ -18,7 +18,7 @@ from ambiguity.core.safeguards import ignoring_shift
 from ambiguity.core.specs import RunKeys
 from ambiguity.datasets.dataset import Dataset
 from ambiguity.datasets.splits import Provenance, units_of
-from ambiguity.methods.intervals import proportion
+from ambiguity.methods.intervals import UNKNOWN, Estimate, proportion
 from ambiguity.methods.referral import operating
 from ambiguity.methods.referral.cases import group_weighted_error
 from ambiguity.methods.scoring import evaluation
@@ -49,6 +49,10 @@ class Performance(RunKeys):
     ece: float
     test_split_accuracy: float
     unknown_labels: int
+    # Where the data have a few recurring groups, and `accuracy` is for the known ones.
+    new_site_accuracy: float = math.nan
+    new_site_accuracy_low: float = math.nan
+    new_site_accuracy_high: float = math.nan
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -148,6 +152,10 @@ def performance(
 ) -> Performance:
     facts = decider.trained.facts
     accuracy = proportion(predictions.correct, predictions.groups)
+    is_own = keys.test_set == keys.dataset
+    of_new_sites = (
+        Estimate(*facts.new_site_accuracy) if facts.new_site_accuracy and is_own else UNKNOWN
+    )
     is_test = data.rows["split"].iloc[predictions.rows] == "test"
     return Performance(
         **asdict(keys if facts.takes_dropout else replace(keys, dropout=None)),
@@ -162,6 +170,9 @@ def performance(
         accuracy_high=accuracy.high,
         test_split_accuracy=proportion(predictions.correct[is_test.to_numpy()]).value,
         unknown_labels=int((predictions.labels < 0).sum()),
+        new_site_accuracy=of_new_sites.value,
+        new_site_accuracy_low=of_new_sites.low,
+        new_site_accuracy_high=of_new_sites.high,
     )
 
 

@@ -31,7 +31,7 @@ def add_uncertainty(plan: Plan, studies: list[Uncertainty], folder: Path) -> Non
     reviewed = set()
     for main in main_runs(studies):
         for run in runs(main.study, main.variant):
-            _add_run(plan, run, folder)
+            _add_run(plan, run, folder, is_main=run.key == main.key)
         if main.bins and main.passes and (warning := bins_warning(main.bins, main.passes)):
             plan.warnings.append(f"{main.variant.name}: {warning}")
         shown.append(ShownStudy(main.key, main.study.by))
@@ -39,6 +39,7 @@ def add_uncertainty(plan: Plan, studies: list[Uncertainty], folder: Path) -> Non
         if main.variant.dataset not in reviewed:  # a data set has one list, from its first study
             reviewed.add(main.variant.dataset)
             plan.add_rows("review", "review", main.key)
+            _give_figures_to_pitfalls(plan, main)
     for dataset in sorted(reviewed):
         _add_comparison(plan, studies, dataset)
     if shown:
@@ -53,7 +54,24 @@ def samples_of(plan: Plan, run: Run, test_set: str) -> list[str]:
     return [*inputs["samples"], *inputs.get("folds", [])]
 
 
-def _add_run(plan: Plan, run: Run, folder: Path) -> None:
+def _give_figures_to_pitfalls(plan: Plan, run: Run) -> None:
+    """A data set's rows of that table come from its first run, which adds its own accuracies."""
+    own = run.variant.dataset
+    table, found = plan.tables.get("pitfalls"), _pitfalls_of(plan, own)
+    if table and found in table.parts:
+        parts = [run.part(own, "pitfalls") if part == found else part for part in table.parts]
+        plan.tables["pitfalls"] = replace(table, rule="score", parts=parts)
+
+
+def _pitfalls_of(plan: Plan, dataset: str) -> str:
+    """The file with what the search found in a data set, if anything."""
+    key = paths.slug(dataset)
+    embedding = plan.jobs["embed"].get(key)
+    rule = "embed" if embedding and not embedding.spec["reads_text"] else "prepare"
+    return paths.part(rule, "pitfalls").format(key=key)
+
+
+def _add_run(plan: Plan, run: Run, folder: Path, *, is_main: bool) -> None:
     study = run.study
     own = run.variant.dataset
     model = run.variant.model
@@ -63,7 +81,8 @@ def _add_run(plan: Plan, run: Run, folder: Path) -> None:
         if model.is_trained_here
         else add_weights(plan, model, is_pretrained=model.is_pretrained)
     )
-    add_training(plan, run.key, training, own, weights)
+    tests_new_sites = is_main and model.is_trained_here and not run.kind.reads_given
+    add_training(plan, run.key, replace(training, tests_new_sites=tests_new_sites), own, weights)
 
     own_samples = _add_own_sampling(plan, run)
     fold_samples = []
@@ -127,6 +146,7 @@ def _add_scoring(plan: Plan, run: Run, samples: list[str], folds: list[str]) -> 
         "dataset": plan.dataset(own),
         "samples": samples,
         "folds": folds,
+        "found": _pitfalls_of(plan, own),
     }
     plan.add("score", run.on(own), spec, inputs, megabytes=plan.megabytes[own])
     for table in TABLES + TABLES_OF_A_RULE if run.is_full else TABLES:

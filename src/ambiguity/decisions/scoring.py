@@ -1,5 +1,6 @@
 """The jobs that make a run's decider and validate it: on its own data set, and on further ones."""
 
+import math
 import os
 from collections.abc import Sequence
 from dataclasses import asdict, replace
@@ -20,6 +21,8 @@ from ambiguity.core.predictions import LabelledPredictions, Outcomes, prediction
 from ambiguity.core.safeguards import check_stored_rows, subsample
 from ambiguity.datasets.breakdown import by_columns
 from ambiguity.datasets.dataset import Dataset, metadata_name
+from ambiguity.datasets.findings import with_model_figures
+from ambiguity.datasets.found import Found
 from ambiguity.datasets.given import check_order
 from ambiguity.decisions.breakdowns import class_table, subgroup_table
 from ambiguity.decisions.points import OperatingPoint, operating_points
@@ -43,10 +46,15 @@ def score(
     dataset: Path,
     samples: list[Path],
     folds: list[Path],
+    found: Path,
     out: Path,
     tables: list[Path],
+    pitfalls: Path,
 ) -> None:
-    """`samples` are of the run's own model, and `folds` of its folds' models."""
+    """`samples` are of the run's own model, and `folds` of its folds' models.
+
+    `pitfalls` are those that were `found` in the data set, with this model's figures for its sites.
+    """
     data = Dataset(dataset)
     trained = Trained.load(model)
     passes = max(map(passes_in, samples + folds))
@@ -66,6 +74,7 @@ def score(
         decider.save(out)
         run = evaluation.performance(spec.keys, decider, data, shown, len(folds) or 1)
         _write(tables, spec, RunSummary(run, None), _prediction_tables(spec, data, shown))
+        _write_pitfalls(pitfalls, found, data, run)
         return
 
     calibrated = calibrate(decider, data, predictions, spec.rule)
@@ -84,6 +93,7 @@ def score(
     if data.has_answers and not decider.recalibration:  # cross-fitting blurs their own order
         frames["rankings"] = evaluation.rankings(shown)
     _write(tables, spec, summary, frames, points)
+    _write_pitfalls(pitfalls, found, data, summary.run)
     if paths.SHOWS_ANSWERS in os.environ:
         print(_first_answer(summary, data))
 
@@ -121,6 +131,13 @@ def score_external(
     _write(tables, spec, RunSummary(run, rule), _prediction_tables(spec, data, outcomes))
 
 
+def _write_pitfalls(file: Path, found: Path, data: Dataset, run: evaluation.Performance) -> None:
+    table = with_model_figures(
+        storage.read_table(found), Found.of(data.settings), run.accuracy, run.new_site_accuracy
+    )
+    storage.write_table(file, table, {"settings": data.settings})
+
+
 def _batch_groups(data: Dataset, compared: LabelledPredictions) -> np.ndarray | None:
     """The series or groups that the check of a batch goes by, if the test set names any."""
     if data.nature.series:
@@ -138,10 +155,13 @@ def _first_answer(summary: RunSummary, data: Dataset) -> str:
     if rule.is_kept_on_average:
         footing = "keeping the risk on average"
     decides = f"{whole_percent(rule.accepted)} of them, {footing}" if rule.accepted else "none"
-    return (
+    words = (
         f"{paths.slug(run.name)} is right on {percent(run.accuracy)} of "
         f"{counted(run.test_size, data.nature.case)}, and decides {decides}."
     )
+    if math.isnan(run.new_site_accuracy):
+        return words
+    return f"{words} For a new group, it is right on {percent(run.new_site_accuracy)}."
 
 
 def _prediction_tables(

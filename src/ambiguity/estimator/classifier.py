@@ -41,7 +41,7 @@ from ambiguity.models import fitting
 from ambiguity.models.samples import draw_samples
 from ambiguity.models.specs import ModelSpec, SampleSpec, TrainSpec
 from ambiguity.models.trained import Facts, Trained
-from ambiguity.models.validation import HELD_OUT, validation_scheme
+from ambiguity.models.validation import HELD_OUT, accuracy_by_site, by_site, validation_scheme
 
 COSTS = (1e-9, 1e9)  # the least and the most
 
@@ -135,11 +135,11 @@ class SelectiveClassifier(ClassifierMixin, BaseEstimator):
 
         if self.estimator is None:
             self._wrapped = None
-            data, self.notes_ = inputs.for_the_stack(X, y, groups, seed)
+            data, pitfalls, self.notes_ = inputs.for_the_stack(X, y, groups, seed)
             decider, predictions = _fit_stack(data, seed)
         else:
             prepare = inputs.for_a_frozen_estimator if self._is_frozen else inputs.for_an_estimator
-            data, self.notes_ = prepare(X, y, groups, seed)
+            data, pitfalls, self.notes_ = prepare(X, y, groups, seed)
             self._wrapped, decider, predictions = self._fit_estimator(data, X, y, seed)
             # Margins and bare answers become probabilities only by calibration.
             rule = replace(rule, recalibrate=self._wrapped.output != "predict_proba")
@@ -149,6 +149,7 @@ class SelectiveClassifier(ClassifierMixin, BaseEstimator):
         validation = evaluation.internal_validation(calibrated, data)
         self.notes_ += _other_aims(validation)
         self.summary_ = self._summary(calibrated, data, validation)
+        self.notes_[:0] = inputs.notes_on(pitfalls, data, self.summary_)
         return self
 
     @property
@@ -292,6 +293,12 @@ class SelectiveClassifier(ClassifierMixin, BaseEstimator):
         predictions = Predictions.from_given(cross_predict(wrapped, X, y, folds))
 
         facts = Facts(data.settings, train_size=int(np.sum(folds >= 0)))
+        if sites := by_site(data):
+            rows = np.flatnonzero(folds >= 0)
+            folds[rows] = row_folds(sites.rows.iloc[rows], FOLDS, seed)
+            answers = wrapped.classes[cross_predict(wrapped, X, y, folds).predicted]
+            accuracy = accuracy_by_site(sites, rows, (answers == y)[rows])
+            facts = replace(facts, new_site_accuracy=accuracy)
         trained = Trained({}, data.layout, names_of(self.classes_), spec, facts)
         decider = Decider(trained, Sampling(passes=1, bins=suitable_bins(1), seed=seed))
         return wrapped, decider, predictions.labelled(data.rows["label"], data.rows["group"])
@@ -394,7 +401,9 @@ def _fit_stack(data: Dataset, seed: int) -> tuple[Decider, LabelledPredictions]:
 def _train_spec(kind: str, seed: int) -> TrainSpec:
     """That of a cross-validated model of this kind."""
     model = ModelSpec(name=kind)
-    return TrainSpec(model, method=kind, split_seed=seed, seed=seed, takes_every_row=True)
+    return TrainSpec(
+        model, kind, split_seed=seed, seed=seed, takes_every_row=True, tests_new_sites=True
+    )
 
 
 def _as_json(parameter: Any) -> Any:

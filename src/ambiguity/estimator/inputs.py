@@ -13,6 +13,8 @@ from ambiguity.checks import InputError, listing
 from ambiguity.core.rows import named_rows
 from ambiguity.datasets import npz
 from ambiguity.datasets.dataset import Dataset, Layout, Source
+from ambiguity.datasets.findings import with_model_figures
+from ambiguity.datasets.found import Found
 from ambiguity.datasets.labels import type_of_dtype
 from ambiguity.datasets.prepare import prepare_in_memory
 from ambiguity.datasets.specs import SearchSpec, SettleSpec
@@ -20,39 +22,48 @@ from ambiguity.datasets.tables import table
 from ambiguity.datasets.tables.roles import Settings
 
 NAME = "the data"  # of the data set, in messages
-CALLER = 4  # the stack level of a warning that points at the call of `fit`
+CALLER = 3  # the stack level of a warning that points at the call of `fit`
 
 
-def for_the_stack(X: Any, y: np.ndarray, groups: Any, seed: int) -> tuple[Dataset, list[str]]:
-    """The data set, guarded against its pitfalls, and the notes on it."""
+Prepared = tuple[Dataset, pd.DataFrame, list[str]]  # with its pitfalls, and other notes
+
+
+def for_the_stack(X: Any, y: np.ndarray, groups: Any, seed: int) -> Prepared:
+    """The data set, guarded against its pitfalls."""
     data, pitfalls = _prepared(X, y, groups, seed, is_for_stack=True, keeps_all=False)
-    _warn_of(pitfalls)
-    return data, [*_notes_on_columns(data), *pitfalls.get("note", [])]
+    return data, pitfalls, _notes_on_columns(data)
 
 
-def for_an_estimator(X: Any, y: np.ndarray, groups: Any, seed: int) -> tuple[Dataset, list[str]]:
+def for_an_estimator(X: Any, y: np.ndarray, groups: Any, seed: int) -> Prepared:
     """The same for the user's own classifier, from which no column can be taken."""
     data, pitfalls = _prepared(X, y, groups, seed, is_for_stack=False, keeps_all=False)
     notes = []
-    if leaks := [f"“{each.column}”" for each in pitfalls.itertuples() if each.kind == "leak"]:
+    if leaks := pitfalls["column"][pitfalls["kind"] == "leak"].tolist():
         notes.append(
-            f"The label seems to leak into {listing(leaks)}. Drop any such column that is unknown "
-            "when a case is decided, or every figure is too high."
+            f"The label seems to leak into {listing(f'“{name}”' for name in leaks)}. Drop any such "
+            "column that is unknown when a case is decided, or every figure is too high."
         )
-        warnings.warn(notes[0], stacklevel=CALLER - 1)
+        warnings.warn(notes[0], stacklevel=CALLER)
         data, pitfalls = _prepared(X, y, groups, seed, is_for_stack=False, keeps_all=True)
-    _warn_of(pitfalls)
     of_checks = [f"For the checks on new rows only: {note}" for note in _notes_on_columns(data)]
-    return data, [*notes, *pitfalls.get("note", []), *of_checks]
+    return data, pitfalls, notes + of_checks
 
 
-def for_a_frozen_estimator(
-    X: Any, y: np.ndarray, groups: Any, seed: int
-) -> tuple[Dataset, list[str]]:
+def for_a_frozen_estimator(X: Any, y: np.ndarray, groups: Any, seed: int) -> Prepared:
     """The same for a classifier that learns nothing here, and so can fall into no pitfall."""
     source, settings = _source(X, y, groups, is_for_stack=False)
-    data, _ = prepare_in_memory(source, settings, SettleSpec(None, seed, search=None))
-    return data, [f"For the checks on new rows only: {note}" for note in _notes_on_columns(data)]
+    data, pitfalls = prepare_in_memory(source, settings, SettleSpec(None, seed, search=None))
+    of_checks = [f"For the checks on new rows only: {note}" for note in _notes_on_columns(data)]
+    return data, pitfalls, of_checks
+
+
+def notes_on(pitfalls: pd.DataFrame, data: Dataset, summary: dict[str, Any]) -> list[str]:
+    """Their notes, with the fitted model's figures. It warns of those that were acted on."""
+    accuracies = summary["accuracy"], summary["new_site_accuracy"]
+    pitfalls = with_model_figures(pitfalls, Found.of(data.settings), *accuracies)
+    for note in pitfalls["note"][pitfalls["action"] != "kept"]:
+        warnings.warn(f"{note} Those flags are of `analyze`.", stacklevel=CALLER)
+    return pitfalls["note"].tolist()
 
 
 def by_name(X: Any, columns: list[str]) -> Any:
@@ -154,9 +165,3 @@ def _as_table(X: Any) -> pd.DataFrame | np.ndarray | None:
 def _notes_on_columns(data: Dataset) -> list[str]:
     named_by = data.settings["id_column"]
     return data.notes + ([f"“{named_by}” names the rows, and is no feature."] if named_by else [])
-
-
-def _warn_of(pitfalls: pd.DataFrame) -> None:
-    for pitfall in pitfalls.itertuples():
-        if pitfall.action != "kept":
-            warnings.warn(f"{pitfall.note} Those flags are of `analyze`.", stacklevel=CALLER)

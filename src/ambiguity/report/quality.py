@@ -76,10 +76,19 @@ def _headline(data: Studied) -> str:
     span = f"{percent(run.accuracy_low)} to {percent(run.accuracy_high)}"
     cases = f"later {data.case}s" if data.is_by_time else f"{data.case}s"
     words = f"The model is right on {percent(run.accuracy)} of {cases} (95% range: {span})"
+    has_sites = not math.isnan(run.new_site_accuracy)
+    if has_sites:
+        groups = f"a known {quoted(data.site)}" if data.site else "a known group"
+        new_span = f"{percent(run.new_site_accuracy_low)} to {percent(run.new_site_accuracy_high)}"
+        words = (
+            f"The model is right on {percent(run.accuracy)} of {cases} from {groups} (95% range: "
+            f"{span}), and on {percent(run.new_site_accuracy)} from a new one ({new_span})"
+        )
     if data.earlier_accuracy is not None:
         return f"{words}. The earlier model is right on {percent(data.earlier_accuracy)} of them."
     if data.is_balanced:
-        words += f", and on {percent(run.balanced_accuracy)} if each class counts the same"
+        words += ". For known ones, it is right" if has_sites else ", and"
+        words += f" on {percent(run.balanced_accuracy)} if each class counts the same"
     if not limit:
         return f"{words}."
     if data.is_limit_uncertain:
@@ -91,7 +100,8 @@ def _headline(data: Studied) -> str:
             f"{words}. That is about the best possible, which we put at {percent(limit.estimate)}."
         )
     then = "then " if data.is_balanced else ""
-    return f"{words}. {_the_best(data)} is {then}about {percent(limit.estimate)}."
+    known = " for known ones" if has_sites and not data.is_balanced else ""
+    return f"{words}. {_the_best(data)}{known} is {then}about {percent(limit.estimate)}."
 
 
 def _the_best(data: Studied) -> str:
@@ -114,6 +124,9 @@ def _accuracy_scale(data: Studied) -> Scale:
     if data.model:
         run = data.model.run
         marks.append(Mark("This model", run.accuracy, "model", run.accuracy_low, run.accuracy_high))
+        if not math.isnan(run.new_site_accuracy):
+            ends = run.new_site_accuracy_low, run.new_site_accuracy_high
+            marks.append(Mark("This model, on a new group", run.new_site_accuracy, "other", *ends))
     marks += [Mark(run.name, run.accuracy, "other") for run in _on_the_same_rows(data)]
     return Scale(f"Right answers, of all {data.case}s", marks + _limit_marks(data, "accuracy"))
 

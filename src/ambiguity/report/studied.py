@@ -11,6 +11,7 @@ from ambiguity.core.evaluation import SETTING, InternalValidation, Performance, 
 from ambiguity.core.rule import Rule
 from ambiguity.datasets.breakdown import as_subgroups, by_columns
 from ambiguity.datasets.dataset import Dataset, Nature
+from ambiguity.datasets.findings import BOTH_FIGURES
 from ambiguity.datasets.tables.features import columns_of
 from ambiguity.decisions.breakdowns import Subgroup
 from ambiguity.decisions.pairs import Comparison
@@ -103,6 +104,7 @@ class Studied:
     pitfalls: list[str] = field(default_factory=list)  # each in words
     leaks: list[str] = field(default_factory=list)  # the columns that were left out as such
     is_by_time: bool = False
+    site: str | None = None  # the column in which a few recurring groups were found
     texts: list[str] = field(default_factory=list)  # the columns of free text
     backbone: str | None = None
     earlier_rows: int = 0  # of the data set that this one was adapted from
@@ -223,6 +225,9 @@ def gather(
         pitfalls=results.values("pitfalls", "note", dataset=name),
         leaks=results.values("pitfalls", "column", dataset=name, kind="leak"),
         is_by_time="time" in results.values("pitfalls", "kind", dataset=name),
+        site=next(
+            iter(results.values("pitfalls", "column", dataset=name, action=BOTH_FIGURES)), None
+        ),
         notes=results.values("notes", "note", dataset=name),
     )
 

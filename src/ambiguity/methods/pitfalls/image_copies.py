@@ -48,10 +48,9 @@ def copy_codes(details: np.ndarray, embeddings: np.ndarray | None) -> np.ndarray
     alignments = np.array(list(_alignments()))
     patches = _standardised(details[:, _sampling_points(0, 1, (0, 0))]).reshape(-1, PATCH, PATCH)
     views = [_spectra(patches), *([] if embeddings is None else [embeddings])]
-    graph = sum(
-        kneighbors_graph(normalize(view - view.mean(axis=0)), min(NEIGHBOURS, count - 1))
-        for view in views
-    )
+    neighbours = min(NEIGHBOURS, count - 1)
+    graphs = [kneighbors_graph(normalize(view - view.mean(axis=0)), neighbours) for view in views]
+    graph = graphs[0] + graphs[-1]
     match = (graph + graph.T).tocsr()  # its entries become 2 plus the best correlations
     for image, entries in enumerate(starmap(slice, pairwise(match.indptr))):
         others = patches[match.indices[entries]]
