@@ -9,6 +9,8 @@ from sklearn.neighbors import KNeighborsClassifier
 
 from ambiguity import SelectiveClassifier
 from ambiguity.commands import adapt
+from ambiguity.datasets.dataset import Dataset
+from ambiguity.datasets.splits import Provenance
 from ambiguity.decisions.stored import open_run
 from ambiguity.workflow.reading import read_config
 from benchmarks import planted
@@ -167,7 +169,7 @@ def test_a_given_test_set_keeps_its_rows_and_their_copies_leave_training(clinic,
     (pitfall,) = results.table("pitfalls").itertuples()
     assert "200 training rows" in pitfall.note
     assert pitfall.accuracy_trusting > 0.95 > 0.7 > pitfall.accuracy_guarded
-    assert results.table("notes")["note"].str.contains("no label").sum() == 0
+    assert Provenance.of(Dataset(results.folder / "datasets/trial.arrow").facts).notes == []
     with pytest.raises(ValueError, match="Every training row"):
         clinic.study(pd.concat([frame[:200], frame[600:]]), STACK, split="part", **PLAIN)
 

@@ -161,7 +161,32 @@ def _with_sound_features(
             with_gaps_filled(each, layout, random.integers(2**31, size=len(each)))
             for each in blocks
         )
-    return replace(data.with_inputs(blocks, layout), rows=columns)
+    source = replace(data.with_inputs(blocks, layout), rows=columns)
+    site = guards.site if guards.site and guards.site.is_numeric else None
+    if site and site.key.column in layout.names:
+        return _with_category(
+            source, site.key.column, data.feature(data.layout.names.index(site.key.column))
+        )
+    return source
+
+
+def _with_category(source: Source, name: str, values: pd.Series) -> Source:
+    """With a numbered site as a category, lest a model extrapolate to the next number."""
+    layout = source.layout
+    categories = pd.Index(values.dropna().unique()).sort_values()
+    index = layout.names.index(name)
+
+    def recoded(block: np.ndarray) -> np.ndarray:
+        codes = categories.get_indexer(block[:, index])
+        block[:, index] = np.where(codes < 0, np.nan, codes)
+        return block
+
+    layout = replace(
+        layout,
+        categories=layout.categories | {name: as_names(categories.to_series()).tolist()},
+        magnitudes={key: sizes for key, sizes in layout.magnitudes.items() if key != name},
+    )
+    return replace(source, inputs=map(recoded, source.blocks()), layout=layout)
 
 
 def _left_out(data: Dataset, guards: Guards, clues: Clues) -> list[str]:
@@ -170,6 +195,8 @@ def _left_out(data: Dataset, guards: Guards, clues: Clues) -> list[str]:
         each.column: each.kind for each in guards.findings if each.kind in ("leak", "group", "time")
     }
     acted |= {clues.time: "time"}
+    if guards.site and not layout.features:  # an array has no categories
+        acted[guards.site.key.column] = "site"
 
     def stays(name: str) -> bool:
         kinds = {acted.get(column) for column in layout.columns_of(name)} - {None}

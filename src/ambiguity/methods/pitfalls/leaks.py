@@ -42,10 +42,10 @@ def suspects(
             found[name] = "filled"
         elif errors < 1 - RESTATING_CODE and _is_a_code(sample, name, errors):
             found[name] = "code"
-        elif errors <= RESTATING:
-            found[name] = "restates"
         elif _gaps_tell_the_class(is_empty, sample.labels):
             found[name] = "empty"
+        elif errors <= RESTATING:
+            found[name] = "restates"
         elif errors <= STRONG and _words(name) & _words(label) - GENERAL_WORDS:
             found[name] = "named"
     # If nothing else is left, the classes are simply far apart.
