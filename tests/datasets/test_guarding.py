@@ -10,7 +10,10 @@ from sklearn.neighbors import KNeighborsClassifier
 from ambiguity import SelectiveClassifier
 from ambiguity.commands import adapt
 from ambiguity.datasets.dataset import Dataset
+from ambiguity.datasets.prepare import prepare_in_memory
+from ambiguity.datasets.specs import SearchSpec, SettleSpec
 from ambiguity.datasets.splits import Provenance
+from ambiguity.datasets.tables import table
 from ambiguity.decisions.stored import open_run
 from ambiguity.workflow.reading import read_config
 from benchmarks import planted
@@ -53,8 +56,8 @@ def test_a_leak_is_not_asked_of_new_rows_unless_it_is_kept(clinic, problem):
 
 
 def test_in_time_only_later_rows_count_and_nothing_is_promised(clinic):
-    table = clinic.patients(1500).assign(week=np.random.default_rng(0).permutation(1500) // 10)
-    results = clinic.study(table, {"model": "given", "risk": 0.2}, time="Week")
+    weekly = clinic.patients(1500).assign(week=np.random.default_rng(0).permutation(1500) // 10)
+    results = clinic.study(weekly, {"model": "given", "risk": 0.2}, time="Week")
     rows = results.table("predictions")
     first, last = (rows.groupby("split")["week"].agg(end) for end in ("min", "max"))
     assert 100 <= first["calibration"] <= last["calibration"] < first["test"] <= last["test"] == 149
@@ -208,3 +211,32 @@ def test_adapt_makes_the_groups_of_its_labels_known(clinic, speakers):
         "unfamiliar_because"
     ]
     assert because.str.contains("“nr” is new").tolist() == [False] * 1200 + [True] * 9
+
+
+def prepared(frame, split):
+    source = table.read_features(table.Settings(), frame.drop(columns="outcome"), are_needed=False)
+    source.rows = source.rows.assign(label=frame["outcome"].to_numpy(), split=split)
+    search = SearchSpec(time=None, independent=False, keep=[])
+    return prepare_in_memory(source, {"name": "trial"}, SettleSpec(None, 0, search))
+
+
+def test_a_given_test_set_of_new_sites_makes_them_the_group(speakers):
+    old = speakers[0].reset_index(drop=True)
+    data, pitfalls = prepared(old, np.where(old["nr"] < 2, "test", "train"))
+    assert pitfalls[["column", "action"]].to_numpy().tolist() == [["nr", "grouped"]]
+    assert data.rows["group"].tolist() == old["nr"].astype("str").tolist()
+    assert not Provenance.of(data.facts).leaks
+
+
+def test_found_people_on_both_sides_of_a_given_split_end_the_promise(problem):
+    frame = planted.named_people(problem).reset_index(drop=True)
+    provenance = Provenance.of(prepared(frame, ["train", "train", "test"] * 200)[0].facts)
+    assert provenance.leaks
+    assert "no risk is promised" in provenance.notes[-1]
+
+
+def test_rows_with_no_plain_feature_are_no_copies_across_a_split(problem):
+    days = pd.date_range("2020", periods=600).astype("str")
+    frame = problem.shuffled(problem.plain()[["outcome"]].assign(born=days)).reset_index(drop=True)
+    data, _ = prepared(frame, ["train", "train", "test"] * 200)
+    assert data.rows["split"].notna().all()

@@ -74,14 +74,29 @@ def copy_codes(
     return copies.of_images(details, data.inputs(rows) if images else None)
 
 
+def named_columns(
+    data: Dataset, table: TrialData, unused: pd.DataFrame | None, time: str | None
+) -> dict[str, pd.Series]:
+    """All rows' values in each column that may name a group or the time.
+
+    Those are the ids, the metadata, the source's `unused` columns, and the discrete features.
+    """
+    named_by = data.settings.get("id_column")
+    others = {named_by: data.rows["id"]} if named_by else {}
+    others |= {name.removeprefix("metadata_"): data.rows[name] for name in data.metadata}
+    others |= {} if unused is None else dict(unused.reindex(data.rows.index).items())
+    features = _discrete_features(data, table, time)
+    return others | {name: values for name, values in features.items() if name not in others}
+
+
 def clues_of(
-    data: Dataset, table: TrialData, rows: np.ndarray, unused: pd.DataFrame | None, spec: SearchSpec
+    data: Dataset, table: TrialData, rows: np.ndarray, named: dict[str, pd.Series], spec: SearchSpec
 ) -> Clues:
-    """`unused` are the source's columns that the data set lacks."""
+    """About some `rows` of the data set, from its `named_columns`."""
     kept = [name for name in table.columns if folded(name) in map(folded, spec.keep)]
-    others = _other_columns(data, rows, unused)
-    features = _discrete_features(data, rows, table, spec.time)
-    columns = features | others
+    columns = {name: named[name].iloc[rows].reset_index(drop=True).rename(name) for name in named}
+    plain = table.without(data.layout.derived).columns if has_columns(data) else {}
+    others = {name: values for name, values in columns.items() if name not in plain}
 
     time = next((name for name in columns if _is(name, spec.time)), None)
     if spec.time and not time:
@@ -98,7 +113,7 @@ def clues_of(
         dates = {name: found for name, found in as_dates.items() if found is not None}
     counters = {name: times.as_counter(others[name]) for name in others if name not in dates}
 
-    candidates = {Key(name): values for name, values in (others | columns).items()}
+    candidates = {Key(name): values for name, values in columns.items()}
     for name, values in others.items():
         if pd.api.types.is_string_dtype(values) and name not in table.sketches:
             candidates |= stems(name, values)
@@ -114,6 +129,7 @@ def clues_of(
         time=time,
         independent=spec.independent,
         has_columns=has_columns(data),
+        has_own_order=not data.facts.get("is_a_folder"),
     )
 
 
@@ -124,27 +140,12 @@ def given_groups(rows: pd.DataFrame) -> np.ndarray | None:
     return np.arange(len(rows)) if codes is None else codes
 
 
-def _other_columns(
-    data: Dataset, rows: np.ndarray, unused: pd.DataFrame | None
-) -> dict[str, pd.Series]:
-    """The ids, the metadata and the unused columns."""
-    named_by = data.settings.get("id_column")
-    others = {named_by: data.rows["id"]} if named_by else {}
-    others |= {name.removeprefix("metadata_"): data.rows[name] for name in data.metadata}
-    others |= {} if unused is None else dict(unused.items())
-    return {
-        name: values.loc[rows].reset_index(drop=True).rename(name)
-        for name, values in others.items()
-    }
-
-
-def _discrete_features(
-    data: Dataset, rows: np.ndarray, table: TrialData, time: str | None
-) -> dict[str, pd.Series]:
+def _discrete_features(data: Dataset, table: TrialData, time: str | None) -> dict[str, pd.Series]:
     """The categories and whole numbers, which may name groups, and what may be the time."""
     layout = data.layout
     if not (has_columns(data) and layout.has_features):
         return {}
+    rows = np.arange(len(data.rows))
     probes = data.inputs(rows[sample_rows(len(rows))])
     are_whole = (np.nan_to_num(probes) % 1 == 0).all(axis=0)
     indices = {

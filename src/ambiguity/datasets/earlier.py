@@ -32,9 +32,11 @@ def read_like(
     old = Layout(**embedding["layout"]) if embedding else earlier.layout
     asked = reader.parsed({**settings, "classes": earlier.classes, "reads_unused": True})
     source = reader.read_new(asked, old, place)
-    if is_test_set:
-        source = Found.of(earlier.settings).applied(source)
-    elif old.is_image and source.unused is not None:  # they are searched by a later job
+    found = Found.of(earlier.settings)
+    source = found.applied(source) if is_test_set else found.with_columns(source)
+    if (
+        not is_test_set and old.is_image and source.unused is not None
+    ):  # they are searched by a later job
         source.rows = source.rows.join(source.unused.rename(columns=metadata_name))
     known = source.known
     given = known["label"] if known is not None and "label" in known else pd.Series(dtype="str")

@@ -22,6 +22,7 @@ KINDS_AND_ACTIONS = {
     "group": ("group", "grouped"),
     "site": ("group", BOTH_FIGURES),
     "order": ("order", "grouped"),
+    "names": ("order", "kept"),
     "copies": ("copies", "grouped"),
     "time": ("time", "ordered"),
 }
@@ -87,6 +88,12 @@ def described(finding: "Finding", found: Found, groups: int, *, is_asked: bool) 
                 f"Neighbouring rows are alike, so {groups:,} blocks of them are the groups."
                 f"{_trial(outcome, 'of shuffled rows', 'of new blocks')} If a column says what "
                 f"they share, name it with `--group` or `--time`. {OTHERWISE}"
+            )
+        case "names":
+            note = (
+                "Files with neighbouring names are alike. Are they of one person or object?"
+                f"{_trial(outcome, 'of shuffled files', 'of new blocks of them')} If they are, list "
+                "the files in a table with a column for that, and name it with `--group`."
             )
         case "copies":
             note = (

@@ -46,6 +46,13 @@ class Found:
             reasons = np.where(source.unfamiliar == "", reasons, source.unfamiliar)
         return replace(source, unfamiliar=reasons)
 
+    def with_columns(self, source: Source) -> Source:
+        """New rows with these columns among their `unused` ones, lest a conversion drops them."""
+        columns = {name: _values(source, Key(name)) for name in self.columns}
+        unused = pd.DataFrame(index=source.rows.index) if source.unused is None else source.unused
+        present = {name: values for name, values in columns.items() if values is not None}
+        return replace(source, unused=unused.assign(**present))
+
     def _reasons(self, sites: pd.Series | None, count: int) -> np.ndarray:
         assert self.site
         name = in_words(self.site)

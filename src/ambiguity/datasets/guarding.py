@@ -1,14 +1,13 @@
 """A user's data set after the search for pitfalls: its groups, its features, and the findings."""
 
-from dataclasses import asdict, dataclass, field, replace
-from typing import Any
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pandas as pd
 
-from ambiguity.checks import InputError
+from ambiguity.checks import InputError, listing
 from ambiguity.datasets import findings
-from ambiguity.datasets.clues import clues_of, copy_codes, has_columns, trial_data
+from ambiguity.datasets.clues import clues_of, copy_codes, has_columns, named_columns, trial_data
 from ambiguity.datasets.conversion import gaps_in, with_gaps_filled
 from ambiguity.datasets.dataset import SITE, Dataset, Source, metadata_name
 from ambiguity.datasets.findings import Pitfall
@@ -29,7 +28,7 @@ DONORS = 256  # rows whose values fill hidden gaps
 class Guarded:
     pitfalls: list[Pitfall]
     source: Source | None = None  # None where the data set stays as it is
-    settings: dict[str, Any] = field(default_factory=dict)  # of that source
+    found: Found = field(default_factory=Found)
     times: pd.Series | None = None  # of the rows, where later ones are to test
     has_periods: bool = False  # as its groups
 
@@ -63,40 +62,32 @@ def guarded(
         if not is_free.any():
             raise InputError(f"Every training row of {data.name} is a copy of a held-out row.")
 
-    rows = labelled[is_free]
+    rows, given = labelled[is_free], labelled[is_given]
+    named = named_columns(data, table, unused, spec.time)
     table = table if is_free.all() else table.at(np.flatnonzero(is_free))
-    clues = clues_of(data, table, rows, unused, spec)
-    clues = replace(clues, copies=pd.factorize(codes[is_free])[0])
     before = Found.of({"found": data.settings.get("earlier")})
-    if (groups := _values(before.group, clues)) is not None and groups.nunique() > 1:
-        columns.loc[rows, "group"] = groups.to_numpy()
-        clues = replace(clues, groups=pd.factorize(groups.fillna(groups.index.to_series()))[0])
+    if (groups := _values(before.group, named)) is not None and groups[rows].nunique() > 1:
+        columns.loc[rows, "group"] = groups
+    clues = clues_of(data.with_rows(columns), table, rows, named, spec)
+    clues = replace(clues, copies=pd.factorize(codes[is_free])[0])
     guards = search(table, clues)
+    sites = _values(guards.site.key, named) if guards.site else None
+    if sites is not None and len(given) and not sites[given].isin(sites[rows]).mean() > 0.5:
+        guards = search(table, replace(clues, may_recur=False))
 
-    if clues.groups is None and guards.groups is not None:
-        columns.loc[rows, "group"] = _group_names(guards, clues).to_numpy()
-    found = Found(
-        group=guards.group.key if guards.group else before.group,
-        site=guards.site.key if guards.site else before.site,
-    )
-    if (sites := _values(found.site, clues)) is None:
-        found = replace(found, site=None)
-    else:
-        columns.loc[rows, SITE] = sites.fillna("").to_numpy()
-        found = replace(found, sites=sorted(columns[SITE].dropna().unique()))
+    found = _record_groups(columns, rows, given, named, guards, clues, before)
     count = columns["group"].iloc[rows].nunique()
     is_asked = clues.time is not None
     pitfalls += [
         findings.described(each, found, count, is_asked=is_asked) for each in guards.findings
     ]
-
     source = _with_sound_features(data, rows, columns, guards, clues)
     if source.layout == data.layout and columns.equals(data.rows) and guards.times is None:
         return Guarded(pitfalls)
     return Guarded(
         pitfalls,
         source,
-        settings=data.settings | {"found": asdict(found)},
+        found,
         times=None if guards.times is None else pd.Series(guards.times, rows),
         has_periods=guards.times is not None and clues.groups is None and guards.group is None,
     )
@@ -121,27 +112,47 @@ def _left_out_copies(
 def _leave_out_copies(
     columns: pd.DataFrame, codes: pd.Series, is_tested: np.ndarray, is_leaving: np.ndarray
 ) -> None:
-    """Rows without a label are in no split. Each tested row names its copies."""
+    """Rows without a label are in no split. Each tested row names its first few copies."""
     leaving = codes[is_leaving]
-    names = columns["id"][leaving.index].groupby(leaving).agg(", ".join)
+    names = columns["id"][leaving.index].groupby(leaving).agg(listing)
     columns[metadata_name("copy_of", columns)] = codes[is_tested].map(names)
     columns.loc[leaving.index, ["label", "split"]] = None
 
 
-def _values(key: Key | None, clues: Clues) -> pd.Series | None:
-    column = clues.candidates.get(Key(key.column)) if key else None
-    return key.values(as_names(column)) if key and column is not None else None
+def _values(key: Key | None, named: dict[str, pd.Series]) -> pd.Series | None:
+    return key.values(as_names(named[key.column])) if key and key.column in named else None
 
 
-def _group_names(guards: Guards, clues: Clues) -> pd.Series:
-    """A column's own values where they are the groups, and else numbers from 1."""
-    codes = pd.Series(guards.groups)
-    kinds = {finding.kind for finding in guards.findings}
-    word = "period" if guards.times is not None else "block" if "order" in kinds else "copies"
-    names = _values(guards.group.key, clues) if guards.group else None
-    if names is None:
-        return f"{word} " + (codes + 1).astype("str")
-    return names.groupby(codes).transform("first").fillna("group " + (codes + 1).astype("str"))
+def _record_groups(
+    columns: pd.DataFrame,
+    rows: np.ndarray,
+    given: np.ndarray,
+    named: dict[str, pd.Series],
+    guards: Guards,
+    clues: Clues,
+    before: Found,
+) -> Found:
+    """Write the groups and sites of the searched `rows`, and of the `given` held-out ones.
+
+    Groups keep a column's own values as their names, and otherwise get numbers from 1.
+    """
+    group = guards.group.key if guards.group else before.group
+    if clues.groups is None and guards.groups is not None:
+        codes = pd.Series(guards.groups, rows)
+        is_ordered = any(finding.kind == "order" for finding in guards.findings)
+        word = "period" if guards.times is not None else "block" if is_ordered else "copies"
+        columns.loc[rows, "group"] = f"{word} " + (codes + 1).astype("str")
+        if guards.group and (names := _values(group, named)) is not None:
+            columns.loc[given, "group"] = names
+            columns.update(names[rows].groupby(codes).transform("first").rename("group"))
+
+    site = guards.site.key if guards.site else before.site
+    if (sites := _values(site, named)) is None:
+        return Found(group)
+    if site != before.site or SITE not in columns:
+        columns[SITE] = pd.Series(dtype="str")
+    columns.loc[[*rows, *given], SITE] = sites.fillna("")
+    return Found(group, site, sorted(columns[SITE].drop(given).dropna().unique()))
 
 
 def _with_sound_features(
@@ -191,7 +202,7 @@ def _with_category(source: Source, name: str, values: pd.Series) -> Source:
 
 def _left_out(data: Dataset, guards: Guards, clues: Clues) -> list[str]:
     layout = data.layout
-    acted = {
+    acted: dict[str | None, str] = {
         each.column: each.kind for each in guards.findings if each.kind in ("leak", "group", "time")
     }
     acted |= {clues.time: "time"}

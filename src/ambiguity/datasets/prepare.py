@@ -1,6 +1,6 @@
 """A source as an Arrow data set with its splits, and the counts and notes that the report shows."""
 
-from dataclasses import replace
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
@@ -8,7 +8,7 @@ import pandas as pd
 
 from ambiguity import storage
 from ambiguity.checks import InputError, check_choice, listing
-from ambiguity.datasets.dataset import Dataset, Source, write_dataset
+from ambiguity.datasets.dataset import SITE, Dataset, Source, write_dataset
 from ambiguity.datasets.earlier import after, read_like, without_faults
 from ambiguity.datasets.findings import as_table
 from ambiguity.datasets.kinds import reader_of
@@ -103,21 +103,26 @@ def _guarded(
         return None, as_table([])
     from ambiguity.datasets.guarding import guarded  # loads scikit-learn
 
-    found = guarded(data, unused, spec.search, images)
-    if not found.source:
-        return None, as_table(found.pitfalls)
+    mended = guarded(data, unused, spec.search, images)
+    source, found = mended.source, mended.found
+    if not source:
+        return None, as_table(mended.pitfalls)
     before = Provenance.of(data.facts)
-    rows = found.source.rows.iloc[before.earlier_rows :]
+    rows = source.rows.iloc[before.earlier_rows :]
     ours_undone = rows["split"].where(rows["split"].isin(before.given), "train")
-    splits = assign_splits(rows.assign(split=ours_undone), spec.shares, spec.seed, found.times)
-    found.source.rows.loc[rows.index, "split"] = splits.names
-    found.source.facts["splits"] = replace(
+    splits = assign_splits(rows.assign(split=ours_undone), spec.shares, spec.seed, mended.times)
+    source.rows.loc[rows.index, "split"] = splits.names
+    is_a_new_leak = splits.provenance.leaks and not before.leaks
+    source.facts["splits"] = replace(
         splits.provenance,
-        periods=found.has_periods,
+        periods=mended.has_periods,
         earlier_rows=before.earlier_rows,
-        notes=before.notes,
+        notes=before.notes + (splits.provenance.notes[-1:] if is_a_new_leak else []),
     )
-    return (found.source, found.settings), as_table(found.pitfalls)
+    if found.site and mended.times is not None:  # a site that only later rows have is not learnt
+        learnt = source.rows[SITE][source.rows["split"].isin(("train", "validation"))]
+        found = replace(found, sites=sorted(learnt.dropna().unique()))
+    return (source, data.settings | {"found": asdict(found)}), as_table(mended.pitfalls)
 
 
 def _take_given_split(source: Source, spec: PrepareSpec) -> None:

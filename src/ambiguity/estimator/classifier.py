@@ -294,7 +294,8 @@ class SelectiveClassifier(ClassifierMixin, BaseEstimator):
 
         facts = Facts(data.settings, train_size=int(np.sum(folds >= 0)))
         if sites := by_site(data):
-            rows = np.flatnonzero(folds >= 0)
+            rows = sites.split(*validation_scheme(data, spec).training)
+            folds[:] = -1
             folds[rows] = row_folds(sites.rows.iloc[rows], FOLDS, seed)
             answers = wrapped.classes[cross_predict(wrapped, X, y, folds).predicted]
             accuracy = accuracy_by_site(sites, rows, (answers == y)[rows])

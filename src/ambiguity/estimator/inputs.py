@@ -1,6 +1,7 @@
 """The arguments of scikit-learn's `fit`, as the data set that `analyze` would make of them."""
 
 import warnings
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -30,13 +31,13 @@ Prepared = tuple[Dataset, pd.DataFrame, list[str]]  # with its pitfalls, and oth
 
 def for_the_stack(X: Any, y: np.ndarray, groups: Any, seed: int) -> Prepared:
     """The data set, guarded against its pitfalls."""
-    data, pitfalls = _prepared(X, y, groups, seed, is_for_stack=True, keeps_all=False)
+    data, pitfalls = _prepared(X, y, groups, seed, is_for_stack=True)
     return data, pitfalls, _notes_on_columns(data)
 
 
 def for_an_estimator(X: Any, y: np.ndarray, groups: Any, seed: int) -> Prepared:
     """The same for the user's own classifier, from which no column can be taken."""
-    data, pitfalls = _prepared(X, y, groups, seed, is_for_stack=False, keeps_all=False)
+    data, pitfalls = _prepared(X, y, groups, seed, is_for_stack=False)
     notes = []
     if leaks := pitfalls["column"][pitfalls["kind"] == "leak"].tolist():
         notes.append(
@@ -44,7 +45,7 @@ def for_an_estimator(X: Any, y: np.ndarray, groups: Any, seed: int) -> Prepared:
             "column that is unknown when a case is decided, or every figure is too high."
         )
         warnings.warn(notes[0], stacklevel=CALLER)
-        data, pitfalls = _prepared(X, y, groups, seed, is_for_stack=False, keeps_all=True)
+        data, pitfalls = _prepared(X, y, groups, seed, is_for_stack=False, kept=leaks)
     of_checks = [f"For the checks on new rows only: {note}" for note in _notes_on_columns(data)]
     return data, pitfalls, notes + of_checks
 
@@ -100,13 +101,12 @@ def names_of(values: np.ndarray) -> list[str]:
 
 
 def _prepared(
-    X: Any, y: np.ndarray, groups: Any, seed: int, *, is_for_stack: bool, keeps_all: bool
+    X: Any, y: np.ndarray, groups: Any, seed: int, *, is_for_stack: bool, kept: Sequence[str] = ()
 ) -> tuple[Dataset, pd.DataFrame]:
     source, settings = _source(X, y, groups, is_for_stack=is_for_stack)
-    layout = source.layout
-    kept = layout.names if keeps_all else []
-    search = SearchSpec(time=None, independent=False, keep=kept) if layout.has_features else None
-    return prepare_in_memory(source, settings, SettleSpec(None, seed, search))
+    search = SearchSpec(time=None, independent=False, keep=list(kept))
+    settling = SettleSpec(None, seed, search if source.layout.has_features else None)
+    return prepare_in_memory(source, settings, settling)
 
 
 def _source(

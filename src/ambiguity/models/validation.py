@@ -121,11 +121,14 @@ def as_trained_on(data: Dataset, spec: TrainSpec) -> Dataset:
 
 
 def by_site(data: Dataset) -> Dataset | None:
-    """The data set with its sites as the groups, if its training rows have several."""
+    """The data set with its sites as the groups, if it has several."""
     if SITE not in data.rows:
         return None
     sites = data.rows[SITE].replace("", None)
-    return data.with_rows(data.rows.assign(group=sites)) if sites.nunique() > 1 else None
+    # A row that names no site may be of the one that is held out. Earlier rows only ever train.
+    is_usable = sites.notna() | (data.rows.index < Provenance.of(data.facts).earlier_rows)
+    rows = data.rows.assign(group=sites, split=data.rows["split"].where(is_usable))
+    return data.with_rows(rows) if sites.nunique() > 1 else None
 
 
 def accuracy_by_site(data: Dataset, rows: np.ndarray, is_right: np.ndarray) -> list[float]:

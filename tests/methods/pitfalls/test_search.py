@@ -27,8 +27,9 @@ def found(tmp_path):
 @pytest.mark.parametrize("make", planted.DEVELOPMENT, ids=lambda make: make.__name__)
 def test_what_was_planted_is_found_with_both_figures_and_nothing_else(make, tmp_path):
     wanted = planted.DEVELOPMENT[make]
-    rows = 600 * max(1, len(wanted)) ** 2  # one pitfall is noise in the trial of another
-    pitfalls = pitfalls_of(make(problem(0 if wanted else 1, rows)), "outcome", tmp_path)
+    # In the usual problem, the patients' own noise leaves the sites no effect to speak of.
+    drawn = planted.Problem.drawn(3) if len(wanted) > 1 else problem(0 if wanted else 1)
+    pitfalls = pitfalls_of(make(drawn), "outcome", tmp_path)
     assert actions(pitfalls) == wanted
     for pitfall in pitfalls:
         assert pitfall.accuracy_trusting > pitfall.accuracy_guarded - 0.03
@@ -69,6 +70,27 @@ def test_equal_rows_are_copies_only_where_chance_does_not_make_them():
         return len(np.unique(copies.of_rows(table)))
 
     assert [sets(20), sets(5)] == [500, 600]
+
+
+@pytest.mark.parametrize("kind", ["dummies", "total", "age", "many zeros"])
+def test_independent_rows_that_happen_to_be_equal_are_no_copies(found, kind):
+    random = np.random.default_rng(0)
+    items = pd.DataFrame(random.integers(3, size=(800, 4))).add_prefix("item")
+    frame = {
+        "dummies": pd.get_dummies(items.astype("str")) * 1,
+        "total": items.assign(total=items.sum(axis=1)),
+        "age": pd.DataFrame({"age": random.integers(20, 80, 800)}),
+        "many zeros": items.add(random.random((800, 4))).mul(random.random(800) > 0.3, axis=0),
+    }[kind]
+    outcome = frame.iloc[:, 0].rank(pct=True) + random.normal(0, 0.3, 800) > 0.5
+    assert found(frame.assign(outcome=outcome)) == []
+
+
+def test_bands_of_a_feature_are_no_sites(found):
+    frame = problem().plain().filter(["x0", "x1", "x2"])
+    band = pd.qcut(frame["x0"], 5, labels=["tiny", "small", "medium", "large", "huge"])
+    outcome = np.sin(4 * frame["x0"]) > 0
+    assert "group" not in dict(found(frame.assign(band=band.astype("str"), outcome=outcome)))
 
 
 def test_a_full_grid_is_sound_although_its_neighbours_are_alike(found):

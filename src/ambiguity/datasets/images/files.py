@@ -62,6 +62,7 @@ def read(settings: Settings, location: Path) -> Source:
         notes += respellings
     source = from_files(rows, found, settings)
     source.id_column = ID_COLUMN
+    source.facts["is_a_folder"] = location.is_dir()
     if location.is_file():  # the names of folders are text
         source.label_type = type_of_spelling(rows["label"].dropna().unique())
     source.notes += notes + audit.class_notes(rows["label"].dropna().unique().tolist())
@@ -104,6 +105,7 @@ def read_new(settings: Settings, layout: Layout, data: Path | pd.DataFrame) -> S
         depth_notes(found, layout),
         known=known,
         carried=carried,
+        facts={"is_a_folder": isinstance(data, Path) and data.is_dir()},
         id_column=ID_COLUMN,
         unused=unused,
     )

@@ -1,5 +1,8 @@
 """Exact and near-duplicate rows, which leak between folds unless they are kept together."""
 
+import math
+from collections.abc import Iterable
+
 import numpy as np
 import pandas as pd
 from sklearn.neighbors import NearestNeighbors
@@ -11,7 +14,9 @@ NEIGHBOURS = 24
 MOST_COPIES = 12  # near ones, of one row
 JUMP_ALPHA = 1e-3  # the significance level of a jump in a row's distances to its neighbours
 MOST_ROWS = 100_000  # among which near copies are sought; among more, only exact ones are
-BEYOND_CHANCE = 10  # times as many pairs of rows are equal, if they are copies
+LEAST_COLUMNS = 3  # that vary, for equal rows to be copies
+COMMON = 0.05  # the share of the rows from which an equal one is a common case, and no copy
+BEYOND_CHANCE = 10  # copies make so many times as many pairs of equal rows as chance would
 MAX_TFIDF_DISTANCE = 0.3  # squared, between near copies of a text; a cosine of 0.85
 
 
@@ -26,21 +31,26 @@ def of_images(details: np.ndarray, embeddings: np.ndarray | None) -> np.ndarray:
 
 
 def of_rows(table: TrialData) -> np.ndarray:
-    """Return a code for each row, which equal rows share unless chance makes as many equal.
+    """Return a code for each row, which equal rows share unless chance makes them equal.
 
-    Where it does, new rows will equal old ones too. Chance is judged by the rows that are equal in
-    all columns but one, and by how often that one is equal in any two rows.
+    Then new rows will equal old ones too. That is so for a very common row, and where the columns
+    are so coarse that rows which agree in some of them often agree in the rest.
     """
-    hashes = _row_hashes(table)
+    alone = np.arange(len(table))
+    codes = pd.factorize(_hashes(table, table.columns))[0]
+    is_common = np.bincount(codes)[codes] > max(MOST_COPIES, COMMON * len(table))
+    others = table.at(np.flatnonzero(~is_common))
+    hashes = _hashes(others, table.columns)
     equal = _equal_pairs(hashes)
-    for name in table.columns if equal else ():
-        own = _column_hashes(table, name)
-        equal_in_it = _equal_pairs(own) - equal
-        unequal_in_it = len(table) * (len(table) - 1) / 2 - _equal_pairs(own)
-        near_misses = _equal_pairs(hashes - own) - equal
-        if BEYOND_CHANCE * near_misses * equal_in_it > equal * unequal_in_it:
-            return np.arange(len(table))
-    return pd.factorize(hashes)[0]
+    names = [name for name in table.columns if equal and len(pd.unique(others.column(name))) > 1]
+    if len(names) < LEAST_COLUMNS:
+        return alone
+    for part in [names[: len(names) // 2], names[len(names) // 2 :], *([name] for name in names)]:
+        own = _hashes(others, part)
+        odds = (_equal_pairs(own) - equal) / (math.comb(len(others), 2) - _equal_pairs(own))
+        if BEYOND_CHANCE * odds * (_equal_pairs(hashes - own) - equal) > equal:
+            return alone
+    return pd.factorize(np.where(is_common, len(table) + alone, codes))[0]
 
 
 def near_copies(table: TrialData, before: np.ndarray | None) -> tuple[np.ndarray, Outcome] | None:
@@ -48,24 +58,23 @@ def near_copies(table: TrialData, before: np.ndarray | None) -> tuple[np.ndarray
 
     Unlike equal rows, these may be mere neighbours. The groups found `before` stay whole.
     """
-    _, distinct, of_row = np.unique(_row_hashes(table), return_index=True, return_inverse=True)
+    hashes = _hashes(table, table.columns)
+    _, distinct, of_row = np.unique(hashes, return_index=True, return_inverse=True)
     if not NEIGHBOURS < len(distinct) <= MOST_ROWS:
         return None
-    points, distinct_table = table.points[distinct], table.at(distinct)
+    table, before = table.at(distinct), None if before is None else before[distinct]
     # The copies of some rows show whether it is worth finding those of all.
-    seeds = trial.sample_rows(len(distinct))
-    codes = _near_copies(points, distinct_table, seeds)
+    seeds = trial.sample_rows(len(table))
+    codes = _near_copies(table, seeds)
     rows = np.flatnonzero(np.isin(codes, codes[seeds]))
-    if np.mean(np.bincount(codes)[codes[rows]] > 1) < trial.LEAST_DROP:
+    are_few = np.mean(np.bincount(codes)[codes[rows]] > 1) < trial.LEAST_DROP
+    if are_few or trial.holds_out_classes(codes, table.labels):
         return None
     sample = rows[trial.sample_whole_groups(pd.factorize(codes[rows])[0])]
-    kept_whole = None if before is None else before[distinct]
-    outcome = trial.compare_group_folds(
-        distinct_table, trial.merged(codes, kept_whole), kept_whole, rows=sample
+    outcome = trial.compare_group_folds(table, trial.merged(codes, before), before, rows=sample)
+    return (
+        (_near_copies(table, np.arange(len(table)))[of_row], outcome) if outcome.drops() else None
     )
-    if not outcome.drops():
-        return None
-    return _near_copies(points, distinct_table, np.arange(len(distinct)))[of_row], outcome
 
 
 def compare_without_copies(table: TrialData, codes: np.ndarray, is_tested: np.ndarray) -> Outcome:
@@ -79,14 +88,13 @@ def compare_without_copies(table: TrialData, codes: np.ndarray, is_tested: np.nd
     return Outcome(*(trial.out_of_fold_correct(sample, each) for each in folds))[is_tested]
 
 
-def _row_hashes(table: TrialData) -> np.ndarray:
-    return sum((_column_hashes(table, name) for name in table.columns), np.zeros(len(table), "u8"))
-
-
-def _column_hashes(table: TrialData, name: str) -> np.ndarray:
-    """Return hashes (N,) whose sum over some columns is a hash of those."""
-    salt = pd.util.hash_array(np.array([1 + table.columns[name]]))
-    return pd.util.hash_array(pd.util.hash_array(np.nan_to_num(table.column(name), nan=-1)) ^ salt)
+def _hashes(table: TrialData, names: Iterable[str]) -> np.ndarray:
+    """Return a hash (N,) of each row's values in these columns, which is a sum over the columns."""
+    hashes = np.zeros(len(table), np.uint64)
+    for name in names:
+        own = pd.util.hash_array(np.nan_to_num(table.column(name), nan=-1))
+        hashes += pd.util.hash_array(own + np.uint64(table.columns[name]))
+    return hashes
 
 
 def _equal_pairs(hashes: np.ndarray) -> float:
@@ -94,12 +102,13 @@ def _equal_pairs(hashes: np.ndarray) -> float:
     return float(sizes @ (sizes - 1) / 2)
 
 
-def _near_copies(points: np.ndarray, table: TrialData, seeds: np.ndarray) -> np.ndarray:
+def _near_copies(table: TrialData, seeds: np.ndarray) -> np.ndarray:
     """Return a code for each row, which near duplicates share, searching around the `seeds`.
 
     Two rows are linked if each is among the other's neighbours before a significant jump in
     distance. The codes are the connected components of those links.
     """
+    points = table.points
     index = NearestNeighbors(n_neighbors=NEIGHBOURS + 1).fit(points)
     distances, neighbours = index.kneighbors(points[seeds])
     dimension = _intrinsic_dimension(distances[:, 1:])

@@ -17,7 +17,7 @@ FEW_GROUPS = 30  # from this many on, a promise can be made for new groups
 LEAST_SHARED = 0.1  # of the rows, in a group with others
 MOST_MIXED = 0.1  # rows that differ in class from their group, as a share of those by chance
 MIN_PREDICTABILITY = 0.05  # a κ, which is 0 at chance and 1 for a perfect prediction
-MOST_NEAR_MISSES = 1 / 3  # of a numbered group, for each row whose number the features tell
+MOST_NEAR_MISSES = 1 / 3  # rows whose neighbour has the next number, for one with the same
 SCREENED_ROWS = 1000
 MOST_SCREENED = 40  # columns
 MOST_TRIED = 3  # of few values, and as many of many
@@ -43,7 +43,7 @@ class Grouping:
         return self.count < FEW_GROUPS and not self.are_small
 
     def explains(self, near_copies: np.ndarray, labels: np.ndarray) -> bool:
-        """Return whether near copies are mostly just the rows of one group and class."""
+        """Return whether a group's rows of one class form, on average, under two sets of copies."""
         rows = np.bincount(near_copies)[near_copies] > 1
         cells = class_counts(self.codes[rows], labels[rows]).count_nonzero()
         return 2 * cells > len(np.unique(near_copies[rows]))
@@ -53,11 +53,13 @@ def groupings(candidates: Mapping[Key, pd.Series], labels: np.ndarray) -> list[G
     """Return the distinct candidates that can be groups. One that holds out classes cannot."""
     found = {}
     for key, values in candidates.items():
-        is_numeric = pd.api.types.is_numeric_dtype(values)
-        codes, names = pd.factorize(values, sort=is_numeric)
+        codes, names = pd.factorize(values)
         sizes = np.bincount(codes[codes >= 0], minlength=1)
         if len(names) < LEAST_GROUPS or sizes[sizes > 1].sum() < LEAST_SHARED * len(codes):
             continue
+        numbers = pd.to_numeric(names.to_numpy(), errors="coerce")  # ignored columns come as text
+        if is_numeric := not pd.isna(numbers).any():
+            codes = np.append(numbers.argsort().argsort(), -1)[codes]
         codes[codes < 0] = len(names) + np.arange(np.sum(codes < 0))
         content = hash(pd.factorize(codes)[0].tobytes())
         if content not in found and not trial.holds_out_classes(codes, labels):
@@ -105,14 +107,29 @@ def confirmed(
     Small pure groups by a column that is no feature are plainly not independent rows, and to hold
     them out costs nothing. So they need no drop.
     """
-    name = suspect.key.column
-    groups = suspect.codes if suspect.are_few else trial.merged(suspect.codes, before)
-    outcome = trial.compare_group_folds(table.without([name]), groups, before)
-    if suspect.are_small and name not in features:
-        is_confirmed = suspect.is_pure or outcome.drops()
+    others = table.without([suspect.key.column])
+    if suspect.are_few:  # a row that lacks the value may be of the group that is held out
+        named = np.flatnonzero(suspect.codes < suspect.count)
+        rows = named[trial.sample_whole_groups(suspect.codes[named])]
+        outcome = trial.compare_group_folds(others, suspect.codes, before, rows=rows)
     else:
-        is_confirmed = outcome.drops(trial.LARGE_DROP)
-    return outcome if is_confirmed and len(outcome.guarded) else None
+        outcome = trial.compare_group_folds(others, trial.merged(suspect.codes, before), before)
+    if suspect.are_small and suspect.key.column not in features:
+        is_confirmed = len(outcome.guarded) > 0 and (suspect.is_pure or outcome.drops())
+    else:
+        is_confirmed = outcome.drops(trial.LARGE_DROP) and not _are_bands(others, suspect)
+    return outcome if is_confirmed else None
+
+
+def _are_bands(table: TrialData, suspect: Grouping) -> bool:
+    """Return whether the groups merely cut one feature into ranges, as age groups do."""
+    rows = trial.sample_rows(len(table))
+    rows = rows[suspect.codes[rows] < suspect.count]
+    by_group = pd.DataFrame(table.values[rows][:, list(table.columns.values())]).groupby(
+        suspect.codes[rows]
+    )
+    lows, highs = (np.sort(by_group.agg(end), axis=0) for end in ("min", "max"))
+    return bool(np.any((lows[1:] >= highs[:-1]).all(axis=0) & ((highs > lows).mean(axis=0) > 0.5)))
 
 
 def _is_pure(groups: np.ndarray, labels: np.ndarray) -> bool:
@@ -124,9 +141,10 @@ def _is_pure(groups: np.ndarray, labels: np.ndarray) -> bool:
 
 
 def _is_a_measurement(ranks: np.ndarray, nearest: np.ndarray) -> bool:
-    """Return whether a row's nearest neighbour often has the next number, unlike a numbered site's.
+    """Return whether a number is rather a rounded measurement than a group's name.
 
-    Both hits and near misses count beyond what the values' shares would give.
+    Then a row's nearest neighbour has the next number nearly as often as the same one. Both are
+    counted beyond what chance would give.
     """
     shares = np.bincount(ranks, minlength=3) / len(ranks)
     shares_beside = np.convolve(shares, [1, 0, 1], "same")[ranks]

@@ -162,9 +162,10 @@ def _class_of_flagged(flags: np.ndarray, labels: np.ndarray) -> int | None:
 
 
 def _gaps_tell_the_class(is_empty: np.ndarray, labels: np.ndarray) -> bool:
-    """For the commonest class, most of its rows must lack the value.
+    """Return whether the rows that lack a value are nearly all of one class.
 
-    Otherwise the column is like a test that some of the healthy did not need, which says little.
+    If that is the commonest class, most of its rows must lack it. Otherwise the column is like a
+    test that some of the healthy did not need, which says little.
     """
     majority = _class_of_flagged(is_empty, labels)
     if majority is None:

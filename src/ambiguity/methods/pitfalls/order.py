@@ -27,7 +27,7 @@ def confirmed_blocks(
 ) -> tuple[np.ndarray, Outcome] | None:
     """Return blocks of neighbouring rows and their trial, if holding them out lowers the accuracy.
 
-    The blocks are as short as the autocorrelation allows, unless one to a fold does worse still.
+    The blocks are as short as the autocorrelation allows, unless five long ones do worse still.
     They are cut within each of the `sites`, and the groups found `before` stay whole.
     """
     order = np.arange(len(table))

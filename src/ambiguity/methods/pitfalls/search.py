@@ -19,8 +19,9 @@ MOST_TIMES = 2  # that get a trial
 MIN_Z_SCORE_OF_DATE = 2  # lower, as a table has few dates and they often matter
 
 # A "group" is held out. A "site" is one of a few groups that recur, so new cases may be of either a
-# known or a new one. "Gaps" are a leak that only a column's missing values make.
-Kind = Literal["leak", "gaps", "strong", "group", "site", "order", "time", "copies"]
+# known or a new one. "Gaps" are a leak that only a column's missing values make. "Names" are an
+# order that only sorting files by name makes, which is reported and not acted on.
+Kind = Literal["leak", "gaps", "strong", "group", "site", "order", "names", "time", "copies"]
 
 
 @dataclass(frozen=True)
@@ -45,7 +46,9 @@ class Clues:
     groups: np.ndarray | None = None  # as the user gave them
     time: str | None = None  # the one of `dates` that the user named
     independent: bool = False
+    may_recur: bool = True  # false where a given test set shows that new groups are meant
     has_columns: bool = True  # unlike pixels and embeddings, whose features mean nothing alone
+    has_own_order: bool = True  # unlike the files of a folder, which we sort by name
 
 
 @dataclass
@@ -79,7 +82,7 @@ def search(table: TrialData, clues: Clues) -> Guards:
     if can_try and seeks_dependence:
         _find_groups(guards, clues, features={*table.columns, *table.sketches})
         if not (guards.group or clues.time):
-            _find_order(guards)
+            _find_order(guards, clues)
     if can_try and (seeks_dependence or clues.time):
         _find_time(guards, clues)
     if clues.time and guards.times is None:
@@ -110,7 +113,7 @@ def _find_groups(guards: Guards, clues: Clues, features: Collection[str]) -> Non
         return trial.merged(near[0], guards.groups)
 
     for are_few in (False, True):
-        candidates = [each for each in found if each.are_few == are_few]
+        candidates = [each for each in found if each.are_few == are_few and not guards.site]
         tried = [
             (suspect, outcome)
             for suspect in groups.suspects(guards.table, candidates, features, guards.groups)
@@ -120,20 +123,33 @@ def _find_groups(guards: Guards, clues: Clues, features: Collection[str]) -> Non
             # Of a person and their visit, which do about the same, the person is the safer choice.
             worst = max(outcome.drop for _, outcome in tried)
             near_worst = [each for each in tried if each[1].drop > worst - trial.LEAST_DROP]
-            _use_grouping(guards, *min(near_worst, key=lambda each: each[0].count))
+            grouping, outcome = min(near_worst, key=lambda each: each[0].count)
+            may_recur = clues.may_recur and _may_recur(guards, grouping, outcome, features)
+            _use_grouping(guards, grouping, outcome, may_recur=may_recur)
     named = filter(None, [guards.group, guards.site])
     if near and not any(each.explains(near[0], labels) for each in named):
         guards.keep_whole(near[0], Finding("copies", None, near[1]))
 
 
-def _use_grouping(guards: Guards, grouping: Grouping, outcome: Outcome) -> None:
-    """A few groups recur, unless each has one class: nobody asks for a known patient's diagnosis.
+def _may_recur(
+    guards: Guards, grouping: Grouping, outcome: Outcome, features: Collection[str]
+) -> bool:
+    """Return whether new cases may well be of the known groups.
 
-    But where new ones can only be guessed, they may be kinds of a class, and get both figures.
+    That is so for a few groups, and for the common values of a feature. But a group of one class
+    needs no prediction once it is known, so a few such groups are held out. The exception is where
+    a new one can only be guessed, as they may then be the kinds of which a class consists.
     """
+    labels = guards.table.labels
+    if grouping.is_pure:
+        return grouping.are_few and bool(guards.group or not outcome.beats_guessing(labels))
+    are_common = len(labels) >= trial.LEAST_GROUP_ROWS * grouping.count
+    return grouping.are_few or (are_common and grouping.key.column in features)
+
+
+def _use_grouping(guards: Guards, grouping: Grouping, outcome: Outcome, *, may_recur: bool) -> None:
     column, stem = grouping.key
-    is_only_of_new = grouping.is_pure and outcome.beats_guessing(guards.table.labels)
-    if grouping.are_few and not (is_only_of_new and guards.group is None):
+    if may_recur:
         guards.site = grouping
         guards.findings.append(Finding("site", column, outcome, stem))
     else:
@@ -142,11 +158,12 @@ def _use_grouping(guards: Guards, grouping: Grouping, outcome: Outcome) -> None:
         guards.keep_whole(grouping.codes, Finding("group", column, outcome, stem))
 
 
-def _find_order(guards: Guards) -> None:
+def _find_order(guards: Guards, clues: Clues) -> None:
     sites = guards.site.codes if guards.site else None
     if found := order.confirmed_blocks(guards.table, guards.groups, sites):
-        guards.groups, outcome = found
-        guards.findings.append(Finding("order", None, outcome))
+        blocks, outcome = found
+        guards.groups = blocks if clues.has_own_order else guards.groups
+        guards.findings.append(Finding("order" if clues.has_own_order else "names", None, outcome))
 
 
 def _find_time(guards: Guards, clues: Clues) -> None:
