@@ -7,12 +7,16 @@ import argparse
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+import pandas as pd
+
 from ambiguity import Results
+from ambiguity.methods.referral.cases import USUAL_RISK
+from ambiguity.methods.scoring.evaluation import ranking
 from benchmarks.commands import measure_run
 from benchmarks.suite.markdown import markdown
 from benchmarks.tables import TABLES
 
-FIGURES = ["accuracy", "accepted", "accepted_error", "worst class", "on average"]
+FIGURES = ["accuracy", "accepted", "accepted_error", "worst class", "on average", "hindsight"]
 
 
 def config(folder: Path, names: list[str], *, protects: bool) -> dict:
@@ -22,6 +26,12 @@ def config(folder: Path, names: list[str], *, protects: bool) -> dict:
     ]
     studies = [{"dataset": name, "model": "stack", "protect_classes": protects} for name in names]
     return {"datasets": datasets, "uncertainty": studies}
+
+
+def in_hindsight(rows: pd.DataFrame) -> float:
+    """The largest share that a threshold on doubt accepts at the risk, if it knows the labels."""
+    shares, errors = ranking(rows["doubt"].to_numpy(), rows["correct"].to_numpy()).risk_coverage()
+    return shares[errors <= USUAL_RISK].max(initial=0)
 
 
 def main() -> None:
@@ -40,7 +50,10 @@ def main() -> None:
             classes = Results(out).table("classes").groupby("dataset")
             runs["worst class"] = classes["missed"].max()
             runs["unprotected"] = classes["protected"].size() - classes["protected"].sum()
-            points = Results(out).table("operating_points").query("on_average and risk == 0.05")
+            points = Results(out).table("operating_points")
+            points = points[points["on_average"] & (points["risk"] == USUAL_RISK)]
+            predictions = Results(out).table("predictions").groupby("dataset")
+            runs["hindsight"] = predictions[["doubt", "correct"]].apply(in_hindsight)
             runs["on average"] = points.set_index("dataset")["accepted"]
             print("By default" if protects else "With the overall risk only")
             print(markdown(runs[["basis", "unprotected", *FIGURES]].reset_index()))
