@@ -4,8 +4,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from ambiguity import referral_threshold
 from ambiguity.datasets.dataset import Dataset
+from ambiguity.methods.referral.cases import Cases
+from ambiguity.methods.referral.threshold import safe_threshold
 from ambiguity.models.trained import Trained
 from ambiguity.models.validation import as_trained_on
 
@@ -89,7 +90,9 @@ def test_every_given_row_calibrates_unless_a_split_is_set_aside(clinic, table, s
     )
     run, rows = run_of(results), results.table("predictions")
     setting = rows[rows["split"].isin(calibrating)]
-    expected = referral_threshold(setting[run["referral_score"]], setting["correct"], risk=0.1)
+    cases = Cases.of(setting[run["referral_score"]], setting["correct"])
+    expected = safe_threshold(cases, risk=0.1, alpha=0.05)
+    assert expected > 0
     assert (run["threshold"], run["basis"]) == (expected, "held-out")
     assert run["accepted"] == pytest.approx(1 - rows["refer"].mean())
     assert run["accepted_error"] == pytest.approx(1 - rows["correct"][~rows["refer"]].mean())
