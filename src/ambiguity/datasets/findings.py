@@ -92,7 +92,7 @@ def described(finding: "Finding", found: Found, groups: int, *, is_asked: bool) 
         case "names":
             note = (
                 "Files with neighbouring names are alike. Are they of one person or object?"
-                f"{_trial(outcome, 'of shuffled files', 'of new blocks of them')} If they are, list "
+                f"{_trial(outcome, 'of shuffled files', 'of new blocks of them')} If so, list "
                 "the files in a table with a column for that, and name it with `--group`."
             )
         case "copies":
