@@ -314,7 +314,8 @@ def _calibrating_on_training_rows() -> AbstractContextManager:
 
     def in_sample(features: np.ndarray, *arguments: object, **options: object) -> tuple:
         stack, _ = fit_stack(features, *arguments, **options)
-        return stack, stack.passes(features)
+        blocks = [(stack, block) for block in stack.log_ratios(features)]
+        return stack, fitting.OutOfFold(np.arange(len(features)), blocks)
 
     return patch.object(fitting, "fit_stack", in_sample)
 

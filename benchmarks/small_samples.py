@@ -22,8 +22,7 @@ RISK = 0.05
 MOST_NEW = 12_000
 
 
-def answers(passes: np.ndarray, labels: np.ndarray) -> Answers:
-    mean = passes.mean(axis=1, dtype=float)
+def answers(mean: np.ndarray, labels: np.ndarray) -> Answers:
     doubt = 1 - mean.max(axis=1)
     classes = [str(label) for label in range(mean.shape[1])]
     return Answers(classes, mean, mean.argmax(axis=1), labels, np.where(doubt > 0.5, np.inf, doubt))
@@ -47,8 +46,8 @@ def trials(folder: Path, name: str, rows: int, draws: int) -> Iterator[dict]:
         stack, out_of_fold = fit_stack(
             features[old], labels[old], classes=labels.max() + 1, categorical=categorical, seed=seed
         )
-        seen = answers(out_of_fold, labels[old])
-        unseen = answers(stack.passes(features[new]), labels[new])
+        seen = answers(out_of_fold.probabilities(), labels[old])
+        unseen = answers(stack.probabilities(features[new]), labels[new])
         for rule, protects in [("default", True), ("overall only", False)]:
             bounds = safe_bounds(seen, Risk.of(RISK, protects_classes=protects))
             yield {"rule": rule, "rows": rows, "table": name} | outcome(bounds, unseen)

@@ -55,7 +55,7 @@ def stack(table: pd.DataFrame, labels: np.ndarray, train: np.ndarray) -> Predict
     features, categorical = as_features(table)
     classes = labels.max() + 1
     model, _ = fit_stack(features[train], labels[train], classes=classes, categorical=categorical)
-    return lambda rows: model.passes(features[rows]).mean(axis=1)
+    return lambda rows: model.probabilities(features[rows])
 
 
 def peer(make: Callable) -> Method:

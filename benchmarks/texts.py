@@ -67,14 +67,14 @@ def ours(texts: pd.DataFrame, vectors: np.ndarray | None, labels: np.ndarray, ol
         embedded=features.shape[1] - lengths.shape[1],
     )
     row = {"seconds": time.process_time() - started}
-    new = answers(stack.passes(features[old:], as_columns(texts[old:])), labels[old:])
+    new = answers(stack.probabilities(features[old:], as_columns(texts[old:])), labels[old:])
     is_known = new.labels >= 0
     row["accuracy"] = np.mean(~new.wrong[is_known])
     seen, unseen = (None, None) if vectors is None else np.split(vectors, [old])
     topics = Topics.fit(joined(texts[:old]), seen, groups=None)
     is_unfamiliar = topics.reasons(joined(texts[old:]), unseen) != ""
     is_referred = is_unfamiliar | ~safe_bounds(
-        answers(out_of_fold, labels[:old]), Risk.of(0.05)
+        answers(out_of_fold.probabilities(), labels[:old]), Risk.of(0.05)
     ).accepts(new)
     for name, rows in {"known": is_known, "strangers": ~is_known}.items():
         if rows.any():

@@ -123,8 +123,8 @@ def _out_of_fold(stack: Stack, train_rows: np.ndarray) -> Predict:
         probabilities = np.empty((len(asked), len(stack.known)))
         for fold in np.unique(asked):
             own = rows.at(np.flatnonzero(asked == fold))
-            probabilities[asked == fold] = (
-                by_fold[fold].passes(own.inputs, own.texts.T.tolist()).mean(axis=1)
+            probabilities[asked == fold] = by_fold[fold].probabilities(
+                own.inputs, own.texts.T.tolist()
             )
         return probabilities
 

@@ -97,7 +97,7 @@ def _add_sampling(
     plan: Plan, run: Run, key: str, *, model: str, dataset: str, splits: list[str]
 ) -> str:
     """The file that the job writes. `model` is the key of the job that trains it."""
-    kept_classes = None if run.kind.passes == "own" else run.study.kept_classes
+    kept_classes = None if run.kind.reads_given else run.study.kept_classes
     spec = SampleSpec(splits, run.passes, kept_classes, dataset != run.variant.dataset, run.seed)
     inputs = {"model": paths.MODEL.format(key=model), "dataset": plan.dataset(dataset)}
     imports = [run.kind.passing_module]

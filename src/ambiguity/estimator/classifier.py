@@ -35,7 +35,7 @@ from ambiguity.estimator.wrapping import Wrapped, cross_predict, fitted_clone
 from ambiguity.methods.folds import FOLDS
 from ambiguity.methods.referral.cases import Risk
 from ambiguity.methods.scoring.scores import suitable_bins
-from ambiguity.methods.stack.fitting import PASSES
+from ambiguity.methods.stack.passes import PASSES
 from ambiguity.models import fitting
 from ambiguity.models.samples import draw_samples
 from ambiguity.models.specs import ModelSpec, SampleSpec, TrainSpec

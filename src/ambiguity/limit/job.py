@@ -83,12 +83,14 @@ def estimate(
 
 def _cross_fitted(model: Path, held_out: Path, data: Dataset, rows: pd.Index) -> CrossFitted | None:
     """None unless the run's stack has learnt from just these rows, as the study reads them."""
-    batches = list(read_samples(held_out))
-    if data.layout.is_image or not np.array_equal(np.hstack([own for own, _ in batches]), rows):
-        return None
     trained = Trained.load(model)
-    means = np.vstack([samples.mean for _, samples in batches])
-    return CrossFitted(trained.arrays["folds"], pd.DataFrame(means, columns=trained.classes))
+    means = pd.concat(
+        pd.DataFrame(samples.mean, own, trained.classes, copy=True)
+        for own, samples in read_samples(held_out)
+    ).sort_index()
+    if data.layout.is_image or not means.index.equals(rows):
+        return None
+    return CrossFitted(trained.arrays["folds"], means.reset_index(drop=True))
 
 
 def _sampled(rows: pd.DataFrame, most: int | None, seed: int) -> pd.DataFrame:

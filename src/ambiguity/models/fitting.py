@@ -1,5 +1,6 @@
 """Fitting a predictor: what each kind is given and gives back, and the job that stores it."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from importlib import import_module
 from pathlib import Path
@@ -59,10 +60,11 @@ class HeldOut:
     """Passes for train and validation rows, each from a part of the model that never saw it."""
 
     rows: np.ndarray  # (N,) their indices in the data set
-    passes: np.ndarray  # (N, T, K)
+    passes: Iterable[np.ndarray]  # blocks (n, T, K), which may be read only once
+    kept_classes: int | None = None
 
     def samples(self) -> Samples:
-        return condensed([self.passes], self.rows, keep=None)
+        return condensed(self.passes, self.rows, self.kept_classes)
 
 
 @dataclass(frozen=True)

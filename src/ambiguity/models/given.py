@@ -33,7 +33,7 @@ def fit(training: Training) -> Fitted:
     facts = Facts(_with_one_pattern(data.settings, pattern))
     trained = Trained(arrays, data.layout, given.classes, training.spec, facts)
     rows = data.split("train", "validation")
-    return Fitted(trained, HeldOut(rows, _passes(given.at(rows), trained.classes, arrays)))
+    return Fitted(trained, HeldOut(rows, [_passes(given.at(rows), trained.classes, arrays)]))
 
 
 def _with_one_pattern(settings: dict[str, Any], pattern: str | None) -> dict[str, Any]:

@@ -13,6 +13,7 @@ from ambiguity.models.importance import column_importances, unused_ranges
 from ambiguity.models.trained import Facts, Request, Trained
 
 BLOCK_ROWS = 50_000
+KEPT_CLASSES = 16  # the leading ones, whose passes are stored, as by default for a network
 
 
 def fit(training: Training) -> Fitted:
@@ -39,12 +40,13 @@ def fit(training: Training) -> Fitted:
     )
     device = "cuda" if training.device.startswith("cuda") else "cpu"
     facts = Facts(data.settings, train_size=len(rows), trained_on=device)
-    importances = column_importances(data, rows, out_of_fold.mean(axis=1))
+    importances = column_importances(data, rows, out_of_fold.probabilities())
     unused = unused_ranges(data, rows, importances)
     trained = Trained(
         stack.to_arrays(), data.layout, data.classes, training.spec, facts, unused=unused
     )
-    return Fitted(trained, HeldOut(rows, out_of_fold))
+    held_out = HeldOut(rows[out_of_fold.rows], out_of_fold.pass_blocks(), KEPT_CLASSES)
+    return Fitted(trained, held_out)
 
 
 class Predictor:
@@ -55,4 +57,5 @@ class Predictor:
     def passes(self, request: Request) -> Iterator[np.ndarray]:
         for start in range(0, len(request.inputs), self._block_rows):
             rows = slice(start, start + self._block_rows)
-            yield self._stack.passes(request.inputs[rows], [each[rows] for each in request.texts])
+            texts = [each[rows] for each in request.texts]
+            yield from self._stack.pass_blocks(request.inputs[rows], texts)

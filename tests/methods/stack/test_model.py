@@ -10,10 +10,11 @@ from sklearn.discriminant_analysis import QuadraticDiscriminantAnalysis
 from sklearn.feature_extraction.text import TfidfVectorizer
 
 from ambiguity.methods.stack.fitted import Forest
-from ambiguity.methods.stack.fitting import PASSES, fit_stack
+from ambiguity.methods.stack.fitting import fit_stack
 from ambiguity.methods.stack.folds import split_into_folds
 from ambiguity.methods.stack.learners import fit_committees
 from ambiguity.methods.stack.model import Stack
+from ambiguity.methods.stack.passes import PASSES
 from ambiguity.methods.stack.tokens import CHARACTERS, WORDS, Vocabulary, count_tokens
 from benchmarks import holes
 
@@ -26,6 +27,11 @@ def patients(rows, seed):
     chance = expit(3 * dose + 3 * (site == 2))
     noise[random.random(rows) < 0.2] = np.nan
     return np.column_stack([dose, noise, site]), (random.random(rows) < chance).astype(int), chance
+
+
+def all_passes(out_of_fold):
+    """Return them in the order in which the rows were given."""
+    return np.concatenate(list(out_of_fold.pass_blocks()))[np.argsort(out_of_fold.rows)]
 
 
 @pytest.fixture(scope="module")
@@ -43,12 +49,17 @@ def test_the_mean_of_the_passes_is_the_true_posterior_despite_missing_values_and
     assert passes.sum(axis=2) == pytest.approx(1)
     assert not passes[:, :, 2].any()  # a class without rows
     assert np.abs(passes[:, :, 1].mean(axis=1) - chance).mean() < 0.05
-    assert np.abs(out_of_fold[:, :, 1].mean(axis=1) - patients(1200, seed=0)[2]).mean() < 0.05
+    held_out = all_passes(out_of_fold).mean(axis=1, dtype=float)
+    assert np.abs(held_out[:, 1] - patients(1200, seed=0)[2]).mean() < 0.05
+    assert held_out == pytest.approx(out_of_fold.probabilities(), abs=1e-6)
+    assert passes.mean(axis=1, dtype=float) == pytest.approx(
+        stack.probabilities(features), abs=1e-6
+    )
 
 
 def test_members_differ_on_new_rows_and_out_of_fold(fitted):
     stack, out_of_fold = fitted
-    for passes in (stack.passes(patients(50, seed=1)[0]), out_of_fold):
+    for passes in (stack.passes(patients(50, seed=1)[0]), all_passes(out_of_fold)):
         assert np.median(passes[:, :, 1].std(axis=1)) > 1e-4
 
 
@@ -107,7 +118,7 @@ def test_out_of_fold_passes_cannot_recognise_a_group():
     groups = np.arange(120).repeat(4)
     features = random.normal(size=(120, 3))[groups]
     labels = groups % 2
-    _, passes = fit_stack(features, labels, classes=2, groups=groups)
+    passes = all_passes(fit_stack(features, labels, classes=2, groups=groups)[1])
     assert np.mean(passes.mean(axis=1).argmax(axis=1) == labels) == pytest.approx(0.5, abs=0.15)
 
 
@@ -124,7 +135,8 @@ def test_out_of_fold_passes_cannot_recognise_a_group():
 def test_the_least_data_still_gives_probabilities(labels, groups):
     features = np.column_stack([labels, np.full(len(labels), np.nan), np.ones(len(labels))])
     stack, out_of_fold = fit_stack(features, labels, classes=250, categorical=[2], groups=groups)
-    for passes in (out_of_fold, Stack.from_arrays(stack.to_arrays()).passes(features)):
+    stored = Stack.from_arrays(stack.to_arrays())
+    for passes in (all_passes(out_of_fold), stored.passes(features)):
         assert passes.shape == (len(labels), PASSES, 250)
         assert passes.sum(axis=2) == pytest.approx(1)
 

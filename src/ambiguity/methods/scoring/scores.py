@@ -13,6 +13,7 @@ import pandas as pd
 
 from ambiguity.arrays import as_array
 from ambiguity.methods.scoring.condensed import (
+    BLOCK,
     Condensed,
     by_falling_mean,
     checked_blocks,
@@ -42,9 +43,14 @@ def _bc(samples: Condensed, bins: int) -> np.ndarray:
 
 
 def _bc_max(samples: Condensed, bins: int) -> np.ndarray:
-    first, *rivals = samples.passes.swapaxes(0, 1)  # each (N, T)
-    counts = histograms(first, bins)
-    return np.max([overlap(counts, histograms(rival, bins)) for rival in rivals], axis=0)
+    rows, classes, passes = samples.passes.shape
+    step = max(1, BLOCK // (rows * bins))  # rivals at a time
+    first = histograms(samples.passes[:, 0], bins)[:, None]
+    overlaps = []
+    for start in range(1, classes, step):
+        rivals = histograms(samples.passes[:, start : start + step].reshape(-1, passes), bins)
+        overlaps.append(overlap(first, rivals.reshape(rows, -1, bins)))
+    return np.hstack(overlaps).max(axis=1)
 
 
 def _bc_gaussian(samples: Condensed, bins: int) -> np.ndarray:
@@ -161,7 +167,7 @@ def histograms(probabilities: np.ndarray, bins: int) -> np.ndarray:
 def overlap(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     """Bhattacharyya coefficient of two histograms per sample: 0 apart, 1 identical."""
     passes = first[0].sum()
-    return np.sqrt(first * second).sum(axis=1) / passes
+    return np.sqrt(first * second).sum(axis=-1) / passes
 
 
 def gaussian_overlap(first: np.ndarray, second: np.ndarray) -> np.ndarray:

@@ -274,11 +274,15 @@ class Pooling:
     noise: np.ndarray  # one number
     priors: np.ndarray  # (K,)
 
-    def probabilities(self, log_ratios: np.ndarray, offsets: np.ndarray | float = 0) -> np.ndarray:
-        """Return (N, K) from log ratios (learners, K, N), with `offsets` added to the logits."""
-        logits = (
-            self.biases + np.log(self.priors) + weighted_sum(self.weights, log_ratios) + offsets
-        )
+    def probabilities(self, log_ratios: np.ndarray) -> np.ndarray:
+        """Return (N, K) from log ratios (learners, K, N)."""
+        return self.softmax(self.logits(log_ratios))
+
+    def logits(self, log_ratios: np.ndarray) -> np.ndarray:
+        return self.biases + np.log(self.priors) + weighted_sum(self.weights, log_ratios)
+
+    def softmax(self, logits: np.ndarray) -> np.ndarray:
+        """Return the probabilities (N, K) for these logits, with the label noise."""
         odds = np.exp(logits - logits.max(axis=1, keepdims=True))
         return (1 - self.noise) * odds / odds.sum(axis=1, keepdims=True) + self.noise * self.priors
 

@@ -1,20 +1,37 @@
 """Fit a stack, and predict each of its rows by learners and weights that have not seen it."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from ambiguity.checks import InputError
-from ambiguity.methods.stack.fitted import Committee, Pooling
+from ambiguity.methods.stack.fitted import Committee
 from ambiguity.methods.stack.folds import split_into_folds
 from ambiguity.methods.stack.learners import fit_committees, out_of_fold_log_ratios
-from ambiguity.methods.stack.model import Stack, as_table, centred
+from ambiguity.methods.stack.model import ByFold, Stack, as_table
+from ambiguity.methods.stack.passes import draw_departures
 from ambiguity.methods.stack.pooling import fit_pooling, pooling_rows
 from ambiguity.methods.stack.tokens import Texts
 
-PASSES = 10
+
+@dataclass(frozen=True)
+class OutOfFold:
+    """The training rows' predictions. Their passes are too many to keep, and are drawn later."""
+
+    rows: np.ndarray  # (N,) the order in which they come, which is fold after fold
+    blocks: list[tuple[Stack, ByFold]]  # a stack that has not seen the rows, and its log ratios
+
+    def probabilities(self) -> np.ndarray:
+        """Return (N, classes), in the order in which the rows were given."""
+        parts = [stack.probabilities_of(log_ratios) for stack, log_ratios in self.blocks]
+        return np.concatenate(parts)[np.argsort(self.rows)]
+
+    def pass_blocks(self) -> Iterator[np.ndarray]:
+        """Yield blocks (n, passes, classes), in the order of `rows`."""
+        for stack, log_ratios in self.blocks:
+            yield from stack.passes_of(log_ratios)
 
 
 def fit_stack(
@@ -29,8 +46,8 @@ def fit_stack(
     groups: Any = None,
     seed: int = 0,
     device: str = "cpu",
-) -> tuple[Stack, np.ndarray]:
-    """Return a stack for `features` (N, D), and their out-of-fold passes (N, PASSES, classes).
+) -> tuple[Stack, OutOfFold]:
+    """Return a stack for `features` (N, D), and their out-of-fold predictions.
 
     NaN is a missing value, and the `categorical` columns hold the indices of categories. `labels`
     are codes below `classes`. A row's out-of-fold passes come from learners that saw neither it
@@ -61,35 +78,22 @@ def fit_stack(
             pretrained_sample_size=data.pretrained_sample_size,
         )
         kept = pooling.weights > 0
-        pooling = replace(pooling, weights=pooling.weights[kept])
-        pruned = tuple(committee.pruned(kept) for committee in committees)
-        return Stack(pruned, _members(pooling, seed), known, pooling, data.tokenised)
+        return Stack(
+            committees=tuple(committee.pruned(kept) for committee in committees),
+            known=known,
+            pooling=replace(pooling, weights=pooling.weights[kept]),
+            departures=draw_departures(pooling.weights, seed)[:, kept],
+            tokenised=data.tokenised,
+        )
 
     whole = pooled(committees, among=np.ones(len(rows), bool))
-    out_of_fold = np.empty((len(features), PASSES, classes), np.float32)
+    blocks = []
     for fold, committee in enumerate(committees):
-        held_out = data.fold == fold
-        inputs = data.inputs(held_out)
-        cross_fitted = pooled([committee], among=data.fold[rows] != fold)
-        # The members are those that new rows meet, or a threshold on their spread would not hold.
-        spread = replace(whole, committees=(whole.committees[fold],)).passes_of(*inputs)
-        mean = cross_fitted.passes_of(*inputs).mean(axis=1)
-        out_of_fold[held_out] = centred(spread, mean)
+        stack = pooled([committee], among=data.fold[rows] != fold)
+        if not np.any(whole.departures):
+            # New rows' passes will not differ, so a threshold on any spread would let all pass.
+            stack = replace(stack, departures=np.zeros_like(stack.departures))
+        held_out = stack.log_ratios_of(*data.inputs(data.fold == fold))
+        blocks += [(stack, block) for block in held_out]
+    out_of_fold = OutOfFold(np.argsort(data.fold, kind="stable"), blocks)
     return replace(whole, folds=data.fold.astype(np.int8)), out_of_fold
-
-
-def _members(pooling: Pooling, seed: int) -> tuple[Pooling, ...]:
-    """Return antithetic pairs of poolings, each of which relies on a random half of the learners.
-
-    They differ where those disagree. Each keeps the total weight, and a pair's mean is `pooling`.
-    """
-    weights = pooling.weights
-    if not len(weights):
-        return (pooling,) * PASSES
-    random = np.random.default_rng(seed)
-    members = []
-    for _ in range(PASSES // 2):
-        sides = random.permutation(np.resize([1.0, -1.0], len(weights)))
-        shift = weights * (sides - np.average(sides, weights=weights))
-        members += [replace(pooling, weights=weights + sign * shift) for sign in (1, -1)]
-    return tuple(members)

@@ -1,7 +1,7 @@
 """The stack as a model to keep: fitted once, stored as plain arrays, and applied to new rows."""
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import MISSING, Field, dataclass, fields
 from types import NoneType, UnionType
 from typing import Any, Self, get_args, get_origin
@@ -11,13 +11,14 @@ from scipy import sparse
 
 from ambiguity.methods.encoding import Encoding, TargetEncoding
 from ambiguity.methods.stack import fitted, steps
-from ambiguity.methods.stack.fitted import Committee, Pooling, weighted_sum
+from ambiguity.methods.stack.fitted import Committee, Pooling
+from ambiguity.methods.stack.passes import pooled_passes
+from ambiguity.methods.stack.passes_format_3 import member_passes
 from ambiguity.methods.stack.tokens import Texts, Vocabulary, count_tokens
 
 BLOCK_VALUES = 200_000  # rows × classes that are predicted at a time
 LEAST_BLOCK_ROWS = 256
-HASH_STEPS_PER_LOGIT = 20
-CENTRING_ITERATIONS = 8
+PASS_VALUES = 1 << 18  # rows × passes × classes that are drawn at a time, and so stay in cache
 
 KINDS = {
     "selection": steps.Selection,
@@ -46,54 +47,72 @@ STORED_FIELDS = {  # those that a stored stack names otherwise than the code
 }
 
 
+ByFold = Sequence[np.ndarray]  # the log ratios (learners, K, N) of each committee
+
+
 @dataclass(frozen=True)
 class Stack:
-    """Predicts the mean logits of all folds, from which each pass departs as in a single fold.
-
-    So a new row's passes spread as those of a training row, which only one fold may predict.
-    """
+    """Predicts by the mean logits of all folds. What it gives a row depends on that row alone."""
 
     committees: tuple[Committee, ...]
-    members: tuple[Pooling, ...]
     known: np.ndarray  # (classes,), true for those that had rows; the others have probability 0
-    pooling: Pooling | None = None  # of the mean prediction; format 2 has none
+    pooling: Pooling | None = None  # format 2 has none
+    departures: np.ndarray | None = None  # (passes, learners), from the weights of `pooling`
     tokenised: np.ndarray | None = None  # the columns of categories that are tokens too
     folds: np.ndarray | None = None  # for each training row, the committee that has not seen it
+    members: tuple[Pooling, ...] = ()  # which formats 2 and 3 have in place of `departures`
+
+    def probabilities(self, features: Any, texts: Texts = ()) -> np.ndarray:
+        """Return (N, classes), which is the mean of the passes but does not draw them."""
+        return np.concatenate(list(map(self.probabilities_of, self.log_ratios(features, texts))))
 
     def passes(self, features: Any, texts: Texts = ()) -> np.ndarray:
-        """Return float32 probabilities (N, members, classes), whose mean is the stack's.
+        """Return float32 probabilities (N, passes, classes), all at once."""
+        return np.concatenate(list(self.pass_blocks(features, texts)))
 
-        A row's passes depend on that row alone.
-        """
+    def pass_blocks(self, features: Any, texts: Texts = ()) -> Iterator[np.ndarray]:
+        """Yield the passes of a few rows at a time."""
+        for by_fold in self.log_ratios(features, texts):
+            yield from self.passes_of(by_fold)
+
+    def log_ratios(self, features: Any, texts: Texts = ()) -> Iterator[ByFold]:
+        """Yield what the learners say, for a block of rows at a time."""
         features = as_table(features)
         if not any(committee.token_view for committee in self.committees):
-            return self.passes_of(features, None)
-        return self.passes_of(features, count_tokens(texts, features[:, self.tokenised]))
+            return self.log_ratios_of(features, None)
+        return self.log_ratios_of(features, count_tokens(texts, features[:, self.tokenised]))
 
-    def passes_of(self, features: np.ndarray, tokens: sparse.csr_array | None) -> np.ndarray:
-        passes = np.zeros((len(features), len(self.members), len(self.known)), np.float32)
-        step = max(LEAST_BLOCK_ROWS, BLOCK_VALUES // len(self.known))
-        for first in range(0, len(features), step):
-            rows = slice(first, first + step)
+    def log_ratios_of(
+        self, features: np.ndarray, tokens: sparse.csr_array | None
+    ) -> Iterator[ByFold]:
+        for rows in _blocks(len(features), max(LEAST_BLOCK_ROWS, BLOCK_VALUES // len(self.known))):
             block = (features[rows], None if tokens is None else tokens[rows])
-            by_fold = [committee.log_ratios(*block) for committee in self.committees]
-            passes[rows, :, self.known] = self._passes(by_fold)
-        return passes
+            yield [committee.log_ratios(*block) for committee in self.committees]
 
-    def _passes(self, by_fold: list[np.ndarray]) -> np.ndarray:
-        if self.pooling is None:  # pair after pair of members takes the next fold
-            turns = [by_fold[number // 2 % len(by_fold)] for number in range(len(self.members))]
-            return np.stack(list(map(Pooling.probabilities, self.members, turns)), axis=1)
-        fold_logits = np.array([weighted_sum(self.pooling.weights, each) for each in by_fold])
-        mean_logits = fold_logits.mean(axis=0)
-        # Some folds' learners disagree more than others', so new rows are spread over the folds as
-        # training rows were. A late digit of the logits is a hash that depends on the row alone.
-        folds = (np.ptp(mean_logits, axis=1) * HASH_STEPS_PER_LOGIT).astype(int) % len(by_fold)
-        log_ratios = np.choose(folds, by_fold)
-        offsets = mean_logits - np.choose(folds[:, None], fold_logits)
-        passes = [member.probabilities(log_ratios, offsets) for member in self.members]
-        # A spread of logits would flatten the mean, which is to stay calibrated.
-        return centred(np.stack(passes, axis=1), self.pooling.probabilities(log_ratios, offsets))
+    def probabilities_of(self, by_fold: ByFold) -> np.ndarray:
+        if self.pooling is None:
+            return self._for_all_classes(member_passes(None, self.members, by_fold).mean(axis=1))
+        mean_ratios = np.mean(by_fold, axis=0, dtype=float)
+        return self._for_all_classes(self.pooling.probabilities(mean_ratios))
+
+    def passes_of(self, by_fold: ByFold) -> Iterator[np.ndarray]:
+        if self.pooling is None or self.departures is None:
+            passes = member_passes(self.pooling, self.members, by_fold).astype(np.float32)
+            yield np.ascontiguousarray(self._for_all_classes(passes.swapaxes(1, 2)).swapaxes(1, 2))
+            return
+        step = max(1, PASS_VALUES // (len(self.departures) * len(self.known)))
+        for rows in _blocks(by_fold[0].shape[2], step):
+            own = [log_ratios[:, :, rows] for log_ratios in by_fold]
+            passes = pooled_passes(self.pooling, self.departures, own)
+            yield self._for_all_classes(passes).swapaxes(1, 2)
+
+    def _for_all_classes(self, values: np.ndarray) -> np.ndarray:
+        """Return (N, classes, ...) from the values (N, K, ...) of the known classes."""
+        if self.known.all():
+            return values
+        padded = np.zeros((len(values), len(self.known), *values.shape[2:]), values.dtype)
+        padded[:, self.known] = values
+        return padded
 
     def to_arrays(self) -> dict[str, np.ndarray]:
         return flattened(self)
@@ -103,16 +122,9 @@ class Stack:
         return rebuilt(cls, arrays)
 
 
-def centred(passes: np.ndarray, mean: np.ndarray) -> np.ndarray:
-    """Return passes (N, members, K) with the same spread of logits, and the `mean` (N, K).
-
-    This is iterative proportional fitting, to that mean and to a sum of 1 in each pass.
-    """
-    passes = np.maximum(passes, np.finfo(passes.dtype).tiny).astype(float)
-    for _ in range(CENTRING_ITERATIONS):
-        passes *= (mean / np.maximum(passes.mean(axis=1), np.finfo(float).tiny))[:, None]
-        passes /= passes.sum(axis=2, keepdims=True)
-    return passes
+def _blocks(rows: int, step: int) -> list[slice]:
+    """Return at least one slice, so that no rows still give an array of the right shape."""
+    return [slice(first, first + step) for first in range(0, max(rows, 1), step)]
 
 
 def as_table(features: Any) -> np.ndarray:
