@@ -10,6 +10,7 @@ import torch
 from safetensors.torch import save_file
 from sklearn import metrics
 
+from ambiguity import storage
 from ambiguity.cli import main
 from tests.pages import check_confidential
 
@@ -87,8 +88,9 @@ def test_summaries_are_scikit_learns_on_the_predictions(study):
         accuracy = metrics.accuracy_score(rows["label"], rows["predicted"])
         assert runs["accuracy"][key] == pytest.approx(accuracy)
         if accuracy < 1:
-            expected = metrics.roc_auc_score(~rows["correct"], rows["bc"])
-            assert aurocs[*key, "bc"] == pytest.approx(expected)
+            score = "bc_gaussian" if key[0].startswith("members") else "bc"
+            expected = metrics.roc_auc_score(~rows["correct"], rows[score])
+            assert aurocs[*key, score] == pytest.approx(expected)
 
 
 def test_a_class_left_out_of_training_is_never_predicted(study):
@@ -96,9 +98,20 @@ def test_a_class_left_out_of_training_is_never_predicted(study):
     assert "=1+1" in set(rows["label"]) - set(rows["predicted"])
 
 
-def test_bc_max_is_null_exactly_where_classes_were_cut(study):
+def test_bc_is_null_exactly_where_passes_are_too_few_and_bc_max_also_where_classes_were_cut(study):
     rows = study.table("predictions")
-    assert rows["bc_max"].isna().equals(rows["name"] == "bayes")
+    assert rows["bc"].isna().equals(rows["name"] == "members")
+    assert rows["bc_max"].isna().equals(rows["name"].isin(["members", "bayes"]))
+    assert "3 passes are too few for BC" in (study.out / "report.html").read_text("utf-8")
+
+
+def test_examples_are_unsure_by_the_score_of_the_rule(study):
+    run = study.table("uncertainty").query("name == 'given'").iloc[0]
+    score, rows = run["referral_score"], study.table("predictions").query("name == 'given'")
+    examples = storage.read_table(study.out / f"work/review/{run['run']}/examples.arrow")
+    unsure = examples.query("kind == 'unsure'")[score]
+    assert score != "bc"
+    assert list(unsure) == list(rows[score].nlargest(len(unsure)))
 
 
 def test_labels_keep_their_spelling_and_start_no_formula_in_the_csv(study):

@@ -60,7 +60,7 @@ def study(new_project):
     (project.folder / "cohort.csv").write_text(SHEET)
     config = {
         "datasets": [DATA | {"on_error": "skip", "split": "split"}],
-        "uncertainty": [{"dataset": "nights", "passes": 20, "review": BUDGET}],
+        "uncertainty": [{"dataset": "nights", "passes": 20, "review": BUDGET, "score": "variance"}],
     }
     tables = [f"tables/{name}.arrow" for name in ("predictions", "review", "uncertainty")]
     project.run(config, "sleep", *tables)
@@ -149,9 +149,15 @@ def test_the_test_night_is_summed_up_by_both_hypnograms(study):
         assert found.tolist() == expected
 
 
+def test_the_strip_under_a_hypnogram_has_the_score_of_the_rule(study):
+    epochs = storage.read_table(study.out / "work/timelines/nights/timelines.arrow")
+    assert set(epochs["referral_score"]) == {"variance"}
+    assert epochs["score"].dropna().tolist() == study.table("predictions")["variance"].tolist()
+
+
 def test_the_traces_are_the_eeg_around_the_most_doubtful_epochs(study):
     traces = storage.read_table(study.out / "work/timelines/nights/traces.arrow")
-    doubtful = study.table("predictions").nlargest(len(traces), "entropy")
+    doubtful = study.table("predictions").nlargest(len(traces), "variance")
     assert traces["id"].tolist() == doubtful["id"].tolist()
     assert [stages[0] for stages in traces["leading"]] == doubtful["predicted"].tolist()
     epochs = read_night(study.folder / "=$cy$.edf").epochs

@@ -35,9 +35,11 @@ def test_a_further_test_set_trains_nothing(planned):
 
 
 def test_an_ensembles_bins_suit_its_members_and_others_get_a_warning(planned):
-    plan = planned(method="ensemble")
-    assert [job.spec["bins"] for job in plan.jobs["score"].values()] == [5]
-    assert not plan.warnings
+    for members, bins in [(5, 0), (20, 20)]:
+        plan = planned(method="ensemble", members=members)
+        assert [job.spec["bins"] for job in plan.jobs["score"].values()] == [bins]
+        assert not plan.warnings
+    assert "only 5 passes" in planned(method="ensemble", bins=5).warnings[0]
     assert "100 bins for 5 passes" in planned(method="ensemble", bins=100).warnings[0]
 
 

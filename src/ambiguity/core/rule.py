@@ -146,7 +146,7 @@ def as_answers(predictions: LabelledPredictions, score: str) -> Answers:
     if np.isnan(scores).any():
         raise InputError(
             f"`score: {score}` needs passes that this run lacks. Choose `doubt` or `entropy`, or "
-            "for `bc_max` raise `kept_classes`."
+            "raise `passes` or `members`, and for a network's `bc_max` also `kept_classes`."
         )
     is_eligible = predictions.is_familiar & (predictions.weighted_confidence >= LEAST_CONFIDENCE)
     return Answers(

@@ -9,7 +9,7 @@ from pydantic import Field, field_validator, model_validator
 
 from ambiguity.checks import InputError, check_choice
 from ambiguity.core.specs import RunKeys
-from ambiguity.methods.scoring.scores import SCORES, suitable_bins
+from ambiguity.methods.scoring.scores import SCORES, default_bins
 from ambiguity.models.config import Model, Optimiser
 from ambiguity.models.kinds import KINDS, Kind
 from ambiguity.workflow import paths
@@ -73,7 +73,7 @@ class Uncertainty(Study):
     kept_classes: Annotated[int, Field(ge=2)] = 16
     """A network's passes are stored for this many leading classes. With more, `bc_max` is null."""
     bins: Annotated[int, Field(ge=1, le=1_000_000)] | None = None
-    """Of the histograms behind BC. By default as many as passes, up to 100."""
+    """Of the histograms behind BC. By default one a pass, up to 100; no BC under 20 passes."""
     test_on: Several[Name] = []
     """Further data sets whose test splits the same runs are scored on."""
     risk: Bound | Annotated[dict[Name, Bound], Field(min_length=1)] = 0.05
@@ -199,7 +199,7 @@ class Run:
     @property
     def bins(self) -> int | None:
         """None where they are left to follow the predictor's own number of passes."""
-        return self.study.bins or (suitable_bins(self.passes) if self.passes else None)
+        return self.study.bins or (default_bins(self.passes) if self.passes else None)
 
     def on(self, test_set: str) -> str:
         """The key of its jobs on one test set."""

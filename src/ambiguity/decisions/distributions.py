@@ -14,18 +14,21 @@ from ambiguity.figures.palette import BLUE
 from ambiguity.figures.section import Section
 from ambiguity.figures.style import boxes, panels
 from ambiguity.figures.words import short
+from ambiguity.methods.scoring.scores import axis_label
 
 BARS = 5
 MOST_BOXES = 20
 CROWDED = 60  # letters of all labels together, from which they are tilted
 NEUTRAL = "#B8C2CA"  # for samples of all classes together
-COMPARED = {"bc": "BC", "variance": "Predictive variance"}  # the paper's score, and its rival
+COMPARED = ("bc", "variance")  # the paper's score, and its rival
 BOXES = "Boxes span the quartiles, whiskers 5% to 95%, and the diamond is the mean."
+OF_THE_RULE = "The score that the rule uses"
 
 
-def accuracy_by_score(section: Section, main: pd.DataFrame) -> None:
-    figure, axes = panels(columns=2, size=(5, 3), sharey=True)
-    for each, (score, label) in zip(axes[0], COMPARED.items(), strict=True):
+def accuracy_by_score(section: Section, main: pd.DataFrame, rule_score: str) -> None:
+    scores = list(dict.fromkeys([rule_score, *COMPARED]))
+    figure, axes = panels(columns=len(scores), size=(10.5 / len(scores), 3), sharey=True)
+    for each, score in zip(axes[0], scores, strict=True):
         edges = np.linspace(0, 1 if score == "bc" else main[score].max(), BARS + 1)
         ranges = np.searchsorted(edges[1:-1], main[score], side="right")
         bars = main.groupby(ranges)["correct"].agg(["mean", "size"])
@@ -34,13 +37,14 @@ def accuracy_by_score(section: Section, main: pd.DataFrame) -> None:
         drawn = each.bar(bars.index + 0.5, bars["mean"], width=0.92, color=shades)
         each.bar_label(drawn, [f"{part:.1%}" for part in share], padding=2)
         each.set_xticks(range(BARS + 1), [f"{edge:.2g}" for edge in edges])
-        each.set(xlabel=label, ylim=(0, 1.08))
+        each.set(xlabel=axis_label(score), ylim=(0, 1.08))
     axes[0, 0].set_ylabel("Accuracy")
     section.figure(
         f"{main['name'].iloc[0]} accuracy by score",
         figure,
-        "Accuracy of the samples in each range of a score. The number on a bar, and its darkness, "
-        "is its share of the samples. A useful score makes the bars fall from left to right.",
+        "Accuracy of the samples in each range of a score, beginning with the one that the rule "
+        "uses. The number on a bar, and its darkness, is its share of the samples. A useful score "
+        "makes the bars fall from left to right.",
     )
 
 
@@ -71,10 +75,10 @@ def difficulty(section: Section, mains: list[pd.DataFrame]) -> None:
     mains = sorted(mains, key=lambda main: -main["correct"].mean())[:MOST_BOXES]
     figure, axes = panels(columns=2, size=(5.2, 2.6 + 0.15 * len(mains)))
     labels = [f"{short(m['name'].iloc[0], most=30)} ({m['correct'].mean():.2f})" for m in mains]
-    for each, (score, label) in zip(axes[0], COMPARED.items(), strict=True):
+    for each, score in zip(axes[0], COMPARED, strict=True):
         boxes(each, [main[score].to_numpy() for main in mains], range(len(mains)), NEUTRAL)
         each.set_xticks(range(len(mains)), labels, rotation=25, ha="right")
-        each.set(ylabel=label, xlabel="Study (accuracy)")
+        each.set(ylabel=axis_label(score), xlabel="Study (accuracy)")
     section.figure(
         "task difficulty",
         figure,
@@ -83,13 +87,14 @@ def difficulty(section: Section, mains: list[pd.DataFrame]) -> None:
     )
 
 
-def by_class(section: Section, main: pd.DataFrame, colours: Mapping[str, str]) -> None:
+def by_class(section: Section, main: pd.DataFrame, score: str, colours: Mapping[str, str]) -> None:
     figure, ((axes,),) = panels(size=(min(10, 3 + 0.6 * main["label"].nunique()), 3))
-    cut = _by(axes, main, main["label"], "True class", colours)
+    cut = _by(axes, main, score, main["label"], "True class", colours)
     section.figure(
         f"{main['name'].iloc[0]} by class",
         figure,
-        f"BC by true class, with each class's accuracy above it and its size below. {BOXES}{cut}",
+        f"{OF_THE_RULE}, by true class, with each class's accuracy above it and its size below. "
+        f"{BOXES}{cut}",
     )
 
 
@@ -109,14 +114,19 @@ def by_columns(section: Section, main: pd.DataFrame, columns: list[str]) -> dict
 
 
 def by_metadata(
-    section: Section, main: pd.DataFrame, column: str, values: pd.Series, colours: Mapping[str, str]
+    section: Section,
+    main: pd.DataFrame,
+    score: str,
+    column: str,
+    values: pd.Series,
+    colours: Mapping[str, str],
 ) -> None:
     commonest = main["label"].mode()[0]
     of_the_class = main[main["label"] == commonest]
     label = short(column, most=40)
     figure, ((left, right),) = panels(columns=2, size=(5, 3.2), sharey=True)
-    cut = _by(left, main, values, label, NEUTRAL)
-    _by(right, of_the_class, values, label, colours[commonest])
+    cut = _by(left, main, score, values, label, NEUTRAL)
+    _by(right, of_the_class, score, values, label, colours[commonest])
     left.set_title("All samples")
     right.set_title(f"The commonest class, “{short(commonest)}”")
     is_shareable = all(_is_shareable(column, values, rows) for rows in (main, of_the_class))
@@ -124,9 +134,9 @@ def by_metadata(
         section.figure(
             f"{main['name'].iloc[0]} by {column}",
             figure,
-            f"BC by {column}, with accuracy above and size below. The right panel holds the "
-            "class fixed, so that a different mix of classes cannot explain a difference. "
-            f"{BOXES}{cut}",
+            f"{OF_THE_RULE}, by {column}, with accuracy above and size below. The right panel "
+            "holds the class fixed, so that a different mix of classes cannot explain a "
+            f"difference. {BOXES}{cut}",
         )
 
 
@@ -139,19 +149,25 @@ def _is_shareable(column: str, values: pd.Series, rows: pd.DataFrame) -> bool:
 
 
 def _by(
-    axes: Axes, rows: pd.DataFrame, values: pd.Series, label: str, colours: str | Mapping[str, str]
+    axes: Axes,
+    rows: pd.DataFrame,
+    score: str,
+    values: pd.Series,
+    label: str,
+    colours: str | Mapping[str, str],
 ) -> str:
     """Draw a box per value, and return a sentence if some had to be left out."""
     values = values[rows.index]
     largest = values.value_counts().index[:MOST_BOXES]
-    kept = rows.loc[values.isin(largest), ["bc", "correct"]]
+    kept = rows.loc[values.isin(largest), [score, "correct"]]
     groups = {str(name): group for name, group in kept.groupby(values, observed=True)}
     is_ordered = isinstance(values.dtype, pd.CategoricalDtype)
     order = list(groups) if is_ordered else in_natural_order(groups)
     for place, name in enumerate(order):
         colour = colours if isinstance(colours, str) else colours[name]
-        boxes(axes, [groups[name]["bc"].to_numpy()], [place], colour)
-        axes.text(place, 1.03, f"{groups[name]['correct'].mean():.2f}", ha="center", size=8)
+        boxes(axes, [groups[name][score].to_numpy()], [place], colour)
+        accuracy = f"{groups[name]['correct'].mean():.2f}"
+        axes.text(place, 0.93, accuracy, ha="center", size=8, transform=axes.get_xaxis_transform())
     names = [short(name, most=14) for name in order]
     sizes = [len(groups[name]) for name in order]
     if sum(map(len, names)) > CROWDED:
@@ -160,5 +176,6 @@ def _by(
     else:
         labels = [f"{name}\n{size:,}" for name, size in zip(names, sizes, strict=True)]
         axes.set_xticks(range(len(order)), labels)
-    axes.set(xlabel=label, ylabel="BC", ylim=(-0.03, 1.12))
+    axes.set(xlabel=label, ylabel=axis_label(score))
+    axes.margins(y=0.15)  # room for the accuracies
     return f" Only the {MOST_BOXES} largest are shown." if values.nunique() > MOST_BOXES else ""

@@ -64,7 +64,8 @@ def by_kind(section: Section, name: str, examples: pd.DataFrame, colours: Colour
         [row for row in rows if len(row)],
         colours,
         "Samples with the histograms of their two leading classes. The predicted one comes first "
-        "in the legend. Errors with a low BC are the ones that would pass unnoticed.",
+        "in the legend. They are sure or unsure by the score that the rule uses, so the sure "
+        "errors are the likeliest to pass unnoticed.",
     )
 
 

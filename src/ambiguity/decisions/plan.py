@@ -153,7 +153,7 @@ def _add_review(plan: Plan, run: Run) -> None:
         "inputs": plan.dataset(run.variant.dataset),
         "decider": paths.DECIDER.format(key=run.on(run.variant.dataset)),
     }
-    plan.add("review", run.key, ReviewSpec(run.study.review, run.bins), inputs)
+    plan.add("review", run.key, ReviewSpec(run.study.review), inputs)
     plan.add_rows("importance", "review", run.key)
     plan.add_rows("examples", "review", run.key, public=False)
 

@@ -14,8 +14,8 @@ from ambiguity.datasets.dataset import Dataset, Nature, metadata_name
 from ambiguity.decisions.importance import TYPES, Explanations
 from ambiguity.decisions.specs import ReviewSpec
 from ambiguity.methods.agreement import unanimous_class
-from ambiguity.methods.scoring.scores import SCORES, suitable_bins
-from ambiguity.models.samples import passes_in, read_samples
+from ambiguity.methods.scoring.scores import SCORES
+from ambiguity.models.samples import read_samples
 
 THUMBNAIL = (128, 128)
 RGB_CHANNELS = 3
@@ -68,9 +68,8 @@ def choose_samples(
     texts = data.texts.rename(columns=lambda name: metadata_name(name, listed))
     storage.write_table(review, listed.join(texts), {"settings": spec})
 
-    chosen = _examples(table, listed)
-    bins = spec.bins or suitable_bins(max(map(passes_in, samples)))
-    chosen = chosen.join(_details(data, samples, chosen.index)).assign(bins=bins)
+    chosen = _examples(table, listed, stored.rule.referral_score if stored.rule else "doubt")
+    chosen = chosen.join(_details(data, samples, chosen.index)).assign(bins=stored.sampling.bins)
     for column in ("label", "predicted"):
         chosen[column] = _in_words(data, chosen[column])
     storage.write_table(examples, chosen)
@@ -172,22 +171,22 @@ def _against_all_raters(predictions: pd.DataFrame) -> pd.Index:
     return _falling(confidence[contradicts & (confidence >= CONFIDENT)])
 
 
-def _by_their_passes(table: pd.DataFrame) -> dict[str, pd.DataFrame]:
+def _by_their_passes(table: pd.DataFrame, score: str) -> dict[str, pd.DataFrame]:
     contrast = table["variance"] / (table["variance"].max() or 1) - table["bc"]
     return {
-        "sure and right": table[table["correct"]].nsmallest(EXAMPLES, "bc"),
-        "unsure": table.nlargest(EXAMPLES, "bc"),
-        "sure and wrong": table[~table["correct"]].nsmallest(EXAMPLES, "bc"),
+        "sure and right": table[table["correct"]].nsmallest(EXAMPLES, score),
+        "unsure": table.nlargest(EXAMPLES, score),
+        "sure and wrong": table[~table["correct"]].nsmallest(EXAMPLES, score),
         "spread but apart": table.loc[[contrast.idxmax()]],
         "narrow but overlapping": table.loc[[contrast.idxmin()]],
         "third class": table[table["bc_max"] > table["bc"]].head(EXAMPLES),
     }
 
 
-def _examples(predictions: pd.DataFrame, review: pd.DataFrame) -> pd.DataFrame:
-    """A few samples of each `kind` that the figures show."""
+def _examples(predictions: pd.DataFrame, review: pd.DataFrame, score: str) -> pd.DataFrame:
+    """A few samples of each `kind` that the figures show. `score` says which are sure."""
     table = predictions.sample(frac=1, random_state=0)  # so that ties favour no class
-    kinds = _by_their_passes(table) if table["bc"].notna().all() else {}
+    kinds = _by_their_passes(table, score) if table["bc"].notna().all() else {}
     for reason, rows in review.groupby("reason"):
         kinds[str(reason)] = table.loc[rows.nsmallest(GALLERY, "rank").index]
     columns = ["run", "id", "label", "predicted", *SCORES]

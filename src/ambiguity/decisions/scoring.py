@@ -25,7 +25,7 @@ from ambiguity.decisions.breakdowns import class_table, subgroup_table
 from ambiguity.decisions.points import OperatingPoint, operating_points
 from ambiguity.decisions.specs import ExternalSpec, ScoreSpec
 from ambiguity.figures.words import percent, whole_percent
-from ambiguity.methods.scoring.scores import suitable_bins
+from ambiguity.methods.scoring.scores import default_bins
 from ambiguity.models.samples import passes_in, read_samples
 from ambiguity.models.trained import StoredInputs, Trained
 from ambiguity.workflow import paths
@@ -50,7 +50,7 @@ def score(
     data = Dataset(dataset)
     trained = Trained.load(model)
     passes = max(map(passes_in, samples + folds))
-    sampling = Sampling(passes, spec.bins or suitable_bins(passes), spec.keys.seed)
+    sampling = Sampling(passes, spec.bins or default_bins(passes), spec.keys.seed)
     batches = chain.from_iterable(map(read_samples, samples + folds))
     predictions = predictions_for(data, trained, batches, sampling.bins)
     if not trained.facts.train_size and not data.has_answers:  # it has its own order of classes

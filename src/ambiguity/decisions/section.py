@@ -13,7 +13,7 @@ from ambiguity.figures.palette import GREEN, RED, class_colours
 from ambiguity.figures.section import Section, Tables
 from ambiguity.figures.style import boxes, panels
 from ambiguity.figures.words import joined, short, whole_percent
-from ambiguity.methods.scoring.scores import SCORES, bins_warning
+from ambiguity.methods.scoring.scores import LEAST_PASSES, SCORES, axis_label, bins_warning
 
 TITLE = "Which predictions to trust"
 
@@ -22,18 +22,19 @@ NEARLY_ALL = 0.9
 
 def write(section: Section, tables: Tables, settings: list[ShownStudy]) -> None:
     mains = [_own(tables["predictions"], study.run) for study in settings]
-    with_passes = [main for main in mains if _has_passes(main)]
-    if with_passes:
+    with_bc = [main for main in mains if _has_bc(main)]
+    if with_bc:
         section.text(
-            "Each sample is predicted many times: by a network with different noise, or by each "
-            "member of a stack or ensemble. BC, the Bhattacharyya coefficient, is the overlap of "
-            "its two leading classes' probabilities over those passes: 0 if they never meet, 1 if "
-            "they cannot be told apart. It moves with the amount of noise, so compare runs by "
-            "the AUROC for errors, AURC and NLL, never by mean BC."
+            "Each sample is predicted many times: by a network with different noise, by a stack "
+            "with different weights for its learners, or by each member of an ensemble. BC, the "
+            "Bhattacharyya coefficient, is the overlap of its two leading classes' probabilities "
+            "over those passes: 0 if they never meet, 1 if they cannot be told apart. It moves "
+            "with the amount of noise, so compare runs by the AUROC for errors, AURC and NLL, "
+            "never by mean BC."
         )
     comparison.runs_table(section, tables["uncertainty"], tables["rankings"])
-    if len({main["dataset"].iloc[0] for main in with_passes}) > 1:
-        distributions.difficulty(section, with_passes)
+    if len({main["dataset"].iloc[0] for main in with_bc}) > 1:
+        distributions.difficulty(section, with_bc)
     for study, main in zip(settings, mains, strict=True):
         _study(section, tables, study, main)
 
@@ -53,31 +54,38 @@ def _study(section: Section, tables: Tables, study: ShownStudy, main: pd.DataFra
         section.text(tied)
     class_curves(section, main)
     by = distributions.by_columns(section, main, study.by)
-    if not _has_passes(main):
+    if run["passes"] == 1:
         section.text("It has no passes, so the scores and figures that need them are left out.")
         comparison.curves(section, main, rankings, run)
         examples.gallery(section, name, shown)
         return
-    if warning := bins_warning(run["bins"], run["passes"]):
-        section.warning(run["dataset"], f"{name}: {warning}")
 
     counts = tables["datasets"]
     colours = class_colours(counts["label"][counts["dataset"] == run["dataset"]])
-    distributions.accuracy_by_score(section, main)
+    score = run["referral_score"] if pd.notna(run.get("referral_score")) else "doubt"
     comparison.curves(section, main, rankings, run)
-    examples.contrast(section, name, shown, colours)
-    examples.by_kind(section, name, shown, colours)
-    distributions.top_two(section, main)
-    examples.third_class(section, name, shown, colours)
-    distributions.by_class(section, main, colours)
+    distributions.by_class(section, main, score, colours)
     for column, values in by.items():
-        distributions.by_metadata(section, main, column, values, colours)
+        distributions.by_metadata(section, main, score, column, values, colours)
+    if _has_bc(main):
+        if warning := bins_warning(run["bins"], run["passes"]):
+            section.warning(run["dataset"], f"{name}: {warning}")
+        distributions.accuracy_by_score(section, main, score)
+        examples.contrast(section, name, shown, colours)
+        examples.by_kind(section, name, shown, colours)
+        distributions.top_two(section, main)
+        examples.third_class(section, name, shown, colours)
+    else:
+        section.text(
+            f"Its {run['passes']} passes are too few for BC, which is left out below "
+            f"{LEAST_PASSES}. Gaussian BC needs no histograms, and can take its place."
+        )
     predictions = tables["predictions"]
     _write_sweeps(section, predictions[predictions["name"] == name])
     examples.gallery(section, name, shown)
 
 
-def _has_passes(predictions: pd.DataFrame) -> bool:
+def _has_bc(predictions: pd.DataFrame) -> bool:
     return bool(predictions["bc"].notna().all())
 
 
@@ -135,15 +143,18 @@ def _write_sweeps(section: Section, predictions: pd.DataFrame) -> None:
 def _sweep(section: Section, title: str, rows: pd.DataFrame, column: str, label: str) -> None:
     groups = dict(list(rows.groupby(column)))
     positions = np.arange(len(groups))
+    score = "bc" if _has_bc(rows) else "bc_gaussian"
     figure, axes = panels(size=(min(10.5, 3.5 + 0.9 * len(groups)), 3.1))
     each = axes[0, 0]
     for correct, shift, colour in [(True, -0.19, GREEN), (False, 0.19, RED)]:
-        values = [group["bc"][group["correct"] == correct].to_numpy() for group in groups.values()]
+        values = [group[score][group["correct"] == correct].to_numpy() for group in groups.values()]
         boxes(each, values, list(positions + shift), colour, width=0.32)
     for position, group in enumerate(groups.values()):
         each.text(position, 1.04, f"{group['correct'].mean():.2f}", ha="center")
     each.set_xticks(positions, [f"{fraction:g}" for fraction in groups])
-    each.set(xlabel=label, ylabel="BC", ylim=(-0.03, 1.13), title=short(title, most=70))
+    each.set(
+        xlabel=label, ylabel=axis_label(score), ylim=(-0.03, 1.13), title=short(title, most=70)
+    )
     patches = [Patch(color=GREEN, label="right answers"), Patch(color=RED, label="errors")]
     figure.legend(handles=patches, loc="outside right center")
     reading = "Errors should keep a higher BC than right answers."

@@ -22,7 +22,6 @@ class ExternalSpec:
 @dataclass(frozen=True)
 class ReviewSpec:
     count: int
-    bins: int | None
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,7 @@
 """Figures of a test night: its spectrogram, hypnograms and doubt, and its most doubtful epochs."""
 
+from textwrap import fill
+
 import numpy as np
 import pandas as pd
 from matplotlib import dates
@@ -10,6 +12,7 @@ from ambiguity.figures.palette import BLUE, GREY, PURPLE, RED, SKY
 from ambiguity.figures.section import Section
 from ambiguity.figures.style import blank, panels
 from ambiguity.figures.words import short
+from ambiguity.methods.scoring.scores import axis_label
 from ambiguity.sleep.bands import HIGHEST
 from ambiguity.sleep.epochs import artefact_counts
 from ambiguity.sleep.scorings.clock import DAY
@@ -17,23 +20,20 @@ from ambiguity.sleep.stages import EPOCH
 
 DEPTHS = {"N3": 0, "N2": 1, "N1": 2, "REM": 3, "W": 4}
 MARKS = 4.6  # the height of those for the worklist
-SCORES = {
-    "bc": ("BC", "which is high where two stages are hard to tell apart"),
-    "doubt": ("Doubt", "which is 1 less the probability of the predicted stage"),
-}
 READING = (
-    "From the top: the spectrogram, the scorer's stages, the model's, and {}, {}. Red dots are "
-    "epochs on which the two hypnograms differ. Triangles mark the worklist's epochs. Pink bands "
-    "are flat or another artefact, and get no stage. Other blanks are unscored, or not among the "
-    "test epochs."
+    "From the top: the spectrogram, the scorer's stages, the model's, and the score that the rule "
+    "uses, which rises with doubt. Red dots are epochs on which the two hypnograms differ. "
+    "Triangles mark the worklist's epochs. Pink bands are flat or another artefact, and get no "
+    "stage. Other blanks are unscored, or not among the test epochs."
 )
+LABEL_LETTERS = 12  # of a line beside the score's low panel
 
 
 def write_timeline(section: Section, title: str, epochs: pd.DataFrame) -> None:
     nights = list(epochs.groupby("recording", sort=False))
     if len(nights) < (total := epochs["test_nights"].iloc[0]):
         section.text(f"The first {len(nights)} of {total:,} test nights are drawn.")
-    score = "bc" if epochs["bc"].notna().any() else "doubt"  # BC needs several passes
+    highest = epochs["score"].max() or 1  # so that all nights have one scale
     for index, (name, night) in enumerate(nights):
         tested = night[night["predicted"].notna()]
         agreement = (tested["predicted"] == tested["label"]).mean()
@@ -41,12 +41,13 @@ def write_timeline(section: Section, title: str, epochs: pd.DataFrame) -> None:
         if artefacts := artefact_counts(night["artefact"]):
             caption += f" Epochs that are no EEG: {artefacts}."
         if index == 0:
-            caption += " " + READING.format(*SCORES[score])
-        figure = _night(night, f"{short(title, 40)}: {short(name, 60)}", score)
+            caption += " " + READING
+        figure = _night(night, f"{short(title, 40)}: {short(name, 60)}", highest)
         section.figure(f"{title} night {name}", figure, caption)
 
 
-def _night(night: pd.DataFrame, title: str, score: str) -> Figure:
+def _night(night: pd.DataFrame, title: str, highest: float) -> Figure:
+    label = fill(axis_label(night["referral_score"].iloc[0]), LABEL_LETTERS)
     night = _with_gaps(night)
     start = dates.date2num(pd.Timestamp(night["start"].iloc[0]))
     edges = start + np.append(night["onset"], night["onset"].iloc[-1] + EPOCH) / DAY
@@ -64,8 +65,8 @@ def _night(night: pd.DataFrame, title: str, score: str) -> Figure:
     predicted.plot(middles[wrong], night["predicted"].map(DEPTHS)[wrong], ".", color=RED, ms=3)
     is_listed = night["listed"].eq(True).to_numpy()
     scored.plot(middles[is_listed], np.full(is_listed.sum(), MARKS), "v", color=BLUE, ms=3)
-    doubt.stairs(night[score].fillna(0), edges, fill=True, color=BLUE)
-    doubt.set(xlabel="Clock time", ylabel=SCORES[score][0], ylim=(0, 1), xlim=edges[[0, -1]])
+    doubt.stairs(night["score"].fillna(0), edges, fill=True, color=BLUE)
+    doubt.set(xlabel="Clock time", ylabel=label, ylim=(0, highest), xlim=edges[[0, -1]])
     doubt.xaxis.set_major_locator(dates.AutoDateLocator(tz="UTC"))  # UTC shifts nothing
     doubt.xaxis.set_major_formatter(dates.DateFormatter("%H:%M", tz="UTC"))
     for axes in (scored, predicted, doubt):
@@ -115,7 +116,7 @@ def write_traces(section: Section, title: str, traces: pd.DataFrame) -> None:
     section.figure(
         f"{title} doubtful epochs",
         figure,
-        f"The {len(traces)} test epochs with the highest entropy, shaded, between their "
+        f"The {len(traces)} most doubtful test epochs by the rule's score, shaded, between their "
         "neighbours. Above each are the scorer's stage and the model's leading stages with their "
         "probabilities. Each row has a scale of its own.",
     )

@@ -71,15 +71,22 @@ def write_timelines(
 
     table = storage.read_table(predictions[0])
     about = {"dataset": spec.dataset, "name": table["name"].iloc[0], "run": table["run"].iloc[0]}
-    epochs = _timelines(table, parts)
+    score = _referral_score(predictions[0])
+    epochs = _timelines(table, score, parts)
     # Only the nights that a run is trained on have a worklist.
     listed = storage.read_table(review)["id"] if table["dataset"].iloc[0] == spec.dataset else []
     for path, shown in [
         (timelines, epochs.assign(listed=epochs["id"].isin(listed))),
         (confusions, _confusions(table, parts)),
-        (traces, _traces(table, parts, samples, data)),
+        (traces, _traces(table, score, parts, samples, data)),
     ]:
         storage.write_table(path, shown.assign(**about))
+
+
+def _referral_score(predictions: Path) -> str:
+    """The score that the run's rule uses, or plain confidence for a run without a rule."""
+    rule = storage.read_metadata(predictions)["tested"]["rule"]
+    return rule["referral_score"] if rule else "doubt"
 
 
 def _statistics(
@@ -103,7 +110,7 @@ def _statistics(
     return rows
 
 
-def _timelines(table: pd.DataFrame, parts: dict[str, Part]) -> pd.DataFrame:
+def _timelines(table: pd.DataFrame, score: str, parts: dict[str, Part]) -> pd.DataFrame:
     names = table["recording"].unique()
     shown = [
         part.epochs[[*COLUMNS, "artefact"]].assign(
@@ -111,8 +118,9 @@ def _timelines(table: pd.DataFrame, parts: dict[str, Part]) -> pd.DataFrame:
         )
         for part in (parts[name] for name in names[:MOST_NIGHTS])
     ]
-    epochs = pd.concat(shown).merge(table[["id", "predicted", "bc", "doubt"]], how="left", on="id")
-    return epochs.assign(test_nights=len(names))
+    predicted = table[["id", "predicted"]].assign(score=table[score])
+    epochs = pd.concat(shown).merge(predicted, how="left", on="id")
+    return epochs.assign(referral_score=score, test_nights=len(names))
 
 
 def _confusions(table: pd.DataFrame, parts: dict[str, Part]) -> pd.DataFrame:
@@ -124,10 +132,10 @@ def _confusions(table: pd.DataFrame, parts: dict[str, Part]) -> pd.DataFrame:
 
 
 def _traces(
-    table: pd.DataFrame, parts: dict[str, Part], samples: list[Path], data: Dataset
+    table: pd.DataFrame, score: str, parts: dict[str, Part], samples: list[Path], data: Dataset
 ) -> pd.DataFrame:
     """The most doubtful epochs, each with the EEG from the epoch before it to the one after."""
-    chosen = table.nlargest(TRACES, "entropy")[COLUMNS]
+    chosen = table.nlargest(TRACES, score)[COLUMNS]
     chosen.index = pd.Index(data.rows["id"]).get_indexer(chosen["id"])
     details = _leading_stages(samples, chosen.index.to_numpy())
     for name, epochs in chosen.groupby("recording"):

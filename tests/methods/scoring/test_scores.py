@@ -38,6 +38,7 @@ def slow_scores(passes, bins):
 @pytest.mark.parametrize(("seed", "bins", "classes"), [(0, 100, 5), (1, 7, 2), (2, 1, 12)])
 def test_every_score_equals_its_slow_definition(seed, bins, classes, monkeypatch):
     monkeypatch.setattr(condensed, "BLOCK", 2000)
+    monkeypatch.setattr(scores, "BLOCK", 1000)  # so that rivals are compared a few at a time
     samples = draw(seed, classes=classes)
     table = uncertainty_scores(samples, bins=bins)
     for row, passes in zip(table.to_dict("records"), samples, strict=True):
@@ -72,6 +73,11 @@ def test_cutting_classes_changes_only_bc_max():
     whole = uncertainty_scores(samples, bins=20)
     for name, values in cut.items():
         np.testing.assert_allclose(values, whole[name], atol=1e-12)
+
+
+def test_without_bins_only_the_overlaps_of_histograms_are_null():
+    found = scores.score(scores.condense(draw(4)), bins=0)
+    assert {name for name, values in found.items() if np.isnan(values).any()} == {"bc", "bc_max"}
 
 
 def test_tensors_of_any_precision_are_accepted():

@@ -23,6 +23,7 @@ from ambiguity.methods.scoring.condensed import (
 )
 
 PAPERS_BINS = 100
+LEAST_PASSES = 20  # for BC, which cannot see a rival that leads less often than in one pass
 
 LEAST_VARIANCE = 1e-12  # a float32 probability near 1 resolves no finer spread
 
@@ -32,8 +33,8 @@ class Score:
     label: str  # its name within a sentence
     colour: str  # in every figure
     # Without what it needs, a score is null: the mean probabilities alone, the passes of the
-    # leading classes, or the passes of every class.
-    needs: Literal["mean", "passes", "all passes"]
+    # leading classes, their histograms, or the histograms of every class.
+    needs: Literal["mean", "passes", "histograms", "all histograms"]
     compute: Callable[[Condensed, int], np.ndarray]  # (N,) from the samples and the number of bins
 
 
@@ -75,14 +76,20 @@ def _doubt(samples: Condensed, bins: int) -> np.ndarray:
 
 # By the name of its column. Where scores rank errors equally well, the last is chosen to refer by.
 SCORES = {
-    "bc": Score("BC", "#0072B2", "passes", _bc),
-    "bc_max": Score("BC over all rivals", "#E69F00", "all passes", _bc_max),
+    "bc": Score("BC", "#0072B2", "histograms", _bc),
+    "bc_max": Score("BC over all rivals", "#E69F00", "all histograms", _bc_max),
     "bc_gaussian": Score("Gaussian BC", "#009E73", "passes", _bc_gaussian),
     "variance": Score("variance", "#D55E00", "passes", _variance),
     "entropy": Score("entropy", "#CC79A7", "mean", _entropy),
     "mutual_information": Score("mutual information", "#56B4E9", "passes", _mutual_information),
     "doubt": Score("plain confidence", "#555555", "mean", _doubt),
 }
+
+
+def axis_label(name: str) -> str:
+    """Return what a figure calls the values of a score, which rise with doubt."""
+    label = "1 − confidence" if name == "doubt" else SCORES[name].label
+    return label[0].upper() + label[1:]
 
 
 def bc_uncertainty(samples: Any, *, bins: int = 100) -> np.ndarray:
@@ -124,12 +131,13 @@ def uncertainty_scores(samples: Any, *, bins: int = 100) -> pd.DataFrame:
 
 
 def score(samples: Condensed, bins: int, *, has_passes: bool = True) -> dict[str, np.ndarray]:
-    """Return the columns of `uncertainty_scores` for one block of rows."""
+    """Return the columns of `uncertainty_scores` for one block of rows. 0 bins give no BC."""
     rows, classes = samples.mean.shape
     is_available = {
         "mean": True,
         "passes": has_passes,
-        "all passes": has_passes and samples.passes.shape[1] == classes,
+        "histograms": has_passes and bins > 0,
+        "all histograms": has_passes and bins > 0 and samples.passes.shape[1] == classes,
     }
     columns = {"predicted": samples.leading[:, 0]}
     for name, each in SCORES.items():
@@ -144,10 +152,17 @@ def suitable_bins(passes: int) -> int:
     return max(2, min(passes, PAPERS_BINS))
 
 
+def default_bins(passes: int) -> int:
+    """Return the bins of a run that asks for none: 0, and so no BC, if it has too few passes."""
+    return suitable_bins(passes) if passes >= LEAST_PASSES else 0
+
+
 def bins_warning(bins: int, passes: int) -> str | None:
-    """Return a warning if BC would mislead with so many bins, and otherwise None."""
+    """Return a warning if BC would mislead with so many bins or so few passes, or else None."""
     if 1 < bins <= 2 * passes:
-        return None
+        if passes >= LEAST_PASSES:
+            return None
+        return f"With only {passes} passes, BC misses many errors. Use `bc_gaussian` or `doubt`."
     effect = "every BC is 1" if bins == 1 else "histograms seldom share a bin, and BC is mostly 0"
     return f"With {bins} bins for {passes} passes, {effect}. Use {suitable_bins(passes)} bins."
 
