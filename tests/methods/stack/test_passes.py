@@ -36,7 +36,7 @@ def test_a_pass_is_students_prediction_of_one_more_learner(monkeypatch):
 
 
 def test_passes_differ_only_where_learners_with_a_weight_do():
-    weights = np.array([0.7, 0.0, 0.4, 0.1])
+    weights = np.array([0.7, -1e-18, 0.4, 0.1])  # as the optimiser may give a weight of 0
     pooling = Pooling(weights, np.zeros(2), np.array([0.01]), np.array([0.5, 0.5]))
     log_ratios = np.zeros((4, 2, 2), np.float32)
     log_ratios[:, 1] = np.transpose([[1, -9, 1, 1], [2, 0, -1, 1]])

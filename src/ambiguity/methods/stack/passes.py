@@ -21,6 +21,7 @@ def draw_departures(weights: np.ndarray, seed: int) -> np.ndarray:
 
     A pass's departures sum to 0, so it equals the pool wherever the learners agree.
     """
+    weights = np.maximum(weights, 0)  # the optimiser can end a rounding error below its bound
     if np.count_nonzero(weights) < 2:
         return np.zeros((PASSES, len(weights)))
     shares = weights / weights.sum()
