@@ -190,10 +190,8 @@ def ensembles(folder: Path) -> Iterator[dict]:
         {"name": name, "kind": "table", "path": f"{name}.csv", "label": "label", "split": split}
         for name in names
     ]
-    studies = [
-        {"dataset": names, "name": f"of{size}", "method": "ensemble", "members": size, "bins": size}
-        for size in MEMBERS
-    ]
+    study = {"dataset": names, "method": "ensemble", "epochs": 15}
+    studies = [study | {"name": f"of{size}", "members": size, "bins": size} for size in MEMBERS]
     with TemporaryDirectory() as temporary:
         out = Path(temporary)
         for name in names:
