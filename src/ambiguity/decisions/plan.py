@@ -115,7 +115,7 @@ def _add_sampling(
     plan: Plan, run: Run, key: str, *, model: str, dataset: str, splits: list[str]
 ) -> str:
     """The file that the job writes. `model` is the key of the job that trains it."""
-    kept_classes = None if run.kind.passes == "own" else run.study.kept_classes
+    kept_classes = None if run.kind.reads_given else run.study.kept_classes
     spec = SampleSpec(splits, run.passes, kept_classes, dataset != run.variant.dataset, run.seed)
     inputs = {"model": paths.MODEL.format(key=model), "dataset": plan.dataset(dataset)}
     imports = [run.kind.passing_module]
@@ -176,7 +176,7 @@ def _add_review(plan: Plan, run: Run) -> None:
         "inputs": plan.dataset(run.variant.dataset),
         "decider": paths.DECIDER.format(key=run.on(run.variant.dataset)),
     }
-    plan.add("review", run.key, ReviewSpec(run.study.review, run.bins), inputs)
+    plan.add("review", run.key, ReviewSpec(run.study.review), inputs)
     plan.add_rows("importance", "review", run.key)
     plan.add_rows("examples", "review", run.key, public=False)
 
