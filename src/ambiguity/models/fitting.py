@@ -95,27 +95,29 @@ def _fit(training: Training) -> Fitted:
 
 def _new_site_accuracy(training: Training) -> list[float]:
     """Cross-validate the same model with the sites, which are its data's groups, held out."""
+    data = training.data
+    labels = data.labels(training.spec.model.classes)
+    rows, is_right = [], []
+    for own_rows, batch in _out_of_fold(training):
+        rows.append(own_rows)
+        is_right.append(batch.mean.argmax(axis=1) == labels[own_rows])
+    return accuracy_by_site(data, np.concatenate(rows), np.concatenate(is_right))
+
+
+def _out_of_fold(training: Training) -> Samples:
     spec, data = training.spec, training.data
     if KINDS[spec.method].predicts_every_row:
-        fitted = _fit(training)
-        assert fitted.held_out
-        samples = list(fitted.held_out.samples())
-    else:
-        count = min(FOLDS, data.rows["group"].nunique())
-        sampling = SampleSpec(["test"], SITE_PASSES, None, is_external=False, seed=spec.seed)
-        samples = []
-        for fold in range(count):
-            own = replace(spec, fold=Fold(count, fold))
-            folder = training.checkpoints / SITE_CHECKPOINTS
-            fitted = _fit(
-                replace(training, spec=own, data=as_trained_on(data, own), checkpoints=folder)
-            )
-            samples += draw_samples(
-                fitted.trained, data, sampling, training.device, training.folder
-            )
-    rows = np.concatenate([own_rows for own_rows, _ in samples])
-    predicted = np.concatenate([batch.mean.argmax(axis=1) for _, batch in samples])
-    return accuracy_by_site(data, rows, predicted == data.labels(fitted.trained.classes)[rows])
+        held_out = _fit(training).held_out
+        assert held_out
+        yield from held_out.samples()
+        return
+    count = min(FOLDS, data.rows["group"].nunique())
+    sampling = SampleSpec(["test"], SITE_PASSES, None, is_external=False, seed=spec.seed)
+    training = replace(training, checkpoints=training.checkpoints / SITE_CHECKPOINTS)
+    for fold in range(count):
+        own = replace(spec, fold=Fold(count, fold))
+        trained = _fit(replace(training, spec=own, data=as_trained_on(data, own))).trained
+        yield from draw_samples(trained, data, sampling, training.device, training.folder)
 
 
 def train(spec: TrainSpec, dataset: Path, weights: Path | None, out: Path, held_out: Path) -> None:
