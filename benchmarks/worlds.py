@@ -28,6 +28,7 @@ class World:
     shares: tuple[float, ...]  # of the classes
     radius: float  # the distance of each class's centre from the middle
     group_size: int = 1  # a group's rows have one class, and share most of their noise
+    clinics: int = 0  # that recur, are named to no route, and each show the classes their own way
     drift: float = 0  # how far the clouds move over as many rows as the training data have
     stray: float = 0  # how far the useless number of new rows lies from that of old ones
     is_dated: bool = False  # rows have two dates whose span tells the class, and the export's year
@@ -45,8 +46,9 @@ class World:
     @property
     def columns(self) -> list[str]:
         """What its user would give an estimator."""
-        dates = ["opened", "closed", "export"] if self.is_dated else []
-        return [*FEATURES, *dates, *(["day"] if self.drift else [])]
+        further = ["opened", "closed", "export"] if self.is_dated else []
+        further += ["clinic"] if self.clinics else []
+        return [*FEATURES, *further, *(["day"] if self.drift else [])]
 
     def draw(
         self, random: np.random.Generator, size: int, *, is_new: bool, site: int = 0
@@ -59,6 +61,12 @@ class World:
             shared = random.normal(size=(groups[-1] + 1, INFORMATIVE))[groups]
             points = 0.3 * points + (1 - 0.3**2) ** 0.5 * shared
         points += self._centres()[labels]
+        if self.clinics:
+            clinics = random.integers(self.clinics, size=size)
+            ways = np.random.default_rng(0).normal(
+                size=(self.clinics, len(self.shares), INFORMATIVE)
+            )
+            points += 0.8 * ways[clinics, labels]
         time = np.linspace(1, 1.25, size) if is_new else np.linspace(0, 1, size)
         points[:, 0] += self.drift * time
         points[:, 1] += 0.3 * points[:, 2] ** 2
@@ -70,6 +78,8 @@ class World:
         frame["kind"] = random.choice(["north", "south", "west"], size)
         if self.group_size > 1:
             frame["patient"] = np.strings.add(f"{random.integers(10**9)}-", groups.astype(str))
+        if self.clinics:
+            frame["clinic"] = clinics
         if self.drift:
             frame["day"] = (1000 * time).astype(int)
         if self.is_dated:
@@ -94,6 +104,7 @@ class World:
 WORLDS = {
     "independent": World((0.5, 0.3, 0.2), radius=1.5),
     "grouped": World((0.5, 0.5), radius=1.1, group_size=4, rows=4000),
+    "recurring groups": World((0.5, 0.5), radius=0.7, clinics=6, models=("stack", "network")),
     "in time": World((0.6, 0.4), radius=1.1, drift=0.5),
     "rare class": World((0.94, 0.06), radius=1.2),
     "many classes": World((0.05,) * 20, radius=4.2, study={"recalibrate": True}),

@@ -13,6 +13,7 @@ CELLS += [
     ("independent", "network", ROUTES[:3]),
     ("independent", "stack", ROUTES[1:]),
     ("in time", "stack", ROUTES[1:3]),
+    ("recurring groups", "stack", ROUTES[1:2]),
     ("rare class", "stack", ROUTES[:1]),
 ]
 
