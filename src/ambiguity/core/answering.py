@@ -67,7 +67,7 @@ def notes(decider: Decider, applied: Applied, batch: BatchSummary) -> list[str]:
             "The check for unfamiliar rows was not made: the run has no features, or too few "
             "training rows or groups to show what is usual."
         )
-    if batch.verdict == ShiftVerdict.TOO_FEW:
+    if batch.verdict == ShiftVerdict.TOO_FEW and batch.unfamiliar < 1:
         found.append("The new data are too few to tell whether they are like the old.")
     if batch.verdict == ShiftVerdict.CHANGED:
         found.append(

@@ -4,6 +4,8 @@ import math
 from dataclasses import dataclass
 from typing import Literal
 
+import pandas as pd
+
 from ambiguity.checks import counted
 from ambiguity.core.evaluation import Performance
 from ambiguity.figures.words import joined, percent, points, quoted, whole_percent
@@ -76,7 +78,7 @@ def _headline(data: Studied) -> str:
     span = f"{percent(run.accuracy_low)} to {percent(run.accuracy_high)}"
     cases = f"later {data.case}s" if data.is_by_time else f"{data.case}s"
     words = f"The model is right on {percent(run.accuracy)} of {cases} (95% range: {span})"
-    has_sites = not math.isnan(run.new_site_accuracy)
+    has_sites = pd.notna(run.new_site_accuracy)
     if has_sites:
         groups = f"a known {quoted(data.site)}" if data.site else "a known group"
         new_span = f"{percent(run.new_site_accuracy_low)} to {percent(run.new_site_accuracy_high)}"
@@ -124,7 +126,7 @@ def _accuracy_scale(data: Studied) -> Scale:
     if data.model:
         run = data.model.run
         marks.append(Mark("This model", run.accuracy, "model", run.accuracy_low, run.accuracy_high))
-        if not math.isnan(run.new_site_accuracy):
+        if pd.notna(run.new_site_accuracy):
             ends = run.new_site_accuracy_low, run.new_site_accuracy_high
             marks.append(Mark("This model, on a new group", run.new_site_accuracy, "other", *ends))
     marks += [Mark(run.name, run.accuracy, "other") for run in _on_the_same_rows(data)]
