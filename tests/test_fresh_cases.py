@@ -35,7 +35,9 @@ def test_fresh_rows_bear_out_each_other_aim(world, aim):
 @pytest.mark.parametrize(
     "name",
     [
-        pytest.param(name, marks=[pytest.mark.slow] if fault.trials > 1 else [])
+        pytest.param(
+            name, marks=[pytest.mark.slow] if fault.trials > 1 or fault.model == "stack" else []
+        )
         for name, fault in FAULTS.items()
     ],
 )

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 from sklearn.neighbors import KNeighborsClassifier
 
-from ambiguity import SelectiveClassifier
+from ambiguity import SelectiveClassifier, load
 from ambiguity.commands import adapt
 from ambiguity.datasets.dataset import Dataset
 from ambiguity.datasets.prepare import prepare_in_memory
@@ -119,12 +119,15 @@ def test_a_network_is_fitted_again_for_its_figure_on_new_groups(clinic, speakers
 
 
 @pytest.mark.parametrize("estimator", [None, KNeighborsClassifier()], ids=["stack", "wrapped"])
-def test_the_estimator_gives_both_figures_and_refers_a_new_group(speakers, estimator):
+def test_the_estimator_gives_both_figures_and_refers_a_new_group(speakers, estimator, tmp_path):
     old, known, new = (each.drop(columns="ward") for each in speakers)
     with pytest.warns(UserWarning, match="recurring groups"):
         model = SelectiveClassifier(estimator, risk=0.2).fit(
             old.drop(columns="outcome"), old["outcome"]
         )
+    if estimator is None:
+        model.save(tmp_path / "model")
+        model = load(tmp_path / "model")
     accuracy = np.mean(model.decide(new)["predicted"] == new["outcome"])
     assert model.summary_["new_site_accuracy"] == pytest.approx(accuracy, abs=0.1)
     assert model.decide(new)["unfamiliar_because"].str.contains("“nr” is new").all()

@@ -58,7 +58,11 @@ def trials(
     derived: Collection[str],
     groups: np.ndarray | None,
 ) -> Iterator[tuple[str, Outcome, bool]]:
-    """Yield each suspect, its trial, and whether it matters. It is tried without the others."""
+    """Yield each suspect, its trial, and whether it matters.
+
+    Each is tried without the others, which would mask it. Codes are tried together, as each may
+    be a part of the label.
+    """
     if not suspected:
         return
     sample, folds = trial.sample_with_folds(table, groups)
@@ -66,7 +70,8 @@ def trials(
     rest = _with_gaps_hidden(sample, hidden).without([*suspected, *derived])
     guarded = trial.out_of_fold_correct(rest, folds)
     for name, how in suspected.items():
-        own = {name: table.columns[name]}
+        together = [each for each in suspected if suspected[each] == how == "code"] or [name]
+        own = {each: table.columns[each] for each in together}
         # Among other columns, a forest may not get to the bottom of one that has many values.
         versions = (replace(rest, columns=columns) for columns in (rest.columns | own, own))
         trusting = max((trial.out_of_fold_correct(each, folds) for each in versions), key=np.sum)
