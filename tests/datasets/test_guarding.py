@@ -105,6 +105,8 @@ def test_recurring_groups_get_both_figures_and_a_new_one_is_referred(clinic, spe
     decided = results.predict(mixed)
     assert decided["refer"][:600].mean() < 0.5
     assert decided["unfamiliar_because"][600:].str.contains("“nr” is new").all()
+    assert "8% of the rows are of no known group" in decided.attrs["differences"]
+    assert results.predict(new).attrs["verdict"] == "shifted"
     assert results.predict(mixed, ignore_shift=True)["refer"][600:].mean() < 0.5
     if role:
         assert results.predict(known.drop(columns="nr"))["refer"].all()
@@ -192,6 +194,16 @@ def test_adapt_finds_groups_in_new_names_as_in_the_old(clinic, problem):
     frame["q7"] = [f"rec_T{each}_{row}" for row, each in enumerate(person)]
     groups = adapted(results, frame).table("predictions")["group"]
     assert groups.tolist() == [f"rec_T{each}" for each in person]
+
+
+def test_adapt_finds_the_groups_of_a_model_that_it_cannot_refit(clinic, problem):
+    def scored():
+        frame = planted.named_people(problem)
+        return frame.assign(p_c1=1 / (1 + np.exp(-frame.filter(like="x").sum(axis=1) / 4)))
+
+    results = clinic.study(scored(), {"model": "given"}, probabilities="p_c1")
+    new = scored()
+    assert adapted(results, new).table("predictions")["group"].tolist() == new["q7"].tolist()
 
 
 def test_adapt_searches_its_new_rows_and_counts_none_twice(clinic, problem):

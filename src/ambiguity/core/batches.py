@@ -10,10 +10,11 @@ from ambiguity.core.decider import Decider
 from ambiguity.core.predictions import Decisions, Outcomes, Predictions
 from ambiguity.core.rule import Rule
 from ambiguity.datasets.dataset import KEYS, Source, metadata_name
+from ambiguity.datasets.found import are_of_new_sites
 from ambiguity.datasets.tables.classes import new_label_note, new_labels
 from ambiguity.methods.referral.watching import Trials, verdicts
 from ambiguity.methods.scoring.scores import SCORES
-from ambiguity.methods.shift.batches import Shift
+from ambiguity.methods.shift.batches import Shift, ShiftVerdict
 
 MOST_DIFFERENCES = 5
 
@@ -158,12 +159,17 @@ def _without_labels(decider: Decider, applied: Applied, batch: Batch) -> BatchSu
     if ruled_out is not None and (ruled_out[batch.rows] != "").all():
         estimate = None  # no row could be read, and none was compared with the old
     accuracy, low, high = estimate or (np.nan,) * 3
-    differences = shift.differences[:MOST_DIFFERENCES] if shift else []
+    verdict = shift.verdict if shift else None
+    differences = [each.words for each in shift.differences[:MOST_DIFFERENCES]] if shift else []
+    if ruled_out is not None and (new := _mean(are_of_new_sites(ruled_out[batch.rows]))) > 0:
+        differences.insert(0, f"{new:.0%} of the rows are of no known group")
+        low *= 1 - new  # nothing tells how many of those are right
+        verdict = ShiftVerdict.SHIFTED if new == 1 else verdict
     return BatchSummary(
         batch=batch.name,
         size=len(batch.rows),
-        verdict=shift.verdict.value if shift else None,
-        differences="; ".join(each.words for each in differences),
+        verdict=verdict.value if verdict else None,
+        differences="; ".join(differences),
         accepted=_mean(reasons == ""),
         unfamiliar=_mean(reasons == "unfamiliar"),
         estimated_accuracy=accuracy,

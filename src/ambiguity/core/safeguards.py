@@ -10,7 +10,7 @@ import pandas as pd
 from ambiguity import storage
 from ambiguity.core.predictions import LabelledPredictions, Predictions
 from ambiguity.datasets.dataset import Dataset, Layout, joined
-from ambiguity.datasets.found import NEW_SITE
+from ambiguity.datasets.found import are_of_new_sites
 from ambiguity.datasets.splits import group_codes
 from ambiguity.datasets.tables.dates import DAY
 from ambiguity.methods.scoring.isotonic import IsotonicCalibration
@@ -290,7 +290,7 @@ def check_rows(
 def ignoring_shift(predictions: Predictions) -> Predictions:
     """Other outputs and new sites are shifts, which a user may choose to ignore."""
     because = predictions.unfamiliar_because
-    is_a_shift = np.array([each.endswith((OTHER_OUTPUTS, NEW_SITE)) for each in because], bool)
+    is_a_shift = (because == OTHER_OUTPUTS) | are_of_new_sites(because)
     return replace(predictions, unfamiliar_because=np.where(is_a_shift, "", because))
 
 

@@ -63,6 +63,11 @@ class Found:
         return np.where(is_known, "", f"{name} is new or missing, and {NEW_SITE}").astype(object)
 
 
+def are_of_new_sites(reasons: np.ndarray) -> np.ndarray:
+    """Which of some reasons for ruling a row out say that it is of no known site."""
+    return np.array([reason.endswith(NEW_SITE) for reason in reasons], bool)
+
+
 def in_words(key: Key) -> str:
     return f"a part of “{key.column}”" if key.stem else f"“{key.column}”"
 

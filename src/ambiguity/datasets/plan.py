@@ -85,7 +85,9 @@ def add_dataset(
         inputs["weights"] = add_weights(plan, data.backbone)
 
     is_learnt = plan.datasets[data.name].is_learnt
-    search = data.search if data.search and (is_learnt or data.search.time) else None
+    search = (
+        data.search if data.search and (is_learnt or data.earlier or data.search.time) else None
+    )
     earlier = None
     if data.like:
         check_choice("data set", data.like, [name for name in plan.datasets if name != data.name])

@@ -161,7 +161,8 @@ def _first_answer(summary: RunSummary, data: Dataset) -> str:
     )
     if math.isnan(run.new_site_accuracy):
         return words
-    return f"{words} For a new group, it is right on {percent(run.new_site_accuracy)}."
+    span = f"{percent(run.new_site_accuracy_low)} to {percent(run.new_site_accuracy_high)}"
+    return f"{words} For a new group, it is right on {percent(run.new_site_accuracy)} ({span})."
 
 
 def _prediction_tables(

@@ -86,6 +86,18 @@ def test_independent_rows_that_happen_to_be_equal_are_no_copies(found, kind):
     assert found(frame.assign(outcome=outcome)) == []
 
 
+def test_a_number_that_only_names_people_is_found_although_no_other_column_tells_them(found):
+    random = np.random.default_rng(0)
+    person = random.integers(60, size=900)
+    frame = pd.DataFrame(random.normal(size=(900, 3))).add_prefix("x")
+    outcome = frame["x0"] + 2 * random.normal(size=60)[person] + random.normal(size=900) > 0
+    assert found(frame.assign(number=person, outcome=outcome)) == [("group", "number")]
+    assert found(frame.assign(number=person, outcome=frame["x0"] + (person - 30) / 9 > 0)) in (
+        [],
+        [("strong", "number")],
+    )
+
+
 def test_bands_of_a_feature_are_no_sites(found):
     frame = problem().plain().filter(["x0", "x1", "x2"])
     band = pd.qcut(frame["x0"], 5, labels=["tiny", "small", "medium", "large", "huge"])

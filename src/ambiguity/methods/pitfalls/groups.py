@@ -42,6 +42,14 @@ class Grouping:
     def are_few(self) -> bool:
         return self.count < FEW_GROUPS and not self.are_small
 
+    @property
+    def can_be_memorised(self) -> bool:
+        """Whether a model could learn each group's labels from this column as a feature.
+
+        That is its purpose for a few values, and for a category with a few rows to each.
+        """
+        return not self.are_few and (self.is_numeric or not self.are_small)
+
     def explains(self, near_copies: np.ndarray, labels: np.ndarray) -> bool:
         """Return whether a group's rows of one class form, on average, under two sets of copies."""
         rows = np.bincount(near_copies)[near_copies] > 1
@@ -72,7 +80,7 @@ def suspects(
 ) -> list[Grouping]:
     """Return the groupings that deserve a trial: those that the other features predict best.
 
-    A column that is no feature also deserves one if its groups are pure.
+    So does a feature from which labels could be memorised, and any other column of pure groups.
     """
     if len(found) > MOST_SCREENED:  # a rough screen, in which a feature may still predict itself
         rows = trial.sample_rows(len(table), SCREENED_ROWS)
@@ -93,7 +101,11 @@ def suspects(
         codes, nearest = each.codes[rows], _nearest(others, rows, before)
         if not (each.is_numeric and each.are_few and _is_a_measurement(codes, nearest)):
             kappa = _neighbour_kappa(codes, nearest, table.labels[rows])
-            kappas[each.key] = kappa + (each.is_pure and each.key.column not in features)
+            if each.key.column not in features:
+                kappa += each.is_pure
+            elif each.can_be_memorised and each.key.column in table.columns:
+                kappa = max(kappa, _label_kappa(each, table.labels))
+            kappas[each.key] = kappa
     likely = [each for each in found if kappas.get(each.key, 0) >= MIN_PREDICTABILITY]
     return sorted(likely, key=lambda each: -kappas[each.key])[:MOST_TRIED]
 
@@ -103,7 +115,7 @@ def confirmed(
 ) -> Outcome | None:
     """Return the trial of new groups against known ones, or None if it acquits the suspect.
 
-    The forest lacks the column, since holding out values of any useful feature costs accuracy.
+    The forest has the column only if it has so many values that a few new ones should not matter.
     Small pure groups by a column that is no feature are plainly not independent rows, and to hold
     them out costs nothing. So they need no drop.
     """
@@ -113,11 +125,13 @@ def confirmed(
         rows = named[trial.sample_whole_groups(suspect.codes[named])]
         outcome = trial.compare_group_folds(others, suspect.codes, before, rows=rows)
     else:
-        outcome = trial.compare_group_folds(others, trial.merged(suspect.codes, before), before)
+        seen = table if suspect.can_be_memorised and not suspect.key.stem else others
+        outcome = trial.compare_group_folds(seen, trial.merged(suspect.codes, before), before)
     if suspect.are_small and suspect.key.column not in features:
         is_confirmed = len(outcome.guarded) > 0 and (suspect.is_pure or outcome.drops())
-    else:
-        is_confirmed = outcome.drops(trial.LARGE_DROP) and not _are_bands(others, suspect)
+    else:  # of many numbers, a measurement's lose nothing when they are held out
+        least = trial.LEAST_DROP if suspect.is_numeric and not suspect.are_few else trial.LARGE_DROP
+        is_confirmed = outcome.drops(least) and not _are_bands(others, suspect)
     return outcome if is_confirmed else None
 
 
@@ -151,6 +165,15 @@ def _is_a_measurement(ranks: np.ndarray, nearest: np.ndarray) -> bool:
     steps = abs(ranks - ranks[nearest])
     near_misses = (steps == 1) - (steps > 0) * shares_beside / (1 - shares[ranks]).clip(1e-9)
     return near_misses.mean() > MOST_NEAR_MISSES * np.mean((steps == 0) - shares[ranks])
+
+
+def _label_kappa(grouping: Grouping, labels: np.ndarray) -> float:
+    """Return how much more often labels agree within a group than with the next group's."""
+    counts = class_counts(grouping.codes, labels)[: grouping.count]
+    sizes = counts.sum(axis=1)
+    within = (counts.power(2).sum() - sizes.sum()) / (sizes @ (sizes - 1))
+    with_next = counts[1:].multiply(counts[:-1]).sum() / (sizes[1:] @ sizes[:-1])
+    return float((within - with_next) / max(1 - with_next, 1e-9))
 
 
 def _nearest(table: TrialData, rows: np.ndarray, before: np.ndarray | None) -> np.ndarray:
