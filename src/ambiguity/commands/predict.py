@@ -37,6 +37,7 @@ def predict(
     extras = beside(source, table, out) if beside else {}
     write_outputs({out: table_bytes(out, table), **extras}, inputs)
 
+    rule = finished.decider.rule
     (batch,) = summarise_batches(finished.decider, applied)
     for note in [*finished.notes, *notes(finished.decider, applied, batch)]:
         print(f"note: {note}")
@@ -44,13 +45,13 @@ def predict(
         print(f"note: {results} cannot be written to, so later calls are not judged with this one.")
     for caution in cautions(applied, batch, ignore_shift):
         print(f"warning: {caution}")
-    if line := in_a_line(batch):
+    if line := in_a_line(batch, is_promised=bool(rule and rule.promised)):
         print(line)
     print(summary(finished, applied))
     print(*extras, out, sep="\n")
 
 
-def in_a_line(batch: BatchSummary) -> str:
+def in_a_line(batch: BatchSummary, *, is_promised: bool) -> str:
     """The estimated accuracy, and what any labels show."""
     sentences = []
     if not math.isnan(batch.estimated_accuracy):
@@ -63,7 +64,7 @@ def in_a_line(batch: BatchSummary) -> str:
         if not math.isnan(batch.accepted_error):
             words += f", and {percent(batch.accepted_error)} of the decided ones are wrong"
         if batch.promise:
-            words += f": {verdict_in_words(batch.promise, on_average=batch.on_average)}"
+            words += f": {verdict_in_words(batch.promise, is_promised=is_promised)}"
         sentences.append(f"{words}.")
     return " ".join(sentences)
 

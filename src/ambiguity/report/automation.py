@@ -403,7 +403,7 @@ def _in_words(data: Studied, tested: RunSummary) -> str:
                 f"Without labels, we would estimate {percent(rule.estimated_accuracy)}."
             )
         if rule.promise:
-            verdict = verdict_in_words(rule.promise, on_average=rule.risk.on_average)
+            verdict = verdict_in_words(rule.promise, is_promised=rule.promised)
             sentences.append(f"By their labels, {verdict}.")
         if rule.unfamiliar:
             sentences.append(f"Unfamiliar {data.case}s make up {percent(rule.unfamiliar)}.")

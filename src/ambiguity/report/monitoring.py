@@ -43,7 +43,7 @@ def in_words(batches: Sequence[BatchSummary]) -> list[str]:
     lines += dict.fromkeys(each.label_note for each in batches if each.label_note)
     promises = {each.promise for each in batches}
     broken, holds = (
-        verdict_in_words(verdict, on_average=batches[0].on_average)
+        verdict_in_words(verdict, is_promised=not batches[0].on_average)
         for verdict in (Promise.BROKEN, Promise.HOLDS)
     )
     if names := [short(each.batch) for each in batches if each.promise == Promise.BROKEN]:

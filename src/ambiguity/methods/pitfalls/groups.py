@@ -43,6 +43,10 @@ class Grouping:
         return self.count < FEW_GROUPS and not self.are_small
 
     @property
+    def are_common(self) -> bool:
+        return len(self.codes) >= trial.LEAST_GROUP_ROWS * self.count
+
+    @property
     def can_be_memorised(self) -> bool:
         """Whether a model could learn each group's labels from this column as a feature.
 
@@ -126,17 +130,33 @@ def confirmed(
         outcome = trial.compare_group_folds(others, suspect.codes, before, rows=rows)
     else:
         seen = table if suspect.can_be_memorised and not suspect.key.stem else others
-        outcome = trial.compare_group_folds(seen, trial.merged(suspect.codes, before), before)
+        # The commonest value may be a code for "unknown", and cannot make a case by itself.
+        is_commonest = suspect.codes == np.bincount(suspect.codes).argmax()
+        codes = pd.factorize(np.where(is_commonest, -np.arange(len(table)) - 1, suspect.codes))[0]
+        outcome = trial.compare_group_folds(seen, trial.merged(codes, before), before)
     if suspect.are_small and suspect.key.column not in features:
         is_confirmed = len(outcome.guarded) > 0 and (suspect.is_pure or outcome.drops())
+    elif suspect.is_numeric and suspect.are_common and _names_groups(suspect, table, features):
+        is_confirmed = len(outcome.guarded) > 0
     else:  # of many numbers, a measurement's lose nothing when they are held out
         least = trial.LEAST_DROP if suspect.is_numeric and not suspect.are_few else trial.LARGE_DROP
-        is_confirmed = outcome.drops(least) and not _are_bands(others, suspect)
+        is_confirmed = outcome.drops(least) and not _are_bands(
+            others.without(table.categorical), suspect
+        )
     return outcome if is_confirmed else None
 
 
+def _names_groups(suspect: Grouping, table: TrialData, features: Collection[str]) -> bool:
+    """Return whether a feature's numbers tell the label, and their order does not.
+
+    A forest hardly learns such a number, but the real model may, and its own figures will show it.
+    """
+    is_possible = suspect.can_be_memorised and suspect.key.column in features
+    return is_possible and _label_kappa(suspect, table.labels) >= 2 * MIN_PREDICTABILITY
+
+
 def _are_bands(table: TrialData, suspect: Grouping) -> bool:
-    """Return whether the groups merely cut one feature into ranges, as age groups do."""
+    """Return whether the groups merely cut one numeric feature into ranges, as age groups do."""
     rows = trial.sample_rows(len(table))
     rows = rows[suspect.codes[rows] < suspect.count]
     by_group = pd.DataFrame(table.values[rows][:, list(table.columns.values())]).groupby(
@@ -169,10 +189,11 @@ def _is_a_measurement(ranks: np.ndarray, nearest: np.ndarray) -> bool:
 
 def _label_kappa(grouping: Grouping, labels: np.ndarray) -> float:
     """Return how much more often labels agree within a group than with the next group's."""
-    counts = class_counts(grouping.codes, labels)[: grouping.count]
+    rows = grouping.codes != np.bincount(grouping.codes).argmax()
+    counts = class_counts(grouping.codes[rows], labels[rows])[: grouping.count]
     sizes = counts.sum(axis=1)
-    within = (counts.power(2).sum() - sizes.sum()) / (sizes @ (sizes - 1))
-    with_next = counts[1:].multiply(counts[:-1]).sum() / (sizes[1:] @ sizes[:-1])
+    within = (counts.power(2).sum() - sizes.sum()) / max(sizes @ (sizes - 1), 1)
+    with_next = counts[1:].multiply(counts[:-1]).sum() / max(sizes[1:] @ sizes[:-1], 1)
     return float((within - with_next) / max(1 - with_next, 1e-9))
 
 

@@ -136,17 +136,14 @@ def _may_recur(
 ) -> bool:
     """Return whether new cases may well be of the known groups.
 
-    That is so for a few groups, and for the common values of a category. But a group of one class
+    That is so for a few groups, and for the common values of a feature. But a group of one class
     needs no prediction once it is known, so a few such groups are held out. The exception is where
     a new one can only be guessed, as they may then be the kinds of which a class consists.
     """
     labels = guards.table.labels
     if grouping.is_pure:
         return grouping.are_few and bool(guards.group or not outcome.beats_guessing(labels))
-    are_common = len(labels) >= trial.LEAST_GROUP_ROWS * grouping.count
-    return grouping.are_few or (
-        are_common and grouping.key.column in features and not grouping.is_numeric
-    )
+    return grouping.are_few or (grouping.are_common and grouping.key.column in features)
 
 
 def _use_grouping(guards: Guards, grouping: Grouping, outcome: Outcome, *, may_recur: bool) -> None:

@@ -35,15 +35,15 @@ PROMISES = {
     Promise.BROKEN: "the promise is broken",
     Promise.TOO_FEW: "the decided rows' labels are too few to judge the promise",
 }
-ON_AVERAGE = {  # such a rule makes no promise
+WITHOUT_A_PROMISE = {
     Promise.HOLDS: "the risk is kept",
     Promise.BROKEN: "the risk is exceeded",
     Promise.TOO_FEW: "the decided rows' labels are too few to judge the risk",
 }
 
 
-def verdict_in_words(verdict: str, *, on_average: bool) -> str:
-    return (ON_AVERAGE if on_average else PROMISES)[Promise(verdict)]
+def verdict_in_words(verdict: str, *, is_promised: bool) -> str:
+    return (PROMISES if is_promised else WITHOUT_A_PROMISE)[Promise(verdict)]
 
 
 @dataclass(frozen=True)
