@@ -255,3 +255,17 @@ def test_rows_with_no_plain_feature_are_no_copies_across_a_split(problem):
     frame = problem.shuffled(problem.plain()[["outcome"]].assign(born=days)).reset_index(drop=True)
     data, _ = prepared(frame, ["train", "train", "test"] * 200)
     assert data.rows["split"].notna().all()
+
+
+def test_a_further_test_set_of_new_groups_is_referred_as_predict_refers_it(speakers, tmp_path):
+    old, _, new = speakers
+    datasets = []
+    for name, frame in {"old": old, "new": new[:300]}.items():
+        frame.to_csv(tmp_path / f"{name}.csv", index=False)
+        datasets.append({"name": name, "kind": "table", "path": f"{name}.csv", "label": "outcome"})
+    datasets[1] |= {"like": "old", "split": {"test": 1}}
+    study = {"dataset": "old", "test_on": "new", "risk": 0.15} | STACK
+    results = run_jobs({"datasets": datasets, "uncertainty": study}, tmp_path)
+    there = results.table("uncertainty").iloc[1]
+    assert (there["shift"], there["accepted"], there["unfamiliar"]) == ("shifted", 0, 1)
+    assert there["accepted_ignoring_shift"] > 0

@@ -22,13 +22,14 @@ from ambiguity.core.safeguards import check_stored_rows, subsample
 from ambiguity.datasets.breakdown import by_columns
 from ambiguity.datasets.dataset import Dataset, metadata_name
 from ambiguity.datasets.findings import with_model_figures
-from ambiguity.datasets.found import Found
+from ambiguity.datasets.found import Found, are_of_new_sites
 from ambiguity.datasets.given import check_order
 from ambiguity.decisions.breakdowns import class_table, subgroup_table
 from ambiguity.decisions.points import OperatingPoint, operating_points
 from ambiguity.decisions.specs import ExternalSpec, ScoreSpec
 from ambiguity.figures.words import percent, whole_percent
 from ambiguity.methods.scoring.scores import default_bins
+from ambiguity.methods.shift.batches import Difference, Shift, ShiftVerdict
 from ambiguity.models.samples import passes_in, read_samples
 from ambiguity.models.trained import StoredInputs, Trained
 from ambiguity.workflow import paths
@@ -125,7 +126,10 @@ def score_external(
     usable = predictions[ruled_out == ""]
     compared = usable[subsample(len(usable), stored.trained.layout)]
     inputs = StoredInputs(data, compared.rows, stored.trained.layout)
-    shift = stored.batch_check(inputs.blocks(), compared, _batch_groups(data, compared))
+    blocks = inputs.blocks() if len(inputs) else [inputs[:]]
+    shift = stored.batch_check(blocks, compared, _batch_groups(data, compared))
+    if are_of_new_sites(ruled_out).all():
+        shift = Shift(ShiftVerdict.SHIFTED, [Difference("", 1, "no row is of a known group")], 1, 1)
     outcomes = Outcomes(predictions, stored.decide(predictions, shift))
     rule = evaluation.external_validation(stored, outcomes, shift, Dataset(own_dataset))
     _write(tables, spec, RunSummary(run, rule), _prediction_tables(spec, data, outcomes))
