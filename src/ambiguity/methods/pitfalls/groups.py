@@ -48,11 +48,11 @@ class Grouping:
 
     @property
     def can_be_memorised(self) -> bool:
-        """Whether a model could learn each group's labels from this column as a feature.
+        """Whether it is a number of many values, from which a model could learn each one's labels.
 
-        That is its purpose for a few values, and for a category with a few rows to each.
+        For a category that is the purpose, and the check of new rows knows its values.
         """
-        return not self.are_few and (self.is_numeric or not self.are_small)
+        return self.is_numeric and not self.are_few
 
     def explains(self, near_copies: np.ndarray, labels: np.ndarray) -> bool:
         """Return whether a group's rows of one class form, on average, under two sets of copies."""
@@ -119,7 +119,7 @@ def confirmed(
 ) -> Outcome | None:
     """Return the trial of new groups against known ones, or None if it acquits the suspect.
 
-    The forest has the column only if it has so many values that a few new ones should not matter.
+    The forest has the column only if it has so many numbers that new ones should not matter.
     Small pure groups by a column that is no feature are plainly not independent rows, and to hold
     them out costs nothing. So they need no drop.
     """
@@ -136,10 +136,10 @@ def confirmed(
         outcome = trial.compare_group_folds(seen, trial.merged(codes, before), before)
     if suspect.are_small and suspect.key.column not in features:
         is_confirmed = len(outcome.guarded) > 0 and (suspect.is_pure or outcome.drops())
-    elif suspect.is_numeric and suspect.are_common and _names_groups(suspect, table, features):
+    elif suspect.are_common and _names_groups(suspect, table, features):
         is_confirmed = len(outcome.guarded) > 0
     else:  # of many numbers, a measurement's lose nothing when they are held out
-        least = trial.LEAST_DROP if suspect.is_numeric and not suspect.are_few else trial.LARGE_DROP
+        least = trial.LEAST_DROP if suspect.can_be_memorised else trial.LARGE_DROP
         is_confirmed = outcome.drops(least) and not _are_bands(
             others.without(table.categorical), suspect
         )
