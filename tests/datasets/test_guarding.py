@@ -166,7 +166,7 @@ def test_a_column_that_leaks_by_its_gaps_keeps_its_values(clinic):
 
 def test_a_given_test_set_keeps_its_rows_and_their_copies_leave_training(clinic, problem):
     frame = problem.plain()
-    frame["outcome"] = problem.random.permutation(frame["outcome"])
+    frame["outcome"] = problem.random.permutation(frame["outcome"].tolist())
     frame = pd.concat([frame.assign(part="train"), frame[:200].assign(part="test")])
     results = clinic.study(frame, STACK, split="part", **PLAIN)
     rows = results.table("predictions")
