@@ -134,8 +134,8 @@ CASES = {
     "one job's spec": (
         code(
             "decisions/specs.py",
-            "    count: int\n    bins: int | None\n",
-            "    count: int\n    bins: int | None\n    new: int = 1\n",
+            "class ReviewSpec:\n    count: int\n",
+            "class ReviewSpec:\n    count: int\n    new: int = 1\n",
         ),
         run_jobs("review") | pages("uncertainty"),
         "changed: new",
