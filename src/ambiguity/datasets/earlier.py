@@ -34,9 +34,8 @@ def read_like(
     source = reader.read_new(asked, old, place)
     found = Found.of(earlier.settings)
     source = found.applied(source) if is_test_set else found.with_columns(source)
-    if (
-        not is_test_set and old.is_image and source.unused is not None
-    ):  # they are searched by a later job
+    # Images are searched by a later job, which finds only the columns of the data set.
+    if not is_test_set and old.is_image and source.unused is not None:
         source.rows = source.rows.join(source.unused.rename(columns=metadata_name))
     known = source.known
     given = known["label"] if known is not None and "label" in known else pd.Series(dtype="str")
@@ -86,6 +85,9 @@ def after(earlier: Dataset, source: Source) -> Source:
     old = old.filter(["label", "group", SITE]).assign(id=EARLIER + old["id"], split="train")
     provenance: Provenance = source.facts["splits"]
     texts = None if source.texts is None else pd.concat([earlier.texts.iloc[rows], source.texts])
+    unused = source.unused
+    if unused is not None:
+        unused = unused.set_axis(unused.index + len(rows))
     note = (
         f"The model also learns from {len(rows):,} earlier rows. All figures are for the new ones."
     )
@@ -96,9 +98,7 @@ def after(earlier: Dataset, source: Source) -> Source:
         texts=texts,
         given=None,
         ratings=None,
-        unused=None
-        if source.unused is None
-        else source.unused.rename(index=lambda row: row + len(rows)),
+        unused=unused,
         notes=[*source.notes, note],
         facts=source.facts | {"splits": replace(provenance, earlier_rows=len(rows))},
     )
