@@ -167,7 +167,8 @@ def test_firefox_prints_whole_numbers_every_risk_both_reasons_and_the_filter(stu
     assert "This list is filtered by “dose”" in cases
     assert "Label may be wrong" in cases
     assert "Hard to tell" in cases
-    assert words.count("30% Estimate, with no promise") == 4
+    assert words.count("30% Could be promised") == 4
+    assert words.count("30% On average, with no promise") == 4
     for row in study.table("classes").itertuples():
         assert percent(row.ppv_low) in words or np.isnan(row.ppv)
         assert f"{row.auroc_high:.3f})" in words
