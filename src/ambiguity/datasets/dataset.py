@@ -71,6 +71,8 @@ class Layout:
     span: list[float] | None = field(default=None, compare=False)
     # Of 16-bit image files: the values that became black and white.
     window: list[int] | None = field(default=None, compare=False)
+    # For each channel of a signal: the places of its steps within a flattened input.
+    signal: dict[str, list[int]] = field(default_factory=dict, compare=False)
 
     @classmethod
     def without_features(cls) -> "Layout":
@@ -83,7 +85,19 @@ class Layout:
 
     @property
     def is_image(self) -> bool:
-        return len(self.shape) == 3
+        return len(self.shape) == 3 and not self.signal
+
+    def traces(self, inputs: np.ndarray) -> np.ndarray | None:
+        """The signal (N, channels, steps) within some inputs, or None if they hold none."""
+        if not self.signal:
+            return None
+        return inputs.reshape(len(inputs), prod(self.shape))[:, list(self.signal.values())]
+
+    @property
+    def steps(self) -> list[str]:
+        """The names of the features that are steps of a signal."""
+        names = self.names
+        return [names[place] for own in self.signal.values() for place in own] if names else []
 
     @property
     def derived(self) -> list[str]:
@@ -130,6 +144,10 @@ class Layout:
             key: {name: value for name, value in getattr(self, key).items() if name not in dropped}
             for key in ("categories", "units", "magnitudes", "dates", "donors")
         }
+        if self.signal:  # which is none once it lacks a step
+            moved = {place: index for index, place in enumerate(places)}
+            channels = self.signal.items() if dropped.isdisjoint(self.steps) else ()
+            by_name["signal"] = {name: [moved[place] for place in own] for name, own in channels}
         if self.features is None:
             kept = {known[place] for place in places}
             indices = range(self.shape[0] + len(self.left_out))
