@@ -17,6 +17,7 @@ OTHER_FLAGS = (
     "Any other flag goes to Snakemake, such as -n (say what would run, and why), --cores N, "
     "--config KEY=VALUE, --profile workstation or --profile slurm."
 )
+LOG = "the log of decisions; default: decisions.sqlite in the results folder"
 ANALYZE_OPTIONS = {
     "label": ("COL", "the column of the classes"),
     "group": ("COL", "rows that share it are never split up"),
@@ -36,6 +37,8 @@ ANALYZE_COLUMNS = {
     "keep": "an ordinary feature, known when a case is decided, however much it tells",
     "by": "a column to break the results down by",
 }
+TARGETS = ("tables/", "report.html")  # of Snakemake's, which are no data
+OPTIONAL_DATA = {"monitor": "new_data", "adapt": "labelled_data"}
 REPEATABLE = {
     *ANALYZE_COLUMNS,
     "probabilities",
@@ -154,13 +157,39 @@ def parser() -> argparse.ArgumentParser:
         "--explain", action="store_true", help="name the columns or words behind each answer"
     )
 
-    monitor = add("monitor", "Check new data in batches, and write a table and a page.")
-    adapt = add("adapt", "Make new results from old ones and labelled cases of a new source.")
-    for command, data in [(monitor, "new_data"), (adapt, "labelled_data")]:
+    predict.add_argument(
+        "--audit",
+        type=float,
+        default=0.05,
+        metavar="SHARE",
+        help="of the automatic decisions, to be checked by a person too; default: 0.05",
+    )
+    logging = predict.add_mutually_exclusive_group()
+    logging.add_argument("--log", type=Path, metavar="FILE", help=LOG)
+    logging.add_argument("--no-log", action="store_true", help="neither read nor write a log")
+
+    def add_on_a_log(name: str, words: str) -> argparse.ArgumentParser:
+        command = add(name, words)
         command.add_argument("results", type=Path, help="the folder of a finished run")
-        command.add_argument(data, type=Path, help="data of the kind that it was trained on")
-        command.add_argument("--out", type=Path, required=True, metavar="FOLDER")
         command.add_argument("--run", help="a run or a study's name, where there are several")
+        command.add_argument("--log", type=Path, metavar="FILE", help=LOG)
+        return command
+
+    review = add_on_a_log("review", "Write a page on which a person answers the waiting cases.")
+    review.add_argument("--out", type=Path, required=True, metavar="PAGE.html")
+    feedback = add_on_a_log("feedback", "Record people's answers in the log.")
+    feedback.add_argument("answers", type=Path, help="a table with the label, and `key` or `id`")
+    select = add_on_a_log("select", "Pick the unlabelled cases that are most worth labelling.")
+    select.add_argument("pool", type=Path, help="data of the kind that it was trained on")
+    select.add_argument("--count", type=int, required=True, metavar="N")
+    select.add_argument("--out", type=Path, required=True, metavar="FILE", help=".csv or .arrow")
+
+    monitor = add_on_a_log("monitor", "Judge the logged decisions or new data, in a table and a page.")
+    adapt = add_on_a_log("adapt", "Make new results from old ones and from people's answers.")
+    for command, data in [(monitor, "new_data"), (adapt, "labelled_data")]:
+        words = "data of the kind that it was trained on; without them, the log is used"
+        command.add_argument(data, type=Path, nargs="?", help=words)
+        command.add_argument("--out", type=Path, required=True, metavar="FOLDER")
     monitor.add_argument("--by", metavar="COL", help="each of its values is a batch")
     monitor.add_argument("--time", metavar="COL", help="dates or numbers, to be cut into periods")
 
@@ -181,6 +210,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     known, flags = parser().parse_known_args(words)
     arguments = vars(known)
     command = arguments.pop("command")
+    if data := OPTIONAL_DATA.get(command):
+        arguments[data] = arguments[data] or _take_data(flags)
     if command == "run":
         arguments["config"] = _take_config(flags)
     if command in PASS_FLAGS_ON:
@@ -209,6 +240,13 @@ def _refuse_repeats(words: list[str]) -> None:
             values[flag].add(value if equals else following)
     if repeated := [flag for flag, given in values.items() if len(given) > 1]:
         raise InputError(f"{listing(repeated)} is given more than once. Give it once.")
+
+
+def _take_data(flags: list[str]) -> Path | None:
+    """Remove data that follow a flag from `flags`. argparse takes them for absent by then."""
+    if flags and not flags[0].startswith("-") and not flags[0].startswith(TARGETS):
+        return Path(flags.pop(0))
+    return None
 
 
 def _take_config(flags: list[str]) -> str:

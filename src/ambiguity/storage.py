@@ -172,7 +172,7 @@ def write_tensors(path: Path, tensors: Mapping[str, np.ndarray], metadata: Metad
     """Write a safetensors file, whose metadata also hold a checksum of all its content."""
     arrays = {name: _as_stored(array) for name, array in tensors.items()}
     stamp = json.loads(_stamp(metadata))
-    stamp["crc32"] = _checksum(arrays, stamp)
+    stamp["crc32"] = checksum(arrays, stamp)
     write_bytes(path, save(arrays, {_KEY: json.dumps(stamp)}))
 
 
@@ -186,7 +186,7 @@ def read_tensors(path: Path) -> tuple[dict[str, np.ndarray], dict[str, Any]]:
         raise InputError(f"{path}: not a whole safetensors file: {error}") from None
     stored = metadata.pop("crc32", None)
     needs_one = stored is not None or metadata["format_version"] >= FIRST_WITH_CHECKSUM
-    if needs_one and stored != _checksum(tensors, metadata):
+    if needs_one and stored != checksum(tensors, metadata):
         raise InputError(
             f"{path} is damaged: its content does not match its checksum. Restore it from a copy, "
             "or make it again, as by running its config with --forceall."
@@ -199,7 +199,7 @@ def _as_stored(array: np.ndarray) -> np.ndarray:
     return np.asarray(array, array.dtype.newbyteorder("<"), order="C")
 
 
-def _checksum(arrays: Mapping[str, np.ndarray], metadata: Metadata) -> int:
+def checksum(arrays: Mapping[str, np.ndarray], metadata: Metadata) -> int:
     """Return the CRC-32 of the metadata, and of each array's name, type, shape and bytes."""
     names = sorted(arrays)
     layout = [(name, arrays[name].dtype.str, arrays[name].shape) for name in names]

@@ -154,7 +154,7 @@ def make_plan(given: Mapping[str, Any], file: Path) -> Plan:
     plan.warnings += absent.values()
     for data in config.datasets:
         try:
-            if isinstance(data, Nights):
+            if isinstance(data, Nights) and not data.has_only_answers:
                 add_nights(plan, data)
             else:
                 add_dataset(plan, data, data.spec("backbone", "optional"))

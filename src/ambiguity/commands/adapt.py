@@ -1,15 +1,17 @@
-"""`ambiguity adapt`: new results from old ones and a few labelled cases of a new source."""
+"""`ambiguity adapt`: new results from old ones, and from a log's answers or a labelled file."""
 
 import math
 import warnings
 from collections.abc import Sequence
 from copy import deepcopy
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, NoReturn
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import yaml
 
 from ambiguity import storage
@@ -18,14 +20,18 @@ from ambiguity.commands.analyze import HEADING, is_edited
 from ambiguity.commands.run import cores_flags, run_and_wait
 from ambiguity.commands.run import run as run_config
 from ambiguity.core.alternatives import as_settings
-from ambiguity.core.applying import Applier
-from ambiguity.core.batches import outcomes_of
 from ambiguity.core.decider import Decider
 from ambiguity.datasets.config import Arrays, Data, Images, TableEntry
+from ambiguity.datasets.dataset import write_dataset
 from ambiguity.datasets.found import Found
-from ambiguity.datasets.tables.sheets import parquet_bytes
+from ambiguity.datasets.tables.sheets import naming, parquet_bytes
+from ambiguity.decisions.config import Uncertainty
 from ambiguity.decisions.stored import FinishedRun, inputs_of, open_run
+from ambiguity.loop.log import Log
+from ambiguity.loop.serving import Server, log_of
+from ambiguity.loop.sorting import chosen_rows_file, goes_by_time, old_outcomes, sort_file, sort_log
 from ambiguity.models.config import ARCHITECTURES
+from ambiguity.models.kinds import KINDS
 from ambiguity.sleep import bands
 from ambiguity.sleep.config import Sleep
 from ambiguity.studies import load
@@ -41,30 +47,49 @@ ENTRIES: dict[str, type[Data]] = {
 }
 ENTRIES |= dict.fromkeys(["sleep-edf", "simulated-sleep"], Sleep)
 OF_THE_OLD_ROWS = {"path", "split", "time", "optional", "otherwise", "raters", "votes"}
-OF_THE_OLD_ROWS |= {"earlier", "like"}
+OF_THE_OLD_ROWS |= {"earlier", "like", "train_only"}
 FOLDS = 5
 
 
+@dataclass(frozen=True)
+class Draft:
+    """The config of adapted results, and the files that it names within their folder."""
+
+    settings: dict[str, Any]
+    files: dict[str, bytes]
+    notes: list[str]
+
+
 def adapt(
-    results: Path, labelled_data: Path, out: Path, run: str | None, flags: Sequence[str] = ()
+    results: Path,
+    labelled_data: Path | None,
+    out: Path,
+    run: str | None,
+    log: Path | None,
+    flags: Sequence[str] = (),
 ) -> NoReturn:
-    config = write_config(open_run(results, run), labelled_data, out)
+    config = write_config(open_run(results, run), labelled_data, out, log)
     run_config(str(config), out, flags=flags, shows_answers=True)
 
 
 def adapt_and_wait(
-    old: FinishedRun, data: Path | pd.DataFrame | np.ndarray, out: Path, cores: int | None
+    old: FinishedRun,
+    data: Path | pd.DataFrame | np.ndarray | None,
+    out: Path,
+    log: Path | None,
+    cores: int | None,
 ) -> None:
-    """The same for Python. It warns if the new model is less accurate than the old one."""
+    """The same for Python. It warns if the new model does worse than the old on the same rows."""
     flags = cores_flags(cores)
-    config = write_config(old, data if isinstance(data, Path) else pd.DataFrame(data), out)
+    config = write_config(old, pd.DataFrame(data) if isinstance(data, np.ndarray) else data, out, log)
     run_and_wait(config, out, flags)
     (entry,) = read_config(config)["datasets"]
-    before = entry["earlier"]["accuracy"]
-    now = storage.read_table(out / paths.TABLE.format(key="uncertainty"))["accuracy"][0]
-    if now < before and not math.isclose(now, before):
-        words = f"The adapted model is right on {now:.1%}, and the old one on {before:.1%}."
-        warnings.warn(words, stacklevel=3)
+    now = storage.read_table(out / paths.TABLE.format(key="uncertainty")).iloc[0]
+    for name, verb in {"accuracy": "is right on", "accepted": "decides"}.items():
+        before = entry["earlier"][name]
+        if now[name] < before and not math.isclose(now[name], before):
+            words = f"The adapted model {verb} {now[name]:.1%}, and the old one {verb} {before:.1%}."
+            warnings.warn(words, stacklevel=3)
 
 
 def check_out(old: FinishedRun, out: Path) -> None:
@@ -97,30 +122,45 @@ def _lineage(results: Path) -> list[Path]:
     return lineage
 
 
-def write_config(old: FinishedRun, data: Path | pd.DataFrame, out: Path) -> Path:
-    """Write the config into `out`, and a frame too. Nothing is written until both are checked."""
+def write_config(
+    old: FinishedRun, data: Path | pd.DataFrame | None, out: Path, log: Path | None = None
+) -> Path:
+    """Write the config into `out` with the files that it needs, once all of them are checked.
+
+    A log in the old folder is copied too, and so follows the results.
+    """
     check_out(old, out)
-    config = out / "config.yaml"
-    kept = out / paths.FRAME
-    files = {}
+    kept = log_of(old, log)
+    if log or data is None:
+        kept.check_exists()
     if isinstance(data, Path):
         _check_data_outside(data, out)
-        settings = _checked_config(old, data, config)
-    else:
-        content = parquet_bytes(data)
-        with TemporaryDirectory() as scratch:
-            trial = Path(scratch, kept.name)
-            trial.write_bytes(content)
-            settings = _checked_config(old, trial, config)
-        settings["datasets"][0]["path"] = str(kept.resolve())
-        if not kept.exists() or kept.read_bytes() != content:  # an equal frame reruns nothing
-            files[kept] = content
-    text = yaml.safe_dump(settings, allow_unicode=True, sort_keys=False)
-    files[config] = (HEADING.format(digest([text])) + text).encode()
+    with TemporaryDirectory() as name:
+        scratch = Path(name)
+        files = {paths.FRAME: parquet_bytes(data)} if isinstance(data, pd.DataFrame) else {}
+        _write_files(files, scratch)
+        file = scratch / paths.FRAME if isinstance(data, pd.DataFrame) else data
+        draft = _drafted(Server(old, kept, records=False), file)
+        if files:
+            draft.settings["datasets"][0]["path"] = paths.FRAME
+        _write_files(draft.files, scratch)
+        load(deepcopy(draft.settings), scratch / "config.yaml")
+    text = yaml.safe_dump(draft.settings, allow_unicode=True, sort_keys=False)
+    files |= draft.files | {"config.yaml": (HEADING.format(digest([text])) + text).encode()}
     with folder.claimed(out):
-        for file, content in files.items():
-            storage.write_bytes(file, content)
-    return config
+        _write_files(files, out)
+        if kept.exists and kept.path.resolve() == (old.results / paths.LOG).resolve():
+            kept.copy_to(Log(out / paths.LOG))
+    for note in draft.notes:
+        print(f"note: {note}", flush=True)
+    return out / "config.yaml"
+
+
+def _write_files(files: dict[str, bytes], folder: Path) -> None:
+    """An equal file is left alone, so that nothing reruns."""
+    for name, content in files.items():
+        if not (folder / name).exists() or (folder / name).read_bytes() != content:
+            storage.write_bytes(folder / name, content)
 
 
 def _check_data_outside(data: Path, out: Path) -> None:
@@ -129,27 +169,51 @@ def _check_data_outside(data: Path, out: Path) -> None:
         raise InputError(f"{out} holds the data {data}. Choose another --out.")
 
 
-def _checked_config(old: FinishedRun, data: Path, file: Path) -> dict[str, Any]:
-    entry = _entry(old, data)
-    study = {"dataset": entry["name"]} | _model(old.decider) | _rule(old.decider)
+def _drafted(server: Server, data: Path | None) -> Draft:
+    old = server.run
+    entry, model = _entry(old), _model(old.decider)
+    earlier, files, samples = entry["earlier"], {}, []
+    if data:
+        source = server.applier.read(data, progress=True, with_labels=True)
+        with naming(data):
+            of_file = sort_file(server, source, progress=True)
+        sample = of_file.sample
+        # Nights, and rows that drift, are never like the earlier ones.
+        if entry["kind"] == "sleep" or (goes_by_time(old) and len(sample.is_right)):
+            sample = replace(sample, differs=True)
+        samples.append(sample)
+        entry["path"] = str(data.resolve())
+        if of_file.is_chosen.any() and entry["kind"] != "sleep":
+            entry["train_only"] = paths.TRAIN_ONLY
+            files[paths.TRAIN_ONLY] = chosen_rows_file(of_file.is_chosen)
+    logged = sort_log(server, only_train=any(each.differs for each in samples))
+    samples.append(logged.sample)
+    if logged.source:
+        earlier["answers"] = paths.ANSWERED
+        entry.setdefault("path", paths.ANSWERED)
+        buffer = pa.BufferOutputStream()
+        write_dataset(buffer, logged.source, {})
+        files[paths.ANSWERED] = buffer.getvalue().to_pybytes()
+    elif not data:
+        words = "the log has no answer to learn from. Give people's answers to `ambiguity feedback`."
+        raise InputError(" ".join([words, *logged.notes]))
 
-    applier = Applier(old.decider, folder=old.factory_folder())
-    source = applier.read(data, progress=True, with_labels=True)
-    outcomes = outcomes_of(applier.decide(source, ignore_shift=True, progress=True))
-    if outcomes is None:
-        raise InputError(f"{data.name} has no labels. Give them as the earlier data had them.")
-    entry["earlier"]["accuracy"] = float(outcomes.predictions.correct.mean())
-
+    earlier["alike"] = not any(each.differs for each in samples)
+    outcomes = [pd.DataFrame({"is_right": each.is_right, "accepted": each.accepted}) for each in samples]
+    if earlier["alike"]:
+        outcomes.append(old_outcomes(server))
+    earlier["accuracy"], earlier["accepted"] = pd.concat(outcomes).mean().fillna(0).tolist()
+    study = {"dataset": entry["name"]} | model | _study(old, is_alike=earlier["alike"])
     settings = {"datasets": [entry], "uncertainty": [study]}
-    load(deepcopy(settings), file)
-    return settings
+    if seed := old.decider.trained.spec.split_seed:
+        settings["seed"] = seed
+    return Draft(settings, files, logged.notes)
 
 
-def _entry(old: FinishedRun, data: Path) -> dict[str, Any]:
+def _entry(old: FinishedRun) -> dict[str, Any]:
     settings = old.decider.trained.facts.source
     kind = ENTRIES.get(settings["kind"])
-    dataset = old.results / paths.DATASET.format(key=paths.slug(settings["name"]))
-    if kind is None or not dataset.exists():
+    if kind is None or not old.dataset.exists():
         raise InputError(
             "adapt needs a run on your own table, arrays, images or nights, whose results still "
             "hold their folder datasets/."
@@ -164,11 +228,11 @@ def _entry(old: FinishedRun, data: Path) -> dict[str, Any]:
     if network := settings.get("embedding") or settings.get("encoder"):
         weights = (old.results / network["weights"]).resolve()
         entry["backbone"] = {"name": network["name"], "weights": str(weights)}
-    own = {"kind": "sleep" if kind is Sleep else settings["kind"], "path": str(data.resolve())}
+    own = {"kind": "sleep" if kind is Sleep else settings["kind"]}
     found = Found.of(settings)
     keys = {"group": found.group, "site": found.site}
     earlier = {name: list(key) for name, key in keys.items() if key}
-    return entry | own | {"earlier": {"dataset": str(dataset.resolve())} | earlier}
+    return entry | own | {"earlier": {"dataset": str(old.dataset.resolve())} | earlier}
 
 
 def _model(decider: Decider) -> dict[str, Any]:
@@ -188,15 +252,28 @@ def _model(decider: Decider) -> dict[str, Any]:
     return {"model": model, "method": spec.method, "dropout": spec.dropout, "folds": FOLDS}
 
 
-def _rule(decider: Decider) -> dict[str, Any]:
-    """The old rule's aims. A model that cannot be refitted is calibrated anew."""
-    rule = decider.rule
-    trained = decider.trained
-    keys: dict[str, Any] = {}
+def _study(old: FinishedRun, *, is_alike: bool) -> dict[str, Any]:
+    """The old study's settings. A model that cannot be refitted is calibrated for a new source."""
+    decider = old.decider
+    rule, trained, spec = decider.rule, decider.trained, decider.trained.spec
+    stored = storage.read_metadata(old.results / paths.TABLE.format(key="uncertainty"))
+    of_runs = (each for each in stored.get("settings", []) if "keys" in each)
+    scoring = next((each for each in of_runs if each["keys"]["run"] == old.key), {})
+    keys: dict[str, Any] = {
+        "seeds": [spec.seed],
+        "score": (scoring.get("rule") or {}).get("score"),
+        "by": scoring.get("by", []),
+        "costs": decider.costs,
+    }
     if rule:
         keys |= as_settings(rule.risk)
         keys |= {"coverage": rule.coverage} if 0 < rule.coverage < 1 else {}
-    if decider.costs:
-        return keys | {"costs": decider.costs}
-    has_probabilities = trained.spec.method == "given" and not trained.arrays
-    return keys | {"recalibrate": True} if has_probabilities else keys
+        keys["coverage_by_class"] = rule.coverage_by_class
+    has_probabilities = spec.method == "given" and not trained.arrays
+    is_asked = decider.recalibration is not None or (has_probabilities and not is_alike)
+    keys["recalibrate"] = is_asked and not decider.costs
+    if KINDS[spec.method].passes != "own":
+        recipe = {name: value for name, value in asdict(spec.recipe).items() if value is not None}
+        keys |= {name: recipe.pop(name) for name in ("epochs", "kl_weight", "prior_std") if name in recipe}
+        keys |= {KINDS[spec.method].passes: decider.sampling.passes, "train": recipe}
+    return {key: value for key, value in keys.items() if value != Uncertainty.model_fields[key].default}

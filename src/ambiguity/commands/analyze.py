@@ -1,5 +1,6 @@
 """`ambiguity analyze`: write a config that suits the user's data, and run it."""
 
+import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NoReturn
@@ -11,8 +12,9 @@ from ambiguity.checks import InputError, listing
 from ambiguity.commands.drafting import OF_THE_STUDY, Options, as_setting, draft_config
 from ambiguity.commands.run import run
 from ambiguity.datasets.tables.cells import folded
+from ambiguity.loop.log import Log
 from ambiguity.studies import load
-from ambiguity.workflow import folder
+from ambiguity.workflow import folder, paths
 from ambiguity.workflow.digests import digest
 from ambiguity.workflow.reading import read_config
 
@@ -70,15 +72,38 @@ def write_config(data: Path, out: Path, options: Options) -> Path:
     folder.check_no_input_is_an_output(out, [data], outputs=[])
     if is_edited(config):
         check_agreement(config, data, options)
+        if _write_chosen_rows(data, out) and paths.TRAIN_ONLY not in config.read_text("utf-8"):
+            raise InputError(
+                f"{data.name} has rows that were referred, and which should only train. Add "
+                f"`train_only: {paths.TRAIN_ONLY}` to its data set in {config}."
+            )
         print(f"{config} is edited, so it runs as it is. Delete it to start anew.", flush=True)
         return config
     draft = draft_config(data, options)
     load(yaml.safe_load(draft.text), config)  # a bad option is refused before it is written
+    text = draft.text
     with folder.claimed(out):
-        storage.write_bytes(config, (HEADING.format(digest([draft.text])) + draft.text).encode())
+        if _write_chosen_rows(data, out):
+            text = re.sub(r"(?m)^( +)kind: .*$", rf"\g<0>\n\1train_only: {paths.TRAIN_ONLY}", text, count=1)
+        storage.write_bytes(config, (HEADING.format(digest([text])) + text).encode())
     for note in draft.notes:
         print(f"note: {note}", flush=True)
     return config
+
+
+def _write_chosen_rows(data: Path, out: Path) -> bool:
+    """List the data's rows that the results in `out` had referred or selected, if there are any."""
+    if not Log(out / paths.LOG).exists:
+        return False
+    from ambiguity.loop.sorting import chosen_rows_file, chosen_rows_in  # loads the model
+
+    is_chosen = chosen_rows_in(out, data)
+    file = out / paths.TRAIN_ONLY
+    if is_chosen.any() or file.exists():
+        content = chosen_rows_file(is_chosen)
+        if not file.exists() or file.read_bytes() != content:
+            storage.write_bytes(file, content)
+    return bool(is_chosen.any())
 
 
 def is_edited(config: Path) -> bool:

@@ -3,17 +3,16 @@
 import math
 from pathlib import Path
 
-from ambiguity.checks import counted
+from ambiguity.checks import InputError, counted
 from ambiguity.commands.output import check_output, table_bytes, write_outputs
 from ambiguity.core.answering import cautions, notes
-from ambiguity.core.applying import Applier
-from ambiguity.core.batches import Applied, BatchSummary, summarise_batches
-from ambiguity.core.recent import StoredRecent
+from ambiguity.core.audits import AUDIT_SHARE
+from ambiguity.core.batches import BatchSummary
 from ambiguity.decisions.stored import FinishedRun, open_run
 from ambiguity.figures.words import percent
+from ambiguity.loop.serving import Served, Server, log_of
 from ambiguity.methods.referral.watching import verdict_in_words
 from ambiguity.methods.shift.batches import ShiftVerdict
-from ambiguity.workflow import paths
 
 
 def predict(
@@ -24,34 +23,38 @@ def predict(
     channel: str | None = None,
     ignore_shift: bool = False,
     explain: bool = False,
+    audit: float = AUDIT_SHARE,
+    log: Path | None = None,
+    no_log: bool = False,
 ) -> None:
     finished = open_run(results, run)
-    inputs = [new_data, *finished.inputs()]
+    kept = log_of(finished, log)
+    inputs = [new_data, kept.path, *finished.inputs()]
     check_output(out, inputs)
-    recent = StoredRecent(results / paths.RECENT.format(key=finished.key), finished.stamp)
-    applier = Applier(finished.decider, recent=recent, folder=finished.factory_folder())
-    source = applier.read(new_data, progress=True, **({"channel": channel} if channel else {}))
-    applied = applier.decide(source, ignore_shift=ignore_shift, explain=explain, progress=True)
+    if not no_log and out.resolve() == kept.path.resolve():
+        raise InputError("--out and --log name the same file.")
+    server = Server(finished, None if no_log else kept)
+    source = server.applier.read(new_data, progress=True, **({"channel": channel} if channel else {}))
+    served = server.decide(
+        source, new_data.name, audit=audit, ignore_shift=ignore_shift, explain=explain, progress=True
+    )
+    applied, batch = served.applied, served.summary
     table = applied.table()
-    beside = applier.reader_for(new_data).beside
-    extras = beside(source, table, out) if beside else {}
+    beside = server.applier.reader_for(new_data).beside
+    extras = beside(applied.source, table, out) if beside else {}
     write_outputs({out: table_bytes(out, table), **extras}, inputs)
 
-    rule = finished.decider.rule
-    (batch,) = summarise_batches(finished.decider, applied)
-    for note in [*finished.notes, *notes(finished.decider, applied, batch)]:
+    for note in [*finished.notes, *notes(finished.decider, applied, batch), *served.notes]:
         print(f"note: {note}")
-    if recent.problem:
-        print(f"note: {results} cannot be written to, so later calls are not judged with this one.")
     for caution in cautions(applied, batch, ignore_shift):
         print(f"warning: {caution}")
-    if line := in_a_line(batch, is_promised=bool(rule and rule.promised)):
+    if line := in_a_line(batch):
         print(line)
-    print(summary(finished, applied))
+    print(summary(finished, served))
     print(*extras, out, sep="\n")
 
 
-def in_a_line(batch: BatchSummary, *, is_promised: bool) -> str:
+def in_a_line(batch: BatchSummary) -> str:
     """The estimated accuracy, and what any labels show."""
     sentences = []
     if not math.isnan(batch.estimated_accuracy):
@@ -64,26 +67,36 @@ def in_a_line(batch: BatchSummary, *, is_promised: bool) -> str:
         if not math.isnan(batch.accepted_error):
             words += f", and {percent(batch.accepted_error)} of the decided ones are wrong"
         if batch.promise:
-            words += f": {verdict_in_words(batch.promise, is_promised=is_promised)}"
+            words += f": {verdict_in_words(batch.promise, is_promised=batch.promised)}"
         sentences.append(f"{words}.")
     return " ".join(sentences)
 
 
-def summary(run: FinishedRun, applied: Applied) -> str:
-    refer = ~applied.decisions.accepted
-    return f"{run.key}: {refer.sum():,} of {len(refer):,} are referred ({_promise(run, applied)})."
+def summary(run: FinishedRun, served: Served) -> str:
+    accepted = served.applied.decisions.accepted
+    words = f"{run.key}: {(~accepted).sum():,} of {len(accepted):,} are referred"
+    words += f" ({_promise(run, served)})."
+    if audits := (served.applied.audits.is_marked & accepted).sum():
+        words += f" Marked for an audit: {audits:,} of the others."
+    return words
 
 
-def _promise(run: FinishedRun, applied: Applied) -> str:
+def _promise(run: FinishedRun, served: Served) -> str:
     rule = run.decider.rule
     if rule is None or not rule.accepts_any:
         return "the run has no safe threshold"
-    shift = applied.batches[0].shift
+    shift = served.applied.batches[0].shift
+    if (served.applied.decisions.reasons == "broken").any():
+        return "the rule is stopped"
     if shift and shift.shifted:
         withdrawn = "" if rule.risk.on_average else "the promise is withdrawn, and "
         return f"{withdrawn}no risk is promised"
+    if shift and shift.verdict is ShiftVerdict.RELEASED:
+        return "the risk is an estimate for released data, and no promise"
     if shift and shift.verdict is ShiftVerdict.CHANGED:
         return "the risk is an estimate for changed data, and no promise"
+    if served.is_borne_out and not rule.promised:
+        return "the audits bear the risk out, so it is promised for data like theirs"
     if rule.is_kept_on_average:
         return "the risk is kept only on average, for data like the old"
     if not rule.promised:

@@ -7,17 +7,24 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from ambiguity.checks import listing
-from ambiguity.core.batches import Applied, BatchSummary, summarise_batches
+from ambiguity.checks import counted, listing
+from ambiguity.core.batches import BatchSummary
 from ambiguity.core.decider import Decider
+from ambiguity.core.deciding import Applied
 from ambiguity.methods.referral.watching import Promise
 from ambiguity.methods.scoring.scores import SCORES
 from ambiguity.methods.shift.batches import ShiftVerdict
+
+STOPPED = (
+    "The audits show more errors or misses than the risk allows, so the promise is broken and the "
+    "rule is stopped. `ambiguity monitor` shows since when, and `ambiguity adapt` makes a new rule."
+)
 
 
 def decision_frame(
     decider: Decider,
     applied: Applied,
+    summary: BatchSummary,
     *,
     index: pd.Index | None,
     ignore_shift: bool = False,
@@ -27,7 +34,6 @@ def decision_frame(
 
     Its `attrs` are the batch's summary and notes. Warnings go to the caller's caller.
     """
-    (summary,) = summarise_batches(decider, applied)
     for caution in cautions(applied, summary, ignore_shift):
         warnings.warn(caution, stacklevel=3)
     table = applied.table(decider.typed_classes)
@@ -74,6 +80,11 @@ def notes(decider: Decider, applied: Applied, batch: BatchSummary) -> list[str]:
             f"{_subject(applied)} have changed, but the old data still cover them: "
             f"{batch.differences}."
         )
+    if batch.verdict == ShiftVerdict.RELEASED:
+        found.append(
+            f"{_subject(applied)} have shifted, but answers for them or for data like them have "
+            "shown no harm, so they are released."
+        )
     if batch.unfamiliar:
         unfamiliar = np.flatnonzero(~applied.predictions.is_familiar)
         first = unfamiliar[0]
@@ -89,16 +100,30 @@ def cautions(applied: Applied, batch: BatchSummary, ignore_shift: bool) -> list[
     """What is wrong with the decisions on one batch."""
     found = []
     if batch.verdict == ShiftVerdict.SHIFTED:
-        effect = "Every row is referred; --ignore-shift decides them all the same."
-        if ignore_shift:
-            effect = "The shift is ignored, as asked."
+        effect = "The shift is ignored, as asked." if ignore_shift else _hold_in_words(applied)
         found.append(f"{_subject(applied)} have shifted: {batch.differences}. {effect}")
+    if (applied.decisions.reasons == "broken").any():
+        found.append(STOPPED)
     if batch.promise == Promise.BROKEN:
         found.append(
             "The labels show more errors or misses than the risk allows. `ambiguity adapt` makes "
             "a new rule from them."
         )
     return found
+
+
+def _hold_in_words(applied: Applied) -> str:
+    (batch,) = applied.batches
+    held = "Such rows are" if batch.with_recent else "Every row is"
+    words = f"{held} referred; --ignore-shift decides them all the same."
+    if marked := int((applied.audits.is_marked & ~applied.decisions.accepted).sum()):
+        return (
+            f"{words} To learn whether the shift does harm, label the {counted(marked, 'row')} "
+            "marked `audit`, and give those to `ambiguity feedback`."
+        )
+    if applied.is_sure.any():
+        return f"{words} Their answers have not released them, and `ambiguity adapt` learns from those."
+    return words
 
 
 def _subject(applied: Applied) -> str:

@@ -14,19 +14,21 @@ import pandas as pd
 from tqdm import tqdm
 
 from ambiguity.checks import InputError, listing
-from ambiguity.core.batches import Applied, Batch
+from ambiguity.core.audits import Audits
 from ambiguity.core.decider import Decider
-from ambiguity.core.predictions import Decisions, Predictions
-from ambiguity.core.recent import SMALL, Recent, StoredRecent
-from ambiguity.core.safeguards import check_rows, ignoring_shift, subsample
+from ambiguity.core.deciding import Applied, Batch, Checked, decided
+from ambiguity.core.predictions import Predictions
+from ambiguity.core.recent import SMALL, Memory, Recent
+from ambiguity.core.safeguards import check_rows, compared_rows
 from ambiguity.datasets.conversion import converter
 from ambiguity.datasets.dataset import Layout, Source, as_columns
 from ambiguity.datasets.found import Found
 from ambiguity.datasets.kinds import NewData, Reader, reader_of
+from ambiguity.datasets.repeats import Digester, blocks_in
 from ambiguity.datasets.specs import Embedding
 from ambiguity.methods.explaining import Predict, Rows
 from ambiguity.methods.scoring.scores import SCORES
-from ambiguity.methods.shift.batches import Shift, ShiftVerdict
+from ambiguity.methods.shift.batches import ShiftVerdict
 from ambiguity.models.kinds import KINDS
 from ambiguity.models.samples import condensed
 from ambiguity.models.trained import LoadedModel, Request
@@ -35,6 +37,7 @@ from ambiguity.storage import parse
 LARGE_BYTES = 20_000_000  # of a file that takes some seconds to read
 
 Blocks = Iterable[np.ndarray]
+Numbered = Iterator[tuple[int, np.ndarray, np.ndarray]]
 
 
 class Applier:
@@ -44,7 +47,7 @@ class Applier:
         self,
         decider: Decider,
         *,
-        recent: Recent | StoredRecent | None = None,
+        recent: Memory | None = None,
         folder: Path | None = None,
     ) -> None:
         """Small calls are judged with the `recent` ones. `folder` holds the user's own module."""
@@ -64,7 +67,7 @@ class Applier:
         reader = reader_of(self.decider.trained.facts.source["kind"])
         if reader.read_new and isinstance(data, (Path, *reader.takes)):
             return reader
-        return reader_of(_general_kind(self._layout, data))
+        return reader_of(_general_kind(self.layout, data))
 
     def read(self, data: NewData, *, progress: bool = False, **asked: Any) -> Source:
         """New data, read as the training data were, but for the settings that are `asked`."""
@@ -78,7 +81,7 @@ class Applier:
         found = Found.of(trained.facts.source)
         own = {"classes": trained.classes, "reads_unused": bool(found.columns)}
         settings = reader.parsed({**trained.facts.source, **own, **asked})
-        return found.applied(reader.read_new(settings, self._layout, data))
+        return found.applied(reader.read_new(settings, self.layout, data))
 
     def predict(self, source: Source) -> Predictions:
         """The predictions alone, with no check of the rows."""
@@ -91,37 +94,62 @@ class Applier:
         batches: Mapping[str, np.ndarray] | None = None,
         *,
         ignore_shift: bool = False,
-        explain: bool = False,
         progress: bool = False,
     ) -> Applied:
-        """Predict and check all rows, and decide them batch by batch. By default they are one."""
+        """Check and decide all rows, with nothing known from people's answers."""
+        checked = self.check(source, batches, progress=progress)
+        return decided(self.decider, checked, ignore_shift=ignore_shift)
+
+    def check(
+        self,
+        source: Source,
+        batches: Mapping[str, np.ndarray] | None = None,
+        *,
+        explain: bool = False,
+        progress: bool = False,
+    ) -> Checked:
+        """Predict and check all rows, and then each batch. By default they are one."""
         count = len(source.rows)
         batches = batches or {"all": np.arange(count)}
         # A reader may itself rule rows out, such as the epochs of a night that are artefacts.
         ruled_out = np.full(count, "") if source.unfamiliar is None else source.unfamiliar
-        compared = {}  # the rows of each batch that its check looks at
-        for name, rows in batches.items():
-            usable = rows[ruled_out[rows] == ""]
-            compared[name] = usable[subsample(len(usable), self.decider.trained.layout)]
+        compared = {
+            name: rows[compared_rows(ruled_out[rows], self.decider.trained.layout)]
+            for name, rows in batches.items()
+        }
         kept = np.sort(np.concatenate(list(compared.values())))
 
-        predictions, kept_inputs, explanations = self._scan(source, kept, explain, progress)
+        contents: list[np.ndarray] = []
+        blocks = self._blocks(source, contents)
+        predictions, kept_inputs, explanations = self._scan(source, blocks, kept, explain, progress)
         because = np.where(ruled_out == "", predictions.unfamiliar_because, ruled_out)
         predictions = replace(predictions, unfamiliar_because=because)
+        audits = self._audits(source, np.concatenate(contents))
 
-        judged = ignoring_shift(predictions) if ignore_shift else predictions
-        checked, decisions = [], []
+        checked = Checked(source, predictions, audits, [], explanations)
         for name, rows in batches.items():
             inputs = kept_inputs[np.searchsorted(kept, compared[name])]
-            shift, with_recent = self._shift(source, compared[name], inputs, predictions)
-            checked.append(Batch(name, rows, shift, with_recent))
-            decisions.append(self.decider.decide(judged[rows], None if ignore_shift else shift))
-        in_order = np.argsort(np.concatenate(list(batches.values())))
-        decided = Decisions.concatenate(decisions)[in_order]
-        return Applied(source, judged, decided, checked, explanations)
+            batch = self._with_shift(Batch(name, rows, None), checked, compared[name], inputs)
+            checked.batches.append(batch)
+        return checked
+
+    def identify(self, source: Source) -> Audits:
+        """The rows' keys alone, for which no model is asked."""
+        contents: list[np.ndarray] = []
+        for _ in self._converted(source, contents):
+            pass
+        return self._audits(source, np.concatenate(contents))
+
+    def inputs(self, source: Source) -> Iterator[np.ndarray]:
+        """Blocks of the inputs as the model takes them."""
+        return (inputs for _, _, inputs in self._blocks(source))
+
+    def _audits(self, source: Source, contents: np.ndarray) -> Audits:
+        ids = source.rows["id"].to_numpy(object) if source.id_column else None
+        return Audits.of(contents, ids, are_distinct=self.decider.has_distinct_rows)
 
     def _scan(
-        self, source: Source, kept: np.ndarray, explain: bool, progress: bool
+        self, source: Source, blocks: Numbered, kept: np.ndarray, explain: bool, progress: bool
     ) -> tuple[Predictions, np.ndarray, np.ndarray | None]:
         """One pass over the inputs: the checked predictions, the `kept` rows, and explanations."""
         decider = self.decider
@@ -129,7 +157,7 @@ class Applier:
         parts, kept_inputs, explanations = [], [], []
         bar = tqdm(total=len(source.rows), unit="row", delay=2, disable=None) if progress else None
         with nullcontext() if bar is None else bar:
-            for number, rows, inputs in self._blocks(source):
+            for number, rows, inputs in blocks:
                 part = self._predict(source, number, rows, inputs)
                 texts = _texts(source, rows)
                 if decider.row_check:
@@ -148,11 +176,16 @@ class Applier:
         explained = np.array(explanations, object) if explain else None
         return Predictions.concatenate(parts), np.concatenate(kept_inputs), explained
 
-    def _blocks(self, source: Source) -> Iterator[tuple[int, np.ndarray, np.ndarray]]:
+    def _converted(self, source: Source, contents: list[np.ndarray] | None) -> Blocks:
+        """Blocks of the inputs in the layout of training. Their digests are added to `contents`."""
+        for inputs, texts, given in blocks_in(source, self.layout):
+            if contents is not None:
+                contents.append(self._digester(inputs, texts, given))
+            yield inputs
+
+    def _blocks(self, source: Source, contents: list[np.ndarray] | None = None) -> Numbered:
         """For each block: its number, its rows' indices, and its inputs as the model takes them."""
-        blocks: Blocks = source.blocks()
-        if self._layout.has_features:
-            blocks = map(converter(source.layout, self._layout), blocks)
+        blocks = self._converted(source, contents)
         if self.decider.backbone:
             blocks = self._embedding(blocks, source)
         done = 0
@@ -193,31 +226,47 @@ class Applier:
                 f"these probabilities have {passes}."
             )
 
-    def _shift(
-        self, source: Source, rows: np.ndarray, inputs: np.ndarray, predictions: Predictions
-    ) -> tuple[Shift | None, bool]:
-        """How some rows differ from the old, and whether they were judged with the recent calls."""
-        check = self.decider.batch_check
+    def _with_shift(
+        self, batch: Batch, checked: Checked, rows: np.ndarray, inputs: np.ndarray
+    ) -> Batch:
+        """The batch with how its `rows` differ from the old, alone or with the recent calls."""
+        check, source = self.decider.batch_check, checked.source
         if check is None:
-            return None, False
-        predictions = predictions[rows]
-        is_small = 0 < len(rows) < SMALL and not source.nature.series
-        if not (is_small and self._recent and check.accuracy_by_confidence):
-            return check([inputs], predictions, _groups(source, rows)), False
-        if len(rows) > 1:
-            alone = check([inputs], predictions, _groups(source, rows))
-            if alone.verdict is not ShiftVerdict.TOO_FEW:
-                return alone, False
-        with self._recent.held() as recent:
-            new, add_recent = recent.take(_contents(source, rows, inputs, predictions))
-            return check([inputs[new]], predictions[new], None, add_recent), True
+            return batch
+        predictions = checked.predictions[rows]
+        is_small = len(rows) < SMALL and not source.nature.series
+        is_familiar = predictions.is_familiar  # the others are referred, and hold no further row
+        may_pool = is_small and is_familiar.any() and check.accuracy_by_confidence
+        recent_calls = self._recent if may_pool else None
+        if len(rows) > 1 or not recent_calls:
+            shift = check([inputs], predictions, _groups(source, rows))
+            if shift.shifted:
+                return replace(batch, shift=shift, compared=rows, inputs=inputs)
+            if shift.verdict is not ShiftVerdict.TOO_FEW or not recent_calls:
+                return replace(batch, shift=shift)
+
+        rows = rows[is_familiar]
+        are_known_again = source.id_column or self.decider.has_distinct_rows
+        numbers = checked.audits.numbers[rows] if are_known_again else None
+        shift = recent_calls.judged(
+            lambda recent: check(
+                [inputs[is_familiar]], predictions[is_familiar], None, recent.pool(len(rows), numbers)
+            )
+        )
+        if shift.suspects is not None:
+            shift = replace(shift, suspects=np.isin(batch.rows, rows[shift.suspects]))
+        return replace(batch, shift=shift, with_recent=True)
+
+    @cached_property
+    def _digester(self) -> Digester:
+        return Digester(self.layout)
 
     @cached_property
     def _model(self) -> LoadedModel:
         return LoadedModel(self.decider.trained, "auto", self._folder)
 
     @cached_property
-    def _layout(self) -> Layout:
+    def layout(self) -> Layout:
         """Of the inputs as they are read, before any network embeds them."""
         trained = self.decider.trained
         embedding = trained.facts.source.get("embedding")
@@ -234,7 +283,7 @@ class Applier:
 
         if embedding := self.decider.trained.facts.source.get("embedding"):
             spec = parse(Embedding, embedding)
-            embedder = Embedder(spec, self.decider.backbone, self._layout, resolve("auto"))
+            embedder = Embedder(spec, self.decider.backbone, self.layout, resolve("auto"))
             return lambda blocks, source: embedder(blocks)
         encoder = SentenceEncoder(self.decider.backbone, resolve("auto"))
         return lambda blocks, source: with_vectors(blocks, source.texts, encoder)
@@ -280,16 +329,6 @@ def _groups(source: Source, rows: np.ndarray) -> np.ndarray | None:
     if source.known is None or "group" not in source.known:
         return None
     return pd.factorize(source.known["group"], use_na_sentinel=False)[0][rows]
-
-
-def _contents(
-    source: Source, rows: np.ndarray, inputs: np.ndarray, predictions: Predictions
-) -> list[bytes]:
-    """The bytes by which a row is known when it comes again."""
-    texts = _texts(source, rows)
-    words = [""] * len(rows) if texts is None else map(str, texts.to_numpy())
-    parts = zip(inputs, predictions.probabilities.astype(np.float16), words, strict=True)
-    return [values.tobytes() + rounded.tobytes() + text.encode() for values, rounded, text in parts]
 
 
 def _general_kind(layout: Layout, data: NewData) -> str:

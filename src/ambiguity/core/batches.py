@@ -1,65 +1,24 @@
-"""New rows with their decisions, and how each batch fares: by estimate, and by any labels."""
+"""How each batch of new rows fares: by estimate, and by any labels."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import TypeVar
 
 import numpy as np
 import pandas as pd
 
 from ambiguity.core.decider import Decider
-from ambiguity.core.predictions import Decisions, Outcomes, Predictions
+from ambiguity.core.deciding import Applied, Batch
+from ambiguity.core.predictions import Outcomes
 from ambiguity.core.rule import Rule
-from ambiguity.datasets.dataset import KEYS, Source, metadata_name
+from ambiguity.datasets.dataset import Source
 from ambiguity.datasets.found import are_of_new_sites
 from ambiguity.datasets.tables.classes import new_label_note, new_labels
-from ambiguity.methods.referral.watching import Trials, verdicts
-from ambiguity.methods.scoring.scores import SCORES
-from ambiguity.methods.shift.batches import Shift, ShiftVerdict
+from ambiguity.methods.referral.random_labels import random_sample
+from ambiguity.methods.referral.watching import Promise, Standing, Watched, standings
 
 MOST_DIFFERENCES = 5
-
-
-@dataclass(frozen=True)
-class Batch:
-    """Some of the new rows, which are checked together."""
-
-    name: str
-    rows: np.ndarray
-    shift: Shift | None  # None where the decider cannot check for one
-    with_recent: bool = False  # it was too small, and the recent calls were checked with it
-
-
-@dataclass(frozen=True)
-class Applied:
-    """New rows with their predictions and decisions, all in the order of the input."""
-
-    source: Source
-    predictions: Predictions
-    decisions: Decisions
-    batches: list[Batch]
-    explanations: np.ndarray | None = None
-
-    def table(self, typed_classes: np.ndarray | None = None) -> pd.DataFrame:
-        """The table of `predict`, with the classes as text or as these values (K,)."""
-        predictions = self.predictions
-        classes = predictions.classes if typed_classes is None else typed_classes.tolist()
-        decisions = self.decisions.columns(classes)
-        by_class = zip(predictions.classes, predictions.probabilities.T, strict=True)
-        table = {
-            "id": self.source.rows["id"].array,
-            "predicted": predictions.answers(typed_classes),
-        }
-        table |= {f"p_{name}": probabilities for name, probabilities in by_class}
-        table |= {name: predictions.scores[name] for name in SCORES}
-        table |= {name: decisions[name] for name in ("refer", "refer_reason")}
-        table["unfamiliar_because"] = predictions.unfamiliar_because
-        table["prediction_set"] = pd.array(decisions["prediction_set"], dtype="str")
-        if self.explanations is not None:
-            table["because"] = self.explanations
-        for name in self.source.rows:
-            if name not in KEYS:
-                table[metadata_name(name, table)] = self.source.rows[name].array
-        return pd.DataFrame(table, copy=False)
+TRAINING_NOTE = "The labels of rows that the model or its rule was fitted on are left out."
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -76,79 +35,128 @@ class BatchSummary:
     estimated_accuracy_low: float
     estimated_accuracy_high: float
     labelled: int = 0
+    audited: int = 0  # the labelled rows that were marked as a check
     accuracy: float = np.nan
     accepted_error: float = np.nan
     promise: str | None = None
-    on_average: bool = False  # then `promise` judges a risk that was not promised
-    label_note: str = ""  # on the labels that are none of the model's classes
+    promised: bool = False  # by the rule, or since random labels bear it out; else a mere aim
+    label_note: str = ""  # on the labels that judge nothing, or are none of the model's classes
 
 
-def summarise_batches(decider: Decider, applied: Applied) -> list[BatchSummary]:
+@dataclass(frozen=True)
+class Origins:
+    """What is known of how some new rows came by their labels. Any other label counts as random."""
+
+    is_training: np.ndarray  # (N,) the model or its rule was fitted on the row
+    is_chosen: np.ndarray  # (N,) it got its label for being referred, or otherwise by need
+    is_audit: np.ndarray  # (N,)
+    unlabelled: int = 0  # further referred rows that the same random sample would have
+    reasons: np.ndarray | None = None  # (N,) the `refer_reason` that a row got before, or None
+
+
+def summarise_batches(
+    decider: Decider, applied: Applied, origins: Origins | None = None
+) -> list[BatchSummary]:
     summaries = [_without_labels(decider, applied, batch) for batch in applied.batches]
-    summaries = [
-        replace(summary, label_note=note)
-        for summary, note in zip(summaries, _label_notes(applied), strict=True)
-    ]
-    outcomes = outcomes_of(applied)
-    if outcomes is None:
+    labels = labels_of(applied.source, applied.predictions.classes)
+    if labels is None:
         return summaries
-    parts = [outcomes[np.isin(outcomes.predictions.rows, batch.rows)] for batch in applied.batches]
-    promises = promise_verdicts(decider.rule, parts) if decider.rule else [None] * len(parts)
-    return [
-        replace(
-            summary,
-            labelled=len(part),
-            accuracy=_mean(part.predictions.correct),
-            accepted_error=_mean(part.missed[part.accepted]),
-            promise=promise,
+    origins = origins or Origins(*np.zeros((3, len(labels)), bool))
+    rows = pd.DataFrame(
+        {
+            "batch": 0,
+            "group": groups_of(applied.source),
+            "accepted": applied.decisions.accepted,
+            "predicted": applied.predictions.answers(),
+            "label": labels.mask(origins.is_training),
+            "audit": origins.is_audit,
+        }
+    )
+    rows["is_labelled"] = rows["label"].notna()
+    samples = []
+    for index, batch in enumerate(applied.batches):
+        own = rows.iloc[batch.rows].assign(batch=index)
+        own = own[~(origins.is_training | origins.is_chosen)[batch.rows]]
+        samples.append(own[random_sample(own, are_labels_random=True)] if len(own) else own)
+    absent = rows.iloc[np.zeros(origins.unlabelled, int)]
+    absent = absent.assign(batch=len(samples) - 1, group=None, accepted=False, label=None)
+    found = None
+    if decider.rule and rows["is_labelled"].any():
+        found = standings(pd.concat([*samples, absent]), len(samples), watched(decider.rule))
+
+    for index, batch in enumerate(applied.batches):
+        labelled = rows.iloc[batch.rows].dropna(subset="label")
+        summaries[index] = replace(
+            with_verdict(summaries[index], samples[index], found[index] if found else None),
+            labelled=len(labelled),
+            audited=int(labelled["audit"].sum()),
+            accuracy=_mean(labelled["label"] == labelled["predicted"]),
+            label_note=_label_note(applied, labels, origins, batch.rows),
         )
-        for summary, part, promise in zip(summaries, parts, promises, strict=True)
-    ]
+    return summaries
 
 
-def outcomes_of(applied: Applied) -> Outcomes | None:
-    """Of the rows that came with a label, or None if none did."""
-    known = applied.source.known
-    if known is None or "label" not in known:
-        return None
-    labels = new_labels(known["label"], applied.predictions.classes)
-    if labels.isna().all():
-        return None
-    groups = known.get(applied.source.nature.series or "group")
-    labelled = applied.predictions.labelled(labels.reset_index(drop=True), groups)
-    return Outcomes(labelled, applied.decisions)[labels.notna().to_numpy()]
+Summary = TypeVar("Summary", bound=BatchSummary)
 
 
-def _label_notes(applied: Applied) -> list[str]:
-    known, classes = applied.source.known, applied.predictions.classes
-    if known is None or "label" not in known:
-        return [""] * len(applied.batches)
-    given, read = known["label"], new_labels(known["label"], classes)
-    return [
-        new_label_note(given.iloc[batch.rows], read.iloc[batch.rows], classes)
-        for batch in applied.batches
-    ]
+def with_verdict(summary: Summary, sample: pd.DataFrame, standing: Standing | None) -> Summary:
+    """With what a batch's random `sample` shows. Without an accepted row, that is nothing."""
+    decided = sample[sample["accepted"].astype(bool)]
+    summary = replace(summary, accepted_error=_mean(decided["label"] != decided["predicted"]))
+    if standing is None:
+        return summary
+    promise = standing.promise if len(decided) else Promise.TOO_FEW
+    return replace(summary, promise=promise.value, promised=summary.promised or standing.is_borne_out)
 
 
-def promise_verdicts(rule: Rule, batches: Iterable[Outcomes]) -> list[str]:
-    """For each batch, whether its labels and those before it bear the promise out.
-
-    That is about the error among accepted rows, and the misses of each class that the rule bounds.
-    """
+def watched(rule: Rule) -> Watched:
+    """The error among accepted rows, and the misses of each class that the rule bounds."""
     risk = rule.risk
-    classes = list(risk.by_class) or rule.protected
-    classes = [name for name in classes if risk.of_class(name)]
-    risks = [share for share in (risk.overall, *map(risk.of_class, classes)) if share]
+    names = [name for name in list(risk.by_class) or rule.protected if risk.can_miss(name)]
+    by_class = {name: share for name in names if (share := risk.of_class(name))}
+    return Watched(risk.overall, by_class)
 
-    def trials(batch: Outcomes) -> list[Trials]:
-        bounded = [batch.accepted] if risk.overall else []
-        bounded += [batch.predictions.label_names == name for name in classes]
-        missed, groups = batch.missed, batch.predictions.groups
-        return [
-            Trials.of(missed[rows], None if groups is None else groups[rows]) for rows in bounded
-        ]
 
-    return [verdict.value for verdict in verdicts(map(trials, batches), risks)]
+def promise_verdict(rule: Rule, outcomes: Outcomes) -> str:
+    """Whether a batch whose rows all have labels bears the promise out."""
+    predictions = outcomes.predictions
+    sample = {
+        "batch": 0,
+        "group": predictions.units,
+        "accepted": outcomes.accepted,
+        "predicted": predictions.answers(),
+        "label": predictions.label_names,
+    }
+    return standings(pd.DataFrame(sample), 1, watched(rule))[0].promise.value
+
+
+def labels_of(source: Source, classes: Sequence[str]) -> pd.Series | None:
+    """Of new rows, as the model spells its classes; or None if they came without such a column."""
+    if source.known is None or "label" not in source.known:
+        return None
+    return new_labels(source.known["label"], classes).reset_index(drop=True)
+
+
+def groups_of(source: Source) -> np.ndarray:
+    """The name of each new row's series or group, or None where it has none."""
+    column = source.nature.series or "group"
+    if source.known is None or column not in source.known:
+        return np.full(len(source.rows), None)
+    return source.known[column].to_numpy(object, na_value=None)
+
+
+def _label_note(applied: Applied, labels: pd.Series, origins: Origins, rows: np.ndarray) -> str:
+    assert applied.source.known is not None
+    given, read = applied.source.known["label"].iloc[rows], labels.iloc[rows]
+    sentences = [new_label_note(given.set_axis(read.index), read, applied.predictions.classes)]
+    if (origins.is_training[rows] & read.notna()).any():
+        sentences.append(TRAINING_NOTE)
+    if (origins.is_chosen[rows] & read.notna()).any():
+        sentences.append(
+            "Rows that were not labelled at random, such as referred ones, do not judge the promise, "
+            "and their accuracy is not that of all cases."
+        )
+    return " ".join(filter(None, sentences))
 
 
 def _without_labels(decider: Decider, applied: Applied, batch: Batch) -> BatchSummary:
@@ -157,27 +165,26 @@ def _without_labels(decider: Decider, applied: Applied, batch: Batch) -> BatchSu
     estimate = decider.estimated_accuracy(applied.predictions[batch.rows], shift)
     ruled_out = applied.source.unfamiliar
     if ruled_out is not None and (ruled_out[batch.rows] != "").all():
-        estimate = None  # no row could be read, and none was compared with the old
+        estimate = None  # no row could be read, or none is of a known group
     accuracy, low, high = estimate or (np.nan,) * 3
-    verdict = shift.verdict if shift else None
     differences = [each.words for each in shift.differences[:MOST_DIFFERENCES]] if shift else []
     if ruled_out is not None and (new := _mean(are_of_new_sites(ruled_out[batch.rows]))) > 0:
         differences.insert(0, f"{new:.0%} of the rows are of no known group")
         low *= 1 - new  # nothing tells how many of those are right
-        verdict = ShiftVerdict.SHIFTED if new == 1 else verdict
+    rule = decider.rule
     return BatchSummary(
         batch=batch.name,
         size=len(batch.rows),
-        verdict=verdict.value if verdict else None,
+        verdict=shift.verdict.value if shift else None,
         differences="; ".join(differences),
         accepted=_mean(reasons == ""),
         unfamiliar=_mean(reasons == "unfamiliar"),
         estimated_accuracy=accuracy,
         estimated_accuracy_low=low,
         estimated_accuracy_high=high,
-        on_average=bool(decider.rule and decider.rule.risk.on_average),
+        promised=bool(rule and rule.promised and rule.accepts_any),
     )
 
 
-def _mean(flags: np.ndarray) -> float:
+def _mean(flags: np.ndarray | pd.Series) -> float:
     return float(flags.mean()) if len(flags) else np.nan

@@ -18,7 +18,7 @@ from ambiguity.core.decider import Decider
 from ambiguity.core.predictions import Decisions, LabelledPredictions, Outcomes
 from ambiguity.core.recalibration import Recalibration
 from ambiguity.core.rule import Rule, as_answers, best_score, fit_rule, tightest_bounds
-from ambiguity.core.safeguards import BatchCheck, RowCheck
+from ambiguity.core.safeguards import BatchCheck, RowCheck, has_distinct_rows
 from ambiguity.core.specs import RuleSpec
 from ambiguity.datasets.dataset import Dataset, class_called
 from ambiguity.datasets.splits import Provenance, row_folds, units_of
@@ -60,7 +60,11 @@ def calibrate(
     calibration = Calibration(replace(uncalibrated, row_check=row_check), data, predictions, spec)
     decider, outcomes = calibration.cross_fit()
     reference = calibration.cross_fitted[_is_in(scheme.reference, data, predictions)]
-    decider = replace(decider, batch_check=BatchCheck.fit(trained, data, scheme, reference))
+    decider = replace(
+        decider,
+        batch_check=BatchCheck.fit(trained, data, scheme, reference),
+        has_distinct_rows=has_distinct_rows(trained, data, scheme),
+    )
     return Calibrated(decider, outcomes, calibration)
 
 

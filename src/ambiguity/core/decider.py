@@ -49,6 +49,7 @@ class Decider:
     batch_check: BatchCheck | None = None
     backbone: Arrays = field(default_factory=dict)  # the network that embeds images or texts
     explainer: Explainer | None = None
+    has_distinct_rows: bool = True  # false where different cases often have equal inputs
 
     @property
     def typed_classes(self) -> np.ndarray:
@@ -107,11 +108,12 @@ class Decider:
         self, predictions: Predictions, is_acceptable: np.ndarray, shift: Shift | None
     ) -> np.ndarray:
         """A shifted batch is held whole, and of a changed one the most doubtful rows."""
+        is_held = np.full(len(predictions), bool(shift and shift.shifted))
         if shift and shift.verdict is ShiftVerdict.CHANGED and self.rule:
             confidence = self._calibrated_confidence(predictions)
             if confidence is not None:
-                return rows_to_refer(confidence, is_acceptable, self.rule.risk, shift.harm)
-        return np.full(len(predictions), bool(shift and shift.shifted))
+                is_held = rows_to_refer(confidence, is_acceptable, self.rule.risk, shift.harm)
+        return is_held if shift is None or shift.suspects is None else is_held & shift.suspects
 
     def _calibrated_confidence(self, predictions: Predictions) -> np.ndarray | None:
         isotonic = self.batch_check and self.batch_check.accuracy_by_confidence
@@ -135,6 +137,7 @@ class Decider:
             "sampling": self.sampling,
             "recalibration": self.recalibration,
             "rule": self.rule,
+            "has_distinct_rows": self.has_distinct_rows,
         }
         storage.write_tensors(path, arrays, metadata | dict(about or {}))
 
@@ -147,6 +150,7 @@ class Decider:
             sampling=storage.parse(Sampling, about["sampling"]),
             set_cutoffs=arrays.get("sets/cutoffs"),
             backbone=storage.under("backbone", arrays),
+            has_distinct_rows=about.get("has_distinct_rows", True),
         )
         parts: dict[str, Any] = {}
         if about["recalibration"]:

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from ambiguity.core.alternatives import Alternative, alternatives
-from ambiguity.core.batches import promise_verdicts
+from ambiguity.core.batches import promise_verdict
 from ambiguity.core.calibration import Calibrated
 from ambiguity.core.decider import Decider
 from ambiguity.core.predictions import LabelledPredictions, Outcomes
@@ -203,7 +203,7 @@ def internal_validation(calibrated: Calibrated, data: Dataset) -> InternalValida
         empty_draws=empty_draws,
         more_needed=more_needed,
         leaks=provenance.leaks,
-        by_time=provenance.by_time,
+        by_time=provenance.by_time or provenance.drifts,
         novel=float(is_novel.mean()),
         costs=_costs_in_words(decider),
         alternatives=alternatives(calibrated),
@@ -224,7 +224,7 @@ def external_validation(
         shift=shift.verdict,
         shift_differences="; ".join(difference.words for difference in shift.differences),
         estimated_accuracy=estimate.value if estimate else None,
-        promise=promise_verdicts(rule, [outcomes])[0],
+        promise=promise_verdict(rule, outcomes),
         accepted_ignoring_shift=regardless.accepted,
         accepted_error_ignoring_shift=regardless.accepted_error,
     )

@@ -1,6 +1,6 @@
 """The checks on new data: whether a row is familiar, and whether a batch is like the old."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Self
 
@@ -11,10 +11,11 @@ from ambiguity import storage
 from ambiguity.core.predictions import LabelledPredictions, Predictions
 from ambiguity.datasets.dataset import Dataset, Layout, joined
 from ambiguity.datasets.found import are_of_new_sites
+from ambiguity.datasets.repeats import FEW_REPEATS, Digester, repeat_share
 from ambiguity.datasets.splits import group_codes
 from ambiguity.datasets.tables.dates import DAY
 from ambiguity.methods.scoring.isotonic import IsotonicCalibration
-from ambiguity.methods.shift.batches import Counts, Reference, Shift
+from ambiguity.methods.shift.batches import Pool, Reference, Shift
 from ambiguity.methods.shift.columns import most_rows
 from ambiguity.methods.shift.familiarity import Familiarity
 from ambiguity.methods.shift.topics import Topics
@@ -235,7 +236,7 @@ class BatchCheck:
         blocks: Iterable[np.ndarray],
         predictions: Predictions,
         groups: np.ndarray | None,
-        with_recent: Callable[[Counts], Counts] | None = None,
+        pool: Pool | None = None,
     ) -> Shift:
         """How new rows, at most a `subsample` of a batch, differ from the old."""
         if self.constants is not None:
@@ -246,7 +247,7 @@ class BatchCheck:
             predictions.probabilities,
             groups=groups,
             unfamiliar=int(np.sum(~predictions.is_familiar)),
-            with_recent=with_recent,
+            pool=pool,
         )
 
     def to_arrays(self) -> dict[str, np.ndarray]:
@@ -312,12 +313,32 @@ def check_stored_rows(
     return reasons
 
 
+def compared_rows(ruled_out: np.ndarray, layout: Layout) -> np.ndarray:
+    """The indices of those of a batch's rows that its check looks at, from the reader's reasons.
+
+    Rows of new sites hold no others back, and so count only where there are no others.
+    """
+    usable = np.flatnonzero(ruled_out == "")
+    if not len(usable):
+        usable = np.flatnonzero(are_of_new_sites(ruled_out))
+    return usable[subsample(len(usable), layout)]
+
+
 def subsample(count: int, layout: Layout) -> np.ndarray:
     """The sorted indices of as many of `count` rows as a check can use, drawn at random."""
     most = min(most_rows(layout.shape), MOST_BLOCKS * layout.batch_rows)
     if count <= most:
         return np.arange(count)
     return np.sort(np.random.default_rng(0).permutation(count)[:most])
+
+
+def has_distinct_rows(trained: Trained, data: Dataset, scheme: ValidationScheme) -> bool:
+    """Whether few of the rows equal another, so that an equal one is likely the same case."""
+    rows = current_rows(data, scheme.reported + scheme.training)
+    rows = rows[subsample(len(rows), data.layout)]
+    given = data.given.at(rows) if data.given and KINDS[trained.spec.method].reads_given else None
+    contents = Digester(data.layout)(data.inputs(rows), data.texts.iloc[rows], given)
+    return repeat_share(contents) < FEW_REPEATS
 
 
 def _training_sample(data: Dataset, scheme: ValidationScheme) -> np.ndarray:

@@ -34,8 +34,14 @@ class Earlier(Settings):
 
     dataset: Location
     """Their data set. The new rows are read as it was, and its own rows teach the model too."""
+    answers: Location | None = None
+    """The answered cases of their log. Where `path` names the same file, there are no others."""
+    alike: bool = False
+    """The new cases are like theirs, which then go on calibrating and being reported."""
     accuracy: Share | None = None
-    """Of their model on the new rows, for the report to compare with."""
+    """Of their model on the reported rows, for the report to compare with."""
+    accepted: Share | None = None
+    """Likewise, the share that their rule decides."""
     group: tuple[Name, str] | None = None
     """The column in which they found groups, and the part of its names that tells them, or ""."""
     site: tuple[Name, str] | None = None
@@ -62,6 +68,14 @@ class Data(Settings):
     """Another data set, whose features this test set is read for, as `predict` would read it."""
     earlier: Earlier | None = None
     """Written by `ambiguity adapt`."""
+    train_only: Location | None = None
+    """A table whose column `row` numbers, from 1, the rows that were not drawn at random, such as
+    referred ones. They only train. `analyze` and `adapt` write it from the log."""
+
+    @property
+    def has_only_answers(self) -> bool:
+        """Whether its new rows all come from a log."""
+        return self.earlier is not None and self.earlier.answers == dict(self).get("path")
 
     @property
     def may_have_ratings(self) -> bool:

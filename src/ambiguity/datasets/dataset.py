@@ -9,6 +9,7 @@ from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from math import prod
 from pathlib import Path
+from tempfile import TemporaryFile
 from typing import Any, Self
 
 import numpy as np
@@ -30,6 +31,12 @@ UNFAMILIAR = "(unfamiliar)"
 # The columns that are no metadata. Most have an array in each cell.
 ARRAYS = ["input", PROBABILITIES, RIVALS, CONFIDENCE, VOTES, CHOICES, TEXTS, UNFAMILIAR]
 SITE = "(site)"  # a column of `rows`, where the search for pitfalls found a few recurring groups
+# Another such column: why a row only trains, and neither calibrates nor is reported; or else null.
+TRAIN_ONLY = "(train only)"
+EARLIER = "earlier"  # it is of the source that the results were adapted from
+CHOSEN = "chosen"  # it was not drawn at random, but referred or selected
+KEY = "(key)"  # and one more: the row's key in the log of decisions, if it came from there
+OWN_COLUMNS = (*KEYS, SITE, TRAIN_ONLY, KEY)
 SKIPPED = -1  # a rater's choice for an item that they did not rate
 BATCH_BYTES = 32 << 20
 
@@ -257,10 +264,37 @@ class Source:
     id_column: str | None = None  # what the ids are, unless they are our own row numbers
     label_type: LabelType = "str"  # in which the user gave the labels
     unused: pd.DataFrame | None = None  # its other columns, in which groups or the time may hide
-    # Of new rows: their `label` and `group` where the data have those.
+    # Of new rows: their `label`, `group` and `site` where the data have those.
     known: pd.DataFrame | None = None
     carried: pd.DataFrame | None = None  # of new rows: the further columns that were asked for
     unfamiliar: np.ndarray | None = None  # of new rows: why each is not to be decided, or ""
+    traces: np.ndarray | None = None  # of new rows: the signals (N, C, T) behind their features
+
+    @property
+    def array(self) -> np.ndarray:
+        """The inputs of a `rereadable` source."""
+        assert isinstance(self.inputs, np.ndarray)
+        return self.inputs
+
+    def at(self, rows: np.ndarray) -> "Source":
+        """Some rows of a `rereadable` source, with all that a model reads of them."""
+        texts = None if self.texts is None else self.texts.iloc[rows].reset_index(drop=True)
+        described = self.rows.iloc[rows].reset_index(drop=True)
+        given = self.given.at(rows) if self.given else None
+        return Source(described, self.array[rows], self.layout, given=given, nature=self.nature, texts=texts)
+
+    def rereadable(self) -> "Source":
+        """With its inputs as one array. Those that come in blocks go to a temporary file."""
+        if isinstance(self.inputs, np.ndarray):
+            return self
+        with TemporaryFile() as file:  # the map keeps it alive
+            for block in self.blocks():
+                file.write(block.astype(self.layout.dtype, copy=False).tobytes())
+            file.flush()
+            shape = (len(self.rows), *self.layout.shape)
+            if not prod(shape):
+                return replace(self, inputs=np.empty(shape, self.layout.dtype))
+            return replace(self, inputs=np.memmap(file, self.layout.dtype, "c", shape=shape))
 
     def blocks(self) -> Iterator[np.ndarray]:
         """The inputs in blocks of a bounded size."""
@@ -337,6 +371,8 @@ class Dataset:
         self.nature = storage.parse(Nature, about.get("nature", {}))
         plain = [name for name in table.column_names if name not in ARRAYS]
         self.rows: pd.DataFrame = table.select(plain).to_pandas()
+        if leading := self.facts.get("splits", {}).get("earlier_rows", 0):  # as format 3 had it
+            self.rows[TRAIN_ONLY] = pd.Series(EARLIER, range(leading), dtype="str")
         self.classes = in_natural_order(self.rows["label"].dropna().unique())
         self._starts = np.cumsum([0, *map(len, table["id"].chunks)])
         self._rated: dict[str, list[str]] | None = about.get("ratings")
@@ -408,7 +444,7 @@ class Dataset:
 
     @property
     def metadata(self) -> list[str]:
-        return [name for name in self.rows if name not in (*KEYS, SITE)]
+        return [name for name in self.rows if name not in OWN_COLUMNS]
 
     def labels(self, classes: Sequence[str] | None = None) -> np.ndarray:
         """Each row's index among `classes`, by default its own; -1 if it has none there."""
@@ -448,6 +484,11 @@ class Dataset:
         blocks = self.blocks(np.arange(len(self.rows)))
         return self.layout.spelt(name, np.concatenate([block[:, place].copy() for block in blocks]))
 
+    def as_source(self) -> Source:
+        """This data set as if it had just been read."""
+        source = self.with_inputs(self.blocks(np.arange(len(self.rows))), self.layout)
+        return replace(source, id_column=self.settings.get("id_column"), unfamiliar=None)
+
     def with_inputs(self, inputs: Iterable[np.ndarray], layout: Layout) -> Source:
         """This data set with other inputs, such as the embeddings of its images."""
         return Source(
@@ -468,6 +509,11 @@ class Dataset:
         return np.concatenate([storage.from_column(chunk) for chunk in chunks])
 
 
+def are_train_only(rows: pd.DataFrame) -> np.ndarray:
+    """Which of a data set's rows are no sample of the cases to come, and so only train."""
+    return rows[TRAIN_ONLY].notna().to_numpy() if TRAIN_ONLY in rows else np.zeros(len(rows), bool)
+
+
 def as_columns(texts: pd.DataFrame) -> list[list[str]]:
     return [column.tolist() for _, column in texts.items()]
 
@@ -479,7 +525,7 @@ def joined(texts: pd.DataFrame) -> list[str]:
 
 def metadata_name(name: str, taken: Container[str] = ()) -> str:
     """The name of a metadata column, with a prefix where its own is in use."""
-    return f"metadata_{name}" if name in (*KEYS, SITE, *ARRAYS) or name in taken else name
+    return f"metadata_{name}" if name in (*OWN_COLUMNS, *ARRAYS) or name in taken else name
 
 
 def class_called(typed: str, classes: Sequence[str], dataset: str) -> str:

@@ -41,7 +41,11 @@ class Found:
             source = replace(source, known=known.assign(group=groups))
         if not self.site:
             return source
-        reasons = self._reasons(_values(source, self.site), len(source.rows))
+        sites = _values(source, self.site)
+        if sites is not None:
+            known = pd.DataFrame() if source.known is None else source.known
+            source = replace(source, known=known.assign(site=sites))
+        reasons = self._reasons(sites, len(source.rows))
         if source.unfamiliar is not None:
             reasons = np.where(source.unfamiliar == "", reasons, source.unfamiliar)
         return replace(source, unfamiliar=reasons)

@@ -9,7 +9,7 @@ from ambiguity.checks import InputError, listing
 from ambiguity.datasets import findings
 from ambiguity.datasets.clues import clues_of, copy_codes, has_columns, named_columns, trial_data
 from ambiguity.datasets.conversion import gaps_in, with_gaps_filled
-from ambiguity.datasets.dataset import SITE, Dataset, Source, metadata_name
+from ambiguity.datasets.dataset import SITE, Dataset, Source, are_train_only, metadata_name
 from ambiguity.datasets.findings import Pitfall
 from ambiguity.datasets.found import Found, as_names
 from ambiguity.datasets.specs import SearchSpec
@@ -38,13 +38,14 @@ def guarded(
 ) -> Guarded:
     """`unused` are the source's columns that the data set lacks, and `images` what it embeds.
 
-    Rows that a given split holds out are neither searched nor moved, nor are those of earlier
-    results.
+    Rows that a given split holds out are neither searched nor moved, nor are those that only train.
     """
     labelled = np.flatnonzero(data.rows["label"].notna())
     provenance = Provenance.of(data.facts)
     is_given = data.rows["split"].isin(provenance.given).to_numpy()[labelled]
-    is_free = ~is_given & (labelled >= provenance.earlier_rows)
+    is_train_only = are_train_only(data.rows)[labelled]
+    is_given = is_given & ~is_train_only
+    is_free = ~is_given & ~is_train_only
     if is_free.sum() < 2:
         return Guarded([])
     table = trial_data(data, labelled)
@@ -52,15 +53,15 @@ def guarded(
 
     codes = np.arange(len(labelled))
     pitfalls = []
-    is_tested = is_free if provenance.earlier_rows else is_given
-    if not spec.independent and (is_tested.any() or columns["group"].isna().all()):
+    if not spec.independent and (not is_free.all() or columns["group"].isna().all()):
         codes = copy_codes(data, labelled, table, images)
-    if (is_leaving := ~is_tested & np.isin(codes, codes[is_tested])).any():
-        pitfalls.append(_left_out_copies(table, codes, is_tested, is_leaving, provenance))
-        _leave_out_copies(columns, pd.Series(codes, labelled), is_tested, is_leaving)
-        is_free &= ~is_leaving
-        if not is_free.any():
-            raise InputError(f"Every training row of {data.name} is a copy of a held-out row.")
+    for is_tested, is_learnt in [(is_given, ~is_given), (is_free, is_train_only)]:
+        if (is_leaving := is_learnt & np.isin(codes, codes[is_tested])).any():
+            pitfalls.append(_left_out_copies(table, codes, is_tested, is_leaving, is_learnt is is_train_only))
+            _leave_out_copies(columns, pd.Series(codes, labelled), is_tested, is_leaving)
+            is_free &= ~is_leaving
+    if not is_free.any():
+        raise InputError(f"Every training row of {data.name} is a copy of a held-out row.")
 
     rows, given = labelled[is_free], labelled[is_given]
     named = named_columns(data, table, unused, spec.time)
@@ -76,6 +77,9 @@ def guarded(
         guards = search(table, replace(clues, may_recur=False))
 
     found = _record_groups(columns, rows, given, named, guards, clues, before)
+    for name, key in {"group": found.group, SITE: found.site}.items():
+        if is_train_only.any() and (values := _values(key, named)) is not None:
+            columns[name] = columns[name].fillna(values[labelled[is_train_only]])
     count = columns["group"].iloc[rows].nunique()
     is_asked = clues.time is not None
     pitfalls += [
@@ -98,14 +102,14 @@ def _left_out_copies(
     codes: np.ndarray,
     is_tested: np.ndarray,
     is_leaving: np.ndarray,
-    provenance: Provenance,
+    of_earlier: bool,
 ) -> Pitfall:
     can_try = len(table) >= LEAST_ROWS and table.columns
     return findings.copies_left_out(
         count=int(is_leaving.sum()),
         tested=int(np.isin(codes[is_tested], codes[is_leaving]).sum()),
         outcome=copies.compare_without_copies(table, codes, is_tested) if can_try else None,
-        of_earlier=provenance.earlier_rows > 0,
+        of_earlier=of_earlier,
     )
 
 

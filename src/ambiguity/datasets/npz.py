@@ -100,6 +100,7 @@ def read_new(settings: Settings, layout: Layout, data: NewData) -> Source:
         if scored and layout.given_classes:
             source.given = _given(scored, _new_classes(arrays, layout.given_classes))
         source.known = _known(arrays, len(source.rows))
+        source.id_column = "ids" if "ids" in arrays else None
         others = {key: key for key in arrays if key not in ("x", "y", "groups", "classes")}
         source.unused = _vectors(arrays, others, len(source.rows))
         for key in settings.carried:

@@ -9,6 +9,7 @@ from ambiguity.checks import InputError, check_choice
 from ambiguity.datasets.config import Backbone, Data, Pictures
 from ambiguity.datasets.kinds import module_of, reader_of
 from ambiguity.datasets.specs import (
+    EarlierSpec,
     Embedding,
     EmbedSpec,
     FetchSpec,
@@ -78,7 +79,7 @@ def add_dataset(
         fetching = FetchSpec(data.kind, place, entry=data.spec("backbone", "optional", "split"))
         plan.add("fetch", key, fetching, imports=imports)
         inputs["fetched"] = paths.FETCHED.format(key=key)
-    if reader.files:
+    if reader.files and not data.has_only_answers:
         files = reader.files(reader.parsed(entry), location)
         fingerprint, megabytes = files_digest(files)
     if isinstance(data, Pictures) and data.backbone and not data.size:
@@ -94,10 +95,20 @@ def add_dataset(
         search = None
         # As the search for pitfalls left it, which for images is after their embedding.
         inputs["like"] = plan.prepared(data.like) if data.embeds_text else plan.dataset(data.like)
+    further = {"train-only": data.train_only}
     if data.earlier:
-        earlier = f"earlier/{key}"
-        plan.places[earlier] = str(data.earlier.dataset)
-        fingerprint += files_digest([data.earlier.dataset])[0]
+        further |= {"earlier": data.earlier.dataset, "answers": data.earlier.answers}
+    places = {name: f"{name}/{key}" for name, file in further.items() if file}
+    for name, file in further.items():
+        if file:
+            plan.places[places[name]] = str(file)
+            own_digest, own_megabytes = files_digest([file])
+            fingerprint, megabytes = fingerprint + own_digest, megabytes + own_megabytes
+    if data.earlier:
+        is_alike = data.earlier.alike
+        earlier = EarlierSpec(places["earlier"], places.get("answers"), data.has_only_answers, is_alike)
+        if is_alike and not (data.backbone and not data.embeds_text):
+            search = None  # the earlier rows are settled already
     shares = entry["split"] if isinstance(entry["split"], dict) else None
     settling = SettleSpec(shares, plan.seed, search)
     # Images are searched for pitfalls once they are embedded, and a table before its text is.
@@ -112,6 +123,7 @@ def add_dataset(
         split_column=data.split if isinstance(data.split, str) else None,
         settling=settlings["prepare"],
         earlier=earlier,
+        train_only=places.get("train-only"),
         backbone=data.backbone.name if data.backbone else None,
         is_learnt=is_learnt,
         entry=entry,

@@ -7,12 +7,12 @@ from typing import Any
 import pandas as pd
 
 from ambiguity import storage
-from ambiguity.checks import InputError, check_choice, listing
-from ambiguity.datasets.dataset import SITE, Dataset, Source, write_dataset
-from ambiguity.datasets.earlier import after, read_like, without_faults
+from ambiguity.checks import InputError, check_choice, counted, listing
+from ambiguity.datasets.dataset import CHOSEN, SITE, TRAIN_ONLY, Dataset, Source, write_dataset
+from ambiguity.datasets.earlier import joined_with, read_like, with_chosen_rows, without_faults
 from ambiguity.datasets.findings import as_table
 from ambiguity.datasets.kinds import reader_of
-from ambiguity.datasets.specs import FetchSpec, PrepareSpec, SettleSpec
+from ambiguity.datasets.specs import EarlierSpec, FetchSpec, PrepareSpec, SettleSpec
 from ambiguity.datasets.splits import SHARES, Provenance, assign_splits
 from ambiguity.workflow.runner import place
 
@@ -34,26 +34,59 @@ def prepare(
     if weights:
         _, about = storage.read_tensors(weights)
         settings["size"] = about["side"]
-    reader = reader_of(spec.kind)
-    like = Path(place(spec.earlier)) if spec.earlier else like
-    earlier = Dataset(like) if like else None
-    if earlier and not parts:
-        location = Path(place(spec.place))
-        source = read_like(earlier, reader, settings, location, is_test_set=not spec.earlier)
-    else:
-        source = reader.read(reader.parsed(settings), parts or Path(place(spec.place)))
     if spec.earlier:
-        source = without_faults(source)
-    if spec.is_learnt and not earlier and source.rows["label"].nunique() < 2:
-        raise InputError(f"{spec.name} has one class only, and there must be two to tell apart.")
-    _take_given_split(source, spec)
-    _add_splits(source, spec.settling)
-    if earlier and spec.earlier and spec.is_learnt:
-        source = after(earlier, source)
+        source, settings = _adapted(spec, spec.earlier, settings, parts)
+    else:
+        source = _read(spec, settings, parts, Dataset(like) if like else None)
+        if spec.is_learnt and not like and source.rows["label"].nunique() < 2:
+            raise InputError(f"{spec.name} has one class only, and there must be two to tell apart.")
+        _add_splits(source, spec.settling)
     write_dataset(out, source, _described(source, settings) | {"fingerprint": spec.fingerprint})
     unused = source.unused
     del source  # the search reads the inputs anew
     settle(out, unused, spec.settling, tables)
+
+
+def _read(
+    spec: PrepareSpec, settings: dict[str, Any], parts: list[Path], like: Dataset | None
+) -> Source:
+    reader, location = reader_of(spec.kind), Path(place(spec.place))
+    if like and not parts:
+        keeps_groups = not spec.earlier or spec.earlier.are_alike
+        source = read_like(
+            like, reader, settings, location, keeps_groups=keeps_groups, is_test_set=not spec.earlier
+        )
+    else:
+        source = reader.read(reader.parsed(settings), parts or location)
+    _take_given_split(source, spec)
+    return with_chosen_rows(source, Path(place(spec.train_only))) if spec.train_only else source
+
+
+def _adapted(
+    spec: PrepareSpec, before: EarlierSpec, settings: dict[str, Any], parts: list[Path]
+) -> tuple[Source, dict[str, Any]]:
+    """The earlier rows with the new, and the settings by which still later ones are to be read."""
+    earlier = Dataset(Path(place(before.dataset)))
+    new = [Dataset(Path(place(before.answers))).as_source()] if before.answers else []
+    if not before.has_only_answers:
+        new.append(without_faults(_read(spec, settings, parts, earlier)))
+    pattern = settings.get("probabilities")
+    source = joined_with(
+        earlier,
+        new,
+        are_alike=before.are_alike,
+        is_learnt=spec.is_learnt,
+        pattern=pattern if isinstance(pattern, str) else pattern and pattern[0],
+    )
+    if before.has_only_answers:  # no reader has run, which may complete its settings
+        settings = earlier.settings | settings
+    if before.are_alike:
+        return source, settings | {"found": earlier.settings.get("found")}
+    _add_splits(source, spec.settling)
+    provenance = Provenance.of(earlier.facts)
+    drifts = provenance.by_time or provenance.drifts
+    source.facts["splits"] = replace(source.facts["splits"], drifts=drifts)
+    return source, settings | {"found": None}
 
 
 def prepare_in_memory(
@@ -82,8 +115,13 @@ def settle(
     if changed:
         write_dataset(file, *changed)
         data = Dataset(file)
-    notes = pd.DataFrame({"note": data.notes + Provenance.of(data.facts).notes}, dtype="str")
-    described = {"datasets": _counts(data), "notes": notes, "pitfalls": pitfalls}
+    notes = data.notes + Provenance.of(data.facts).notes
+    if chosen := (data.rows.get(TRAIN_ONLY, pd.Series()) == CHOSEN).sum():
+        notes.append(
+            f"Not drawn at random, but referred or otherwise chosen: {counted(chosen, 'row')}. The "
+            "model learns from them, and no figure rests on them."
+        )
+    described = {"datasets": _counts(data), "notes": pd.DataFrame({"note": notes}, dtype="str"), "pitfalls": pitfalls}
     for path in tables:
         table = described[path.stem]
         table.insert(0, "dataset", pd.Series(data.name, table.index, dtype="str"))
@@ -108,7 +146,7 @@ def _guarded(
     if not source:
         return None, as_table(mended.pitfalls)
     before = Provenance.of(data.facts)
-    rows = source.rows.iloc[before.earlier_rows :]
+    rows = source.rows
     ours_undone = rows["split"].where(rows["split"].isin(before.given), "train")
     splits = assign_splits(rows.assign(split=ours_undone), spec.shares, spec.seed, mended.times)
     source.rows.loc[rows.index, "split"] = splits.names
@@ -116,7 +154,7 @@ def _guarded(
     source.facts["splits"] = replace(
         splits.provenance,
         periods=mended.has_periods,
-        earlier_rows=before.earlier_rows,
+        drifts=before.drifts,
         notes=before.notes + (splits.provenance.notes[-1:] if is_a_new_leak else []),
     )
     if found.site and mended.times is not None:  # a site that only later rows have is not learnt

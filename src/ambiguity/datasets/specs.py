@@ -39,6 +39,16 @@ class SettleSpec:
 
 
 @dataclass(frozen=True)
+class EarlierSpec:
+    """The places of what a data set builds on."""
+
+    dataset: str
+    answers: str | None
+    has_only_answers: bool
+    are_alike: bool
+
+
+@dataclass(frozen=True)
 class PrepareSpec:
     name: str
     kind: str
@@ -46,7 +56,8 @@ class PrepareSpec:
     fingerprint: str  # of the user's files
     split_column: str | None
     settling: SettleSpec
-    earlier: str | None  # the place of a data set that it builds on
+    earlier: EarlierSpec | None
+    train_only: str | None  # the place of that table
     backbone: str | None
     is_learnt: bool  # whether a study fits a model to it, which takes two classes
     entry: dict[str, Any]  # in the config; it is parsed as the source's own `Settings`

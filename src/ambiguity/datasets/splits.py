@@ -8,7 +8,9 @@ import numpy as np
 import pandas as pd
 
 from ambiguity.checks import InputError, listing, no_such
+from ambiguity.datasets.dataset import are_train_only
 from ambiguity.methods.folds import assign_folds
+from ambiguity.storage import parse
 
 SHARES = {"train": 0.6, "test": 0.15, "validation": 0.1, "calibration": 0.15}
 IN_TIME = ("train", "validation", "calibration", "test")
@@ -42,14 +44,14 @@ class Provenance:
     by_time: bool = False  # the rows that calibrate and test are later than those that train
     periods: bool = False  # its groups are mere stretches of that time
     reserved_calibration: bool = False  # it is given, or the config asks for its share
-    earlier_rows: int = 0  # so many leading rows are of earlier results, and only ever train
+    drifts: bool = False  # the results that these were adapted from went by time
     plentiful: bool = False  # a model loses little by the rows that calibrate and test
     given: list[str] = field(default_factory=list)  # the splits besides train that a column names
     notes: list[str] = field(default_factory=list)  # for the report
 
     @classmethod
     def of(cls, facts: Mapping[str, Any]) -> "Provenance":
-        return cls(**facts.get("splits", {}))
+        return parse(cls, facts.get("splits", {}))
 
 
 @dataclass(frozen=True)
@@ -82,7 +84,8 @@ def assign_splits(
     if leak := _leak(rows, split):
         notes.append(leak)
 
-    free = rows[split == "train"]
+    is_train_only = (split == "train") & are_train_only(rows)
+    free = rows[(split == "train") & ~is_train_only]
     wanted = _complete(shares or {}, given, plenty=len(free) >= PLENTY)
     units = units_of(free)
     has_few_groups = units.nunique() < LEAST_GROUPS and units.duplicated().any()
@@ -92,6 +95,7 @@ def assign_splits(
         split[free.index] = _in_order_of_time(free, wanted, times)
     elif len(free):
         split[free.index] = deal(free, wanted, seed)
+    split = joining_their_groups(rows, split.mask(is_train_only), is_train_only, "train")
     provenance = Provenance(
         given_test="test" in given,
         reserved_test="test" in given or "test" in (shares or {}) or times is not None,
@@ -103,6 +107,16 @@ def assign_splits(
         notes=notes,
     )
     return Splits(split, provenance)
+
+
+def joining_their_groups(
+    rows: pd.DataFrame, split: pd.Series, is_joining: np.ndarray | pd.Series, otherwise: str
+) -> pd.Series:
+    """The splits, with each joining row in that of its group, if the others have that group."""
+    if "group" not in rows:
+        return split.mask(is_joining, otherwise)
+    of_groups = split[~is_joining].groupby(rows["group"][~is_joining]).first()
+    return split.mask(is_joining, rows["group"].map(of_groups.to_dict().get).fillna(otherwise))
 
 
 def row_folds(rows: pd.DataFrame, count: int, seed: int) -> np.ndarray:

@@ -18,7 +18,7 @@ from ambiguity.core.decider import Decider, Sampling
 from ambiguity.core.evaluation import RunSummary
 from ambiguity.core.explainer import Explainer
 from ambiguity.core.predictions import LabelledPredictions, Outcomes, predictions_for
-from ambiguity.core.safeguards import check_stored_rows, subsample
+from ambiguity.core.safeguards import check_stored_rows, compared_rows
 from ambiguity.datasets.breakdown import by_columns
 from ambiguity.datasets.dataset import Dataset, metadata_name
 from ambiguity.datasets.findings import with_model_figures
@@ -123,13 +123,10 @@ def score_external(
         found = check_stored_rows(stored.row_check, stored.batch_check, data, predictions)
         because = np.where(ruled_out == "", found, ruled_out)
     predictions = replace(predictions, unfamiliar_because=because)
-    usable = predictions[ruled_out == ""]
-    compared = usable[subsample(len(usable), stored.trained.layout)]
+    compared = predictions[compared_rows(ruled_out, stored.trained.layout)]
     inputs = StoredInputs(data, compared.rows, stored.trained.layout)
     blocks = inputs.blocks() if len(inputs) else [inputs[:]]
     shift = stored.batch_check(blocks, compared, _batch_groups(data, compared))
-    if are_of_new_sites(ruled_out).all():
-        shift = Shift(ShiftVerdict.SHIFTED, [Difference("", 1, "no row is of a known group")], 1, 1)
     outcomes = Outcomes(predictions, stored.decide(predictions, shift))
     rule = evaluation.external_validation(stored, outcomes, shift, Dataset(own_dataset))
     _write(tables, spec, RunSummary(run, rule), _prediction_tables(spec, data, outcomes))

@@ -1,6 +1,8 @@
 """Finding a finished run's decider in its results folder, whichever release stored it."""
 
-from dataclasses import dataclass
+import json
+from dataclasses import asdict, dataclass, replace
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -10,8 +12,10 @@ from ambiguity import storage
 from ambiguity.checks import InputError, listing, no_such
 from ambiguity.core.decider import Decider
 from ambiguity.core.rule import Rule
+from ambiguity.datasets.dataset import Dataset, Source
 from ambiguity.decisions.migrations import as_format_3, as_format_4
 from ambiguity.workflow import paths
+from ambiguity.workflow.digests import digest
 from ambiguity.workflow.runner import PLACES
 
 FIRST_WITH_DECIDER = 3  # format
@@ -25,6 +29,36 @@ class FinishedRun:
     is_reported: bool  # false if a rerun has made its decider, but not yet its tables
     files: tuple[Path, ...]  # that it was read from
     stamp: str  # of those, at that time
+    other_datasets: frozenset[str] = frozenset()  # that further studies in the folder are on
+
+    @cached_property
+    def model(self) -> str:
+        """A digest of what decides, by which a log tells this run from an earlier or later one."""
+        decider = self.decider
+        parts = [decider.trained.classes, decider.rule, decider.recalibration]
+        about = json.dumps(parts, default=asdict)
+        return digest([about, str(storage.checksum(decider.trained.arrays, {}))])
+
+    @property
+    def dataset_name(self) -> str:
+        return self.decider.trained.facts.source["name"]
+
+    @property
+    def dataset(self) -> Path:
+        """The file of its data set as the source gave it."""
+        return self.results / paths.DATASET.format(key=paths.slug(self.dataset_name))
+
+    @property
+    def final_dataset(self) -> Path:
+        """The same as the model got it, with its groups and splits."""
+        embedded = self.results / paths.EMBEDDED.format(key=paths.slug(self.dataset_name))
+        return embedded if self.decider.backbone else self.dataset
+
+    def as_source(self) -> Source:
+        """Its data set as if it had just been read, with its own model's probabilities, if any."""
+        source = Dataset(self.dataset).as_source()
+        pattern = self.decider.trained.spec.model.probabilities
+        return replace(source, given=source.given and source.given.of(pattern))
 
     @property
     def is_current(self) -> bool:
@@ -68,7 +102,8 @@ def open_run(results: Path, wanted: str | None) -> FinishedRun:
     table = results / paths.TABLE.format(key="uncertainty")
     if not table.is_file():
         raise InputError(f"{results} holds no finished uncertainty study: {table} is missing.")
-    row = _chosen(storage.read_table(table), wanted, results)
+    runs = storage.read_table(table)
+    row = _chosen(runs, wanted, results)
     file = results / paths.DECIDER.format(key=paths.on(row["run"], row["dataset"]))
     stamp = _stamp((table, file))
     version = storage.read_metadata(table)["format_version"]
@@ -84,7 +119,8 @@ def open_run(results: Path, wanted: str | None) -> FinishedRun:
         ) from None
     decider = Decider.from_stored(*as_format_4(*stored))
     is_reported = decider.rule is None or _is_in_row(decider.rule, row)
-    return FinishedRun(results, row["run"], decider, is_reported, (table, file), stamp)
+    others = frozenset(runs["dataset"]) - {row["dataset"]}
+    return FinishedRun(results, row["run"], decider, is_reported, (table, file), stamp, others)
 
 
 def _is_in_row(rule: Rule, row: pd.Series) -> bool:

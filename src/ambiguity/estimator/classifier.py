@@ -23,6 +23,7 @@ from ambiguity.core import evaluation
 from ambiguity.core.alternatives import LITTLE, as_settings
 from ambiguity.core.answering import decision_frame
 from ambiguity.core.applying import Applier
+from ambiguity.core.batches import summarise_batches
 from ambiguity.core.calibration import Calibrated, calibrate
 from ambiguity.core.decider import Decider, Sampling
 from ambiguity.core.predictions import LabelledPredictions, Predictions, predictions_for
@@ -179,7 +180,8 @@ class SelectiveClassifier(ClassifierMixin, BaseEstimator):
         X = self._checked_new(X)
         applied = self._applier.decide(self._source(X))
         index = X.index if isinstance(X, pd.DataFrame | pd.Series) else None
-        return decision_frame(self._applier.decider, applied, index=index)
+        (summary,) = summarise_batches(self._applier.decider, applied)
+        return decision_frame(self._applier.decider, applied, summary, index=index)
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write a fitted stack to one file, without pickling. `ambiguity.load` reads it."""

@@ -8,7 +8,7 @@ import pandas as pd
 
 from ambiguity import storage
 from ambiguity.checks import InputError, listing
-from ambiguity.datasets.dataset import Dataset, as_columns
+from ambiguity.datasets.dataset import Dataset, are_train_only, as_columns
 from ambiguity.datasets.splits import thin
 from ambiguity.limit.findings import FoundLimit
 from ambiguity.limit.specs import EstimateSpec
@@ -42,7 +42,7 @@ def estimate(
             "its `limit` study."
         )
     warnings: list[str] = []
-    labelled = data.rows[data.rows["label"].notna()]
+    labelled = data.rows[data.rows["label"].notna() & ~are_train_only(data.rows)]
     rows = _splittable(_sampled(labelled, spec.rows, spec.seed), warnings)
     inputs = _inputs(data, rows.index.to_numpy(), warnings)
     try:

@@ -8,7 +8,7 @@ from typing import Literal
 
 import numpy as np
 
-from ambiguity.datasets.dataset import SITE, Dataset
+from ambiguity.datasets.dataset import SITE, Dataset, are_train_only
 from ambiguity.datasets.splits import Provenance, fold_splits, group_codes
 from ambiguity.methods.intervals import proportion
 from ambiguity.models.kinds import KINDS
@@ -102,8 +102,8 @@ def validation_scheme(data: Dataset, spec: TrainSpec, *, learns: bool = True) ->
         scheme = replace(scheme, reference=EVERY)
     if "calibration" not in scheme.selection and not len(data.split(*scheme.calibration)):
         scheme = replace(scheme, calibration=scheme.selection, basis="estimate")
-    # A group that lies in several of the given splits flatters the model.
-    return replace(scheme, basis="estimate") if provenance.leaks else scheme
+    # A group that lies in several of the given splits flatters the model, and so does drift.
+    return replace(scheme, basis="estimate") if provenance.leaks or provenance.drifts else scheme
 
 
 def as_trained_on(data: Dataset, spec: TrainSpec) -> Dataset:
@@ -125,8 +125,8 @@ def by_site(data: Dataset) -> Dataset | None:
     if SITE not in data.rows:
         return None
     sites = data.rows[SITE].replace("", None)
-    # A row that names no site may be of the one that is held out. Earlier rows only ever train.
-    is_usable = sites.notna() | (data.rows.index < Provenance.of(data.facts).earlier_rows)
+    # A row that names no site may be of the one that is held out. Some only ever train.
+    is_usable = sites.notna() | are_train_only(data.rows)
     rows = data.rows.assign(group=sites, split=data.rows["split"].where(is_usable))
     return data.with_rows(rows) if sites.nunique() > 1 else None
 
@@ -138,6 +138,6 @@ def accuracy_by_site(data: Dataset, rows: np.ndarray, is_right: np.ndarray) -> l
 
 
 def current_rows(data: Dataset, splits: SplitNames) -> np.ndarray:
-    """The indices of the rows in these splits, less those of earlier results, which only train."""
+    """The indices of the rows in these splits, less those that only train."""
     rows = data.split(*splits)
-    return rows[rows >= Provenance.of(data.facts).earlier_rows]
+    return rows[~are_train_only(data.rows)[rows]]

@@ -35,15 +35,16 @@ def in_words(batches: Sequence[BatchSummary]) -> list[str]:
     ]
     if not math.isnan(last := batches[-1].estimated_accuracy):
         lines.append(f"The last batch has an estimated accuracy of {percent(last)}.")
-    if labelled := sum(each.labelled for each in batches):
-        right = sum(each.accuracy * each.labelled for each in batches if each.labelled) / labelled
+    judged = [each for each in batches if not math.isnan(each.accuracy)]
+    if labelled := sum(each.labelled for each in judged):
+        right = sum(each.accuracy * each.labelled for each in judged) / labelled
         lines.append(
             f"The model is right on {percent(right)} of {counted(labelled, 'labelled row')}."
         )
     lines += dict.fromkeys(each.label_note for each in batches if each.label_note)
     promises = {each.promise for each in batches}
     broken, holds = (
-        verdict_in_words(verdict, is_promised=not batches[0].on_average)
+        verdict_in_words(verdict, is_promised=_has_a_promise(batches))
         for verdict in (Promise.BROKEN, Promise.HOLDS)
     )
     if names := [short(each.batch) for each in batches if each.promise == Promise.BROKEN]:
@@ -56,6 +57,10 @@ def in_words(batches: Sequence[BatchSummary]) -> list[str]:
     elif Promise.TOO_FEW in promises:
         lines.append(f"The labels show no break, but are too few to show that {holds}.")
     return lines
+
+
+def _has_a_promise(batches: Sequence[BatchSummary]) -> bool:
+    return any(each.promised for each in batches)
 
 
 def monitor_page(run: FinishedRun, batches: Sequence[BatchSummary]) -> str:
@@ -111,7 +116,7 @@ def _table(batches: Sequence[BatchSummary]) -> TableBlock:
 
     has_labels = any(each.labelled for each in batches)
     columns = ["Batch", "Rows", "Verdict", "Decided", "Estimated accuracy"]
-    bound = "risk" if batches[0].on_average else "promise"
+    bound = "promise" if _has_a_promise(batches) else "risk"
     columns += (
         ["Labelled", "Accuracy", "Wrong of those decided", bound.title()] if has_labels else []
     )

@@ -87,7 +87,10 @@ def _headline(data: Studied) -> str:
             f"{span}), and on {percent(run.new_site_accuracy)} from a new one ({new_span})"
         )
     if data.earlier_accuracy is not None:
-        return f"{words}. The earlier model is right on {percent(data.earlier_accuracy)} of them."
+        words += f". The earlier model is right on {percent(data.earlier_accuracy)} of them"
+        if data.earlier_accepted is None:
+            return f"{words}."
+        return f"{words}, and decides {whole_percent(data.earlier_accepted)}."
     if data.is_balanced:
         words += ". For known ones, it is right" if has_sites else ", and"
         words += f" on {percent(run.balanced_accuracy)} if each class counts the same"
@@ -245,8 +248,14 @@ def _warnings(data: Studied) -> list[str]:
         warnings.append(_far_above(data, data.model))
     if data.model and data.model.run.accuracy < (data.earlier_accuracy or 0) - ROUNDING:
         warnings.append(
-            "The adapted model is less accurate on these cases than the earlier one. Its rule is "
-            "set for them, and the earlier one's is not."
+            "The adapted model is less accurate on these cases than the earlier one."
+        )
+    rule = data.model.rule if data.model else None
+    if rule and (rule.accepted or 0) < (data.earlier_accepted or 0) - ROUNDING:
+        warnings.append(
+            f"The adapted rule decides less than the earlier one: {percent(rule.accepted or 0)} of "
+            f"these cases, against {percent(data.earlier_accepted or 0)}. Keep the earlier results "
+            "in use if their audits show no break."
         )
     run = data.model.run if data.model and not data.model.costs else None
     if run and run.accuracy < run.commonest_share + ROUNDING:

@@ -10,7 +10,7 @@ from ambiguity.checks import counted
 from ambiguity.core.evaluation import SETTING, InternalValidation, Performance, RunSummary
 from ambiguity.core.rule import Rule
 from ambiguity.datasets.breakdown import as_subgroups, by_columns
-from ambiguity.datasets.dataset import Dataset, Nature
+from ambiguity.datasets.dataset import are_train_only, Dataset, Nature
 from ambiguity.datasets.findings import BOTH_FIGURES
 from ambiguity.datasets.tables.features import columns_of
 from ambiguity.decisions.breakdowns import Subgroup
@@ -107,8 +107,9 @@ class Studied:
     site: str | None = None  # the column in which a few recurring groups were found
     texts: list[str] = field(default_factory=list)  # the columns of free text
     backbone: str | None = None
-    earlier_rows: int = 0  # of the data set that this one was adapted from
-    earlier_accuracy: float | None = None  # of that one's model, on the new rows
+    train_only_rows: int = 0  # that are no sample of the cases to come
+    earlier_accuracy: float | None = None  # of the model that this one was adapted from
+    earlier_accepted: float | None = None  # by its rule; both are of the reported rows
     unread: list[str] = field(default_factory=list)  # columns that no model sees, and that may tell
 
     @property
@@ -199,7 +200,7 @@ def gather(
     return Studied(
         name=name,
         sizes=counts[SPLITS].sum(axis=1),
-        earlier_rows=data.facts.get("splits", {}).get("earlier_rows", 0),
+        train_only_rows=int((are_train_only(data.rows) & data.rows["label"].notna()).sum()),
         groups=int(counts["groups"].max()) if len(counts) else 0,
         nature=data.nature,
         label=data.settings.get("label"),
@@ -209,6 +210,7 @@ def gather(
         texts=data.layout.texts,
         backbone=data.settings["backbone"],
         earlier_accuracy=(data.settings.get("earlier") or {}).get("accuracy"),
+        earlier_accepted=(data.settings.get("earlier") or {}).get("accepted"),
         unread=[
             column
             for column in data.facts.get("unread", [])

@@ -31,6 +31,7 @@ from ambiguity.sleep.signals.recordings import read_recording
 from ambiguity.sleep.specs import Features
 from ambiguity.sleep.stages import STAGES, UNSCORED
 
+TRACE_STEPS = 3000  # of an epoch, which makes 100 a second
 NATURE = Nature(
     case="epoch",
     group="subject",
@@ -53,6 +54,7 @@ class NewNight:
     rows: pd.DataFrame
     unfamiliar: np.ndarray
     inputs: np.ndarray
+    traces: np.ndarray  # (E, 1, steps), for a person to see
     probabilities: np.ndarray | None
     flat_onsets: list[float]
     notes: list[str]
@@ -136,6 +138,7 @@ def read_new(settings: Settings, layout: Layout, path: Path) -> Source:
         known=known,
         unfamiliar=np.concatenate([night.unfamiliar for night in nights]),
         inputs=np.vstack([night.inputs for night in nights]),
+        traces=np.concatenate([night.traces for night in nights]),
         layout=_layout(settings),
         nature=NATURE,
         notes=[note for night in nights for note in night.notes]
@@ -271,12 +274,14 @@ def read_new_night(recording: Recording, wanted: Settings, least: list[float] | 
     if counts := artefact_counts(night.artefacts):
         facts.append(f"epochs that are no EEG are referred ({counts})")
     notes = [f"{'; '.join(facts)}.", *night.warnings, *night.notes]
+    steps = np.linspace(0, night.epochs.shape[1] - 1, TRACE_STEPS).round().astype(int)
     return NewNight(
         name=recording.name,
         start=night.start.isoformat(),
         rows=rows,
         unfamiliar=np.where(reasons == "", lack, "no EEG: " + reasons),
         inputs=inputs[live],
+        traces=night.epochs[live][:, None, steps].astype(np.float32),
         probabilities=probabilities,
         flat_onsets=night.onsets[night.flat].tolist(),
         notes=[f"{recording.name}: {note}" for note in notes],

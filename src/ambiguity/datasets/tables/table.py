@@ -192,6 +192,7 @@ def read_new(settings: Settings, layout: Layout, data: NewData) -> Source:
             known=known_columns(sheet, {"label": settings.label, "group": settings.group}),
             carried=carried_columns(sheet, settings.carried),
             unfamiliar=faults.reasons,
+            id_column=None if ids.name is None else str(ids.name),
             unused=_new_unused(sheet, settings, layout) if settings.reads_unused else None,
         )
 

@@ -1,25 +1,26 @@
-"""An anytime-valid test of whether labelled decisions keep their promise, as labels come in.
+"""Anytime-valid tests of whether decisions keep their promise, as random labels come in.
 
-The *evidence* that an error rate exceeds its risk is an e-process: a likelihood ratio, mixed over a
-few higher rates. If the risk is kept, its running product ever reaches 1/α with a probability of at
-most α (Ville's inequality). The change point may lie in any batch, so each batch starts a product
-of its own, and the k-th has a weight of 1 / (k · (k + 1)). Those weights sum to 1.
+Each independent unit, a group or else a row, is one bet. Its *margin* is how far its errors exceed
+the risk, per row. If the risk is kept, the product of 1 + λ·margin over the units ever reaches 1/α
+with a probability of at most α (Ville's inequality). For single rows that product is the likelihood
+ratio of Wald's sequential test, and the *evidence* is its mean over a few alternative error rates.
+
+A change may come in any batch, so each batch starts a product of its own, and the k-th has a weight
+of 1 / (k · (k + 1)). Those weights sum to 1.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Mapping
 from dataclasses import dataclass
 from enum import StrEnum
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
-from scipy.special import logsumexp
-
-from ambiguity.methods.intervals import effective_sample_size
+import pandas as pd
+from scipy.special import bdtr, bdtrc, logsumexp
 
 ALPHA = 0.05
-ALTERNATIVES = np.array(
-    [1.5, 2, 4]
-)  # the rates under the alternative hypothesis, as multiples of the risk
+HIGHER = np.array([1.5, 2, 4, 8])  # the alternative rates, as multiples of the risk
+LOWER = np.array([0.2, 0.5, 0.8])
 MAX_RATE = 0.999
 RULED_OUT_FACTOR = 2  # a promise holds once this multiple of the risk is ruled out
 
@@ -33,12 +34,12 @@ class Promise(StrEnum):
 PROMISES = {
     Promise.HOLDS: "the promise holds",
     Promise.BROKEN: "the promise is broken",
-    Promise.TOO_FEW: "the decided rows' labels are too few to judge the promise",
+    Promise.TOO_FEW: "the random labels are too few to judge the promise",
 }
 WITHOUT_A_PROMISE = {
     Promise.HOLDS: "the risk is kept",
     Promise.BROKEN: "the risk is exceeded",
-    Promise.TOO_FEW: "the decided rows' labels are too few to judge the risk",
+    Promise.TOO_FEW: "the random labels are too few to judge the risk",
 }
 
 
@@ -47,60 +48,144 @@ def verdict_in_words(verdict: str, *, is_promised: bool) -> str:
 
 
 @dataclass(frozen=True)
-class Trials:
-    """The binomial counts for one bound in one batch, scaled to the effective sample size."""
+class Watched:
+    """The bounds that labels are held against."""
 
-    errors: float
-    size: float
+    overall: float | None  # the error among accepted rows
+    by_class: Mapping[str, float]  # the share of a class that is accepted wrongly
 
-    @classmethod
-    def of(cls, wrong: np.ndarray, groups: np.ndarray | None) -> "Trials":
-        size = effective_sample_size(wrong.astype(float), groups) if len(wrong) else 0
-        return cls(size * wrong.mean() if size else 0, size)
+    @property
+    def error(self) -> float:
+        """The error among accepted rows that stands for all the bounds."""
+        return self.overall or min(self.by_class.values(), default=MAX_RATE)
 
 
-def verdicts(batches: Iterable[list[Trials]], risks: list[float]) -> Iterator[Promise]:
-    """Yield a verdict for each batch, from its trials of each bound and those of earlier batches.
+class Standing(NamedTuple):
+    """What the labels of one batch show, together with those before it."""
 
-    The first bound weighs as much as all others together. After a broken promise the test restarts.
+    promise: Promise
+    is_stopped: bool  # the promise was broken, and no later labels have borne it out
+    is_borne_out: bool  # since any break, every bound is shown to be kept with 95% confidence
+
+
+def standings(sample: pd.DataFrame, batches: int, watched: Watched) -> list[Standing]:
+    """Return the standing after each of so many batches, from a random `sample` of their rows.
+
+    Its columns are `batch`, an index; `group`, null for a row that is alone; `accepted`; `predicted`;
+    and `label`, which only a referred row may lack. A group bets in the last batch that it is in.
+    After a broken promise the test starts anew.
     """
-    risk = np.minimum(risks, MAX_RATE)[:, None]
-    alternatives = np.minimum(ALTERNATIVES * risk, 1 - (1 - risk) * (1 - MAX_RATE))
-    bound_weights = np.append(max(len(risks) - 1, 1), np.ones(len(risks) - 1))
-    log_weights = np.log(bound_weights / bound_weights.sum() / len(ALTERNATIVES))[:, None]
-    log_evidence = np.full(alternatives.shape, -np.inf)  # log evidence, for each bound and rate
-    totals = np.zeros(2)  # the first bound's errors and size since the last verdict
-    batch_number = 0
-    for trials in batches:
-        errors, sizes = np.array([[each.errors, each.size] for each in trials]).T[:, :, None]
-        if sizes.any():
-            batch_number += 1
-            started = np.logaddexp(
-                log_evidence, log_weights - np.log(batch_number * (batch_number + 1))
-            )
-            log_evidence = started + _log_likelihood_ratio(errors, sizes, alternatives, risk)
-        totals += errors[0, 0], sizes[0, 0]
+    bounds = _bounds(sample, batches, watched)
+    if not bounds:
+        return [Standing(Promise.TOO_FEW, False, False)] * batches
+    above, below, far_below, margins = (np.stack(each, axis=1) for each in zip(*bounds))  # noqa: B905
+    # The first bound weighs as much as all others together.
+    weights = np.append(max(len(bounds) - 1, 1), np.ones(len(bounds) - 1))
+    log_weights = np.log(weights / weights.sum() / len(HIGHER))[:, None]
+
+    found = []
+    log_evidence = np.full(above.shape[1:], -np.inf)  # of a break: (bounds, alternatives)
+    starts = 0
+    since_break = since_verdict = 0  # the first batches that each test rests on
+    is_stopped = False
+    below, far_below, margins = map(_running_sums, (below, far_below, margins))
+    for batch in range(batches):
+        if above[batch].any():
+            starts += 1
+            started = np.logaddexp(log_evidence, log_weights - np.log(starts * (starts + 1)))
+            log_evidence = started + above[batch]
+        now = batch + 1
+        promise = Promise.TOO_FEW
         if logsumexp(log_evidence) >= -np.log(ALPHA):
+            promise = Promise.BROKEN
             log_evidence[:] = -np.inf
-            totals[:] = 0
-            yield Promise.BROKEN
-        elif _is_shown_to_hold(*totals, risk=risks[0]):
-            totals[:] = 0
-            yield Promise.HOLDS
-        else:
-            yield Promise.TOO_FEW
+            since_break = since_verdict = now
+        elif (margins[now] <= margins[since_verdict]).all() and _are_shown(
+            far_below[now] - far_below[since_verdict]
+        ):
+            promise = Promise.HOLDS
+            since_verdict = now
+        is_borne_out = _are_shown(below[now] - below[since_break])
+        is_stopped = promise is Promise.BROKEN or (is_stopped and not is_borne_out)
+        found.append(Standing(promise, is_stopped, is_borne_out))
+    return found
 
 
-def _is_shown_to_hold(errors: float, size: float, *, risk: float) -> bool:
-    """Return whether the rate is within the risk, and significantly below a multiple of it."""
-    if not size or errors > risk * size:
-        return False
-    alternatives = risk * np.array([0.2, 0.6, 1])
-    null = min(RULED_OUT_FACTOR * risk, MAX_RATE)
-    log_ratios = _log_likelihood_ratio(errors, size, alternatives, null)
-    log_evidence = logsumexp(log_ratios, b=1 / len(alternatives))
-    return bool(log_evidence >= -np.log(ALPHA))
+def trial_verdict(errors: int, labels: int, risk: float) -> Promise:
+    """Return what one random sample of a batch's sure rows shows, by exact binomial tests."""
+    if errors and bdtrc(errors - 1, labels, risk) <= ALPHA / 2:
+        return Promise.BROKEN
+    ruled_out = min(RULED_OUT_FACTOR * risk, MAX_RATE)
+    is_shown = labels and errors <= risk * labels and bdtr(errors, labels, ruled_out) <= ALPHA
+    return Promise.HOLDS if is_shown else Promise.TOO_FEW
 
 
-def _log_likelihood_ratio(errors: Any, size: Any, rate: np.ndarray, null: Any) -> np.ndarray:
-    return errors * np.log(rate / null) + (size - errors) * np.log((1 - rate) / (1 - null))
+class _Bets(NamedTuple):
+    """For one bound, the log evidence (batches, alternatives) of each batch that its rate is:"""
+
+    above: np.ndarray  # the risk
+    below: np.ndarray  # the risk
+    far_below: np.ndarray  # a multiple of the risk
+    margins: np.ndarray  # (batches,) the sum of the units' margins
+
+
+def _bounds(sample: pd.DataFrame, batches: int, watched: Watched) -> list[_Bets]:
+    units, names = pd.factorize(sample["group"])
+    is_alone = units < 0
+    units[is_alone] = len(names) + np.arange(is_alone.sum())
+    batch_of_unit = np.zeros(units.max(initial=-1) + 1, int)
+    np.maximum.at(batch_of_unit, units, sample["batch"].to_numpy(int))
+
+    def by_unit(flags: np.ndarray) -> np.ndarray:
+        return np.bincount(units, flags, minlength=len(batch_of_unit))
+
+    def bets(
+        risk: float, errors: np.ndarray, cases: np.ndarray, most: np.ndarray, sizes: np.ndarray
+    ) -> _Bets:
+        """Each unit has `errors` among at least so many `cases`, and at `most` so many."""
+        is_used = most > 0
+        errors, cases, most, sizes = (each[is_used] for each in (errors, cases, most, sizes))
+
+        def by_batch(values: np.ndarray) -> np.ndarray:
+            return np.bincount(batch_of_unit[is_used], values, minlength=batches)
+
+        def log_evidence(null: float, rates: np.ndarray, among: np.ndarray) -> np.ndarray:
+            margins = (errors - null * among) / sizes
+            stakes = (rates - null) / (null * (1 - null))
+            return np.stack([by_batch(np.log1p(stake * margins)) for stake in stakes], axis=1)
+
+        risk = min(risk, MAX_RATE)
+        higher = np.minimum(HIGHER * risk, risk + (1 - risk) * HIGHER / (HIGHER + 1))
+        return _Bets(
+            above=log_evidence(risk, higher, most),
+            below=log_evidence(risk, LOWER * risk, cases),
+            far_below=log_evidence(min(RULED_OUT_FACTOR * risk, MAX_RATE), LOWER * risk, cases),
+            margins=by_batch((errors - risk * cases) / sizes),
+        )
+
+    labels = sample["label"].to_numpy(object, na_value=None)
+    accepted = sample["accepted"].to_numpy(bool)
+    missed = accepted & (labels != sample["predicted"].to_numpy(object))
+    found = []
+    if watched.overall:
+        cases = by_unit(accepted)
+        found.append(bets(watched.overall, by_unit(missed), cases, cases, np.bincount(units)))
+    unlabelled = by_unit(pd.isna(labels))  # each of these may be of any class, or of none
+    for name, risk in watched.by_class.items():
+        cases = by_unit(is_own := labels == name)
+        most = cases + unlabelled
+        found.append(bets(risk, by_unit(missed & is_own), cases, most, most))
+    return found
+
+
+def _running_sums(values: np.ndarray) -> np.ndarray:
+    """Return the sums of none of the batches, of the first, of the first two, and so on."""
+    return np.cumsum(np.concatenate([np.zeros_like(values[:1]), values]), axis=0)
+
+
+def _are_shown(log_evidence: np.ndarray) -> bool:
+    """Return whether each bound's evidence (bounds, alternatives) suffices.
+
+    All must, so their number needs no correction (an intersection–union test).
+    """
+    return bool(np.all(np.exp(log_evidence.clip(max=100)).mean(axis=1) >= 1 / ALPHA))

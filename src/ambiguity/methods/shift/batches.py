@@ -3,14 +3,17 @@
 Each input column, the predicted class and the confidence get a two-sample test, with Bonferroni's
 correction over all of them. A significant difference counts as harmful only as far as the new rows
 lie outside the reference rows' support, in columns that are important to the model. Where a
-model may see more than the known columns, an unexplained change in its outputs is harmful too.
+model may see more than the known columns, an unexplained change in its outputs is harmful too. So
+are rows that lie far from the old ones in all columns together, as `support` measures that.
 """
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from enum import StrEnum
+from typing import NamedTuple
 
 import numpy as np
+from scipy.special import betaincinv
 
 from ambiguity.methods.shift.columns import (
     IMAGE_STATISTICS,
@@ -32,7 +35,8 @@ from ambiguity.methods.shift.outputs import (
     envelope_of,
     share_beyond,
 )
-from ambiguity.methods.shift.profiles import Change, Profile
+from ambiguity.methods.shift.profiles import Change, Profile, histograms
+from ambiguity.methods.shift.support import MOST_ROWS, REMOTE, Support
 
 FALSE_ALARM_RATE = 0.01  # family-wise: the share of clean batches that may be called shifted
 # These three are differences in the share of rows that have some value.
@@ -41,12 +45,13 @@ LARGE_DIFFERENCE = 0.15  # must be reached
 GROSS_DIFFERENCE = 0.4  # must be ruled out for the rows to be called alike
 HARMFUL = 0.25  # the harm from which a changed batch cannot be trusted
 MOST_RESCALED = 3  # if more columns have shifted, a change of unit is not the cause
-FEWEST_ROWS = 10  # that make a batch
 CONFIDENCE = Column("the model's confidence")
+DISTANCE = "the distance from the old rows"
 
 
 class ShiftVerdict(StrEnum):
     SHIFTED = "shifted"  # so far that nothing can be trusted
+    RELEASED = "released"  # it has shifted, but labels have shown that to do no harm
     CHANGED = "changed"  # but the old data still cover the new
     ALIKE = "alike"
     TOO_FEW = "too few to tell"
@@ -65,6 +70,8 @@ class Shift:
     differences: list[Difference]  # significant and large: inputs first, each by falling size
     at_most: float  # an upper confidence bound on every difference
     harm: float = 0  # the importance-weighted share of rows outside the old data's support
+    # Of a call that was judged with others: which of its rows (N,) the verdict is about.
+    suspects: np.ndarray | None = None
 
     @property
     def shifted(self) -> bool:
@@ -77,13 +84,20 @@ class Counts:
 
     bins: dict[str, np.ndarray]  # (columns, bins), of the inputs and of the outputs
     rows: float
-    unfamiliar: float
+    remote: float
 
     def after(self, earlier: "Counts", weight: float) -> "Counts":
         """Return these counts plus the `earlier` ones, which are discounted by `weight`."""
         bins = {side: weight * earlier.bins[side] + own for side, own in self.bins.items()}
         rows = weight * earlier.rows + self.rows
-        return Counts(bins, rows, weight * earlier.unfamiliar + self.unfamiliar)
+        return Counts(bins, rows, weight * earlier.remote + self.remote)
+
+
+class Pool(NamedTuple):
+    """How a small call is judged together with earlier ones."""
+
+    is_new: np.ndarray  # (N,) which of its rows are to be counted
+    add: Callable[[Counts], Counts]  # returns their counts plus those of the earlier calls
 
 
 @dataclass(frozen=True)
@@ -98,6 +112,7 @@ class Reference:
     # The importance (D,) of each column of `inputs` to the model. Format 2 stores none, and then
     # every significant difference counts as harmful.
     importance: np.ndarray | None = None
+    support: Support | None = None  # formats 2 and 3 have none
     # These two are set by `with_unknown_inputs`.
     envelope: np.ndarray | None = None
     residuals: Residuals | None = None
@@ -122,19 +137,22 @@ class Reference:
         predict, on rows that it was not trained on. There may be none. `importance` is each
         column's permutation importance, and by default all are equally important.
         """
-        input_profile = output_profile = None
+        input_profile = output_profile = support = None
         if inputs is not None:
             values, columns = _input_columns(inputs, names, categories)
-            input_profile = Profile.fit(values, columns, groups) if values.size else None
+            if importance is None:
+                importance = np.full(len(columns), 1 / max(len(columns), 1))
+            if values.size:
+                input_profile = Profile.fit(values, columns, groups)
+                support = Support.fit(values, columns, importance, groups)
         if len(probabilities):
             values, columns = _output_columns(probabilities, classes)
             output_profile = Profile.fit(
                 values, columns, held_out_groups, numeric_cuts=CONFIDENCE_CUTS
             )
         if importance is None:
-            width = len(input_profile.cuts) if input_profile else 0
-            importance = np.full(width, 1 / max(width, 1))
-        return cls(input_profile, output_profile, names, categories, classes, importance)
+            importance = np.zeros(0)
+        return cls(input_profile, output_profile, names, categories, classes, importance, support)
 
     def with_unknown_inputs(
         self,
@@ -160,11 +178,11 @@ class Reference:
         *,
         groups: np.ndarray | None = None,
         unfamiliar: int = 0,
-        with_recent: Callable[[Counts], Counts] | None = None,
+        pool: Pool | None = None,
     ) -> Shift:
         """Return how new rows, of which a number are `unfamiliar`, differ from the old.
 
-        Give their `groups` where these are known. `with_recent` adds earlier rows to their counts.
+        Give their `groups` where these are known.
         """
         new = {"outputs": _output_columns(probabilities, self.classes)}
         if inputs is not None:
@@ -174,22 +192,72 @@ class Reference:
             new["residuals"] = self.residuals(new["inputs"][0], probabilities), [RESIDUAL]
             fitted["residuals"] = self.residuals.profile
         profiles = {side: profile for side, profile in fitted.items() if profile and side in new}
-        bins = {side: profile.counts(*new[side]) for side, profile in profiles.items()}
-        counts = Counts(bins, len(probabilities), unfamiliar)
-        if with_recent:
-            counts = with_recent(counts)
+        binned = {side: profile.binned(*new[side]) for side, profile in profiles.items()}
+        is_remote = self._are_remote(new["inputs"][0]) if "inputs" in new else np.zeros(0, bool)
+
+        counted = pool.is_new if pool else slice(None)
+        rows = len(probabilities[counted])
+        remote = is_remote[counted] if len(is_remote) else is_remote
+        bins = {side: histograms(each[:, counted]) for side, each in binned.items()}
+        counts = Counts(bins, rows, rows * float(remote.mean()) if len(remote) else 0)
+        counts = pool.add(counts) if pool else counts
         if not counts.rows:
             return Shift(ShiftVerdict.TOO_FEW, [], at_most=1.0)
         changes = []
         for side, profile in profiles.items():
             values, columns = new[side]
             # Of earlier rows, only the counts are kept.
-            details = {} if with_recent else {"groups": groups, "values": values}
+            details = {} if pool else {"groups": groups, "values": values}
             changes.append(list(profile.changes(counts.bins[side], columns, **details)))
         all_columns = [column for _, columns in new.values() for column in columns]
         summaries = {column.name for column in all_columns if column.is_summary}
-        new_inputs = None if with_recent else new.get("inputs")
-        return self._verdict(changes, counts, new_inputs, summaries)
+        shift = self._verdict(changes, counts, None if pool else new.get("inputs"), summaries)
+        shift = self._with_outliers(shift, counts, unfamiliar, groups)
+        if not (pool and shift.differences):
+            return shift
+
+        differing = {each.column for each in shift.differences}
+        suspects = np.zeros(len(probabilities), bool) | (is_remote if DISTANCE in differing else False)
+        for side, profile in profiles.items():
+            # In such a bin, a row is more likely than not to be one of the excess.
+            is_crowded = counts.bins[side] > 2 * counts.rows * profile.shares
+            for index, column in enumerate(new[side][1]):
+                if column.name in differing:
+                    suspects |= is_crowded[index, binned[side][index]]
+        if not suspects.any():
+            return Shift(ShiftVerdict.TOO_FEW, [], at_most=1.0)
+        return replace(shift, suspects=suspects)
+
+    def _are_remote(self, values: np.ndarray) -> np.ndarray:
+        """Return which rows are remote: of a large batch only a sample, and none without a support."""
+        if not self.support:
+            return np.zeros(0, bool)
+        if len(values) > MOST_ROWS:
+            values = values[np.random.default_rng(0).permutation(len(values))[:MOST_ROWS]]
+        return self.support.are_remote(values)
+
+    def _with_outliers(
+        self, shift: Shift, counts: Counts, unfamiliar: int, groups: np.ndarray | None
+    ) -> Shift:
+        """Return the shift with the harm of too many remote rows, or of mostly unfamiliar ones."""
+        remote_share, measured = counts.remote / counts.rows, min(counts.rows, MOST_ROWS)
+        usual = self.support.usual_share(counts.rows, groups) if self.support else 1
+        of_remote = _lower_bound(remote_share, measured) - usual
+        of_unfamiliar = _lower_bound(unfamiliar / counts.rows, counts.rows) / 2
+        harm = max(shift.harm, of_remote, of_unfamiliar)
+        differences = list(shift.differences)
+        if of_remote >= HARMFUL:
+            words = (
+                f"{remote_share:.0%} of the new rows lie further from the old ones than all but "
+                f"{REMOTE:.0%} of those do from each other"
+            )
+            differences.append(Difference(DISTANCE, of_remote, words))
+        elif of_unfamiliar >= HARMFUL:
+            share = unfamiliar / counts.rows
+            differences.append(Difference("", share, f"{share:.0%} of the rows are unfamiliar"))
+        else:
+            return replace(shift, harm=harm)
+        return Shift(ShiftVerdict.SHIFTED, differences, shift.at_most, harm)
 
     def _verdict(
         self,
@@ -213,14 +281,9 @@ class Reference:
         if self.importance is None:
             verdict = ShiftVerdict.SHIFTED if differences else null_verdict
             return Shift(verdict, differences, at_most)
-        unfamiliar = counts.unfamiliar / counts.rows
         rescaled = self._rescaled_columns(differences, *inputs) if inputs else []
         uncovered = self._weighted_uncovered_share(counts, self.importance, rescaled)
-        harm = min(1, max(uncovered, self._unexplained_share(counts, differences)) + unfamiliar / 2)
-        # Groups and periods may differ so much that no difference is ever significant.
-        is_gross = harm >= 2 * HARMFUL and unfamiliar > LARGE_DIFFERENCE
-        if is_gross and counts.rows >= FEWEST_ROWS and not differences:
-            differences = _significant_differences(sides[0], tests, needs_significance=False)
+        harm = min(1, max(uncovered, self._unexplained_share(counts, differences)))
         if not differences:
             # Seasons and groups may hide a gross difference for good, but not a harmful one.
             hoeffding_margin = np.sqrt(-np.log(FALSE_ALARM_RATE) / (2 * counts.rows))
@@ -290,8 +353,8 @@ class Reference:
     def to_arrays(self) -> dict[str, np.ndarray]:
         optional = {"importance": self.importance, "envelope": self.envelope}
         arrays = {name: array for name, array in optional.items() if array is not None}
-        if self.residuals:
-            arrays |= self.residuals.to_arrays()
+        for part in filter(None, [self.support, self.residuals]):
+            arrays |= part.to_arrays()
         for side, profile in {"inputs": self.inputs, "outputs": self.outputs}.items():
             if profile is not None:
                 arrays |= packed(side, profile)
@@ -315,6 +378,7 @@ class Reference:
             categories=categories,
             classes=classes,
             importance=arrays.get("importance"),
+            support=Support.from_arrays(arrays),
             envelope=arrays.get("envelope"),
             residuals=Residuals.from_arrays(arrays),
         )
@@ -329,15 +393,17 @@ def _hoeffding_margin(change: Change, tests: int) -> float:
     return float(np.sqrt(2 * change.variance * log_inverse_level))
 
 
-def _significant_differences(
-    changes: list[Change], tests: int, *, needs_significance: bool = True
-) -> list[Difference]:
+def _lower_bound(share: float, rows: float) -> float:
+    """Return Clopper and Pearson's one-sided bound on a share of so many rows."""
+    count = share * rows
+    return float(betaincinv(count, rows - count + 1, FALSE_ALARM_RATE)) if count else 0
+
+
+def _significant_differences(changes: list[Change], tests: int) -> list[Difference]:
     """Return the first change of each column that is significant and large, by falling size."""
     found: dict[str, Difference] = {}
     for change in changes:
-        noise = 0.0
-        if needs_significance:
-            noise = max(_hoeffding_margin(change, tests), change.group_difference)
+        noise = max(_hoeffding_margin(change, tests), change.group_difference)
         if change.size >= LARGE_DIFFERENCE and change.size - noise > TOLERATED_DIFFERENCE:
             found.setdefault(
                 change.column, Difference(change.column, float(change.size), change.words)

@@ -64,9 +64,9 @@ class Neighbours:
         along = centred @ self.axes
         rest = np.sum(centred**2, axis=1) - np.sum(along**2, axis=1)
         scaled = along / self.spreads
-        near = _distance_to_nearest(scaled, self.anchors[:FIRST_ANCHORS])
+        near = distance_to_nearest(scaled, self.anchors[:FIRST_ANCHORS])
         unsettled = near > near_enough
-        near[unsettled] = _distance_to_nearest(scaled[unsettled], self.anchors)
+        near[unsettled] = distance_to_nearest(scaled[unsettled], self.anchors)
         return np.column_stack([near, np.sqrt(np.maximum(rest, 0)) / self.rest_spread])
 
     def contributions(self, points: np.ndarray) -> np.ndarray:
@@ -108,15 +108,15 @@ class KnnDistance:
         anchors = _without_group_constants(values[kept], groups)
 
         def fitted(rows: np.ndarray) -> tuple[Encoding, Neighbours]:
-            encoding = _fit_encoding(rows, columns, alike=alike)
-            return encoding, Neighbours.fit(_points(encoding, rows), rng)
+            encoding = fit_encoding(rows, columns, alike=alike)
+            return encoding, Neighbours.fit(encoded_points(encoding, rows), rng)
 
         distances = np.empty((len(anchors), 2))
         folds = assign_folds(np.zeros(len(anchors), int), groups)
         for fold in np.unique(folds):
             held_out = folds == fold
             encoding, neighbours = fitted(anchors[~held_out])
-            distances[held_out] = neighbours.distances(_points(encoding, anchors[held_out]))
+            distances[held_out] = neighbours.distances(encoded_points(encoding, anchors[held_out]))
         far = np.array([_threshold(each, groups) for each in distances.T])
         check = cls(*fitted(anchors), far)
 
@@ -128,16 +128,16 @@ class KnnDistance:
         return replace(check, strays=strays)
 
     def is_far(self, values: np.ndarray) -> np.ndarray:
-        points = _points(self.encoding, values)
+        points = encoded_points(self.encoding, values)
         distances = self.neighbours.distances(points, near_enough=self.far[0])
         return np.any(distances > self.far, axis=1)
 
     def leading_columns(self, values: np.ndarray) -> list[np.ndarray]:
         """Return, for each row, the one or two columns that do most to set it apart."""
         encoding = self.encoding
-        sources = np.concatenate([encoding.numeric, encoding.one_hot_columns, encoding.incomplete])
+        sources = point_sources(encoding)
         leading = []
-        for parts in self.neighbours.contributions(_points(encoding, values)):
+        for parts in self.neighbours.contributions(encoded_points(encoding, values)):
             by_column = np.bincount(sources, parts)
             two = np.argsort(-by_column)[:2]
             leading.append(np.sort(two[by_column[two] > 0]))
@@ -160,7 +160,7 @@ class KnnDistance:
         )
 
 
-def _fit_encoding(values: np.ndarray, columns: Sequence[Column], *, alike: bool) -> Encoding:
+def fit_encoding(values: np.ndarray, columns: Sequence[Column], *, alike: bool) -> Encoding:
     """Return the standard encoding, without the columns that vary too little to give a scale."""
     is_category = np.array([column.levels is not None for column in columns])
     # A column of one category passes as a constant number, and is left out like one.
@@ -180,10 +180,15 @@ def _fit_encoding(values: np.ndarray, columns: Sequence[Column], *, alike: bool)
     )
 
 
-def _points(encoding: Encoding, values: np.ndarray) -> np.ndarray:
+def encoded_points(encoding: Encoding, values: np.ndarray) -> np.ndarray:
     """Return the encoded rows, with their coordinates in the order of stored checks."""
     numbers = encoding.numbers(values).clip(-FARTHEST, FARTHEST)
     return np.hstack([numbers, encoding.one_hot(values), encoding.missing(values)])
+
+
+def point_sources(encoding: Encoding) -> np.ndarray:
+    """Return the column that each coordinate of `encoded_points` comes from."""
+    return np.concatenate([encoding.numeric, encoding.one_hot_columns, encoding.incomplete])
 
 
 def _without_group_constants(values: np.ndarray, units: np.ndarray) -> np.ndarray:
@@ -207,7 +212,7 @@ def _threshold(distances: np.ndarray, units: np.ndarray) -> float:
     return max(LEAST_FAR, median + stretch * (rare - median))
 
 
-def _distance_to_nearest(points: np.ndarray, anchors: np.ndarray) -> np.ndarray:
+def distance_to_nearest(points: np.ndarray, anchors: np.ndarray) -> np.ndarray:
     last = min(NEAREST, len(anchors)) - 1
     squares = np.partition(_squared_distances(points, anchors), last, axis=1)[:, last]
     return np.sqrt(np.maximum(squares, 0))

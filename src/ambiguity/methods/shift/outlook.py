@@ -8,7 +8,7 @@ import numpy as np
 
 from ambiguity.methods.intervals import Estimate
 from ambiguity.methods.referral.cases import Risk
-from ambiguity.methods.shift.batches import HARMFUL, Shift, ShiftVerdict
+from ambiguity.methods.shift.batches import HARMFUL, Shift
 
 STANDARD_ERRORS = 1.96
 CHANGED_MARGIN = 0.25  # of the expected error, for what a changed batch may hide
@@ -28,7 +28,7 @@ def estimated_accuracy(
     calibration_variance = mean_confidence * (1 - mean_confidence) / max(old_units, 1)
     sampling_variance = np.mean(confidences * (1 - confidences)) / len(confidences)
     margin = STANDARD_ERRORS * (calibration_variance + sampling_variance) ** 0.5
-    if shift.verdict in (ShiftVerdict.CHANGED, ShiftVerdict.SHIFTED):
+    if shift.differences:
         margin += CHANGED_MARGIN * (1 - mean_confidence)
     ends = [mean_confidence - 2 * accuracy_at_risk - margin, mean_confidence + margin]
     low, high = np.clip(ends, 0, 1).tolist()

@@ -94,10 +94,9 @@ class Profile:
             sizes=np.array(list(map(_magnitude_quantiles, values.T, columns))),
         )
 
-    def counts(self, values: np.ndarray, columns: Sequence[Column]) -> np.ndarray:
-        """Return how many of the rows lie in each bin of each column, as (D, bins)."""
-        bins = map(_bin_indices, values.T, columns, self.cuts)
-        return np.array([np.bincount(each, minlength=MISSING + 1) for each in bins], float)
+    def binned(self, values: np.ndarray, columns: Sequence[Column]) -> np.ndarray:
+        """Return the bin (D, N) of each of the values (N, D)."""
+        return np.array(list(map(_bin_indices, values.T, columns, self.cuts)), np.uint8)
 
     def uncovered(self, counts: np.ndarray) -> np.ndarray:
         """Return the share (D,) of the new rows that lie outside the old rows' support.
@@ -155,6 +154,11 @@ class Profile:
             if group_difference:
                 found = [replace(change, group_difference=group_difference) for change in found]
             yield from found
+
+
+def histograms(binned: np.ndarray) -> np.ndarray:
+    """Return how many of the `Profile.binned` rows lie in each bin of each column, as (D, bins)."""
+    return np.array([np.bincount(each, minlength=MISSING + 1) for each in binned], float)
 
 
 def _kolmogorov_smirnov_change(

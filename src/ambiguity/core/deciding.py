@@ -1,0 +1,160 @@
+"""From checked predictions to decisions: what is held, released or stopped, and what is audited."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+
+from ambiguity.core.audits import AUDIT_SHARE, Audits
+from ambiguity.core.decider import Decider
+from ambiguity.core.predictions import Decisions, Predictions
+from ambiguity.core.safeguards import ignoring_shift
+from ambiguity.datasets.dataset import KEYS, Source, metadata_name
+from ambiguity.datasets.found import are_of_new_sites
+from ambiguity.methods.referral.watching import Promise
+from ambiguity.methods.scoring.scores import SCORES
+from ambiguity.methods.shift.batches import Shift, ShiftVerdict
+
+
+@dataclass(frozen=True)
+class Batch:
+    """Some of the new rows, which are checked together."""
+
+    name: str
+    rows: np.ndarray
+    shift: Shift | None  # None where the decider cannot check for one
+    with_recent: bool = False  # it was too small, and the recent calls were checked with it
+    # Of a shifted batch: the rows that were compared with the old, and the model's inputs for them.
+    compared: np.ndarray | None = None
+    inputs: np.ndarray | None = None
+
+    @property
+    def is_shifted(self) -> bool:
+        return bool(self.shift and self.shift.shifted)
+
+
+@dataclass(frozen=True)
+class Checked:
+    """New rows with their predictions and checks, all in the order of the input."""
+
+    source: Source
+    predictions: Predictions
+    audits: Audits
+    batches: list[Batch]
+    explanations: np.ndarray | None
+
+    @property
+    def is_readable(self) -> np.ndarray:
+        """Which rows the reader has not ruled out, other than for being of a new site."""
+        reasons = self.source.unfamiliar
+        if reasons is None:
+            return np.ones(len(self.predictions), bool)
+        return (reasons == "") | are_of_new_sites(reasons)
+
+
+@dataclass(frozen=True)
+class Applied(Checked):
+    """The same with their decisions."""
+
+    decisions: Decisions
+    is_sure: np.ndarray  # (N,) accepted, or so it would be if nothing held or stopped it
+
+    def table(self, typed_classes: np.ndarray | None = None) -> pd.DataFrame:
+        """The table of `predict`, with the classes as text or as these values (K,)."""
+        predictions = self.predictions
+        classes = predictions.classes if typed_classes is None else typed_classes.tolist()
+        decisions = self.decisions.columns(classes)
+        by_class = zip(predictions.classes, predictions.probabilities.T, strict=True)
+        table = {
+            "id": self.source.rows["id"].array,
+            "predicted": predictions.answers(typed_classes),
+        }
+        table |= {f"p_{name}": probabilities for name, probabilities in by_class}
+        table |= {name: predictions.scores[name] for name in SCORES}
+        table |= {name: decisions[name] for name in ("refer", "refer_reason")}
+        table["unfamiliar_because"] = predictions.unfamiliar_because
+        table["prediction_set"] = pd.array(decisions["prediction_set"], dtype="str")
+        table["audit"] = self.audits.is_marked
+        table["key"] = pd.array(self.audits.keys, dtype="str")
+        if self.explanations is not None:
+            table["because"] = self.explanations
+        for name in self.source.rows:
+            if name not in KEYS:
+                table[metadata_name(name, table)] = self.source.rows[name].array
+        return pd.DataFrame(table, copy=False)
+
+
+@dataclass(frozen=True)
+class Lessons:
+    """What people's answers have shown that bears on one batch."""
+
+    is_stopped: bool = False  # the audits have broken the rule's promise
+    # The rest is for a shifted batch.
+    trial: Promise = Promise.TOO_FEW  # on its marked rows, or on those of a batch like it
+    is_vouched: np.ndarray | None = None  # (n,) its unfamiliar rows that the trial speaks for
+    is_answered: np.ndarray | None = None  # (n,)
+
+
+def decided(
+    decider: Decider,
+    checked: Checked,
+    *,
+    audit: float = AUDIT_SHARE,
+    ignore_shift: bool = False,
+    lessons: Sequence[Lessons] | None = None,
+) -> Applied:
+    """Decide the rows batch by batch, and mark that share of the accepted ones for an `audit`."""
+    predictions = ignoring_shift(checked.predictions) if ignore_shift else checked.predictions
+    because = predictions.unfamiliar_because.copy()
+    batches, decisions, audits, is_sure = [], [], [], []
+    for batch, learnt in zip(checked.batches, lessons or [Lessons()] * len(checked.batches)):  # noqa: B905
+        own, own_audits = predictions[batch.rows], checked.audits[batch.rows]
+        shift = None if ignore_shift else batch.shift
+        if shift and shift.shifted and learnt.trial is Promise.HOLDS:
+            if learnt.is_vouched is not None:
+                because[batch.rows[learnt.is_vouched]] = ""
+                own = replace(own, unfamiliar_because=because[batch.rows])
+            shift = replace(shift, verdict=ShiftVerdict.RELEASED)
+            batch = replace(batch, shift=shift)
+        made = decider.decide(own, shift)
+        sure = made.accepted
+        own_audits = own_audits.marking(sure, audit)
+        if shift and shift.shifted:
+            tried = trial_rows(decider, checked, batch)
+            sure = sure | tried
+            if learnt.trial is Promise.TOO_FEW:
+                is_answered = ~np.ones_like(tried) if learnt.is_answered is None else learnt.is_answered
+                own_audits = own_audits.for_a_trial(tried, is_answered)
+        if learnt.is_stopped and not (shift and shift.verdict is ShiftVerdict.RELEASED):
+            is_otherwise_held = np.isin(made.reasons, ["unfamiliar", "shift"])
+            made = replace(made, reasons=np.where(is_otherwise_held, made.reasons, "broken"))
+        batches.append(batch)
+        decisions.append(made)
+        audits.append(own_audits)
+        is_sure.append(sure)
+    in_order = np.argsort(np.concatenate([batch.rows for batch in batches]))
+    return Applied(
+        source=checked.source,
+        predictions=replace(predictions, unfamiliar_because=because),
+        audits=Audits.concatenate(audits)[in_order],
+        batches=batches,
+        explanations=checked.explanations,
+        decisions=Decisions.concatenate(decisions)[in_order],
+        is_sure=np.concatenate(is_sure)[in_order],
+    )
+
+
+def trial_rows(decider: Decider, checked: Checked, batch: Batch) -> np.ndarray:
+    """Which rows of a shifted batch a release would decide.
+
+    Its unfamiliar rows are among them only where they are the most, as then they are the shift.
+    """
+    predictions = checked.predictions[batch.rows]
+    if decider.rule is None:
+        return np.zeros(len(predictions), bool)
+    is_tried = decider.rule.accepts(predictions) & checked.is_readable[batch.rows]
+    if batch.shift and batch.shift.suspects is not None:
+        is_tried &= batch.shift.suspects
+    is_familiar = is_tried & predictions.is_familiar
+    return is_familiar if 2 * is_familiar.sum() >= is_tried.sum() else is_tried

@@ -1,0 +1,1 @@
+"""Deciding in use: the log, audits, and what people's answers teach."""

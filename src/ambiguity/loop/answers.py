@@ -1,0 +1,169 @@
+"""People's answers: read from their file, recorded, and what they change."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from ambiguity import storage
+from ambiguity.checks import InputError, counted, listing
+from ambiguity.core.answering import STOPPED
+from ambiguity.datasets.dataset import OWN_COLUMNS
+from ambiguity.datasets.tables.cells import folded
+from ambiguity.datasets.tables.classes import new_label_note, new_labels
+from ambiguity.datasets.tables.sheets import known_columns, naming, sheet_of
+from ambiguity.decisions.stored import FinishedRun
+from ambiguity.loop.cases import SELECTED, WAITING, keep_cases
+from ambiguity.loop.judging import judge_hold, judge_model
+from ambiguity.loop.log import OWN, Transaction, now
+from ambiguity.loop.serving import Server
+from ambiguity.methods.referral.watching import Promise
+
+LABEL = "label"
+DISPUTED = "training "  # before the id of a training row, in the keys of `cases.html`
+TRIALS = {
+    Promise.HOLDS: "is released: give `predict` its file again. Later batches like it are decided too",
+    Promise.BROKEN: "stays held, as that is more than the risk. `ambiguity adapt` learns from it",
+    Promise.TOO_FEW: "stays held, as that does not settle it. Once all its marked rows are "
+    "answered, `predict` marks more",
+}
+
+
+@dataclass(frozen=True)
+class Recorded:
+    answers: int
+    lines: list[str]  # for the user
+    warnings: list[str]
+
+
+def label_column(run: FinishedRun) -> str:
+    """The name under which answers are expected."""
+    name = run.decider.trained.facts.source.get("label") or LABEL
+    return LABEL if "*" in name else name
+
+
+def record_answers(server: Server, data: Path | pd.DataFrame) -> Recorded:
+    """Record all the answers in a table, or none if one of them names no single case."""
+    assert server.log
+    run = server.run
+    answers, note = _read(run, data)
+    is_disputed = answers["key"].str.startswith(DISPUTED, na=False)
+    if not is_disputed.all():
+        server.log.check_exists()
+    with server.log.transaction(writes=True) as log:
+        if is_disputed.any():
+            answers.loc[is_disputed, "key"] = _disputed_keys(server, log, answers["key"][is_disputed])
+        with naming(data if isinstance(data, Path) else Path("answers")):
+            labels = _by_key(log, answers)
+        before = log.answers().reindex(labels.index)
+        log.add_columns("answers", {"key": labels.index, "label": labels, "time": [now()] * len(labels)})
+        decisions = log.frame(f"SELECT key, model, hold FROM decisions WHERE {OWN}")
+        touched = decisions[decisions["key"].isin(labels.index)]
+        for model in touched["model"].unique():
+            judge_model(log, model)
+        lines = [_counts(log, labels, before), *filter(None, [note])]
+        lines += _on_trials(log, touched[touched["model"] == run.model])
+        query = "SELECT is_stopped, is_borne_out FROM models WHERE model = ?"
+        is_stopped, is_borne_out = log.execute(query, (run.model,)).fetchone() or (False, False)
+    if is_borne_out:
+        lines.append("The audits so far bear the risk out, with 95% confidence.")
+    return Recorded(len(labels), lines, [STOPPED] if is_stopped else [])
+
+
+def _read(run: FinishedRun, data: Path | pd.DataFrame) -> tuple[pd.DataFrame, str]:
+    """The rows with an answer, as `key`, `id` and `label`; and a note on labels that are no class."""
+    own, settings = label_column(run), run.decider.trained.facts.source
+    sheet = sheet_of(data, expected=[own])
+    present = set(map(folded, sheet.names))
+
+    def first_present(*names: str | None) -> str | None:
+        return next((name for name in names if name and folded(name) in present), None)
+
+    names = {"label": first_present(own, LABEL), "key": first_present("key")}
+    names["id"] = first_present("id", settings.get("id"), settings.get("id_column"))
+    if not names["label"] or not (names["key"] or names["id"]):
+        raise InputError(
+            f"{sheet.path.name}: answers need the column {own!r}, and `key` or `id`. The columns "
+            f"are: {listing(sheet.names)}."
+        )
+    table = known_columns(sheet, names)
+    assert table is not None
+    table = table.reindex(columns=list(names)).astype("str")
+    table = table.apply(lambda cells: cells.str.replace(f"^'({storage.FORMULA[1:]})", r"\1", regex=True))
+    classes = run.decider.trained.classes
+    labels = new_labels(table["label"], classes)
+    if labels.isna().all():
+        raise InputError(f"{sheet.path.name}: the column {names['label']!r} holds no answer.")
+    return table.assign(label=labels)[labels.notna()], new_label_note(table["label"], labels, classes)
+
+
+def _disputed_keys(server: Server, log: Transaction, keys: pd.Series) -> list[str]:
+    """Keep the training rows that `cases.html` names, and return their keys in the log."""
+    source = server.run.as_source().rereadable()
+    source = replace(source, rows=source.rows.drop(columns=list(OWN_COLUMNS[1:]), errors="ignore"))
+    ids = keys.str.removeprefix(DISPUTED)
+    rows = pd.Index(source.rows["id"]).get_indexer(ids)
+    if (rows < 0).any():
+        raise InputError(f"{server.run.dataset_name} has no row with these ids: {listing(ids[rows < 0])}.")
+    server.register(log)
+    audits = server.applier.identify(source)
+    own = np.unique(rows)
+    predictions = server.applier.predict(source.at(own))
+    reasons, turns = np.full(len(own), SELECTED), np.zeros(len(own))
+    keep_cases(log, server.run.model, source, audits, own, predictions, reasons, turns)
+    return audits[rows].keys
+
+
+def _by_key(log: Transaction, answers: pd.DataFrame) -> pd.Series:
+    """The labels by the keys of their cases. A row without a key goes by its id."""
+    known = log.frame(
+        f"SELECT key, id FROM decisions WHERE {OWN} UNION SELECT key, id FROM cases WHERE {OWN}"
+    )
+    keys = answers["key"].str.lower()
+    ids = answers["id"][keys.isna()]
+    named = known[known["id"].isin(ids)].drop_duplicates()
+    if len(shared := named["id"][named["id"].duplicated()].unique()):
+        raise InputError(
+            f"several logged cases have each of these ids: {listing(shared)}. Give the column `key` "
+            "as `predict` wrote it. Nothing is recorded."
+        )
+    keys = keys.fillna(ids.map(named.set_index("id")["key"]))
+    if (is_unknown := ~keys.isin(known["key"])).any():
+        unknown = answers["key"].fillna(answers["id"])[is_unknown].fillna("(empty)")
+        raise InputError(
+            f"the log has no case with these keys or ids: {listing(unknown)}. Nothing is recorded."
+        )
+    labels = answers.assign(key=keys).drop_duplicates(["key", "label"])
+    if len(twice := labels[labels["key"].duplicated()]):
+        raise InputError(
+            f"these cases have two different answers: {listing(twice['id'].fillna(twice['key']))}. "
+            "Nothing is recorded."
+        )
+    return labels.set_index("key")["label"]
+
+
+def _counts(log: Transaction, labels: pd.Series, before: pd.Series) -> str:
+    changed = int((before.notna() & (before != labels)).sum())
+    words = f"Recorded {counted(int(before.isna().sum()), 'new answer')}"
+    if changed:
+        words += f", and replaced {counted(changed, 'earlier one')}"
+    waiting = log.value(f"SELECT count(*) FROM cases WHERE {WAITING}")
+    words += f". Still waiting: {counted(waiting, 'case')}."
+    if unkept := (~labels.index.isin(log.frame("SELECT key FROM cases")["key"])).sum():
+        words += (
+            f" The log has no inputs for {unkept:,} of the answers, as those rows went to no "
+            "person; to learn from them, give `adapt` their file."
+        )
+    return words
+
+
+def _on_trials(log: Transaction, decisions: pd.DataFrame) -> Iterator[str]:
+    for hold in decisions["hold"].dropna().unique():
+        query = "SELECT name FROM calls JOIN decisions USING (call) WHERE hold = ? ORDER BY time"
+        trial = judge_hold(log, hold)
+        yield (
+            f"The model is wrong on {trial.errors:,} of {counted(trial.labels, 'random answer')} "
+            f"for the shifted batch {log.value(query, hold)}. It {TRIALS[trial.verdict]}."
+        )

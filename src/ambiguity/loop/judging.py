@@ -1,0 +1,201 @@
+"""What the logged answers show: of each model's promise, of each held batch, and of each period.
+
+Shifted batches are judged apart from all other decisions, so that neither hides the other's errors.
+"""
+
+import json
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+
+from ambiguity.core.audits import Audits
+from ambiguity.core.batches import TRAINING_NOTE, BatchSummary, with_verdict
+from ambiguity.loop.log import OWN, Transaction
+from ambiguity.methods.referral.random_labels import look_random, random_sample
+from ambiguity.methods.referral.watching import (
+    Promise,
+    Standing,
+    Watched,
+    standings,
+    trial_verdict,
+)
+
+FEWEST_ROWS = 30  # of a call that is a period by itself; a day's smaller ones are one together
+ESTIMATES = ["estimated_accuracy", "estimated_accuracy_low", "estimated_accuracy_high"]
+
+
+def with_periods(decisions: pd.DataFrame) -> pd.DataFrame:
+    """Logged decisions with their `period`, which counts from 0 in the order of time."""
+    is_large = decisions.groupby("call")["key"].transform("size") >= FEWEST_ROWS
+    names = decisions["call"].where(is_large, decisions["time"].astype("str").str[:10])
+    periods = decisions.groupby([names, "model", "hold"], sort=False, dropna=False).ngroup()
+    return decisions.assign(period=pd.factorize(periods)[0])
+
+
+def are_random(decisions: pd.DataFrame, *, may_all_be: bool = False) -> np.ndarray:
+    """Which decisions `with_periods` are in their period's random sample. No training row is.
+
+    With `may_all_be`, all of a period's labels count where nothing speaks against that.
+    """
+    rows = decisions.assign(accepted=decisions["is_sure"], is_labelled=decisions["label"].notna())
+    rows = rows.reset_index(drop=True)
+    is_random = np.zeros(len(rows), bool)
+    has_labels = rows.groupby("period")["is_labelled"].transform("any")
+    for _, own in rows[has_labels & ~rows["is_training"]].groupby("period"):
+        flags = own["accepted"].to_numpy(), own["is_labelled"].to_numpy()
+        is_whole = may_all_be and look_random(*flags)
+        is_random[own.index] = random_sample(own, are_labels_random=is_whole)
+    return is_random
+
+
+def standings_of(decisions: pd.DataFrame, watched: Watched) -> dict[int, Standing]:
+    """By period, for the decisions of one model or hold. Those that were held back count as made."""
+    batches, periods = pd.factorize(decisions["period"])
+    sample = decisions.assign(batch=batches, accepted=decisions["is_sure"])[are_random(decisions)]
+    return dict(zip(periods, standings(sample, len(periods), watched), strict=True))
+
+
+def watched_by(log: Transaction, model: str) -> Watched:
+    return Watched(**json.loads(log.value("SELECT watched FROM models WHERE model = ?", model)))
+
+
+def judge_model(log: Transaction, model: str) -> None:
+    """Record whether a model's rule is stopped, or borne out, so that `predict` need only look."""
+    decisions = with_periods(log.decisions("model = ? AND hold IS NULL", model))
+    if len(decisions):
+        *_, last = standings_of(decisions, watched_by(log, model)).values()
+        log.execute(
+            "UPDATE models SET is_stopped = ?, is_borne_out = ? WHERE model = ?",
+            (last.is_stopped, last.is_borne_out, model),
+        )
+
+
+@dataclass(frozen=True)
+class Trial:
+    """The random labels of a hold's sure rows."""
+
+    verdict: Promise = Promise.TOO_FEW
+    errors: int = 0
+    labels: int = 0
+
+
+def judge_hold(log: Transaction, hold: str) -> Trial:
+    """Its rows are the units, as the question is about these batches and not about their groups."""
+    decisions = with_periods(log.decisions("hold = ?", hold)).assign(group=None)
+    if decisions.empty:
+        return Trial()
+    risk = watched_by(log, decisions["model"][0]).error
+    tried = decisions[are_random(decisions) & decisions["is_sure"]]
+    errors = int((tried["label"] != tried["predicted"]).sum())
+    *_, last = standings_of(decisions, Watched(risk, {})).values()
+    verdict = Promise.BROKEN if last.is_stopped else trial_verdict(errors, len(tried), risk)
+    return Trial(verdict, errors, len(tried))
+
+
+@dataclass(frozen=True, kw_only=True)
+class PeriodSummary(BatchSummary):
+    """A row of the table `monitor`, from the log."""
+
+    model: str
+
+
+def summarise_periods(log: Transaction) -> list[PeriodSummary]:
+    decisions = with_periods(log.decisions())
+    decisions = decisions.assign(accepted=decisions["refer_reason"] == "", is_random=are_random(decisions))
+    calls = log.frame("SELECT * FROM calls").set_index("call")
+    models = log.frame("SELECT model, run, promised FROM models").set_index("model")
+    found: dict[int, Standing] = {}
+    for (model, hold), own in decisions.groupby(["model", "hold"], dropna=False):
+        watched = watched_by(log, model)
+        found |= standings_of(own, watched if pd.isna(hold) else Watched(watched.error, {}))
+
+    summaries = []
+    periods = list(decisions.groupby("period"))
+    for (period, own), name in zip(periods, _names([own for _, own in periods], calls), strict=True):
+        model = own["model"].iloc[0]
+        summary = _summary(own, calls, name, f"{models['run'][model]} ({model[:6]})")
+        is_promised = models["promised"][model] and own["hold"].isna().all()
+        standing = found[period] if summary.labelled else None
+        summary = replace(summary, promised=bool(is_promised))
+        summaries.append(with_verdict(summary, own[own["is_random"]], standing))
+    return summaries
+
+
+def _names(periods: list[pd.DataFrame], calls: pd.DataFrame) -> Iterator[str]:
+    """Each period's day, and the file of a single call. Equal names are numbered."""
+    counts: dict[str, int] = {}
+    for own in periods:
+        first = calls.loc[own["call"].iloc[0]]
+        name = f"{first['time'][:10]} {first['name'] if own['call'].nunique() == 1 else 'small calls'}"
+        counts[name] = counts.get(name, 0) + 1
+        yield name.strip() if counts[name] == 1 else f"{name.strip()} ({counts[name]})"
+
+
+def _summary(own: pd.DataFrame, calls: pd.DataFrame, name: str, model: str) -> PeriodSummary:
+    """Its accuracy weighs the sure rows and the others by their numbers, not by their labels'."""
+    of_rows = calls.loc[own["call"]]
+    last = of_rows.iloc[-1]
+    is_training = own["is_training"] & own["label"].notna()
+    fresh = own[~own["is_training"]]
+    labelled = fresh.dropna(subset="label")
+    telling = labelled[labelled["is_random"] | ~labelled["is_sure"]]
+    accuracies = (telling["label"] == telling["predicted"]).groupby(telling["is_sure"]).mean()
+    accuracy = (fresh["is_sure"].value_counts(normalize=True) * accuracies).sum(skipna=False)
+    return PeriodSummary(
+        batch=name,
+        size=len(own),
+        verdict=last["verdict"] if pd.notna(last["verdict"]) else None,
+        differences=last["differences"],
+        accepted=float(own["accepted"].mean()),
+        unfamiliar=float((own["refer_reason"] == "unfamiliar").mean()),
+        **of_rows[ESTIMATES].astype(float).mean().to_dict(),
+        labelled=len(labelled),
+        audited=int(labelled["audit"].sum()),
+        accuracy=float(accuracy) if len(labelled) else np.nan,
+        label_note=TRAINING_NOTE if is_training.any() else "",
+        model=model,
+    )
+
+
+@dataclass(frozen=True)
+class Recognised:
+    """What the log knows of the rows of a labelled file."""
+
+    is_logged: np.ndarray  # (N,)
+    is_chosen: np.ndarray  # (N,) it is logged, and not in a random sample
+    is_audit: np.ndarray  # (N,)
+    reasons: np.ndarray  # (N,) the `refer_reason` that the model gave it, or None
+    unlabelled: int  # referred rows that are in those samples, but not in the file
+
+
+def recognise(
+    log: Transaction, model: str, audits: Audits, labels: pd.Series, *, are_distinct: bool
+) -> Recognised:
+    """A row counts in the first period that had it. The file's labels stand for the answers."""
+    decisions = with_periods(log.decisions())
+    keys = pd.Series(audits.keys)
+    if are_distinct:  # the file may lack the ids that the rows once came with, or have others
+        by_content = decisions.drop_duplicates("content").set_index("content")["key"]
+        of_content = pd.Series(audits.contents).map(by_content)
+        keys = keys.where(keys.isin(decisions["key"]) | of_content.isna(), of_content)
+    in_file = pd.Series(labels.to_numpy(object), keys)
+    decisions["label"] = decisions["key"].map(in_file[~in_file.index.duplicated()])
+    decisions["is_random"] = are_random(decisions, may_all_be=True)
+    fresh = decisions[~decisions["is_training"]]
+    first = fresh.drop_duplicates("key").set_index("key")
+    is_logged = keys.isin(first.index).to_numpy()
+    is_random = keys.isin(first.index[first["is_random"]]).to_numpy()
+    selected = log.frame(f"SELECT key, content FROM cases WHERE {OWN} AND reason = 'selected'")
+    is_selected = keys.isin(selected["key"]).to_numpy() | (
+        are_distinct & np.isin(audits.contents, selected["content"].to_numpy(np.int64))
+    )
+    own = decisions[decisions["model"] == model].set_index("key")["refer_reason"]
+    return Recognised(
+        is_logged=is_logged | is_selected,
+        is_chosen=(is_logged | is_selected) & ~is_random,
+        is_audit=keys.isin(first.index[first["audit"]]).to_numpy(),
+        reasons=keys.map(own).to_numpy(object, na_value=None),
+        unlabelled=int((first["is_random"] & ~first.index.isin(keys)).sum()),
+    )

@@ -1,0 +1,250 @@
+"""What `adapt` and `analyze` may do with each labelled row: calibrate on it, or only train on it.
+
+A row that got its label for being referred or selected is a hard one. Figures that rested on such
+rows would be too low, and checks that took them for usual would find drift in ordinary cases.
+"""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from scipy.special import bdtr, bdtrc
+
+from ambiguity import storage
+from ambiguity.checks import InputError, counted
+from ambiguity.core.batches import groups_of, labels_of, watched
+from ambiguity.core.deciding import Applied, Batch, decided
+from ambiguity.datasets.dataset import (
+    CHOSEN,
+    KEY,
+    SITE,
+    TRAIN_ONLY,
+    Dataset,
+    Source,
+    are_train_only,
+)
+from ambiguity.datasets.earlier import concatenated, in_layout, with_categories
+from ambiguity.datasets.found import are_of_new_sites
+from ambiguity.datasets.repeats import Fingerprints, repeated_rows
+from ambiguity.datasets.splits import Provenance
+from ambiguity.decisions.stored import FinishedRun, open_run
+from ambiguity.loop.log import LogError
+from ambiguity.loop.cases import ANSWERED, CASE_COLUMNS, kept_cases
+from ambiguity.loop.judging import are_random, standings_of, watched_by, with_periods
+from ambiguity.loop.serving import Server, log_of
+from ambiguity.methods.referral.random_labels import COMPLETE
+from ambiguity.methods.referral.watching import Promise, standings
+from ambiguity.methods.shift.batches import HARMFUL
+from ambiguity.workflow import paths
+
+FEWEST_ROWS = 20  # random ones, on which a rule for other cases can be set
+SIGNIFICANCE = 0.001
+# Audits of a twentieth make referrals twenty times as common among the labelled rows as among all.
+CHOSEN_ODDS = 10
+
+
+@dataclass(frozen=True)
+class Sample:
+    """The new rows that were drawn at random, and how the old model fared on them."""
+
+    is_right: np.ndarray
+    accepted: np.ndarray
+    differs: bool  # they are unlike the old rows, or break the promise
+
+
+@dataclass(frozen=True)
+class FileRows:
+    is_chosen: np.ndarray  # (N,) which rows may only train
+    sample: Sample
+
+
+def sort_file(server: Server, source: Source, *, progress: bool = False) -> FileRows:
+    """Tell the random rows of a labelled file from the others, by the log or else by their look."""
+    run, applier = server.run, server.applier
+    labels = labels_of(source, run.decider.trained.classes)
+    if labels is None or labels.isna().all():
+        raise InputError("the data have no labels. Give them as the earlier data had them.")
+    source = source.rereadable()
+    old = Dataset(run.dataset)
+    same = repeated_rows(*(Fingerprints.of(each, applier.layout) for each in (run.as_source(), source)))
+    was_chosen = old.rows.reindex(columns=[TRAIN_ONLY])[TRAIN_ONLY].eq(CHOSEN).to_numpy()
+    is_old = (same >= 0) & old.rows["label"].notna().to_numpy()[same]
+
+    is_chosen = is_old & was_chosen[same]
+    is_logged = np.zeros(len(labels), bool)
+    if known := server.recognised(applier.identify(source), labels):
+        is_logged = known.is_logged
+        is_chosen = np.where(is_logged & (is_chosen | ~is_old), known.is_chosen, is_chosen)
+    is_fresh = labels.notna().to_numpy() & ~is_old & ~is_chosen
+    if not is_fresh.any():
+        return FileRows(is_chosen, Sample(np.zeros(0, bool), np.zeros(0, bool), differs=False))
+
+    parts = {"fresh": np.flatnonzero(is_fresh), "others": np.flatnonzero(~is_fresh)}
+    batches = {name: rows for name, rows in parts.items() if len(rows)}
+    applied = applier.decide(source, batches, progress=progress)
+    is_right = applied.predictions.answers() == labels.to_numpy(object, na_value=None)
+    is_broken = _breaks_the_promise(server, applied, labels, is_fresh)
+    if not is_broken and _look_chosen(server, applied, is_fresh & ~is_logged):
+        is_chosen |= is_fresh & ~is_logged
+        if not (is_fresh := is_fresh & is_logged).any():
+            return FileRows(is_chosen, Sample(is_right[:0], is_right[:0], differs=False))
+        applied = applier.decide(source, {"fresh": np.flatnonzero(is_fresh), "others": np.flatnonzero(~is_fresh)})
+    shift = applied.batches[0].shift
+    has_new_sites = are_of_new_sites(applied.predictions.unfamiliar_because[is_fresh]).any()
+    differs = is_broken or has_new_sites or shift is None or bool(shift.differences)
+    return FileRows(is_chosen, Sample(is_right[is_fresh], applied.decisions.accepted[is_fresh], differs))
+
+
+def chosen_rows_in(results: Path, data: Path) -> np.ndarray:
+    """Which rows of a file were chosen, as far as the first run in a folder and its log can tell.
+
+    That run cannot have referred data that it cannot read.
+    """
+    try:
+        first = storage.read_table(results / paths.TABLE.format(key="uncertainty"))["run"][0]
+        run = open_run(results, first)
+        server = Server(run, log_of(run, None), records=False)
+        source = server.applier.read(data, with_labels=True)
+        if source.nature.series:  # a night is scored whole
+            return np.zeros(0, bool)
+        return sort_file(server, source).is_chosen
+    except (InputError, FileNotFoundError) as error:
+        if isinstance(error, LogError):
+            raise
+        return np.zeros(0, bool)
+
+
+def chosen_rows_file(is_chosen: np.ndarray) -> bytes:
+    """The table that a data set's `train_only` names."""
+    return storage.csv_bytes(pd.DataFrame({"row": np.flatnonzero(is_chosen) + 1}))
+
+
+def goes_by_time(run: FinishedRun) -> bool:
+    provenance = Provenance.of(storage.read_metadata(run.final_dataset)["facts"])
+    return provenance.by_time or provenance.drifts
+
+
+def _breaks_the_promise(server: Server, applied: Applied, labels: pd.Series, rows: np.ndarray) -> bool:
+    """Whether the rule errs too often on the rows that it is sure of, or the model on all."""
+    rule = server.run.decider.rule
+    if rule is None:
+        return False
+    sample = {
+        "batch": 0,
+        "group": groups_of(applied.source),
+        "accepted": rule.accepts(applied.predictions),
+        "predicted": applied.predictions.answers(),
+        "label": labels,
+    }
+    overall = replace(watched(rule), overall=watched(rule).error, by_class={})
+    return standings(pd.DataFrame(sample)[rows], 1, overall)[0].promise is Promise.BROKEN
+
+
+def _look_chosen(server: Server, applied: Applied, rows: np.ndarray) -> bool:
+    """Whether rows of the old kind are referred so much more or less often that this chose them."""
+    rule, predictions = server.run.decider.rule, applied.predictions[rows]
+    if not (rule and rule.accepts_any and rows.any()) or np.mean(~predictions.is_familiar) > HARMFUL:
+        return False
+    before = old_outcomes(server)["accepted"]
+    accepted = int((rule.accepts(predictions) & predictions.is_familiar).sum())
+    usual, share = (before.sum() + 0.5) / (len(before) + 1), (accepted + 0.5) / (len(predictions) + 1)
+    odds_ratio = share / (1 - share) / (usual / (1 - usual))
+    p_value = min(bdtr(accepted, len(predictions), usual), bdtrc(accepted - 1, len(predictions), usual))
+    return bool(p_value < SIGNIFICANCE and abs(np.log(odds_ratio)) > np.log(CHOSEN_ODDS))
+
+
+def old_outcomes(server: Server) -> pd.DataFrame:
+    """How the run fared on each row that it reports: `is_right` and `accepted`."""
+    run = server.run
+    file = run.results / paths.part("score", "predictions").format(key=paths.on(run.key, run.dataset_name))
+    table = storage.read_table(file if file.exists() else run.results / paths.TABLE.format(key="predictions"))
+    own = table[(table["run"] == run.key) & (table["test_set"] == table["dataset"])]
+    accepted = ~own["refer"].fillna(True).astype(bool) if "refer" in own else False
+    return pd.DataFrame({"is_right": own["correct"].astype(bool), "accepted": accepted})
+
+
+@dataclass(frozen=True)
+class LoggedRows:
+    source: Source | None  # the answered cases, in the old layout
+    sample: Sample
+    notes: list[str]
+
+
+def sort_log(server: Server, *, only_train: bool) -> LoggedRows:
+    """The log's answered cases. Those calibrate that are a random sample of the cases to come."""
+    nothing = Sample(np.zeros(0, bool), np.zeros(0, bool), differs=False)
+    if not (server.log and server.log.exists):
+        return LoggedRows(None, nothing, [])
+    with server.log.transaction() as log:
+        sources = list(kept_cases(log, ANSWERED))
+        decisions = with_periods(log.decisions())
+        own = decisions[decisions["model"] == server.run.model]
+        bounds = watched_by(log, server.run.model) if len(own) else None
+    source, notes = _in_old_layout(server, sources)
+    if source is None:
+        return LoggedRows(None, nothing, notes)
+
+    # Later cases are taken to be like the latest: shifted, or such as broke the promise, or as ever.
+    is_current, differs = decisions["hold"].isna(), False
+    if bounds and len(usual := own[own["hold"].isna()]):
+        found = standings_of(usual, bounds)
+        if differs := list(found.values())[-1].is_stopped:
+            sound = [period for period, each in found.items() if each.promise is Promise.HOLDS]
+            first_break = min(period for period, each in found.items() if each.is_stopped)
+            since = max((period for period in sound if period < first_break), default=-1)
+            is_current &= (decisions["model"] == server.run.model) & (decisions["period"] > since)
+    samples = _whole_samples(decisions, source.rows[KEY])
+    if len(own) and pd.notna(own["hold"].iloc[-1]):
+        is_shifted = (decisions["model"] == server.run.model) & decisions["hold"].notna()
+        if (samples & is_shifted).sum() >= FEWEST_ROWS:
+            is_current, differs = is_shifted, True
+        elif not only_train:
+            notes.append(
+                "The latest cases have shifted, and too few random ones have answers to set a rule "
+                "for them, so those only train. Answer more of the cases that `review` shows."
+            )
+    sample = decisions[samples & is_current & (not only_train)].drop_duplicates("key")
+    if differs and len(sample) < FEWEST_ROWS and not only_train:
+        raise InputError(
+            f"the promise is broken, so the old rows cannot set a new rule, and only "
+            f"{counted(len(sample), 'random case')} since then can. Answer more of the cases that "
+            "`review` shows, or give `adapt` a file of labelled cases that were drawn at random."
+        )
+    is_random = source.rows[KEY].isin(sample["key"])
+    source.rows[TRAIN_ONLY] = pd.Series(CHOSEN, source.rows.index, dtype="str").mask(is_random)
+    fresh = sample[sample["model"] == server.run.model]
+    is_right = (fresh["label"] == fresh["predicted"]).to_numpy()
+    return LoggedRows(source, Sample(is_right, (fresh["refer_reason"] == "").to_numpy(), differs), notes)
+
+
+def _whole_samples(decisions: pd.DataFrame, kept: pd.Series) -> pd.Series:
+    """Which decisions are in a random sample whose rows nearly all have an answer and inputs."""
+    labels = decisions["label"].where(decisions["key"].isin(kept))
+    sample = decisions.assign(label=labels)[are_random(decisions.assign(label=labels))]
+    is_whole = sample["label"].notna().groupby(sample["period"]).transform("mean") >= COMPLETE
+    return (is_whole & sample["label"].notna()).reindex(decisions.index, fill_value=False)
+
+
+def _in_old_layout(server: Server, sources: list[Source]) -> tuple[Source | None, list[str]]:
+    """The cases as one source. Those that an unlike model read may not fit."""
+    old = server.applier.layout
+    parts, notes = [], []
+    for source in sources:
+        try:
+            in_layout(source, old)
+        except InputError as error:
+            notes.append(f"Left out: {counted(len(source.rows), 'answer')} in the log. {error}")
+        else:
+            parts.append(source)
+    if not parts:
+        return None, notes
+    layout = with_categories(old, parts)
+    for part in parts:
+        rows = part.rows.drop(columns=CASE_COLUMNS)
+        part.rows = rows.assign(id=rows["id"].fillna(rows[KEY]) if part.id_column else rows[KEY])
+        part.given = part.given if old.given_classes else None
+    parts = [in_layout(part, layout).rereadable() for part in parts]
+    source = concatenated(parts, [np.ones(len(part.rows), bool) for part in parts])
+    source.rows["id"] = source.rows["id"].mask(source.rows["id"].duplicated(keep=False), source.rows[KEY])
+    return source, notes
