@@ -1,11 +1,12 @@
 """The parts of the pages, which `page` fills in and `html.render` lays out.
 
-Only `Cases` and a section's confidential blocks may hold anything of a single case or person.
+Only `Cases`, forms and a section's confidential blocks hold anything of a single case or person.
 """
 
 from base64 import b64encode
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Any
 
 from ambiguity.figures.blocks import Block, Finding, TableBlock, read_section
 from ambiguity.report.automation import Automation
@@ -13,7 +14,7 @@ from ambiguity.report.confusions import Confusions
 from ambiguity.report.measures import Importance
 from ambiguity.report.methods import Methods
 from ambiguity.report.quality import Quality
-from ambiguity.report.review_list import Review
+from ambiguity.report.review_list import Review, Trace
 from ambiguity.report.risks import Risks
 from ambiguity.report.steps import Steps
 
@@ -48,12 +49,38 @@ class Evidence:
 
 
 @dataclass(frozen=True)
+class Card:
+    """One case on a `Form`. The fields from `predicted` on are shown once it has an answer."""
+
+    id: str
+    hides_id: bool
+    values: dict[str, str]
+    texts: dict[str, str]
+    picture: str | None  # a data URI
+    traces: list[Trace]
+    note: str  # on what is left out
+    predicted: str
+    probability: str
+    label: str | None
+    reason: str
+
+
+@dataclass(frozen=True)
+class Form:
+    """The cases that a person answers one at a time."""
+
+    cards: list[Card]
+    settings: dict[str, Any]  # what answering.js needs, as JSON
+
+
+@dataclass(frozen=True)
 class Cases:
     """What is confidential of one data set."""
 
     name: str
     notes: list[str]  # their words come from the readers and the checks, and may quote any cell
     review: Review | None = None
+    form: Form | None = None  # for the cases of `review`
     subgroups: list[TableBlock] = field(default_factory=list)
 
 

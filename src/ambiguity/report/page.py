@@ -14,6 +14,7 @@ from ambiguity.datasets.dataset import Dataset
 from ambiguity.decisions.points import OperatingPoint
 from ambiguity.figures.blocks import Row, TableBlock
 from ambiguity.figures.words import joined, quoted
+from ambiguity.report.answering import disputed_labels
 from ambiguity.report.automation import automation, shift_notes
 from ambiguity.report.confusions import confusions
 from ambiguity.report.contents import Cases, Evidence, ShownSection, Topic
@@ -193,6 +194,7 @@ def cases_of(data: Studied, results: ResultTables, rows: Dataset) -> Cases:
         listed = results.rows("review", dataset=data.name)
         excerpts = results.rows("excerpts", dataset=data.name)
         found = replace(found, review=review(listed, model.predictions, rows, excerpts))
+        found = replace(found, form=disputed_labels(listed, model.predictions, rows, excerpts))
     if model and model.rule:
         tables = subgroup_tables(data, model, model.rule, model.confidential_subgroups)
         found = replace(found, subgroups=tables)

@@ -180,13 +180,13 @@ def _cell(value: Any) -> Cell:
     return Cell(short(value, LONGEST_TEXT), value if type(value) is int else None)
 
 
-def thumbnail(pixels: np.ndarray) -> Image.Image:
+def thumbnail(pixels: np.ndarray, size: tuple[int, int] = THUMBNAIL) -> Image.Image:
     """An input (C, H, W) as a picture, stretched to full contrast unless it is 8-bit RGB."""
     if len(pixels) != 3 or pixels.dtype != np.uint8:
         shown = (pixels if len(pixels) == 3 else pixels[:1].repeat(3, axis=0)).astype(float)
         pixels = (255 * (shown - shown.min()) / (np.ptp(shown) or 1)).astype(np.uint8)
     image = Image.fromarray(pixels.transpose(1, 2, 0))
-    image.thumbnail(THUMBNAIL)
+    image.thumbnail(size)
     return image
 
 

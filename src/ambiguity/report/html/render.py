@@ -17,14 +17,14 @@ from ambiguity import storage
 from ambiguity.checks import counted
 from ambiguity.figures.blocks import TableBlock
 from ambiguity.figures.words import percent, points, short
-from ambiguity.report.contents import Cases, Evidence, ShownSection, Topic
+from ambiguity.report.contents import Cases, Evidence, Form, ShownSection, Topic
 from ambiguity.workflow import paths
 
 FOLDER = Path(__file__).parent
 # The templates include these. Naming them here makes an edit to one rerun the page's job.
 INCLUDED = (
     *("layout.html", "findings.html", "evidence.html", "review.html"),
-    *("findings.css", "page.css"),
+    *("findings.css", "page.css", "answering.html", "answering.css"),
 )
 
 
@@ -58,10 +58,19 @@ def cases_page(
     """The confidential page, with all that the report leaves out."""
     return _page(
         "cases.html",
+        scripts=("page.js", "answering.js"),
         title=f"Confidential: {_title([each.name for each in cases], 'ambiguity cases')}",
         cases=[each for each in cases if each.notes or each.review or each.subgroups],
         sections=_confidential(sections),
         settings=_as_yaml(config),
+    )
+
+
+def review_page(form: Form, name: str, more: int) -> str:
+    """The confidential page on which a person answers the cases that wait."""
+    title = f"Confidential: {_title([name], 'ambiguity review')}"
+    return _page(
+        "waiting.html", scripts=("answering.js",), title=title, name=name, form=form, more=more
     )
 
 
@@ -70,8 +79,8 @@ def _confidential(sections: Sequence[ShownSection]) -> list[ShownSection]:
     return [part for part in parts if part.blocks]
 
 
-def _page(template: str, **contents: Any) -> str:
-    script = (FOLDER / "page.js").read_text("utf-8")
+def _page(template: str, scripts: Sequence[str] = ("page.js",), **contents: Any) -> str:
+    script = "\n".join((FOLDER / name).read_text("utf-8") for name in scripts)
     script_hash = b64encode(hashlib.sha256(script.encode()).digest()).decode()
     page = _templates().get_template(template)
     return page.render(script=script, script_hash=script_hash, **contents).lstrip()
