@@ -2,7 +2,6 @@
 
 import re
 from base64 import b64decode
-from contextlib import contextmanager
 from io import BytesIO
 
 import numpy as np
@@ -11,6 +10,8 @@ import pytest
 from selenium.webdriver import Keys
 from selenium.webdriver.common.by import By
 from selenium.webdriver.support.select import Select
+
+from tests.report.browsing import as_wide_as, find, press, saved_file, shown
 
 MARKUP = "</script><img src=x onerror=alert(1)>"
 CLASSES = ["病気", MARKUP]
@@ -59,27 +60,6 @@ def either(request):
 
 def go_to_cases(page):
     page.get(find(page, ".to-review a").get_attribute("href"))
-
-
-@contextmanager
-def as_wide_as(page, width):
-    screen = {"width": width, "height": 700, "deviceScaleFactor": 2, "mobile": True}
-    page.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", screen)
-    try:
-        yield
-    finally:
-        page.execute_cdp_cmd("Emulation.clearDeviceMetricsOverride", {})
-
-
-def find(page, selector):
-    return page.find_element(By.CSS_SELECTOR, selector)
-
-
-def shown(page, selector):
-    """The text of those that a reader can see."""
-    script = """return [...document.querySelectorAll(arguments[0])]
-        .filter(each => each.checkVisibility()).map(each => each.innerText.trim())"""
-    return page.execute_script(script, selector)
 
 
 def test_the_first_screen_answers_the_three_questions_and_the_methods_are_folded(page):
@@ -263,3 +243,25 @@ def test_a_phone_shows_figures_whole_and_says_which_tables_go_on(page):
 def test_the_cases_fit_a_phone(cases):
     with as_wide_as(cases, 375):
         assert cases.execute_script("return document.documentElement.scrollWidth") == 375
+
+
+def test_disputed_labels_are_answered_blind_and_saved_for_feedback(cases, study, tmp_path):
+    source = pd.read_csv(study.folder / "scored.csv")
+    first, second = shown(cases, ".review tbody .id")[:2]
+    find(cases, ".review input").send_keys("1")  # which is no answer, while the form is closed
+    find(cases, ".start-answering").send_keys(Keys.ENTER)
+    row = source.iloc[int(first) - 1]
+    assert shown(cases, ".case dd") == [f"{row[COLUMN]:g}", row["site"]]
+    assert not any(words in find(cases, "dialog").text for words in ["label", "model"])
+    assert cases.execute_script("return !!document.elementFromPoint(5, 400).closest('dialog')")
+
+    press(cases, "2")
+    assert f"Its label is {row['outcome']}. Label may be wrong" in find(cases, ".verdict").text
+    press(cases, "1")
+    assert pd.read_csv(BytesIO(saved_file(cases, tmp_path)), dtype=str).to_dict("list") == {
+        "key": [f"training {first}", f"training {second}"],
+        "id": [first, second],
+        "outcome": CLASSES,
+    }
+    press(cases, Keys.ESCAPE)
+    assert not shown(cases, ".answering")

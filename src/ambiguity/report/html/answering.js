@@ -61,7 +61,7 @@ function digitsOf(classes) {
 }
 
 function folded(text) {
-  return text.normalize("NFKD").replace(/\p{M}/gu, "").toLowerCase();
+  return text.normalize("NFKD").replace(/\p{M}/gu, "").replaceAll("_", " ").toLowerCase();
 }
 
 // The classes with every typed word in their names: an equal one first, then those that start so.
@@ -92,14 +92,16 @@ function element(tag, ...children) {
 }
 
 class AnswerForm {
-  constructor(root) {
+  constructor(root, number) {
     this.root = root;
     this.dialog = root.closest("dialog");
     this.settings = JSON.parse(root.dataset.settings);
     this.cases = this.settings.cases;
-    this.keys = new Set(this.cases.map(({ key }) => key));
+    this.keys = new Set(this.cases.map(({ key }) => key)); // those whose answers are saved
     this.templates = root.querySelectorAll("template");
     this.field = this.find("input");
+    this.field.setAttribute("aria-controls", `options-${number}`);
+    this.find(".options").id = `options-${number}`;
     this.digits = digitsOf(this.settings.classes.map(([name]) => name));
     this.answers = new Answers(this.settings.store, () => this.showProgress());
     for (const [key, { savedAt }] of [...this.answers.byKey]) {
@@ -108,7 +110,7 @@ class AnswerForm {
     this.listen();
     root.hidden = false;
     const place = this.answers.place;
-    this.goTo(place?.page === this.settings.page ? place.index : this.nextUnanswered(0));
+    this.show(place?.page === this.settings.page ? place.index : this.nextUnanswered(0));
   }
 
   find(selector) {
@@ -156,8 +158,6 @@ class AnswerForm {
     for (const [name, action] of Object.entries(this.actions)) {
       this.find(`[name=${name}]`).addEventListener("click", action);
     }
-    this.find(".options").id = `options-${[...document.querySelectorAll(".answering")].indexOf(this.root)}`;
-    this.field.setAttribute("aria-controls", this.find(".options").id);
     this.field.addEventListener("input", () => this.showOptions());
     document.addEventListener("keydown", (event) => {
       const isShown = !this.dialog || this.dialog.open;
@@ -237,9 +237,10 @@ class AnswerForm {
   }
 
   save() {
-    const own = [...this.keys].map((key) => [key, this.answers.byKey.get(key)]);
-    const others = this.unsaved.filter(([key]) => !this.keys.has(key));
-    const answers = [...own.filter(([, answer]) => answer), ...others];
+    // A page cannot see a cancelled download, so a second file again has all that the first had.
+    for (const [key] of this.unsaved) this.keys.add(key);
+    const all = [...this.keys].map((key) => [key, this.answers.byKey.get(key)]);
+    const answers = all.filter(([, answer]) => answer);
     if (!answers.length) return;
     const { labelColumn } = this.settings;
     const naming = ["key", "id"].filter((name) => name !== labelColumn);
@@ -257,7 +258,14 @@ class AnswerForm {
     this.root.focus({ preventScroll: true });
   }
 
+  // A case that does not fit the window is shown from its top.
   goTo(index) {
+    this.show(index);
+    const { top, bottom } = this.root.getBoundingClientRect();
+    if (top < 0 || bottom > innerHeight) this.root.scrollIntoView();
+  }
+
+  show(index) {
     this.index = Math.min(Math.max(index, 0), this.cases.length);
     this.answers.place = { page: this.settings.page, index: this.index };
     const inputs = this.templates[this.index]?.content.querySelector(".inputs");
@@ -267,7 +275,6 @@ class AnswerForm {
     this.stopTyping();
     this.showProgress();
     this.showVerdict(this.index);
-    if (this.root.getBoundingClientRect().top < 0) this.root.scrollIntoView();
   }
 
   showProgress() {
@@ -284,7 +291,8 @@ class AnswerForm {
     this.find(".left").textContent = unsaved ? `${left} Now save the answers.` : left;
     this.find("[name=skipped]").hidden = answered === total;
     this.find("[name=save]").classList.toggle("is-unsaved", unsaved > 0);
-    this.find("[name=save]").disabled = !answered && !unsaved;
+    const hasAny = unsaved || [...this.keys].some((key) => this.answers.byKey.has(key));
+    this.find("[name=save]").disabled = !hasAny;
     this.find("[name=back]").disabled = this.index === 0;
     this.find("[name=skip]").disabled = atEnd;
     this.find("[name=undo]").disabled = !answered;
@@ -297,10 +305,10 @@ class AnswerForm {
     const verdict = this.find(".verdict");
     verdict.replaceChildren();
     if (!answer) return;
-    const which = index === this.index ? "This case" : "The case before";
+    const which = index === this.index ? "To this case" : `Before, to case ${index + 1}`;
     const given = element("b", this.words.get(answer.label));
     const reveal = this.templates[index].content.querySelector(".reveal").cloneNode(true);
-    verdict.append(`${which} (${answer.id}): you said `, given, ". ", reveal);
+    verdict.append(`${which} (${answer.id}), you said `, given, ". ", reveal);
   }
 
   showOptions() {
@@ -336,4 +344,4 @@ class AnswerForm {
   }
 }
 
-for (const root of document.querySelectorAll(".answering")) new AnswerForm(root);
+document.querySelectorAll(".answering").forEach((root, number) => new AnswerForm(root, number));
