@@ -17,8 +17,10 @@ from ambiguity.models.samples import sample
 from ambiguity.storage import parse
 from ambiguity.studies import make_plan
 from ambiguity.workflow import paths
+from ambiguity.workflow.merge import merge
 from ambiguity.workflow.plan import Job
 from ambiguity.workflow.runner import PLACES
+from ambiguity.workflow.specs import MergeSpec
 
 JOBS = {
     "prepare": prepare,
@@ -52,8 +54,8 @@ def run_jobs(
                 _call(rule, key, job, at_boundary)
         merges = plan.merges()
         for name in (name for rule in ("prepare", "score", *further) for name in merges[rule]):
-            merged = storage.concatenated([Path(part) for part in plan.tables[name].parts])
-            storage.write_table(Path(paths.TABLE.format(key=name)), merged)
+            parts = [Path(part) for part in plan.tables[name].parts]
+            merge(MergeSpec([name]), parts, [Path(paths.TABLE.format(key=name))])
     return Results(out)
 
 

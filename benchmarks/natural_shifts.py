@@ -2,7 +2,8 @@
 
 FOLDER holds the tables with drift. A run learns from the first part of each, and then decides every
 later batch without its labels. The oracle knows them, and takes the widest threshold that keeps the
-risk in that batch.
+risk in that batch. A batch that is held then gets the answers for its marked rows, in up to three
+rounds.
 """
 
 import argparse
@@ -20,6 +21,8 @@ from ambiguity import Results
 from ambiguity.methods.referral.cases import Cases
 from ambiguity.methods.referral.threshold import estimated_threshold
 from benchmarks.suite.markdown import markdown
+
+ROUNDS = 3
 
 
 class Drift(NamedTuple):
@@ -50,9 +53,7 @@ def drifts(folder: Path) -> Iterator[Drift]:
 
     table = pd.read_csv(folder / "gas.csv")
     batch = table.pop("batch")
-    yield Drift(
-        "gas", table[batch <= 2], parts(table[batch > 2], batch), "gas", 0.1, ["--independent"]
-    )
+    yield Drift("gas", table[batch <= 2], parts(table[batch > 2], batch), "gas", 0.1, [])
 
     table = pd.read_csv(folder / "census-scored.csv")
     old, *later = parts(table, table["year"])
@@ -91,10 +92,34 @@ def judged(drift: Drift, results: Results) -> Iterator[dict]:
             "decided": (~table["refer"]).sum(),
             "by the oracle": (table["doubt"] <= oracle).sum(),
             "above twice the risk": error > 2 * drift.risk,
+            **after_answers(drift, results, batch, table),
             "estimate's error": abs(table.attrs["estimated_accuracy"] - is_right.mean()),
             "error of 'as before'": abs(before - is_right.mean()),
             "confidence's error": abs(1 - table["doubt"].mean() - is_right.mean()),
         }
+
+
+def after_answers(drift: Drift, results: Results, batch: pd.DataFrame, table: pd.DataFrame) -> dict:
+    """From a batch's first `table` of decisions, with a log of its own."""
+    is_held = table.attrs["verdict"] == "shifted"
+    labels = 0
+    with TemporaryDirectory() as scratch:
+        logged = Results(results.folder, log=Path(scratch, "log.sqlite"))
+        for number in range(ROUNDS + 1 if is_held else 0):
+            table = logged.predict(batch.drop(columns=drift.label))
+            marked = table.assign(**{drift.label: batch[drift.label]}).query("audit and refer")
+            if marked.empty or number == ROUNDS:
+                break
+            logged.feedback(marked)
+            labels += len(marked)
+    error = (table["predicted"] != batch[drift.label])[~table["refer"]].mean()
+    return {
+        "held": is_held,
+        "released": table.attrs["verdict"] == "released",
+        "labels": labels,
+        "decided then": (~table["refer"]).sum(),
+        "above twice the risk then": error > 2 * drift.risk,
+    }
 
 
 def main() -> None:
@@ -110,7 +135,7 @@ def main() -> None:
             for row in judged(drift, trained(drift, arguments.out or Path(scratch)))
         )
     table = found.groupby("shift", sort=False).sum()
-    for name in ("decided", "by the oracle"):
+    for name in ("decided", "by the oracle", "decided then"):
         table[name] /= table["rows"]
     for name in table.filter(like="error"):
         table[name] /= table["batches"]

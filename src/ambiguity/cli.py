@@ -184,7 +184,9 @@ def parser() -> argparse.ArgumentParser:
     select.add_argument("--count", type=int, required=True, metavar="N")
     select.add_argument("--out", type=Path, required=True, metavar="FILE", help=".csv or .arrow")
 
-    monitor = add_on_a_log("monitor", "Judge the logged decisions or new data, in a table and a page.")
+    monitor = add_on_a_log(
+        "monitor", "Judge the logged decisions or new data, in a table and a page."
+    )
     adapt = add_on_a_log("adapt", "Make new results from old ones and from people's answers.")
     for command, data in [(monitor, "new_data"), (adapt, "labelled_data")]:
         words = "data of the kind that it was trained on; without them, the log is used"

@@ -8,11 +8,9 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pandas as pd
 import pytest
-from filelock import FileLock
 
 from ambiguity import Results
 from ambiguity.cli import main
-from ambiguity.methods.referral.watching import Trials, verdicts
 
 STACK = {"model": "stack", "risk": 0.1}
 PLAIN = {"probabilities": None}
@@ -82,9 +80,7 @@ def test_small_calls_add_up_and_a_repeated_row_counts_once(results, new):
     assert max(usual[-5:]) < 0.5
 
 
-def test_the_command_adds_up_too_and_works_where_it_cannot_write(
-    folder, new, tmp_path, capsys, monkeypatch
-):
+def test_the_command_adds_up_too(folder, new, tmp_path, capsys):
     def predict(rows):
         rows.to_csv(tmp_path / "rows.csv", index=False)
         assert (
@@ -93,13 +89,6 @@ def test_the_command_adds_up_too_and_works_where_it_cannot_write(
         )
         return pd.read_csv(tmp_path / "p.csv")["refer"].all()
 
-    def refuse(*_):
-        raise PermissionError
-
-    with monkeypatch.context() as patch:
-        patch.setattr(FileLock, "acquire", refuse)
-        assert not predict(heavy(new)[:2])
-        assert "cannot be written to" in capsys.readouterr().out
     found = [predict(heavy(new)[start : start + 4]) for start in range(0, 40, 4)]
     assert (found[0], found[-1]) == (False, True)
     assert "The recent calls have shifted: weight" in capsys.readouterr().out
@@ -181,19 +170,6 @@ def test_monitor_finds_the_month_in_which_the_labels_change(results, new, tmp_pa
     (tmp_path / "other/report.html").write_text("mine")
     with pytest.raises(ValueError, match="would overwrite"):
         results.monitor(rows, out=tmp_path / "other")
-
-
-def test_a_weekly_test_seldom_ever_finds_a_kept_promise_broken():
-    rng = np.random.default_rng(0)
-
-    def ever_broken(rate):
-        weeks = [[Trials(errors, 100)] for errors in rng.binomial(100, rate, 50)]
-        return "broken" in verdicts(weeks, [0.05])
-
-    assert np.mean([ever_broken(0.05) for _ in range(200)]) <= 0.05
-    assert np.mean([ever_broken(0.08) for _ in range(50)]) > 0.95
-    assert list(verdicts([[Trials(30, 300), Trials(3, 100)]], [0.05, 0.05])) == ["broken"]
-    assert list(verdicts([[Trials(1, 20)]], [0.05])) == ["too few"]
 
 
 def test_a_patient_who_lacks_a_column_as_some_did_is_no_shift(clinic):

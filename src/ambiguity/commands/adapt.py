@@ -20,11 +20,12 @@ from ambiguity.commands.analyze import HEADING, is_edited
 from ambiguity.commands.run import cores_flags, run_and_wait
 from ambiguity.commands.run import run as run_config
 from ambiguity.core.alternatives import as_settings
+from ambiguity.core.batches import labels_of
 from ambiguity.core.decider import Decider
 from ambiguity.datasets.config import Arrays, Data, Images, TableEntry
 from ambiguity.datasets.dataset import write_dataset
 from ambiguity.datasets.found import Found
-from ambiguity.datasets.tables.sheets import naming, parquet_bytes
+from ambiguity.datasets.tables.sheets import parquet_bytes
 from ambiguity.decisions.config import Uncertainty
 from ambiguity.decisions.stored import FinishedRun, inputs_of, open_run
 from ambiguity.loop.log import Log
@@ -81,14 +82,18 @@ def adapt_and_wait(
 ) -> None:
     """The same for Python. It warns if the new model does worse than the old on the same rows."""
     flags = cores_flags(cores)
-    config = write_config(old, pd.DataFrame(data) if isinstance(data, np.ndarray) else data, out, log)
+    config = write_config(
+        old, pd.DataFrame(data) if isinstance(data, np.ndarray) else data, out, log
+    )
     run_and_wait(config, out, flags)
     (entry,) = read_config(config)["datasets"]
     now = storage.read_table(out / paths.TABLE.format(key="uncertainty")).iloc[0]
     for name, verb in {"accuracy": "is right on", "accepted": "decides"}.items():
         before = entry["earlier"][name]
         if now[name] < before and not math.isclose(now[name], before):
-            words = f"The adapted model {verb} {now[name]:.1%}, and the old one {verb} {before:.1%}."
+            words = (
+                f"The adapted model {verb} {now[name]:.1%}, and the old one {verb} {before:.1%}."
+            )
             warnings.warn(words, stacklevel=3)
 
 
@@ -141,10 +146,10 @@ def write_config(
         _write_files(files, scratch)
         file = scratch / paths.FRAME if isinstance(data, pd.DataFrame) else data
         draft = _drafted(Server(old, kept, records=False), file)
-        if files:
-            draft.settings["datasets"][0]["path"] = paths.FRAME
         _write_files(draft.files, scratch)
         load(deepcopy(draft.settings), scratch / "config.yaml")
+    if isinstance(data, pd.DataFrame):
+        draft.settings["datasets"][0]["path"] = str((out / paths.FRAME).resolve())
     text = yaml.safe_dump(draft.settings, allow_unicode=True, sort_keys=False)
     files |= draft.files | {"config.yaml": (HEADING.format(digest([text])) + text).encode()}
     with folder.claimed(out):
@@ -175,8 +180,10 @@ def _drafted(server: Server, data: Path | None) -> Draft:
     earlier, files, samples = entry["earlier"], {}, []
     if data:
         source = server.applier.read(data, progress=True, with_labels=True)
-        with naming(data):
-            of_file = sort_file(server, source, progress=True)
+        labels = labels_of(source, old.decider.trained.classes)
+        if labels is None or labels.isna().all():
+            raise InputError(f"{data.name} has no labels. Give them as the earlier data had them.")
+        of_file = sort_file(server, source, labels, progress=True)
         sample = of_file.sample
         # Nights, and rows that drift, are never like the earlier ones.
         if entry["kind"] == "sleep" or (goes_by_time(old) and len(sample.is_right)):
@@ -195,16 +202,20 @@ def _drafted(server: Server, data: Path | None) -> Draft:
         write_dataset(buffer, logged.source, {})
         files[paths.ANSWERED] = buffer.getvalue().to_pybytes()
     elif not data:
-        words = "the log has no answer to learn from. Give people's answers to `ambiguity feedback`."
+        words = (
+            "the log has no answer to learn from. Give people's answers to `ambiguity feedback`."
+        )
         raise InputError(" ".join([words, *logged.notes]))
 
     earlier["alike"] = not any(each.differs for each in samples)
-    outcomes = [pd.DataFrame({"is_right": each.is_right, "accepted": each.accepted}) for each in samples]
+    outcomes = [
+        pd.DataFrame({"is_right": each.is_right, "accepted": each.accepted}) for each in samples
+    ]
     if earlier["alike"]:
         outcomes.append(old_outcomes(server))
     earlier["accuracy"], earlier["accepted"] = pd.concat(outcomes).mean().fillna(0).tolist()
     study = {"dataset": entry["name"]} | model | _study(old, is_alike=earlier["alike"])
-    settings = {"datasets": [entry], "uncertainty": [study]}
+    settings: dict[str, Any] = {"datasets": [entry], "uncertainty": [study]}
     if seed := old.decider.trained.spec.split_seed:
         settings["seed"] = seed
     return Draft(settings, files, logged.notes)
@@ -258,7 +269,7 @@ def _study(old: FinishedRun, *, is_alike: bool) -> dict[str, Any]:
     rule, trained, spec = decider.rule, decider.trained, decider.trained.spec
     stored = storage.read_metadata(old.results / paths.TABLE.format(key="uncertainty"))
     of_runs = (each for each in stored.get("settings", []) if "keys" in each)
-    scoring = next((each for each in of_runs if each["keys"]["run"] == old.key), {})
+    scoring: dict[str, Any] = next((each for each in of_runs if each["keys"]["run"] == old.key), {})
     keys: dict[str, Any] = {
         "seeds": [spec.seed],
         "score": (scoring.get("rule") or {}).get("score"),
@@ -274,6 +285,12 @@ def _study(old: FinishedRun, *, is_alike: bool) -> dict[str, Any]:
     keys["recalibrate"] = is_asked and not decider.costs
     if KINDS[spec.method].passes != "own":
         recipe = {name: value for name, value in asdict(spec.recipe).items() if value is not None}
-        keys |= {name: recipe.pop(name) for name in ("epochs", "kl_weight", "prior_std") if name in recipe}
+        keys |= {
+            name: recipe.pop(name)
+            for name in ("epochs", "kl_weight", "prior_std")
+            if name in recipe
+        }
         keys |= {KINDS[spec.method].passes: decider.sampling.passes, "train": recipe}
-    return {key: value for key, value in keys.items() if value != Uncertainty.model_fields[key].default}
+    return {
+        key: value for key, value in keys.items() if value != Uncertainty.model_fields[key].default
+    }

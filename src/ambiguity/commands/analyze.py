@@ -84,7 +84,9 @@ def write_config(data: Path, out: Path, options: Options) -> Path:
     text = draft.text
     with folder.claimed(out):
         if _write_chosen_rows(data, out):
-            text = re.sub(r"(?m)^( +)kind: .*$", rf"\g<0>\n\1train_only: {paths.TRAIN_ONLY}", text, count=1)
+            text = re.sub(
+                r"(?m)^( +)kind: .*$", rf"\g<0>\n\1train_only: {paths.TRAIN_ONLY}", text, count=1
+            )
         storage.write_bytes(config, (HEADING.format(digest([text])) + text).encode())
     for note in draft.notes:
         print(f"note: {note}", flush=True)

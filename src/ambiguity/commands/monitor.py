@@ -50,7 +50,7 @@ def write_monitor(
     time: str | None,
     progress: bool = False,
 ) -> Sequence[BatchSummary]:
-    """Without `data`, it shows the log. Otherwise that only tells what was decided, and labelled."""
+    """Without `data`, it shows the log. Otherwise the log tells how their rows were decided."""
     if data is None and (by or time):
         raise InputError("--by and --time need new data. The log has a batch for each call or day.")
     if by and time:

@@ -34,9 +34,16 @@ def predict(
     if not no_log and out.resolve() == kept.path.resolve():
         raise InputError("--out and --log name the same file.")
     server = Server(finished, None if no_log else kept)
-    source = server.applier.read(new_data, progress=True, **({"channel": channel} if channel else {}))
+    source = server.applier.read(
+        new_data, progress=True, **({"channel": channel} if channel else {})
+    )
     served = server.decide(
-        source, new_data.name, audit=audit, ignore_shift=ignore_shift, explain=explain, progress=True
+        source,
+        new_data.name,
+        audit=audit,
+        ignore_shift=ignore_shift,
+        explain=explain,
+        progress=True,
     )
     applied, batch = served.applied, served.summary
     table = applied.table()

@@ -93,7 +93,9 @@ class Results:
         `answers` have the label's column, and `key` or `id`.
         """
         if self.log is None:
-            raise InputError("answers need a log. Give one, as in Results(folder, log='log.sqlite').")
+            raise InputError(
+                "answers need a log. Give one, as in Results(folder, log='log.sqlite')."
+            )
         data = _held(answers)
         if isinstance(data, np.ndarray):
             raise InputError("answers must be a table with named columns, got an array.")
@@ -158,7 +160,9 @@ class Results:
         with self._lock:
             if run not in self._servers or not self._servers[run].run.is_current:
                 finished = open_run(self.folder, run)
-                self._servers[run] = Server(finished, log_of(finished, self.log) if self.log else None)
+                self._servers[run] = Server(
+                    finished, log_of(finished, self.log) if self.log else None
+                )
             return self._servers[run]
 
     def __reduce__(self) -> tuple[type, tuple[Path, Path | None]]:

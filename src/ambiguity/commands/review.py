@@ -56,7 +56,9 @@ def _cases(source: Source) -> Iterator[tuple[float, Case]]:
     beside = source.rows.drop(columns=[*CASE_COLUMNS, *OWN_COLUMNS], errors="ignore")
     about = source.rows[[KEY, "id", *CASE_COLUMNS]].itertuples(index=False)
     for index, (key, name, reason, turn, predicted, probability) in enumerate(about):
-        own = shown[index] if source.traces is None else {"values": {}, "trace": source.traces[index]}
+        own = (
+            shown[index] if source.traces is None else {"values": {}, "trace": source.traces[index]}
+        )
         own["values"] |= beside.iloc[index].dropna().astype("str").to_dict()
         answer = {"reason": REASONS[reason], "predicted": predicted, "probability": probability}
         yield turn, Case(key=key, id=str(name), **answer, **own)

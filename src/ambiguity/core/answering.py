@@ -122,7 +122,7 @@ def _hold_in_words(applied: Applied) -> str:
             "marked `audit`, and give those to `ambiguity feedback`."
         )
     if applied.is_sure.any():
-        return f"{words} Their answers have not released them, and `ambiguity adapt` learns from those."
+        return f"{words} No answer has released them. `ambiguity adapt` learns from answers."
     return words
 
 

@@ -20,11 +20,10 @@ from ambiguity.core.deciding import Applied, Batch, Checked, decided
 from ambiguity.core.predictions import Predictions
 from ambiguity.core.recent import SMALL, Memory, Recent
 from ambiguity.core.safeguards import check_rows, compared_rows
-from ambiguity.datasets.conversion import converter
 from ambiguity.datasets.dataset import Layout, Source, as_columns
 from ambiguity.datasets.found import Found
 from ambiguity.datasets.kinds import NewData, Reader, reader_of
-from ambiguity.datasets.repeats import Digester, blocks_in
+from ambiguity.datasets.repeats import FEW_REPEATS, Digester, blocks_in
 from ambiguity.datasets.specs import Embedding
 from ambiguity.methods.explaining import Predict, Rows
 from ambiguity.methods.scoring.scores import SCORES
@@ -146,7 +145,7 @@ class Applier:
 
     def _audits(self, source: Source, contents: np.ndarray) -> Audits:
         ids = source.rows["id"].to_numpy(object) if source.id_column else None
-        return Audits.of(contents, ids, are_distinct=self.decider.has_distinct_rows)
+        return Audits.of(contents, ids, self.decider.repeat_share)
 
     def _scan(
         self, source: Source, blocks: Numbered, kept: np.ndarray, explain: bool, progress: bool
@@ -246,11 +245,14 @@ class Applier:
                 return replace(batch, shift=shift)
 
         rows = rows[is_familiar]
-        are_known_again = source.id_column or self.decider.has_distinct_rows
+        are_known_again = source.id_column or self.decider.repeat_share < FEW_REPEATS
         numbers = checked.audits.numbers[rows] if are_known_again else None
         shift = recent_calls.judged(
             lambda recent: check(
-                [inputs[is_familiar]], predictions[is_familiar], None, recent.pool(len(rows), numbers)
+                [inputs[is_familiar]],
+                predictions[is_familiar],
+                None,
+                recent.pool(len(rows), numbers),
             )
         )
         if shift.suspects is not None:

@@ -12,9 +12,11 @@ import numpy as np
 from ambiguity.checks import InputError
 from ambiguity.core.predictions import RowWise
 from ambiguity.datasets.repeats import digests_of, occurrences
+from ambiguity.methods.referral.watching import TRIAL_ROWS
 
 AUDIT_SHARE = 0.05
-TRIAL_ROWS = 40  # of a held batch that are marked at a time
+RARE_REPEATS = 0.005  # of the training rows
+NEIGHBOURS = 32
 
 
 @dataclass(frozen=True)
@@ -25,16 +27,24 @@ class Audits(RowWise):
     is_marked: np.ndarray  # (N,)
 
     @classmethod
-    def of(cls, contents: np.ndarray, ids: np.ndarray | None, *, are_distinct: bool) -> Self:
+    def of(cls, contents: np.ndarray, ids: np.ndarray | None, repeat_share: float) -> Self:
         """For rows of which none is marked yet. Their `ids` are None if they only count them.
 
-        Where equal rows are common, a row without an id is known by all those before it too.
+        A row without an id is known by its content or, where training showed that different cases
+        have equal contents, also by its place in the call and by the rows just before it.
         """
-        names = ids
-        if names is None:
-            names = occurrences(contents) if are_distinct else np.cumsum(contents)
+        if ids is not None:
+            names = ids
+        elif repeat_share < RARE_REPEATS:
+            names = occurrences(contents)
+        else:
+            sums = np.cumsum(contents)
+            sums[NEIGHBOURS:] -= sums[:-NEIGHBOURS].copy()
+            names = sums + np.arange(len(contents))
         pairs = zip(names.tolist(), contents.tolist(), strict=True)
-        numbers = digests_of(f"{name} {content}".encode(errors="replace") for name, content in pairs)
+        numbers = digests_of(
+            f"{name} {content}".encode(errors="replace") for name, content in pairs
+        )
         return cls(contents, numbers, np.zeros(len(contents)), np.zeros(len(contents), bool))
 
     @property
@@ -53,7 +63,7 @@ class Audits(RowWise):
         return replace(self, chances=chances, is_marked=accepted & (self.draws < share))
 
     def for_a_trial(self, is_sure: np.ndarray, is_answered: np.ndarray) -> Self:
-        """With the first `TRIAL_ROWS` of the sure rows marked or, once they are answered, the next."""
+        """With the first `TRIAL_ROWS` sure rows marked or, once they are answered, the next."""
         draws = self.draws
         in_order = np.flatnonzero(is_sure)[np.argsort(draws[is_sure], kind="stable")]
         waiting = np.flatnonzero(~is_answered[in_order])

@@ -106,7 +106,9 @@ def with_verdict(summary: Summary, sample: pd.DataFrame, standing: Standing | No
     if standing is None:
         return summary
     promise = standing.promise if len(decided) else Promise.TOO_FEW
-    return replace(summary, promise=promise.value, promised=summary.promised or standing.is_borne_out)
+    return replace(
+        summary, promise=promise.value, promised=summary.promised or standing.is_borne_out
+    )
 
 
 def watched(rule: Rule) -> Watched:
@@ -153,8 +155,8 @@ def _label_note(applied: Applied, labels: pd.Series, origins: Origins, rows: np.
         sentences.append(TRAINING_NOTE)
     if (origins.is_chosen[rows] & read.notna()).any():
         sentences.append(
-            "Rows that were not labelled at random, such as referred ones, do not judge the promise, "
-            "and their accuracy is not that of all cases."
+            "Rows that were not labelled at random, such as referred ones, do not judge the "
+            "promise, and their accuracy is not that of all cases."
         )
     return " ".join(filter(None, sentences))
 

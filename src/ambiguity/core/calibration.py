@@ -18,7 +18,7 @@ from ambiguity.core.decider import Decider
 from ambiguity.core.predictions import Decisions, LabelledPredictions, Outcomes
 from ambiguity.core.recalibration import Recalibration
 from ambiguity.core.rule import Rule, as_answers, best_score, fit_rule, tightest_bounds
-from ambiguity.core.safeguards import BatchCheck, RowCheck, has_distinct_rows
+from ambiguity.core.safeguards import BatchCheck, RowCheck, share_of_twins
 from ambiguity.core.specs import RuleSpec
 from ambiguity.datasets.dataset import Dataset, class_called
 from ambiguity.datasets.splits import Provenance, row_folds, units_of
@@ -63,7 +63,7 @@ def calibrate(
     decider = replace(
         decider,
         batch_check=BatchCheck.fit(trained, data, scheme, reference),
-        has_distinct_rows=has_distinct_rows(trained, data, scheme),
+        repeat_share=share_of_twins(trained, data, scheme),
     )
     return Calibrated(decider, outcomes, calibration)
 

@@ -49,7 +49,7 @@ class Decider:
     batch_check: BatchCheck | None = None
     backbone: Arrays = field(default_factory=dict)  # the network that embeds images or texts
     explainer: Explainer | None = None
-    has_distinct_rows: bool = True  # false where different cases often have equal inputs
+    repeat_share: float = 0  # of the rows that it was fitted on, those that equal another
 
     @property
     def typed_classes(self) -> np.ndarray:
@@ -137,7 +137,7 @@ class Decider:
             "sampling": self.sampling,
             "recalibration": self.recalibration,
             "rule": self.rule,
-            "has_distinct_rows": self.has_distinct_rows,
+            "repeat_share": self.repeat_share,
         }
         storage.write_tensors(path, arrays, metadata | dict(about or {}))
 
@@ -150,7 +150,7 @@ class Decider:
             sampling=storage.parse(Sampling, about["sampling"]),
             set_cutoffs=arrays.get("sets/cutoffs"),
             backbone=storage.under("backbone", arrays),
-            has_distinct_rows=about.get("has_distinct_rows", True),
+            repeat_share=about.get("repeat_share", 0),
         )
         parts: dict[str, Any] = {}
         if about["recalibration"]:

@@ -107,8 +107,9 @@ def decided(
     """Decide the rows batch by batch, and mark that share of the accepted ones for an `audit`."""
     predictions = ignoring_shift(checked.predictions) if ignore_shift else checked.predictions
     because = predictions.unfamiliar_because.copy()
+    lessons = lessons or [Lessons()] * len(checked.batches)
     batches, decisions, audits, is_sure = [], [], [], []
-    for batch, learnt in zip(checked.batches, lessons or [Lessons()] * len(checked.batches)):  # noqa: B905
+    for batch, learnt in zip(checked.batches, lessons, strict=True):
         own, own_audits = predictions[batch.rows], checked.audits[batch.rows]
         shift = None if ignore_shift else batch.shift
         if shift and shift.shifted and learnt.trial is Promise.HOLDS:
@@ -124,7 +125,9 @@ def decided(
             tried = trial_rows(decider, checked, batch)
             sure = sure | tried
             if learnt.trial is Promise.TOO_FEW:
-                is_answered = ~np.ones_like(tried) if learnt.is_answered is None else learnt.is_answered
+                is_answered = (
+                    ~np.ones_like(tried) if learnt.is_answered is None else learnt.is_answered
+                )
                 own_audits = own_audits.for_a_trial(tried, is_answered)
         if learnt.is_stopped and not (shift and shift.verdict is ShiftVerdict.RELEASED):
             is_otherwise_held = np.isin(made.reasons, ["unfamiliar", "shift"])

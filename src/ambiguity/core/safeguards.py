@@ -11,7 +11,7 @@ from ambiguity import storage
 from ambiguity.core.predictions import LabelledPredictions, Predictions
 from ambiguity.datasets.dataset import Dataset, Layout, joined
 from ambiguity.datasets.found import are_of_new_sites
-from ambiguity.datasets.repeats import FEW_REPEATS, Digester, repeat_share
+from ambiguity.datasets.repeats import Digester, repeat_share
 from ambiguity.datasets.splits import group_codes
 from ambiguity.datasets.tables.dates import DAY
 from ambiguity.methods.scoring.isotonic import IsotonicCalibration
@@ -332,13 +332,13 @@ def subsample(count: int, layout: Layout) -> np.ndarray:
     return np.sort(np.random.default_rng(0).permutation(count)[:most])
 
 
-def has_distinct_rows(trained: Trained, data: Dataset, scheme: ValidationScheme) -> bool:
-    """Whether few of the rows equal another, so that an equal one is likely the same case."""
+def share_of_twins(trained: Trained, data: Dataset, scheme: ValidationScheme) -> float:
+    """The share of the rows that equal another, in all that the model is given."""
     rows = current_rows(data, scheme.reported + scheme.training)
     rows = rows[subsample(len(rows), data.layout)]
     given = data.given.at(rows) if data.given and KINDS[trained.spec.method].reads_given else None
     contents = Digester(data.layout)(data.inputs(rows), data.texts.iloc[rows], given)
-    return repeat_share(contents) < FEW_REPEATS
+    return repeat_share(contents)
 
 
 def _training_sample(data: Dataset, scheme: ValidationScheme) -> np.ndarray:

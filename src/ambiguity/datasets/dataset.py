@@ -281,7 +281,9 @@ class Source:
         texts = None if self.texts is None else self.texts.iloc[rows].reset_index(drop=True)
         described = self.rows.iloc[rows].reset_index(drop=True)
         given = self.given.at(rows) if self.given else None
-        return Source(described, self.array[rows], self.layout, given=given, nature=self.nature, texts=texts)
+        return Source(
+            described, self.array[rows], self.layout, given=given, nature=self.nature, texts=texts
+        )
 
     def rereadable(self) -> "Source":
         """With its inputs as one array. Those that come in blocks go to a temporary file."""

@@ -137,20 +137,29 @@ def with_chosen_rows(source: Source, table: Path) -> Source:
 
 
 def joined_with(
-    earlier: Dataset, new: Sequence[Source], *, are_alike: bool, is_learnt: bool, pattern: str | None
+    earlier: Dataset,
+    new: Sequence[Source],
+    *,
+    are_alike: bool,
+    is_learnt: bool,
+    pattern: str | None,
 ) -> Source:
     """The earlier rows that have a label, and then those of the `new` sources that are new cases.
 
     If they `are_alike`, all rows have their splits. Otherwise none has. Of several models'
     probabilities, those of the `pattern` are kept.
     """
-    layout = with_categories(replace(earlier.layout, date_spellings=new[-1].layout.date_spellings), new)
+    layout = with_categories(
+        replace(earlier.layout, date_spellings=new[-1].layout.date_spellings), new
+    )
     old = replace(earlier.as_source(), layout=layout, rows=earlier.rows.copy())
     old.given = old.given and old.given.of(pattern)
     parts = [old.rereadable(), *(in_layout(each, layout).rereadable() for each in new)]
     for part in parts:
         part.given = None if is_learnt else part.given
-        part.rows = part.rows.reindex(columns=part.rows.columns.union([TRAIN_ONLY, KEY], sort=False))
+        part.rows = part.rows.reindex(
+            columns=part.rows.columns.union([TRAIN_ONLY, KEY], sort=False)
+        )
         part.rows = part.rows.astype({TRAIN_ONLY: "str", KEY: "str"})
     if not are_alike:
         parts[0].rows[TRAIN_ONLY] = parts[0].rows[TRAIN_ONLY].fillna(EARLIER)
@@ -167,7 +176,9 @@ def joined_with(
     provenance = Provenance.of(earlier.facts)
     if are_alike:
         rows["split"] = joining_their_groups(rows, rows["split"], is_new, "calibration")
-        is_alone = is_new & are_train_only(rows) & ~rows["group"].isin(rows["group"][~is_new].dropna())
+        is_alone = (
+            is_new & are_train_only(rows) & ~rows["group"].isin(rows["group"][~is_new].dropna())
+        )
         rows["split"] = rows["split"].mask(is_alone, "train")
         facts = earlier.facts | {"splits": replace(provenance, notes=[])}
     else:
@@ -198,7 +209,9 @@ def _drop_repeats(parts: Sequence[Source], layout: Layout, *, within: bool) -> i
             again = same[(same >= 0) & rows["label"].notna() & is_kept[same]]
             before.rows.loc[again, "label"] = rows["label"][again.index].to_numpy()
             random = again[rows[TRAIN_ONLY][again.index].isna()]
-            before.rows.loc[random[before.rows[TRAIN_ONLY][random].eq(CHOSEN).to_numpy()], TRAIN_ONLY] = None
+            before.rows.loc[
+                random[before.rows[TRAIN_ONLY][random].eq(CHOSEN).to_numpy()], TRAIN_ONLY
+            ] = None
             rows.loc[again.index, "label"] = None
             dropped += len(again)
         if within and are_distinct:
@@ -223,10 +236,14 @@ def concatenated(parts: Sequence[Source], kept: Sequence[np.ndarray]) -> Source:
             pd.DataFrame(index=range(len(own))) if frame is None else frame
             for frame, own in zip(frames, kept, strict=True)
         )
-        return pd.concat([each[own] for each, own in zip(whole, kept, strict=True)], ignore_index=True)
+        return pd.concat(
+            [each[own] for each, own in zip(whole, kept, strict=True)], ignore_index=True
+        )
 
     rows = joined_frames([part.rows for part in parts])
-    for name in rows.columns[rows.dtypes == object]:  # numbers in one part, and text in another
+    for name in rows.select_dtypes(
+        "object", exclude="str"
+    ):  # numbers in one part, and text in another
         rows[name] = rows[name].astype("str")
     source = Source(rows, inputs, first.layout, nature=first.nature)
     source.unused = joined_frames([part.unused for part in parts])
@@ -244,7 +261,11 @@ def _joined_given(parts: Sequence[Given]) -> Given:
         raise InputError("The new probabilities have another number of passes than the earlier.")
     in_order = (each.probabilities[:, :, list(map(each.classes.index, classes))] for each in parts)
     confidences = [each.confidence for each in parts if each.confidence is not None]
-    return Given(classes, np.concatenate(list(in_order)), np.concatenate(confidences) if confidences else None)
+    return Given(
+        classes,
+        np.concatenate(list(in_order)),
+        np.concatenate(confidences) if confidences else None,
+    )
 
 
 def _distinct_ids(ids: pd.Series) -> pd.Series:
@@ -262,6 +283,7 @@ def _notes(rows: pd.DataFrame, repeats: int, are_alike: bool) -> list[str]:
         notes.append("The new cases are like the earlier ones, which go on setting the rule.")
     if count := (rows[TRAIN_ONLY] == EARLIER).sum():
         notes.append(
-            f"The model also learns from {counted(count, 'earlier row')}. All figures are for later ones."
+            f"The model also learns from {counted(count, 'earlier row')}. All figures are for "
+            "later ones."
         )
     return notes

@@ -57,7 +57,9 @@ def guarded(
         codes = copy_codes(data, labelled, table, images)
     for is_tested, is_learnt in [(is_given, ~is_given), (is_free, is_train_only)]:
         if (is_leaving := is_learnt & np.isin(codes, codes[is_tested])).any():
-            pitfalls.append(_left_out_copies(table, codes, is_tested, is_leaving, is_learnt is is_train_only))
+            pitfalls.append(
+                _left_out_copies(table, codes, is_tested, is_leaving, is_learnt is is_train_only)
+            )
             _leave_out_copies(columns, pd.Series(codes, labelled), is_tested, is_leaving)
             is_free &= ~is_leaving
     if not is_free.any():

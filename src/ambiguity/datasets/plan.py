@@ -106,7 +106,9 @@ def add_dataset(
             fingerprint, megabytes = fingerprint + own_digest, megabytes + own_megabytes
     if data.earlier:
         is_alike = data.earlier.alike
-        earlier = EarlierSpec(places["earlier"], places.get("answers"), data.has_only_answers, is_alike)
+        earlier = EarlierSpec(
+            places["earlier"], places.get("answers"), data.has_only_answers, is_alike
+        )
         if is_alike and not (data.backbone and not data.embeds_text):
             search = None  # the earlier rows are settled already
     shares = entry["split"] if isinstance(entry["split"], dict) else None

@@ -39,7 +39,9 @@ def prepare(
     else:
         source = _read(spec, settings, parts, Dataset(like) if like else None)
         if spec.is_learnt and not like and source.rows["label"].nunique() < 2:
-            raise InputError(f"{spec.name} has one class only, and there must be two to tell apart.")
+            raise InputError(
+                f"{spec.name} has one class only, and there must be two to tell apart."
+            )
         _add_splits(source, spec.settling)
     write_dataset(out, source, _described(source, settings) | {"fingerprint": spec.fingerprint})
     unused = source.unused
@@ -54,7 +56,12 @@ def _read(
     if like and not parts:
         keeps_groups = not spec.earlier or spec.earlier.are_alike
         source = read_like(
-            like, reader, settings, location, keeps_groups=keeps_groups, is_test_set=not spec.earlier
+            like,
+            reader,
+            settings,
+            location,
+            keeps_groups=keeps_groups,
+            is_test_set=not spec.earlier,
         )
     else:
         source = reader.read(reader.parsed(settings), parts or location)
@@ -121,7 +128,11 @@ def settle(
             f"Not drawn at random, but referred or otherwise chosen: {counted(chosen, 'row')}. The "
             "model learns from them, and no figure rests on them."
         )
-    described = {"datasets": _counts(data), "notes": pd.DataFrame({"note": notes}, dtype="str"), "pitfalls": pitfalls}
+    described = {
+        "datasets": _counts(data),
+        "notes": pd.DataFrame({"note": notes}, dtype="str"),
+        "pitfalls": pitfalls,
+    }
     for path in tables:
         table = described[path.stem]
         table.insert(0, "dataset", pd.Series(data.name, table.index, dtype="str"))

@@ -15,6 +15,7 @@ from ambiguity.datasets.dataset import Given, Layout, Source, joined
 
 FEW_REPEATS = 0.1  # of the rows; where more have a twin, equal rows may well be different cases
 BEYOND_CHANCE = 1e-3  # a p-value
+DENSER = 3  # new rows may lie where the old are so many times as dense as usual
 SKETCH_WIDTH = 64
 
 
@@ -66,6 +67,15 @@ def repeat_share(contents: np.ndarray) -> float:
     return float(pd.Series(contents).duplicated(keep=False).mean()) if len(contents) else 0
 
 
+def equal_beyond_chance(old: np.ndarray, new: np.ndarray) -> np.ndarray:
+    """Which new contents are among the old ones; or none, if fresh rows would be so as often."""
+    is_equal = np.isin(new, old)
+    if not is_equal.any():
+        return is_equal
+    by_chance = 1 - (1 - repeat_share(old)) ** DENSER
+    return is_equal & (bdtrc(is_equal.sum() - 1, len(new), by_chance) <= BEYOND_CHANCE)
+
+
 def occurrences(contents: np.ndarray) -> np.ndarray:
     """For each row, how many before it have its content."""
     order = np.argsort(contents, kind="stable")
@@ -99,12 +109,16 @@ class Fingerprints:
 def blocks_in(
     source: Source, layout: Layout
 ) -> Iterator[tuple[np.ndarray, pd.DataFrame | None, Given | None]]:
-    """Blocks of a source's inputs in another layout, each with its rows' texts and probabilities."""
+    """Blocks of a source's inputs in another layout, each with its texts and probabilities."""
     convert = converter(source.layout, layout) if layout.has_features else None
     done = 0
     for block in source.blocks():
         rows = np.arange(done, done + len(block))
-        texts = source.texts.iloc[rows][layout.texts] if layout.texts and source.texts is not None else None
+        texts = (
+            source.texts.iloc[rows][layout.texts]
+            if layout.texts and source.texts is not None
+            else None
+        )
         given = source.given.at(rows) if source.given and layout.given_classes else None
         yield convert(block) if convert else block, texts, given
         done += len(block)
@@ -123,9 +137,8 @@ def repeated_rows(old: Fingerprints, new: Fingerprints) -> np.ndarray:
 
     old_rows = np.setdiff1d(np.arange(len(old.ids)), by_id)
     new_rows = np.flatnonzero(by_id < 0)
-    by_chance = repeat_share(old.contents)
-    equal = np.isin(new.contents[new_rows], old.contents).sum()
-    if by_chance >= FEW_REPEATS and bdtrc(equal - 1, len(new_rows), by_chance) > BEYOND_CHANCE:
+    are_coarse = repeat_share(old.contents) >= FEW_REPEATS
+    if are_coarse and not equal_beyond_chance(old.contents, new.contents[new_rows]).any():
         return by_id
 
     def numbered(contents: np.ndarray) -> pd.MultiIndex:  # so that an old row stands for one only

@@ -22,14 +22,13 @@ from ambiguity.core.safeguards import check_stored_rows, compared_rows
 from ambiguity.datasets.breakdown import by_columns
 from ambiguity.datasets.dataset import Dataset, metadata_name
 from ambiguity.datasets.findings import with_model_figures
-from ambiguity.datasets.found import Found, are_of_new_sites
+from ambiguity.datasets.found import Found
 from ambiguity.datasets.given import check_order
 from ambiguity.decisions.breakdowns import class_table, subgroup_table
 from ambiguity.decisions.points import OperatingPoint, operating_points
 from ambiguity.decisions.specs import ExternalSpec, ScoreSpec
 from ambiguity.figures.words import percent, whole_percent
 from ambiguity.methods.scoring.scores import default_bins
-from ambiguity.methods.shift.batches import Difference, Shift, ShiftVerdict
 from ambiguity.models.samples import passes_in, read_samples
 from ambiguity.models.trained import StoredInputs, Trained
 from ambiguity.workflow import paths

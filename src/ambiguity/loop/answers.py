@@ -24,7 +24,8 @@ from ambiguity.methods.referral.watching import Promise
 LABEL = "label"
 DISPUTED = "training "  # before the id of a training row, in the keys of `cases.html`
 TRIALS = {
-    Promise.HOLDS: "is released: give `predict` its file again. Later batches like it are decided too",
+    Promise.HOLDS: "is released: give `predict` its file again. Later batches like it are "
+    "decided too",
     Promise.BROKEN: "stays held, as that is more than the risk. `ambiguity adapt` learns from it",
     Promise.TOO_FEW: "stays held, as that does not settle it. Once all its marked rows are "
     "answered, `predict` marks more",
@@ -54,11 +55,15 @@ def record_answers(server: Server, data: Path | pd.DataFrame) -> Recorded:
         server.log.check_exists()
     with server.log.transaction(writes=True) as log:
         if is_disputed.any():
-            answers.loc[is_disputed, "key"] = _disputed_keys(server, log, answers["key"][is_disputed])
+            answers.loc[is_disputed, "key"] = _disputed_keys(
+                server, log, answers["key"][is_disputed]
+            )
         with naming(data if isinstance(data, Path) else Path("answers")):
             labels = _by_key(log, answers)
         before = log.answers().reindex(labels.index)
-        log.add_columns("answers", {"key": labels.index, "label": labels, "time": [now()] * len(labels)})
+        log.add_columns(
+            "answers", {"key": labels.index, "label": labels, "time": [now()] * len(labels)}
+        )
         decisions = log.frame(f"SELECT key, model, hold FROM decisions WHERE {OWN}")
         touched = decisions[decisions["key"].isin(labels.index)]
         for model in touched["model"].unique():
@@ -73,7 +78,7 @@ def record_answers(server: Server, data: Path | pd.DataFrame) -> Recorded:
 
 
 def _read(run: FinishedRun, data: Path | pd.DataFrame) -> tuple[pd.DataFrame, str]:
-    """The rows with an answer, as `key`, `id` and `label`; and a note on labels that are no class."""
+    """The rows with an answer, as `key`, `id` and `label`; and a note on odd labels."""
     own, settings = label_column(run), run.decider.trained.facts.source
     sheet = sheet_of(data, expected=[own])
     present = set(map(folded, sheet.names))
@@ -91,22 +96,29 @@ def _read(run: FinishedRun, data: Path | pd.DataFrame) -> tuple[pd.DataFrame, st
     table = known_columns(sheet, names)
     assert table is not None
     table = table.reindex(columns=list(names)).astype("str")
-    table = table.apply(lambda cells: cells.str.replace(f"^'({storage.FORMULA[1:]})", r"\1", regex=True))
+    table = table.apply(
+        lambda cells: cells.str.replace(f"^'({storage.FORMULA[1:]})", r"\1", regex=True)
+    )
     classes = run.decider.trained.classes
     labels = new_labels(table["label"], classes)
     if labels.isna().all():
         raise InputError(f"{sheet.path.name}: the column {names['label']!r} holds no answer.")
-    return table.assign(label=labels)[labels.notna()], new_label_note(table["label"], labels, classes)
+    return table.assign(label=labels)[labels.notna()], new_label_note(
+        table["label"], labels, classes
+    )
 
 
 def _disputed_keys(server: Server, log: Transaction, keys: pd.Series) -> list[str]:
     """Keep the training rows that `cases.html` names, and return their keys in the log."""
     source = server.run.as_source().rereadable()
     source = replace(source, rows=source.rows.drop(columns=list(OWN_COLUMNS[1:]), errors="ignore"))
+    source.id_column = "id"
     ids = keys.str.removeprefix(DISPUTED)
     rows = pd.Index(source.rows["id"]).get_indexer(ids)
     if (rows < 0).any():
-        raise InputError(f"{server.run.dataset_name} has no row with these ids: {listing(ids[rows < 0])}.")
+        raise InputError(
+            f"{server.run.dataset_name} has no row with these ids: {listing(ids[rows < 0])}."
+        )
     server.register(log)
     audits = server.applier.identify(source)
     own = np.unique(rows)
@@ -126,8 +138,8 @@ def _by_key(log: Transaction, answers: pd.DataFrame) -> pd.Series:
     named = known[known["id"].isin(ids)].drop_duplicates()
     if len(shared := named["id"][named["id"].duplicated()].unique()):
         raise InputError(
-            f"several logged cases have each of these ids: {listing(shared)}. Give the column `key` "
-            "as `predict` wrote it. Nothing is recorded."
+            f"several logged cases have each of these ids: {listing(shared)}. Give the column "
+            "`key` as `predict` wrote it. Nothing is recorded."
         )
     keys = keys.fillna(ids.map(named.set_index("id")["key"]))
     if (is_unknown := ~keys.isin(known["key"])).any():

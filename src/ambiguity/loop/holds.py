@@ -1,4 +1,4 @@
-"""Batches that are held for a shift: what their marked rows show, and which later ones are alike."""
+"""Batches that are held for a shift: what their marked rows show, and which others are alike."""
 
 import json
 from dataclasses import dataclass
@@ -34,7 +34,8 @@ class Hold:
 
     @classmethod
     def of(cls, model: str, decider: Decider, checked: Checked, batch: Batch) -> "Hold":
-        assert batch.shift and decider.batch_check
+        assert batch.shift
+        assert decider.batch_check
         if batch.compared is None or batch.inputs is None:
             columns = sorted(each.column for each in batch.shift.differences)
             return cls(digest([model, *columns]), set(), covers_unfamiliar=False)
@@ -58,12 +59,22 @@ class Hold:
             sample = save({name: np.ascontiguousarray(each) for name, each in arrays.items()})
         sites = json.dumps(sorted(self.sites))
         covers = self.covers_unfamiliar
-        log.add("holds", hold=self.name, model=model, sites=sites, covers_unfamiliar=covers, sample=sample)
+        log.add(
+            "holds",
+            hold=self.name,
+            model=model,
+            sites=sites,
+            covers_unfamiliar=covers,
+            sample=sample,
+        )
 
     def is_like(self, earlier: "Hold", check: BatchCheck) -> bool:
         """Whether no test tells it from an earlier one. Being covered by that is not enough."""
-        assert earlier.probabilities is not None and self.probabilities is not None
-        if not self.sites <= earlier.sites:
+        if (
+            earlier.probabilities is None
+            or self.probabilities is None
+            or self.sites - earlier.sites
+        ):
             return False
         old = check.reference
         has_inputs = old.inputs is not None
@@ -112,16 +123,19 @@ def lessons_for(
 
 
 def _are_like(checked: Checked, earlier: Hold, check: BatchCheck) -> np.ndarray | None:
-    """Which rows are familiar among an earlier batch's, if the trial of that covers unfamiliar ones.
+    """Which rows are familiar among an earlier batch's, if its trial covers unfamiliar ones.
 
     A text's topic cannot be told from the columns.
     """
     (batch,) = checked.batches
     if not earlier.covers_unfamiliar or checked.source.layout.texts:
         return None
-    assert earlier.values is not None and batch.compared is not None and batch.inputs is not None
+    if earlier.values is None or batch.compared is None or batch.inputs is None:
+        return None
     layout = check.features.layout
-    familiarity = Familiarity.fit(earlier.values, names=layout.features, categories=layout.categories)
+    familiarity = Familiarity.fit(
+        earlier.values, names=layout.features, categories=layout.categories
+    )
     is_like = np.zeros(len(batch.rows), bool)
     is_like[batch.compared] = familiarity.reasons(check.features.values(batch.inputs)) == ""
     return is_like

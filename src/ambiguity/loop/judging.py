@@ -12,6 +12,8 @@ import pandas as pd
 
 from ambiguity.core.audits import Audits
 from ambiguity.core.batches import TRAINING_NOTE, BatchSummary, with_verdict
+from ambiguity.datasets.repeats import equal_beyond_chance
+from ambiguity.loop.cases import SELECTED
 from ambiguity.loop.log import OWN, Transaction
 from ambiguity.methods.referral.random_labels import look_random, random_sample
 from ambiguity.methods.referral.watching import (
@@ -51,7 +53,7 @@ def are_random(decisions: pd.DataFrame, *, may_all_be: bool = False) -> np.ndarr
 
 
 def standings_of(decisions: pd.DataFrame, watched: Watched) -> dict[int, Standing]:
-    """By period, for the decisions of one model or hold. Those that were held back count as made."""
+    """By period, for the decisions of one model or hold. Any held back count as made."""
     batches, periods = pd.factorize(decisions["period"])
     sample = decisions.assign(batch=batches, accepted=decisions["is_sure"])[are_random(decisions)]
     return dict(zip(periods, standings(sample, len(periods), watched), strict=True))
@@ -103,7 +105,9 @@ class PeriodSummary(BatchSummary):
 
 def summarise_periods(log: Transaction) -> list[PeriodSummary]:
     decisions = with_periods(log.decisions())
-    decisions = decisions.assign(accepted=decisions["refer_reason"] == "", is_random=are_random(decisions))
+    decisions = decisions.assign(
+        accepted=decisions["refer_reason"] == "", is_random=are_random(decisions)
+    )
     calls = log.frame("SELECT * FROM calls").set_index("call")
     models = log.frame("SELECT model, run, promised FROM models").set_index("model")
     found: dict[int, Standing] = {}
@@ -113,7 +117,9 @@ def summarise_periods(log: Transaction) -> list[PeriodSummary]:
 
     summaries = []
     periods = list(decisions.groupby("period"))
-    for (period, own), name in zip(periods, _names([own for _, own in periods], calls), strict=True):
+    for (period, own), name in zip(
+        periods, _names([own for _, own in periods], calls), strict=True
+    ):
         model = own["model"].iloc[0]
         summary = _summary(own, calls, name, f"{models['run'][model]} ({model[:6]})")
         is_promised = models["promised"][model] and own["hold"].isna().all()
@@ -128,7 +134,9 @@ def _names(periods: list[pd.DataFrame], calls: pd.DataFrame) -> Iterator[str]:
     counts: dict[str, int] = {}
     for own in periods:
         first = calls.loc[own["call"].iloc[0]]
-        name = f"{first['time'][:10]} {first['name'] if own['call'].nunique() == 1 else 'small calls'}"
+        name = (
+            f"{first['time'][:10]} {first['name'] if own['call'].nunique() == 1 else 'small calls'}"
+        )
         counts[name] = counts.get(name, 0) + 1
         yield name.strip() if counts[name] == 1 else f"{name.strip()} ({counts[name]})"
 
@@ -170,16 +178,11 @@ class Recognised:
     unlabelled: int  # referred rows that are in those samples, but not in the file
 
 
-def recognise(
-    log: Transaction, model: str, audits: Audits, labels: pd.Series, *, are_distinct: bool
-) -> Recognised:
+def recognise(log: Transaction, model: str, audits: Audits, labels: pd.Series) -> Recognised:
     """A row counts in the first period that had it. The file's labels stand for the answers."""
     decisions = with_periods(log.decisions())
-    keys = pd.Series(audits.keys)
-    if are_distinct:  # the file may lack the ids that the rows once came with, or have others
-        by_content = decisions.drop_duplicates("content").set_index("content")["key"]
-        of_content = pd.Series(audits.contents).map(by_content)
-        keys = keys.where(keys.isin(decisions["key"]) | of_content.isna(), of_content)
+    selected = log.frame(f"SELECT key, content FROM cases WHERE {OWN} AND reason = ?", SELECTED)
+    keys = _logged_keys(audits, pd.concat([decisions[["key", "content"]], selected]))
     in_file = pd.Series(labels.to_numpy(object), keys)
     decisions["label"] = decisions["key"].map(in_file[~in_file.index.duplicated()])
     decisions["is_random"] = are_random(decisions, may_all_be=True)
@@ -187,10 +190,7 @@ def recognise(
     first = fresh.drop_duplicates("key").set_index("key")
     is_logged = keys.isin(first.index).to_numpy()
     is_random = keys.isin(first.index[first["is_random"]]).to_numpy()
-    selected = log.frame(f"SELECT key, content FROM cases WHERE {OWN} AND reason = 'selected'")
-    is_selected = keys.isin(selected["key"]).to_numpy() | (
-        are_distinct & np.isin(audits.contents, selected["content"].to_numpy(np.int64))
-    )
+    is_selected = keys.isin(selected["key"]).to_numpy()
     own = decisions[decisions["model"] == model].set_index("key")["refer_reason"]
     return Recognised(
         is_logged=is_logged | is_selected,
@@ -199,3 +199,15 @@ def recognise(
         reasons=keys.map(own).to_numpy(object, na_value=None),
         unlabelled=int((first["is_random"] & ~first.index.isin(keys)).sum()),
     )
+
+
+def _logged_keys(audits: Audits, logged: pd.DataFrame) -> pd.Series:
+    """The rows' keys. One that has lost or changed its id gets the key that its content has."""
+    keys = pd.Series(audits.keys)
+    logged = logged.drop_duplicates("key")
+    others = np.flatnonzero(~keys.isin(logged["key"]))
+    contents = logged["content"].to_numpy(np.int64)
+    others = others[equal_beyond_chance(contents, audits.contents[others])]
+    by_content = pd.Series(logged["key"].to_numpy(), contents).groupby(level=0).last()
+    keys[others] = by_content[audits.contents[others]].to_numpy()
+    return keys

@@ -1,7 +1,7 @@
 """The log of decisions: one SQLite file, which several processes may share.
 
-Each change is one transaction, so a kill loses nothing that was reported as recorded. The journal is
-SQLite's default, since a write-ahead log does not work on a network's file system.
+Each change is one transaction, so a kill loses nothing that was reported as recorded. The journal
+is SQLite's default, since a write-ahead log does not work on a network's file system.
 """
 
 import sqlite3

@@ -4,7 +4,6 @@ import numpy as np
 import pandas as pd
 
 from ambiguity.checks import InputError, check_count, counted
-from ambiguity.core.batches import labels_of
 from ambiguity.core.deciding import Checked
 from ambiguity.core.points import as_points
 from ambiguity.datasets.dataset import Source
@@ -25,7 +24,7 @@ def selected(server: Server, source: Source, count: int) -> tuple[pd.DataFrame, 
     applier, decider = server.applier, server.run.decider
     predictions, audits = applier.predict(source), applier.identify(source)
     checked = Checked(source, predictions, audits, [], None)
-    is_known = are_fitted_on(decider, audits, server.fitted_on)
+    is_known = are_fitted_on(audits, server.fitted_on)
     notes = list(source.notes)
     try:
         if server.log:

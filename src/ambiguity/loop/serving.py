@@ -83,7 +83,9 @@ class Server:
                     hold, lessons, is_borne_out = self._recalled(log, checked)
             except LogError as error:
                 problem = error
-        applied = decided(decider, checked, audit=audit, ignore_shift=ignore_shift, lessons=[lessons])
+        applied = decided(
+            decider, checked, audit=audit, ignore_shift=ignore_shift, lessons=[lessons]
+        )
         (summary,) = summarise_batches(decider, applied, None if problem else self.origins(applied))
         if self.log and not problem:
             try:
@@ -100,25 +102,26 @@ class Server:
         labels = labels_of(checked.source, decider.trained.classes)
         if labels is None or labels.isna().all():
             return None
-        is_training = are_fitted_on(decider, checked.audits, self.fitted_on)
+        is_training = are_fitted_on(checked.audits, self.fitted_on)
         if not (known := self.recognised(checked.audits, labels)):
             return Origins(is_training, *np.zeros((2, len(labels)), bool))
-        return Origins(is_training, known.is_chosen, known.is_audit, known.unlabelled, known.reasons)
+        return Origins(
+            is_training, known.is_chosen, known.is_audit, known.unlabelled, known.reasons
+        )
 
     def recognised(self, audits: Audits, labels: pd.Series) -> Recognised | None:
         """What the log, if there is one, knows of some labelled rows."""
         if not (self.log and self.log.exists):
             return None
-        are_distinct = self.run.decider.has_distinct_rows
         with self.log.transaction() as log:
-            return recognise(log, self.run.model, audits, labels, are_distinct=are_distinct)
+            return recognise(log, self.run.model, audits, labels)
 
     def register(self, log: Transaction) -> np.ndarray:
         """Enter the model unless the log has it, and return the digests that it was fitted on."""
         run, rule = self.run, self.run.decider.rule
         stored = log.value("SELECT fitted_on FROM models WHERE model = ?", run.model)
         if stored is not None:
-            return np.frombuffer(stored, "<i8")
+            return np.frombuffer(stored, "<i8").reshape(2, -1)
         log.add(
             "models",
             model=run.model,
@@ -141,14 +144,21 @@ class Server:
         (batch,) = checked.batches
         if not batch.is_shifted:
             return None, Lessons(is_stopped), is_borne_out
-        hold, lessons = lessons_for(log, model, decider, checked, Hold.of(model, decider, checked, batch))
+        hold, lessons = lessons_for(
+            log, model, decider, checked, Hold.of(model, decider, checked, batch)
+        )
         return hold, replace(lessons, is_stopped=is_stopped), False
 
     def _record(
-        self, log: Transaction, applied: Applied, summary: BatchSummary, name: str, hold: Hold | None
+        self,
+        log: Transaction,
+        applied: Applied,
+        summary: BatchSummary,
+        name: str,
+        hold: Hold | None,
     ) -> None:
         model, audits, source = self.run.model, applied.audits, applied.source
-        is_training = are_fitted_on(self.run.decider, audits, self.register(log))
+        is_training = are_fitted_on(audits, self.register(log))
         call = call_name(model, audits)
         figures = {each: getattr(summary, each) for each in ["verdict", "differences", *ESTIMATES]}
         log.add("calls", call=call, model=model, time=now(), name=name, **figures)
@@ -156,7 +166,9 @@ class Server:
         if hold:
             hold.keep(log, model)
             shift = applied.batches[0].shift
-            is_held = np.ones(len(holds), bool) if not shift or shift.suspects is None else shift.suspects
+            is_held = (
+                np.ones(len(holds), bool) if not shift or shift.suspects is None else shift.suspects
+            )
             holds = [hold.name if own else None for own in is_held]
         keys, reasons = audits.keys, applied.decisions.reasons
         columns = {

@@ -9,29 +9,27 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from scipy.special import bdtr, bdtrc
+from scipy.stats import fisher_exact
 
 from ambiguity import storage
 from ambiguity.checks import InputError, counted
 from ambiguity.core.batches import groups_of, labels_of, watched
-from ambiguity.core.deciding import Applied, Batch, decided
+from ambiguity.core.deciding import Applied
 from ambiguity.datasets.dataset import (
     CHOSEN,
     KEY,
-    SITE,
     TRAIN_ONLY,
     Dataset,
     Source,
-    are_train_only,
 )
 from ambiguity.datasets.earlier import concatenated, in_layout, with_categories
 from ambiguity.datasets.found import are_of_new_sites
 from ambiguity.datasets.repeats import Fingerprints, repeated_rows
 from ambiguity.datasets.splits import Provenance
 from ambiguity.decisions.stored import FinishedRun, open_run
-from ambiguity.loop.log import LogError
 from ambiguity.loop.cases import ANSWERED, CASE_COLUMNS, kept_cases
 from ambiguity.loop.judging import are_random, standings_of, watched_by, with_periods
+from ambiguity.loop.log import LogError
 from ambiguity.loop.serving import Server, log_of
 from ambiguity.methods.referral.random_labels import COMPLETE
 from ambiguity.methods.referral.watching import Promise, standings
@@ -59,15 +57,16 @@ class FileRows:
     sample: Sample
 
 
-def sort_file(server: Server, source: Source, *, progress: bool = False) -> FileRows:
+def sort_file(
+    server: Server, source: Source, labels: pd.Series, *, progress: bool = False
+) -> FileRows:
     """Tell the random rows of a labelled file from the others, by the log or else by their look."""
     run, applier = server.run, server.applier
-    labels = labels_of(source, run.decider.trained.classes)
-    if labels is None or labels.isna().all():
-        raise InputError("the data have no labels. Give them as the earlier data had them.")
     source = source.rereadable()
     old = Dataset(run.dataset)
-    same = repeated_rows(*(Fingerprints.of(each, applier.layout) for each in (run.as_source(), source)))
+    same = repeated_rows(
+        *(Fingerprints.of(each, applier.layout) for each in (run.as_source(), source))
+    )
     was_chosen = old.rows.reindex(columns=[TRAIN_ONLY])[TRAIN_ONLY].eq(CHOSEN).to_numpy()
     is_old = (same >= 0) & old.rows["label"].notna().to_numpy()[same]
 
@@ -89,11 +88,23 @@ def sort_file(server: Server, source: Source, *, progress: bool = False) -> File
         is_chosen |= is_fresh & ~is_logged
         if not (is_fresh := is_fresh & is_logged).any():
             return FileRows(is_chosen, Sample(is_right[:0], is_right[:0], differs=False))
-        applied = applier.decide(source, {"fresh": np.flatnonzero(is_fresh), "others": np.flatnonzero(~is_fresh)})
+        applied = applier.decide(
+            source, {"fresh": np.flatnonzero(is_fresh), "others": np.flatnonzero(~is_fresh)}
+        )
     shift = applied.batches[0].shift
-    has_new_sites = are_of_new_sites(applied.predictions.unfamiliar_because[is_fresh]).any()
-    differs = is_broken or has_new_sites or shift is None or bool(shift.differences)
-    return FileRows(is_chosen, Sample(is_right[is_fresh], applied.decisions.accepted[is_fresh], differs))
+    has_new_sites = any(are_of_new_sites(applied.predictions.unfamiliar_because[is_fresh]))
+    is_of_a_known_class = labels[is_fresh].isin(run.decider.trained.classes).to_numpy()
+    was_right = old_outcomes(server)["is_right"].to_numpy()
+    differs = any(
+        [
+            is_broken or has_new_sites or shift is None or shift.differences,
+            _is_rarer(is_right[is_fresh], was_right),
+            _is_rarer(is_of_a_known_class, np.ones(len(was_right), bool)),
+        ]
+    )
+    return FileRows(
+        is_chosen, Sample(is_right[is_fresh], applied.decisions.accepted[is_fresh], differs)
+    )
 
 
 def chosen_rows_in(results: Path, data: Path) -> np.ndarray:
@@ -106,9 +117,10 @@ def chosen_rows_in(results: Path, data: Path) -> np.ndarray:
         run = open_run(results, first)
         server = Server(run, log_of(run, None), records=False)
         source = server.applier.read(data, with_labels=True)
-        if source.nature.series:  # a night is scored whole
+        labels = labels_of(source, run.decider.trained.classes)
+        if labels is None or source.nature.series:  # a night is scored whole
             return np.zeros(0, bool)
-        return sort_file(server, source).is_chosen
+        return sort_file(server, source, labels).is_chosen
     except (InputError, FileNotFoundError) as error:
         if isinstance(error, LogError):
             raise
@@ -125,8 +137,10 @@ def goes_by_time(run: FinishedRun) -> bool:
     return provenance.by_time or provenance.drifts
 
 
-def _breaks_the_promise(server: Server, applied: Applied, labels: pd.Series, rows: np.ndarray) -> bool:
-    """Whether the rule errs too often on the rows that it is sure of, or the model on all."""
+def _breaks_the_promise(
+    server: Server, applied: Applied, labels: pd.Series, rows: np.ndarray
+) -> bool:
+    """Whether the rule errs too often on those of the rows that it is sure of."""
     rule = server.run.decider.rule
     if rule is None:
         return False
@@ -144,21 +158,33 @@ def _breaks_the_promise(server: Server, applied: Applied, labels: pd.Series, row
 def _look_chosen(server: Server, applied: Applied, rows: np.ndarray) -> bool:
     """Whether rows of the old kind are referred so much more or less often that this chose them."""
     rule, predictions = server.run.decider.rule, applied.predictions[rows]
-    if not (rule and rule.accepts_any and rows.any()) or np.mean(~predictions.is_familiar) > HARMFUL:
+    if (
+        not (rule and rule.accepts_any and rows.any())
+        or np.mean(~predictions.is_familiar) > HARMFUL
+    ):
         return False
-    before = old_outcomes(server)["accepted"]
-    accepted = int((rule.accepts(predictions) & predictions.is_familiar).sum())
-    usual, share = (before.sum() + 0.5) / (len(before) + 1), (accepted + 0.5) / (len(predictions) + 1)
-    odds_ratio = share / (1 - share) / (usual / (1 - usual))
-    p_value = min(bdtr(accepted, len(predictions), usual), bdtrc(accepted - 1, len(predictions), usual))
-    return bool(p_value < SIGNIFICANCE and abs(np.log(odds_ratio)) > np.log(CHOSEN_ODDS))
+    old = old_outcomes(server)["accepted"].to_numpy()
+    new = rule.accepts(predictions) & predictions.is_familiar
+    old_odds, new_odds = ((each.sum() + 0.5) / ((~each).sum() + 0.5) for each in (old, new))
+    is_far = max(old_odds / new_odds, new_odds / old_odds) > CHOSEN_ODDS
+    return is_far and (_is_rarer(new, old) or _is_rarer(old, new))
+
+
+def _is_rarer(flags: np.ndarray, others: np.ndarray) -> bool:
+    """Whether they are true less often than the others beyond chance, by Fisher's exact test."""
+    counts = [[each.sum(), (~each).sum()] for each in (flags, others)]
+    return bool(fisher_exact(counts, alternative="less").pvalue < SIGNIFICANCE)
 
 
 def old_outcomes(server: Server) -> pd.DataFrame:
     """How the run fared on each row that it reports: `is_right` and `accepted`."""
     run = server.run
-    file = run.results / paths.part("score", "predictions").format(key=paths.on(run.key, run.dataset_name))
-    table = storage.read_table(file if file.exists() else run.results / paths.TABLE.format(key="predictions"))
+    file = run.results / paths.part("score", "predictions").format(
+        key=paths.on(run.key, run.dataset_name)
+    )
+    table = storage.read_table(
+        file if file.exists() else run.results / paths.TABLE.format(key="predictions")
+    )
     own = table[(table["run"] == run.key) & (table["test_set"] == table["dataset"])]
     accepted = ~own["refer"].fillna(True).astype(bool) if "refer" in own else False
     return pd.DataFrame({"is_right": own["correct"].astype(bool), "accepted": accepted})
@@ -185,7 +211,7 @@ def sort_log(server: Server, *, only_train: bool) -> LoggedRows:
     if source is None:
         return LoggedRows(None, nothing, notes)
 
-    # Later cases are taken to be like the latest: shifted, or such as broke the promise, or as ever.
+    # Later cases are taken to be like the latest: shifted, breaking the promise, or as ever.
     is_current, differs = decisions["hold"].isna(), False
     if bounds and len(usual := own[own["hold"].isna()]):
         found = standings_of(usual, bounds)
@@ -208,14 +234,16 @@ def sort_log(server: Server, *, only_train: bool) -> LoggedRows:
     if differs and len(sample) < FEWEST_ROWS and not only_train:
         raise InputError(
             f"the promise is broken, so the old rows cannot set a new rule, and only "
-            f"{counted(len(sample), 'random case')} since then can. Answer more of the cases that "
-            "`review` shows, or give `adapt` a file of labelled cases that were drawn at random."
+            f"{counted(len(sample), 'random case')} since then can. Answer more of the cases "
+            "that `review` shows, or give `adapt` a file of cases that were labelled at random."
         )
     is_random = source.rows[KEY].isin(sample["key"])
     source.rows[TRAIN_ONLY] = pd.Series(CHOSEN, source.rows.index, dtype="str").mask(is_random)
     fresh = sample[sample["model"] == server.run.model]
     is_right = (fresh["label"] == fresh["predicted"]).to_numpy()
-    return LoggedRows(source, Sample(is_right, (fresh["refer_reason"] == "").to_numpy(), differs), notes)
+    return LoggedRows(
+        source, Sample(is_right, (fresh["refer_reason"] == "").to_numpy(), differs), notes
+    )
 
 
 def _whole_samples(decisions: pd.DataFrame, kept: pd.Series) -> pd.Series:
@@ -246,5 +274,7 @@ def _in_old_layout(server: Server, sources: list[Source]) -> tuple[Source | None
         part.given = part.given if old.given_classes else None
     parts = [in_layout(part, layout).rereadable() for part in parts]
     source = concatenated(parts, [np.ones(len(part.rows), bool) for part in parts])
-    source.rows["id"] = source.rows["id"].mask(source.rows["id"].duplicated(keep=False), source.rows[KEY])
+    source.rows["id"] = source.rows["id"].mask(
+        source.rows["id"].duplicated(keep=False), source.rows[KEY]
+    )
     return source, notes

@@ -247,9 +247,7 @@ def _warnings(data: Studied) -> list[str]:
     if data.model and is_far_above_the_limit(data):
         warnings.append(_far_above(data, data.model))
     if data.model and data.model.run.accuracy < (data.earlier_accuracy or 0) - ROUNDING:
-        warnings.append(
-            "The adapted model is less accurate on these cases than the earlier one."
-        )
+        warnings.append("The adapted model is less accurate on these cases than the earlier one.")
     rule = data.model.rule if data.model else None
     if rule and (rule.accepted or 0) < (data.earlier_accepted or 0) - ROUNDING:
         warnings.append(

@@ -10,7 +10,7 @@ from ambiguity.checks import counted
 from ambiguity.core.evaluation import SETTING, InternalValidation, Performance, RunSummary
 from ambiguity.core.rule import Rule
 from ambiguity.datasets.breakdown import as_subgroups, by_columns
-from ambiguity.datasets.dataset import are_train_only, Dataset, Nature
+from ambiguity.datasets.dataset import Dataset, Nature, are_train_only
 from ambiguity.datasets.findings import BOTH_FIGURES
 from ambiguity.datasets.tables.features import columns_of
 from ambiguity.decisions.breakdowns import Subgroup

@@ -61,7 +61,9 @@ def add_nights(plan: Plan, data: Nights) -> None:
 
 def add_sleep(plan: Plan, all_datasets: Sequence[Data], uncertainty: list[Uncertainty]) -> None:
     """What the report shows of nights, and the technician's worklists."""
-    datasets = [data for data in all_datasets if isinstance(data, Nights) and not data.has_only_answers]
+    datasets = [
+        data for data in all_datasets if isinstance(data, Nights) and not data.has_only_answers
+    ]
     worklists = {}
     for data in datasets:
         key = paths.slug(data.name)

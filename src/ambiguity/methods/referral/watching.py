@@ -22,6 +22,7 @@ ALPHA = 0.05
 HIGHER = np.array([1.5, 2, 4, 8])  # the alternative rates, as multiples of the risk
 LOWER = np.array([0.2, 0.5, 0.8])
 MAX_RATE = 0.999
+TRIAL_ROWS = 40  # of a held batch that are labelled in each round
 RULED_OUT_FACTOR = 2  # a promise holds once this multiple of the risk is ruled out
 
 
@@ -71,14 +72,16 @@ class Standing(NamedTuple):
 def standings(sample: pd.DataFrame, batches: int, watched: Watched) -> list[Standing]:
     """Return the standing after each of so many batches, from a random `sample` of their rows.
 
-    Its columns are `batch`, an index; `group`, null for a row that is alone; `accepted`; `predicted`;
-    and `label`, which only a referred row may lack. A group bets in the last batch that it is in.
-    After a broken promise the test starts anew.
+    Its columns are `batch`, an index; `group`, null for a row that is alone; `accepted`;
+    `predicted`; and `label`, which only a referred row may lack. A group bets in the last batch
+    that it is in. After a broken promise the test starts anew.
     """
     bounds = _bounds(sample, batches, watched)
     if not bounds:
         return [Standing(Promise.TOO_FEW, False, False)] * batches
-    above, below, far_below, margins = (np.stack(each, axis=1) for each in zip(*bounds))  # noqa: B905
+    above, below, far_below, margins = (
+        np.stack(each, axis=1) for each in zip(*bounds, strict=True)
+    )
     # The first bound weighs as much as all others together.
     weights = np.append(max(len(bounds) - 1, 1), np.ones(len(bounds) - 1))
     log_weights = np.log(weights / weights.sum() / len(HIGHER))[:, None]
@@ -112,11 +115,15 @@ def standings(sample: pd.DataFrame, batches: int, watched: Watched) -> list[Stan
 
 
 def trial_verdict(errors: int, labels: int, risk: float) -> Promise:
-    """Return what one random sample of a batch's sure rows shows, by exact binomial tests."""
+    """Return what one random sample of a batch's sure rows shows, by exact binomial tests.
+
+    Each further round is another chance to be wrong, so those must meet a stricter level.
+    """
+    level = ALPHA if labels <= TRIAL_ROWS else ALPHA / 3
     if errors and bdtrc(errors - 1, labels, risk) <= ALPHA / 2:
         return Promise.BROKEN
     ruled_out = min(RULED_OUT_FACTOR * risk, MAX_RATE)
-    is_shown = labels and errors <= risk * labels and bdtr(errors, labels, ruled_out) <= ALPHA
+    is_shown = labels and errors <= risk * labels and bdtr(errors, labels, ruled_out) <= level
     return Promise.HOLDS if is_shown else Promise.TOO_FEW
 
 

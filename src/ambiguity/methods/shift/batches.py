@@ -217,19 +217,20 @@ class Reference:
             return shift
 
         differing = {each.column for each in shift.differences}
-        suspects = np.zeros(len(probabilities), bool) | (is_remote if DISTANCE in differing else False)
-        for side, profile in profiles.items():
-            # In such a bin, a row is more likely than not to be one of the excess.
-            is_crowded = counts.bins[side] > 2 * counts.rows * profile.shares
-            for index, column in enumerate(new[side][1]):
-                if column.name in differing:
-                    suspects |= is_crowded[index, binned[side][index]]
+        suspects = np.zeros(len(probabilities), bool)
+        for side, profile in profiles.items():  # the inputs come first, as they cause the outputs
+            is_differing = np.array([column.name in differing for column in new[side][1]])
+            if is_differing.any():
+                suspects = profile.are_excess(counts.bins[side], binned[side], is_differing)
+                break
+        if DISTANCE in differing:
+            suspects |= is_remote
         if not suspects.any():
             return Shift(ShiftVerdict.TOO_FEW, [], at_most=1.0)
         return replace(shift, suspects=suspects)
 
     def _are_remote(self, values: np.ndarray) -> np.ndarray:
-        """Return which rows are remote: of a large batch only a sample, and none without a support."""
+        """Return which rows are remote: a sample of a large batch, and none without a support."""
         if not self.support:
             return np.zeros(0, bool)
         if len(values) > MOST_ROWS:
@@ -245,18 +246,19 @@ class Reference:
         of_remote = _lower_bound(remote_share, measured) - usual
         of_unfamiliar = _lower_bound(unfamiliar / counts.rows, counts.rows) / 2
         harm = max(shift.harm, of_remote, of_unfamiliar)
-        differences = list(shift.differences)
+        if shift.shifted or max(of_remote, of_unfamiliar) < HARMFUL:
+            return replace(shift, harm=harm)
         if of_remote >= HARMFUL:
             words = (
                 f"{remote_share:.0%} of the new rows lie further from the old ones than all but "
                 f"{REMOTE:.0%} of those do from each other"
             )
-            differences.append(Difference(DISTANCE, of_remote, words))
-        elif of_unfamiliar >= HARMFUL:
-            share = unfamiliar / counts.rows
-            differences.append(Difference("", share, f"{share:.0%} of the rows are unfamiliar"))
+            cause = Difference(DISTANCE, of_remote, words)
         else:
-            return replace(shift, harm=harm)
+            share = unfamiliar / counts.rows
+            cause = Difference("", share, f"{share:.0%} of the rows are unfamiliar")
+        # The columns say more, and only the first few differences are shown.
+        differences = [*shift.differences[:1], cause, *shift.differences[1:]]
         return Shift(ShiftVerdict.SHIFTED, differences, shift.at_most, harm)
 
     def _verdict(

@@ -109,6 +109,15 @@ class Profile:
         excess = (new_shares - max_ratio * self.shares).clip(0)
         return excess.sum(axis=1)
 
+    def are_excess(self, counts: np.ndarray, binned: np.ndarray, columns: np.ndarray) -> np.ndarray:
+        """Return which `binned` rows are more likely than not to be of those that `counts` add.
+
+        That is so where the density ratio of new to old rows, over some `columns`, exceeds 2.
+        """
+        rows = counts[0].sum()
+        log_ratios = np.log((counts + 1) / (rows * self.shares + 1))
+        return np.take_along_axis(log_ratios, binned, axis=1)[columns].sum(axis=0) > np.log(2)
+
     def is_rescaled(self, index: int, values: np.ndarray, column: Column) -> bool:
         """Return whether all quantiles differ by about one factor, as after a change of unit."""
         log_ratios = np.log(_magnitude_quantiles(values, column) / self.sizes[index])
