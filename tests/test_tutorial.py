@@ -37,7 +37,7 @@ def test_the_tutorial_runs_as_written(checkout, tmp_path, monkeypatch):
     assert "can be decided automatically" in (tmp_path / "results/report.html").read_text("utf-8")
     decisions = pd.read_csv("decisions.csv")
     decided = ~decisions["refer"]
-    wrong = decisions["predicted"] != pd.read_csv("labelled.csv")["diagnosis"]
+    wrong = decisions["predicted"] != pd.read_csv("other-lab.csv")["diagnosis"]
     assert decided.mean() > 0.3
     assert wrong[decided].mean() <= 0.05
     assert "The earlier model is right on" in (tmp_path / "adapted/report.html").read_text("utf-8")

@@ -30,7 +30,7 @@ from ambiguity.decisions.config import Uncertainty
 from ambiguity.decisions.stored import FinishedRun, inputs_of, open_run
 from ambiguity.loop.log import Log
 from ambiguity.loop.serving import Server, log_of
-from ambiguity.loop.sorting import chosen_rows_file, goes_by_time, old_outcomes, sort_file, sort_log
+from ambiguity.loop.sorting import chosen_rows_file, old_outcomes, sort_file, sort_log
 from ambiguity.models.config import ARCHITECTURES
 from ambiguity.models.kinds import KINDS
 from ambiguity.sleep import bands
@@ -186,7 +186,7 @@ def _drafted(server: Server, data: Path | None) -> Draft:
         of_file = sort_file(server, source, labels, progress=True)
         sample = of_file.sample
         # Nights, and rows that drift, are never like the earlier ones.
-        if entry["kind"] == "sleep" or (goes_by_time(old) and len(sample.is_right)):
+        if entry["kind"] == "sleep" or (old.reported.get("by_time") and len(sample.is_right)):
             sample = replace(sample, differs=True)
         samples.append(sample)
         entry["path"] = str(data.resolve())
@@ -208,12 +208,9 @@ def _drafted(server: Server, data: Path | None) -> Draft:
         raise InputError(" ".join([words, *logged.notes]))
 
     earlier["alike"] = not any(each.differs for each in samples)
-    outcomes = [
-        pd.DataFrame({"is_right": each.is_right, "accepted": each.accepted}) for each in samples
-    ]
-    if earlier["alike"]:
-        outcomes.append(old_outcomes(server))
-    earlier["accuracy"], earlier["accepted"] = pd.concat(outcomes).mean().fillna(0).tolist()
+    samples += [old_outcomes(old)] if earlier["alike"] else []
+    earlier["accuracy"] = float(np.concatenate([each.is_right for each in samples]).mean())
+    earlier["accepted"] = float(np.concatenate([each.accepted for each in samples]).mean())
     study = {"dataset": entry["name"]} | model | _study(old, is_alike=earlier["alike"])
     settings: dict[str, Any] = {"datasets": [entry], "uncertainty": [study]}
     if seed := old.decider.trained.spec.split_seed:

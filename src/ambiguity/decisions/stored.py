@@ -4,6 +4,7 @@ import json
 from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -29,7 +30,8 @@ class FinishedRun:
     is_reported: bool  # false if a rerun has made its decider, but not yet its tables
     files: tuple[Path, ...]  # that it was read from
     stamp: str  # of those, at that time
-    other_datasets: frozenset[str] = frozenset()  # that further studies in the folder are on
+    reported: dict[str, Any]  # its row of the table `uncertainty`
+    other_datasets: frozenset[str]  # that further studies in the folder are on
 
     @cached_property
     def model(self) -> str:
@@ -52,7 +54,7 @@ class FinishedRun:
     def final_dataset(self) -> Path:
         """The same as the model got it, with its groups and splits."""
         embedded = self.results / paths.EMBEDDED.format(key=paths.slug(self.dataset_name))
-        return embedded if self.decider.backbone else self.dataset
+        return embedded if self.decider.backbone and embedded.exists() else self.dataset
 
     def as_source(self) -> Source:
         """Its data set as if it had just been read, with its own model's probabilities, if any."""
@@ -120,7 +122,9 @@ def open_run(results: Path, wanted: str | None) -> FinishedRun:
     decider = Decider.from_stored(*as_format_4(*stored))
     is_reported = decider.rule is None or _is_in_row(decider.rule, row)
     others = frozenset(runs["dataset"]) - {row["dataset"]}
-    return FinishedRun(results, row["run"], decider, is_reported, (table, file), stamp, others)
+    return FinishedRun(
+        results, row["run"], decider, is_reported, (table, file), stamp, row.to_dict(), others
+    )
 
 
 def _is_in_row(rule: Rule, row: pd.Series) -> bool:

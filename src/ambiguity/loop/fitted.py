@@ -12,7 +12,7 @@ from ambiguity.decisions.stored import FinishedRun
 
 def fitted_on(run: FinishedRun, applier: Applier) -> np.ndarray:
     """Their `contents` and `numbers` as (2, N). There are none if the results lack the data set."""
-    if not (run.dataset.exists() and run.final_dataset.exists()):
+    if not run.dataset.exists():
         return np.zeros((2, 0), np.int64)
     final = Dataset(run.final_dataset)
     scheme = scheme_of(run.decider.trained, final)

@@ -25,7 +25,6 @@ from ambiguity.datasets.dataset import (
 from ambiguity.datasets.earlier import concatenated, in_layout, with_categories
 from ambiguity.datasets.found import are_of_new_sites
 from ambiguity.datasets.repeats import Fingerprints, repeated_rows
-from ambiguity.datasets.splits import Provenance
 from ambiguity.decisions.stored import FinishedRun, open_run
 from ambiguity.loop.cases import ANSWERED, CASE_COLUMNS, kept_cases
 from ambiguity.loop.judging import are_random, standings_of, watched_by, with_periods
@@ -94,7 +93,7 @@ def sort_file(
     shift = applied.batches[0].shift
     has_new_sites = any(are_of_new_sites(applied.predictions.unfamiliar_because[is_fresh]))
     is_of_a_known_class = labels[is_fresh].isin(run.decider.trained.classes).to_numpy()
-    was_right = old_outcomes(server)["is_right"].to_numpy()
+    was_right = old_outcomes(run).is_right
     differs = any(
         [
             is_broken or has_new_sites or shift is None or shift.differences,
@@ -132,11 +131,6 @@ def chosen_rows_file(is_chosen: np.ndarray) -> bytes:
     return storage.csv_bytes(pd.DataFrame({"row": np.flatnonzero(is_chosen) + 1}))
 
 
-def goes_by_time(run: FinishedRun) -> bool:
-    provenance = Provenance.of(storage.read_metadata(run.final_dataset)["facts"])
-    return provenance.by_time or provenance.drifts
-
-
 def _breaks_the_promise(
     server: Server, applied: Applied, labels: pd.Series, rows: np.ndarray
 ) -> bool:
@@ -163,7 +157,7 @@ def _look_chosen(server: Server, applied: Applied, rows: np.ndarray) -> bool:
         or np.mean(~predictions.is_familiar) > HARMFUL
     ):
         return False
-    old = old_outcomes(server)["accepted"].to_numpy()
+    old = old_outcomes(server.run).accepted
     new = rule.accepts(predictions) & predictions.is_familiar
     old_odds, new_odds = ((each.sum() + 0.5) / ((~each).sum() + 0.5) for each in (old, new))
     is_far = max(old_odds / new_odds, new_odds / old_odds) > CHOSEN_ODDS
@@ -176,18 +170,12 @@ def _is_rarer(flags: np.ndarray, others: np.ndarray) -> bool:
     return bool(fisher_exact(counts, alternative="less").pvalue < SIGNIFICANCE)
 
 
-def old_outcomes(server: Server) -> pd.DataFrame:
-    """How the run fared on each row that it reports: `is_right` and `accepted`."""
-    run = server.run
-    file = run.results / paths.part("score", "predictions").format(
-        key=paths.on(run.key, run.dataset_name)
-    )
-    table = storage.read_table(
-        file if file.exists() else run.results / paths.TABLE.format(key="predictions")
-    )
-    own = table[(table["run"] == run.key) & (table["test_set"] == table["dataset"])]
-    accepted = ~own["refer"].fillna(True).astype(bool) if "refer" in own else False
-    return pd.DataFrame({"is_right": own["correct"].astype(bool), "accepted": accepted})
+def old_outcomes(run: FinishedRun) -> Sample:
+    """How a run fared on the rows that it reports, in no order."""
+    rows = np.arange(run.reported["test_size"]) + 0.5
+    shares = (np.nan_to_num(run.reported.get(name, 0)) for name in ("accuracy", "accepted"))
+    is_right, accepted = (rows < share * len(rows) for share in shares)
+    return Sample(is_right, accepted, differs=False)
 
 
 @dataclass(frozen=True)
