@@ -181,7 +181,7 @@ def test_users_text_stays_text_and_the_file_is_as_the_package_writes_it(visit, t
 def test_on_a_phone_every_kind_of_case_fits_and_is_answered_by_touch(visit, browser, tmp_path):
     rng = np.random.default_rng(0)
     cases = [
-        case(0, values={f"column {index}": "x" * 90 for index in range(300)}),
+        case(0, values={f"column {index}": "x" * 90 for index in range(200)}),
         case(1, texts={"note": "word " * 2000}),
         case(2, image=rng.integers(256, size=(3, 300, 900), dtype=np.uint8)),
         case(3, trace=rng.normal(size=(6, 3000))),
@@ -228,6 +228,12 @@ def test_a_table_s_inputs_are_shown_as_they_were_written_without_what_is_derived
     values["height"] = "170 (or missing)"
     assert full == {"values": values, "texts": {"note": "so ill"}, "image": None, "trace": None}
     assert empty["values"] == dict.fromkeys(values, "–")
+
+
+def test_a_wide_table_is_cut_and_says_so():
+    layout = Layout([5000], "float64", [f"gene {index}" for index in range(5000)])
+    values = shown_inputs(layout, np.ones((1, 5000)), None)[0]["values"]
+    assert list(values.items())[199:] == [("gene 199", "1"), ("…", "and 4,800 more columns")]
 
 
 def test_an_array_is_shown_by_its_shape():

@@ -13,6 +13,7 @@ import numpy as np
 import pandas as pd
 
 from ambiguity import storage
+from ambiguity.checks import counted
 from ambiguity.datasets.dataset import Dataset, Layout
 from ambiguity.decisions.review import REASONS, shortlist
 from ambiguity.figures.blocks import NOTHING
@@ -123,21 +124,24 @@ def _columns(layout: Layout, inputs: np.ndarray) -> dict[str, list[str]]:
     for name, length in layout.vector_lengths.items():
         if length > MOST_VALUES:
             unwanted |= {f"{name}[{index}]" for index in range(length)}
+    unwanted |= {name for name in layout.dates if _repeats_a_date(layout, name)}
+    wanted = [each for each in zip(layout.names, inputs.T, strict=True) if each[0] not in unwanted]
     columns = {}
-    for name, numbers in zip(layout.names, inputs.T, strict=True):
-        if name in unwanted or (not layout.is_a_column(name) and _has_its_date(layout, name)):
-            continue
+    for name, numbers in wanted[:MOST_COLUMNS]:
         unit = layout.units.get(name, "")
         cells = [_as_text(value, unit) for value in layout.spelt(name, numbers).to_numpy()]
         for row in np.flatnonzero(np.isin(numbers, layout.donors.get(name, []))):
-            cells[row] += " (or missing)"
+            cells[row] += " (or missing)"  # a donor's value may stand in for a missing one
         columns[name] = cells
+    if more := wanted[MOST_COLUMNS:]:
+        columns["…"] = [f"and {counted(len(more), 'more column')}"] * len(inputs)
     return columns
 
 
-def _has_its_date(layout: Layout, feature: str) -> bool:
-    """Whether the dates that a feature comes from are features too, and so are shown whole."""
-    return all(column in layout.dates for column in layout.columns_of(feature))
+def _repeats_a_date(layout: Layout, feature: str) -> bool:
+    """Whether a feature is derived from dates that are features too, and so are shown whole."""
+    columns = layout.columns_of(feature)
+    return columns != [feature] and all(column in layout.dates for column in columns)
 
 
 def _as_text(value: Any, unit: str = "") -> str:
@@ -170,23 +174,15 @@ def _form(
 
 def _card(case: Case, words: Mapping[str, str]) -> Card:
     channels = np.empty((0, 0)) if case.trace is None else np.atleast_2d(case.trace)
-    cuts = [
-        f"These are the first {most} of {len(parts):,} {name}."
-        for name, parts, most in [
-            ("columns", case.values, MOST_COLUMNS),
-            ("channels", channels, MOST_CHANNELS),
-        ]
-        if len(parts) > most
-    ]
     return Card(
         id=case.id,
         # An image's id is its path, which mostly names the class that it was filed under.
         hides_id=case.label is not None and case.image is not None,
-        values=dict(list(case.values.items())[:MOST_COLUMNS]),
+        values=case.values,
         texts=case.texts,
         picture=None if case.image is None else _picture(case.image),
         traces=[trace(samples, "") for samples in channels[:MOST_CHANNELS]],
-        note=" ".join(cuts),
+        more_channels=max(0, len(channels) - MOST_CHANNELS),
         predicted=words.get(case.predicted, case.predicted),
         probability=whole_percent(case.probability) if np.isfinite(case.probability) else "",
         label=None if case.label is None else words.get(case.label, case.label),

@@ -58,7 +58,7 @@ class Card:
     texts: dict[str, str]
     picture: str | None  # a data URI
     traces: list[Trace]
-    note: str  # on what is left out
+    more_channels: int  # that have no trace
     predicted: str
     probability: str
     label: str | None
