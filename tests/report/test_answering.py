@@ -11,8 +11,8 @@ from PIL import Image
 from selenium.webdriver import ActionChains, Keys
 
 from ambiguity import storage
-from ambiguity.datasets.dataset import Layout
-from ambiguity.report.answering import Case, review_page, shown_inputs
+from ambiguity.datasets.dataset import Dataset, Layout, Source
+from ambiguity.report.answering import Case, disputed_labels, review_page, shown_inputs
 from tests.report.browsing import as_wide_as, find, press, saved_file, shown
 
 MARKUP = "</template></script><img src=x onerror=alert(1)>\"'"
@@ -244,3 +244,28 @@ def test_an_array_is_shown_by_its_shape():
     assert first(2)["values"] == {"x[0]": "0.1", "x[1]": "0.1"}
     assert first(512)["values"] == {}
     assert first(3, 8, 8)["image"].shape == (3, 8, 8)
+
+
+def disputed(layout, inputs, excerpts=None):
+    rows = pd.DataFrame({"id": ["cat/1", "dog/2"], "label": ["cat", "dog"], "ward": ["a", "b"]})
+    data = Dataset.in_memory(Source(rows, inputs, layout), {"name": "pets"})
+    reasons = ["ambiguous", "ambiguous", "disagrees"]
+    listed = pd.DataFrame({"id": ["cat/1", "dog/2", "dog/2"], "reason": reasons, "rank": [1, 2, 1]})
+    return disputed_labels(
+        listed, rows.assign(predicted="cat", doubt=0.4), data, pd.DataFrame(excerpts)
+    )
+
+
+def test_a_disputed_case_comes_once_and_an_image_s_path_does_not_give_its_label_away():
+    first, second = disputed(Layout([3, 4, 4], "uint8"), np.zeros((2, 3, 4, 4))).cards
+    assert (first.label, first.reason) == ("dog", "Label may be wrong; Hard to tell")
+    assert (second.label, second.reason) == ("cat", "Hard to tell")
+    assert first.picture
+    assert first.hides_id
+
+
+def test_disputed_cases_without_features_show_their_ids_metadata_and_any_eeg():
+    excerpts = [{"id": "dog/2", "eeg": np.array([0.0, 50, -25]), "unit": "µV"}]
+    first, second = disputed(Layout.without_features(), np.empty((2, 0)), excerpts).cards
+    assert ([each.span for each in first.traces], second.traces) == (["75 µV"], [])
+    assert (first.id, first.hides_id, first.values) == ("dog/2", False, {"ward": "b"})

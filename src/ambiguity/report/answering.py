@@ -43,12 +43,13 @@ class Case:
     texts: dict[str, str] = field(default_factory=dict)  # whole free texts
     image: np.ndarray | None = None  # (C, H, W), 8-bit or on any scale
     trace: np.ndarray | None = None  # (channels, steps)
+    unit: str = ""  # of the trace
 
 
 def shown_inputs(
     layout: Layout, inputs: np.ndarray, texts: pd.DataFrame | None
 ) -> list[dict[str, Any]]:
-    """Return, for each row of a data set's inputs, the last four keywords of its `Case`."""
+    """Return, for each row of a data set's inputs, its `Case`'s values, texts, image and trace."""
     traces = inputs if len(layout.shape) == 2 else None
     columns = _columns(layout, inputs)
     written = {} if texts is None else {name: texts[name].fillna("") for name in layout.texts}
@@ -93,9 +94,9 @@ def disputed_labels(
     shown = shown_inputs(data.layout, data.inputs(rows), data.texts.iloc[rows])
     if data.nature.place or not data.layout.has_features:
         about = data.rows.iloc[rows][list(data.nature.place or data.metadata)]
-        eeg = {row.id: np.atleast_2d(row.eeg) for row in excerpts.itertuples()}
+        eeg = {row.id: {"trace": row.eeg[None], "unit": row.unit} for row in excerpts.itertuples()}
         shown = [
-            {"values": {key: _as_text(cell) for key, cell in row.items()}, "trace": eeg.get(name)}
+            {"values": {key: _as_text(cell) for key, cell in row.items()}} | eeg.get(name, {})
             for name, row in zip(reasons.index, about.to_dict("index").values(), strict=True)
         ]
     cases = [
@@ -181,7 +182,7 @@ def _card(case: Case, words: Mapping[str, str]) -> Card:
         values=case.values,
         texts=case.texts,
         picture=None if case.image is None else _picture(case.image),
-        traces=[trace(samples, "") for samples in channels[:MOST_CHANNELS]],
+        traces=[trace(samples, case.unit) for samples in channels[:MOST_CHANNELS]],
         more_channels=max(0, len(channels) - MOST_CHANNELS),
         predicted=words.get(case.predicted, case.predicted),
         probability=whole_percent(case.probability) if np.isfinite(case.probability) else "",
