@@ -11,6 +11,7 @@ from ambiguity.loop.answers import label_column
 from ambiguity.loop.cases import AUDIT, CASE_COLUMNS, SELECTED, WAITING, kept_cases
 from ambiguity.loop.serving import log_of
 from ambiguity.report.answering import Case, review_page, shown_inputs
+from ambiguity.workflow.digests import digest
 
 MOST_CASES = 1000  # on a page
 REASONS = {
@@ -39,7 +40,7 @@ def review(results: Path, out: Path, run: str | None, log: Path | None) -> None:
     page = review_page(
         [case for _, case in in_turn],
         finished.decider.trained.classes,
-        title=finished.dataset_name,
+        title=f"{finished.dataset_name} ({digest([kept.path.resolve()])[:6]})",  # one for each log
         label_column=label_column(finished),
         more=waiting - len(in_turn),
     )

@@ -191,8 +191,8 @@ class Server:
 
         goes_to_people = audits.is_marked | ~applied.decisions.accepted
         rows = np.flatnonzero(goes_to_people)
-        # A held batch waits for its marked rows. The others come in random order, so that however
-        # many of them are answered, those are a random sample.
+        # A held batch waits for its marked rows. The others come by their draws, so that the
+        # random sample is answered first.
         is_urgent = audits.is_marked & ~applied.decisions.accepted
         why, turns = np.where(reasons == "", AUDIT, reasons), audits.draws - is_urgent
         predictions = applied.predictions[rows]

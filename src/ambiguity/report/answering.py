@@ -50,7 +50,7 @@ def shown_inputs(
     layout: Layout, inputs: np.ndarray, texts: pd.DataFrame | None
 ) -> list[dict[str, Any]]:
     """Return, for each row of a data set's inputs, its `Case`'s values, texts, image and trace."""
-    traces = inputs if len(layout.shape) == 2 else None
+    traces = layout.traces(inputs)
     columns = _columns(layout, inputs)
     written = {} if texts is None else {name: texts[name].fillna("") for name in layout.texts}
     return [
@@ -121,7 +121,7 @@ def _columns(layout: Layout, inputs: np.ndarray) -> dict[str, list[str]]:
     """Return the cells of the features that are the user's own columns, and no long vector."""
     if len(layout.shape) != 1 or (layout.features is None and layout.shape[0] > MOST_VALUES):
         return {}
-    unwanted = set(layout.derived) - set(layout.dates)
+    unwanted = {*layout.derived, *layout.steps} - set(layout.dates)
     for name, length in layout.vector_lengths.items():
         if length > MOST_VALUES:
             unwanted |= {f"{name}[{index}]" for index in range(length)}
