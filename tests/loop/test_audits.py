@@ -67,6 +67,18 @@ def test_answers_that_settle_nothing_get_further_rows_marked(watching):
     assert not second.query("audit")["key"].isin(first["key"]).any()
 
 
+def test_where_only_doubtful_answers_have_gone_wrong_the_confident_ones_are_released(watching):
+    rows = readings(2000, 2, drift=0.4)
+    is_doubtful = rows["p_ill"].between(0.1, 0.9)
+    rows["outcome"] = np.where((rows["p_ill"] > 0.5) ^ is_doubtful, "ill", "well")
+    rows = pd.concat([rows[is_doubtful][:110], rows[~is_doubtful][:700]])
+    held = decide_and_answer(watching, rows)
+    assert (held["predicted"] != held["outcome"]).mean() > 0.13
+    table = decide(watching, rows)
+    assert table["refer"][:110].all()
+    assert (table["refer"][110:].mean() < 0.05, error_of(table)) == (True, 0)
+
+
 def test_a_release_ends_when_later_audits_show_harm(watching):
     decide_and_answer(watching, readings(600, 2, drift=0.4), "audit")
     harmful = decide_and_answer(watching, readings(800, 3, drift=0.4, harm=0.5), "audit")
@@ -173,3 +185,17 @@ def test_one_client_s_bad_calls_hold_no_sound_row_of_another(logged, weight):
     assert found["sound"] == alone["refer"].tolist()
     assert np.mean(found["sound"]) < 0.4
     assert all(found["bad"][-10:])
+
+
+@pytest.mark.real_data
+def test_of_the_ageing_gas_sensors_the_harmful_batch_is_never_decided(clinic, real_data, tmp_path):
+    table = pd.read_csv(real_data / "field/gas.csv").rename(columns={"gas": "outcome"})
+    batch = table.pop("batch")
+    old = clinic.study(table[batch <= 2], {"model": "stack", "risk": 0.1}, probabilities=None)
+    results = Results(old.folder, log=tmp_path / "log.sqlite")
+    for number in (3, 4, 5):
+        assert decide_and_answer(results, table[batch == number], "audit")["refer"].all()
+        released = decide(results, table[batch == number])
+        assert (released["refer"].mean() < 0.5, error_of(released) < 0.1) == (True, True)
+    assert decide_and_answer(results, table[batch == 6], "audit")["refer"].all()
+    assert decide(results, table[batch == 6])["refer"].all()

@@ -62,11 +62,11 @@ class Audits(RowWise):
         chances = np.full(len(accepted), share)
         return replace(self, chances=chances, is_marked=accepted & (self.draws < share))
 
-    def for_a_trial(self, is_sure: np.ndarray, is_answered: np.ndarray) -> Self:
+    def for_a_trial(self, is_sure: np.ndarray, is_answered: np.ndarray | None) -> Self:
         """With the first `TRIAL_ROWS` sure rows marked or, once they are answered, the next."""
         draws = self.draws
         in_order = np.flatnonzero(is_sure)[np.argsort(draws[is_sure], kind="stable")]
-        waiting = np.flatnonzero(~is_answered[in_order])
+        waiting = [0] if is_answered is None else np.flatnonzero(~is_answered[in_order])
         start = waiting[0] // TRIAL_ROWS * TRIAL_ROWS if len(waiting) else len(in_order)
         end = start + TRIAL_ROWS
         is_marked = np.zeros(len(draws), bool)

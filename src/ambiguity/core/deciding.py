@@ -92,6 +92,7 @@ class Lessons:
     is_stopped: bool = False  # the audits have broken the rule's promise
     # The rest is for a shifted batch.
     trial: Promise = Promise.TOO_FEW  # on its marked rows, or on those of a batch like it
+    least_probability: float = 0  # of the answers that it speaks for
     is_vouched: np.ndarray | None = None  # (n,) its unfamiliar rows that the trial speaks for
     is_answered: np.ndarray | None = None  # (n,)
 
@@ -105,47 +106,60 @@ def decided(
     lessons: Sequence[Lessons] | None = None,
 ) -> Applied:
     """Decide the rows batch by batch, and mark that share of the accepted ones for an `audit`."""
-    predictions = ignoring_shift(checked.predictions) if ignore_shift else checked.predictions
-    because = predictions.unfamiliar_because.copy()
+    if ignore_shift:
+        checked = replace(checked, predictions=ignoring_shift(checked.predictions))
     lessons = lessons or [Lessons()] * len(checked.batches)
-    batches, decisions, audits, is_sure = [], [], [], []
-    for batch, learnt in zip(checked.batches, lessons, strict=True):
-        own, own_audits = predictions[batch.rows], checked.audits[batch.rows]
-        shift = None if ignore_shift else batch.shift
-        if shift and shift.shifted and learnt.trial is Promise.HOLDS:
-            if learnt.is_vouched is not None:
-                because[batch.rows[learnt.is_vouched]] = ""
-                own = replace(own, unfamiliar_because=because[batch.rows])
-            shift = replace(shift, verdict=ShiftVerdict.RELEASED)
-            batch = replace(batch, shift=shift)
-        made = decider.decide(own, shift)
-        sure = made.accepted
-        own_audits = own_audits.marking(sure, audit)
-        if shift and shift.shifted:
-            tried = trial_rows(decider, checked, batch)
-            sure = sure | tried
-            if learnt.trial is Promise.TOO_FEW:
-                is_answered = (
-                    ~np.ones_like(tried) if learnt.is_answered is None else learnt.is_answered
-                )
-                own_audits = own_audits.for_a_trial(tried, is_answered)
-        if learnt.is_stopped and not (shift and shift.verdict is ShiftVerdict.RELEASED):
-            is_otherwise_held = np.isin(made.reasons, ["unfamiliar", "shift"])
-            made = replace(made, reasons=np.where(is_otherwise_held, made.reasons, "broken"))
-        batches.append(batch)
-        decisions.append(made)
-        audits.append(own_audits)
-        is_sure.append(sure)
+    parts = [
+        _decide_batch(decider, checked, batch, learnt, audit, ignore_shift)
+        for batch, learnt in zip(checked.batches, lessons, strict=True)
+    ]
+    batches, predictions, decisions, audits, is_sure = zip(*parts, strict=True)
     in_order = np.argsort(np.concatenate([batch.rows for batch in batches]))
     return Applied(
         source=checked.source,
-        predictions=replace(predictions, unfamiliar_because=because),
+        predictions=Predictions.concatenate(predictions)[in_order],
         audits=Audits.concatenate(audits)[in_order],
-        batches=batches,
+        batches=list(batches),
         explanations=checked.explanations,
         decisions=Decisions.concatenate(decisions)[in_order],
         is_sure=np.concatenate(is_sure)[in_order],
     )
+
+
+def _decide_batch(
+    decider: Decider,
+    checked: Checked,
+    batch: Batch,
+    lessons: Lessons,
+    audit: float,
+    ignore_shift: bool,
+) -> tuple[Batch, Predictions, Decisions, Audits, np.ndarray]:
+    """The batch with its verdict, and its rows' parts of `Applied`."""
+    predictions, audits = checked.predictions[batch.rows], checked.audits[batch.rows]
+    shift = None if ignore_shift else batch.shift
+    if shift and shift.shifted and lessons.trial is Promise.HOLDS:
+        if lessons.is_vouched is not None:
+            because = np.where(lessons.is_vouched, "", predictions.unfamiliar_because)
+            predictions = replace(predictions, unfamiliar_because=because)
+        decisions = decider.decide(predictions)
+        is_sure = decisions.accepted
+        is_uncovered = is_sure & (predictions.confidence < lessons.least_probability)
+        decisions = replace(decisions, reasons=np.where(is_uncovered, "shift", decisions.reasons))
+        released = replace(batch, shift=replace(shift, verdict=ShiftVerdict.RELEASED))
+        return released, predictions, decisions, audits.marking(is_sure, audit), is_sure
+
+    decisions = decider.decide(predictions, shift)
+    is_sure = decisions.accepted
+    audits = audits.marking(is_sure, audit)
+    if shift and shift.shifted:
+        is_tried = trial_rows(decider, checked, batch)
+        is_sure = is_sure | is_tried
+        if lessons.trial is Promise.TOO_FEW:
+            audits = audits.for_a_trial(is_tried, lessons.is_answered)
+    if lessons.is_stopped:
+        has_a_reason = np.isin(decisions.reasons, ["unfamiliar", "shift"])
+        decisions = replace(decisions, reasons=np.where(has_a_reason, decisions.reasons, "broken"))
+    return batch, predictions, decisions, audits, is_sure
 
 
 def trial_rows(decider: Decider, checked: Checked, batch: Batch) -> np.ndarray:

@@ -175,7 +175,12 @@ def _on_trials(log: Transaction, decisions: pd.DataFrame) -> Iterator[str]:
     for hold in decisions["hold"].dropna().unique():
         query = "SELECT name FROM calls JOIN decisions USING (call) WHERE hold = ? ORDER BY time"
         trial = judge_hold(log, hold)
+        batch = f"the shifted batch {log.value(query, hold)}".strip()
+        rows = counted(trial.labels, "random row")
+        if trial.least_probability:
+            rows += f" of which it is at least {trial.least_probability:.0%} sure"
+        subject = "That part of it" if trial.least_probability else "The batch"
         yield (
-            f"The model is wrong on {trial.errors:,} of {counted(trial.labels, 'random answer')} "
-            f"for the shifted batch {log.value(query, hold)}. It {TRIALS[trial.verdict]}."
+            f"In {batch}, the model is wrong on {trial.errors:,} of {rows}. "
+            f"{subject} {TRIALS[trial.verdict]}."
         )

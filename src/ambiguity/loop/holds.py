@@ -1,7 +1,7 @@
 """Batches that are held for a shift: what their marked rows show, and which others are alike."""
 
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from safetensors.numpy import load, save
@@ -10,7 +10,7 @@ from ambiguity.core.audits import Audits
 from ambiguity.core.decider import Decider
 from ambiguity.core.deciding import Batch, Checked, Lessons, trial_rows
 from ambiguity.core.safeguards import BatchCheck
-from ambiguity.loop.judging import judge_hold
+from ambiguity.loop.judging import Trial, judge_hold
 from ambiguity.loop.log import Transaction
 from ambiguity.methods.referral.watching import Promise
 from ambiguity.methods.shift.batches import HARMFUL, Reference
@@ -103,23 +103,29 @@ def lessons_for(
     It is the batch's `own`, unless that shows nothing yet and a released one is like it.
     """
     assert decider.batch_check
-    trial = judge_hold(log, own.name).verdict
-    if trial is Promise.TOO_FEW and own.values is not None:
+    trial = judge_hold(log, own.name)
+    if trial.verdict is Promise.TOO_FEW and own.values is not None:
         for name, sites, covers_unfamiliar in log.execute(
             "SELECT hold, sites, covers_unfamiliar FROM holds WHERE model = ? AND sample NOT NULL "
             "AND EXISTS (SELECT 1 FROM decisions JOIN answers USING (key) WHERE hold = holds.hold)",
             (model,),
         ).fetchall():
-            if judge_hold(log, name).verdict is not Promise.HOLDS:
+            if (released := judge_hold(log, name)).verdict is not Promise.HOLDS:
                 continue
             sample = load(log.value("SELECT sample FROM holds WHERE hold = ?", name))
             earlier = Hold(name, set(json.loads(sites)), bool(covers_unfamiliar), **sample)
             if own.is_like(earlier, decider.batch_check):
                 vouched = _are_like(checked, earlier, decider.batch_check)
-                return earlier, Lessons(trial=Promise.HOLDS, is_vouched=vouched)
+                return earlier, _as_lessons(released, vouched)
     is_answered = np.isin(checked.audits.keys, log.answers().index.to_numpy(str))
     vouched = checked.is_readable if own.covers_unfamiliar else None
-    return own, Lessons(trial=trial, is_vouched=vouched, is_answered=is_answered)
+    return own, replace(_as_lessons(trial, vouched), is_answered=is_answered)
+
+
+def _as_lessons(trial: Trial, is_vouched: np.ndarray | None) -> Lessons:
+    return Lessons(
+        trial=trial.verdict, least_probability=trial.least_probability, is_vouched=is_vouched
+    )
 
 
 def _are_like(checked: Checked, earlier: Hold, check: BatchCheck) -> np.ndarray | None:

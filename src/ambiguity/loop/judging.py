@@ -17,6 +17,7 @@ from ambiguity.loop.cases import SELECTED
 from ambiguity.loop.log import OWN, Transaction
 from ambiguity.methods.referral.random_labels import look_random, random_sample
 from ambiguity.methods.referral.watching import (
+    RULED_OUT_FACTOR,
     Promise,
     Standing,
     Watched,
@@ -81,19 +82,35 @@ class Trial:
     verdict: Promise = Promise.TOO_FEW
     errors: int = 0
     labels: int = 0
+    least_probability: float = 0  # of an answer that a release covers
 
 
 def judge_hold(log: Transaction, hold: str) -> Trial:
-    """Its rows are the units, as the question is about these batches and not about their groups."""
+    """Its rows are the units, as the question is about these batches and not about their groups.
+
+    A rule may accept doubtful answers only since the old rows had so few errors. So if the errors
+    are not gross, the answers that by themselves claim to keep the risk get a trial of their own.
+    """
     decisions = with_periods(log.decisions("hold = ?", hold)).assign(group=None)
     if decisions.empty:
         return Trial()
     risk = watched_by(log, decisions["model"][0]).error
-    tried = decisions[are_random(decisions) & decisions["is_sure"]]
-    errors = int((tried["label"] != tried["predicted"]).sum())
-    *_, last = standings_of(decisions, Watched(risk, {})).values()
-    verdict = Promise.BROKEN if last.is_stopped else trial_verdict(errors, len(tried), risk)
-    return Trial(verdict, errors, len(tried))
+    batches, periods = pd.factorize(decisions["period"])
+    sample = decisions.assign(batch=batches, accepted=True)
+    sample = sample[are_random(decisions) & decisions["is_sure"]]
+
+    def trial(least_probability: float) -> Trial:
+        own = sample[sample["probability"] >= least_probability]
+        errors = int((own["label"] != own["predicted"]).sum())
+        is_stopped = standings(own, len(periods), Watched(risk, {}))[-1].is_stopped
+        verdict = Promise.BROKEN if is_stopped else trial_verdict(errors, len(own), risk)
+        return Trial(verdict, errors, len(own), least_probability)
+
+    whole = trial(0)
+    if whole.verdict is Promise.HOLDS or whole.errors > RULED_OUT_FACTOR * risk * whole.labels:
+        return whole
+    confident = trial(1 - risk)
+    return confident if confident.verdict is Promise.HOLDS else whole
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -48,6 +48,7 @@ CREATE TABLE decisions (
     "group" TEXT,
     content INTEGER NOT NULL,  -- a digest of its inputs
     predicted TEXT NOT NULL,
+    probability REAL NOT NULL,
     refer_reason TEXT NOT NULL,  -- empty once it has been decided automatically
     is_sure INTEGER NOT NULL,
     audit INTEGER NOT NULL,

@@ -179,6 +179,7 @@ class Server:
             "group": groups_of(source),
             "content": audits.contents.tolist(),
             "predicted": applied.predictions.answers().tolist(),
+            "probability": applied.predictions.confidence.tolist(),
             "refer_reason": reasons.tolist(),
             "is_sure": applied.is_sure.tolist(),
             "audit": audits.is_marked.tolist(),
