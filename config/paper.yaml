@@ -8,6 +8,7 @@ datasets:
     kind: ham10000
     optional: true
     backbone: resnet50.a1_in1k
+    crop: false
     group: null  # the paper splits by image
     split: {train: 0.9, validation: 0.05, test: 0.05}
   # The paper's 68 nights are private. Those in DATA_DIR/sleep/nights stand in, or else Sleep-EDF.

@@ -16,6 +16,7 @@ dependencies:
   - pooch >=1.8
   - pyarrow >=24
   - pydantic >=2.11
+  - pydicom >=3
   - pytorch >=2.9
   - python-calamine >=0.11.0
   - pyyaml >=6

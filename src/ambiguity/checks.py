@@ -26,6 +26,7 @@ DEPENDENCIES = {
 }
 EXTRAS = {
     "huggingface_hub": "text",
+    "pydicom": "vision",
     "sentence_transformers": "text",
     "snakemake_executor_plugin_slurm": "slurm",
     "timm": "vision",

@@ -28,18 +28,20 @@ ANALYZE_OPTIONS = {
     "raters": ("PATTERN", "a column of classes for each rater, such as 'reader_*'"),
     "votes": ("PATTERN", "a column of votes for each class, such as 'votes_*'"),
     "channel": ("NAME", "the EEG channel of nights"),
+    "backbone": ("NAME", "the pretrained network for images or text: timm's, or the model hub's"),
 }
 ANALYZE_COLUMNS = {
     "ignore": "a column that is no feature",
     "categorical": "a column of categories that look like numbers",
     "text": "a column of free text, where that is not recognised",
-    "keep": "an ordinary feature, known when a case is decided, however much it tells",
+    "keep": "a feature, known when a case is decided, however much it tells; also beside an image",
     "by": "a column to break the results down by",
 }
 REPEATABLE = {
     *ANALYZE_COLUMNS,
     "probabilities",
     "independent",
+    "finetune",
     "risk",
     "overall-only",
     "cost",
@@ -99,6 +101,9 @@ def parser() -> argparse.ArgumentParser:
         "--independent",
         action="store_true",
         help="new cases are drawn like these rows; look for no hidden groups or order",
+    )
+    analyze.add_argument(
+        "--finetune", action="store_true", help="train the backbone on these images"
     )
     analyze.add_argument(
         "--risk",

@@ -11,6 +11,7 @@ from pydantic.json_schema import GenerateJsonSchema
 
 from ambiguity.datasets.config import Backbone, Data, Earlier, Pictures, Searched
 from ambiguity.decisions.config import Uncertainty
+from ambiguity.layers.plan import ProbedModel
 from ambiguity.models.config import Model, Optimiser
 from ambiguity.papers.plan import Dsc, Experiment, Gaussian, Transforms
 from ambiguity.sleep.config import Epochs
@@ -58,6 +59,7 @@ def reference() -> str:
         _section("`uncertainty`", Uncertainty),
         _section("`model`", Model, also=["weights"]),
         _section("`train`", Optimiser),
+        _section("A described network of `layers`", ProbedModel),
         *(_section(f"`{key}`", model) for key, model in _further_studies()),
         _section("Every entry of `synthetic`", Experiment),
         *(_section(_kinds("Synthetic", model), model) for model in (Gaussian, Transforms, Dsc)),

@@ -163,7 +163,7 @@ def make_plan(given: Mapping[str, Any], file: Path) -> Plan:
     add_uncertainty(plan, config.uncertainty, file.absolute().parent)
     add_raters(plan, config.datasets, config.uncertainty)
     add_limit(plan, config.limit, config.uncertainty)
-    add_layers(plan, config.layers)
+    add_layers(plan, config.layers, file.absolute().parent)
     add_sleep(plan, config.datasets, config.uncertainty)
     add_synthetic(plan, config.synthetic)
     add_claims(plan, config.datasets, config.synthetic)

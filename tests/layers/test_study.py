@@ -7,7 +7,7 @@ from sklearn.datasets import load_digits
 
 from ambiguity import storage
 from ambiguity.figures.section import Section
-from ambiguity.layers.activations import layer_ends, outputs, stratified
+from ambiguity.layers.activations import INPUT, default_modules, outputs, stratified
 from ambiguity.layers.section import write
 from ambiguity.methods.networks.architectures import mnist_cnn
 from ambiguity.papers.claims.real_data import judge_layers
@@ -145,6 +145,6 @@ def test_a_claim_is_judged_only_on_the_papers_data_and_network(change, kind, ver
 @pytest.mark.gpu
 def test_cuda_measures_a_networks_layers_as_the_cpu_does():
     network, inputs = mnist_cnn((1, 8, 8), 10, 0.5), np.float32(load_digits().images[:, None]) / 16
-    for end in layer_ends(network):
-        cpu, cuda = (outputs(network[:end], inputs, torch.device(d)) for d in ("cpu", "cuda"))
+    for name in [INPUT, *default_modules(network)]:
+        cpu, cuda = (outputs(network, name, inputs, torch.device(d)) for d in ("cpu", "cuda"))
         np.testing.assert_allclose(cuda, cpu, atol=5e-3)

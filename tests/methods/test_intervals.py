@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy import stats
 from scipy.stats import binomtest, norm
-from sklearn.metrics import roc_auc_score
+from sklearn.metrics import roc_auc_score, roc_curve
 
 from ambiguity.methods.intervals import (
     accuracy_difference,
@@ -10,6 +10,7 @@ from ambiguity.methods.intervals import (
     cluster_variance,
     mean_with_margin,
     proportion,
+    sensitivity_at,
 )
 
 
@@ -76,3 +77,17 @@ def test_equal_models_are_seldom_told_apart_where_each_suits_other_groups(balanc
         difference, margin = accuracy_difference(*right, groups, classes)
         alarms.append(abs(difference) > margin)
     assert np.mean(alarms) < 0.08
+
+
+def test_sensitivity_at_a_specificity_is_the_roc_curves_and_its_interval_covers():
+    random = np.random.default_rng(0)
+    truth = stats.norm.sf(stats.norm.ppf(0.9) - 1.5)
+    covered = []
+    for _ in range(200):
+        is_positive = np.arange(300) < 150
+        scores = (random.normal(size=300) + 1.5 * is_positive).round(2)
+        value, low, high = sensitivity_at(0.9, scores, is_positive)
+        covered.append(low <= truth <= high)
+    alarms, found, _ = roc_curve(is_positive, scores, drop_intermediate=False)
+    assert value == found[alarms <= 0.1].max()
+    assert 0.92 <= np.mean(covered) < 1

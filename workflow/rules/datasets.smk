@@ -85,7 +85,7 @@ rule embed:
     resources:
         **needs(memory=1, minutes=0.5, gpu=True),
     params:
-        spec=spec("embed", "models.embedding:embed"),
+        spec=spec("embed", "models.embedding_job:embed"),
     shell:
         command(
             "--dataset {input.dataset:q} --weights {input.weights:q} "

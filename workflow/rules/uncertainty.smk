@@ -138,6 +138,30 @@ rule review:
         )
 
 
+rule explain:
+    """Map what moves the answers for some images, and find the training images most like them."""
+    input:
+        inputs("explain"),
+    output:
+        paths.part("explain", "pictures"),
+    log:
+        "logs/explain/{key}.log",
+    benchmark:
+        "benchmarks/explain/{key}.tsv"
+    conda:
+        ENVIRONMENT
+    threads: share_of_cores
+    resources:
+        **needs(memory=1, minutes=0.2, gpu=True),
+    params:
+        spec=spec("explain", "decisions.pictures:explain_images"),
+    shell:
+        command(
+            "--model {input.model:q} --backbone {input.backbone:q} --dataset {input.dataset:q} "
+            "--inputs {input.inputs:q} --samples {input.samples:q} --out {output:q}",
+        )
+
+
 rule compare:
     """Compare the runs on one data set, pair by pair and on the same rows."""
     input:

@@ -131,7 +131,7 @@ def _check_data_outside(data: Path, out: Path) -> None:
 
 def _checked_config(old: FinishedRun, data: Path, file: Path) -> dict[str, Any]:
     entry = _entry(old, data)
-    study = {"dataset": entry["name"]} | _model(old.decider) | _rule(old.decider)
+    study = {"dataset": entry["name"]} | _model(old) | _rule(old.decider)
 
     applier = Applier(old.decider, folder=old.factory_folder())
     source = applier.read(data, progress=True, with_labels=True)
@@ -164,6 +164,7 @@ def _entry(old: FinishedRun, data: Path) -> dict[str, Any]:
     if network := settings.get("embedding") or settings.get("encoder"):
         weights = (old.results / network["weights"]).resolve()
         entry["backbone"] = {"name": network["name"], "weights": str(weights)}
+        entry["backbone"] |= {key: network[key] for key in ("mean", "std") if network.get(key)}
     own = {"kind": "sleep" if kind is Sleep else settings["kind"], "path": str(data.resolve())}
     found = Found.of(settings)
     keys = {"group": found.group, "site": found.site}
@@ -171,10 +172,20 @@ def _entry(old: FinishedRun, data: Path) -> dict[str, Any]:
     return entry | own | {"earlier": {"dataset": str(dataset.resolve())} | earlier}
 
 
-def _model(decider: Decider) -> dict[str, Any]:
+def _model(old: FinishedRun) -> dict[str, Any]:
+    decider = old.decider
     spec = decider.trained.spec
     if spec.method in ("stack", "given"):
         return {"model": spec.method}
+    scaling = {"mean": spec.model.mean, "std": spec.model.std} if spec.model.mean else {}
+    sampling = {"method": spec.method, "dropout": spec.dropout, "folds": FOLDS}
+    if spec.model.finetune:
+        weights = (
+            old.results
+            / paths.DECIDER.format(key=paths.on(old.key, decider.trained.facts.source["name"]))
+        ).resolve()
+        start = {"name": spec.model.name, "finetune": True, "weights": str(weights)}
+        return {"model": start | scaling} | sampling
     if (
         spec.model.factory
         or spec.model.name not in ARCHITECTURES
@@ -185,7 +196,7 @@ def _model(decider: Decider) -> dict[str, Any]:
             "data, and analyze those with --probabilities."
         )
     model = {"name": spec.model.name, "args": spec.model.args}
-    return {"model": model, "method": spec.method, "dropout": spec.dropout, "folds": FOLDS}
+    return {"model": model | scaling} | sampling
 
 
 def _rule(decider: Decider) -> dict[str, Any]:

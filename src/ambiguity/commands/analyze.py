@@ -107,6 +107,14 @@ def check_agreement(file: Path, data: Path, options: Options) -> None:
         settings = [
             DEFAULTS.get(key) if dict(part).get(key) is None else dict(part)[key] for part in parts
         ]
+        finetuned = [model for study in studies for model in study.model if model.finetune]
+        if option == "finetune":
+            settings = [bool(finetuned)]
+        elif option == "backbone":
+            networks = [entry.backbone for entry in entries] + finetuned
+            settings = [network.name for network in networks if network]
+        elif option == "id":
+            settings += [dict(part).get("file") for part in parts]
         if entries and not any(_holds(setting, wanted) for setting in settings):
             conflicts.append(_as_typed(option, asked))
     if conflicts:

@@ -9,35 +9,48 @@ from typing import Any
 from ambiguity.checks import InputError, listing
 from ambiguity.datasets import encoders, npz
 from ambiguity.datasets.dataset import Source, class_called
-from ambiguity.datasets.images import pixels
-from ambiguity.datasets.images.files import Settings as ImageSettings
-from ambiguity.datasets.images.files import listed, lists_images
+from ambiguity.datasets.images import files as images
+from ambiguity.datasets.images import finding, pixels
+from ambiguity.datasets.specs import BACKBONE, OTHER_BACKBONE, QUICK_BACKBONE
 from ambiguity.datasets.splits import LEAST_GROUPS
 from ambiguity.datasets.tables import sheets, table
+from ambiguity.datasets.tables.cells import folded
 from ambiguity.methods.referral.cases import USUAL_RISK, Risk
 from ambiguity.methods.stack.folds import MOST_CLASSES
 from ambiguity.sleep.cohorts.cohort import find_cohort, is_nights
 from ambiguity.storage import parse
+from ambiguity.workflow.machine import local_gpus
 
 SMALL = 2000  # rows, below which a network's one test split would say too little
 FOLDS = 5
-BACKBONE = "resnet18.a1_in1k"  # a quarter of ResNet50's time on a CPU
+BACKBONE_SIDE = 224  # pixels
+FINETUNING_SIDE = 112  # without a GPU
 SIDES = (4, 32)  # pixels: the least and the most that the small CNN gets
-MEASURED_IMAGES = 50  # about how many are opened to find their typical size
 CNN_DROPOUT = 0.3
 LONGEST_NAME = 100
 EXTERNAL = "external test"  # the name of the data set of --test
 OF_THE_SEARCH = {"time", "independent", "keep"}
 OF_TABLES = {"label", "group", "id", "ignore", "categorical", *OF_THE_SEARCH}
 OF_TABLES |= {"text", "answer", "confidence", "probabilities", "logits", "raters", "votes"}
+NEED_NO_IMAGES = {"answer", "probabilities", "logits", "raters", "votes"}  # no model is trained
 OPTIONS_OF = {
-    "table": OF_TABLES,
-    "arrays": OF_THE_SEARCH,
-    "images": {"label", "group", "time", "independent"},
+    "table": {*OF_TABLES, "backbone"},
+    "arrays": {*OF_THE_SEARCH, "backbone"},
+    "images": {"label", "group", "id", "ignore", "categorical", "backbone", *OF_THE_SEARCH},
     "sleep": {"channel"},
 }
 # All kinds take these.
-OF_THE_STUDY = ("risk", "overall_only", "on_average", "capacity", "only", "cost", "by", "test")
+OF_THE_STUDY: tuple[str, ...] = (
+    "risk",
+    "overall_only",
+    "on_average",
+    "capacity",
+    "only",
+    "cost",
+    "by",
+    "test",
+)
+OF_THE_STUDY += ("finetune",)
 COMMENTS = {
     "uncertainty": "which predictions to trust",
     "limit": "how accurate any classifier can get",
@@ -47,7 +60,7 @@ COMMENTS = {
     "stages": "what a hypnogram's integers mean: aasm, rk, or a map such as {0: W, 1: N1}",
     "on_error": "or skip, to go on without the recordings that cannot be read",
     "backbone": "a pretrained network that embeds each image or text once",
-    "size": "pixels a side; for photographs, install `vision` and name a `backbone`",
+    "size": "pixels a side; more show finer detail, and take longer",
     "folds": "so that every sample is tested; `predict` uses one further model",
     "risk": "of errors among accepted cases, and of misses in each class; or as in {ill: 0.02}",
     "capacity": "the share of the cases that people can take",
@@ -80,6 +93,8 @@ class Options:
     raters: str | None = None
     votes: str | None = None
     channel: str | None = None
+    backbone: str | None = None
+    finetune: bool = False
     risk: float | dict[str, float] | None = None
     overall_only: bool = False
     on_average: bool = False
@@ -122,6 +137,7 @@ class Survey:
     has_features: bool = True
     has_given: bool = False
     are_pixels: bool = False
+    finetuned: str | None = None  # the network to train on them
     has_text: bool = False
     notes: list[str] = field(default_factory=list)
     subjects: int | None = None  # of nights
@@ -141,6 +157,8 @@ def draft_config(data: Path, options: Options) -> Draft:
     kind = _kind(data, options)
     if unused := sorted(options.of_the_dataset.keys() - OPTIONS_OF[kind]):
         raise InputError(f"--{unused[0]} does not apply to {data.name}, whose kind is {kind}.")
+    if options.finetune and kind != "images":
+        raise InputError(f"--finetune needs image files, and the kind of {data.name} is {kind}.")
     survey = SURVEYS[kind](data, options)
     if survey.classes < 2 and survey.has_features:
         raise InputError(f"{data.name} has one class only, and there must be two to tell apart.")
@@ -167,10 +185,12 @@ def draft_config(data: Path, options: Options) -> Draft:
         study = {"dataset": name} | _model(survey)
         if options.capacity is None:
             study["risk"] = USUAL_RISK
-        asked = [option for option in OF_THE_STUDY if option in options.given]
+        asked = [option for option in OF_THE_STUDY if option in options.given.keys() - {"finetune"}]
         study |= dict(as_setting(option, options.given[option]) for option in asked)
         entries["uncertainty"] = [study]
-    if survey.has_features and survey.classes <= MOST_CLASSES:
+    if survey.finetuned:
+        notes.append("The limit study is left out: it needs a backbone that stays as it is.")
+    elif survey.has_features and survey.classes <= MOST_CLASSES:
         entries["limit"] = [{"dataset": name}]
     elif survey.has_features:
         notes.append(
@@ -180,6 +200,8 @@ def draft_config(data: Path, options: Options) -> Draft:
     is_readable = not survey.has_text or "backbone" in survey.dataset  # to a network
     if survey.has_features and is_readable and not survey.has_given:
         entries["layers"] = [{"dataset": name, "networks": ["perceptron"]}]
+    if survey.finetuned:
+        entries["layers"] = [{"dataset": name, "networks": [_model(survey)["model"]]}]
     return Draft(_as_yaml(entries, notes), notes)
 
 
@@ -189,6 +211,8 @@ def _model(survey: Survey) -> dict[str, Any]:
         return {"model": [{"name": "given", "probabilities": each} for each in patterns]}
     if survey.has_given:
         return {"model": "given"}
+    if survey.finetuned:
+        return {"model": {"name": survey.finetuned, "finetune": True}}
     if survey.are_pixels:
         return {"model": "mnist-cnn", "dropout": CNN_DROPOUT}
     is_network = survey.classes > MOST_CLASSES and not survey.has_text
@@ -207,8 +231,10 @@ def _kind(data: Path, options: Options) -> str:
         raise InputError(f"no file or folder {data}.")
     names_classes = options.label or options.raters or options.votes
     if sheets.is_table(data) and data.is_file() and names_classes:
-        is_of_images = options.of_the_dataset.keys() <= OPTIONS_OF["images"]
-        return "images" if is_of_images and lists_images(data, str(options.label)) else "table"
+        if NEED_NO_IMAGES & options.given.keys():
+            return "table"
+        return "images" if _image_columns(data, options) else "table"
+    finding.refuse_volumes([data])
     if is_nights(data):
         return "sleep"
     if data.is_dir():
@@ -224,6 +250,11 @@ def _kind(data: Path, options: Options) -> str:
     )
 
 
+def _image_columns(table: Path, options: Options) -> list[str]:
+    sheet = sheets.open_sheet(table, expected=[str(options.label)])
+    return finding.Finder(table).image_columns(sheet, without=[options.label, *options.ignore])
+
+
 def _table(data: Path, options: Options) -> Survey:
     """It is read as the run will read it, so that a fault is named before a config is written."""
     keys = options.of_the_dataset
@@ -234,7 +265,17 @@ def _table(data: Path, options: Options) -> Survey:
         columns = sheets.open_sheet(data).names
         keys["metadata"] = [sheets.column(columns, name, data) for name in others]
     notes = []
-    if source.layout.texts and find_spec("sentence_transformers"):
+    if not NEED_NO_IMAGES & options.given.keys():
+        named = finding.columns_with_suffixes(
+            sheets.open_sheet(data, expected=[str(options.label)])
+        )
+        if absent := [repr(name) for name in named if name not in options.ignore]:
+            notes.append(
+                f"No image is used, as those in {listing(absent)} are not in {data.parent}."
+            )
+    if options.backbone and not source.layout.texts:
+        raise InputError(f"--backbone needs images or free text, and {data.name} has neither.")
+    if source.layout.texts and not options.backbone and find_spec("sentence_transformers"):
         try:
             encoders.downloaded(encoders.DEFAULT)
             keys["backbone"] = encoders.DEFAULT
@@ -271,20 +312,36 @@ def _nights(data: Path, options: Options) -> Survey:
 
 def _images(data: Path, options: Options) -> Survey:
     keys = options.of_the_dataset
-    if data.is_dir() and (unused := sorted(keys.keys() - {"independent"})):
+    if data.is_dir() and (unused := sorted(keys.keys() - {"independent", "backbone"})):
         raise InputError(
             f"--{unused[0]} needs a table that lists the images, in place of a folder."
         )
-    if data.is_dir() and not pixels.image_files(data):
+    if data.is_dir() and not finding.image_files(data):
         raise InputError(f"{data} holds neither images nor EDF files.")
-    rows, files = listed(parse(ImageSettings, keys), data)
-    step = max(1, len(files) // MEASURED_IMAGES)
-    side = pixels.typical_side(files[::step])
-    survey = Survey(dataset={}, rows=len(files), names=list(rows["label"].dropna().unique()))
-    if side > pixels.LARGEST_OWN_SIDE and find_spec("timm"):
-        return replace(survey, dataset=keys | {"backbone": BACKBONE})
+    if "id" in keys:
+        keys["file"] = keys.pop("id")
+        if folded(keys["file"]) not in map(folded, columns := _image_columns(data, options)):
+            raise InputError(f"Images go by their files, so --id must be {listing(columns)}.")
+    found = images.listed(parse(images.Settings, keys), data)
+    side = pixels.typical_side(images.some_of(found.files))
+    names = list(found.rows["label"].dropna().unique())
+    survey = Survey(dataset={}, rows=len(found.files), names=names)
+    backbone = keys.pop("backbone", None)
+    if options.finetune:
+        if options.keep:
+            raise InputError("--keep needs a backbone that stays as it is, and so no --finetune.")
+        size = BACKBONE_SIDE if local_gpus("auto") else FINETUNING_SIDE
+        return replace(survey, dataset=keys | {"size": size}, finetuned=backbone or BACKBONE)
+    are_large = side > pixels.LARGEST_OWN_SIDE
+    if backbone or options.keep or (are_large and find_spec("timm")):
+        keys["backbone"] = backbone or BACKBONE
+        if keys["backbone"] in (BACKBONE, QUICK_BACKBONE, OTHER_BACKBONE):
+            keys["size"] = BACKBONE_SIDE
+        return replace(survey, dataset=keys)
     least, most = SIDES
-    return replace(survey, dataset=keys | {"size": min(max(side, least), most)}, are_pixels=True)
+    notes = ["The images are reduced for a small CNN. The extra `vision` has better networks."]
+    dataset = keys | {"size": min(max(side, least), most)}
+    return replace(survey, dataset=dataset, are_pixels=True, notes=notes if are_large else [])
 
 
 SURVEYS = {"table": _table, "arrays": _arrays, "sleep": _nights, "images": _images}

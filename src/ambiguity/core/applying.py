@@ -22,6 +22,7 @@ from ambiguity.core.safeguards import check_rows, ignoring_shift, subsample
 from ambiguity.datasets.conversion import converter
 from ambiguity.datasets.dataset import Layout, Source, as_columns
 from ambiguity.datasets.found import Found
+from ambiguity.datasets.images.columns import with_columns
 from ambiguity.datasets.kinds import NewData, Reader, reader_of
 from ambiguity.datasets.specs import Embedding
 from ambiguity.methods.explaining import Predict, Rows
@@ -235,7 +236,8 @@ class Applier:
         if embedding := self.decider.trained.facts.source.get("embedding"):
             spec = parse(Embedding, embedding)
             embedder = Embedder(spec, self.decider.backbone, self._layout, resolve("auto"))
-            return lambda blocks, source: embedder(blocks)
+            layout = self.decider.trained.layout
+            return lambda blocks, source: with_columns(embedder(blocks), source.rows, layout)
         encoder = SentenceEncoder(self.decider.backbone, resolve("auto"))
         return lambda blocks, source: with_vectors(blocks, source.texts, encoder)
 

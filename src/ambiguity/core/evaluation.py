@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ambiguity.checks import counted
 from ambiguity.core.alternatives import Alternative, alternatives
 from ambiguity.core.batches import promise_verdicts
 from ambiguity.core.calibration import Calibrated
@@ -23,7 +24,9 @@ from ambiguity.methods.referral import operating
 from ambiguity.methods.referral.cases import group_weighted_error
 from ambiguity.methods.scoring import evaluation
 from ambiguity.methods.shift.batches import Shift, ShiftVerdict
+from ambiguity.models.trained import Trained
 
+AUGMENTATIONS = {"flip": "horizontal flips", "shift": "shifts"}
 # Runs that agree in these columns differ only in their seed.
 SETTING = ["name", "test_set", "dropout", "train_fraction", "class_fraction"]
 
@@ -53,6 +56,7 @@ class Performance(RunKeys):
     new_site_accuracy: float = math.nan
     new_site_accuracy_low: float = math.nan
     new_site_accuracy_high: float = math.nan
+    finetuning: str = ""  # how a pretrained network was trained on, in words
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -161,6 +165,7 @@ def performance(
         **asdict(keys if facts.takes_dropout else replace(keys, dropout=None)),
         train_size=facts.train_size,
         epochs=facts.epochs,
+        finetuning=_finetuning_in_words(decider.trained),
         trained_on=facts.trained_on,
         passes=decider.sampling.passes,
         bins=decider.sampling.bins,
@@ -264,6 +269,18 @@ def _more_needed(needed: int | None, rule: Rule, data: Dataset) -> float | None:
     labelled = data.rows.dropna(subset="label")
     at_hand = units_of(labelled).nunique() if rule.has_groups else len(labelled)
     return float(math.ceil(at_hand * (needed / rule.calibration_size - 1)))
+
+
+def _finetuning_in_words(trained: Trained) -> str:
+    if not trained.spec.model.finetune:
+        return ""
+    steps = [AUGMENTATIONS[name] for name in trained.spec.recipe.augment or []]
+    augmentation = f"random {' and '.join(steps)}" if steps else "no augmentation"
+    normalisation = "as given" if trained.spec.model.mean else "as in its pretraining"
+    return (
+        f"for {counted(trained.facts.epochs, 'epoch')} with {augmentation}, below a new head of "
+        f"two hidden layers, on images that were normalised {normalisation}"
+    )
 
 
 def _costs_in_words(decider: Decider) -> str | None:

@@ -43,9 +43,11 @@ class CheckedFeatures:
     factors: dict[int, float] = field(default_factory=dict)  # for the dates among those columns
 
     @classmethod
-    def of(cls, trained: Trained) -> Self:
+    def of(cls, trained: Trained, *, with_image: bool = False) -> Self:
+        """`with_image` keeps the vector of an image that has columns beside it."""
         dates = _checked_dates(trained.layout)
-        unchecked = {*trained.layout.derived, *trained.unused} - set(dates)
+        derived = [] if with_image and trained.layout.has_image_vector else trained.layout.derived
+        unchecked = {*derived, *trained.unused} - set(dates)
         if not unchecked and not dates:
             return cls(trained.layout, slice(None))
         layout, columns = trained.layout.without(unchecked)
@@ -100,6 +102,7 @@ class RowCheck:
     features: CheckedFeatures
     familiarity: Familiarity | None = None  # None without features or training rows
     topics: Topics | None = None  # None without free text
+    image: Familiarity | None = None  # of an image's vector, where columns stand beside it
 
     @classmethod
     def fit(
@@ -114,11 +117,15 @@ class RowCheck:
         rows = _training_sample(data, scheme)
         groups = group_codes(data.rows.iloc[rows])
         reasons = np.full(len(rows), "", dtype=object)
-        topics = familiarity = None
+        topics = familiarity = image = None
         if data.layout.texts:
             vectors = data.layout.vectors(data.inputs(rows))
             if topics := Topics.fit(joined(data.texts.iloc[rows]), vectors, groups):
                 reasons[:] = topics.own_reasons
+        if len(rows) and data.layout.has_image_vector:
+            of_images = data.inputs(rows)[:, -data.layout.embedded :]
+            image = Familiarity.fit(of_images, groups=groups, embedded=True)
+            reasons = image.own_reasons(len(rows))
         if len(rows) and (inputs := features.select(data.blocks(rows))):
             familiarity = Familiarity.fit(
                 inputs,
@@ -126,10 +133,10 @@ class RowCheck:
                 categories=features.layout.categories,
                 groups=groups,
                 by_column=data.nature.has_telling_features,
-                embedded="embedding" in data.settings,
+                embedded="embedding" in data.settings and not image,
             )
             reasons = _first_reason(familiarity.own_reasons(len(rows)), reasons)
-        check = cls(trained.layout, features, familiarity, topics)
+        check = cls(trained.layout, features, familiarity, topics, image)
 
         because = np.empty(len(predictions), object)
         is_fitted_on = np.isin(predictions.rows, rows)
@@ -141,13 +148,17 @@ class RowCheck:
     @property
     def is_made(self) -> bool:
         """Whether any row can be found unfamiliar."""
-        return bool(self.topics or (self.familiarity and self.familiarity.is_made))
+        return bool(
+            self.topics or any(each and each.is_made for each in (self.familiarity, self.image))
+        )
 
     def __call__(self, inputs: np.ndarray, texts: pd.DataFrame | None) -> np.ndarray:
         """Why each row is unfamiliar, or "" where it is not."""
         reasons = np.full(len(inputs), "", dtype=object)
         if self.topics and texts is not None:
             reasons = self.topics.reasons(joined(texts), self.layout.vectors(inputs))
+        if self.image:
+            reasons = self.image.reasons(inputs[:, -self.layout.embedded :])
         if self.familiarity:
             of_columns = self.familiarity.reasons(self.features.values(inputs))
             reasons = _first_reason(of_columns, reasons)
@@ -157,19 +168,23 @@ class RowCheck:
         arrays = storage.prefixed("topics", self.topics.to_arrays()) if self.topics else {}
         if self.familiarity:
             arrays |= storage.prefixed("familiarity", self.familiarity.to_arrays())
+        if self.image:
+            arrays |= storage.prefixed("image", self.image.to_arrays())
         return arrays
 
     @classmethod
     def from_arrays(cls, arrays: Arrays, trained: Trained) -> Self:
         features = CheckedFeatures.of(trained)
-        familiarity = topics = None
+        familiarity = topics = image = None
         if stored := storage.under("familiarity", arrays):
             familiarity = Familiarity.from_arrays(
                 stored, names=features.layout.features, categories=features.layout.categories
             )
         if stored := storage.under("topics", arrays):
             topics = Topics.from_arrays(stored)
-        return cls(trained.layout, features, familiarity, topics)
+        if stored := storage.under("image", arrays):
+            image = Familiarity.from_arrays(stored)
+        return cls(trained.layout, features, familiarity, topics, image)
 
 
 @dataclass(frozen=True)
@@ -186,10 +201,13 @@ class BatchCheck:
         cls, trained: Trained, data: Dataset, scheme: ValidationScheme, unseen: LabelledPredictions
     ) -> Self:
         """From the training rows, and the predictions for rows that the model has not seen."""
-        features = CheckedFeatures.of(trained)
+        features = CheckedFeatures.of(trained, with_image=True)
         rows = _training_sample(data, scheme)
         importances = None
-        if len(rows) and (by_name := column_importances(data, unseen.rows, unseen.probabilities)):
+        is_of_columns = len(rows) and not data.layout.has_image_vector
+        if is_of_columns and (
+            by_name := column_importances(data, unseen.rows, unseen.probabilities)
+        ):
             importances = features.importances(by_name)
         reference = Reference.fit(
             features.select(data.blocks(rows)) if len(rows) else None,
@@ -259,7 +277,7 @@ class BatchCheck:
 
     @classmethod
     def from_arrays(cls, arrays: Arrays, trained: Trained) -> Self:
-        features = CheckedFeatures.of(trained)
+        features = CheckedFeatures.of(trained, with_image=True)
         reference = Reference.from_arrays(
             storage.under("reference", arrays),
             classes=trained.classes,

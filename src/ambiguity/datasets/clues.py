@@ -93,7 +93,7 @@ def clues_of(
     data: Dataset, table: TrialData, rows: np.ndarray, named: dict[str, pd.Series], spec: SearchSpec
 ) -> Clues:
     """About some `rows` of the data set, from its `named_columns`."""
-    kept = [name for name in table.columns if folded(name) in map(folded, spec.keep)]
+    kept = [name for name in {**table.columns, **named} if folded(name) in map(folded, spec.keep)]
     columns = {name: named[name].iloc[rows].reset_index(drop=True).rename(name) for name in named}
     plain = table.without(data.layout.derived).columns if has_columns(data) else {}
     others = {name: values for name, values in columns.items() if name not in plain}

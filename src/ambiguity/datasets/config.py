@@ -18,10 +18,21 @@ class Backbone(Settings):
     """A pretrained network. A name alone will do."""
 
     name: Name
-    """`inception-v1`, or a name of timm's such as `resnet50.a1_in1k`. For a table's text, the name
-    of a sentence encoder on the Hugging Face hub."""
+    """`inception-v1`, a name of timm's such as `resnet50.a1_in1k`, or one on the Hugging Face hub
+    such as `facebook/dinov2-small`. For a table's text, a sentence encoder on that hub."""
     weights: Location | None = None
     """A safetensors file, or a sentence encoder's folder. By default the model hub's."""
+    mean: Some[float] | None = None
+    """What the network expects to be taken off each channel, with pixels from 0 to 1. By default
+    a pretrained network's own."""
+    std: Some[Annotated[float, Field(gt=0)]] | None = None
+    """Beside `mean`: what each channel is then divided by."""
+
+    @model_validator(mode="after")
+    def _has_both_statistics(self) -> Self:
+        if len(self.mean or []) != len(self.std or []):
+            raise InputError("give `mean` and `std` together, with as many numbers in each.")
+        return self
 
     @model_validator(mode="wrap")
     @classmethod
@@ -224,11 +235,15 @@ class Pictures(Data):
     """What the sources of image files share."""
 
     size: Side | None = None
-    """The side in pixels that images get: what the backbone takes, or else their own up to 64."""
-    crop: bool = False
-    """Cut out the central square, rather than stretch the image to one."""
+    """The side in pixels that images get: what the backbone takes, or else their own up to 64.
+    With it, a backbone sees the whole image at this size, or at 224 if it is smaller."""
+    crop: bool | None = None
+    """Cut out the central square, rather than stretch the image to one. By default it is stretched,
+    unless a backbone without `size` was published otherwise."""
     colour: bool | None = None
     """RGB or greyscale. By default greyscale if every file is."""
+    precision: Literal["float32", "bfloat16"] = "float32"
+    """Of the backbone. `bfloat16` is quicker on new hardware, but machines differ in it."""
 
 
 class Images(Pictures, Searched):
@@ -238,11 +253,24 @@ class Images(Pictures, Searched):
     path: Location
     """A folder with a folder per class, or a table of files and labels."""
     file: Name | None = None
-    """The table's column of file names, which start at the table's folder."""
+    """The table's column of file names, which are sought in the table's folder and below it."""
     label: Name = "label"
     """The table's column of classes."""
     group: Name | None = None
-    """The table's column whose equal values stay on one side of every split."""
+    """The table's column whose equal values stay on one side of every split. By default, DICOM
+    files go by their patient."""
+    keep: Several[Name] = []
+    """The table's columns that the model sees beside each image. They need a `backbone`."""
+    categorical: Several[Name] = []
+    """Those among them that are categories, even though their values look like numbers."""
+    ignore: Several[Name] = []
+    """The table's columns to leave out of the results, and of the search for pitfalls."""
+
+    @model_validator(mode="after")
+    def _can_keep_columns(self) -> Self:
+        if self.keep and not self.backbone:
+            raise InputError("columns to `keep` beside an image need a `backbone`.")
+        return self
 
     def location(self, data_dir: Path) -> Path:
         return self.path
@@ -269,7 +297,7 @@ class ImageNet(Pictures):
     """The folder of the download; by default `imagenet` in `data_dir`."""
     size: Side | None = 256
     """The side in pixels that images get, before the network's own preprocessing."""
-    crop: bool = True
+    crop: bool | None = True
     """Cut out the central square, rather than stretch the image to one."""
 
     def location(self, data_dir: Path) -> Path:

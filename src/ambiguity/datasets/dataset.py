@@ -30,6 +30,7 @@ UNFAMILIAR = "(unfamiliar)"
 # The columns that are no metadata. Most have an array in each cell.
 ARRAYS = ["input", PROBABILITIES, RIVALS, CONFIDENCE, VOTES, CHOICES, TEXTS, UNFAMILIAR]
 SITE = "(site)"  # a column of `rows`, where the search for pitfalls found a few recurring groups
+IMAGE_VECTOR = "(image)"  # begins the names of those features
 SKIPPED = -1  # a rater's choice for an item that they did not rate
 BATCH_BYTES = 32 << 20
 
@@ -46,7 +47,7 @@ class Layout:
     left_out: list[int] = field(default_factory=list)  # the places of columns that an array loses
     # Features that hold the number of words of a free text, which is itself kept beside the inputs.
     texts: list[str] = field(default_factory=list)
-    embedded: int = 0  # the last so many features are a sentence encoder's vector of those texts
+    embedded: int = 0  # the last so many features are the vector of those texts, or of an image
     # Features that come from a date: its column, one of `dates.PARTS`, and any origin's column.
     dates: dict[str, list[str]] = field(default_factory=dict)
     # By such a column: how its dates are spelt, as in %d/%m/%Y, and the years that they span.
@@ -71,6 +72,8 @@ class Layout:
     span: list[float] | None = field(default=None, compare=False)
     # Of 16-bit image files: the values that became black and white.
     window: list[int] | None = field(default=None, compare=False)
+    # Of listed images: the fields of the layout of the columns that a model sees beside them.
+    beside: dict[str, Any] | None = field(default=None, compare=False)
 
     @classmethod
     def without_features(cls) -> "Layout":
@@ -84,6 +87,16 @@ class Layout:
     @property
     def is_image(self) -> bool:
         return len(self.shape) == 3
+
+    @property
+    def has_image_vector(self) -> bool:
+        """Whether it is of some columns, and then of the vector of an image."""
+        return self.embedded > 0 and self.names[-1].startswith(IMAGE_VECTOR)
+
+    @property
+    def text_vector_width(self) -> int:
+        """The stack keeps a text's vector apart from the columns, but not an image's."""
+        return 0 if self.has_image_vector else self.embedded
 
     @property
     def derived(self) -> list[str]:

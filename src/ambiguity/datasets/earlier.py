@@ -82,7 +82,8 @@ def after(earlier: Dataset, source: Source) -> Source:
     """The earlier rows that have a label, all to train on, and then the source's."""
     rows = np.flatnonzero(earlier.rows["label"].notna())
     old = earlier.rows.iloc[rows]
-    old = old.filter(["label", "group", SITE]).assign(id=EARLIER + old["id"], split="train")
+    kept = map(metadata_name, (earlier.layout.beside or {}).get("features", []))
+    old = old.filter(["label", "group", SITE, *kept]).assign(id=EARLIER + old["id"], split="train")
     provenance: Provenance = source.facts["splits"]
     texts = None if source.texts is None else pd.concat([earlier.texts.iloc[rows], source.texts])
     unused = source.unused

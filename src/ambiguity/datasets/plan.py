@@ -119,7 +119,7 @@ def add_dataset(
     plan.add("prepare", key, spec, inputs, megabytes=megabytes, imports=imports)
     plan.megabytes[data.name] = megabytes
     if data.backbone:
-        _add_embedding(plan, data, data.backbone, settlings["embed"])
+        _add_embedding(plan, data, data.backbone, settlings["embed"], earlier)
         if isinstance(data, Pictures):
             plan.megabytes[data.name] = len(files) * EMBEDDING_MEGABYTES
     plan.add_rows("datasets", last, key)
@@ -128,9 +128,19 @@ def add_dataset(
         plan.add_rows("pitfalls", last, key)
 
 
-def _add_embedding(plan: Plan, data: Data, backbone: Backbone, settling: SettleSpec) -> None:
+def _add_embedding(
+    plan: Plan, data: Data, backbone: Backbone, settling: SettleSpec, earlier: str | None
+) -> None:
     weights = add_weights(plan, backbone, reads_text=data.embeds_text)
-    embedding = Embedding(backbone.name, weights, as_published=True)
-    spec = EmbedSpec(embedding, settling, data.embeds_text)
+    embedding = Embedding(
+        backbone.name, weights, as_published=True, mean=backbone.mean, std=backbone.std
+    )
+    if isinstance(data, Pictures):
+        is_sized = data.size is not None
+        embedding = replace(
+            embedding, as_published=not is_sized, size=data.size, precision=data.precision
+        )
+    cache = paths.VECTORS.format(key=paths.slug(data.name))
+    spec = EmbedSpec(embedding, settling, data.embeds_text, cache, earlier)
     inputs = {"dataset": plan.prepared(data.name), "weights": weights}
     plan.add("embed", paths.slug(data.name), spec, inputs, megabytes=plan.megabytes[data.name])

@@ -32,8 +32,7 @@ def prepare(
     """
     settings = spec.entry | {"seed": spec.settling.seed, "backbone": spec.backbone}
     if weights:
-        _, about = storage.read_tensors(weights)
-        settings["size"] = about["side"]
+        settings["published"] = storage.read_tensors(weights)[1]["published"]
     reader = reader_of(spec.kind)
     like = Path(place(spec.earlier)) if spec.earlier else like
     earlier = Dataset(like) if like else None
@@ -155,6 +154,7 @@ def _counts(data: Dataset) -> pd.DataFrame:
         "groups": data.rows["group"].nunique(),
         "shape": " × ".join(map(str, shape)),
         "backbone": data.settings["backbone"],
+        "preprocessing": data.settings.get("embedding", {}).get("preprocessing", ""),  # by that
         "stand_in": data.facts.get("stand_in", ""),  # how it differs from the published set
     }
     return counts.assign(**about).astype({"backbone": "str"})[[*about, "label", *SHARES]]

@@ -3,6 +3,11 @@
 from dataclasses import dataclass
 from typing import Any
 
+# For images. docs/benchmarks.md compares them.
+BACKBONE = "vit_small_patch14_dinov2.lvd142m"
+QUICK_BACKBONE = "resnet18.a1_in1k"
+OTHER_BACKBONE = "convnext_tiny.fb_in22k"
+
 
 @dataclass(frozen=True)
 class FetchSpec:
@@ -58,6 +63,9 @@ class Embedding:
     weights: str  # its file within the results
     as_published: bool = False  # whether images are cropped and sized as the backbone's card says
     precision: str = "float32"
+    size: int | None = None  # that the user gave the images, which are then seen whole
+    mean: list[float] | None = None  # with `std`, in place of the card's
+    std: list[float] | None = None
 
 
 @dataclass(frozen=True)
@@ -65,3 +73,5 @@ class EmbedSpec:
     embedding: Embedding
     settling: SettleSpec
     reads_text: bool
+    cache: str  # the file within the results that keeps the images' vectors
+    earlier: str | None  # the place of a data set that it builds on

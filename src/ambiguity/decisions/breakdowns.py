@@ -10,9 +10,10 @@ from ambiguity.core.predictions import Outcomes
 from ambiguity.datasets.breakdown import as_subgroups, by_columns
 from ambiguity.datasets.dataset import Dataset, in_natural_order
 from ambiguity.datasets.splits import Provenance
-from ambiguity.methods.intervals import Estimate, auroc, proportion
+from ambiguity.methods.intervals import Estimate, auroc, proportion, sensitivity_at
 from ambiguity.methods.referral.cases import Risk
 
+SPECIFICITIES = (90, 95)  # per cent, at which the table `classes` gives the sensitivity
 MOST_VALUES = 1000  # of one column in `subgroups`: the commonest
 
 
@@ -108,6 +109,10 @@ def class_table(outcomes: Outcomes, decider: Decider) -> pd.DataFrame:
             "auroc": auroc(probabilities[name].to_numpy(), is_positive, groups),
             "missed": share(accepted & ~is_predicted, is_positive),
         }
+        for percent in SPECIFICITIES:
+            measures[f"sensitivity_at_{percent}"] = sensitivity_at(
+                percent / 100, probabilities[name].to_numpy(), is_positive, groups
+            )
         row = {
             "label": name,
             "size": int(is_positive.sum()),

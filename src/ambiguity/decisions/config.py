@@ -56,11 +56,14 @@ class Uncertainty(Study):
     class_fractions: Several[Share] = []
     """Shares of `rare_class` to train on. They are not crossed with `train_fractions`."""
     seeds: Some[Seed] = [0]
-    """They vary training and sampling, never the splits."""
+    """They vary training and sampling."""
+    vary_split: bool = False
+    """Each seed also splits the rows anew, but for those whose split is given or follows time."""
     folds: Annotated[int, Field(ge=2, le=1000)] | None = None
     """Cross-fit by group, so that every sample has a prediction."""
     epochs: Count | None = None
-    """An upper bound, as training stops early. By default 12, or up to 300 to make 1,000 steps."""
+    """An upper bound, as training stops early. By default 12, or up to 300 to make 1,000 steps.
+    Fine-tuning takes 10."""
     train: Optimiser = Optimiser()
     """The optimiser's settings, for a network."""
     members: Annotated[int, Field(ge=2, le=1000)] = 5
@@ -177,11 +180,12 @@ class Uncertainty(Study):
             if not model.is_trained_here and (retrains or self.method != ["dropout"]):
                 raise InputError(
                     f"{model.name} comes trained, so it takes no fractions, no folds, and only the "
-                    "method `dropout`. To train on a pretrained network, make it a `backbone`."
+                    "method `dropout`. To train on a pretrained network, make it a `backbone`, or "
+                    "give it `finetune: true`."
                 )
             if not model.is_network and model.name == "given" and retrains:
                 raise InputError("`given` trains nothing, so it takes no fractions and no folds.")
-            if model.factory and "bayes-by-backprop" in self.method:
+            if (model.factory or model.finetune) and "bayes-by-backprop" in self.method:
                 raise InputError("`bayes-by-backprop` needs a built-in architecture.")
         return self
 

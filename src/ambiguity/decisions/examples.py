@@ -25,6 +25,7 @@ Colours = Mapping[str, str]  # by class
 KINDS = ("sure and right", "unsure", "sure and wrong")
 CONTRASTS = ("spread but apart", "narrow but overlapping")
 REASONS = {"ambiguous": "Most ambiguous", "disagrees": "Likeliest label errors"}
+FAINT_FALL = 0.5  # in log odds; a map that stays below this is drawn paler
 GALLERY_COLUMNS = 12
 ID_LETTERS = 14  # the last of an id, which tell files apart
 MOST_BINS = 100
@@ -103,6 +104,38 @@ def gallery(section: Section, name: str, examples: pd.DataFrame) -> None:
         figure,
         "The samples that the model finds most ambiguous, and those where it most firmly disagrees "
         "with the label. Each has its label → the prediction, and its id.",
+    )
+
+
+def explanations(section: Section, name: str, pictures: pd.DataFrame) -> None:
+    """A row for each image of the table `pictures`: itself, its map, and its neighbours."""
+    if pictures.empty:
+        return
+    figure, axes = panels(len(pictures), 1 + pictures["ids"].map(len).max(), size=(1.5, 1.85))
+    for each in axes.flat:
+        each.set(xticks=[], yticks=[], frame_on=False)
+    for (own, mapped, *others), row in zip(axes, pictures.itertuples(), strict=True):
+        images = [Image.open(BytesIO(each)) for each in row.images]
+        shown = zip([own, *others], images, row.labels, row.ids, strict=False)
+        for each, image, label, name_of_file in shown:
+            each.imshow(image)
+            each.set_title(f"{'label' if each is own else 'near:'} {short(label, most=14)}", size=8)
+            each.set_xlabel(name_of_file[-2 * ID_LETTERS :], size=6)
+        own.set_ylabel(REASONS[row.kind], size=7)
+        falls = np.stack(row.falls)
+        reach = max(np.abs(falls).max(), FAINT_FALL)
+        grey = mapped.imshow(images[0].convert("L"), cmap="gray", vmin=0, vmax=255)
+        look: dict[str, Any] = {"cmap": "RdBu_r", "alpha": 0.6, "interpolation": "bicubic"}
+        mapped.imshow(falls, extent=grey.get_extent(), vmin=-reach, vmax=reach, **look)
+        mapped.set_title(f"answer {short(row.predicted, most=14)}", size=8)
+        mapped.set_xlabel(f"log odds ±{reach:.1f}", size=6)
+    _add(
+        section,
+        f"{name} explanations",
+        figure,
+        "Each row has an image, a map for the model's answer, and the nearest training images of "
+        "other cases with their labels. Covering a red part speaks against the answer, and a blue "
+        "part for it. A map is coarse, and shows what the final model goes by, which is no cause.",
     )
 
 

@@ -1,26 +1,32 @@
 """The jobs of the uncertainty study: each run has its own to train, sample and score."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from ambiguity.checks import InputError
 from ambiguity.core.specs import RuleSpec
 from ambiguity.datasets.plan import add_weights
 from ambiguity.decisions.config import Run, Uncertainty, all_runs, main_runs, runs
 from ambiguity.decisions.specs import (
     CompareSpec,
     ExternalSpec,
+    PicturesSpec,
     ReviewSpec,
     ScoreSpec,
     ShownStudy,
 )
 from ambiguity.methods.scoring.scores import bins_warning
+from ambiguity.models.config import Model
 from ambiguity.models.kinds import KINDS
-from ambiguity.models.specs import Fold, ModelSpec, RecipeSpec, SampleSpec, TrainSpec
+from ambiguity.models.specs import Fold, RecipeSpec, SampleSpec, TrainSpec
 from ambiguity.workflow import paths
 from ambiguity.workflow.digests import code_digest
 from ambiguity.workflow.plan import Inputs, Plan
 
 TABLES = ("predictions", "uncertainty", "rankings")
+FINETUNING_EPOCHS = 10
+EXPLAINED_KINDS = ("images", "ham10000")
 MOST_COMPARED = 20  # runs on one data set
 TABLES_OF_A_RULE = ("operating_points", "subgroups", "classes")
 
@@ -40,10 +46,11 @@ def add_uncertainty(plan: Plan, studies: list[Uncertainty], folder: Path) -> Non
             reviewed.add(main.variant.dataset)
             plan.add_rows("review", "review", main.key)
             _give_figures_to_pitfalls(plan, main)
+            _add_pictures(plan, main)
     for dataset in sorted(reviewed):
         _add_comparison(plan, studies, dataset)
     if shown:
-        tables = [*TABLES, *TABLES_OF_A_RULE, "review", "examples"]
+        tables = [*TABLES, *TABLES_OF_A_RULE, "review", "examples", "pictures"]
         plan.add_section("uncertainty", "decisions.section", tables, shown, about=sorted(reviewed))
         plan.sections["uncertainty"] += plan.table_files(["importance", "comparisons"])
 
@@ -76,11 +83,7 @@ def _add_run(plan: Plan, run: Run, folder: Path, *, is_main: bool) -> None:
     own = run.variant.dataset
     model = run.variant.model
     training = _train_spec(plan, run, folder)
-    weights = (
-        None
-        if model.is_trained_here
-        else add_weights(plan, model, is_pretrained=model.is_pretrained)
-    )
+    weights = weights_of(plan, model, own)
     tests_new_sites = is_main and model.is_trained_here and not run.kind.reads_given
     add_training(plan, run.key, replace(training, tests_new_sites=tests_new_sites), own, weights)
 
@@ -89,7 +92,7 @@ def _add_run(plan: Plan, run: Run, folder: Path, *, is_main: bool) -> None:
     folds = study.folds or 0
     for fold in range(folds):
         key = f"{run.key}/fold{fold}"
-        add_training(plan, key, replace(training, fold=Fold(folds, fold)), own)
+        add_training(plan, key, replace(training, fold=Fold(folds, fold)), own, weights)
         fold_samples.append(_add_sampling(plan, run, key, model=key, dataset=own, splits=["test"]))
     _add_scoring(plan, run, own_samples, fold_samples)
     for other in run.test_sets[1:]:
@@ -135,14 +138,9 @@ def _add_scoring(plan: Plan, run: Run, samples: list[str], folds: list[str]) -> 
         study.recalibrate,
     )
     spec = ScoreSpec(run.keys(own), run.bins, rule if run.is_full else None, study.by)
-    weights = (
-        plan.jobs["embed"][paths.slug(own)].inputs["weights"]
-        if plan.datasets[own].has_backbone
-        else []
-    )
     inputs: Inputs = {
         "model": paths.MODEL.format(key=run.key),
-        "backbone": weights,
+        "backbone": _backbone_of(plan, own),
         "dataset": plan.dataset(own),
         "samples": samples,
         "folds": folds,
@@ -181,6 +179,31 @@ def _add_review(plan: Plan, run: Run) -> None:
     plan.add_rows("examples", "review", run.key, public=False)
 
 
+def _add_pictures(plan: Plan, run: Run) -> None:
+    own = run.variant.dataset
+    if plan.datasets[own].kind not in EXPLAINED_KINDS or run.kind.reads_given:
+        return
+    inputs: Inputs = {
+        "model": paths.MODEL.format(key=run.key),
+        "backbone": _backbone_of(plan, own),
+        "dataset": plan.prepared(own),
+        "inputs": plan.dataset(own),
+        "samples": samples_of(plan, run, own),
+    }
+    imports = [run.kind.passing_module]
+    megabytes = plan.megabytes[own]
+    plan.add(
+        "explain", run.key, PicturesSpec(run.key), inputs, megabytes=megabytes, imports=imports
+    )
+    plan.add_rows("pictures", "explain", run.key, public=False)
+
+
+def _backbone_of(plan: Plan, dataset: str) -> str | Sequence[str]:
+    if not plan.datasets[dataset].has_backbone:
+        return []
+    return plan.jobs["embed"][paths.slug(dataset)].inputs["weights"]
+
+
 def _add_comparison(plan: Plan, studies: list[Uncertainty], dataset: str) -> None:
     """Of its runs on all training data. Those that stand for a study come first."""
     listed = main_runs(studies) + all_runs(studies)
@@ -201,18 +224,10 @@ def _train_spec(plan: Plan, run: Run, folder: Path) -> TrainSpec:
     """Only what bears on the model, so that no other change fits it again."""
     study = run.study
     model = run.variant.model
-    spec = TrainSpec(
-        model=ModelSpec(
-            model.name, model.factory, model.args, model.scaling, model.classes, model.probabilities
-        ),
-        method=run.variant.method,
-        split_seed=plan.seed,
-        dropout=run.dropout or 0,
-        as_published=model.is_pretrained,
-    )
-    if model.factory:
-        module = model.factory.partition(":")[0]
-        spec = replace(spec, factory_code=code_digest(module, root=folder))
+    spec = model_spec(plan, model, folder)
+    spec = replace(spec, method=run.variant.method, dropout=run.dropout or 0)
+    if study.vary_split and run.seed:
+        spec = replace(spec, split_seed=plan.seed + run.seed, resplits=True)
     if not model.is_trained_here:
         return spec
     thinned = study.rare_class if run.class_fraction < 1 else None
@@ -229,14 +244,47 @@ def _train_spec(plan: Plan, run: Run, folder: Path) -> TrainSpec:
 
 def _recipe(plan: Plan, run: Run) -> RecipeSpec:
     study = run.study
-    recipe = study.train.recipe(study.epochs)
-    if recipe.augment is None:
-        data = plan.datasets[run.variant.dataset]
-        is_flipped = data.kind == "cifar10" and not data.has_backbone
-        recipe = replace(recipe, augment=["flip"] if is_flipped else [])
+    recipe = recipe_for(
+        plan, run.variant.model, run.variant.dataset, study.train.recipe(study.epochs)
+    )
     if run.variant.method == "bayes-by-backprop":
         recipe = replace(recipe, kl_weight=study.kl_weight, prior_std=study.prior_std)
     return recipe
+
+
+def model_spec(plan: Plan, model: Model, folder: Path) -> TrainSpec:
+    """What the model's own entry settles."""
+    spec = TrainSpec(
+        model=model.as_spec(),
+        method="dropout",
+        split_seed=plan.seed,
+        as_published=model.is_pretrained and not model.finetune,
+    )
+    if not model.factory:
+        return spec
+    return replace(spec, factory_code=code_digest(model.factory.partition(":")[0], root=folder))
+
+
+def recipe_for(plan: Plan, model: Model, dataset: str, asked: RecipeSpec) -> RecipeSpec:
+    """With the defaults that follow the model and the data."""
+    data = plan.datasets[dataset]
+    augment = ["flip"] if data.kind == "cifar10" and not data.has_backbone else []
+    if model.finetune:
+        augment = ["flip", "shift"]
+        asked = replace(asked, epochs=asked.epochs or FINETUNING_EPOCHS)
+    return replace(asked, augment=augment) if asked.augment is None else asked
+
+
+def weights_of(plan: Plan, model: Model, dataset: str) -> str | None:
+    """The file with the weights that a model comes with, or starts from."""
+    if model.finetune and plan.datasets[dataset].has_backbone:
+        raise InputError(
+            f"`finetune` needs the images of {dataset} themselves. Give that data set a `size`, "
+            "and no `backbone`."
+        )
+    if model.is_pretrained or model.weights:
+        return add_weights(plan, model, is_pretrained=model.is_pretrained)
+    return None
 
 
 def add_training(

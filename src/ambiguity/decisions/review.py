@@ -50,7 +50,7 @@ def choose_samples(
     listed = review_list(table, spec.count, data.nature, _unanimous(data))
     stored = Decider.load(decider)
     explanations = stored.explainer and Explanations.of(
-        stored, inputs, _probabilities(samples, table.index)
+        stored, inputs, mean_probabilities(samples).loc[table.index]
     )
     importances = (
         explanations.importance()
@@ -75,11 +75,11 @@ def choose_samples(
     storage.write_table(examples, chosen)
 
 
-def _probabilities(samples: list[Path], rows: pd.Index) -> pd.DataFrame:
+def mean_probabilities(samples: list[Path]) -> pd.DataFrame:
     """The folds' samples come last, and so replace those of the run's own model."""
     batches = (batch for file in samples for batch in read_samples(file))
     means = pd.concat(pd.DataFrame(batch.mean, indices) for indices, batch in batches)
-    return means[~means.index.duplicated(keep="last")].loc[rows]
+    return means[~means.index.duplicated(keep="last")]
 
 
 def _unanimous(data: Dataset) -> pd.Series | None:
@@ -98,7 +98,7 @@ def _details(data: Dataset, samples: list[Path], wanted: pd.Index) -> pd.DataFra
     for file in samples:  # the folds' come last, and so replace those of the run's own model
         for rows, batch in read_samples(file):
             for index in np.flatnonzero(np.isin(rows, wanted)):
-                image = _png(data.inputs(rows[[index]])[0]) if data.layout.is_image else None
+                image = as_png(data.inputs(rows[[index]])[0]) if data.layout.is_image else None
                 details[rows[index]] = {
                     "classes": [classes[each] for each in batch.leading[index]],
                     "passes": batch.passes[index].tolist(),
@@ -113,7 +113,7 @@ def _in_words(data: Dataset, classes: Iterable[str]) -> list[str]:
     return [words.get(name, name) for name in classes]
 
 
-def _png(pixels: np.ndarray) -> bytes:
+def as_png(pixels: np.ndarray) -> bytes:
     """An input (C, H, W) as a picture, stretched to full contrast unless it is 8-bit RGB."""
     is_rgb = len(pixels) == RGB_CHANNELS
     if not is_rgb:

@@ -32,6 +32,7 @@ from ambiguity.methods.scoring.scores import default_bins
 from ambiguity.methods.shift.batches import Difference, Shift, ShiftVerdict
 from ambiguity.models.samples import passes_in, read_samples
 from ambiguity.models.trained import StoredInputs, Trained
+from ambiguity.models.validation import as_split_for
 from ambiguity.workflow import paths
 
 MOST_CLASSES = 20  # whose probabilities the table `predictions` has
@@ -56,8 +57,8 @@ def score(
 
     `pitfalls` are those that were `found` in the data set, with this model's figures for its sites.
     """
-    data = Dataset(dataset)
     trained = Trained.load(model)
+    data = as_split_for(Dataset(dataset), trained.spec)
     passes = max(map(passes_in, samples + folds))
     sampling = Sampling(passes, spec.bins or default_bins(passes), spec.keys.seed)
     batches = chain.from_iterable(map(read_samples, samples + folds))

@@ -37,6 +37,8 @@ def write(section: Section, tables: Tables, settings: list[ShownStudy]) -> None:
         distributions.difficulty(section, with_bc)
     for study, main in zip(settings, mains, strict=True):
         _study(section, tables, study, main)
+        if "pictures" in tables:
+            examples.explanations(section, main["name"].iloc[0], _of(tables["pictures"], study.run))
 
 
 def _study(section: Section, tables: Tables, study: ShownStudy, main: pd.DataFrame) -> None:

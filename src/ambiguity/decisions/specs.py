@@ -25,6 +25,11 @@ class ReviewSpec:
 
 
 @dataclass(frozen=True)
+class PicturesSpec:
+    run: str
+
+
+@dataclass(frozen=True)
 class CompareSpec:
     dataset: str
     runs: list[str]  # in the order of their files

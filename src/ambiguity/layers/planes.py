@@ -16,7 +16,7 @@ from ambiguity.workflow.runner import place
 
 def place_points(spec: LayersSpec, model: Path, dataset: Path, out: Path) -> None:
     device = resolve(place("device"))
-    layers = Activations(model, Dataset(dataset), spec.points, device)
+    layers = Activations(model, Dataset(dataset), spec, device)
     samples = layers.rows[["id", "label"]].assign(**asdict(spec.keys))
     tables: list[pd.DataFrame] = []
     for layer, points in enumerate(layers):

@@ -90,7 +90,8 @@ def depth_figure(section: Section, layers: pd.DataFrame) -> None:
 
 
 def table(section: Section, layers: pd.DataFrame) -> None:
-    grouped = layers.groupby(["network", "layer", "width", "points"], sort=False)
+    keys = layers.filter(["network", "layer", "module", "width", "points"])
+    grouped = layers.groupby(list(keys), sort=False)
     columns = {"GDV": grouped["gdv"].mean()}
     if layers["seed"].nunique() > 1:
         columns["std over seeds"] = grouped["gdv"].std()

@@ -20,7 +20,7 @@ def measure(spec: LayersSpec, model: Path, dataset: Path, out: Path) -> None:
     """A class with under two test samples is left out. Without two others, there is no GDV."""
     data = Dataset(dataset)
     device = resolve(place("device"))
-    layers = Activations(model, data, spec.points, device)
+    layers = Activations(model, data, spec, device)
     kept = layers.rows["label"].duplicated(keep=False).to_numpy()
     labels = layers.rows["label"].to_numpy()[kept]
     shuffled = np.random.default_rng(spec.keys.seed).permutation(labels)
@@ -33,6 +33,7 @@ def measure(spec: LayersSpec, model: Path, dataset: Path, out: Path) -> None:
         {
             **asdict(spec.keys),
             "layer": layer,
+            "module": layers.modules[layer],
             "width": points.shape[1],
             "gdv": separation(points, labels),
             "gdv_shuffled": separation(points, shuffled),

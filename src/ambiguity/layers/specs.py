@@ -16,3 +16,4 @@ class NetworkKeys:
 class LayersSpec:
     keys: NetworkKeys
     points: int
+    modules: list[str]  # whose outputs are measured; by default those that suit the network

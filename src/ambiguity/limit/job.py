@@ -51,7 +51,7 @@ def estimate(
             rows["label"],
             groups=_groups(rows) if rows["group"].notna().any() else None,
             texts=as_columns(data.texts.loc[rows.index]),
-            embedded=data.layout.embedded,
+            embedded=data.layout.text_vector_width,
             opinion=data.layout.opinion_columns,
             fitted=_cross_fitted(model, held_out, data, rows.index) if model and held_out else None,
             classifiers=spec.classifiers,

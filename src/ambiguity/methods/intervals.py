@@ -121,6 +121,37 @@ def auroc(
     return bounded_estimate(value, influence, groups, units=units, most_size=most_size)
 
 
+def sensitivity_at(
+    specificity: float,
+    scores: np.ndarray,
+    is_positive: np.ndarray,
+    groups: np.ndarray | None = None,
+) -> Estimate:
+    """The share of the positive cases above the lowest threshold that has this specificity.
+
+    The threshold is itself an estimate. So the interval joins that of the share with the shares
+    at the ends of the specificity's interval, by Newcombe's (1998) square-and-add method.
+    """
+    positives, negatives = scores[is_positive], scores[~is_positive]
+    if not len(positives) or not len(negatives):
+        return UNKNOWN
+
+    def is_found(at: float) -> np.ndarray:
+        return positives > np.quantile(negatives, at, method="inverted_cdf")
+
+    value, low, high = proportion(
+        is_found(specificity), None if groups is None else groups[is_positive]
+    )
+    is_cleared = negatives <= np.quantile(negatives, specificity, method="inverted_cdf")
+    size = effective_sample_size(
+        is_cleared.astype(float), None if groups is None else groups[~is_positive]
+    )
+    _, lenient, strict = _clopper_pearson(specificity, size)
+    below = np.hypot(value - low, value - is_found(strict).mean())
+    above = np.hypot(high - value, is_found(lenient).mean() - value)
+    return Estimate(value, float(max(0, value - below)), float(min(1, value + above)))
+
+
 def mean_with_margin(
     values: np.ndarray, groups: np.ndarray | None, classes: np.ndarray | None = None
 ) -> tuple[float, float]:

@@ -6,7 +6,7 @@ from pydantic import Field, JsonValue, model_validator
 
 from ambiguity.checks import InputError, no_such
 from ambiguity.datasets.config import Backbone
-from ambiguity.models.specs import RecipeSpec
+from ambiguity.models.specs import ModelSpec, RecipeSpec
 from ambiguity.workflow.entries import Count, Name, Settings, Several
 
 ARCHITECTURES = ("mlp", "mnist-cnn", "cifar-cnn")
@@ -26,7 +26,10 @@ class Model(Backbone):
     args: dict[str, JsonValue] = {}
     """Keyword arguments of the factory. `mlp` takes `hidden`, its layers' widths."""
     scaling: Literal["standard", "range", "unit", "none"] | None = None
-    """How inputs are scaled: `standard` for a network trained here, else `unit`."""
+    """How inputs are scaled: `standard` for a network trained here, else `unit`. Your own network
+    with `weights` needs this for images, or else `mean` and `std`."""
+    finetune: bool = False
+    """Train a pretrained network on these images, below a new head with dropout."""
     classes: Several[Name] | None = None
     """The classes in the order of the logits, where that is not the sorted order."""
     probabilities: Name | None = None
@@ -48,17 +51,25 @@ class Model(Backbone):
 
     @property
     def is_trained_here(self) -> bool:
-        return not (self.is_pretrained or self.weights)
+        return self.finetune or not (self.is_pretrained or self.weights)
+
+    def as_spec(self) -> ModelSpec:
+        return ModelSpec(**{key: getattr(self, key) for key in ModelSpec.__annotations__})
 
     @model_validator(mode="after")
     def _is_known(self) -> Self:
-        if self.is_pretrained and not (self.weights or "." in self.name or self.name == INCEPTION):
+        is_named_in_full = "." in self.name or "/" in self.name or self.name == INCEPTION
+        if self.is_pretrained and not (self.weights or is_named_in_full):
             raise InputError(
                 f"{no_such('model', self.name, [*ARCHITECTURES, *NO_NETWORKS, INCEPTION])} "
                 "A network of timm's needs its tag, as in resnet50.a1_in1k."
             )
         if not self.is_network and (self.weights or self.args or self.scaling or self.classes):
             raise InputError(f"`{self.name}` takes no `weights`, `args`, `scaling` or `classes`.")
+        if self.finetune and (self.scaling or not self.is_pretrained):
+            raise InputError("`finetune` needs the name of a pretrained network, and no `scaling`.")
+        if self.mean and (self.scaling or not self.is_network):
+            raise InputError("`mean` and `std` are for a network, in place of its `scaling`.")
         if self.probabilities and self.name != "given":
             raise InputError("only the model `given` takes `probabilities`.")
         return self
@@ -68,13 +79,13 @@ class Optimiser(Settings):
     """AdamW with a one-cycle schedule. What is left out follows the size of the train set."""
 
     learning_rate: Annotated[float, Field(gt=0)] = 3e-3
-    """The schedule's peak."""
+    """The schedule's peak. Pretrained layers get a thirtieth of it, or with batch norm a tenth."""
     batch_size: Count | None = None
     """By default 32 under 4,000 rows, 128 under 200,000, and 1,024 from there on."""
     weight_decay: Annotated[float, Field(ge=0)] = 0.01
     """As in AdamW. Bayes by Backprop has its prior instead."""
     augment: Several[Literal["flip", "shift"]] | None = None
-    """For images. By default CIFAR-10 is flipped, and nothing else is augmented."""
+    """For images. By default fine-tuning has both, CIFAR-10 is flipped, and all else has none."""
     patience: Count | None = None
     """Stop after this many epochs without a lower validation loss. By default a third of `epochs`,
     and at least 5."""

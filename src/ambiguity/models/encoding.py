@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from ambiguity.checks import InputError
 from ambiguity.datasets.conversion import WHITE
 from ambiguity.datasets.dataset import Dataset, Layout
 from ambiguity.methods.encoding import Encoding, fit_standard_encoding
@@ -20,13 +21,31 @@ class Encoder:
     `standard` standardises each feature, or each channel of an image. A missing number is imputed
     by the mean, with an indicator if training had such rows, and categories are one-hot encoded.
     `range` maps the lowest and highest of all training values to 0 and 1, `unit` only divides
-    8-bit values by 255, and `none` does nothing.
+    8-bit values by 255, and `none` does nothing. `given` follows `unit` with a mean and a standard
+    deviation that the user gave.
     """
 
     def __init__(self, layout: Layout, scaling: str = "standard") -> None:
         self.layout = layout
         self.scaling = scaling
         self.state: dict[str, np.ndarray] = {}  # stored as tensors, by these names
+
+    @classmethod
+    def with_statistics(cls, layout: Layout, mean: list[float], std: list[float]) -> "Encoder":
+        """With a number for each channel or feature, or one for all."""
+        if len(mean) not in (1, layout.shape[0]):
+            raise InputError(
+                f"`mean` has {len(mean)} numbers, and the inputs have the shape "
+                f"{tuple(layout.shape)}. For greyscale files and a network of RGB, give the data "
+                "set `colour: true`."
+            )
+        encoder = cls(layout, "given")
+        shape = [-1] + [1] * (len(layout.shape) - 1)
+        statistics = {"mean": mean, "spread": std}
+        encoder.state = {
+            key: np.array(own, np.float32).reshape(shape) for key, own in statistics.items()
+        }
+        return encoder
 
     def fit(self, inputs: Iterable[np.ndarray]) -> "Encoder":
         """Fit on blocks of inputs."""
@@ -46,9 +65,12 @@ class Encoder:
         if self.scaling == "range":
             lowest, width = self.state["range"]
             return (inputs.astype(np.float32) - lowest) / width
-        if self.scaling == "unit" and self.layout.dtype == "uint8":
-            return inputs.astype(np.float32) / np.float32(WHITE)
-        return inputs.astype(np.float32)
+        inputs = inputs.astype(np.float32)
+        if self.scaling in ("unit", "given") and self.layout.dtype == "uint8":
+            inputs /= np.float32(WHITE)
+        if self.scaling == "given":
+            return (inputs - self.state["mean"]) / self.state["spread"]
+        return inputs
 
     def _standardised(self, inputs: np.ndarray) -> np.ndarray:
         # Stored networks learnt from float32 inputs that were centred on a float32 mean.

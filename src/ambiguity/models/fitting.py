@@ -83,7 +83,8 @@ def fit(spec: TrainSpec, data: Dataset, **options: Any) -> Fitted:
     training = Training(spec, as_trained_on(data, spec), **options)
     fitted = _fit(training)
     if spec.tests_new_sites and (sites := by_site(training.data)):
-        accuracy = _new_site_accuracy(replace(training, data=sites))
+        as_split = replace(spec, resplits=False)
+        accuracy = _new_site_accuracy(replace(training, spec=as_split, data=sites))
         facts = replace(fitted.trained.facts, new_site_accuracy=accuracy)
         return replace(fitted, trained=replace(fitted.trained, facts=facts))
     return fitted

@@ -10,9 +10,10 @@ from torch import nn
 
 from ambiguity import storage
 from ambiguity.checks import InputError, listing
+from ambiguity.datasets.dataset import Layout
 from ambiguity.methods.networks.devices import resolve
 from ambiguity.methods.networks.factory import BUILT_IN, takes_dropout
-from ambiguity.methods.networks.pretrained import Pretrained, imagenet_classes, load_weights
+from ambiguity.methods.networks.pretrained import imagenet_classes, load_weights
 from ambiguity.methods.networks.training import (
     Examples,
     Loss,
@@ -22,10 +23,12 @@ from ambiguity.methods.networks.training import (
     reconstruction_error,
     train_network,
 )
+from ambiguity.methods.networks.transformers_vision import unpacked
 from ambiguity.models.embedding import check_pictures
 from ambiguity.models.encoding import Encoded, Encoder
 from ambiguity.models.fitting import Fitted, Training
 from ambiguity.models.network_storage import as_arrays, as_tensors, new_network, packed
+from ambiguity.models.specs import ModelSpec
 from ambiguity.models.trained import Facts, Trained
 
 SEEDS_APART = 1000  # so that no member of one seed's ensemble has the seed of another's
@@ -35,18 +38,21 @@ REPORT_SECONDS = 5
 
 
 def fit(training: Training) -> Fitted:
-    if training.weights:
-        return Fitted(_pretrained(training, training.weights))
-    return Fitted(_trained(training))
+    weights = as_tensors(storage.read_tensors(training.weights)[0]) if training.weights else None
+    if weights and not training.spec.model.finetune:
+        return Fitted(_pretrained(training, weights))
+    return Fitted(_trained(training, weights))
 
 
-def _trained(training: Training) -> Trained:
-    spec, data = training.spec, training.data
+def _trained(training: Training, weights: State | None) -> Trained:
+    """Fine-tuning starts from the `weights`."""
+    data = training.data
+    spec = replace(training.spec, description=unpacked(weights)[1])
     classes = spec.model.classes or data.classes
     if missing := [name for name in data.classes if name not in classes]:
         raise InputError(f"The model's `classes` lack some of {data.name}: {listing(missing)}.")
     train, validation = training.rows()
-    encoder = Encoder(data.layout, spec.model.scaling or "standard").fit(data.blocks(train))
+    encoder = _encoder(spec.model, data.layout, "standard").fit(data.blocks(train))
     labels = data.labels(classes)
     device = resolve(training.device)
     train_examples = Examples(Encoded.of(data, train, encoder), labels[train], device)
@@ -58,7 +64,9 @@ def _trained(training: Training) -> Trained:
     networks = []
     most_epochs = 0
     for member in range(spec.members):
-        network = new_network(spec, encoder, len(classes), training.folder, spec.seed, member)
+        network = new_network(
+            spec, encoder, len(classes), training.folder, spec.seed, member, weights=weights
+        )
         epochs = fit_resumably(
             network,
             train_examples,
@@ -77,23 +85,36 @@ def _trained(training: Training) -> Trained:
     return Trained(packed(encoder, networks), data.layout, classes, spec, facts, encoder.scaling)
 
 
-def _pretrained(training: Training, file: Path) -> Trained:
+def _encoder(model: ModelSpec, layout: Layout, default: str) -> Encoder:
+    if not model.factory and model.name not in BUILT_IN:  # which normalises its inputs itself
+        check_pictures(layout, model.name)
+        return Encoder(layout, model.scaling or "unit")
+    if model.mean and model.std:
+        return Encoder.with_statistics(layout, model.mean, model.std)
+    return Encoder(layout, model.scaling or default)
+
+
+def _pretrained(training: Training, weights: State) -> Trained:
     spec, data = training.spec, training.data
-    weights = as_tensors(storage.read_tensors(file)[0])
-    encoder = Encoder(data.layout, spec.model.scaling or "unit")
+    is_own = spec.model.factory or spec.model.name in BUILT_IN
+    if is_own and data.layout.is_image and not (spec.model.scaling or spec.model.mean):
+        raise InputError(
+            f"{spec.model.name} comes trained, so say how its images were scaled. For ImageNet's "
+            "way, give the model `mean: [0.485, 0.456, 0.406]` and `std: [0.229, 0.224, 0.225]`. "
+            "For plain pixels from 0 to 1, give `scaling: unit`."
+        )
+    encoder = _encoder(spec.model, data.layout, "unit")
     if encoder.scaling in ("standard", "range"):
         if not len(data.split("train")):
             raise InputError(f"The model's `scaling` needs a train split, which {data.name} lacks.")
         encoder.fit(data.blocks(data.split("train")))
-    if spec.model.factory or spec.model.name in BUILT_IN:
+    if is_own:
         classes = spec.model.classes or data.classes
         network = new_network(spec, encoder, len(classes), training.folder)
         load_weights(network, weights, spec.model.name)
     else:
-        check_pictures(data.layout, spec.model.name)
         classes = spec.model.classes or imagenet_classes()
-        pretrained = Pretrained(spec.model.name, weights, as_published=spec.as_published)
-        network = pretrained.with_dropout(spec.dropout)
+        network = new_network(spec, encoder, len(classes), training.folder, weights=weights)
     arrays = packed(encoder, [network])
     return Trained(arrays, data.layout, classes, spec, _facts(training), encoder.scaling)
 

@@ -18,9 +18,17 @@ from ambiguity.models.trained import Trained
 
 
 def new_network(
-    spec: TrainSpec, encoder: Encoder, classes: int, folder: Path | None, *seed: int
+    spec: TrainSpec,
+    encoder: Encoder,
+    classes: int,
+    folder: Path | None,
+    *seed: int,
+    weights: Mapping[str, Tensor] | None = None,
 ) -> nn.Module:
-    """Return an untrained network for the inputs that a fitted `encoder` gives."""
+    """Return an untrained network for the inputs that a fitted `encoder` gives.
+
+    A pretrained architecture starts from its `weights`.
+    """
     example = np.zeros((1, *encoder.layout.shape), encoder.layout.dtype)
     shape = encoder.transform(example).shape[1:]
     bayesian = spec.method == "bayes-by-backprop"
@@ -33,6 +41,8 @@ def new_network(
             bayesian=bayesian,
             folder=folder,
             as_published=spec.as_published,
+            description=spec.description,
+            weights=weights,
         )
 
 

@@ -12,6 +12,9 @@ class ModelSpec:
     scaling: str | None = None
     classes: list[str] | None = None
     probabilities: str | None = None  # of `given`: one of the data set's patterns
+    mean: list[float] | None = None
+    std: list[float] | None = None
+    finetune: bool = False
 
 
 @dataclass(frozen=True)
@@ -52,6 +55,8 @@ class TrainSpec:
     members: int = 1
     reconstructs: bool = False  # as an autoencoder does
     as_published: bool = False  # a pretrained network crops and scales as its authors did
+    description: str | None = None  # of a fine-tuned network of the hub, once it is trained
+    resplits: bool = False  # the data set is split anew, by `split_seed`
     factory_code: str | None = None  # a hash, so that an edit to the user's module retrains
 
 

@@ -28,7 +28,7 @@ def fit(training: Training) -> Fitted:
         classes=len(data.classes),
         categorical=data.layout.indices(data.layout.categories),
         texts=as_columns(data.texts.iloc[rows]),
-        embedded=data.layout.embedded,
+        embedded=data.layout.text_vector_width,
         opinion={
             data.classes.index(name): column
             for name, column in data.layout.opinion_columns.items()

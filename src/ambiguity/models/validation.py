@@ -9,7 +9,7 @@ from typing import Literal
 import numpy as np
 
 from ambiguity.datasets.dataset import SITE, Dataset
-from ambiguity.datasets.splits import Provenance, fold_splits, group_codes
+from ambiguity.datasets.splits import Provenance, assign_splits, fold_splits, group_codes
 from ambiguity.methods.intervals import proportion
 from ambiguity.models.kinds import KINDS
 from ambiguity.models.specs import TrainSpec
@@ -106,12 +106,25 @@ def validation_scheme(data: Dataset, spec: TrainSpec, *, learns: bool = True) ->
     return replace(scheme, basis="estimate") if provenance.leaks else scheme
 
 
+def as_split_for(data: Dataset, spec: TrainSpec) -> Dataset:
+    """The data set, split anew if the run asks for that. Given and earlier rows stay in place."""
+    provenance = Provenance.of(data.facts)
+    if not spec.resplits or provenance.by_time:
+        return data
+    rows = data.rows.iloc[provenance.earlier_rows :]
+    undone = rows.assign(split=rows["split"].where(rows["split"].isin(provenance.given), "train"))
+    shares = data.settings.get("split")
+    anew = assign_splits(undone, shares if isinstance(shares, dict) else None, spec.split_seed)
+    return data.with_splits(anew.names.combine_first(data.rows["split"]))
+
+
 def as_trained_on(data: Dataset, spec: TrainSpec) -> Dataset:
     """The data set with the splits that one model sees: it learns from `train` and `validation`.
 
     The rows of the final model are divided among the folds, and a fold's model has its own fold as
     `test`.
     """
+    data = as_split_for(data, spec)
     splits = data.rows["split"]
     is_training = splits.isin(validation_scheme(data, spec).training)
     if spec.fold:

@@ -1,6 +1,7 @@
 """Bring a network's weights into the results: from its model hub, or from the user's file."""
 
 from pathlib import Path
+from typing import Any
 
 from safetensors import SafetensorError
 from safetensors.torch import load_file
@@ -8,12 +9,17 @@ from torch import Tensor
 
 from ambiguity import storage
 from ambiguity.checks import InputError
+from ambiguity.datasets.conversion import WHITE
 from ambiguity.datasets.encoders import downloaded
 from ambiguity.datasets.specs import WeightsSpec
-from ambiguity.methods.networks.pretrained import download_weights, image_side
+from ambiguity.methods.networks.finetuning import BACKBONE_KEYS
+from ambiguity.methods.networks.pretrained import card_of, download_weights
 from ambiguity.methods.networks.sentences import read_encoder
-from ambiguity.models.network_storage import as_arrays
+from ambiguity.methods.networks.transformers_vision import packed, unpacked
+from ambiguity.models.network_storage import as_arrays, as_tensors
 from ambiguity.workflow.runner import place
+
+IN_A_DECIDER = "model/0/"  # begins the keys of its first network
 
 
 def fetch_weights(spec: WeightsSpec, out: Path) -> None:
@@ -24,15 +30,28 @@ def fetch_weights(spec: WeightsSpec, out: Path) -> None:
         storage.write_tensors(out, arrays, {"settings": spec})
         return
     weights = _own_weights(place(spec.place)) if spec.place else download_weights(spec.name)
-    side = image_side(spec.name) if spec.is_pretrained else None  # `prepare` loads no PyTorch
-    storage.write_tensors(out, as_arrays(weights), {"settings": spec, "side": side})
+    published = _published(spec.name, weights) if spec.is_pretrained else None
+    storage.write_tensors(out, as_arrays(weights), {"settings": spec, "published": published})
+
+
+def _published(name: str, weights: dict[str, Tensor]) -> dict[str, Any]:
+    """How images are to be decoded for the network, since `prepare` loads no PyTorch."""
+    card = card_of(name, unpacked(weights)[1])
+    border = [round(WHITE * share) for share in card.mean]
+    return {"side": max(card.uncropped), "crop_mode": card.crop_mode, "border": border}
 
 
 def _own_weights(file: str) -> dict[str, Tensor]:
     try:
-        return load_file(file)
+        weights = load_file(file)
     except SafetensorError:
         raise InputError(
             f"{file} is no safetensors file. PyTorch's own files are pickles, which can run "
             "code. Convert it: safetensors.torch.save_model(model, 'w.safetensors')"
         ) from None
+    if not any(key.startswith(IN_A_DECIDER + BACKBONE_KEYS) for key in weights):
+        return weights
+    # It is a fine-tuned run of ours, as `adapt` gives it, and training goes on from there.
+    arrays, about = storage.read_tensors(Path(file))
+    network = as_tensors(storage.under(IN_A_DECIDER.rstrip("/"), arrays))
+    return packed(network, about["model"]["settings"]["description"])

@@ -49,7 +49,8 @@ def confusions(data: Studied) -> Confusions | None:
         shown = at_limit.reindex(index=classes, columns=classes, fill_value=0).to_numpy()
         rows = [[Cell(share) for share in row] for row in shown.tolist()]
         weighted = ", if each class counts the same" if data.is_balanced else ""
-        matrices.append(Matrix(f"Best possible{weighted}", rows))
+        backbone = f" with {data.image_backbone}" if data.image_backbone else ""
+        matrices.append(Matrix(f"Best possible{backbone}{weighted}", rows))
         if data.is_limit_uncertain:
             caption += " With so little data, the best possible is only a rough estimate."
         else:

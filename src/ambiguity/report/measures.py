@@ -4,6 +4,7 @@ import math
 from dataclasses import dataclass
 from typing import Any
 
+from ambiguity.decisions.breakdowns import SPECIFICITIES
 from ambiguity.figures.blocks import NOTHING, Row, TableBlock
 from ambiguity.figures.words import percent, short
 from ambiguity.report.studied import Model, Studied
@@ -42,6 +43,7 @@ def clinical_table(data: Studied, model: Model) -> TableBlock | None:
                 f"{row['size']:,}",
                 *(_with_range(row, name, percent) for name in MEASURES),
                 _with_range(row, "auroc", "{:.3f}".format),
+                *(_with_range(row, f"sensitivity_at_{each}", percent) for each in SPECIFICITIES),
             ]
         )
         for row in shown.to_dict("records")
@@ -51,11 +53,13 @@ def clinical_table(data: Studied, model: Model) -> TableBlock | None:
         "automatically or not, with 95% ranges. Sensitivity, or recall, is the share of the class "
         "that is found, and specificity the share of the others that raise no false alarm. PPV is "
         "how often this answer is right, and NPV how often another one rules the class out "
-        "rightly; both change with how common the class is."
+        "rightly; both change with how common the class is. The last two columns are for another "
+        "cut on the class's probability, set on these same cases to give that specificity."
     )
     if len(shown) < len(model.classes):
         caption += f" These are the {len(shown)} least found of {len(model.classes):,} classes."
     columns = ["Class", f"{data.case.capitalize()}s", *MEASURES.values(), "AUROC for the class"]
+    columns += [f"Sensitivity at {each}% specificity" for each in SPECIFICITIES]
     return TableBlock(caption, columns, rows)
 
 

@@ -7,9 +7,14 @@ from ambiguity.checks import counted
 from ambiguity.core.evaluation import InternalValidation, Performance
 from ambiguity.figures.words import exact_percent, joined, percent, quoted
 from ambiguity.report.aims import allowed_answers, bounds_in_words
-from ambiguity.report.studied import Model, Studied
+from ambiguity.report.studied import Images, Model, Studied
 
 MOST_CLASSES = 6
+CROP_MODES = {
+    "squash": "scaled whole to",
+    "center": "cut to its central square, and scaled to",
+    "border": "padded to a square, and scaled to",
+}
 REFERENCES = {
     "Angelopoulos et al. 2021": "Learn then Test: calibrating predictive algorithms to achieve "
     "risk control. arXiv:2110.01052.",
@@ -85,8 +90,24 @@ def _data(data: Studied) -> list[str]:
     if data.texts:
         vectors = f", and by the sentence encoder {data.backbone}" if data.backbone else ""
         sentences.append(f"Free text was represented by word and character n-grams{vectors}.")
-    elif data.backbone:
-        sentences.append(f"Each image was embedded by the pretrained network {data.backbone}.")
+    return sentences + (_images(data, data.images) if data.images else [])
+
+
+def _images(data: Studied, images: Images) -> list[str]:
+    channels, height, width = images.shape
+    size = (
+        f"{width} × {height} pixels in {'greyscale' if channels == 1 else f'{channels} channels'}"
+    )
+    sentences = [f"Each image had {size}."]
+    if images.crop_mode:
+        sentences = [f"Each image was {CROP_MODES[images.crop_mode]} {size} of 8 bits."]
+    if data.backbone:
+        sentences.append(
+            f"It was embedded by the frozen pretrained network {data.backbone}, which saw "
+            f"{images.preprocessing}."
+        )
+    if images.kept:
+        sentences.append(f"Beside it, the model saw {joined(list(map(quoted, images.kept)))}.")
     return sentences
 
 
@@ -111,6 +132,8 @@ def _model(data: Studied, run: Performance) -> list[str]:
     if run.train_size:
         rate = f" and a dropout rate of {run.dropout:g}" if run.dropout else ""
         training = f"trained on {data.cases(run.train_size)} with AdamW{rate}"
+    if run.finetuning:
+        training = f"which was pretrained, and then {training}, {run.finetuning}"
     return [
         f"The model was the network {run.model}, {training}. Its probabilities were the mean of "
         f"{passes[run.method]}."

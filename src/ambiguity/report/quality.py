@@ -13,11 +13,14 @@ from ambiguity.limit.findings import FoundLimit
 from ambiguity.limit.headroom import Headroom
 from ambiguity.methods.agreement import Agreement
 from ambiguity.report.rivals import verdicts
-from ambiguity.report.studied import Model, Studied
+from ambiguity.report.studied import Images, Model, Studied
 
 ABOUT = 0.02  # an excess over the limit up to which a model is said to be at it
 ROUNDING = 0.0005  # a smaller excess over the limit does not show in a figure with one decimal
 MOST_OTHER_MODELS = 3
+POOR = 0.5  # the share of a class that is found, below which the first screen names it
+MOST_POOR_CLASSES = 5
+MOST_COLUMNS = 12  # that are named
 STANDINGS = {"below": "less often than", "at": "about as often as", "above": "more often than"}
 
 
@@ -55,7 +58,9 @@ def quality(data: Studied) -> Quality | None:
     if limit := data.leading_limit:
         details.append(_of_the_limit(data, limit))
     warnings = data.pitfalls + _warnings(data)
-    return Quality(_headline(data), scales, details, warnings, verdicts(data)[:MOST_OTHER_MODELS])
+    details += _unused_columns(data.images) if data.images else []
+    headline = _headline(data) + (_worst_classes(data.model) if data.model else "")
+    return Quality(headline, scales, details, warnings, verdicts(data)[:MOST_OTHER_MODELS])
 
 
 def is_far_above_the_limit(data: Studied) -> bool:
@@ -96,18 +101,47 @@ def _headline(data: Studied) -> str:
     if data.is_limit_uncertain:
         return f"{words}. There is too little data to tell how good any model could be."
     if data.excess > ABOUT:
-        return f"{words}. The best possible is at least that."
+        return f"{words}. The best possible{_with_backbone(data)} is at least that."
     if data.excess > ROUNDING:
-        return (
-            f"{words}. That is about the best possible, which we put at {percent(limit.estimate)}."
-        )
+        best = f"the best possible{_with_backbone(data)}"
+        return f"{words}. That is about {best}, which we put at {percent(limit.estimate)}."
     then = "then " if data.is_balanced else ""
     known = " for known ones" if has_sites and not data.is_balanced else ""
     return f"{words}. {_the_best(data)}{known} is {then}about {percent(limit.estimate)}."
 
 
+def _with_backbone(data: Studied) -> str:
+    return f" with the features of {data.image_backbone}" if data.image_backbone else ""
+
+
+def _worst_classes(model: Model) -> str:
+    """Accuracy hides them, and they are often the classes that matter."""
+    found = model.predictions.groupby("label")["correct"].agg(["mean", "sum", "size"])
+    (name, share, right, size), *others = found.sort_values("mean", kind="stable").itertuples()
+    if share == 1:
+        return ""
+    count = f"{right:,} of {size:,} ({whole_percent(share)})"
+    words = f" The class found worst is {quoted(name)}, with {count}."
+    poor = [f"{quoted(each)} ({whole_percent(own)})" for each, own, *_ in others if own < POOR]
+    if more := len(poor[MOST_POOR_CLASSES:]):
+        poor[MOST_POOR_CLASSES:] = [counted(more, "more class", "more classes")]
+    return f"{words} Under half is also found of {joined(poor)}." if poor else words
+
+
+def _unused_columns(images: Images) -> list[str]:
+    if not images.unused:
+        return []
+    named = list(map(quoted, images.unused[:MOST_COLUMNS]))
+    if more := len(images.unused) - len(named):
+        named.append(counted(more, "more column"))
+    return [
+        f"The model does not see {joined(named)}. If one is known when a case is decided, `--keep` "
+        "makes it a feature beside the image."
+    ]
+
+
 def _the_best(data: Studied) -> str:
-    words = "The best that any model can do"
+    words = f"The best that any model can do{_with_backbone(data)}"
     if data.texts:
         words += " with our reading of the text"
     if data.unread:
@@ -224,7 +258,11 @@ def _headroom(data: Studied, model: Model, headroom: Headroom) -> str:
 
 
 def _of_the_limit(data: Studied, limit: FoundLimit) -> str:
-    source = "from these features"
+    source = (
+        f"from the features of {data.image_backbone}"
+        if data.image_backbone
+        else "from these features"
+    )
     if limit.rows < limit.labelled_rows:
         source += f" and {limit.rows:,} of the {data.cases(limit.labelled_rows)}"
     words = f"The best possible is an estimate {source}, and no proof."
@@ -234,6 +272,8 @@ def _of_the_limit(data: Studied, limit: FoundLimit) -> str:
             f" It holds for the text as word and character n-grams{vectors}. A larger language "
             "model may do better."
         )
+    if data.image_backbone:
+        words += " Another backbone, or fine-tuning, may do better."
     if data.is_by_time:
         words += " It is for a model that has seen both earlier and later rows."
     return words

@@ -1,10 +1,11 @@
 """What to do next? Each step gets its verdict from a rule that the page states."""
 
 import shlex
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from ambiguity.checks import counted
+from ambiguity.datasets.specs import BACKBONE, OTHER_BACKBONE
 from ambiguity.datasets.splits import group_codes
 from ambiguity.decisions.thresholding import balancing_costs, correct_if_recalibrated
 from ambiguity.figures.words import exact_percent, joined, percent, points, quoted, whole_percent
@@ -45,7 +46,7 @@ class Steps:
 def next_steps(data: Studied) -> Steps | None:
     if not (data.model or data.limits):
         return None
-    steps = [_more_data(data), _features(data)]
+    steps = [_more_data(data), _backbone(data) if data.image_backbone else _features(data)]
     if data.model:
         steps = [_better_model(data, data.model), *steps, _labels(data, data.model)]
     if data.model and (cut := _cut(data, data.model)):
@@ -192,6 +193,14 @@ def _features(data: Studied) -> Step:
     rule += " Each class counts the same." if data.is_balanced else ""
     verdict, reason = _judge_features(data, risk)
     return Step("Measure other features", verdict, reason, rule)
+
+
+def _backbone(data: Studied) -> Step:
+    """An image's features are its backbone's, so that is where other ones come from."""
+    step = _features(data)
+    other = OTHER_BACKBONE if data.backbone == BACKBONE else BACKBONE
+    advice = f" Try `--backbone {other}`, or `--finetune`." if step.verdict != "no" else ""
+    return replace(step, action="Try another backbone", reason=step.reason + advice)
 
 
 def _judge_features(data: Studied, risk: float) -> tuple[Outlook, str]:

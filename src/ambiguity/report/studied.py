@@ -85,6 +85,23 @@ class Model:
 
 
 @dataclass(frozen=True)
+class Images:
+    """How a data set's images were read, and what else its table has."""
+
+    shape: list[int]  # (channels, height, width)
+    crop_mode: str | None  # None where they came as arrays
+    kept: list[str]  # the columns that the model sees too
+    unused: list[str]
+    preprocessing: str  # by a backbone, in words
+
+    @classmethod
+    def of(cls, data: Dataset, preprocessing: str) -> "Images":
+        kept = (data.layout.beside or {}).get("features", [])
+        unused = data.facts.get("unused_columns", [])
+        return cls(data.layout.shape, data.facts.get("crop_mode"), kept, unused, preprocessing)
+
+
+@dataclass(frozen=True)
 class Studied:
     name: str
     sizes: pd.Series  # of each class, in natural order
@@ -107,6 +124,7 @@ class Studied:
     site: str | None = None  # the column in which a few recurring groups were found
     texts: list[str] = field(default_factory=list)  # the columns of free text
     backbone: str | None = None
+    images: Images | None = None
     earlier_rows: int = 0  # of the data set that this one was adapted from
     earlier_accuracy: float | None = None  # of that one's model, on the new rows
     unread: list[str] = field(default_factory=list)  # columns that no model sees, and that may tell
@@ -115,6 +133,10 @@ class Studied:
     def leading_limit(self) -> FoundLimit | None:
         """Of balanced accuracy where the classes differ in size, and otherwise of accuracy."""
         return next((limit for limit in self.limits.values() if limit.leading), None)
+
+    @property
+    def image_backbone(self) -> str | None:
+        return self.backbone if self.images else None
 
     @property
     def is_limit_uncertain(self) -> bool:
@@ -208,6 +230,9 @@ def gather(
         has_opinion=bool(data.layout.opinion),
         texts=data.layout.texts,
         backbone=data.settings["backbone"],
+        images=Images.of(data, "".join(counts.get("preprocessing", [])[:1]))
+        if data.layout.is_image
+        else None,
         earlier_accuracy=(data.settings.get("earlier") or {}).get("accuracy"),
         unread=[
             column

@@ -13,6 +13,7 @@ WEIGHTS = "weights/{key}.safetensors"
 DATASET = "datasets/{key}.arrow"
 FRAME = "datasets/data.parquet"  # a data frame from Python, kept for the run and for reruns
 EMBEDDED = "embeddings/{key}.arrow"
+VECTORS = "work/vectors/{key}.safetensors"  # of images, which outlast a rerun of their job
 MODEL = "runs/{key}/model.safetensors"
 DECIDER = "runs/{key}/decider.safetensors"
 RECENT = "work/recent/{key}.safetensors"  # the counts of the last small calls to `predict`

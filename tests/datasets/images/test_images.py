@@ -91,7 +91,7 @@ def test_classes_that_differ_only_in_letter_case_are_one(tmp_path):
 
 def test_a_table_with_a_missing_file_names_it(tmp_path):
     (tmp_path / "scans.csv").write_text("file,label\ngone.png,a\n")
-    with pytest.raises(ValueError, match=r"not in .*: gone\.png"):
+    with pytest.raises(ValueError, match=r"1 file not in .*: gone\.png"):
         read(tmp_path / "scans.csv")
 
 

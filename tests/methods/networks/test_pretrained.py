@@ -9,8 +9,9 @@ from ambiguity import sample
 from ambiguity.checks import InputError
 from ambiguity.methods.networks.pretrained import (
     Pretrained,
+    backbone_side,
+    card_of,
     download_weights,
-    image_side,
     imagenet_classes,
     load_weights,
 )
@@ -60,9 +61,9 @@ def test_as_published_a_network_sees_what_timms_own_transform_gives(name):
 
 def test_the_side_to_decode_at_leaves_room_for_the_crop():
     pytest.importorskip("timm")
-    assert image_side("inception-v1") == 256
-    assert image_side("vit_base_patch16_384.augreg_in21k_ft_in1k") == 384
-    assert image_side("resnet18.a1_in1k") == int(224 / 0.95)
+    assert card_of("inception-v1").uncropped == (256, 256)
+    assert card_of("vit_base_patch16_384.augreg_in21k_ft_in1k").uncropped == (384, 384)
+    assert card_of("resnet18.a1_in1k").uncropped == (int(224 / 0.95),) * 2
 
 
 def test_a_distilled_network_gets_dropout_before_both_its_heads():
@@ -103,3 +104,22 @@ def test_tied_weights_load_from_a_file_that_names_them_once(tmp_path):
     torch.testing.assert_close(ours.state_dict(), theirs.state_dict())
     with pytest.raises(InputError, match=r"Missing key.*1\.weight"):
         load_weights(nn.Sequential(nn.Embedding(5, 3), nn.Linear(3, 5)), weights, "untied")
+
+
+def test_a_transformer_for_large_images_runs_at_a_smaller_side_as_timms_own_does():
+    timm = pytest.importorskip("timm")
+    name = "test_vit.r160_in1k"
+    weights = timm.create_model(name).state_dict()
+    theirs = timm.create_model(name, img_size=64, num_classes=0).eval()
+    resampled = timm.models.vision_transformer.checkpoint_filter_fn(weights, theirs)
+    theirs.load_state_dict(resampled, strict=False)
+    ours = Pretrained(name, weights, side=66, mean=[0.2], std=[0.5]).headless().eval()
+    images = torch.rand(2, 3, 64, 64)
+    with torch.no_grad():
+        torch.testing.assert_close(ours(images), theirs((images - 0.2) / 0.5))
+
+
+@pytest.mark.parametrize(("size", "side"), [(32, 224), (224, 224), (300, 300)])
+def test_a_backbone_enlarges_images_to_224_pixels_and_no_further(size, side):
+    pytest.importorskip("timm")
+    assert backbone_side(card_of("vit_small_patch14_dinov2.lvd142m"), size) == side

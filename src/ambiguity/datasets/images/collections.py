@@ -7,7 +7,8 @@ import pandas as pd
 from ambiguity.checks import InputError, counted, listing
 from ambiguity.datasets.dataset import Source
 from ambiguity.datasets.images.files import Settings, by_folder, from_files
-from ambiguity.datasets.images.pixels import image_files, typical_side
+from ambiguity.datasets.images.finding import image_files
+from ambiguity.datasets.images.pixels import typical_side
 from ambiguity.datasets.kinds import Reader
 from ambiguity.datasets.tables.sheets import column, read_sheet
 
@@ -56,12 +57,12 @@ def read_ham(settings: Settings, location: Path) -> Source:
 def imagenet_files(settings: Settings, location: Path) -> list[Path]:
     if not (location / "val").is_dir():
         raise InputError(IMAGENET_ADVICE.format(location=location))
-    _, found = by_folder(location / "val")
-    return [*found, *location.glob(WORDS)]
+    return [*image_files(location / "val"), *location.glob(WORDS)]
 
 
 def read_imagenet(settings: Settings, location: Path) -> Source:
-    rows, found = by_folder(location / "val")
+    listed = by_folder(location / "val")
+    rows, found = listed.rows, listed.files
     if not settings.split:
         rows["split"] = "test"
     source = from_files(rows, found, settings)

@@ -22,6 +22,7 @@ from PIL import (
 
 from ambiguity.checks import InputError
 from ambiguity.datasets.dataset import Layout
+from ambiguity.datasets.images import dicom
 
 SUFFIXES = {
     *(".png", ".jpg", ".jpeg", ".jfif", ".bmp", ".gif"),
@@ -33,7 +34,9 @@ FULL_WINDOW = [0, 2**16 - 1]
 WIDENING = 257  # takes 8-bit values to 16 bits, as 255 × 257 = 65,535
 WINDOW_MARGIN = 0.25  # of its width: new values within this of the window are clipped to it
 DIM = 0.25  # the share of the window below which new files are pointed out
-RESULTS_MARK = ".snakemake"
+MASK_COLOURS = 8  # the most that nearly all pixels of a mask have
+MASK_SHARE = 0.9
+MASK_SIDE = 64  # pixels, to which it is thinned for counting them
 GREY = ("1", "L", "LA", "I", "I;16", "I;16L", "I;16B", "F")
 TURNS = {  # what each EXIF orientation asks of a viewer
     2: Image.Transpose.FLIP_LEFT_RIGHT,
@@ -67,22 +70,6 @@ class Scan(NamedTuple):
         return self.values if self.alpha is None else self.values[self.alpha > 0]
 
 
-def image_files(folder: Path) -> list[Path]:
-    """The images under `folder`, less hidden files, results, and the folders that archivers add."""
-    found = []
-    for parent, folders, names in os.walk(folder, followlinks=True):
-        above = {each.resolve() for each in Path(parent, "_").parents}  # a link there is a loop
-        folders[:] = [
-            name
-            for name in folders
-            if not name.startswith((".", "__MACOSX"))
-            and not Path(parent, name, RESULTS_MARK).is_dir()
-            and Path(parent, name).resolve() not in above
-        ]
-        found += [Path(parent, name) for name in names if not name.startswith(".")]
-    return sorted(path for path in found if path.suffix.lower() in SUFFIXES)
-
-
 def choose_layout(files: Sequence[Path], *, size: int | None, colour: bool | None) -> Layout:
     """What `size` and `colour` leave open follows the files' headers."""
     headers = [_header(file) for file in files] if size is None or colour is None else []
@@ -103,6 +90,34 @@ def typical_side(files: Sequence[Path]) -> int:
     return int(np.median([_header(file).size for file in files]))
 
 
+def share_of_oblong(files: Sequence[Path]) -> float:
+    return float(np.mean([width != height for (width, height), _ in map(_header, files)]))
+
+
+def has_few_colours(file: Path) -> bool:
+    """Whether an image is as flat as a mask, which may have been blurred by compression."""
+    if dicom.is_dicom(file):
+        return False
+    with _opened(file) as image:
+        pixels = np.asarray(image.resize((MASK_SIDE, MASK_SIDE), Image.Resampling.NEAREST))
+    _, counts = np.unique(pixels.reshape(MASK_SIDE**2, -1), axis=0, return_counts=True)
+    return bool(np.sort(counts)[-MASK_COLOURS:].sum() >= MASK_SHARE * MASK_SIDE**2)
+
+
+def refuse_stacks(files: Sequence[Path]) -> None:
+    """Refuse a TIFF of several slices. Smaller pages are previews of the first, and do no harm."""
+    for file in files:
+        if file.suffix.lower() in (".tif", ".tiff"):
+            with _opened(file) as image:
+                size, pages = image.size, getattr(image, "n_frames", 1)
+                image.seek(min(1, pages - 1))
+                if pages > 1 and image.size == size:
+                    raise InputError(
+                        f"it is a volume or a film of {pages} pages. Save those that matter as "
+                        "files of their own."
+                    )
+
+
 def depth_notes(files: Sequence[Path], trained: Layout) -> list[str]:
     """A note if new 16-bit files use far fewer bits than a model takes them to."""
     black, white = trained.window or FULL_WINDOW
@@ -115,16 +130,23 @@ def depth_notes(files: Sequence[Path], trained: Layout) -> list[str]:
     ]
 
 
-def decoded(files: Sequence[Path], layout: Layout, *, crop: bool) -> Iterator[np.ndarray]:
-    """Blocks (n, C, H, W). Pillow decodes and resizes without the interpreter's lock."""
+def decoded(
+    files: Sequence[Path], layout: Layout, *, crop: bool, border: Sequence[int] | None = None
+) -> Iterator[np.ndarray]:
+    """Blocks (n, C, H, W). Pillow decodes and resizes without the interpreter's lock.
+
+    An image is stretched to the layout's shape, cropped to it, or padded with a `border`'s colour.
+    """
     threads = int(os.environ.get("OMP_NUM_THREADS") or os.cpu_count() or 1)
-    decode = partial(_decode, layout=layout, crop=crop)
+    decode = partial(_decode, layout=layout, crop=crop, border=border)
     with ThreadPoolExecutor(threads) as pool:
         for start in range(0, len(files), layout.batch_rows):
             yield np.stack(list(pool.map(decode, files[start : start + layout.batch_rows])))
 
 
 def _header(file: Path) -> Header:
+    if dicom.is_dicom(file):
+        return Header(*dicom.header(file))
     with _opened(file) as image:
         return Header(image.size, "LA" if _is_deep_with_alpha(image) else image.mode)
 
@@ -152,13 +174,26 @@ def _window(files: Sequence[Path]) -> list[int] | None:
 
 
 def _upright_shape(file: Path) -> list[int]:
+    if dicom.is_dicom(file):
+        return list(_header(file).size[::-1])
     with _opened(file) as image:
         return list(_upright(image, image).size[::-1])
 
 
-def _decode(file: Path, layout: Layout, crop: bool) -> np.ndarray:
+def _decode(file: Path, layout: Layout, crop: bool, border: Sequence[int] | None) -> np.ndarray:
     channels, height, width = layout.shape
-    least_side = 2 * max(width, height)
+    mode = "RGB" if channels == 3 else "L"
+    image = dicom.shown(file).convert(mode) if dicom.is_dicom(file) else _shown(file, layout, mode)
+    if border:
+        colour = tuple(border) if channels == 3 else round(np.mean(border))
+        image = ImageOps.pad(image, (width, height), color=colour)
+    else:
+        image = ImageOps.fit(image, (width, height)) if crop else image.resize((width, height))
+    return np.asarray(image).reshape(height, width, channels).transpose(2, 0, 1)
+
+
+def _shown(file: Path, layout: Layout, mode: str) -> Image.Image:
+    least_side = 2 * max(layout.shape[1:])
     with _opened(file) as opened:
         opened.draft(mode=None, size=(least_side, least_side))  # a large JPEG decodes faster so
         scan = _scan(opened)
@@ -168,9 +203,7 @@ def _decode(file: Path, layout: Layout, crop: bool) -> np.ndarray:
             image = Image.alpha_composite(
                 Image.new("RGBA", image.size, "white"), image.convert("RGBA")
             )
-        image = image.convert("RGB" if channels == 3 else "L")
-        image = ImageOps.fit(image, (width, height)) if crop else image.resize((width, height))
-    return np.asarray(image).reshape(height, width, channels).transpose(2, 0, 1)
+        return image.convert(mode)
 
 
 def _upright(image: Image.Image, opened: Image.Image) -> Image.Image:

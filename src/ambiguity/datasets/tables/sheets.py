@@ -58,6 +58,13 @@ class Sheet:
         cells = self.cells.columns[name]
         return _plain(name, cells, as_text=False) if self.is_typed else cells
 
+    def part(self, names: Iterable[str], step: int = 1) -> "Sheet":
+        """Some of its columns, and every `step`th of its rows."""
+        rows = np.arange(0, len(self), step)
+        columns = {name: self.cells.columns[name].take(rows) for name in names}
+        cells = Cells(columns, self.cells.row_numbers[rows], [], self.cells.types)
+        return Sheet(self.path, cells, self.likely_mark, self.is_typed)
+
     def text(self, name: str) -> pd.Series:
         """A column as it is spelt."""
         return self.frame(text=[name], only=[name])[name]

@@ -106,9 +106,9 @@ def read(settings: Settings, location: Path) -> Source:
     )
 
 
-def read_features(settings: Settings, data: pd.DataFrame, *, are_needed: bool) -> Source:
-    """A data frame's ids and features as `read` finds them, for labels that come apart from it."""
-    sheet = sheet_of(data)
+def read_features(settings: Settings, data: pd.DataFrame | Sheet, *, are_needed: bool) -> Source:
+    """A table's ids and features as `read` finds them, for labels that come apart from it."""
+    sheet = data if isinstance(data, Sheet) else sheet_of(data)
     lengths = vector_lengths(sheet, settings.ignore)
     sheet = with_vectors_spread(sheet, lengths)
     roles = find_roles(settings, sheet)

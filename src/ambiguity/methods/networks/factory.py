@@ -7,7 +7,7 @@ from inspect import signature
 from pathlib import Path
 from typing import Any
 
-from torch import nn
+from torch import Tensor, nn
 
 from ambiguity.checks import InputError, no_such
 from ambiguity.methods.networks.architectures import (
@@ -17,6 +17,7 @@ from ambiguity.methods.networks.architectures import (
     mlp,
     mnist_cnn,
 )
+from ambiguity.methods.networks.finetuning import for_finetuning
 from ambiguity.methods.networks.pretrained import Pretrained
 
 BUILT_IN: dict[str, Callable[..., nn.Sequential]] = {
@@ -36,16 +37,27 @@ def build(
     bayesian: bool = False,
     folder: Path | None = None,
     as_published: bool = False,
+    description: str | None = None,
+    weights: Mapping[str, Tensor] | None = None,
 ) -> nn.Module:
     """Return an untrained network from `model`'s `name` and `args`, or its `factory` in `folder`.
 
-    `as_published` is for a pretrained architecture: see `Pretrained`.
+    The last three are for a pretrained architecture: see `Pretrained`.
     """
     offered = {"input_shape": tuple(input_shape), "classes": classes, "dropout": dropout}
     if model.get("factory"):
         return _call(_find(model["factory"], folder), offered, model["args"])
     if model["name"] not in BUILT_IN:
-        return Pretrained(model["name"], as_published=as_published).with_dropout(dropout)
+        options: dict[str, Any] = {
+            "mean": model.get("mean"),
+            "std": model.get("std"),
+            "description": description,
+        }
+        if model.get("finetune"):
+            side = max(input_shape[1:])
+            return for_finetuning(model["name"], weights, classes, dropout, side=side, **options)
+        pretrained = Pretrained(model["name"], weights, as_published=as_published, **options)
+        return pretrained.with_dropout(dropout)
     network = _call(BUILT_IN[model["name"]], offered, model.get("args", {}))
     return made_bayesian(network) if bayesian else network
 

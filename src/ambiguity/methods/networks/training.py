@@ -124,7 +124,7 @@ def train_network(
         model.to(memory_format=torch.channels_last)
     bayesian = torch.is_tensor(kl_divergence(model))  # its prior takes the place of weight decay
     optimizer = AdamW(
-        [parameter for parameter in model.parameters() if parameter.requires_grad],
+        _parameter_groups(model),
         weight_decay=0 if bayesian else recipe.weight_decay,
         fused=device.type in ("cpu", "cuda"),
     )
@@ -145,7 +145,8 @@ def train_network(
                 divergence = kl_divergence(model, recipe.prior_std) / len(train)
                 value = value + recipe.kl_weight * divergence
                 done = (step + 0.5) / (epochs * steps)
-                optimizer.param_groups[0]["lr"] = recipe.learning_rate * _one_cycle(done)
+                for group in optimizer.param_groups:
+                    group["lr"] = group["share"] * recipe.learning_rate * _one_cycle(done)
                 optimizer.zero_grad()
                 value.backward()
                 optimizer.step()
@@ -164,6 +165,16 @@ def train_network(
     model.load_state_dict(progress.best)
     model.to(memory_format=torch.contiguous_format).eval()
     return progress.epoch
+
+
+def _parameter_groups(model: nn.Module) -> list[dict[str, Any]]:
+    """Return the weights by their share of the learning rate, which a model may give its parts."""
+    shares = getattr(model, "learning_rate_shares", {})
+    groups: dict[float, list[nn.Parameter]] = {}
+    for name, parameter in model.named_parameters():
+        if parameter.requires_grad:
+            groups.setdefault(shares.get(name.partition(".")[0], 1), []).append(parameter)
+    return [{"params": parameters, "share": share} for share, parameters in groups.items()]
 
 
 def _one_cycle(done: float) -> float:
@@ -219,7 +230,7 @@ class _Progress:
         self.best_epoch = int(best_epoch)
         self.best = parts.pop("best")
         self._model.load_state_dict(parts.pop("model"))
-        parameters = self._optimizer.param_groups[0]["params"]
+        parameters = [each for group in self._optimizer.param_groups for each in group["params"]]
         moments = {int(part.removeprefix("adam")): tensors for part, tensors in parts.items()}
         for index, tensors in moments.items():
             # The fused step needs the moments laid out in memory like their weights.
