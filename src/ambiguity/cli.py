@@ -20,6 +20,7 @@ OTHER_FLAGS = (
 ANALYZE_OPTIONS = {
     "label": ("COL", "the column of the classes"),
     "group": ("COL", "rows that share it are never split up"),
+    "per": ("COL", "rows that share it are one case, with one label and one decision"),
     "id": ("COL", "the column that names each row; by default the one called id"),
     "time": ("COL", "when each row came; the figures are then those for later rows"),
     "logits": ("PATTERN", "as --probabilities, if your model gave logits"),

@@ -9,7 +9,7 @@ from typing import Annotated, Any, Literal, Self
 from platformdirs import user_cache_path
 from pydantic import AfterValidator, Field, ValidationError, model_validator
 
-from ambiguity.checks import InputError, no_such
+from ambiguity.checks import InputError, listing, no_such
 from ambiguity.datasets.config import FileData
 from ambiguity.datasets.plan import absent_datasets, add_dataset
 from ambiguity.decisions.config import Uncertainty
@@ -59,6 +59,15 @@ class Config(Settings):
         return any(
             name in each.learns_from for entries in self.studies().values() for each in entries
         )
+
+    def per(self, name: str) -> str | None:
+        """The column by which the studies pool this data set's rows into cases, if any does."""
+        columns = {study.per for study in self.uncertainty if study.per and name in study.datasets}
+        if len(columns) > 1:
+            raise InputError(
+                f"the studies of {name!r} need one `per`, got {listing(sorted(columns))}."
+            )
+        return next(iter(columns), None)
 
     def without(self, names: Collection[str]) -> Self:
         """This config less some data sets, and less what the studies do with them."""
@@ -147,7 +156,9 @@ def make_plan(given: Mapping[str, Any], file: Path) -> Plan:
     if not (config.datasets or config.synthetic):
         raise InputError("\n".join(["there is nothing to run.", *absent.values()]))
     datasets = {
-        data.name: PlannedDataset(data.kind, bool(data.backbone), config.is_learnt(data.name))
+        data.name: PlannedDataset(
+            data.kind, bool(data.backbone), config.is_learnt(data.name), config.per(data.name)
+        )
         for data in config.datasets
     }
     plan = Plan(datasets, seed=config.seed, device=config.device, data_dir=config.data_dir)

@@ -203,7 +203,7 @@ def _rule(decider: Decider) -> dict[str, Any]:
     """The old rule's aims. A model that cannot be refitted is calibrated anew."""
     rule = decider.rule
     trained = decider.trained
-    keys: dict[str, Any] = {}
+    keys: dict[str, Any] = {"per": decider.sampling.per} if decider.sampling.per else {}
     if rule:
         keys |= as_settings(rule.risk)
         keys |= {"coverage": rule.coverage} if 0 < rule.coverage < 1 else {}

@@ -50,7 +50,7 @@ OF_THE_STUDY: tuple[str, ...] = (
     "by",
     "test",
 )
-OF_THE_STUDY += ("finetune",)
+OF_THE_STUDY += ("per", "finetune")
 COMMENTS = {
     "uncertainty": "which predictions to trust",
     "limit": "how accurate any classifier can get",
@@ -63,6 +63,7 @@ COMMENTS = {
     "size": "pixels a side; more show finer detail, and take longer",
     "folds": "so that every sample is tested; `predict` uses one further model",
     "risk": "of errors among accepted cases, and of misses in each class; or as in {ill: 0.02}",
+    "per": "the rows that share this column are one case",
     "capacity": "the share of the cases that people can take",
     "networks": "also: autoencoder",
 }
@@ -93,6 +94,7 @@ class Options:
     raters: str | None = None
     votes: str | None = None
     channel: str | None = None
+    per: str | None = None
     backbone: str | None = None
     finetune: bool = False
     risk: float | dict[str, float] | None = None
@@ -190,6 +192,8 @@ def draft_config(data: Path, options: Options) -> Draft:
         entries["uncertainty"] = [study]
     if survey.finetuned:
         notes.append("The limit study is left out: it needs a backbone that stays as it is.")
+    elif options.per:
+        notes.append("The limit study is left out: it judges single rows, and no whole cases.")
     elif survey.has_features and survey.classes <= MOST_CLASSES:
         entries["limit"] = [{"dataset": name}]
     elif survey.has_features:
@@ -258,7 +262,8 @@ def _image_columns(table: Path, options: Options) -> list[str]:
 def _table(data: Path, options: Options) -> Survey:
     """It is read as the run will read it, so that a fault is named before a config is written."""
     keys = options.of_the_dataset
-    source = table.read(parse(table.Settings, keys), data)
+    ignored = [*options.ignore, *filter(None, [options.per])]
+    source = table.read(parse(table.Settings, keys | {"ignore": ignored}), data)
     # A column to break the results down by stays a feature if it is one, and else is metadata.
     known = {name.casefold() for name in [*(source.layout.features or []), options.group or ""]}
     if others := [name for name in options.by if name.casefold() not in known]:

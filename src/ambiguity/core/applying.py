@@ -19,6 +19,7 @@ from ambiguity.core.decider import Decider
 from ambiguity.core.predictions import Decisions, Predictions
 from ambiguity.core.recent import SMALL, Recent, StoredRecent
 from ambiguity.core.safeguards import check_rows, ignoring_shift, subsample
+from ambiguity.datasets.cases import as_new_cases, case_codes
 from ambiguity.datasets.conversion import converter
 from ambiguity.datasets.dataset import Layout, Source, as_columns
 from ambiguity.datasets.found import Found
@@ -77,14 +78,17 @@ class Applier:
         reader = self.reader_for(data)
         assert reader.read_new
         found = Found.of(trained.facts.source)
-        own = {"classes": trained.classes, "reads_unused": bool(found.columns)}
+        per = self.decider.sampling.per
+        own = {"classes": trained.classes, "reads_unused": bool(found.columns or per)}
         settings = reader.parsed({**trained.facts.source, **own, **asked})
-        return found.applied(reader.read_new(settings, self._layout, data))
+        source = found.applied(reader.read_new(settings, self._layout, data))
+        return as_new_cases(source, per, trained.facts.source) if per else source
 
     def predict(self, source: Source) -> Predictions:
         """The predictions alone, with no check of the rows."""
         blocks = self._blocks(source)
-        return Predictions.concatenate([self._predict(source, *each) for each in blocks])
+        parts = [self._predict(source, *each) for each in blocks]
+        return self._of_cases(source, Predictions.concatenate(parts))
 
     def decide(
         self,
@@ -108,7 +112,7 @@ class Applier:
 
         predictions, kept_inputs, explanations = self._scan(source, kept, explain, progress)
         because = np.where(ruled_out == "", predictions.unfamiliar_because, ruled_out)
-        predictions = replace(predictions, unfamiliar_because=because)
+        predictions = self._of_cases(source, replace(predictions, unfamiliar_because=because))
 
         judged = ignoring_shift(predictions) if ignore_shift else predictions
         checked, decisions = [], []
@@ -135,7 +139,11 @@ class Applier:
                 texts = _texts(source, rows)
                 if decider.row_check:
                     because = check_rows(
-                        decider.row_check, decider.batch_check, inputs, texts, part.probabilities
+                        decider.row_check,
+                        decider.check_of_outputs,
+                        inputs,
+                        texts,
+                        part.probabilities,
                     )
                     part = replace(part, unfamiliar_because=because)
                 if ask and decider.explainer:
@@ -164,7 +172,7 @@ class Applier:
     def _predict(
         self, source: Source, number: int, rows: np.ndarray, inputs: np.ndarray
     ) -> Predictions:
-        """The recalibrated predictions for one block."""
+        """The predictions for one block: recalibrated, unless they are yet to be pooled."""
         sampling = self.decider.sampling
         classes = self.decider.trained.classes
         texts = _texts(source, rows)
@@ -184,7 +192,15 @@ class Applier:
                 self._check_passes(samples.passes.shape[2])
                 own_answers = None if answers is None else answers[own]
                 parts.append(Predictions.from_samples(samples, classes, sampling.bins, own_answers))
-        return self.decider.recalibrated(Predictions.concatenate(parts))
+        joined = Predictions.concatenate(parts)
+        return joined if sampling.per else self.decider.recalibrated(joined)
+
+    def _of_cases(self, source: Source, predictions: Predictions) -> Predictions:
+        """Where rows are pooled into cases, each row gets its case's recalibrated prediction."""
+        if (cases := self.decider.sampling.cases) is None:
+            return predictions
+        codes = case_codes(source.rows, cases.per)
+        return self.decider.recalibrated(cases.pooled(predictions, codes))[codes]
 
     def _check_passes(self, passes: int) -> None:
         score = self.decider.rule.referral_score if self.decider.rule else "doubt"

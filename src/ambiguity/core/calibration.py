@@ -14,6 +14,7 @@ import numpy as np
 import pandas as pd
 
 from ambiguity.checks import InputError
+from ambiguity.core.cases import CasePooling, by_case
 from ambiguity.core.decider import Decider
 from ambiguity.core.predictions import Decisions, LabelledPredictions, Outcomes
 from ambiguity.core.recalibration import Recalibration
@@ -57,6 +58,7 @@ def calibrate(
     spec = _with_class_names(spec, trained.classes, data.name)
 
     row_check, predictions = RowCheck.fit(trained, data, scheme, predictions)
+    predictions = by_case(predictions, data, uncalibrated.sampling.cases)
     calibration = Calibration(replace(uncalibrated, row_check=row_check), data, predictions, spec)
     decider, outcomes = calibration.cross_fit()
     reference = calibration.cross_fitted[_is_in(scheme.reference, data, predictions)]
@@ -66,6 +68,14 @@ def calibrate(
 
 def scheme_of(trained: Trained, data: Dataset) -> ValidationScheme:
     return validation_scheme(data, trained.spec, learns=trained.facts.train_size > 0)
+
+
+def case_pooling(
+    trained: Trained, data: Dataset, predictions: LabelledPredictions, per: str
+) -> CasePooling:
+    """As the rows show it that also choose the score."""
+    is_selecting = _is_in(scheme_of(trained, data).selection, data, predictions)
+    return CasePooling.fit(predictions[is_selecting], data, per)
 
 
 def reported(

@@ -11,6 +11,7 @@ from typing import Any, Self
 import numpy as np
 
 from ambiguity import storage
+from ambiguity.core.cases import CasePooling
 from ambiguity.core.explainer import Explainer
 from ambiguity.core.predictions import Decisions, Predictions
 from ambiguity.core.recalibration import AnyPredictions, Recalibration
@@ -34,6 +35,11 @@ class Sampling:
     bins: int
     seed: int
     masks: str = "shared"  # as in `sample`
+    cases: CasePooling | None = None  # where several rows are one case
+
+    @property
+    def per(self) -> str | None:
+        return self.cases.per if self.cases else None
 
 
 @dataclass(frozen=True)
@@ -63,6 +69,11 @@ class Decider:
         costs = self.recalibration.costs if self.recalibration else []
         by_class = zip(self.trained.classes, costs, strict=False)
         return {name: cost for name, cost in by_class if cost != 1}
+
+    @property
+    def check_of_outputs(self) -> BatchCheck | None:
+        """What judges a single row's probabilities. One that knows those of cases cannot."""
+        return None if self.sampling.per else self.batch_check
 
     def recalibrated(self, predictions: AnyPredictions) -> AnyPredictions:
         """The model's own predictions as the rule takes them."""

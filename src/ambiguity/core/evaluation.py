@@ -56,6 +56,7 @@ class Performance(RunKeys):
     new_site_accuracy: float = math.nan
     new_site_accuracy_low: float = math.nan
     new_site_accuracy_high: float = math.nan
+    per: str = ""  # the column whose rows with one value are one case
     finetuning: str = ""  # how a pretrained network was trained on, in words
 
 
@@ -165,6 +166,7 @@ def performance(
         **asdict(keys if facts.takes_dropout else replace(keys, dropout=None)),
         train_size=facts.train_size,
         epochs=facts.epochs,
+        per=decider.sampling.per or "",
         finetuning=_finetuning_in_words(decider.trained),
         trained_on=facts.trained_on,
         passes=decider.sampling.passes,

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from ambiguity.checks import InputError, check_choice
-from ambiguity.datasets.config import Backbone, Data, Pictures
+from ambiguity.datasets.config import Backbone, Data, Pictures, TableEntry
 from ambiguity.datasets.kinds import module_of, reader_of
 from ambiguity.datasets.specs import (
     Embedding,
@@ -84,6 +84,7 @@ def add_dataset(
     if isinstance(data, Pictures) and data.backbone and not data.size:
         inputs["weights"] = add_weights(plan, data.backbone)
 
+    per = plan.datasets[data.name].per
     is_learnt = plan.datasets[data.name].is_learnt
     search = (
         data.search if data.search and (is_learnt or data.earlier or data.search.time) else None
@@ -114,7 +115,8 @@ def add_dataset(
         earlier=earlier,
         backbone=data.backbone.name if data.backbone else None,
         is_learnt=is_learnt,
-        entry=entry,
+        entry=_without_as_a_feature(data, entry, per) if per else entry,
+        per=per,
     )
     plan.add("prepare", key, spec, inputs, megabytes=megabytes, imports=imports)
     plan.megabytes[data.name] = megabytes
@@ -126,6 +128,15 @@ def add_dataset(
     plan.add_rows("notes", last, key, public=False)
     if search:
         plan.add_rows("pitfalls", last, key)
+
+
+def _without_as_a_feature(data: Data, entry: dict[str, Any], per: str) -> dict[str, Any]:
+    """A table's column of cases is no feature."""
+    if not isinstance(data, TableEntry):
+        return entry
+    if data.answer:
+        raise InputError("`per` pools probabilities, and cannot do with mere answers.")
+    return entry | {"ignore": list(dict.fromkeys([*data.ignore, per]))}
 
 
 def _add_embedding(

@@ -8,6 +8,7 @@ import pandas as pd
 
 from ambiguity import storage
 from ambiguity.checks import InputError, check_choice, listing
+from ambiguity.datasets.cases import kept_whole, with_cases
 from ambiguity.datasets.dataset import SITE, Dataset, Source, write_dataset
 from ambiguity.datasets.earlier import after, read_like, without_faults
 from ambiguity.datasets.findings import as_table
@@ -46,6 +47,8 @@ def prepare(
     if spec.is_learnt and not earlier and source.rows["label"].nunique() < 2:
         raise InputError(f"{spec.name} has one class only, and there must be two to tell apart.")
     _take_given_split(source, spec)
+    if spec.per:
+        source = kept_whole(with_cases(source, spec.per, settings), spec.per)
     _add_splits(source, spec.settling)
     if earlier and spec.earlier and spec.is_learnt:
         source = after(earlier, source)

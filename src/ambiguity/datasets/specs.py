@@ -55,6 +55,7 @@ class PrepareSpec:
     backbone: str | None
     is_learnt: bool  # whether a study fits a model to it, which takes two classes
     entry: dict[str, Any]  # in the config; it is parsed as the source's own `Settings`
+    per: str | None = None  # the column that names each row's case
 
 
 @dataclass(frozen=True)

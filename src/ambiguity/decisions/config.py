@@ -80,6 +80,9 @@ class Uncertainty(Study):
     """Of the histograms behind BC. By default one a pass, up to 100; no BC under 20 passes."""
     test_on: Several[Name] = []
     """Further data sets whose test splits the same runs are scored on."""
+    per: Name | None = None
+    """The rows with one value of this column are one case, with one label and one decision, from
+    their pooled probabilities. They stay on one side of every split."""
     risk: Bound | Annotated[dict[Name, Bound], Field(min_length=1)] = USUAL_RISK
     """The highest error among accepted cases, and the highest share of each class that is accepted
     wrongly. A map bounds only that share, for the classes that it names."""

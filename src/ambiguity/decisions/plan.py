@@ -137,7 +137,7 @@ def _add_scoring(plan: Plan, run: Run, samples: list[str], folds: list[str]) -> 
         study.costs,
         study.recalibrate,
     )
-    spec = ScoreSpec(run.keys(own), run.bins, rule if run.is_full else None, study.by)
+    spec = ScoreSpec(run.keys(own), run.bins, rule if run.is_full else None, study.by, study.per)
     inputs: Inputs = {
         "model": paths.MODEL.format(key=run.key),
         "backbone": _backbone_of(plan, own),

@@ -13,7 +13,8 @@ import pandas as pd
 from ambiguity import storage
 from ambiguity.checks import counted
 from ambiguity.core import evaluation
-from ambiguity.core.calibration import calibrate, reported
+from ambiguity.core.calibration import calibrate, case_pooling, reported
+from ambiguity.core.cases import by_case
 from ambiguity.core.decider import Decider, Sampling
 from ambiguity.core.evaluation import RunSummary
 from ambiguity.core.explainer import Explainer
@@ -65,6 +66,8 @@ def score(
     predictions = predictions_for(data, trained, batches, sampling.bins)
     if not trained.facts.train_size and not data.has_answers:  # it has its own order of classes
         check_order(predictions.probabilities, predictions.labels, trained.classes)
+    if spec.per:
+        sampling = replace(sampling, cases=case_pooling(trained, data, predictions, spec.per))
     shown = reported(trained, data, predictions)
     decider = Decider(
         trained,
@@ -72,6 +75,7 @@ def score(
         backbone=storage.read_tensors(backbone)[0] if backbone else {},
         explainer=Explainer.fit(trained, data, shown.rows, shown.probabilities),
     )
+    shown = by_case(shown, data, sampling.cases)
     if not spec.rule:
         decider.save(out)
         run = evaluation.performance(spec.keys, decider, data, shown, len(folds) or 1)
@@ -113,17 +117,21 @@ def score_external(
     data = Dataset(dataset)
     batches = chain.from_iterable(map(read_samples, samples))
     predictions = predictions_for(data, stored.trained, batches, stored.sampling.bins)
-    predictions = stored.recalibrated(predictions)
+    cases = stored.sampling.cases
+    of_rows, predictions = predictions, stored.recalibrated(by_case(predictions, data, cases))
     run = evaluation.performance(spec.keys, stored, data, predictions)
     if not stored.batch_check:
         _write(tables, spec, RunSummary(run, None), _prediction_tables(spec, data, predictions))
         return
 
-    because = ruled_out = data.unfamiliar[predictions.rows]
+    because = ruled_out = data.unfamiliar[of_rows.rows]
     if stored.row_check:
-        found = check_stored_rows(stored.row_check, stored.batch_check, data, predictions)
+        checked = of_rows if cases else predictions
+        found = check_stored_rows(stored.row_check, stored.check_of_outputs, data, checked)
         because = np.where(ruled_out == "", found, ruled_out)
+    because = by_case(replace(of_rows, unfamiliar_because=because), data, cases).unfamiliar_because
     predictions = replace(predictions, unfamiliar_because=because)
+    ruled_out = data.unfamiliar[predictions.rows]
     usable = predictions[ruled_out == ""]
     compared = usable[subsample(len(usable), stored.trained.layout)]
     inputs = StoredInputs(data, compared.rows, stored.trained.layout)

@@ -11,6 +11,7 @@ class ScoreSpec:
     bins: int | None  # None where only the data tell how many passes there are
     rule: RuleSpec | None  # a thinned run has none
     by: list[str]
+    per: str | None = None
 
 
 @dataclass(frozen=True)

@@ -58,7 +58,7 @@ def _fitted_stack(runs: list[Run], dataset: str) -> Inputs:
 
 
 def _add_headroom(plan: Plan, studies: list[Limit], runs: list[Run]) -> None:
-    full_runs = [run for run in runs if run.is_full]
+    full_runs = [run for run in runs if run.is_full and not run.study.per]  # it knows rows
     for limit in studies:
         own = [run for run in full_runs if run.variant.dataset == limit.dataset]
         if not own:

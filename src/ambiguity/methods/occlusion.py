@@ -8,11 +8,10 @@ from collections.abc import Callable
 from itertools import product
 
 import numpy as np
-from scipy.special import logit
 
 CELLS = 6  # along each side of a map
 WINDOW = 2  # cells along each side of what is covered, so a small mark lies whole within one window
-CERTAIN = 1 - 1e-7  # the highest probability that float32 tells from 1
+LEAST_PROBABILITY = 1e-30
 LEAST_FALL = 0.05  # in log odds; a part that moves the answer less is not named
 PLACES = (
     ("upper left", "top", "upper right"),
@@ -39,7 +38,10 @@ def occlusion_map(
     for version, cells, (top, left) in zip(versions[1:], is_covered, corners, strict=True):
         version[:, rows[top] : rows[top + WINDOW], columns[left] : columns[left + WINDOW]] = colour
         cells[top : top + WINDOW, left : left + WINDOW] = 1
-    log_odds = logit(ask(versions)[:, answer].astype(float).clip(1 - CERTAIN, CERTAIN))
+    probabilities = ask(versions).astype(float).clip(LEAST_PROBABILITY)
+    # The others are summed, as float32 rounds a sure answer's own probability to 1.
+    others = np.delete(probabilities, answer, axis=1).sum(axis=1)
+    log_odds = np.log(probabilities[:, answer] / others)
     falls = log_odds[0] - log_odds[1:]
     return np.tensordot(falls, is_covered, axes=1) / is_covered.sum(axis=0)
 

@@ -56,6 +56,11 @@ class Methods:
 
 def methods(data: Studied, model: Model) -> Methods:
     sentences = [*_data(data), *_model(data, model.run), *_validation(data, model)]
+    if model.run.per:
+        sentences.append(
+            f"All rows with one {quoted(model.run.per)} were one {data.case}, whose probabilities "
+            "were a logarithmic pool of theirs, tempered by their intraclass correlation."
+        )
     if model.rule:
         sentences += _rule(data, model.rule)
     if limit := data.leading_limit:
@@ -131,7 +136,8 @@ def _model(data: Studied, run: Performance) -> list[str]:
     training = "which came trained"
     if run.train_size:
         rate = f" and a dropout rate of {run.dropout:g}" if run.dropout else ""
-        training = f"trained on {data.cases(run.train_size)} with AdamW{rate}"
+        size = counted(run.train_size, "row") if run.per else data.cases(run.train_size)
+        training = f"trained on {size} with AdamW{rate}"
     if run.finetuning:
         training = f"which was pretrained, and then {training}, {run.finetuning}"
     return [

@@ -224,6 +224,8 @@ def _of_the_model(data: Studied, model: Model) -> list[str]:
             f"These are your own model's answers for {tested}. All figures hold only if it never "
             f"saw those {data.case}s in training."
         ]
+    if model.run.per:
+        details.append(f"All rows with one {quoted(model.run.per)} are one {data.case}.")
     if len(model.over_seeds) > 1:
         details.append(
             f"Trained {len(model.over_seeds)} times, it ranges from "

@@ -55,6 +55,8 @@ def next_steps(data: Studied) -> Steps | None:
 
 
 def _no_limit(data: Studied) -> tuple[Outlook, str]:
+    if data.model and data.model.run.per:
+        return "unknown", "This takes a limit study, which judges single rows and no whole cases."
     lack = "which the config lacks" if data.has_features else "which needs features"
     return "unknown", f"This takes a limit study, {lack}."
 

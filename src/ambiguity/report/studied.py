@@ -10,6 +10,7 @@ from ambiguity.checks import counted
 from ambiguity.core.evaluation import SETTING, InternalValidation, Performance, RunSummary
 from ambiguity.core.rule import Rule
 from ambiguity.datasets.breakdown import as_subgroups, by_columns
+from ambiguity.datasets.cases import case_codes
 from ambiguity.datasets.dataset import Dataset, Nature
 from ambiguity.datasets.findings import BOTH_FIGURES
 from ambiguity.datasets.tables.features import columns_of
@@ -218,9 +219,14 @@ def gather(
     counts = results.rows("datasets", dataset=name).set_index("label")
     own = next((each for each in tested if each.run.test_set == name), None)
     limits = records(FoundLimit, results.rows("limit", dataset=name))
+    sizes = counts[SPLITS].sum(axis=1)
+    if own and own.run.per:  # the limit is that of single rows, which a whole case may well pass
+        limits = []
+        of_cases = data.rows["label"].groupby(case_codes(data.rows, own.run.per)).first()
+        sizes = of_cases.value_counts().reindex(sizes.index)
     return Studied(
         name=name,
-        sizes=counts[SPLITS].sum(axis=1),
+        sizes=sizes,
         earlier_rows=data.facts.get("splits", {}).get("earlier_rows", 0),
         groups=int(counts["groups"].max()) if len(counts) else 0,
         nature=data.nature,

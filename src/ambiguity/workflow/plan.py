@@ -44,6 +44,7 @@ class PlannedDataset:
     kind: str
     has_backbone: bool
     is_learnt: bool  # whether a study fits a model to it
+    per: str | None = None  # the column that names its rows' cases, if a study pools those
 
 
 class Plan:
