@@ -96,8 +96,9 @@ def test_the_figures_for_cases_hold_on_fresh_ones(project):
     assert (own.test_size, external.test_size) == (1500, 3000)
 
     decided = fresh[["dx"]].join(results.predict(fresh.drop(columns="dx")))
-    assert decided.groupby("lesion")[["predicted", "refer"]].nunique().max(axis=None) == 1
+    assert decided.groupby("lesion")[["predicted", "refer", "audit"]].nunique().max(axis=None) == 1
     cases = decided.drop_duplicates("lesion")
+    assert cases["audit"][~cases["refer"]].mean() == pytest.approx(0.05, abs=0.015)
     is_right = cases["predicted"] == cases["dx"]
     assert is_right.mean() == pytest.approx(external.accuracy)
     assert (~cases["refer"]).mean() == pytest.approx(external.accepted, abs=0.005)

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 import torch
 from PIL import Image
-from safetensors.torch import save_model
+from safetensors.torch import load_file, save_model
 from torch import nn
 
 from ambiguity import Results, storage
@@ -174,6 +174,14 @@ def test_a_kept_column_counts_beside_the_image_and_other_groups_embed_nothing(pr
     decided = Results(project.out).predict(project.folder / "new/list.csv")
     assert (decided["predicted"] == fresh["label"]).mean() > 0.85
     assert decided["refer"].mean() < 0.5
+    young = fresh.query(
+        "age < 50 and image.str.endswith('00') or image.str.endswith('55') and age < 50"
+    )
+    young.to_csv(project.folder / "new/few.csv", index=False)
+    explained = Results(project.out).predict(project.folder / "new/few.csv", explain=True)
+    for name, because in explained[["id", "because"]].to_numpy():
+        place = "upper left" if name.endswith("00") else "lower right"
+        assert because.startswith(f"the {place} of the image; most like 0-")
 
     # Were any image embedded again, its vector would no longer be the one that is planted here.
     file = project.out / "work/vectors/marks.safetensors"
@@ -216,7 +224,10 @@ def test_fine_tuning_learns_and_adapt_goes_on_from_it(project, backbone):
     )
 
     old = open_run(project.out, None)
-    settings = adapt._model(old)["model"]
-    start = for_finetuning(TINY, _own_weights(settings["weights"]), 2, 0.2, side=SIDE)
+    afresh, onwards = (
+        _own_weights(adapt._finetuning_start(old, is_alike=each)) for each in (True, False)
+    )
+    torch.testing.assert_close(afresh, load_file(project.folder / backbone["weights"]))
+    start = for_finetuning(TINY, onwards, 2, 0.2, side=SIDE)
     (trained,) = stored_networks(old.decider.trained)
     torch.testing.assert_close(start.backbone.state_dict(), trained.backbone.state_dict())

@@ -46,17 +46,23 @@ def with_cases(source: Source, per: str, settings: Mapping[str, Any]) -> Source:
     return replace(source, rows=rows)
 
 
-def kept_whole(source: Source, per: str) -> Source:
-    """Labelled rows `with_cases`, in groups that divide no case. Each case must have one label."""
-    rows = source.rows
-    cases = rows[metadata_name(per)]
+def check_cases(rows: pd.DataFrame, per: str) -> None:
     for key, remedy in {"label": "one label", "group": "its rows in one group"}.items():
-        counts = rows[key].groupby(cases).nunique() if key in rows else pd.Series()
+        counts = (
+            rows[key].groupby(rows[metadata_name(per)]).nunique() if key in rows else pd.Series()
+        )
         if (counts > 1).any():
             raise InputError(
                 f"With `per`, a case has {remedy}, but these values of {per!r} have several: "
                 f"{listing(counts.index[counts > 1])}."
             )
+
+
+def kept_whole(source: Source, per: str) -> Source:
+    """Labelled rows `with_cases`, in groups that divide no case. Each case must have one label."""
+    rows = source.rows
+    check_cases(rows, per)
+    cases = rows[metadata_name(per)]
     groups = cases
     if "group" in rows:
         of_the_case = rows["group"].groupby(cases).transform("first")

@@ -9,6 +9,7 @@ from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from math import prod
 from pathlib import Path
+from tempfile import TemporaryFile
 from typing import Any, Self
 
 import numpy as np
@@ -31,6 +32,12 @@ UNFAMILIAR = "(unfamiliar)"
 ARRAYS = ["input", PROBABILITIES, RIVALS, CONFIDENCE, VOTES, CHOICES, TEXTS, UNFAMILIAR]
 SITE = "(site)"  # a column of `rows`, where the search for pitfalls found a few recurring groups
 IMAGE_VECTOR = "(image)"  # begins the names of those features
+# Another such column: why a row only trains, and neither calibrates nor is reported; or else null.
+TRAIN_ONLY = "(train only)"
+EARLIER = "earlier"  # it is of the source that the results were adapted from
+CHOSEN = "chosen"  # it was not drawn at random, but referred or selected
+KEY = "(key)"  # and one more: the row's key in the log of decisions, if it came from there
+OWN_COLUMNS = (*KEYS, SITE, TRAIN_ONLY, KEY)
 SKIPPED = -1  # a rater's choice for an item that they did not rate
 BATCH_BYTES = 32 << 20
 
@@ -74,6 +81,8 @@ class Layout:
     window: list[int] | None = field(default=None, compare=False)
     # Of listed images: the fields of the layout of the columns that a model sees beside them.
     beside: dict[str, Any] | None = field(default=None, compare=False)
+    # For each channel of a signal: the places of its steps within a flattened input.
+    signal: dict[str, list[int]] = field(default_factory=dict, compare=False)
 
     @classmethod
     def without_features(cls) -> "Layout":
@@ -86,7 +95,19 @@ class Layout:
 
     @property
     def is_image(self) -> bool:
-        return len(self.shape) == 3
+        return len(self.shape) == 3 and not self.signal
+
+    def traces(self, inputs: np.ndarray) -> np.ndarray | None:
+        """The signal (N, channels, steps) within some inputs, or None if they hold none."""
+        if not self.signal:
+            return None
+        return inputs.reshape(len(inputs), prod(self.shape))[:, list(self.signal.values())]
+
+    @property
+    def steps(self) -> list[str]:
+        """The names of the features that are steps of a signal."""
+        names = self.names
+        return [names[place] for own in self.signal.values() for place in own] if names else []
 
     @property
     def has_image_vector(self) -> bool:
@@ -143,6 +164,10 @@ class Layout:
             key: {name: value for name, value in getattr(self, key).items() if name not in dropped}
             for key in ("categories", "units", "magnitudes", "dates", "donors")
         }
+        if self.signal:  # which is none once it lacks a step
+            moved = {place: index for index, place in enumerate(places)}
+            channels = self.signal.items() if dropped.isdisjoint(self.steps) else ()
+            by_name["signal"] = {name: [moved[place] for place in own] for name, own in channels}
         if self.features is None:
             kept = {known[place] for place in places}
             indices = range(self.shape[0] + len(self.left_out))
@@ -252,10 +277,39 @@ class Source:
     id_column: str | None = None  # what the ids are, unless they are our own row numbers
     label_type: LabelType = "str"  # in which the user gave the labels
     unused: pd.DataFrame | None = None  # its other columns, in which groups or the time may hide
-    # Of new rows: their `label` and `group` where the data have those.
+    # Of new rows: their `label`, `group` and `site` where the data have those.
     known: pd.DataFrame | None = None
     carried: pd.DataFrame | None = None  # of new rows: the further columns that were asked for
     unfamiliar: np.ndarray | None = None  # of new rows: why each is not to be decided, or ""
+    traces: np.ndarray | None = None  # of new rows: the signals (N, C, T) behind their features
+
+    @property
+    def array(self) -> np.ndarray:
+        """The inputs of a `rereadable` source."""
+        assert isinstance(self.inputs, np.ndarray)
+        return self.inputs
+
+    def at(self, rows: np.ndarray) -> "Source":
+        """Some rows of a `rereadable` source, with all that a model reads of them."""
+        texts = None if self.texts is None else self.texts.iloc[rows].reset_index(drop=True)
+        described = self.rows.iloc[rows].reset_index(drop=True)
+        given = self.given.at(rows) if self.given else None
+        return Source(
+            described, self.array[rows], self.layout, given=given, nature=self.nature, texts=texts
+        )
+
+    def rereadable(self) -> "Source":
+        """With its inputs as one array. Those that come in blocks go to a temporary file."""
+        if isinstance(self.inputs, np.ndarray):
+            return self
+        with TemporaryFile() as file:  # the map keeps it alive
+            for block in self.blocks():
+                file.write(block.astype(self.layout.dtype, copy=False).tobytes())
+            file.flush()
+            shape = (len(self.rows), *self.layout.shape)
+            if not prod(shape):
+                return replace(self, inputs=np.empty(shape, self.layout.dtype))
+            return replace(self, inputs=np.memmap(file, self.layout.dtype, "c", shape=shape))
 
     def blocks(self) -> Iterator[np.ndarray]:
         """The inputs in blocks of a bounded size."""
@@ -332,6 +386,8 @@ class Dataset:
         self.nature = storage.parse(Nature, about.get("nature", {}))
         plain = [name for name in table.column_names if name not in ARRAYS]
         self.rows: pd.DataFrame = table.select(plain).to_pandas()
+        if leading := self.facts.get("splits", {}).get("earlier_rows", 0):  # as format 3 had it
+            self.rows[TRAIN_ONLY] = pd.Series(EARLIER, range(leading), dtype="str")
         self.classes = in_natural_order(self.rows["label"].dropna().unique())
         self._starts = np.cumsum([0, *map(len, table["id"].chunks)])
         self._rated: dict[str, list[str]] | None = about.get("ratings")
@@ -403,7 +459,7 @@ class Dataset:
 
     @property
     def metadata(self) -> list[str]:
-        return [name for name in self.rows if name not in (*KEYS, SITE)]
+        return [name for name in self.rows if name not in OWN_COLUMNS]
 
     def labels(self, classes: Sequence[str] | None = None) -> np.ndarray:
         """Each row's index among `classes`, by default its own; -1 if it has none there."""
@@ -443,6 +499,11 @@ class Dataset:
         blocks = self.blocks(np.arange(len(self.rows)))
         return self.layout.spelt(name, np.concatenate([block[:, place].copy() for block in blocks]))
 
+    def as_source(self) -> Source:
+        """This data set as if it had just been read."""
+        source = self.with_inputs(self.blocks(np.arange(len(self.rows))), self.layout)
+        return replace(source, id_column=self.settings.get("id_column"), unfamiliar=None)
+
     def with_inputs(self, inputs: Iterable[np.ndarray], layout: Layout) -> Source:
         """This data set with other inputs, such as the embeddings of its images."""
         return Source(
@@ -463,6 +524,11 @@ class Dataset:
         return np.concatenate([storage.from_column(chunk) for chunk in chunks])
 
 
+def are_train_only(rows: pd.DataFrame) -> np.ndarray:
+    """Which of a data set's rows are no sample of the cases to come, and so only train."""
+    return rows[TRAIN_ONLY].notna().to_numpy() if TRAIN_ONLY in rows else np.zeros(len(rows), bool)
+
+
 def as_columns(texts: pd.DataFrame) -> list[list[str]]:
     return [column.tolist() for _, column in texts.items()]
 
@@ -474,7 +540,7 @@ def joined(texts: pd.DataFrame) -> list[str]:
 
 def metadata_name(name: str, taken: Container[str] = ()) -> str:
     """The name of a metadata column, with a prefix where its own is in use."""
-    return f"metadata_{name}" if name in (*KEYS, SITE, *ARRAYS) or name in taken else name
+    return f"metadata_{name}" if name in (*OWN_COLUMNS, *ARRAYS) or name in taken else name
 
 
 def class_called(typed: str, classes: Sequence[str], dataset: str) -> str:

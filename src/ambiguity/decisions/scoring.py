@@ -18,22 +18,22 @@ from ambiguity.core.cases import by_case
 from ambiguity.core.decider import Decider, Sampling
 from ambiguity.core.evaluation import RunSummary
 from ambiguity.core.explainer import Explainer
+from ambiguity.core.gallery import Gallery
 from ambiguity.core.predictions import LabelledPredictions, Outcomes, predictions_for
-from ambiguity.core.safeguards import check_stored_rows, subsample
+from ambiguity.core.safeguards import check_stored_rows, compared_rows
 from ambiguity.datasets.breakdown import by_columns
 from ambiguity.datasets.dataset import Dataset, metadata_name
 from ambiguity.datasets.findings import with_model_figures
-from ambiguity.datasets.found import Found, are_of_new_sites
+from ambiguity.datasets.found import Found
 from ambiguity.datasets.given import check_order
 from ambiguity.decisions.breakdowns import class_table, subgroup_table
 from ambiguity.decisions.points import OperatingPoint, operating_points
 from ambiguity.decisions.specs import ExternalSpec, ScoreSpec
 from ambiguity.figures.words import percent, whole_percent
 from ambiguity.methods.scoring.scores import default_bins
-from ambiguity.methods.shift.batches import Difference, Shift, ShiftVerdict
 from ambiguity.models.samples import passes_in, read_samples
 from ambiguity.models.trained import StoredInputs, Trained
-from ambiguity.models.validation import as_split_for
+from ambiguity.models.validation import as_split_for, as_trained_on
 from ambiguity.workflow import paths
 
 MOST_CLASSES = 20  # whose probabilities the table `predictions` has
@@ -74,6 +74,7 @@ def score(
         sampling,
         backbone=storage.read_tensors(backbone)[0] if backbone else {},
         explainer=Explainer.fit(trained, data, shown.rows, shown.probabilities),
+        gallery=Gallery.of(as_trained_on(data, trained.spec)),
     )
     shown = by_case(shown, data, sampling.cases)
     if not spec.rule:
@@ -132,13 +133,10 @@ def score_external(
     because = by_case(replace(of_rows, unfamiliar_because=because), data, cases).unfamiliar_because
     predictions = replace(predictions, unfamiliar_because=because)
     ruled_out = data.unfamiliar[predictions.rows]
-    usable = predictions[ruled_out == ""]
-    compared = usable[subsample(len(usable), stored.trained.layout)]
+    compared = predictions[compared_rows(ruled_out, stored.trained.layout)]
     inputs = StoredInputs(data, compared.rows, stored.trained.layout)
     blocks = inputs.blocks() if len(inputs) else [inputs[:]]
     shift = stored.batch_check(blocks, compared, _batch_groups(data, compared))
-    if are_of_new_sites(ruled_out).all():
-        shift = Shift(ShiftVerdict.SHIFTED, [Difference("", 1, "no row is of a known group")], 1, 1)
     outcomes = Outcomes(predictions, stored.decide(predictions, shift))
     rule = evaluation.external_validation(stored, outcomes, shift, Dataset(own_dataset))
     _write(tables, spec, RunSummary(run, rule), _prediction_tables(spec, data, outcomes))

@@ -80,7 +80,11 @@ def _trained(training: Training, weights: State | None) -> Trained:
         networks.append(network)
         most_epochs = max(most_epochs, epochs)
     facts = replace(
-        _facts(training), train_size=len(train), epochs=most_epochs, trained_on=device.type
+        _facts(training),
+        train_size=len(train),
+        epochs=most_epochs,
+        trained_on=device.type,
+        started_from=str(training.weights or ""),
     )
     return Trained(packed(encoder, networks), data.layout, classes, spec, facts, encoder.scaling)
 

@@ -11,7 +11,7 @@ from ambiguity.core.evaluation import SETTING, InternalValidation, Performance, 
 from ambiguity.core.rule import Rule
 from ambiguity.datasets.breakdown import as_subgroups, by_columns
 from ambiguity.datasets.cases import case_codes
-from ambiguity.datasets.dataset import Dataset, Nature
+from ambiguity.datasets.dataset import Dataset, Nature, are_train_only
 from ambiguity.datasets.findings import BOTH_FIGURES
 from ambiguity.datasets.tables.features import columns_of
 from ambiguity.decisions.breakdowns import Subgroup
@@ -126,8 +126,9 @@ class Studied:
     texts: list[str] = field(default_factory=list)  # the columns of free text
     backbone: str | None = None
     images: Images | None = None
-    earlier_rows: int = 0  # of the data set that this one was adapted from
-    earlier_accuracy: float | None = None  # of that one's model, on the new rows
+    train_only_rows: int = 0  # that are no sample of the cases to come
+    earlier_accuracy: float | None = None  # of the model that this one was adapted from
+    earlier_accepted: float | None = None  # by its rule; both are of the reported rows
     unread: list[str] = field(default_factory=list)  # columns that no model sees, and that may tell
 
     @property
@@ -227,7 +228,7 @@ def gather(
     return Studied(
         name=name,
         sizes=sizes,
-        earlier_rows=data.facts.get("splits", {}).get("earlier_rows", 0),
+        train_only_rows=int((are_train_only(data.rows) & data.rows["label"].notna()).sum()),
         groups=int(counts["groups"].max()) if len(counts) else 0,
         nature=data.nature,
         label=data.settings.get("label"),
@@ -240,6 +241,7 @@ def gather(
         if data.layout.is_image
         else None,
         earlier_accuracy=(data.settings.get("earlier") or {}).get("accuracy"),
+        earlier_accepted=(data.settings.get("earlier") or {}).get("accepted"),
         unread=[
             column
             for column in data.facts.get("unread", [])

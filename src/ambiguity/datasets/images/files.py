@@ -139,7 +139,11 @@ def read_new(settings: Settings, layout: Layout, data: Path | pd.DataFrame) -> S
         found.notes + pixels.depth_notes(found.files, layout),
         known=known if len(known.columns) else None,
         carried=offered if len(offered.columns) else None,
-        facts={"is_a_folder": is_a_folder},
+        facts={
+            "is_a_folder": is_a_folder,
+            "crop_mode": settings.crop_mode,
+            "unused_columns": found.others,
+        },
         id_column=ID_COLUMN,
         unused=unused,
     )
