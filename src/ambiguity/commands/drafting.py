@@ -65,7 +65,7 @@ COMMENTS = {
     "risk": "of errors among accepted cases, and of misses in each class; or as in {ill: 0.02}",
     "per": "the rows that share this column are one case",
     "capacity": "the share of the cases that people can take",
-    "networks": "also: autoencoder",
+    "networks": "also: autoencoder, or one described as a model is",
 }
 MODEL_COMMENTS = {
     "stack": "many learners, weighed together; mlp is a dropout network",
@@ -205,7 +205,8 @@ def draft_config(data: Path, options: Options) -> Draft:
     if survey.has_features and is_readable and not survey.has_given:
         entries["layers"] = [{"dataset": name, "networks": ["perceptron"]}]
     if survey.finetuned:
-        entries["layers"] = [{"dataset": name, "networks": [_model(survey)["model"]]}]
+        networks = [_model(survey)["model"]]
+        entries["layers"] = [{"dataset": name, "networks": networks, "dropout": CNN_DROPOUT}]
     return Draft(_as_yaml(entries, notes), notes)
 
 
@@ -216,7 +217,7 @@ def _model(survey: Survey) -> dict[str, Any]:
     if survey.has_given:
         return {"model": "given"}
     if survey.finetuned:
-        return {"model": {"name": survey.finetuned, "finetune": True}}
+        return {"model": {"name": survey.finetuned, "finetune": True}, "dropout": CNN_DROPOUT}
     if survey.are_pixels:
         return {"model": "mnist-cnn", "dropout": CNN_DROPOUT}
     is_network = survey.classes > MOST_CLASSES and not survey.has_text

@@ -79,7 +79,7 @@ class Optimiser(Settings):
     """AdamW with a one-cycle schedule. What is left out follows the size of the train set."""
 
     learning_rate: Annotated[float, Field(gt=0)] = 3e-3
-    """The schedule's peak. Pretrained layers get a thirtieth of it, or with batch norm a tenth."""
+    """The schedule's peak. Pretrained layers get a hundredth of it, or with batch norm a third."""
     batch_size: Count | None = None
     """By default 32 under 4,000 rows, 128 under 200,000, and 1,024 from there on."""
     weight_decay: Annotated[float, Field(ge=0)] = 0.01

@@ -12,8 +12,8 @@ from ambiguity.methods.networks.pretrained import Pretrained, load_weights
 BACKBONE_KEYS = "backbone.network."  # begins those of its weights
 HIDDEN = (512, 64)
 # Of the head's learning rate. Batch norm keeps a network stable at a higher one.
-SHARE_WITH_BATCH_NORM = 1 / 10
-SHARE_WITHOUT = 1 / 30
+SHARE_WITH_BATCH_NORM = 1 / 3
+SHARE_WITHOUT = 1 / 100
 
 
 class Finetuned(nn.Sequential):
