@@ -20,16 +20,17 @@ from ambiguity.commands.analyze import HEADING, is_edited
 from ambiguity.commands.run import cores_flags, run_and_wait
 from ambiguity.commands.run import run as run_config
 from ambiguity.core.alternatives import as_settings
+from ambiguity.core.batches import labels_of
 from ambiguity.core.decider import Decider
 from ambiguity.datasets.config import Arrays, Data, Images, TableEntry
 from ambiguity.datasets.dataset import write_dataset
 from ambiguity.datasets.found import Found
-from ambiguity.datasets.tables.sheets import naming, parquet_bytes
+from ambiguity.datasets.tables.sheets import parquet_bytes
 from ambiguity.decisions.config import Uncertainty
 from ambiguity.decisions.stored import FinishedRun, inputs_of, open_run
 from ambiguity.loop.log import Log
 from ambiguity.loop.serving import Server, log_of
-from ambiguity.loop.sorting import chosen_rows_file, goes_by_time, old_outcomes, sort_file, sort_log
+from ambiguity.loop.sorting import chosen_rows_file, old_outcomes, sort_file, sort_log
 from ambiguity.models.config import ARCHITECTURES
 from ambiguity.models.kinds import KINDS
 from ambiguity.sleep import bands
@@ -145,10 +146,10 @@ def write_config(
         _write_files(files, scratch)
         file = scratch / paths.FRAME if isinstance(data, pd.DataFrame) else data
         draft = _drafted(Server(old, kept, records=False), file)
-        if files:
-            draft.settings["datasets"][0]["path"] = paths.FRAME
         _write_files(draft.files, scratch)
         load(deepcopy(draft.settings), scratch / "config.yaml")
+    if isinstance(data, pd.DataFrame):
+        draft.settings["datasets"][0]["path"] = str((out / paths.FRAME).resolve())
     text = yaml.safe_dump(draft.settings, allow_unicode=True, sort_keys=False)
     files |= draft.files | {"config.yaml": (HEADING.format(digest([text])) + text).encode()}
     with folder.claimed(out):
@@ -179,11 +180,13 @@ def _drafted(server: Server, data: Path | None) -> Draft:
     earlier, files, samples = entry["earlier"], {}, []
     if data:
         source = server.applier.read(data, progress=True, with_labels=True)
-        with naming(data):
-            of_file = sort_file(server, source, progress=True)
+        labels = labels_of(source, old.decider.trained.classes)
+        if labels is None or labels.isna().all():
+            raise InputError(f"{data.name} has no labels. Give them as the earlier data had them.")
+        of_file = sort_file(server, source, labels, progress=True)
         sample = of_file.sample
         # Nights, and rows that drift, are never like the earlier ones.
-        if entry["kind"] == "sleep" or (goes_by_time(old) and len(sample.is_right)):
+        if entry["kind"] == "sleep" or (old.reported.get("by_time") and len(sample.is_right)):
             sample = replace(sample, differs=True)
         samples.append(sample)
         entry["path"] = str(data.resolve())
@@ -205,16 +208,13 @@ def _drafted(server: Server, data: Path | None) -> Draft:
         raise InputError(" ".join([words, *logged.notes]))
 
     earlier["alike"] = not any(each.differs for each in samples)
-    outcomes = [
-        pd.DataFrame({"is_right": each.is_right, "accepted": each.accepted}) for each in samples
-    ]
-    if earlier["alike"]:
-        outcomes.append(old_outcomes(server))
-    earlier["accuracy"], earlier["accepted"] = pd.concat(outcomes).mean().fillna(0).tolist()
+    samples += [old_outcomes(old)] if earlier["alike"] else []
+    earlier["accuracy"] = float(np.concatenate([each.is_right for each in samples]).mean())
+    earlier["accepted"] = float(np.concatenate([each.accepted for each in samples]).mean())
     if old.decider.trained.spec.model.finetune:
         model["model"]["weights"] = str(_finetuning_start(old, is_alike=earlier["alike"]))
     study = {"dataset": entry["name"]} | model | _study(old, is_alike=earlier["alike"])
-    settings = {"datasets": [entry], "uncertainty": [study]}
+    settings: dict[str, Any] = {"datasets": [entry], "uncertainty": [study]}
     if seed := old.decider.trained.spec.split_seed:
         settings["seed"] = seed
     return Draft(settings, files, logged.notes)
@@ -281,7 +281,7 @@ def _study(old: FinishedRun, *, is_alike: bool) -> dict[str, Any]:
     rule, trained, spec = decider.rule, decider.trained, decider.trained.spec
     stored = storage.read_metadata(old.results / paths.TABLE.format(key="uncertainty"))
     of_runs = (each for each in stored.get("settings", []) if "keys" in each)
-    scoring = next((each for each in of_runs if each["keys"]["run"] == old.key), {})
+    scoring: dict[str, Any] = next((each for each in of_runs if each["keys"]["run"] == old.key), {})
     keys: dict[str, Any] = {
         "seeds": [spec.seed],
         "score": (scoring.get("rule") or {}).get("score"),

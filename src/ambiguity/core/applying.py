@@ -27,7 +27,7 @@ from ambiguity.datasets.dataset import Layout, Source, as_columns
 from ambiguity.datasets.found import Found
 from ambiguity.datasets.images.columns import with_columns
 from ambiguity.datasets.kinds import NewData, Reader, reader_of
-from ambiguity.datasets.repeats import Digester, blocks_in
+from ambiguity.datasets.repeats import FEW_REPEATS, Digester, blocks_in
 from ambiguity.datasets.specs import Embedding
 from ambiguity.methods.explaining import Predict, Rows
 from ambiguity.methods.scoring.scores import SCORES
@@ -157,7 +157,7 @@ class Applier:
 
     def _audits(self, source: Source, contents: np.ndarray) -> Audits:
         ids = source.rows["id"].to_numpy(object) if source.id_column else None
-        audits = Audits.of(contents, ids, are_distinct=self.decider.has_distinct_rows)
+        audits = Audits.of(contents, ids, self.decider.repeat_share)
         per = self.decider.sampling.per
         return audits.by_case(case_codes(source.rows, per)) if per else audits
 
@@ -292,7 +292,7 @@ class Applier:
                 return replace(batch, shift=shift)
 
         rows = rows[is_familiar]
-        are_known_again = source.id_column or self.decider.has_distinct_rows
+        are_known_again = source.id_column or self.decider.repeat_share < FEW_REPEATS
         numbers = checked.audits.numbers[rows] if are_known_again else None
         shift = recent_calls.judged(
             lambda recent: check(

@@ -13,6 +13,7 @@ import numpy as np
 import pandas as pd
 
 from ambiguity import storage
+from ambiguity.checks import counted
 from ambiguity.datasets.dataset import Dataset, Layout
 from ambiguity.decisions.review import REASONS, shortlist
 from ambiguity.figures.blocks import NOTHING
@@ -42,13 +43,14 @@ class Case:
     texts: dict[str, str] = field(default_factory=dict)  # whole free texts
     image: np.ndarray | None = None  # (C, H, W), 8-bit or on any scale
     trace: np.ndarray | None = None  # (channels, steps)
+    unit: str = ""  # of the trace
 
 
 def shown_inputs(
     layout: Layout, inputs: np.ndarray, texts: pd.DataFrame | None
 ) -> list[dict[str, Any]]:
-    """Return, for each row of a data set's inputs, the last four keywords of its `Case`."""
-    traces = inputs if len(layout.shape) == 2 else None
+    """Return, for each row of a data set's inputs, its `Case`'s values, texts, image and trace."""
+    traces = layout.traces(inputs)
     columns = _columns(layout, inputs)
     written = {} if texts is None else {name: texts[name].fillna("") for name in layout.texts}
     return [
@@ -92,9 +94,9 @@ def disputed_labels(
     shown = shown_inputs(data.layout, data.inputs(rows), data.texts.iloc[rows])
     if data.nature.place or not data.layout.has_features:
         about = data.rows.iloc[rows][list(data.nature.place or data.metadata)]
-        eeg = {row.id: np.atleast_2d(row.eeg) for row in excerpts.itertuples()}
+        eeg = {row.id: {"trace": row.eeg[None], "unit": row.unit} for row in excerpts.itertuples()}
         shown = [
-            {"values": {key: _as_text(cell) for key, cell in row.items()}, "trace": eeg.get(name)}
+            {"values": {key: _as_text(cell) for key, cell in row.items()}} | eeg.get(name, {})
             for name, row in zip(reasons.index, about.to_dict("index").values(), strict=True)
         ]
     cases = [
@@ -119,25 +121,28 @@ def _columns(layout: Layout, inputs: np.ndarray) -> dict[str, list[str]]:
     """Return the cells of the features that are the user's own columns, and no long vector."""
     if len(layout.shape) != 1 or (layout.features is None and layout.shape[0] > MOST_VALUES):
         return {}
-    unwanted = set(layout.derived) - set(layout.dates)
+    unwanted = {*layout.derived, *layout.steps} - set(layout.dates)
     for name, length in layout.vector_lengths.items():
         if length > MOST_VALUES:
             unwanted |= {f"{name}[{index}]" for index in range(length)}
+    unwanted |= {name for name in layout.dates if _repeats_a_date(layout, name)}
+    wanted = [each for each in zip(layout.names, inputs.T, strict=True) if each[0] not in unwanted]
     columns = {}
-    for name, numbers in zip(layout.names, inputs.T, strict=True):
-        if name in unwanted or (not layout.is_a_column(name) and _has_its_date(layout, name)):
-            continue
+    for name, numbers in wanted[:MOST_COLUMNS]:
         unit = layout.units.get(name, "")
         cells = [_as_text(value, unit) for value in layout.spelt(name, numbers).to_numpy()]
         for row in np.flatnonzero(np.isin(numbers, layout.donors.get(name, []))):
-            cells[row] += " (or missing)"
+            cells[row] += " (or missing)"  # a donor's value may stand in for a missing one
         columns[name] = cells
+    if more := wanted[MOST_COLUMNS:]:
+        columns["…"] = [f"and {counted(len(more), 'more column')}"] * len(inputs)
     return columns
 
 
-def _has_its_date(layout: Layout, feature: str) -> bool:
-    """Whether the dates that a feature comes from are features too, and so are shown whole."""
-    return all(column in layout.dates for column in layout.columns_of(feature))
+def _repeats_a_date(layout: Layout, feature: str) -> bool:
+    """Whether a feature is derived from dates that are features too, and so are shown whole."""
+    columns = layout.columns_of(feature)
+    return columns != [feature] and all(column in layout.dates for column in columns)
 
 
 def _as_text(value: Any, unit: str = "") -> str:
@@ -170,23 +175,15 @@ def _form(
 
 def _card(case: Case, words: Mapping[str, str]) -> Card:
     channels = np.empty((0, 0)) if case.trace is None else np.atleast_2d(case.trace)
-    cuts = [
-        f"These are the first {most} of {len(parts):,} {name}."
-        for name, parts, most in [
-            ("columns", case.values, MOST_COLUMNS),
-            ("channels", channels, MOST_CHANNELS),
-        ]
-        if len(parts) > most
-    ]
     return Card(
         id=case.id,
         # An image's id is its path, which mostly names the class that it was filed under.
         hides_id=case.label is not None and case.image is not None,
-        values=dict(list(case.values.items())[:MOST_COLUMNS]),
+        values=case.values,
         texts=case.texts,
         picture=None if case.image is None else _picture(case.image),
-        traces=[trace(samples, "") for samples in channels[:MOST_CHANNELS]],
-        note=" ".join(cuts),
+        traces=[trace(samples, case.unit) for samples in channels[:MOST_CHANNELS]],
+        more_channels=max(0, len(channels) - MOST_CHANNELS),
         predicted=words.get(case.predicted, case.predicted),
         probability=whole_percent(case.probability) if np.isfinite(case.probability) else "",
         label=None if case.label is None else words.get(case.label, case.label),
