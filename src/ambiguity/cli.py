@@ -21,6 +21,7 @@ LOG = "the log of decisions; default: decisions.sqlite in the results folder"
 ANALYZE_OPTIONS = {
     "label": ("COL", "the column of the classes"),
     "group": ("COL", "rows that share it are never split up"),
+    "per": ("COL", "rows that share it are one case, with one label and one decision"),
     "id": ("COL", "the column that names each row; by default the one called id"),
     "time": ("COL", "when each row came; the figures are then those for later rows"),
     "logits": ("PATTERN", "as --probabilities, if your model gave logits"),
@@ -29,12 +30,13 @@ ANALYZE_OPTIONS = {
     "raters": ("PATTERN", "a column of classes for each rater, such as 'reader_*'"),
     "votes": ("PATTERN", "a column of votes for each class, such as 'votes_*'"),
     "channel": ("NAME", "the EEG channel of nights"),
+    "backbone": ("NAME", "the pretrained network for images or text: timm's, or the model hub's"),
 }
 ANALYZE_COLUMNS = {
     "ignore": "a column that is no feature",
     "categorical": "a column of categories that look like numbers",
     "text": "a column of free text, where that is not recognised",
-    "keep": "an ordinary feature, known when a case is decided, however much it tells",
+    "keep": "a feature, known when a case is decided, however much it tells; also beside an image",
     "by": "a column to break the results down by",
 }
 TARGETS = ("tables/", "report.html")  # of Snakemake's, which are no data
@@ -43,6 +45,7 @@ REPEATABLE = {
     *ANALYZE_COLUMNS,
     "probabilities",
     "independent",
+    "finetune",
     "risk",
     "overall-only",
     "cost",
@@ -102,6 +105,9 @@ def parser() -> argparse.ArgumentParser:
         "--independent",
         action="store_true",
         help="new cases are drawn like these rows; look for no hidden groups or order",
+    )
+    analyze.add_argument(
+        "--finetune", action="store_true", help="train the backbone on these images"
     )
     analyze.add_argument(
         "--risk",

@@ -211,6 +211,8 @@ def _drafted(server: Server, data: Path | None) -> Draft:
     samples += [old_outcomes(old)] if earlier["alike"] else []
     earlier["accuracy"] = float(np.concatenate([each.is_right for each in samples]).mean())
     earlier["accepted"] = float(np.concatenate([each.accepted for each in samples]).mean())
+    if old.decider.trained.spec.model.finetune:
+        model["model"]["weights"] = str(_finetuning_start(old, is_alike=earlier["alike"]))
     study = {"dataset": entry["name"]} | model | _study(old, is_alike=earlier["alike"])
     settings: dict[str, Any] = {"datasets": [entry], "uncertainty": [study]}
     if seed := old.decider.trained.spec.split_seed:
@@ -236,6 +238,7 @@ def _entry(old: FinishedRun) -> dict[str, Any]:
     if network := settings.get("embedding") or settings.get("encoder"):
         weights = (old.results / network["weights"]).resolve()
         entry["backbone"] = {"name": network["name"], "weights": str(weights)}
+        entry["backbone"] |= {key: network[key] for key in ("mean", "std") if network.get(key)}
     own = {"kind": "sleep" if kind is Sleep else settings["kind"]}
     found = Found.of(settings)
     keys = {"group": found.group, "site": found.site}
@@ -247,6 +250,10 @@ def _model(decider: Decider) -> dict[str, Any]:
     spec = decider.trained.spec
     if spec.method in ("stack", "given"):
         return {"model": spec.method}
+    scaling = {"mean": spec.model.mean, "std": spec.model.std} if spec.model.mean else {}
+    sampling = {"method": spec.method, "dropout": spec.dropout, "folds": FOLDS}
+    if spec.model.finetune:
+        return {"model": {"name": spec.model.name, "finetune": True} | scaling} | sampling
     if (
         spec.model.factory
         or spec.model.name not in ARCHITECTURES
@@ -257,7 +264,15 @@ def _model(decider: Decider) -> dict[str, Any]:
             "data, and analyze those with --probabilities."
         )
     model = {"name": spec.model.name, "args": spec.model.args}
-    return {"model": model, "method": spec.method, "dropout": spec.dropout, "folds": FOLDS}
+    return {"model": model | scaling} | sampling
+
+
+def _finetuning_start(old: FinishedRun, *, is_alike: bool) -> Path:
+    """The old network, unless its rows go on calibrating: then the weights that it started from."""
+    decider = paths.DECIDER.format(key=paths.on(old.key, old.dataset_name))
+    return (
+        old.results / (old.decider.trained.facts.started_from if is_alike else decider)
+    ).resolve()
 
 
 def _study(old: FinishedRun, *, is_alike: bool) -> dict[str, Any]:
@@ -272,6 +287,7 @@ def _study(old: FinishedRun, *, is_alike: bool) -> dict[str, Any]:
         "score": (scoring.get("rule") or {}).get("score"),
         "by": scoring.get("by", []),
         "costs": decider.costs,
+        "per": decider.sampling.per,
     }
     if rule:
         keys |= as_settings(rule.risk)

@@ -4,7 +4,8 @@ import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import nullcontext
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
+from itertools import chain
 from pathlib import Path
 from threading import Lock
 from typing import Any
@@ -17,11 +18,14 @@ from ambiguity.checks import InputError, listing
 from ambiguity.core.audits import Audits
 from ambiguity.core.decider import Decider
 from ambiguity.core.deciding import Applied, Batch, Checked, decided
+from ambiguity.core.gallery import image_reason
 from ambiguity.core.predictions import Predictions
 from ambiguity.core.recent import SMALL, Memory, Recent
 from ambiguity.core.safeguards import check_rows, compared_rows
+from ambiguity.datasets.cases import as_new_cases, case_codes
 from ambiguity.datasets.dataset import Layout, Source, as_columns
 from ambiguity.datasets.found import Found
+from ambiguity.datasets.images.columns import with_columns
 from ambiguity.datasets.kinds import NewData, Reader, reader_of
 from ambiguity.datasets.repeats import FEW_REPEATS, Digester, blocks_in
 from ambiguity.datasets.specs import Embedding
@@ -78,14 +82,17 @@ class Applier:
         reader = self.reader_for(data)
         assert reader.read_new
         found = Found.of(trained.facts.source)
-        own = {"classes": trained.classes, "reads_unused": bool(found.columns)}
+        per = self.decider.sampling.per
+        own = {"classes": trained.classes, "reads_unused": bool(found.columns or per)}
         settings = reader.parsed({**trained.facts.source, **own, **asked})
-        return found.applied(reader.read_new(settings, self.layout, data))
+        source = found.applied(reader.read_new(settings, self.layout, data))
+        return as_new_cases(source, per, trained.facts.source) if per else source
 
     def predict(self, source: Source) -> Predictions:
         """The predictions alone, with no check of the rows."""
         blocks = self._blocks(source)
-        return Predictions.concatenate([self._predict(source, *each) for each in blocks])
+        parts = [self._predict(source, *each) for each in blocks]
+        return self._of_cases(source, Predictions.concatenate(parts))
 
     def decide(
         self,
@@ -108,6 +115,9 @@ class Applier:
         progress: bool = False,
     ) -> Checked:
         """Predict and check all rows, and then each batch. By default they are one."""
+        explains_images = explain and self.layout.is_image and not self._kind.reads_given
+        if explains_images:
+            source, explain = source.rereadable(), False
         count = len(source.rows)
         batches = batches or {"all": np.arange(count)}
         # A reader may itself rule rows out, such as the epochs of a night that are artefacts.
@@ -122,8 +132,10 @@ class Applier:
         blocks = self._blocks(source, contents)
         predictions, kept_inputs, explanations = self._scan(source, blocks, kept, explain, progress)
         because = np.where(ruled_out == "", predictions.unfamiliar_because, ruled_out)
-        predictions = replace(predictions, unfamiliar_because=because)
+        predictions = self._of_cases(source, replace(predictions, unfamiliar_because=because))
         audits = self._audits(source, np.concatenate(contents))
+        if explains_images:
+            explanations = np.array(list(self._image_reasons(source, predictions)), object)
 
         checked = Checked(source, predictions, audits, [], explanations)
         for name, rows in batches.items():
@@ -145,7 +157,30 @@ class Applier:
 
     def _audits(self, source: Source, contents: np.ndarray) -> Audits:
         ids = source.rows["id"].to_numpy(object) if source.id_column else None
-        return Audits.of(contents, ids, self.decider.repeat_share)
+        audits = Audits.of(contents, ids, self.decider.repeat_share)
+        per = self.decider.sampling.per
+        return audits.by_case(case_codes(source.rows, per)) if per else audits
+
+    def _image_reasons(self, source: Source, predictions: Predictions) -> Iterator[str]:
+        sampling = self.decider.sampling
+
+        def as_inputs(row: int, images: np.ndarray) -> np.ndarray:
+            if not self.decider.backbone:
+                return images
+            repeated = replace(source, rows=source.rows.iloc[[row] * len(images)])
+            return next(iter(self._embedding([images], repeated)))
+
+        def ask(inputs: np.ndarray) -> np.ndarray:
+            request = Request(inputs, sampling.passes, sampling.seed)
+            with self._turn:
+                return np.concatenate([each.mean(axis=1) for each in self._model.passes(request)])
+
+        images = chain.from_iterable(self._converted(source, None))
+        for row, image in enumerate(
+            tqdm(images, "explaining", len(source.rows), delay=2, disable=None)
+        ):
+            answer = predictions.predicted[row]
+            yield image_reason(image, answer, partial(as_inputs, row), ask, self.decider.gallery)
 
     def _scan(
         self, source: Source, blocks: Numbered, kept: np.ndarray, explain: bool, progress: bool
@@ -161,7 +196,11 @@ class Applier:
                 texts = _texts(source, rows)
                 if decider.row_check:
                     because = check_rows(
-                        decider.row_check, decider.batch_check, inputs, texts, part.probabilities
+                        decider.row_check,
+                        decider.check_of_outputs,
+                        inputs,
+                        texts,
+                        part.probabilities,
                     )
                     part = replace(part, unfamiliar_because=because)
                 if ask and decider.explainer:
@@ -195,7 +234,7 @@ class Applier:
     def _predict(
         self, source: Source, number: int, rows: np.ndarray, inputs: np.ndarray
     ) -> Predictions:
-        """The recalibrated predictions for one block."""
+        """The predictions for one block: recalibrated, unless they are yet to be pooled."""
         sampling = self.decider.sampling
         classes = self.decider.trained.classes
         texts = _texts(source, rows)
@@ -215,7 +254,15 @@ class Applier:
                 self._check_passes(samples.passes.shape[2])
                 own_answers = None if answers is None else answers[own]
                 parts.append(Predictions.from_samples(samples, classes, sampling.bins, own_answers))
-        return self.decider.recalibrated(Predictions.concatenate(parts))
+        joined = Predictions.concatenate(parts)
+        return joined if sampling.per else self.decider.recalibrated(joined)
+
+    def _of_cases(self, source: Source, predictions: Predictions) -> Predictions:
+        """Where rows are pooled into cases, each row gets its case's recalibrated prediction."""
+        if (cases := self.decider.sampling.cases) is None:
+            return predictions
+        codes = case_codes(source.rows, cases.per)
+        return self.decider.recalibrated(cases.pooled(predictions, codes))[codes]
 
     def _check_passes(self, passes: int) -> None:
         score = self.decider.rule.referral_score if self.decider.rule else "doubt"
@@ -286,7 +333,8 @@ class Applier:
         if embedding := self.decider.trained.facts.source.get("embedding"):
             spec = parse(Embedding, embedding)
             embedder = Embedder(spec, self.decider.backbone, self.layout, resolve("auto"))
-            return lambda blocks, source: embedder(blocks)
+            layout = self.decider.trained.layout
+            return lambda blocks, source: with_columns(embedder(blocks), source.rows, layout)
         encoder = SentenceEncoder(self.decider.backbone, resolve("auto"))
         return lambda blocks, source: with_vectors(blocks, source.texts, encoder)
 
@@ -296,8 +344,8 @@ class Applier:
         explainer, sampling = self.decider.explainer, self.decider.sampling
         if explainer is None:
             raise InputError(
-                "--explain needs a run of this release on named columns, text or vectors. Images "
-                "and nights have none, and older results get it when their config is run again."
+                "--explain needs a run of this release on named columns, text, vectors or images. "
+                "Nights have none, and older results get it when their config is run again."
             )
         if explainer.surrogate:
             return explainer.ask_surrogate

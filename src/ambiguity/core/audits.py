@@ -57,6 +57,12 @@ class Audits(RowWise):
         """Uniform from 0 to 1."""
         return (self.numbers & 0xFFFFFFFF) / 2**32
 
+    def by_case(self, codes: np.ndarray) -> Self:
+        """With one draw for all rows of a case, so that those are marked together."""
+        shared = np.zeros(len(codes), np.int64)
+        np.bitwise_xor.at(shared, codes, self.numbers & 0xFFFFFFFF)
+        return replace(self, numbers=self.numbers & ~0xFFFFFFFF | shared[codes])
+
     def marking(self, accepted: np.ndarray, share: float) -> Self:
         """With that share of the accepted rows marked."""
         chances = np.full(len(accepted), share)

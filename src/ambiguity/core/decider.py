@@ -11,7 +11,9 @@ from typing import Any, Self
 import numpy as np
 
 from ambiguity import storage
+from ambiguity.core.cases import CasePooling
 from ambiguity.core.explainer import Explainer
+from ambiguity.core.gallery import Gallery
 from ambiguity.core.predictions import Decisions, Predictions
 from ambiguity.core.recalibration import AnyPredictions, Recalibration
 from ambiguity.core.rule import Rule, has_allowed_answer
@@ -34,6 +36,11 @@ class Sampling:
     bins: int
     seed: int
     masks: str = "shared"  # as in `sample`
+    cases: CasePooling | None = None  # where several rows are one case
+
+    @property
+    def per(self) -> str | None:
+        return self.cases.per if self.cases else None
 
 
 @dataclass(frozen=True)
@@ -49,6 +56,7 @@ class Decider:
     batch_check: BatchCheck | None = None
     backbone: Arrays = field(default_factory=dict)  # the network that embeds images or texts
     explainer: Explainer | None = None
+    gallery: Gallery | None = None
     repeat_share: float = 0  # of the rows that it was fitted on, those that equal another
 
     @property
@@ -64,6 +72,11 @@ class Decider:
         costs = self.recalibration.costs if self.recalibration else []
         by_class = zip(self.trained.classes, costs, strict=False)
         return {name: cost for name, cost in by_class if cost != 1}
+
+    @property
+    def check_of_outputs(self) -> BatchCheck | None:
+        """What judges a single row's probabilities. One that knows those of cases cannot."""
+        return None if self.sampling.per else self.batch_check
 
     def recalibrated(self, predictions: AnyPredictions) -> AnyPredictions:
         """The model's own predictions as the rule takes them."""
@@ -128,6 +141,7 @@ class Decider:
             "batch_check": self.batch_check.to_arrays() if self.batch_check else {},
             "backbone": self.backbone,
             "explainer": self.explainer.to_arrays() if self.explainer else {},
+            "gallery": self.gallery.to_arrays() if self.gallery else {},
         }
         arrays: Arrays = {}
         for name, part in parts.items():
@@ -163,6 +177,8 @@ class Decider:
             parts["batch_check"] = BatchCheck.from_arrays(stored, trained)
         if stored := storage.under("explainer", arrays):
             parts["explainer"] = Explainer.from_arrays(stored)
+        if stored := storage.under("gallery", arrays):
+            parts["gallery"] = Gallery.from_arrays(stored)
         return replace(decider, **parts)
 
     @classmethod

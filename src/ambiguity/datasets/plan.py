@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from ambiguity.checks import InputError, check_choice
-from ambiguity.datasets.config import Backbone, Data, Pictures
+from ambiguity.datasets.config import Backbone, Data, Pictures, TableEntry
 from ambiguity.datasets.kinds import module_of, reader_of
 from ambiguity.datasets.specs import (
     EarlierSpec,
@@ -85,6 +85,7 @@ def add_dataset(
     if isinstance(data, Pictures) and data.backbone and not data.size:
         inputs["weights"] = add_weights(plan, data.backbone)
 
+    per = plan.datasets[data.name].per
     is_learnt = plan.datasets[data.name].is_learnt
     search = (
         data.search if data.search and (is_learnt or data.earlier or data.search.time) else None
@@ -128,12 +129,15 @@ def add_dataset(
         train_only=places.get("train-only"),
         backbone=data.backbone.name if data.backbone else None,
         is_learnt=is_learnt,
-        entry=entry,
+        entry=_without_as_a_feature(data, entry, per) if per else entry,
+        per=per,
     )
     plan.add("prepare", key, spec, inputs, megabytes=megabytes, imports=imports)
     plan.megabytes[data.name] = megabytes
     if data.backbone:
-        _add_embedding(plan, data, data.backbone, settlings["embed"])
+        _add_embedding(
+            plan, data, data.backbone, settlings["embed"], earlier.dataset if earlier else None
+        )
         if isinstance(data, Pictures):
             plan.megabytes[data.name] = len(files) * EMBEDDING_MEGABYTES
     plan.add_rows("datasets", last, key)
@@ -142,9 +146,28 @@ def add_dataset(
         plan.add_rows("pitfalls", last, key)
 
 
-def _add_embedding(plan: Plan, data: Data, backbone: Backbone, settling: SettleSpec) -> None:
+def _without_as_a_feature(data: Data, entry: dict[str, Any], per: str) -> dict[str, Any]:
+    """A table's column of cases is no feature."""
+    if not isinstance(data, TableEntry):
+        return entry
+    if data.answer:
+        raise InputError("`per` pools probabilities, and cannot do with mere answers.")
+    return entry | {"ignore": list(dict.fromkeys([*data.ignore, per]))}
+
+
+def _add_embedding(
+    plan: Plan, data: Data, backbone: Backbone, settling: SettleSpec, earlier: str | None
+) -> None:
     weights = add_weights(plan, backbone, reads_text=data.embeds_text)
-    embedding = Embedding(backbone.name, weights, as_published=True)
-    spec = EmbedSpec(embedding, settling, data.embeds_text)
+    embedding = Embedding(
+        backbone.name, weights, as_published=True, mean=backbone.mean, std=backbone.std
+    )
+    if isinstance(data, Pictures):
+        is_sized = data.size is not None
+        embedding = replace(
+            embedding, as_published=not is_sized, size=data.size, precision=data.precision
+        )
+    cache = paths.VECTORS.format(key=paths.slug(data.name))
+    spec = EmbedSpec(embedding, settling, data.embeds_text, cache, earlier)
     inputs = {"dataset": plan.prepared(data.name), "weights": weights}
     plan.add("embed", paths.slug(data.name), spec, inputs, megabytes=plan.megabytes[data.name])

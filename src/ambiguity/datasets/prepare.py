@@ -8,7 +8,16 @@ import pandas as pd
 
 from ambiguity import storage
 from ambiguity.checks import InputError, check_choice, counted, listing
-from ambiguity.datasets.dataset import CHOSEN, SITE, TRAIN_ONLY, Dataset, Source, write_dataset
+from ambiguity.datasets.cases import check_cases, kept_whole, with_cases
+from ambiguity.datasets.dataset import (
+    CHOSEN,
+    SITE,
+    TRAIN_ONLY,
+    Dataset,
+    Source,
+    are_train_only,
+    write_dataset,
+)
 from ambiguity.datasets.earlier import joined_with, read_like, with_chosen_rows, without_faults
 from ambiguity.datasets.findings import as_table
 from ambiguity.datasets.kinds import reader_of
@@ -32,8 +41,7 @@ def prepare(
     """
     settings = spec.entry | {"seed": spec.settling.seed, "backbone": spec.backbone}
     if weights:
-        _, about = storage.read_tensors(weights)
-        settings["size"] = about["side"]
+        settings["published"] = storage.read_tensors(weights)[1]["published"]
     if spec.earlier:
         source, settings = _adapted(spec, spec.earlier, settings, parts)
     else:
@@ -66,6 +74,8 @@ def _read(
     else:
         source = reader.read(reader.parsed(settings), parts or location)
     _take_given_split(source, spec)
+    if spec.per:
+        source = kept_whole(with_cases(source, spec.per, settings), spec.per)
     return with_chosen_rows(source, Path(place(spec.train_only))) if spec.train_only else source
 
 
@@ -85,6 +95,8 @@ def _adapted(
         is_learnt=spec.is_learnt,
         pattern=pattern if isinstance(pattern, str) else pattern and pattern[0],
     )
+    if spec.per:  # a new case may bear an earlier one's name
+        check_cases(source.rows[~are_train_only(source.rows)], spec.per)
     if before.has_only_answers:  # no reader has run, which may complete its settings
         settings = earlier.settings | settings
     if before.are_alike:
@@ -204,6 +216,7 @@ def _counts(data: Dataset) -> pd.DataFrame:
         "groups": data.rows["group"].nunique(),
         "shape": " × ".join(map(str, shape)),
         "backbone": data.settings["backbone"],
+        "preprocessing": data.settings.get("embedding", {}).get("preprocessing", ""),  # by that
         "stand_in": data.facts.get("stand_in", ""),  # how it differs from the published set
     }
     return counts.assign(**about).astype({"backbone": "str"})[[*about, "label", *SHARES]]

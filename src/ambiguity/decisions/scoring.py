@@ -13,10 +13,12 @@ import pandas as pd
 from ambiguity import storage
 from ambiguity.checks import counted
 from ambiguity.core import evaluation
-from ambiguity.core.calibration import calibrate, reported
+from ambiguity.core.calibration import calibrate, case_pooling, reported
+from ambiguity.core.cases import by_case
 from ambiguity.core.decider import Decider, Sampling
 from ambiguity.core.evaluation import RunSummary
 from ambiguity.core.explainer import Explainer
+from ambiguity.core.gallery import Gallery
 from ambiguity.core.predictions import LabelledPredictions, Outcomes, predictions_for
 from ambiguity.core.safeguards import check_stored_rows, compared_rows
 from ambiguity.datasets.breakdown import by_columns
@@ -31,6 +33,7 @@ from ambiguity.figures.words import percent, whole_percent
 from ambiguity.methods.scoring.scores import default_bins
 from ambiguity.models.samples import passes_in, read_samples
 from ambiguity.models.trained import StoredInputs, Trained
+from ambiguity.models.validation import as_split_for, as_trained_on
 from ambiguity.workflow import paths
 
 MOST_CLASSES = 20  # whose probabilities the table `predictions` has
@@ -55,21 +58,25 @@ def score(
 
     `pitfalls` are those that were `found` in the data set, with this model's figures for its sites.
     """
-    data = Dataset(dataset)
     trained = Trained.load(model)
+    data = as_split_for(Dataset(dataset), trained.spec)
     passes = max(map(passes_in, samples + folds))
     sampling = Sampling(passes, spec.bins or default_bins(passes), spec.keys.seed)
     batches = chain.from_iterable(map(read_samples, samples + folds))
     predictions = predictions_for(data, trained, batches, sampling.bins)
     if not trained.facts.train_size and not data.has_answers:  # it has its own order of classes
         check_order(predictions.probabilities, predictions.labels, trained.classes)
+    if spec.per:
+        sampling = replace(sampling, cases=case_pooling(trained, data, predictions, spec.per))
     shown = reported(trained, data, predictions)
     decider = Decider(
         trained,
         sampling,
         backbone=storage.read_tensors(backbone)[0] if backbone else {},
         explainer=Explainer.fit(trained, data, shown.rows, shown.probabilities),
+        gallery=Gallery.of(as_trained_on(data, trained.spec)),
     )
+    shown = by_case(shown, data, sampling.cases)
     if not spec.rule:
         decider.save(out)
         run = evaluation.performance(spec.keys, decider, data, shown, len(folds) or 1)
@@ -111,17 +118,21 @@ def score_external(
     data = Dataset(dataset)
     batches = chain.from_iterable(map(read_samples, samples))
     predictions = predictions_for(data, stored.trained, batches, stored.sampling.bins)
-    predictions = stored.recalibrated(predictions)
+    cases = stored.sampling.cases
+    of_rows, predictions = predictions, stored.recalibrated(by_case(predictions, data, cases))
     run = evaluation.performance(spec.keys, stored, data, predictions)
     if not stored.batch_check:
         _write(tables, spec, RunSummary(run, None), _prediction_tables(spec, data, predictions))
         return
 
-    because = ruled_out = data.unfamiliar[predictions.rows]
+    because = ruled_out = data.unfamiliar[of_rows.rows]
     if stored.row_check:
-        found = check_stored_rows(stored.row_check, stored.batch_check, data, predictions)
+        checked = of_rows if cases else predictions
+        found = check_stored_rows(stored.row_check, stored.check_of_outputs, data, checked)
         because = np.where(ruled_out == "", found, ruled_out)
+    because = by_case(replace(of_rows, unfamiliar_because=because), data, cases).unfamiliar_because
     predictions = replace(predictions, unfamiliar_because=because)
+    ruled_out = data.unfamiliar[predictions.rows]
     compared = predictions[compared_rows(ruled_out, stored.trained.layout)]
     inputs = StoredInputs(data, compared.rows, stored.trained.layout)
     blocks = inputs.blocks() if len(inputs) else [inputs[:]]
