@@ -14,6 +14,7 @@ rule estimate:
         classifiers=paths.part("estimate", "classifiers"),
         confusion=paths.part("estimate", "limit_confusion"),
         curve=paths.part("estimate", "limit_curve"),
+        readings=paths.part("estimate", "limit_readings"),
         predictions=paths.part("estimate", "limit_predictions"),
         notes=paths.part("estimate", "limit_notes"),
     log:
@@ -32,7 +33,8 @@ rule estimate:
             "--dataset {input.dataset:q} --model {input.model:q} --held_out {input.held_out:q} "
             "--limit {output.limit:q} "
             "--classifiers {output.classifiers:q} --confusion {output.confusion:q} "
-            "--curve {output.curve:q} --predictions {output.predictions:q} --notes {output.notes:q}",
+            "--curve {output.curve:q} --readings {output.readings:q} "
+            "--predictions {output.predictions:q} --notes {output.notes:q}",
         )
 
 

@@ -9,9 +9,11 @@ import pandas as pd
 
 from ambiguity import storage
 from ambiguity.datasets.dataset import Dataset, Layout
+from ambiguity.datasets.signals import stretches_of
 from ambiguity.figures.words import quoted, short
 from ambiguity.methods import explaining
 from ambiguity.methods.explaining import Background, Predict, Reason, Rows
+from ambiguity.methods.shift.columns import flatten_rows
 from ambiguity.methods.stack.fitted import Forest, without_gaps
 from ambiguity.models.kinds import KINDS
 from ambiguity.models.trained import Trained
@@ -36,15 +38,17 @@ class Explainer:
     ) -> Self | None:
         """From a model's probabilities for some rows. None if the inputs have nothing to name."""
         layout = data.layout
-        is_vector = len(layout.shape) == 1 and layout.has_features
+        is_vector = (len(layout.shape) == 1 and layout.has_features) or layout.signal
         if not (is_vector and data.nature.has_telling_features) or "embedding" in data.settings:
             return None
         some = shuffled_subsample(len(rows), layout)
-        inputs, probabilities = data.inputs(rows[some]), probabilities[some]
+        inputs, probabilities = flatten_rows(data.inputs(rows[some])), probabilities[some]
         plain = plain_columns(layout)
         columns = plain[explaining.most_correlated(inputs[:, plain], probabilities, MOST_COLUMNS)]
         is_category = are_categories(layout, columns)
-        explainer = cls(Background.of(inputs[:, columns], columns, is_category, probabilities))
+        background = Background.of(inputs[:, columns], columns, is_category, probabilities)
+        stretches = [each.places for each in stretches_of(layout)]
+        explainer = cls(background.with_stretches(inputs, stretches, probabilities))
         if KINDS[trained.spec.method].reads_given:
             explainer, _ = explainer.with_surrogate(inputs, probabilities)
         return explainer
@@ -67,6 +71,7 @@ class Explainer:
 
     def rows(self, inputs: np.ndarray, texts: pd.DataFrame | None, origins: np.ndarray) -> Rows:
         """Rows to be explained. A surrogate reads no text, so it gets none."""
+        inputs = flatten_rows(inputs)
         if texts is None or self.surrogate:
             return Rows(inputs, np.empty((len(inputs), 0), object), origins)
         return Rows(inputs, texts.to_numpy(object, copy=True), origins)
@@ -74,10 +79,13 @@ class Explainer:
     def because(self, ask: Predict, rows: Rows, answers: np.ndarray, layout: Layout) -> list[str]:
         """Each row's reasons, such as "T3 = 0.3; “refund”". An answer of -1 has none."""
         names = layout.names
+        stretches = {each.places[0]: each.name for each in stretches_of(layout)}
 
         def in_words(reason: Reason, values: np.ndarray) -> str:
             if reason.column is None:
                 return quoted(reason.word)
+            if reason.column in stretches:
+                return stretches[reason.column]
             name = names[reason.column]
             value = layout.spelt(name, values[[reason.column]])[0]
             if pd.isna(value):
@@ -104,14 +112,15 @@ class Explainer:
         )
 
     def _surrogate_inputs(self, inputs: np.ndarray) -> np.ndarray:
-        return without_gaps(inputs[:, self.background.columns])
+        return without_gaps(flatten_rows(inputs)[:, self.background.columns])
 
 
 def plain_columns(layout: Layout) -> np.ndarray:
-    """The indices of the features that are neither a text's length nor its vector."""
+    """The indices of the features that are no text's length or vector, and no signal's steps."""
     names = layout.names
     own = names[: len(names) - layout.embedded]
-    return np.array([index for index, name in enumerate(own) if name not in layout.texts], int)
+    others = {*layout.texts, *layout.steps}
+    return np.array([index for index, name in enumerate(own) if name not in others], int)
 
 
 def are_categories(layout: Layout, columns: np.ndarray) -> np.ndarray:

@@ -11,13 +11,15 @@ from ambiguity import storage
 from ambiguity.core.predictions import LabelledPredictions, Predictions
 from ambiguity.datasets.dataset import Dataset, Layout, joined
 from ambiguity.datasets.found import are_of_new_sites
+from ambiguity.datasets.signals import summary_names
 from ambiguity.datasets.splits import group_codes
 from ambiguity.datasets.tables.dates import DAY
 from ambiguity.methods.scoring.isotonic import IsotonicCalibration
 from ambiguity.methods.shift.batches import Counts, Reference, Shift
-from ambiguity.methods.shift.columns import most_rows
+from ambiguity.methods.shift.columns import flatten_rows, most_rows
 from ambiguity.methods.shift.familiarity import Familiarity
 from ambiguity.methods.shift.topics import Topics
+from ambiguity.methods.signals.readings import summaries
 from ambiguity.models.importance import MOST_COLUMNS, column_importances
 from ambiguity.models.kinds import KINDS
 from ambiguity.models.trained import StoredInputs, Trained
@@ -35,34 +37,46 @@ class CheckedFeatures:
     """The features that the checks look at: the plain ones whose values can move the model.
 
     The time between two dates is one of them, in days. Of any other date they see only whether it
-    is there, since a new batch is often of one day, and always of a later one.
+    is there, since a new batch is often of one day, and always of a later one. Of a signal they
+    see a few summaries, which come last, since a single step of it may hold anything.
     """
 
     layout: Layout
     columns: list[int] | slice  # within the model's inputs
     factors: dict[int, float] = field(default_factory=dict)  # for the dates among those columns
+    with_signal: Layout | None = None  # of the model's inputs, if they hold one
 
     @classmethod
     def of(cls, trained: Trained) -> Self:
         dates = _checked_dates(trained.layout)
-        unchecked = {*trained.layout.derived, *trained.unused} - set(dates)
-        if not unchecked and not dates:
+        unchecked = {*trained.layout.derived, *trained.unused, *trained.layout.steps} - set(dates)
+        if not (unchecked or dates or trained.layout.signal):
             return cls(trained.layout, slice(None))
         layout, columns = trained.layout.without(unchecked)
         names = layout.features or []
         factors = {names.index(feature): factor for feature, (_, factor) in dates.items()}
         shown = [dates[name][0] if name in dates else name for name in names]
-        return cls(replace(layout, features=shown), columns, factors)
+        if not trained.layout.signal:
+            return cls(replace(layout, features=shown), columns, factors)
+        shown += summary_names(trained.layout)
+        layout = replace(layout, shape=[len(shown)], features=shown, signal={})
+        return cls(layout, columns, factors, trained.layout)
 
     @property
     def are_few(self) -> bool:
         """Whether they are a vector that is short enough for a surrogate to learn from."""
         shape = self.layout.shape
-        return len(shape) == 1 and 0 < shape[0] <= MOST_COLUMNS
+        return len(shape) == 1 and 0 < shape[0] <= MOST_COLUMNS and not self.with_signal
 
     def values(self, inputs: np.ndarray) -> np.ndarray:
         """Their values in a block of the model's inputs."""
-        values = inputs[:, self.columns]
+        traces = self.with_signal.traces(inputs) if self.with_signal else None
+        if traces is None:
+            values = inputs[:, self.columns]
+        else:
+            values = np.hstack(
+                [flatten_rows(inputs)[:, self.columns], flatten_rows(summaries(traces))]
+            )
         if self.factors:  # then `values` are a copy
             values[:, list(self.factors)] *= list(self.factors.values())
         return values
@@ -72,7 +86,7 @@ class CheckedFeatures:
         return map(self.values, blocks) if self.layout.has_features else None
 
     def importances(self, by_name: Mapping[str, float]) -> np.ndarray:
-        """From those of the plain features. A date's is not measured, and is taken to be high."""
+        """From those of the plain features. A date's or a signal's is taken to be high."""
         names = self.layout.features or []
         of_a_date = max(*by_name.values(), 1 / max(len(names), 1))
         return np.array([by_name.get(name, of_a_date) for name in names])

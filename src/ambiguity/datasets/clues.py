@@ -19,12 +19,15 @@ from ambiguity.datasets.tables.cells import folded
 from ambiguity.methods.pitfalls import copies, image_copies
 from ambiguity.methods.pitfalls.search import Clues
 from ambiguity.methods.pitfalls.stems import Key, stems
-from ambiguity.methods.pitfalls.trial import TrialData, sample_rows
+from ambiguity.methods.pitfalls.trial import TrialData, linked, merged, sample_rows
+from ambiguity.methods.signals import overlaps, readings
 from ambiguity.methods.stack.tokens import Vocabulary, count_tokens
 
 MOST_UNNAMED = 256  # values of an image or embedding; more are projected on that many directions
 RANKED_VALUES = 1 << 22  # at a time
 SKETCH_WIDTH = 48  # of the numbers that stand for a text
+BAND = "(band)"
+SIGNAL_BANDS = 32  # of the spectrum of each channel
 SKETCHED_ROWS = 4000
 SKETCHED_TOKENS = 30_000
 
@@ -59,6 +62,10 @@ def trial_data(data: Dataset, rows: np.ndarray) -> TrialData:
         sketches[name] = [f"({name}) {index}" for index in range(sketch.shape[1])]
         columns |= {each: ranks.shape[1] + index for index, each in enumerate(sketches[name])}
         ranks = np.hstack([ranks, _ranks(sketch)])
+    if layout.signal:  # so that a trial sees what the model will, wherever in a window it lies
+        spectra = np.vstack([_spectra(block, data) for block in data.blocks(rows)])
+        columns |= {f"{BAND} {index}": ranks.shape[1] + index for index in range(spectra.shape[1])}
+        ranks = np.hstack([ranks, _ranks(spectra)])
     table = TrialData(ranks, labels, columns, frozenset(layout.categories), sketches, ratios)
     return replace(table, words=sparse.hstack(words, format="csr")) if words else table
 
@@ -72,6 +79,24 @@ def copy_codes(
         return copies.of_rows(table.without(data.layout.derived))
     details = np.concatenate([image_copies.thumbnails(block) for block in pixels.blocks(rows)])
     return copies.of_images(details, data.inputs(rows) if images else None)
+
+
+def with_overlaps(
+    codes: np.ndarray, data: Dataset, rows: np.ndarray, is_tested: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """The `copy_codes` of some rows, with a signal's overlapping windows as copies too.
+
+    The first codes join a tested row only with the windows that overlap it themselves. The second
+    join all windows of a recording.
+    """
+    if not data.layout.signal:
+        return codes, codes
+    traces = np.concatenate([data.layout.traces(block) for block in data.blocks(rows)])
+    pairs = overlaps.overlapping_pairs(traces)
+    across = pairs[:, is_tested[pairs[0]] != is_tested[pairs[1]]]
+    within = pairs[:, is_tested[pairs[0]] == is_tested[pairs[1]]]
+    direct = linked(across[0], across[1], len(rows))
+    return merged(codes, direct), merged(codes, overlaps.recordings(within, data.labels()[rows]))
 
 
 def named_columns(
@@ -94,6 +119,8 @@ def clues_of(
 ) -> Clues:
     """About some `rows` of the data set, from its `named_columns`."""
     kept = [name for name in table.columns if folded(name) in map(folded, spec.keep)]
+    if data.layout.signal:  # no single step or band of it is a suspect
+        kept += [*data.layout.steps, *(name for name in table.columns if name.startswith(BAND))]
     columns = {name: named[name].iloc[rows].reset_index(drop=True).rename(name) for name in named}
     plain = table.without(data.layout.derived).columns if has_columns(data) else {}
     others = {name: values for name, values in columns.items() if name not in plain}
@@ -148,15 +175,22 @@ def _discrete_features(data: Dataset, table: TrialData, time: str | None) -> dic
     rows = np.arange(len(data.rows))
     probes = data.inputs(rows[sample_rows(len(rows))])
     are_whole = (np.nan_to_num(probes) % 1 == 0).all(axis=0)
+    no_columns = {*layout.derived, *layout.steps}
     indices = {
         name: index
         for index, name in enumerate(layout.names)
         if name in table.columns
-        and name not in layout.derived
+        and name not in no_columns
         and (are_whole[index] or times.NAME_OF_A_TIME.fullmatch(name) or _is(name, time))
     }
     values = np.concatenate([block[:, list(indices.values())] for block in data.blocks(rows)])
     return {name: layout.spelt(name, own) for name, own in zip(indices, values.T, strict=True)}
+
+
+def _spectra(inputs: np.ndarray, data: Dataset) -> np.ndarray:
+    traces = data.layout.traces(inputs)
+    assert traces is not None
+    return readings.spectrum(readings.filled(traces), SIGNAL_BANDS).reshape(len(inputs), -1)
 
 
 def _is(name: str, typed: str | None) -> bool:

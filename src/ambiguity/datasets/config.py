@@ -170,6 +170,8 @@ class TableEntry(Searched):
     """The columns of several people's classes, such as `reader_*`, where `*` is the rater."""
     votes: Name | None = None
     """The columns that count people's votes, such as `votes_*`, where `*` is the class."""
+    signal: bool | None = None
+    """Whether its runs of numbered columns are a signal. By default, if neighbours are alike."""
 
     def location(self, data_dir: Path) -> Path:
         return self.path
@@ -206,11 +208,13 @@ class TableEntry(Searched):
 
 
 class Arrays(Searched):
-    """Vectors, images or a model's probabilities, as NumPy arrays."""
+    """Vectors, signals, images or a model's probabilities, as NumPy arrays."""
 
     kind: Literal["arrays"]
     path: Location
     """An .npz file with x and y, and optionally groups, probabilities, votes and classes."""
+    signal: bool | None = None
+    """Whether each row of x is a signal, and no image or plain vector. By default recognised."""
 
     def location(self, data_dir: Path) -> Path:
         return self.path

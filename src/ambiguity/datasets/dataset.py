@@ -146,7 +146,7 @@ class Layout:
         }
         if self.signal:  # which is none once it lacks a step
             moved = {place: index for index, place in enumerate(places)}
-            channels = self.signal.items() if dropped.isdisjoint(self.steps) else ()
+            channels = self.signal.items() if known and dropped.isdisjoint(self.steps) else ()
             by_name["signal"] = {name: [moved[place] for place in own] for name, own in channels}
         if self.features is None:
             kept = {known[place] for place in places}

@@ -97,7 +97,8 @@ def described(finding: "Finding", found: Found, groups: int, *, is_asked: bool) 
             )
         case "copies":
             note = (
-                "Some rows are copies or near copies of others, and stay with them."
+                "Some rows are copies or near copies of others, or windows that overlap them, and "
+                "stay with them."
                 f"{_trial(outcome, 'of shuffled rows', 'of rows without a copy in training')} "
                 f"{OTHERWISE}"
             )

@@ -7,7 +7,14 @@ import pandas as pd
 
 from ambiguity.checks import InputError, listing
 from ambiguity.datasets import findings
-from ambiguity.datasets.clues import clues_of, copy_codes, has_columns, named_columns, trial_data
+from ambiguity.datasets.clues import (
+    clues_of,
+    copy_codes,
+    has_columns,
+    named_columns,
+    trial_data,
+    with_overlaps,
+)
 from ambiguity.datasets.conversion import gaps_in, with_gaps_filled
 from ambiguity.datasets.dataset import SITE, Dataset, Source, metadata_name
 from ambiguity.datasets.findings import Pitfall
@@ -50,11 +57,12 @@ def guarded(
     table = trial_data(data, labelled)
     columns = data.rows.copy()
 
-    codes = np.arange(len(labelled))
+    codes = to_group = np.arange(len(labelled))
     pitfalls = []
     is_tested = is_free if provenance.earlier_rows else is_given
     if not spec.independent and (is_tested.any() or columns["group"].isna().all()):
         codes = copy_codes(data, labelled, table, images)
+        codes, to_group = with_overlaps(codes, data, labelled, is_tested)
     if (is_leaving := ~is_tested & np.isin(codes, codes[is_tested])).any():
         pitfalls.append(_left_out_copies(table, codes, is_tested, is_leaving, provenance))
         _leave_out_copies(columns, pd.Series(codes, labelled), is_tested, is_leaving)
@@ -69,7 +77,7 @@ def guarded(
     if (groups := _values(before.group, named)) is not None and groups[rows].nunique() > 1:
         columns.loc[rows, "group"] = groups
     clues = clues_of(data.with_rows(columns), table, rows, named, spec)
-    clues = replace(clues, copies=pd.factorize(codes[is_free])[0])
+    clues = replace(clues, copies=pd.factorize(to_group[is_free])[0])
     guards = search(table, clues)
     sites = _values(guards.site.key, named) if guards.site else None
     if sites is not None and len(given) and not sites[given].isin(sites[rows]).mean() > 0.5:

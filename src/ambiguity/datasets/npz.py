@@ -25,6 +25,7 @@ from ambiguity.datasets.dataset import (
 )
 from ambiguity.datasets.kinds import NewData, Reader
 from ambiguity.datasets.labels import type_of_dtype
+from ambiguity.datasets.signals import with_signal
 from ambiguity.datasets.tables.classes import missing_codes
 from ambiguity.datasets.tables.sheets import naming
 from ambiguity.datasets.tables.spellings import in_one_spelling, known_spellings
@@ -44,6 +45,8 @@ class Settings:
     split: str | dict[str, float] | None = None
     seed: int = 0
     carried: list[str] = field(default_factory=list)  # further keys to read of new rows
+    signal: bool | None = None
+    backbone: str | None = None  # which takes the rows for images
 
 
 def files(settings: Settings, location: Path) -> list[Path]:
@@ -57,6 +60,7 @@ def read(settings: Settings, location: Path) -> Source:
         if "y" not in arrays and "votes" not in by_class:
             raise InputError(no_such("key", "y", arrays))
         source = _source(arrays, settings.split)
+        source = _recognised(source, False if settings.backbone else settings.signal)
         source.id_column = "ids" if "ids" in arrays else None
         if "y" in arrays:
             _refuse_continuous(arrays["y"])
@@ -92,11 +96,14 @@ def read_new(settings: Settings, layout: Layout, data: NewData) -> Source:
             raise InputError(no_such("key", "x", arrays))
         if not (layout.has_features or scored):
             raise InputError(no_such("key", "probabilities", arrays))
-        is_unusable = _are_unusable(arrays["x"]) if layout.has_features else None
+        is_unusable = _are_unusable(arrays["x"], layout) if layout.has_features else None
         if is_unusable is not None:
             arrays = arrays | {"x": arrays["x"].copy()}
             arrays["x"][is_unusable] = np.nan_to_num(arrays["x"][is_unusable], posinf=0, neginf=0)
         source = _source({key: arrays[key] for key in needed if key in arrays} | scored, None)
+        if source.layout.shape == layout.shape:
+            source.layout.signal = layout.signal
+        _refuse_gaps_in_images(source)
         if scored and layout.given_classes:
             source.given = _given(scored, _new_classes(arrays, layout.given_classes))
         source.known = _known(arrays, len(source.rows))
@@ -112,7 +119,17 @@ def read_new(settings: Settings, layout: Layout, data: NewData) -> Source:
 
 def from_features(x: np.ndarray) -> Source:
     """An array's rows as `read` finds them, for labels that come apart from it."""
-    return _source({"x": x}, None)
+    return _recognised(_source({"x": x}, None), None)
+
+
+def _recognised(source: Source, is_signal: bool | None) -> Source:
+    _refuse_gaps_in_images(with_signal(source, is_signal))
+    return source
+
+
+def _refuse_gaps_in_images(source: Source) -> None:
+    if source.layout.is_image and source.layout.span is None:  # which any NaN leaves unknown
+        raise InputError(f"{NOT_FINITE}.")
 
 
 def _without_missing_codes(source: Source) -> Source:
@@ -125,11 +142,12 @@ def _without_missing_codes(source: Source) -> Source:
     return source
 
 
-def _are_unusable(x: np.ndarray) -> np.ndarray | None:
-    """Which rows `_inputs` would refuse, or None unless that is some of them and not all."""
+def _are_unusable(x: np.ndarray, layout: Layout) -> np.ndarray | None:
+    """Which rows would be refused, or None unless that is some of them and not all."""
     if x.dtype.kind != "f" or not x.ndim or not x.size:
         return None
-    is_bad = (~np.isfinite(x) if x.ndim > 2 else np.isinf(x)).reshape(len(x), -1).any(axis=1)
+    are_images = x.ndim > 2 and not layout.signal
+    is_bad = (~np.isfinite(x) if are_images else np.isinf(x)).reshape(len(x), -1).any(axis=1)
     return is_bad if 0 < is_bad.sum() < len(x) else None
 
 
@@ -183,10 +201,13 @@ def _source(arrays: Arrays, split: str | dict[str, float] | None) -> Source:
 
 
 def _inputs(x: np.ndarray) -> np.ndarray:
-    """(N, D) vectors or (N, C, H, W) images, from those, (N,), (N, H, W) or (N, H, W, C)."""
+    """(N, D) vectors or (N, C, H, W) images, from those, (N,), (N, H, W) or (N, H, W, C).
+
+    A signal (N, channels, steps) is held as such an image of one channel.
+    """
     if x.dtype.kind not in "biuf" or not 1 <= x.ndim <= 4 or not x.size:
         raise InputError(f"x must be numbers with 1 to 4 axes, got {x.dtype} of shape {x.shape}.")
-    if np.isinf(x).any() or (x.ndim > 2 and np.isnan(x).any()):
+    if np.isinf(x).any():
         raise InputError(f"{NOT_FINITE}.")
     if x.ndim == 4 and x.shape[3] in (1, 3) and x.shape[1] > MOST_CHANNELS:
         x = x.transpose(0, 3, 1, 2)

@@ -9,6 +9,7 @@ import pandas as pd
 from ambiguity.core.decider import Decider
 from ambiguity.core.explainer import Explainer, are_categories, plain_columns, shuffled_subsample
 from ambiguity.datasets.dataset import Dataset
+from ambiguity.datasets.signals import stretches_of
 from ambiguity.datasets.splits import group_codes
 from ambiguity.methods import explaining
 from ambiguity.methods.explaining import Bundle, Predict, Rows
@@ -20,7 +21,7 @@ TYPES |= {"mimicked": "bool"}
 MOST_COLUMNS = 100
 MOST_ASKED = 1000  # columns of a stack, beyond which each answer takes too long
 BUDGET = 30_000  # rows that the model is asked about
-TEXT_BUDGET = 3000
+SLOW_BUDGET = 3000  # for texts and signals
 LEAST_ROWS = 300
 
 
@@ -67,7 +68,7 @@ class Explanations:
         labels = self.data.labels(self.classes)
         known = self.unseen[labels[self.unseen] >= 0]
         bundles = self._bundles(self._rows(known))
-        budget = TEXT_BUDGET if self.data.layout.texts else BUDGET
+        budget = SLOW_BUDGET if self.data.layout.texts or self.data.layout.signal else BUDGET
         some = known[: max(LEAST_ROWS, budget // len(bundles))]
         groups = group_codes(self.data.rows.iloc[some])
         found = explaining.importances(
@@ -87,8 +88,9 @@ class Explanations:
         names = layout.names
         probabilities = self.ask(rows)
         columns = self.explainer.background.columns
+        plain = plain_columns(layout)
+        columns = columns[np.isin(columns, plain)]
         if not self.explainer.surrogate:
-            plain = plain_columns(layout)
             columns = plain[
                 explaining.most_correlated(rows.inputs[:, plain], probabilities, MOST_COLUMNS)
             ]
@@ -99,8 +101,12 @@ class Explanations:
                 rows.inputs[:, columns], is_category, probabilities
             )
         }
+        bundles |= {(each.name,): Bundle(each.places) for each in stretches_of(layout)}
         if rows.texts.size:  # which have one vector between them
-            of_texts = np.delete(np.arange(len(names)), plain_columns(layout)).tolist()
+            of_texts = [
+                *layout.indices(layout.texts),
+                *range(len(names) - layout.embedded, len(names)),
+            ]
             bundles[tuple(layout.texts)] = Bundle(of_texts, range(len(layout.texts)))
         return bundles
 

@@ -13,6 +13,7 @@ from ambiguity.core.decider import Decider
 from ambiguity.datasets.dataset import Dataset, Nature, metadata_name
 from ambiguity.decisions.importance import TYPES, Explanations
 from ambiguity.decisions.specs import ReviewSpec
+from ambiguity.figures.traces import traces_png
 from ambiguity.methods.agreement import unanimous_class
 from ambiguity.methods.scoring.scores import SCORES
 from ambiguity.models.samples import read_samples
@@ -99,6 +100,8 @@ def _details(data: Dataset, samples: list[Path], wanted: pd.Index) -> pd.DataFra
         for rows, batch in read_samples(file):
             for index in np.flatnonzero(np.isin(rows, wanted)):
                 image = _png(data.inputs(rows[[index]])[0]) if data.layout.is_image else None
+                if (traces := data.layout.traces(data.inputs(rows[[index]]))) is not None:
+                    image = traces_png(traces[0], THUMBNAIL)
                 details[rows[index]] = {
                     "classes": [classes[each] for each in batch.leading[index]],
                     "passes": batch.passes[index].tolist(),

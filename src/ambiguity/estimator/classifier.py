@@ -126,7 +126,8 @@ class SelectiveClassifier(ClassifierMixin, BaseEstimator):
         """Fit the model, and calibrate its rule. The rows of one of `groups` are never split up.
 
         The stack takes a data frame with numbers, categories, dates and text, or an array of
-        numbers, and either may have missing values. Any other estimator gets `X` as it is.
+        numbers, and either may have missing values. It recognises a signal, which may also come as
+        (N, channels, steps). Any other estimator gets `X` as it is.
         """
         X, y, groups = self._checked(X, y, groups)
         self.classes_ = np.asarray(self.estimator.classes_) if self._is_frozen else np.unique(y)
@@ -251,7 +252,9 @@ class SelectiveClassifier(ClassifierMixin, BaseEstimator):
             return indexable(X)[0]
         if isinstance(X, pd.Series) and pd.api.types.is_string_dtype(X):  # a column of texts
             return X.to_frame()
-        return check_array(X, ensure_all_finite="allow-nan", estimator=self, input_name="X")
+        return check_array(
+            X, ensure_all_finite="allow-nan", allow_nd=True, estimator=self, input_name="X"
+        )
 
     def _seed(self) -> int:
         random = check_random_state(self.random_state)

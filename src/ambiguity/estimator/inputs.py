@@ -114,7 +114,7 @@ def _source(
 ) -> tuple[Source, dict[str, Any]]:
     """The rows, with as much of `X` as a table or an array can hold, and their settings."""
     settings: dict[str, Any] = {"name": NAME, "kind": "arrays", "label": None}
-    values = _as_table(X)
+    values = X if is_for_stack else _as_table(X)
     if values is None:
         source = without_features(len(y))
     elif isinstance(values, np.ndarray):

@@ -1,6 +1,6 @@
 """An estimate of the best score that any classifier can reach on labelled data."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -9,9 +9,11 @@ import pandas as pd
 from ambiguity.checks import InputError, check_choice
 from ambiguity.limit.metrics import METRICS, chance_level, metrics_for, score
 from ambiguity.methods.intervals import margin_of_error, wilson_upper_bound
+from ambiguity.methods.signals.recognition import signal_of
 from ambiguity.methods.stack.folds import Folded, make_folds
 from ambiguity.methods.stack.learners import fit_committees, out_of_fold_log_ratios
 from ambiguity.methods.stack.pooling import fit_pooling, stacked
+from ambiguity.methods.stack.signals import CONVOLUTIONS, READINGS
 
 # The gap to the limit is taken to shrink as N^−rate: for the estimate as fast as for a model of
 # the right form, and for the upper end as slowly as for a smoother in four dimensions.
@@ -49,8 +51,9 @@ def accuracy_limit(
     """Estimate the best `metric` that any classifier can reach from these features.
 
     `features` are finite numbers (N, D), or a data frame, which may also hold text, categories
-    and missing values. Each class needs five rows. Rows that share one of `groups` (a patient, a
-    night) are never used to predict each other, and the limit is then that for new groups.
+    and missing values. A signal, such as (N, channels, steps), is recognised and read in several
+    ways at once. Each class needs five rows. Rows that share one of `groups` (a patient, a night)
+    are never used to predict each other, and the limit is then that for new groups.
     `metric` is "accuracy", "balanced_accuracy" or, for two classes, "auroc".
 
     A stack of learners is cross-validated, and what its learning curve still promises is added
@@ -71,6 +74,7 @@ def accuracy_limit(
             f"metric {metric!r} needs two classes, but labels hold {len(data.classes)}. "
             "Use 'accuracy' or 'balanced_accuracy'."
         )
+    data = data.with_signal(signal_of(features, data.features, data.categorical))
     return limit_of(metric, data, stacks_by_fraction(data))
 
 
@@ -83,6 +87,21 @@ def stacks_by_fraction(
         log_ratios = out_of_fold_log_ratios(data, fit_committees(data, fraction, device), rows)
         fitted[fraction] = stacked(log_ratios, data)
     return fitted
+
+
+def stacks_by_reading(data: Folded, device: str = "cpu") -> tuple[Stacks, dict[str, Stacks]]:
+    """The stacks of a signal, and those that pool only the learners of each of its readings."""
+    rows = np.arange(len(data.labels))
+    whole: Stacks = {}
+    by_reading: dict[str, Stacks] = {name: {} for name in READINGS}
+    for fraction in FRACTIONS:
+        committees = fit_committees(data, fraction, device)
+        log_ratios = out_of_fold_log_ratios(data, committees, rows)
+        whole[fraction] = stacked(log_ratios, data)
+        for reading, name in enumerate(READINGS):
+            own = data if reading == CONVOLUTIONS else replace(data, reader=None)
+            by_reading[name][fraction] = stacked(log_ratios[committees[0].of_reading(reading)], own)
+    return whole, by_reading
 
 
 def limit_of(metric: str, data: Folded, fitted: Stacks) -> AccuracyLimit:

@@ -13,6 +13,7 @@ from ambiguity.datasets.splits import thin
 from ambiguity.limit.findings import FoundLimit
 from ambiguity.limit.specs import EstimateSpec
 from ambiguity.limit.study import CrossFitted, limit_study
+from ambiguity.methods.signals.recognition import as_places
 from ambiguity.methods.stack.folds import FOLDS
 from ambiguity.models.samples import read_samples
 from ambiguity.models.trained import Trained
@@ -30,6 +31,7 @@ def estimate(
     classifiers: Path,
     confusion: Path,
     curve: Path,
+    readings: Path,
     predictions: Path,
     notes: Path,
 ) -> None:
@@ -53,6 +55,7 @@ def estimate(
             texts=as_columns(data.texts.loc[rows.index]),
             embedded=data.layout.embedded,
             opinion=data.layout.opinion_columns,
+            signal=as_places(data.layout.signal),
             fitted=_cross_fitted(model, held_out, data, rows.index) if model and held_out else None,
             classifiers=spec.classifiers,
             priors=spec.priors,
@@ -74,6 +77,7 @@ def estimate(
         (classifiers, study.classifiers.astype({"group": "str"})),
         (confusion, study.confusion),
         (curve, study.curve),
+        (readings, study.readings),
         (predictions, predicted.join(chances.add_prefix("p_"))),
         (notes, pd.DataFrame({"note": warnings}, dtype="str")),
     ]:

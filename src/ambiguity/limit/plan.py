@@ -12,7 +12,7 @@ from ambiguity.workflow import paths
 from ambiguity.workflow.entries import Name, Some, Study
 from ambiguity.workflow.plan import Inputs, Plan
 
-TABLES = ("limit", "classifiers", "limit_confusion", "limit_curve")
+TABLES = ("limit", "classifiers", "limit_confusion", "limit_curve", "limit_readings")
 
 HEADROOM_TABLES = ("headroom", "balanced_headroom", "avoidable_errors")
 

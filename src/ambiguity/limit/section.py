@@ -37,6 +37,8 @@ def _dataset(section: Section, name: str, tables: Tables) -> None:
     leading = next(limits.itertuples())
     section.heading(name)
     _table(section, limits, leading)
+    if len(tables["limit_readings"]):
+        _readings(section, tables["limit_readings"], leading)
     _curve(section, tables, leading)
     shares = shares_at_the_limit(tables["limit_confusion"], leading.metric)
     _confusion(section, name, shares, leading.metric)
@@ -52,6 +54,19 @@ def _table(section: Section, limits: pd.DataFrame, leading: Any) -> None:
     if leading.rows < leading.labelled_rows:
         caption += " The setting `rows` lets it use more."
     section.table(table.assign(metric=table["metric"].map(WORDS)).rename(columns=columns), caption)
+
+
+def _readings(section: Section, readings: pd.DataFrame, leading: Any) -> None:
+    columns = ["reading", "estimate", "low", "high", "reached"]
+    together = {"reading": "all at once"} | {key: getattr(leading, key) for key in columns[1:]}
+    own = readings[readings["metric"] == leading.metric][columns]
+    table = pd.concat([own, pd.DataFrame([together])], ignore_index=True)
+    section.table(
+        table.rename(columns={"estimate": "limit", "reached": "reached by its learners"}),
+        f"The limit of {WORDS[leading.metric]} depends on how the signal is read: as it is, step "
+        "by step; by its spectrum or autocorrelation, which do not see when something happens; or "
+        "by random convolutions, which count short shapes. Any other columns are used with each.",
+    )
 
 
 def _curve(section: Section, tables: Tables, leading: Any) -> None:

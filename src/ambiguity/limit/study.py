@@ -17,11 +17,15 @@ from ambiguity.limit.estimate import (
     limit_of,
     more_data,
     stacks_by_fraction,
+    stacks_by_reading,
 )
 from ambiguity.limit.metrics import IMBALANCED, chance_level, decisions, metrics_for
 from ambiguity.limit.names import CLASSIFIERS
 from ambiguity.methods.stack.folds import Folded, make_folds
 from ambiguity.methods.stack.tokens import Texts
+
+READING_TYPES = {"metric": "str", "reading": "str"}
+READING_TYPES |= dict.fromkeys(["estimate", "low", "high", "reached"], "float")
 
 
 @dataclass(frozen=True)
@@ -41,6 +45,7 @@ class LimitStudy:
     confusion: pd.DataFrame  # metric, label, predicted, share (of the label's rows)
     curve: pd.DataFrame  # metric, train_size, score
     classifiers: pd.DataFrame  # see classifiers.cross_validated
+    readings: pd.DataFrame  # READING_TYPES; it has rows only for a signal
 
 
 def limit_study(
@@ -51,6 +56,7 @@ def limit_study(
     texts: Texts = (),
     embedded: int = 0,
     opinion: Mapping[str, int] | None = None,
+    signal: np.ndarray | None = None,
     fitted: CrossFitted | None = None,
     classifiers: Sequence[str] = CLASSIFIERS,
     priors: str = "train",
@@ -59,9 +65,12 @@ def limit_study(
 ) -> LimitStudy:
     """The limits of `accuracy_limit` for every metric, with what explains them."""
     data = make_folds(features, labels, groups=groups, seed=seed, texts=texts, embedded=embedded)
-    data = data.with_pretrained(opinion or {})
+    data = data.with_pretrained(opinion or {}).with_signal(signal)
     stacks: Stacks = {}
-    if fitted:
+    by_reading: dict[str, Stacks] = {}
+    if data.reader:  # a stack that was fitted before lacks the learners to which it gave no weight
+        stacks, by_reading = stacks_by_reading(data, device)
+    elif fitted:
         data = replace(data, fold=fitted.fold.astype(np.intp))
         stacks[1.0] = fitted.probabilities[data.classes].to_numpy(float)
     lacking = tuple(fraction for fraction in FRACTIONS if fraction not in stacks)
@@ -82,7 +91,17 @@ def limit_study(
         confusion=pd.concat(confusions, ignore_index=True),
         curve=curves.reset_index(level="metric").reset_index(drop=True),
         classifiers=scores,
+        readings=_readings(data, by_reading),
     )
+
+
+def _readings(data: Folded, by_reading: dict[str, Stacks]) -> pd.DataFrame:
+    rows = [
+        {"metric": metric, "reading": name} | vars(limit_of(metric, data, stacks))
+        for metric in metrics_for(len(data.classes))
+        for name, stacks in by_reading.items()
+    ]
+    return pd.DataFrame(rows, columns=list(READING_TYPES)).astype(READING_TYPES)
 
 
 def _limit_row(metric: str, data: Folded, fitted: Stacks, limit: AccuracyLimit) -> dict[str, Any]:

@@ -85,6 +85,23 @@ class Background:
             representatives[cluster] = columns[representative]
         return cls(columns, values, representatives)
 
+    def with_stretches(
+        self, inputs: np.ndarray, stretches: Sequence[Sequence[int]], probabilities: np.ndarray
+    ) -> "Background":
+        """Return it with the columns of each stretch of a signal as one more cluster.
+
+        A stretch is replaced by that of a few rows of `inputs` (N, D) with different answers.
+        """
+        quantile_ranks = (len(inputs) * np.array(BACKGROUND_QUANTILES)).astype(int)
+        rows = np.argsort(probabilities.argmax(axis=1), kind="stable")[quantile_ranks]
+        columns = np.array([column for each in stretches for column in each], int)
+        firsts = np.array([each[0] for each in stretches for _ in each], int)
+        return Background(
+            np.append(self.columns, columns),
+            np.hstack([self.values, inputs[rows][:, columns]]),
+            np.append(self.representatives, firsts),
+        )
+
 
 def most_correlated(inputs: np.ndarray, probabilities: np.ndarray, most: int) -> np.ndarray:
     """Return the sorted indices of the `most` columns that correlate best with the predictions.
@@ -159,7 +176,8 @@ def reasons(
     An effect is measured by occlusion: a feature is replaced by its background values in `usual`,
     and a word is deleted.
     """
-    copies = 1 + background.values.size + MOST_WORDS * rows.texts.shape[1]
+    clusters = len(np.unique(background.representatives))
+    copies = 1 + clusters * len(background.values) + MOST_WORDS * rows.texts.shape[1]
     step = max(1, MOST_VALUES // (copies * rows.inputs.shape[1]))
     for first in range(0, len(answers), step):
         block = np.arange(first, min(first + step, len(answers)))

@@ -19,14 +19,15 @@ def column_importances(
     layout = data.layout
     if not (layout.features and data.nature.has_telling_features):
         return {}
-    plain, columns = layout.without(layout.derived)
+    plain, columns = layout.without([*layout.derived, *layout.steps])
     if not 0 < len(columns) <= MOST_COLUMNS:
         return {}
     from ambiguity.methods.surrogate import permutation_importance  # loads scikit-learn
 
     some = np.sort(np.random.default_rng(0).permutation(len(rows))[:MOST_ROWS])
+    are_all = len(columns) == len(layout.features)
     shares = permutation_importance(
-        data.inputs(rows[some])[:, columns], probabilities[some], are_all_inputs=not layout.derived
+        data.inputs(rows[some])[:, columns], probabilities[some], are_all_inputs=are_all
     )
     return dict(zip(plain.features or [], shares.tolist(), strict=True))
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from ambiguity.datasets.dataset import as_columns
 from ambiguity.datasets.splits import group_codes
+from ambiguity.methods.signals.recognition import as_places
 from ambiguity.methods.stack.model import Stack
 from ambiguity.models.fitting import Fitted, HeldOut, Training
 from ambiguity.models.importance import column_importances, unused_ranges
@@ -34,6 +35,7 @@ def fit(training: Training) -> Fitted:
             for name, column in data.layout.opinion_columns.items()
             if name in data.classes
         },
+        signal=as_places(data.layout.signal),
         groups=group_codes(data.rows.iloc[rows]),
         seed=training.spec.seed,
         device=training.device,

@@ -155,4 +155,7 @@ class _ClippedInputs:
         return len(self.inputs)
 
     def __getitem__(self, rows: Any) -> np.ndarray:
-        return self.trained.clipped(self.inputs[rows])
+        inputs = self.trained.clipped(self.inputs[rows])
+        layout = self.trained.layout
+        # The explainer asks about a signal's rows in flattened form.
+        return inputs.reshape(len(inputs), *layout.shape) if layout.signal else inputs

@@ -14,6 +14,7 @@ from ambiguity import storage
 from ambiguity.datasets.dataset import Dataset, in_natural_order
 from ambiguity.decisions.review import REASONS, shortlist
 from ambiguity.figures.blocks import NOTHING
+from ambiguity.figures.traces import traces_uri
 from ambiguity.figures.words import short, whole_percent
 from ambiguity.methods.scoring.scores import SCORES
 
@@ -93,7 +94,7 @@ def review(
             reason=REASONS[row.reason],
             label=dict(columns[:2])["Label"][place].text,
             cells=[cells[place] for _, cells in columns],
-            picture=data_uri(data.inputs(rows[[place]])[0]) if data.layout.is_image else None,
+            picture=_picture(data, rows[place]),
             trace=traces.get(row.id),
         )
         for place, row in enumerate(shown.itertuples())
@@ -106,6 +107,14 @@ def review(
     if traces:
         caption += " Each trace is the epoch's EEG, on a scale of its own."
     return Review([name for name, _ in columns], entries, caption, _downloads(listed, data))
+
+
+def _picture(data: Dataset, row: int) -> str | None:
+    if not (data.layout.is_image or data.layout.signal):
+        return None
+    inputs = data.inputs(np.array([row]))
+    traces = data.layout.traces(inputs)
+    return data_uri(inputs[0]) if traces is None else traces_uri(traces[0])
 
 
 def _downloads(listed: pd.DataFrame, data: Dataset) -> dict[str, str]:
@@ -161,9 +170,10 @@ def _values(data: Dataset, rows: np.ndarray) -> list[tuple[str, pd.Series]]:
     if len(layout.shape) != 1 or (layout.features is None and layout.shape[0] > MOST_VALUES):
         return values
     names = layout.names
+    unlisted = {*layout.texts, *layout.steps}
     texts = data.texts.iloc[rows].reset_index(drop=True)
     for name, numbers in zip(names, data.inputs(rows).T, strict=True):
-        if name not in layout.texts and layout.is_a_column(name):
+        if name not in unlisted and layout.is_a_column(name):
             values.append((name, layout.spelt(name, numbers)))
     return [(name, texts[name]) for name in layout.texts] + values
 

@@ -12,6 +12,7 @@ import numpy as np
 from scipy.fft import irfft, rfft
 
 from ambiguity.checks import InputError, check_choice, check_count
+from ambiguity.methods.signals.readings import autocorrelation
 from ambiguity.sleep import bands
 from ambiguity.sleep.artefacts import amplitudes
 from ambiguity.sleep.night import Night
@@ -177,21 +178,4 @@ def _transform(epochs: np.ndarray, mean: float, scale: float) -> np.ndarray:
 
 
 def _autocorrelation(transforms: np.ndarray, lags: Sequence[int]) -> np.ndarray:
-    """Pearson's coefficient of each epoch with itself, `lag` samples later."""
-    epochs = irfft(transforms, LENGTH)
-    epochs -= epochs.mean(axis=1, keepdims=True)
-    columns = []
-    for lag in lags:
-        early = epochs[:, :-lag]
-        late = epochs[:, lag:]
-        count = LENGTH - lag
-        # A whole epoch sums to 0, so each part sums to minus what it leaves out.
-        early_sum = -epochs[:, -lag:].sum(axis=1)
-        late_sum = -epochs[:, :lag].sum(axis=1)
-        covariance = np.vecdot(early, late) - early_sum * late_sum / count
-        early_spread = np.vecdot(early, early) - early_sum**2 / count
-        late_spread = np.vecdot(late, late) - late_sum**2 / count
-        columns.append(
-            covariance / np.sqrt((early_spread * late_spread).clip(np.finfo(float).tiny))
-        )
-    return np.stack(columns, axis=1).clip(-1, 1)
+    return autocorrelation(irfft(transforms, LENGTH), lags)

@@ -32,6 +32,7 @@ class Settings:
     logits: str | None = None
     raters: str | None = None
     votes: str | None = None
+    signal: bool | None = None
     seed: int = 0
     carried: list[str] = field(default_factory=list)  # further columns to read of new rows
     reads_unused: bool = False  # whether new rows keep their other columns, in which groups may be

@@ -13,6 +13,7 @@ from ambiguity.datasets import given, ratings
 from ambiguity.datasets.dataset import Given, Layout, Ratings, Source, metadata_name
 from ambiguity.datasets.kinds import NewData, Reader
 from ambiguity.datasets.labels import type_of_spelling
+from ambiguity.datasets.signals import with_signal
 from ambiguity.datasets.tables import audit, patterns
 from ambiguity.datasets.tables.cells import folded
 from ambiguity.datasets.tables.classes import in_one_order, is_pending, missing_codes
@@ -96,6 +97,7 @@ def read(settings: Settings, location: Path) -> Source:
             notes += remarks
 
         source = _with_features(rows, frame, dates, roles, ignored, are_needed=not (model or rated))
+        source = with_signal(source, settings.signal)
     source.layout.vector_lengths = lengths
     return replace(
         source,
@@ -117,6 +119,7 @@ def read_features(settings: Settings, data: pd.DataFrame, *, are_needed: bool) -
     source = _with_features(
         rows, frame, dates, roles, _ignored(sheet, roles), are_needed=are_needed
     )
+    source = with_signal(source, settings.signal)
     source.layout.vector_lengths = lengths
     return replace(source, notes=notes + source.notes)
 

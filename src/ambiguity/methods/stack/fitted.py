@@ -9,6 +9,7 @@ import numpy as np
 from scipy import sparse
 
 from ambiguity.methods.encoding import Encoding
+from ambiguity.methods.stack.signals import AS_IT_IS, OTHER_COLUMNS, Readings
 from ambiguity.methods.stack.steps import Step
 from ambiguity.methods.stack.tokens import Vocabulary
 
@@ -166,6 +167,30 @@ class View:
         points = points.astype(np.float64)
         return [learner.logits(points) for learner in self.learners]
 
+    def pruned(self, kept: np.ndarray) -> "View":
+        return View(self.steps, tuple(compress(self.learners, kept)))
+
+
+@dataclass(frozen=True)
+class SignalView:
+    """A view of one reading of a signal, or of the encoded columns that are no part of it."""
+
+    reads: np.ndarray  # one of the numbers in `signals`
+    view: View
+
+
+@dataclass(frozen=True)
+class Inputs:
+    """Some rows, with what all committees derive from them alike."""
+
+    features: np.ndarray
+    tokens: sparse.csr_array | None = None
+    readings: Readings = ()
+
+    def at(self, rows: slice | np.ndarray) -> "Inputs":
+        tokens = None if self.tokens is None else self.tokens[rows]
+        return Inputs(self.features[rows], tokens, tuple(each[rows] for each in self.readings))
+
 
 @dataclass(frozen=True)
 class TokenWeights:
@@ -208,34 +233,45 @@ class Committee:
     counts: np.ndarray  # (K,) training rows; the learners know only the classes that had any
     token_view: TokenView | None = None
     pretrained: Pretrained | None = None  # which counts as the last learner
+    signal_views: tuple[SignalView, ...] = ()
 
     @property
     def sizes(self) -> list[int]:
-        """How many learners each view has, and last the view of the tokens."""
+        """How many learners each view has, then the view of the tokens, and each of a signal."""
         of_tokens = len(self.token_view.learners) if self.token_view else 0
-        return [*(len(view.learners) for view in self.views), of_tokens]
+        of_signal = [len(each.view.learners) for each in self.signal_views]
+        return [*(len(view.learners) for view in self.views), of_tokens, *of_signal]
 
-    def log_ratios(
-        self, features: np.ndarray, tokens: sparse.csr_array | None = None
-    ) -> np.ndarray:
+    def of_reading(self, reading: int) -> np.ndarray:
+        """Return which learners see one of `signals.READINGS`, or else no signal at all."""
+        of_signal = [each.reads.item() in (reading, OTHER_COLUMNS) for each in self.signal_views]
+        return np.repeat([*[reading == AS_IT_IS] * len(self.views), True, *of_signal], self.sizes)
+
+    def log_ratios(self, inputs: Inputs) -> np.ndarray:
         """Return (learners, K, N): the log of each learner's posterior over the class's prior."""
+        features = inputs.features
         learners = sum(self.sizes)
         # A class that the training rows lack is ruled out.
         ratios = np.full((learners, len(self.counts), len(features)), LEAST_LOG_RATIO, np.float32)
         for first in range(0, len(features) if learners else 0, BLOCK_ROWS):
             rows = slice(first, first + BLOCK_ROWS)
-            block_tokens = None if tokens is None else tokens[rows]
-            ratios[:, self.counts > 0, rows] = self._block_log_ratios(features[rows], block_tokens)
+            ratios[:, self.counts > 0, rows] = self._block_log_ratios(inputs.at(rows))
         if self.pretrained:
             return np.concatenate([ratios, self.pretrained.log_ratios(features)[None]])
         return ratios
 
     def pruned(self, kept: np.ndarray) -> Self:
         """Return the committee with only the learners for which `kept` is true."""
-        *of_views, of_tokens, of_pretrained = np.split(kept, np.cumsum(self.sizes))
+        parts = np.split(kept, np.cumsum(self.sizes))
+        of_tokens, *of_signal, of_pretrained = parts[len(self.views) :]
         views = [
-            View(view.steps, tuple(compress(view.learners, is_kept)))
-            for view, is_kept in zip(self.views, of_views, strict=True)
+            view.pruned(is_kept)
+            for view, is_kept in zip(self.views, parts[: len(self.views)], strict=True)
+            if is_kept.any()
+        ]
+        signal_views = [
+            SignalView(each.reads, each.view.pruned(is_kept))
+            for each, is_kept in zip(self.signal_views, of_signal, strict=True)
             if is_kept.any()
         ]
         token_view = None
@@ -243,15 +279,21 @@ class Committee:
             learners = tuple(compress(self.token_view.learners, of_tokens))
             token_view = replace(self.token_view, learners=learners)
         pretrained = self.pretrained if of_pretrained.any() else None
-        return replace(self, views=tuple(views), token_view=token_view, pretrained=pretrained)
+        return replace(
+            self,
+            views=tuple(views),
+            token_view=token_view,
+            pretrained=pretrained,
+            signal_views=tuple(signal_views),
+        )
 
-    def _block_log_ratios(
-        self, features: np.ndarray, tokens: sparse.csr_array | None
-    ) -> np.ndarray:
-        points = self.encoding(features)
+    def _block_log_ratios(self, inputs: Inputs) -> np.ndarray:
+        points = self.encoding(inputs.features)
         by_learner = [logits for view in self.views for logits in view.logits(points)]
         if self.token_view:
-            by_learner += self.token_view.logits(tokens)
+            by_learner += self.token_view.logits(inputs.tokens)
+        for each in self.signal_views:
+            by_learner += each.view.logits((points, *inputs.readings)[each.reads.item()])
         logits = np.array([each.T for each in by_learner])
         logits -= logits.max(axis=1, keepdims=True)  # SciPy's softmax is slow for one row
         normaliser = np.exp(logits).sum(axis=1, keepdims=True)

@@ -43,6 +43,7 @@ def fit_stack(
     texts: Texts = (),
     embedded: int = 0,
     opinion: Mapping[int, int] | None = None,
+    signal: np.ndarray | None = None,
     groups: Any = None,
     seed: int = 0,
     device: str = "cpu",
@@ -56,12 +57,13 @@ def fit_stack(
     Each column of `texts` also has a feature, its length, and the last `embedded` are their vector.
     `opinion` names, for each class, the feature with the log of a pretrained model's probability.
     The stack then starts from that model, and departs from it as far as the rows show cause.
+    `signal` has the columns (channels, steps) of a signal, which is then read in further ways too.
     """
     features = as_table(features)
     if len(features) < 2 or features.shape[1] == 0:
         raise InputError(f"A stack needs two rows and a feature, got shape {features.shape}.")
     data = split_into_folds(features, labels, categorical=categorical, groups=groups, seed=seed)
-    data = data.with_tokens(texts, embedded).with_pretrained(opinion or {})
+    data = data.with_tokens(texts, embedded).with_pretrained(opinion or {}).with_signal(signal)
     known = np.isin(np.arange(classes), data.classes)
     if known.sum() < len(data.classes):
         raise InputError(f"labels must be codes from 0 to {classes - 1}.")
@@ -78,12 +80,14 @@ def fit_stack(
             pretrained_sample_size=data.pretrained_sample_size,
         )
         kept = pooling.weights > 0
+        pruned = tuple(committee.pruned(kept) for committee in committees)
         return Stack(
-            committees=tuple(committee.pruned(kept) for committee in committees),
+            committees=pruned,
             known=known,
             pooling=replace(pooling, weights=pooling.weights[kept]),
             departures=draw_departures(pooling.weights, seed)[:, kept],
             tokenised=data.tokenised,
+            reader=data.reader if pruned[0].signal_views else None,
         )
 
     whole = pooled(committees, among=np.ones(len(rows), bool))
@@ -93,7 +97,7 @@ def fit_stack(
         if not np.any(whole.departures):
             # New rows' passes will not differ, so a threshold on any spread would let all pass.
             stack = replace(stack, departures=np.zeros_like(stack.departures))
-        held_out = stack.log_ratios_of(*data.inputs(data.fold == fold))
+        held_out = stack.log_ratios_of(data.inputs(data.fold == fold))
         blocks += [(stack, block) for block in held_out]
     out_of_fold = OutOfFold(np.argsort(data.fold, kind="stable"), blocks)
     return replace(whole, folds=data.fold.astype(np.int8)), out_of_fold

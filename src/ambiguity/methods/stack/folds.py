@@ -12,6 +12,8 @@ from ambiguity.arrays import as_codes
 from ambiguity.checks import InputError, check_count, listing
 from ambiguity.methods.encoding import MOST_ONE_HOT, fit_encoding
 from ambiguity.methods.folds import FOLDS, assign_folds, class_counts
+from ambiguity.methods.stack.fitted import Inputs
+from ambiguity.methods.stack.signals import Readings, SignalReader
 from ambiguity.methods.stack.tokens import Texts, count_tokens
 from ambiguity.methods.stack.views import Task, as_features
 
@@ -40,6 +42,15 @@ class Folded:
     embedded: int = 0  # the last so many features are the vector of the texts
     pretrained: tuple[int, ...] = ()  # the features with a model's log probability of each class
     is_grouped: bool = False  # even if there is one group only, which is divided by rows
+    reader: SignalReader | None = None  # of a signal among the features
+    readings: Readings = ()  # of that signal
+
+    def with_signal(self, places: np.ndarray | None) -> "Folded":
+        """Add the readings of the signal at these `places` (channels, steps), if there is one."""
+        if places is None:
+            return self
+        reader = SignalReader.fit(self.features, places, self.seed)
+        return replace(self, reader=reader, readings=reader(self.features))
 
     def with_tokens(self, texts: Texts, embedded: int = 0) -> "Folded":
         """Add the tokens of high-cardinality columns, and of `texts`, which have a feature each."""
@@ -54,9 +65,12 @@ class Folded:
 
     @property
     def pretrained_sample_size(self) -> int | None:
-        """The effective sample size with which the rows count against a pretrained model."""
+        """The effective sample size with which the rows count against a pretrained model.
+
+        A signal's convolutions take its part, as few rows would choose among learners by chance.
+        """
         if not self.pretrained:
-            return None
+            return len(self.labels) if self.reader else None
         if not self.is_grouped:
             return len(self.labels)
         groups = 1 if self.group_names is None else len(self.group_names)
@@ -68,8 +82,8 @@ class Folded:
         sizes = [len(np.unique(self.features[:, column])) for column in self.categorical]
         return np.array(self.categorical, np.int64)[np.array(sizes) > MOST_ONE_HOT]
 
-    def inputs(self, rows: np.ndarray) -> tuple[np.ndarray, sparse.csr_array | None]:
-        return self.features[rows], None if self.tokens is None else self.tokens[rows]
+    def inputs(self, rows: np.ndarray) -> Inputs:
+        return Inputs(self.features, self.tokens, self.readings).at(rows)
 
     @property
     def folds(self) -> range:

@@ -11,9 +11,10 @@ from itertools import islice
 import numpy as np
 
 from ambiguity.methods.encoding import Encoding, fit_encoding
-from ambiguity.methods.stack.fitted import Committee, Network, Pretrained, View
+from ambiguity.methods.stack import signals
+from ambiguity.methods.stack.fitted import Committee, Network, Pretrained, SignalView, View
 from ambiguity.methods.stack.folds import Folded
-from ambiguity.methods.stack.linear import fit_kernels, fit_linear, fit_token_view
+from ambiguity.methods.stack.linear import fit_kernels, fit_linear, fit_ridges, fit_token_view
 from ambiguity.methods.stack.mixtures import fit_mixtures
 from ambiguity.methods.stack.perceptrons import PerceptronSettings, fit_networks
 from ambiguity.methods.stack.screening import best_columns, relevant_columns, screening_scores
@@ -103,7 +104,7 @@ def out_of_fold_log_ratios(
     """Return (learners, K, rows): each row's log ratios from the committee that never saw it."""
     by_fold = [np.flatnonzero(data.fold[rows] == fold) for fold in data.folds]
     parts = [
-        committee.log_ratios(*data.inputs(rows[indices])).astype(np.float16)
+        committee.log_ratios(data.inputs(rows[indices])).astype(np.float16)
         for committee, indices in zip(committees, by_fold, strict=True)
     ]
     order = np.argsort(np.concatenate(by_fold))
@@ -139,7 +140,37 @@ def _without_networks(
         token_view = fit_token_view(data.tokens[rows], labels, seed, smoothed=smoothed)
     counts = np.bincount(data.labels[rows], minlength=classes)
     pretrained = Pretrained(np.array(data.pretrained), data.priors) if data.pretrained else None
-    return Committee(encoding, tuple(views), counts, token_view, pretrained), examples
+    of_signal = _signal_views(data, encoding, rows, labels, seed)
+    return Committee(encoding, tuple(views), counts, token_view, pretrained, of_signal), examples
+
+
+def _signal_views(
+    data: Folded, encoding: Encoding, rows: np.ndarray, labels: np.ndarray, seed: int
+) -> tuple[SignalView, ...]:
+    """Return views of each reading, and of the other columns, which the signal's would drown.
+
+    The learner that the pool starts from comes last.
+    """
+    if data.reader is None:
+        return ()
+    spectra, correlations, convolved = (each[rows] for each in data.readings)
+    tables = {
+        signals.SPECTRUM: Transformed(spectra),
+        signals.AUTOCORRELATION: Transformed(correlations),
+    }
+    encoded = encoding(data.features[rows])
+    sources = np.concatenate([encoding.numeric, encoding.incomplete])  # of the first columns
+    of_signal = np.flatnonzero(np.isin(sources, data.reader.places))
+    others = np.delete(np.arange(encoded.shape[1]), [*of_signal, *_embedded(data, encoding)])
+    if len(others):
+        tables[signals.OTHER_COLUMNS] = Transformed(encoded).then(Selection(others))
+    views = []
+    for reads, table in tables.items():
+        scaled = robust_scaled(table)
+        regressions = _regressions(pca_reduced(scaled, MOST_BROAD), labels, BROAD_LANDMARKS, seed)
+        views += [(reads, regressions), (reads, _deep_forest(scaled, labels, seed))]
+    views.append((signals.CONVOLUTIONS, View((), tuple(fit_ridges(convolved, labels)))))
+    return tuple(SignalView(np.array(reads), view) for reads, view in views)
 
 
 def _embedded(data: Folded, encoding: Encoding) -> np.ndarray:

@@ -26,6 +26,10 @@ GRAM_JITTER = 1e-5  # of the mean on a diagonal; added to it, so that float32 su
 LEAST_RATIO = 0.05  # a class's probability over its prior
 BLOCK_ROWS = 4096
 
+WIDE_RIDGES = (0.3, 0.01)  # for each column: for noisy labels, and for clean ones
+LEAST_DEVIATION = 1e-4  # of a column of shares
+NATS_PER_INDICATOR = 10.0  # about; the stack's weights set the scale
+
 MOST_TOKENS = 200_000
 MOST_TOKEN_WEIGHTS = 6_000_000  # tokens × classes, which bounds the size of a stored stack
 PENALTIES = (0.03, 0.5)  # a support vector machine's C: for noisy labels, and for clean ones
@@ -67,6 +71,29 @@ def fit_kernels(points: np.ndarray, labels: np.ndarray, count: int, seed: int) -
         biases = priors - centre @ weights
         kernels.append(Kernel(landmarks, width, weights, biases, floor=LEAST_RATIO * priors))
     return kernels
+
+
+def fit_ridges(points: np.ndarray, labels: np.ndarray) -> list[Network]:
+    """Return a ridge regression of the class indicators for each ridge, on very many columns.
+
+    The columns are standardised within the weights. With fewer rows, the dual problem is solved.
+    """
+    mean = points.mean(axis=0)
+    scale = points.std(axis=0) + LEAST_DEVIATION
+    points = (points - mean) / scale
+    rows, width = points.shape
+    priors = np.bincount(labels) / rows
+    targets = (labels[:, None] == np.arange(len(priors))) - priors
+    is_dual = rows < width
+    gram = (points @ points.T if is_dual else points.T @ points).astype(float)
+    sums = targets if is_dual else points.T @ targets.astype(np.float32)
+    learners = []
+    for ridge in WIDE_RIDGES:
+        solved = np.linalg.solve(gram + ridge * width * np.eye(len(gram)), sums).astype(np.float32)
+        weights = NATS_PER_INDICATOR * (points.T @ solved if is_dual else solved) / scale[:, None]
+        biases = NATS_PER_INDICATOR * priors - mean.astype(float) @ weights
+        learners.append(Network((weights,), (biases,)))
+    return learners
 
 
 def fit_token_view(

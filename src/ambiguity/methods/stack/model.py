@@ -2,18 +2,18 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import MISSING, Field, dataclass, fields
+from dataclasses import MISSING, Field, dataclass, fields, replace
 from types import NoneType, UnionType
 from typing import Any, Self, get_args, get_origin
 
 import numpy as np
-from scipy import sparse
 
 from ambiguity.methods.encoding import Encoding, TargetEncoding
 from ambiguity.methods.stack import fitted, steps
-from ambiguity.methods.stack.fitted import Committee, Pooling
+from ambiguity.methods.stack.fitted import Committee, Inputs, Pooling
 from ambiguity.methods.stack.passes import pooled_passes
 from ambiguity.methods.stack.passes_format_3 import member_passes
+from ambiguity.methods.stack.signals import SignalReader
 from ambiguity.methods.stack.tokens import Texts, Vocabulary, count_tokens
 
 BLOCK_VALUES = 200_000  # rows × classes that are predicted at a time
@@ -61,6 +61,7 @@ class Stack:
     tokenised: np.ndarray | None = None  # the columns of categories that are tokens too
     folds: np.ndarray | None = None  # for each training row, the committee that has not seen it
     members: tuple[Pooling, ...] = ()  # which formats 2 and 3 have in place of `departures`
+    reader: SignalReader | None = None  # of a signal among the features
 
     def probabilities(self, features: Any, texts: Texts = ()) -> np.ndarray:
         """Return (N, classes), which is the mean of the passes but does not draw them."""
@@ -79,15 +80,20 @@ class Stack:
         """Yield what the learners say, for a block of rows at a time."""
         features = as_table(features)
         if not any(committee.token_view for committee in self.committees):
-            return self.log_ratios_of(features, None)
-        return self.log_ratios_of(features, count_tokens(texts, features[:, self.tokenised]))
+            return self.log_ratios_of(Inputs(features))
+        return self.log_ratios_of(
+            Inputs(features, count_tokens(texts, features[:, self.tokenised]))
+        )
 
-    def log_ratios_of(
-        self, features: np.ndarray, tokens: sparse.csr_array | None
-    ) -> Iterator[ByFold]:
-        for rows in _blocks(len(features), max(LEAST_BLOCK_ROWS, BLOCK_VALUES // len(self.known))):
-            block = (features[rows], None if tokens is None else tokens[rows])
-            yield [committee.log_ratios(*block) for committee in self.committees]
+    def log_ratios_of(self, inputs: Inputs) -> Iterator[ByFold]:
+        """A signal that the `inputs` have no readings of is read here, a few rows at a time."""
+        reader = None if inputs.readings else self.reader
+        step = max(LEAST_BLOCK_ROWS, 0 if reader else BLOCK_VALUES // len(self.known))
+        for rows in _blocks(len(inputs.features), step):
+            block = inputs.at(rows)
+            if reader:
+                block = replace(block, readings=reader(block.features))
+            yield [committee.log_ratios(block) for committee in self.committees]
 
     def probabilities_of(self, by_fold: ByFold) -> np.ndarray:
         if self.pooling is None:
