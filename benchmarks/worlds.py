@@ -32,6 +32,7 @@ class World:
     drift: float = 0  # how far the clouds move over as many rows as the training data have
     stray: float = 0  # how far the useless number of new rows lies from that of old ones
     is_dated: bool = False  # rows have two dates whose span tells the class, and the export's year
+    steps: int = 0  # of a noisy tone beside the columns, at any phase, whose pitch tells the class
     rows: int = 2000  # to learn from
     study: dict = field(default_factory=dict)  # keys of its uncertainty study
     aim: dict = field(default_factory=dict)  # one of `AIMS`
@@ -48,6 +49,7 @@ class World:
         """What its user would give an estimator."""
         further = ["opened", "closed", "export"] if self.is_dated else []
         further += ["clinic"] if self.clinics else []
+        further += [f"t{step}" for step in range(self.steps)]
         return [*FEATURES, *further, *(["day"] if self.drift else [])]
 
     def draw(
@@ -88,6 +90,11 @@ class World:
             frame["opened"] = opened.strftime("%d.%m.%y")
             frame["closed"] = closed.strftime("%d%b%Y").str.upper()
             frame["export"] = 2023 + is_new
+        if self.steps:
+            pitches = random.normal(0.5 + 0.15 * labels, 0.1)[:, None]
+            tones = np.sin(pitches * np.arange(self.steps) + random.uniform(0, 7, (size, 1)))
+            tones += random.normal(0, 0.5, tones.shape)
+            frame = frame.join(pd.DataFrame(tones.round(3)).add_prefix("t"))
         return frame.assign(**{LABEL: labels})
 
     def _centres(self) -> np.ndarray:
@@ -110,6 +117,7 @@ WORLDS = {
     "many classes": World((0.05,) * 20, radius=4.2, study={"recalibrate": True}),
     # A network reads the export's year, and must refer these rows.
     "dated": World((0.5, 0.5), radius=1.1, is_dated=True, models=("stack", "given")),
+    "signal": World((0.5, 0.5), radius=0.8, steps=48, rows=1000, models=("stack",)),
     # Only the stack can ignore a column. Any other model must refer these rows.
     "stray column": World((0.5, 0.5), radius=1.1, stray=1000, models=("stack",)),
 }

@@ -5,21 +5,33 @@ from ambiguity.decisions.review import review_list
 from ambiguity.methods.scoring.scores import SCORES
 
 
-def test_a_label_on_which_all_raters_agree_is_no_suspect():
-    confidence = pd.Series([0.99, 0.6, 0.8, 0.9, 0.95, 0.85])
-    label = pd.Series(["a", "a", "a", "a", "b", "b"])
-    unanimous = pd.Series([None, "a", "a", "a", "b", "a"], dtype="str")
-    correct = label == "b"
-    predictions = pd.DataFrame(dict.fromkeys(SCORES, 1 - confidence)).assign(
+def predicted_as(labels, answers, confidence):
+    correct = pd.Series(list(labels)) == list(answers)
+    return pd.DataFrame(dict.fromkeys(SCORES, 1 - confidence)).assign(
         dataset="reads",
         run="reads-given",
-        id=range(6),
+        id=range(len(labels)),
         group=None,
-        label=label,
-        predicted="b",
+        label=list(labels),
+        predicted=list(answers),
         correct=correct,
         label_probability=confidence.where(correct, 1 - confidence),
     )
+
+
+def test_no_label_is_blamed_in_a_class_that_the_model_cannot_find():
+    predictions = predicted_as(
+        "a" * 10 + "b" * 10 + "cccc", "a" * 11 + "b" * 9 + "cabb", pd.Series([0.9] * 24)
+    )
+    assert review_list(predictions, 9, Nature()).query("reason == 'disagrees'")["id"].tolist() == [
+        10
+    ]
+
+
+def test_a_label_on_which_all_raters_agree_is_no_suspect():
+    confidence = pd.Series([0.99, 0.6, 0.8, 0.9, 0.95, 0.85, 0.9, 0.9, 0.9])
+    unanimous = pd.Series([None, *"aaabaaaa"], dtype="str")
+    predictions = predicted_as("aaaabbaaa", "bbbbbbaaa", confidence)
     listed = review_list(predictions, 5, Nature(), unanimous)
     by_reason = listed.groupby("reason")["id"].agg(list)
     assert by_reason["disagrees"] == [0]

@@ -74,7 +74,8 @@ def test_an_excel_sheet_gives_the_same_night(recording, tmp_path, columns):
         ("N3", ["N3", "S3", "S4", "N4", "Sleep stage 4", "Stage 4 sleep|4", "SWS"]),
         ("REM", ["R", "rem", "Sleep stage R", "REM sleep|5", "SLEEP-REM"]),
         ("?", ["?", "Sleep stage ?", "Movement time", "MT", "Unscored|9", "Artefact"]),
-        (None, ["4", "Stage 5", "Lights off", "NREM", "", "Arousal"]),
+        ("NREM", ["NREM", "non-REM", "NR", "Sleep stage NREM"]),
+        (None, ["4", "Stage 5", "Lights off", "", "Arousal"]),
     ],
 )
 def test_aasm_and_rk_names_need_no_setting(stage, names):

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from itertools import product
+from unittest.mock import patch
 
 import mne
 import numpy as np
@@ -94,6 +95,39 @@ def test_the_order_of_stages_keeps_yasa_s_published_level_on_real_nights(real_da
         scored += list(night.stages[usable])
     assert cohen_kappa_score(scored, found) > 0.815  # YASA's own, on nights scaled by hand
     assert recall_score(scored, found, labels=["REM"], average=None) > 0.75
+
+
+def test_each_night_of_a_long_recording_is_found_and_a_doze_is_none():
+    asleep = np.repeat(
+        [0.1, 0.9, 0.2, 0.9, 0.1, 0.8, 0.1, 0.9], [500, 300, 60, 400, 900, 20, 900, 700]
+    )
+    assert pretrained.nights_within(asleep) == [slice(380, 1380), slice(2960, 3780)]
+
+
+def test_yasa_takes_one_thread(tmp_path):
+    from lightgbm import Booster
+
+    with patch.object(Booster, "predict", autospec=True, side_effect=Booster.predict) as predict:
+        opinion_of(tmp_path / "a.edf", [("C4-M1", EEG, 100)])
+    assert {call.kwargs["num_threads"] for call in predict.call_args_list} == {1}
+
+
+@pytest.mark.slow
+@pytest.mark.real_data
+def test_hours_of_wake_around_a_night_cost_little(real_data, nights):
+    night = nights["ucddb022"]
+    recorded = read_recording(real_data / "sleep/nights/ucddb022-PSG.edf", None)
+    usable = (night.artefacts == "") & (night.stages != "?")
+    wake = night.epochs[usable & (night.stages == "W")]
+
+    def kappa(added):
+        half = wake[np.arange(added) % len(wake)]
+        epochs = np.vstack([half, night.epochs, half])
+        longer = replace(night, epochs=epochs, onsets=30.0 * np.arange(len(epochs)))
+        found = np.array(STAGES)[pretrained.opinion(longer, recorded)[0].argmax(axis=1)]
+        return cohen_kappa_score(night.stages[usable], found[added:][: len(usable)][usable])
+
+    assert kappa(added=840) > kappa(added=0) - 0.02
 
 
 @pytest.mark.real_data

@@ -1,12 +1,16 @@
 from dataclasses import asdict
 
 import numpy as np
+import pandas as pd
 import pytest
 from sklearn.metrics import cohen_kappa_score, confusion_matrix
 
+from ambiguity.sleep.pretrained import TRANSITIONS, in_order
 from ambiguity.sleep.section import kappa
 from ambiguity.sleep.stages import STAGES
-from ambiguity.sleep.timelines import sleep_statistics
+from ambiguity.sleep.statistics import sleep_statistics, statistic_ranges
+
+NAMES = ["total_sleep", "latency", "rem_latency", "waso", *STAGES[1:]]
 
 
 def summed(*stretches, onsets=None):
@@ -39,6 +43,7 @@ def test_a_night_counted_by_hand():
         "N1": 2,
         "N2": 5,
         "N3": 4,
+        "NREM": 0,
         "REM": 3,
         "unstaged": 1.5,
     }
@@ -53,6 +58,37 @@ def test_a_night_without_sleep_has_no_latencies():
     found = summed(("W", 4))
     assert np.isnan([found["latency"], found["rem_latency"], found["waso"]]).all()
     assert found["efficiency"] == 0
+
+
+def test_a_doubtful_early_rem_epoch_widens_the_range_of_the_latency_and_of_little_else():
+    stages = np.repeat(["W", "N2", "REM", "N2", "REM"], [10, 2, 1, 297, 30])
+    chances = pd.get_dummies(stages, dtype=float)
+    onsets = 30 * np.arange(len(stages))
+    assert (statistic_ranges(onsets, chances)["rem_latency"] == 1).all()
+    chances.loc[12, ["N2", "REM"]] = [0.4, 0.6]
+    ranges = statistic_ranges(onsets, chances)
+    assert ranges["rem_latency"].tolist() == [1, 150]
+    assert ranges["REM"].tolist() == [15, 15.5]
+    assert ranges["total_sleep"].tolist() == [165, 165]
+    assert np.isnan(statistic_ranges(onsets[:300], chances[:300]).loc["high", "rem_latency"])
+
+
+def test_the_ranges_hold_the_truth_where_the_probabilities_are_true_posteriors():
+    rng = np.random.default_rng(0)
+    onsets = 30 * np.arange(500)
+    held = []
+    for _ in range(6):
+        codes = [0]
+        for _ in onsets[1:]:
+            codes.append(rng.choice(5, p=TRANSITIONS[codes[-1]]))
+        evidence = np.exp(1.5 * (1.5 * np.eye(5)[codes] + rng.normal(size=(500, 5))))
+        evidence *= np.linalg.matrix_power(TRANSITIONS, 1000)[0]
+        chances = in_order(evidence / evidence.sum(axis=1, keepdims=True), onsets)
+        ranges = statistic_ranges(onsets, pd.DataFrame(chances, columns=STAGES))
+        truth = pd.Series(asdict(sleep_statistics(onsets, np.array(STAGES)[codes])))
+        held += [*((ranges.loc["low"] <= truth) & ~(truth > ranges.loc["high"]))[NAMES]]
+        assert np.ptp(ranges["total_sleep"]) < 0.15 * truth["time_in_bed"]
+    assert np.mean(held) > 0.9
 
 
 @pytest.mark.parametrize("seed", range(3))

@@ -63,6 +63,7 @@ class Layout:
     donors: dict[str, list[float]] = field(default_factory=dict)
     # Of nights: how long and how varied a recording must be, as `sleep.extent` measures that.
     least_extent: list[float] | None = field(default=None, compare=False)
+    epoch_seconds: int = field(default=30, compare=False)  # of nights
     # The classes of the probabilities that come with each input, if any do.
     given_classes: list[str] | None = field(default=None, compare=False)
     # Of a table: each numeric feature's smallest and largest absolute value but 0.

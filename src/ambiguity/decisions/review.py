@@ -24,6 +24,7 @@ RGB_CHANNELS = 3
 EXAMPLES = 4  # of each kind
 GALLERY = 12  # of each reason
 CONFIDENT = 0.75  # the probability from which a model's prediction counts against unanimous raters
+LEAST_F1 = 0.5  # below which the model's answers are wrong about a class more often than right
 
 MOST_OF_A_REASON = 100
 REASONS = {
@@ -137,14 +138,15 @@ def review_list(
     """The `count` most ambiguous samples and likeliest label errors; in each series, if any.
 
     `ambiguous` is ranked by entropy, which has no ties. `disagrees` is ranked by how far the
-    predicted class's probability lies above the label's.
+    predicted class's probability lies above the label's. A class that the model cannot find has no
+    such labels, as the fault is then more likely the model's.
 
     With several raters, `unanimous` is the class that all of them gave a sample, or null. Such a
     label is no suspect, so where a confident model differs, the reason is `contradicts`.
     """
     margin = 1 - predictions["doubt"] - predictions["label_probability"]
     ambiguous = _falling(predictions["entropy"])
-    disagrees = _falling(margin[~predictions["correct"]])
+    disagrees = _falling(margin[~predictions["correct"] & _is_of_a_found_class(predictions)])
     orders = {"ambiguous": ambiguous, "disagrees": disagrees}
     if unanimous is not None:
         predictions = predictions.assign(unanimous=unanimous)
@@ -161,6 +163,14 @@ def review_list(
     if unanimous is not None:
         columns.append("unanimous")
     return pd.concat(lists)[[*columns, "run", "label_probability", *SCORES]]
+
+
+def _is_of_a_found_class(predictions: pd.DataFrame) -> pd.Series:
+    """Whether the model's F1 score for each row's labelled class is at least LEAST_F1."""
+    labels = predictions["label"]
+    hits = predictions["correct"].groupby(labels).transform("sum")
+    answers = labels.map(predictions["predicted"].value_counts()).fillna(0)
+    return 2 * hits >= LEAST_F1 * (labels.map(labels.value_counts()) + answers)
 
 
 def _falling(values: pd.Series) -> pd.Index:

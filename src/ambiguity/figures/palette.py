@@ -15,7 +15,7 @@ GREY = "#555555"
 YELLOW = "#F0E442"
 PALETTE = (BLUE, ORANGE, GREEN, RED, PURPLE, SKY, GREY, YELLOW)
 CLASS_COLOURS = (*PALETTE, "#000000", "#882255")  # ten, for ten digits
-STAGE_COLOURS = {"W": ORANGE, "N1": GREEN, "N2": BLUE, "N3": GREY, "REM": RED}
+STAGE_COLOURS = {"W": ORANGE, "N1": GREEN, "N2": BLUE, "N3": GREY, "NREM": BLUE, "REM": RED}
 
 
 def class_colours(classes: Iterable[str]) -> dict[str, str]:

@@ -15,15 +15,15 @@ from ambiguity.sleep.stages import EPOCH
 
 FLAT = "flat"
 MOST_AT_RAIL = 0.1  # of the samples, at the epoch's highest or lowest value
-MOST_FLAT_SECONDS = 5
+MOST_FLAT = 1 / 6  # of its seconds
 MAINS = (50, 60)  # Hz
 MOST_MAINS = 1000  # times the power within 0.5–30 Hz
-MOST_IN_ONE_TONE = 0.9  # of that power, within 0.2 Hz
-TONE_BINS = 6
+MOST_IN_ONE_TONE = 0.9  # of that power, within TONE_WIDTH
+TONE_WIDTH = 0.2  # Hz, but at least two bins
 LEAST_TILT = 1.5  # power density within 1–12 Hz over that within 16–30 Hz; white noise has 1
 MOST_TILT = 10_000  # the deepest sleep has some hundreds
 MOST_KURTOSIS = 8  # in the typical stretch of 3 s; EEG has about 3, and an ECG over 10
-STRETCHES = 10
+STRETCH = 3  # seconds
 LARGEST = 6  # times the night's median amplitude; deep sleep has up to about 4
 SMALLEST = 1 / 5
 BLOCK = 64  # epochs at a time
@@ -31,14 +31,17 @@ BLOCK = 64  # epochs at a time
 
 @dataclass(frozen=True)
 class Spectra:
-    """The Fourier transforms of a block of epochs, in which bin k is k/30 Hz."""
+    """The Fourier transforms of a block of epochs, in which bin k is k / `seconds` Hz."""
 
     transforms: np.ndarray  # (E, bins)
     rate: float
+    seconds: int
 
     def power(self, low: float, high: float) -> np.ndarray:
         """(E, bins) from `low` up to `high` Hz."""
-        return np.abs(self.transforms[:, round(low * EPOCH) : round(high * EPOCH)]) ** 2
+        return (
+            np.abs(self.transforms[:, round(low * self.seconds) : round(high * self.seconds)]) ** 2
+        )
 
     def mains_power(self) -> np.ndarray:
         """(E,) at the mains' frequencies or, above half the rate, at their aliases."""
@@ -54,7 +57,7 @@ def find_artefacts(epochs: np.ndarray, rate: float) -> np.ndarray:
     """(E,) the first reason that applies to each of `epochs` (E, samples), and "" for none."""
     blocks = np.split(epochs, range(BLOCK, len(epochs), BLOCK))
     reasons = np.concatenate([_by_shape(block, rate) for block in blocks]).astype(object)
-    sizes = amplitudes(epochs)
+    sizes = amplitudes(epochs, round(epochs.shape[1] / rate))
     plausible = reasons == ""
     if plausible.any():
         usual = np.median(sizes[plausible])
@@ -63,10 +66,10 @@ def find_artefacts(epochs: np.ndarray, rate: float) -> np.ndarray:
     return reasons.astype(str)
 
 
-def amplitudes(epochs: np.ndarray) -> np.ndarray:
+def amplitudes(epochs: np.ndarray, seconds: int = EPOCH) -> np.ndarray:
     """(E,) the root mean square within 0.5–30 Hz, which neither drift nor the mains add to."""
     sums = [
-        Spectra(rfft(block), block.shape[1] / EPOCH).power(LOWEST, HIGHEST).sum(axis=1)
+        Spectra(rfft(block), block.shape[1] / seconds, seconds).power(LOWEST, HIGHEST).sum(axis=1)
         for block in np.split(epochs, range(BLOCK, len(epochs), BLOCK))
     ]
     return np.sqrt(2 * np.concatenate(sums)) / epochs.shape[1]
@@ -80,24 +83,29 @@ def _by_shape(epochs: np.ndarray, rate: float) -> np.ndarray:
     if rate > 2 * HIGHEST:  # a slower recording lacks the frequencies that the other rules need
         ranges = np.where(highest > lowest, highest - lowest, 1)
         centred = (epochs - epochs.mean(axis=1, keepdims=True)) / ranges
-        by_spectrum = _by_spectrum(Spectra(rfft(centred * _taper(epochs.shape[1])), rate))
+        seconds = round(epochs.shape[1] / rate)
+        transforms = rfft(centred * _taper(epochs.shape[1], seconds))
+        by_spectrum = _by_spectrum(Spectra(transforms, rate, seconds))
         rules["mains"] = by_spectrum.pop("mains")  # first, since sampled mains has few values
         rules["saturated"] = at_rail > MOST_AT_RAIL
-        rules["partly flat"] = _flat_seconds(epochs) > MOST_FLAT_SECONDS
+        rules["partly flat"] = _flat_seconds(epochs, seconds) / seconds > MOST_FLAT
         rules |= by_spectrum
     return np.select(list(rules.values()), list(rules), default="")
 
 
-def _taper(length: int) -> np.ndarray:
+def _taper(length: int, seconds: int) -> np.ndarray:
     """Fades the first and last second, lest the cut at the ends leak into every frequency."""
-    seconds = np.linspace(0, EPOCH, length)
-    return np.sin(np.pi / 2 * np.minimum(seconds, EPOCH - seconds).clip(max=1)) ** 2
+    times = np.linspace(0, seconds, length)
+    return np.sin(np.pi / 2 * np.minimum(times, seconds - times).clip(max=1)) ** 2
 
 
-def _flat_seconds(epochs: np.ndarray) -> np.ndarray:
-    whole = epochs.shape[1] // EPOCH * EPOCH
-    seconds = epochs[:, :whole].reshape(len(epochs), EPOCH, -1)
-    return (np.ptp(seconds, axis=2) == 0).sum(axis=1)
+def _flat_seconds(epochs: np.ndarray, seconds: int) -> np.ndarray:
+    return (np.ptp(_parts(epochs, seconds), axis=2) == 0).sum(axis=1)
+
+
+def _parts(epochs: np.ndarray, count: int) -> np.ndarray:
+    """(E, count, samples), without the few samples that are left over."""
+    return epochs[:, : epochs.shape[1] // count * count].reshape(len(epochs), count, -1)
 
 
 def _by_spectrum(spectra: Spectra) -> dict[str, np.ndarray]:
@@ -107,7 +115,8 @@ def _by_spectrum(spectra: Spectra) -> dict[str, np.ndarray]:
     slow = spectra.power(1, 12).mean(axis=1)
     fast = spectra.power(16, HIGHEST).mean(axis=1)
     is_white = slow < LEAST_TILT * fast
-    strongest = sliding_window_view(power, TONE_BINS, axis=1).sum(axis=2).max(axis=1)
+    tone_bins = max(2, round(TONE_WIDTH * spectra.seconds))
+    strongest = sliding_window_view(power, tone_bins, axis=1).sum(axis=2).max(axis=1)
     return {
         "mains": (mains > MOST_MAINS * total) | (is_white & (mains > total)),
         "one tone": strongest > MOST_IN_ONE_TONE * total,
@@ -119,7 +128,7 @@ def _by_spectrum(spectra: Spectra) -> dict[str, np.ndarray]:
 
 def _typical_kurtosis(spectra: Spectra) -> np.ndarray:
     """The median over stretches, so that a heartbeat counts and a K-complex or a blink does not."""
-    stretches = band_passed(spectra.transforms).reshape(len(spectra.transforms), STRETCHES, -1)
+    stretches = _parts(band_passed(spectra.transforms, spectra.seconds), spectra.seconds // STRETCH)
     squares = (stretches - stretches.mean(axis=2, keepdims=True)) ** 2
     kurtosis = (squares**2).mean(axis=2) / (squares.mean(axis=2) ** 2 + TINY**2)
     return np.median(kurtosis, axis=1)

@@ -38,31 +38,31 @@ NAMES = MEASURES + [f"{name} ±{reach}" for reach in REACHES for name in MEASURE
 MUSCLE_NAMES = ["muscle", *(f"muscle ±{reach}" for reach in REACHES)]
 
 
-def measures(transforms: np.ndarray) -> np.ndarray:
+def measures(transforms: np.ndarray, seconds: int = EPOCH) -> np.ndarray:
     """(E, 15) from the epochs' Fourier transforms at 256 Hz, in the order of MEASURES."""
-    epochs = band_passed(transforms * (RATE / stages.RATE))
+    epochs = band_passed(transforms * (RATE / stages.RATE), seconds)
     return np.column_stack([*_spectral(epochs), *_temporal(epochs)])
 
 
-def muscle(transforms: np.ndarray) -> np.ndarray:
+def muscle(transforms: np.ndarray, seconds: int = EPOCH) -> np.ndarray:
     """(E, 1) log10 of the power within 30–45 Hz over that below. It falls in REM, as muscles relax.
 
     Devices filter this band differently, so only its changes within a night mean anything.
     """
-    low, high = (hertz * EPOCH for hertz in MUSCLE)
+    low, high = (hertz * seconds for hertz in MUSCLE)
     kept = transforms[:, :high] * (MUSCLE_RATE / stages.RATE)
     kept[:, :low] = 0
     # The filter rings where the epoch is cut, so the first and the last second are left out.
-    fast = irfft(kept, MUSCLE_RATE * EPOCH)[:, MUSCLE_RATE:-MUSCLE_RATE]
-    slow = band_passed(transforms * (RATE / stages.RATE))
+    fast = irfft(kept, MUSCLE_RATE * seconds)[:, MUSCLE_RATE:-MUSCLE_RATE]
+    slow = band_passed(transforms * (RATE / stages.RATE), seconds)
     return np.log10((fast.var(axis=1) + TINY) / (slow.var(axis=1) + TINY))[:, None]
 
 
-def band_passed(transforms: np.ndarray) -> np.ndarray:
-    """(E, 1920) samples at RATE of what the epochs' Fourier transforms hold within 0.5–30 Hz."""
-    kept = transforms[:, : HIGHEST * EPOCH].copy()
-    kept[:, : round(LOWEST * EPOCH)] = 0
-    return irfft(kept, RATE * EPOCH)
+def band_passed(transforms: np.ndarray, seconds: int) -> np.ndarray:
+    """(E, samples) at RATE of what the epochs' Fourier transforms hold within 0.5–30 Hz."""
+    kept = transforms[:, : HIGHEST * seconds].copy()
+    kept[:, : round(LOWEST * seconds)] = 0
+    return irfft(kept, RATE * seconds)
 
 
 def against_light_sleep(values: np.ndarray, onsets: np.ndarray, trusted: np.ndarray) -> np.ndarray:
@@ -147,7 +147,7 @@ def _temporal(epochs: np.ndarray) -> list[np.ndarray]:
     return [
         mobility,
         np.log10(np.sqrt((np.diff(slope).var(axis=1) + TINY) / slope_variance) / mobility),
-        np.diff(epochs > 0).sum(axis=1) / EPOCH,
+        np.diff(epochs > 0).sum(axis=1) / (epochs.shape[1] / RATE),
         np.abs((squares * epochs).mean(axis=1)) / variance**1.5,  # polarity is the montage's
         np.log10((squares**2).mean(axis=1) / variance**2 + TINY),
     ]

@@ -17,7 +17,7 @@ from ambiguity.sleep.night import Night
 from ambiguity.sleep.pretrained import opinion
 from ambiguity.sleep.signals.recordings import Recorded
 from ambiguity.sleep.specs import Features, RecordingSpec
-from ambiguity.sleep.stages import FREQUENCIES, LAGS, UNSCORED
+from ambiguity.sleep.stages import EPOCH, FREQUENCIES, LAGS, UNSCORED
 from ambiguity.storage import parse
 
 COLUMNS = ["id", "label", "recording", "onset", "clock"]  # those that the data set takes
@@ -43,6 +43,7 @@ class Summary:
     stager_reads: str | None = None
     extent: list[float] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    epoch_seconds: int = EPOCH
 
 
 class Part:
@@ -96,7 +97,8 @@ def epoch_inputs(
 ) -> tuple[np.ndarray, str | None]:
     """The features that a data set's settings ask for, in training and in prediction alike.
 
-    With a pretrained stager, it also says which channels that has read.
+    With a pretrained stager, it also says which channels that has read. It can stage only
+    epochs of 30 s, and is done without for others.
     """
     own = night_features(
         night,
@@ -105,9 +107,9 @@ def epoch_inputs(
         lags=wanted.lags,
         bands_version=wanted.bands_version,
     )
-    if not wanted.yasa_version:
+    if not wanted.yasa_version or night.seconds != EPOCH:
         return own, None
-    logarithms, channels = opinion(night, recorded)
+    logarithms, channels = opinion(night, recorded, finds_nights=wanted.finds_nights)
     return np.hstack([own, logarithms], dtype=np.float32), channels
 
 

@@ -12,7 +12,6 @@ import pandas as pd
 from ambiguity.sleep import bands
 from ambiguity.sleep.features import night_features
 from ambiguity.sleep.night import Night
-from ambiguity.sleep.stages import EPOCH
 
 # The minutes of the shortest sleep cycle, and the range in log10 of depth and of spindling.
 OF_A_NIGHT = (70.0, 1.0, 0.6)
@@ -24,7 +23,7 @@ ENDS = (0.03, 0.97)  # quantiles
 def extent_of(night: Night) -> list[float]:
     """Of its epochs of EEG, as in OF_A_NIGHT. Too low a rate leaves the two ranges unknown."""
     is_eeg = night.artefacts == ""
-    minutes = float(is_eeg.sum()) * EPOCH / 60
+    minutes = float(is_eeg.sum()) * night.seconds / 60
     if night.rate <= 2 * bands.HIGHEST or not minutes:
         return [minutes, *OF_A_NIGHT[1:]]
     measures = night_features(night)[is_eeg]

@@ -2,7 +2,7 @@
 
 `fourier`, `autocorrelation` and `spectrum` follow Metzner et al. (2022), Scientific Reports 12,
 22121, whose recordings have 256 Hz. Other rates are resampled in the frequency domain, where it
-costs nothing: bin k of an epoch's transform is k/30 Hz at any rate.
+costs nothing: bin k of an epoch's transform is k/30 Hz at any rate, or k/4 Hz in one of 4 s.
 """
 
 from collections.abc import Callable, Sequence
@@ -19,7 +19,6 @@ from ambiguity.sleep.night import Night
 from ambiguity.sleep.stages import EPOCH, FREQUENCIES, LAGS, RATE
 
 FEATURES = ("bands", "fourier", "autocorrelation", "spectrum")
-LENGTH = RATE * EPOCH
 SPECTRUM_BINS = 784  # as many as MNIST has pixels
 BLOCK = 64  # epochs at a time
 
@@ -32,6 +31,7 @@ def feature_names(
     frequencies: Sequence[float] = FREQUENCIES,
     lags: Sequence[int] = LAGS,
     bands_version: int = bands.VERSION,
+    seconds: int = EPOCH,
 ) -> list[str]:
     """A name for each column of `night_features`."""
     check_choice("features", kind, FEATURES)
@@ -39,8 +39,7 @@ def feature_names(
         return bands.NAMES if bands_version == 1 else bands.NAMES + bands.MUSCLE_NAMES
     if kind == "autocorrelation":
         return [f"lag {lag}" for lag in lags]
-    bins = _bins(frequencies) if kind == "fourier" else range(SPECTRUM_BINS)
-    return [f"{round(k / EPOCH, 2):g} Hz" for k in bins]
+    return [f"{round(k / seconds, 2):g} Hz" for k in _bins(kind, frequencies, seconds).tolist()]
 
 
 def night_features(
@@ -60,7 +59,7 @@ def night_features(
     `spectrum` is not yet scaled to [0, 1], which `scaling: range` does in training.
     """
     check_choice("features", kind, FEATURES)
-    describe = _describer(kind, night.rate, frequencies, lags)
+    describe = _describer(kind, night.rate, night.seconds, frequencies, lags)
     live = np.flatnonzero(~night.flat)
     if not len(live):
         raise InputError(f"channel {night.channel!r} is flat in every epoch.")
@@ -79,24 +78,27 @@ def night_features(
 def spectrogram(night: Night) -> np.ndarray:
     """(E, 60) float32: power in dB in steps of 0.5 Hz up to 30 Hz; NaN where there is none."""
     taper = np.hanning(night.epochs.shape[1])
-    bins = bands.HIGHEST * EPOCH
+    bins = bands.HIGHEST * night.seconds
     power = np.zeros((len(night.epochs), bins))
     for first in range(0, len(power), BLOCK):
         block = slice(first, first + BLOCK)
         epochs = night.epochs[block] - night.epochs[block].mean(axis=1, keepdims=True)
         transforms = rfft(epochs * taper)[:, :bins]
         power[block, : transforms.shape[1]] = np.abs(transforms) ** 2
-    density = power.reshape(len(power), -1, EPOCH // 2).mean(axis=2) * 2 / night.rate
+    halves = power.repeat(2, axis=1)  # of the bins, so that 0.5 Hz is a whole number of them
+    density = halves.reshape(len(power), -1, night.seconds).mean(axis=2) * 2 / night.rate
     density[(density == 0) | night.flat[:, None]] = np.nan
     return (10 * np.log10(density / np.sum(taper**2))).astype(np.float32)
 
 
 def _robust_bands(night: Night, live: np.ndarray, version: int) -> np.ndarray:
     def describe(transforms: np.ndarray) -> np.ndarray:
-        return np.hstack([bands.measures(transforms), bands.muscle(transforms)])
+        return np.hstack(
+            [each(transforms, night.seconds) for each in (bands.measures, bands.muscle)]
+        )
 
     trusted = _trusted(night, live)
-    scale = np.median(amplitudes(night.epochs)[live][trusted]) or 1.0
+    scale = np.median(amplitudes(night.epochs, night.seconds)[live][trusted]) or 1.0
     values = _described(night, live, live, scale, describe)
     onsets = night.onsets[live]
     if version > 2:
@@ -117,7 +119,9 @@ def _described(
 ) -> np.ndarray:
     """The `live` epochs, less the mean of the `counted` ones."""
     mean = night.epochs.mean(axis=1)[counted].mean()
-    transforms = (_transform(night.epochs[block], mean, scale) for block in _blocks(live))
+    transforms = (
+        _transform(night.epochs[block], mean, scale, night.seconds) for block in _blocks(live)
+    )
     return np.vstack([describe(block) for block in transforms])
 
 
@@ -133,27 +137,30 @@ def _blocks(rows: np.ndarray) -> list[np.ndarray]:
 
 
 def _describer(
-    kind: str, rate: float, frequencies: Sequence[float], lags: Sequence[int]
+    kind: str, rate: float, seconds: int, frequencies: Sequence[float], lags: Sequence[int]
 ) -> Describer:
     if kind == "autocorrelation":
-        if not len(lags) or max(check_count("each lag", lag) for lag in lags) > LENGTH // 2:
-            raise InputError(f"lags must be one or more from 1 to {LENGTH // 2}, got {lags!r}.")
-        return partial(_autocorrelation, lags=lags)
+        length = RATE * seconds
+        if not len(lags) or max(check_count("each lag", lag) for lag in lags) > length // 2:
+            raise InputError(f"lags must be one or more from 1 to {length // 2}, got {lags!r}.")
+        return lambda transforms: autocorrelation(irfft(transforms, length), lags)
     if kind == "bands":
         _check_holds(rate, bands.HIGHEST, kind)
-        return bands.measures
-    bins = _bins(frequencies) if kind == "fourier" else np.arange(SPECTRUM_BINS)
-    _check_holds(rate, bins.max() / EPOCH, kind)
+        return partial(bands.measures, seconds=seconds)
+    bins = _bins(kind, frequencies, seconds)
+    _check_holds(rate, bins.max() / seconds, kind)
     power = 1 if kind == "fourier" else 0.5
     return lambda transforms: np.abs(transforms[:, bins]) ** power
 
 
-def _bins(frequencies: Sequence[float]) -> np.ndarray:
+def _bins(kind: str, frequencies: Sequence[float], seconds: int) -> np.ndarray:
+    if kind == "spectrum":
+        return np.arange(SPECTRUM_BINS * seconds // EPOCH)
     if not len(frequencies) or not all(0 < frequency < RATE / 2 for frequency in frequencies):
         raise InputError(
             f"frequencies must be one or more between 0 and {RATE // 2} Hz, got {frequencies!r}."
         )
-    return np.round(np.multiply(frequencies, EPOCH)).astype(int)
+    return np.round(np.multiply(frequencies, seconds)).astype(int)
 
 
 def _check_holds(rate: float, frequency: float, kind: str) -> None:
@@ -164,18 +171,15 @@ def _check_holds(rate: float, frequency: float, kind: str) -> None:
         )
 
 
-def _transform(epochs: np.ndarray, mean: float, scale: float) -> np.ndarray:
+def _transform(epochs: np.ndarray, mean: float, scale: float, seconds: int) -> np.ndarray:
     """The Fourier transform that each scaled epoch has at 256 Hz, up to the lower Nyquist."""
     length = epochs.shape[1]
-    transforms = rfft(epochs - mean)[:, : LENGTH // 2 + 1]
-    transforms *= LENGTH / length / scale
+    wanted = RATE * seconds
+    transforms = rfft(epochs - mean)[:, : wanted // 2 + 1]
+    transforms *= wanted / length / scale
     # A Nyquist bin stands alone, and every other bin for a pair of frequencies, ±f.
-    if length > LENGTH:
+    if length > wanted:
         transforms[:, -1] *= 2
-    elif length < LENGTH and length % 2 == 0:
+    elif length < wanted and length % 2 == 0:
         transforms[:, -1] /= 2
     return transforms
-
-
-def _autocorrelation(transforms: np.ndarray, lags: Sequence[int]) -> np.ndarray:
-    return autocorrelation(irfft(transforms, LENGTH), lags)

@@ -16,9 +16,9 @@ from ambiguity.methods.scoring.scores import axis_label
 from ambiguity.sleep.bands import HIGHEST
 from ambiguity.sleep.epochs import artefact_counts
 from ambiguity.sleep.scorings.clock import DAY
-from ambiguity.sleep.stages import EPOCH
+from ambiguity.sleep.stages import stages_among
 
-DEPTHS = {"N3": 0, "N2": 1, "N1": 2, "REM": 3, "W": 4}
+DEPTHS = {"N3": 0, "N2": 1, "NREM": 1, "N1": 2, "REM": 3, "W": 4}
 MARKS = 4.6  # the height of those for the worklist
 READING = (
     "From the top: the spectrogram, the scorer's stages, the model's, and the score that the rule "
@@ -48,9 +48,11 @@ def write_timeline(section: Section, title: str, epochs: pd.DataFrame) -> None:
 
 def _night(night: pd.DataFrame, title: str, highest: float) -> Figure:
     label = fill(axis_label(night["referral_score"].iloc[0]), LABEL_LETTERS)
-    night = _with_gaps(night)
+    seconds = night["seconds"].iloc[0]
+    stages = stages_among([*night["label"], *night["predicted"]])
+    night = _with_gaps(night, seconds)
     start = dates.date2num(pd.Timestamp(night["start"].iloc[0]))
-    edges = start + np.append(night["onset"], night["onset"].iloc[-1] + EPOCH) / DAY
+    edges = start + np.append(night["onset"], night["onset"].iloc[-1] + seconds) / DAY
     figure = blank(width=10, height=4.8)
     spectrum, scored, predicted, doubt = figure.subplots(
         nrows=4, sharex=True, height_ratios=[1.5, 1, 1, 0.8]
@@ -58,10 +60,10 @@ def _night(night: pd.DataFrame, title: str, highest: float) -> Figure:
     is_artefact = (night["artefact"].fillna("") != "").to_numpy()
     _spectrogram(figure, spectrum, edges, night["spectrogram"], is_artefact)
     spectrum.set_title(title)
-    _hypnogram(scored, edges, night["label"], "Scored")
-    _hypnogram(predicted, edges, night["predicted"], "Predicted")
+    _hypnogram(scored, edges, night["label"], "Scored", stages)
+    _hypnogram(predicted, edges, night["predicted"], "Predicted", stages)
     wrong = (night["predicted"].notna() & (night["predicted"] != night["label"])).to_numpy()
-    middles = edges[:-1] + EPOCH / 2 / DAY
+    middles = edges[:-1] + seconds / 2 / DAY
     predicted.plot(middles[wrong], night["predicted"].map(DEPTHS)[wrong], ".", color=RED, ms=3)
     is_listed = night["listed"].eq(True).to_numpy()
     scored.plot(middles[is_listed], np.full(is_listed.sum(), MARKS), "v", color=BLUE, ms=3)
@@ -75,10 +77,10 @@ def _night(night: pd.DataFrame, title: str, highest: float) -> Figure:
     return figure
 
 
-def _with_gaps(night: pd.DataFrame) -> pd.DataFrame:
+def _with_gaps(night: pd.DataFrame, seconds: int) -> pd.DataFrame:
     """An empty row where time is missing, so that no epoch is stretched over it."""
     to_next = night["onset"].shift(-1) - night["onset"]
-    ends = night["onset"][to_next > EPOCH + 1] + EPOCH
+    ends = night["onset"][to_next > seconds + 1] + seconds
     return pd.concat([night, ends.to_frame()], ignore_index=True).sort_values("onset")
 
 
@@ -95,24 +97,27 @@ def _spectrogram(
     axes.set_ylabel("Frequency (Hz)")
 
 
-def _hypnogram(axes: Axes, edges: np.ndarray, stages: pd.Series, label: str) -> None:
+def _hypnogram(
+    axes: Axes, edges: np.ndarray, stages: pd.Series, label: str, names: tuple[str, ...]
+) -> None:
     axes.stairs(stages.map(DEPTHS).astype(float), edges, baseline=None, color=GREY, linewidth=0.9)
-    axes.set_yticks(list(DEPTHS.values()), labels=list(DEPTHS))
+    axes.set_yticks([DEPTHS[name] for name in names], labels=names)
     axes.set(ylabel=label, ylim=(-0.4, MARKS + 0.4))
 
 
 def write_traces(section: Section, title: str, traces: pd.DataFrame) -> None:
     figure, axes = panels(len(traces), size=(10, 1.3), sharex=True)
+    length = traces["seconds"].iloc[0]
     for each, epoch in zip(axes.flat, traces.itertuples(), strict=True):
-        seconds = np.linspace(-EPOCH, 2 * EPOCH, len(epoch.eeg), endpoint=False)
-        each.axvspan(0, EPOCH, color=SKY, alpha=0.2, linewidth=0)
+        seconds = np.linspace(-length, 2 * length, len(epoch.eeg), endpoint=False)
+        each.axvspan(0, length, color=SKY, alpha=0.2, linewidth=0)
         each.plot(seconds, epoch.eeg, color=GREY, linewidth=0.35)
         each.set_ylabel(f"EEG ({short(epoch.unit, 8) or 'no unit'})")
         where = f"{short(epoch.recording, 50)} at {epoch.clock}, scored {epoch.label}"
         leading = zip(epoch.leading, epoch.probabilities, strict=True)
         each.set_title(where, loc="left")
         each.set_title(", ".join(f"{stage} {share:.0%}" for stage, share in leading), loc="right")
-    axes[-1, 0].set(xlabel="Seconds from the start of the epoch", xlim=(-EPOCH, 2 * EPOCH))
+    axes[-1, 0].set(xlabel="Seconds from the start of the epoch", xlim=(-length, 2 * length))
     section.figure(
         f"{title} doubtful epochs",
         figure,

@@ -11,7 +11,13 @@ import numpy as np
 
 from ambiguity.checks import InputError, naming_missing_libraries
 from ambiguity.sleep.artefacts import find_artefacts
-from ambiguity.sleep.scorings.alignment import align, counts_pauses, grid_offset, stages_at
+from ambiguity.sleep.scorings.alignment import (
+    align,
+    counts_pauses,
+    epoch_length,
+    grid_offset,
+    stages_at,
+)
 from ambiguity.sleep.scorings.hypnogram import read_hypnogram
 from ambiguity.sleep.scorings.scoring import Reading, Scoring, from_stages, stage_events
 from ambiguity.sleep.signals.channels import MICROVOLT, Channel, Piece
@@ -21,13 +27,14 @@ from ambiguity.sleep.stages import EPOCH, UNSCORED, Stages
 
 @dataclass(frozen=True, eq=False)
 class Night:
-    """Every whole 30 s epoch of one channel. No epoch spans a gap in the recording.
+    """Every whole epoch of one channel. No epoch spans a gap in the recording.
 
     Attributes:
         epochs: (E, samples), in µV where the file gives a unit of voltage, else as stored.
         rate: The channel's own sampling rate, in Hz.
         onsets: (E,) seconds after `start`.
-        stages: (E,) of "W", "N1", "N2", "N3", "REM" and, if unscored or flat, "?".
+        stages: (E,) of "W", "N1", "N2", "N3", "REM" and, if unscored or flat, "?". A scoring
+            may have "NREM" in place of N1 to N3.
         start: The local clock time of the first sample, with no time zone. A date that the file
             withholds is 1 January 1985.
         channel: The label that was read, or "A minus B" for a derivation.
@@ -43,6 +50,11 @@ class Night:
     channel: str
     warnings: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
+
+    @property
+    def seconds(self) -> int:
+        """How long an epoch lasts: 30, or in a scoring with NREM as long as the scorer's."""
+        return round(self.epochs.shape[1] / self.rate)
 
     @property
     def flat(self) -> np.ndarray:
@@ -79,7 +91,7 @@ def read_night(
             "rk", "ucd" and "dynamo". Names in AASM or R&K spelling need none.
         stage_column: The column to read, in a table with the stages of several scorers.
         epoch_seconds: How long the scorer's epochs are, where the file does not say; by default
-            30. The night's own epochs always last 30 s.
+            30. The night's own epochs last 30 s, unless the scoring has NREM.
         offset: Seconds to add to the scoring's times: 600 if it begins ten minutes into the
             recording and does not say so.
 
@@ -98,9 +110,16 @@ def read_night(
 
 
 def scored_night(
-    recorded: Recorded, hypnogram: Path | None, reading: Reading, like: Night | None = None
+    recorded: Recorded,
+    hypnogram: Path | None,
+    reading: Reading,
+    like: Night | None = None,
+    seconds: int | None = None,
 ) -> Night:
-    """The epochs follow the scorer's grid, or are those of `like`, another scorer's night."""
+    """The epochs follow the scorer's grid, or are those of `like`, another scorer's night.
+
+    They last so many `seconds` if that is given, as it is by a model that has been trained.
+    """
     if recorded.fallback and recorded.fallback.is_doubtful:
         raise InputError(f"{recorded.path}: {recorded.fallback.message}")
     scoring = read_hypnogram(hypnogram, reading) if hypnogram else None
@@ -108,7 +127,7 @@ def scored_night(
         if scoring is None and (events := stage_events(recorded.annotations, reading.codes)):
             scoring = from_stages(events, reading)
         if scoring is None:
-            return _cut(recorded, None)
+            return _cut(recorded, None, seconds or EPOCH)
         # The recording is laid out in the scorer's time, which may stand still in its pauses.
         pieces = recorded.channel.pieces
         begins = np.array([piece.onset for piece in pieces])
@@ -120,34 +139,37 @@ def scored_night(
         ]
         channel = replace(recorded.channel, pieces=as_scored)
         scoring = align(scoring, recorded.start, channel.seconds, reading.offset)
-        night = like or _cut(replace(recorded, channel=channel), scoring)
+        seconds = like.seconds if like else seconds or epoch_length(scoring)
+        night = like or _cut(replace(recorded, channel=channel), scoring, seconds)
         if like is None:
-            night = replace(night, onsets=_moved(night.onsets, begins - lags, lags))
-        stages = stages_at(scoring, _moved(night.onsets, begins, -lags))
+            night = replace(night, onsets=_moved(night.onsets, begins - lags, lags, seconds))
+        stages = stages_at(scoring, _moved(night.onsets, begins, -lags, seconds), seconds)
     except InputError as error:
         files = f"{hypnogram} with {recorded.path}" if hypnogram else recorded.path
         raise InputError(f"{files}: {error}") from None
     return replace(night, stages=np.where(night.flat, UNSCORED, stages))
 
 
-def unscored_night(recorded: Recorded) -> Night:
+def unscored_night(recorded: Recorded, seconds: int = EPOCH) -> Night:
     """The night as if nobody had scored it, whatever its annotations say.
 
     A doubtful channel is read all the same, since a stored model may have been trained on it.
     """
-    night = scored_night(replace(recorded, annotations=[], fallback=None), None, Reading())
+    night = scored_night(
+        replace(recorded, annotations=[], fallback=None), None, Reading(), seconds=seconds
+    )
     return replace(night, warnings=_fallback_notes(recorded))
 
 
-def _moved(onsets: np.ndarray, begins: np.ndarray, shifts: np.ndarray) -> np.ndarray:
+def _moved(onsets: np.ndarray, begins: np.ndarray, shifts: np.ndarray, seconds: int) -> np.ndarray:
     """Each epoch's onset, plus the shift of the piece that holds its middle."""
-    return (onsets + shifts[np.searchsorted(begins, onsets + EPOCH / 2) - 1]).round(6)
+    return (onsets + shifts[np.searchsorted(begins, onsets + seconds / 2) - 1]).round(6)
 
 
-def _cut(recorded: Recorded, scoring: Scoring | None) -> Night:
+def _cut(recorded: Recorded, scoring: Scoring | None, seconds: int) -> Night:
     """Unscored epochs on the scorer's grid, which need not begin with the recording."""
     channel = recorded.channel
-    length = round(EPOCH * channel.rate)  # samples
+    length = round(seconds * channel.rate)  # samples
     if length < 2:
         raise InputError(f"channel {channel.name!r} has a rate of only {channel.rate:g} Hz.")
     onsets = []
@@ -156,19 +178,19 @@ def _cut(recorded: Recorded, scoring: Scoring | None) -> Night:
         if len(samples) < length:
             continue
         end = begin + len(samples) / channel.rate
-        offset = grid_offset(scoring, begin, end) if scoring else 0.0
-        for onset in offset + EPOCH * np.arange((begin - offset) // EPOCH, end / EPOCH):
+        offset = grid_offset(scoring, begin, end, seconds) if scoring else 0.0
+        for onset in offset + seconds * np.arange((begin - offset) // seconds, end / seconds):
             first = round((onset - begin) * channel.rate)
             if 0 <= first <= len(samples) - length:
                 onsets.append(round(onset, 6))
                 epochs.append(samples[first : first + length])
     if not epochs:
-        raise InputError(_too_short(channel))
+        raise InputError(_too_short(channel, seconds))
     return Night(
         epochs=np.stack(epochs),
         rate=channel.rate,
         onsets=np.array(onsets),
-        stages=np.full(len(onsets), UNSCORED, dtype="U3"),
+        stages=np.full(len(onsets), UNSCORED, dtype="U4"),
         start=recorded.start,
         channel=channel.name,
         notes=_fallback_notes(recorded) + _unit_notes(channel) + _join_notes(recorded),
@@ -196,8 +218,8 @@ def _join_notes(recorded: Recorded) -> tuple[str, ...]:
     )
 
 
-def _too_short(channel: Channel) -> str:
-    message = f"holds no whole epoch of {EPOCH} s: it lasts {channel.seconds:g} s"
+def _too_short(channel: Channel, seconds: int) -> str:
+    message = f"holds no whole epoch of {seconds} s: it lasts {channel.seconds:g} s"
     if len(channel.pieces) == 1:
         return f"{message}."
     longest = max(len(piece.samples) for piece in channel.pieces) / channel.rate

@@ -168,6 +168,7 @@ def _features(data: Nights) -> Features:
         lags=data.lags,
         bands_version=bands.VERSION,
         yasa_version=pretrained.installed_version() if data.stager else None,
+        finds_nights=True,
     )
 
 

@@ -31,12 +31,13 @@ from ambiguity.sleep.scorings.probabilities import read_probabilities
 from ambiguity.sleep.scorings.scoring import Reading
 from ambiguity.sleep.signals.recordings import Recorded, read_recording
 from ambiguity.sleep.specs import RecordingSpec, SleepEdfSpec
-from ambiguity.sleep.stages import UNSCORED
+from ambiguity.sleep.stages import UNSCORED, stages_among
 from ambiguity.workflow.runner import place
 
 TYPES = dict.fromkeys(["dataset", "features", "recording", "subject", "hypnogram"], "str")
 TYPES |= {"channel": "str", "stager_reads": "str", "rate": "float", "start": "str"}
 TYPES |= dict.fromkeys(["used", "unscored", "flat", "artefact", "trimmed"], "Int64")
+TYPES |= {"epoch_seconds": "Int64"}
 TYPES |= {"artefact_reasons": "str", "simulated": "boolean", "notes": "str", "problem": "str"}
 FIRST_SCORER = "hypnogram"  # the name that this column's scorer has among further ones
 
@@ -98,7 +99,9 @@ def _read(
     inputs, stager_reads = epoch_inputs(night, recorded, spec.features)
     arrays = {"input": inputs, "spectrogram": spectrogram(night)}
     if files.probabilities:
-        arrays["probabilities"] = read_probabilities(files.probabilities, night.onsets)
+        arrays["probabilities"] = read_probabilities(
+            files.probabilities, night.onsets, stages_among(night.stages), night.seconds
+        )
     kept = around_sleep(night, spec.trim_wake)
     is_eeg = night.artefacts == ""
     summary = Summary(
@@ -116,6 +119,7 @@ def _read(
         stager_reads=stager_reads,
         extent=extent_of(night),
         notes=list(night.notes),
+        epoch_seconds=night.seconds,
     )
     epochs = epoch_rows(night, spec.recording).join(scorers.add_prefix(SCORER))
     return summary, epochs[kept], {name: values[kept] for name, values in arrays.items()}
@@ -143,6 +147,6 @@ def _scored(
         ids = epoch_rows(night, spec.recording)["id"]
         labels, ties = majority(from_choices(stages), ids, spec.seed)
         night = replace(
-            night, stages=labels.fillna(UNSCORED).to_numpy("U3"), notes=(*night.notes, *ties)
+            night, stages=labels.fillna(UNSCORED).to_numpy("U4"), notes=(*night.notes, *ties)
         )
     return night, stages

@@ -15,18 +15,20 @@ from ambiguity.figures.words import short
 from ambiguity.sleep import hypnograms
 from ambiguity.sleep.bands import LOGARITHMS
 from ambiguity.sleep.specs import SleepSection
-from ambiguity.sleep.stages import STAGES
+from ambiguity.sleep.stages import ALL_STAGES, STAGES, WITHIN_NREM, stages_among
 
 TITLE = "Sleep stages"
 COUNTS = ["used", "unscored", "flat", "artefact", "trimmed"]
 
 STATISTICS = {
+    "time_in_bed": "in bed",
+    **{stage: stage for stage in ALL_STAGES},
+    "unstaged": "unstaged",
     "total_sleep": "total sleep",
     "efficiency": "efficiency (%)",
     "latency": "latency",
     "rem_latency": "REM latency",
     "waso": "WASO",
-    **{stage: stage for stage in STAGES},
 }
 
 UNITS = {
@@ -80,7 +82,7 @@ def _recordings(section: Section, nights: pd.DataFrame) -> None:
     skipped = nights[nights["problem"].notna()]
     summary = (
         f"{counted(len(read), 'recording')} of {counted(read['subject'].nunique(), 'subject')} "
-        f"gave {counted(int(read['used'].sum()), 'epoch')} of 30 s."
+        f"gave {counted(int(read['used'].sum()), 'epoch')} of {read['epoch_seconds'].iloc[0]} s."
     )
     if len(skipped):
         summary += f" {counted(len(skipped), 'more was', 'more were')} skipped."
@@ -88,7 +90,7 @@ def _recordings(section: Section, nights: pd.DataFrame) -> None:
     with section.confidential():
         section.table(
             table,
-            "Each recording with its 30 s epochs. Left out are those that are unscored, flat, "
+            "Each recording with its epochs. Left out are those that are unscored, flat, "
             "another artefact, or trimmed as wake far from the night. tables/recordings.csv also "
             "names each hypnogram.",
         )
@@ -116,8 +118,9 @@ def _of(tables: Tables, table: str, dataset: str) -> pd.DataFrame:
 def _write_agreement(
     section: Section, title: str, confusions: pd.DataFrame, recordings: pd.DataFrame
 ) -> None:
-    counts = _matrix(confusions)
-    recalls = pd.Series(_shares(counts).diagonal(), index=STAGES).dropna()
+    stages = stages_among([*confusions["label"], *confusions["predicted"]])
+    counts = _matrix(confusions, stages)
+    recalls = pd.Series(_shares(counts).diagonal(), index=stages).dropna()
     subjects = counted(confusions["subject"].nunique(), "subject")
     if confusions["method"].iloc[0] == "given":
         whose = "(who must not be among those it was trained on)"
@@ -135,18 +138,27 @@ def _write_agreement(
         channels = reads[0] if len(reads) == 1 else "each night's EEG, and any EOG and chin EMG"
         words += f" It starts from YASA's pretrained stager, which reads {channels}."
     section.finding(confusions["dataset"].iloc[0], words)
-    _confusion_figure(section, title, counts)
+    _confusion_figure(section, title, counts, stages)
 
 
 def write_statistics(section: Section, statistics: pd.DataFrame) -> None:
     """`statistics` are those of one run."""
-    shown = statistics[list(STATISTICS)].map("{:.1f}".format, na_action="ignore")
+    absent = WITHIN_NREM if statistics["NREM"].any() else ("NREM",)
+    names = [name for name in STATISTICS if name not in absent]
+    shown = statistics[names].map("{:.1f}".format, na_action="ignore").astype("str")
+    for name in names:
+        if (low := statistics.get(f"{name}_low")) is not None:
+            high = statistics[f"{name}_high"].map("{:.1f}".format).replace("nan", "never")
+            ranges = " (" + low.map("{:.1f}".format) + " to " + high + ")"
+            shown.loc[low.notna(), name] = shown[name].fillna("never") + ranges
     section.table(
         statistics[["recording", "source"]].join(shown.rename(columns=STATISTICS)),
-        "Each test night by the scorer's stages and by the model's, in minutes. Latency runs from "
-        "the first epoch to the first sleep, and REM latency from there to the first REM. WASO is "
-        "wake between the first sleep and the last. Epochs that are no EEG have no predicted "
-        "stage. tables/sleep_statistics.csv has every run.",
+        "Each test night by the scorer's stages and by the model's, in minutes. The stages and "
+        "the unstaged minutes add up to the time in bed. In brackets is the 95% range that the "
+        "stages' probabilities leave open: a wide one rests on a few doubtful epochs. Latency runs "
+        "from the first epoch to the first sleep, and REM latency from there to the first REM. "
+        "WASO is wake between the first sleep and the last. Epochs that are no EEG have no "
+        "predicted stage. tables/sleep_statistics.csv has every run.",
     )
 
 
@@ -157,10 +169,10 @@ def kappa(counts: np.ndarray) -> float:
     return float((np.trace(shares) - by_chance) / (1 - by_chance)) if by_chance < 1 else np.nan
 
 
-def _matrix(confusions: pd.DataFrame) -> np.ndarray:
-    """(5, 5) epochs, with a row for each scored stage."""
+def _matrix(confusions: pd.DataFrame, stages: tuple[str, ...]) -> np.ndarray:
+    """Epochs, with a row for each scored stage."""
     counts = confusions.groupby(["label", "predicted"])["epochs"].sum().unstack(fill_value=0)
-    return counts.reindex(index=STAGES, columns=STAGES, fill_value=0).to_numpy()
+    return counts.reindex(index=stages, columns=stages, fill_value=0).to_numpy()
 
 
 def _shares(counts: np.ndarray) -> np.ndarray:
@@ -168,7 +180,9 @@ def _shares(counts: np.ndarray) -> np.ndarray:
     return counts / np.where(totals > 0, totals, np.nan)
 
 
-def _confusion_figure(section: Section, title: str, counts: np.ndarray) -> None:
+def _confusion_figure(
+    section: Section, title: str, counts: np.ndarray, stages: tuple[str, ...]
+) -> None:
     figure, ((axes,),) = panels(size=(4.4, 3.9))
     shares = _shares(counts)
     axes.imshow(shares, cmap="Blues", vmin=0, vmax=1, aspect="auto")
@@ -177,8 +191,8 @@ def _confusion_figure(section: Section, title: str, counts: np.ndarray) -> None:
             text = f"{share:.0%}\n{counts[row, column]:,}"
             colour = "white" if share > 0.55 else "black"
             axes.text(column, row, text, ha="center", va="center", color=colour, fontsize=8)
-    axes.set_xticks(range(len(STAGES)), labels=STAGES)
-    axes.set_yticks(range(len(STAGES)), labels=STAGES)
+    axes.set_xticks(range(len(stages)), labels=stages)
+    axes.set_yticks(range(len(stages)), labels=stages)
     axes.set(xlabel="Predicted stage", ylabel="Scored stage")
     axes.set_title(f"{short(title, 40)}: κ {kappa(counts):.2f}")
     section.figure(

@@ -29,7 +29,7 @@ from ambiguity.sleep.signals.header import read_header
 from ambiguity.sleep.signals.names import MNE_SUFFIXES, file_stems, suffix_of
 from ambiguity.sleep.signals.recordings import read_recording
 from ambiguity.sleep.specs import Features
-from ambiguity.sleep.stages import STAGES, UNSCORED
+from ambiguity.sleep.stages import EPOCH, STAGES, UNSCORED, WITHIN_NREM, stages_among
 
 NATURE = Nature(
     case="epoch",
@@ -90,13 +90,17 @@ def read(settings: Settings, parts: list[Path]) -> Source:
             " every result, and check `channel`. `predict` refers all such epochs."
         )
     rows = pd.concat([_rows(night, settings)[kept[night]] for night in nights], ignore_index=True)
-    given = _given(kept)
+    stages = stages_among(rows["label"].dropna())
+    layout = _layout(settings, stages, _common_epoch(nights))
+    if settings.yasa_version and not layout.opinion:
+        notes.append(f"YASA is not used, as it cannot stage epochs of {layout.epoch_seconds} s.")
+    given = _given(kept, stages)
     least = None if given else least_extent([night.summary.extent for night in nights])
     notes += _partial_notes(nights, least)
     return Source(
         rows=rows,
-        inputs=(night.array("input")[kept[night]] for night in nights),
-        layout=replace(_layout(settings), least_extent=least),
+        inputs=(_for_layout(night.array("input")[kept[night]], layout) for night in nights),
+        layout=replace(layout, least_extent=least),
         nature=NATURE,
         notes=notes + (label_notes(given, rows["label"]) if given else []),
         facts={"starts": {night.spec.recording: night.summary.start for night in nights}},
@@ -124,19 +128,20 @@ def read_new(settings: Settings, layout: Layout, path: Path) -> Source:
     problems = []
     for recording in recordings:
         try:
-            nights.append(read_new_night(recording, settings, layout.least_extent))
+            nights.append(read_new_night(recording, settings, layout))
         except (InputError, OSError) as error:
             problems.append(recording.named(str(error)))
     check_usable(problems, len(recordings), settings.on_error)
     probabilities = [night.probabilities for night in nights if night.probabilities is not None]
     rows = pd.concat([night.rows for night in nights], ignore_index=True)
+    stages = stages_among([*layout.opinion, *(layout.given_classes or [])])
     known = pd.DataFrame({"label": rows.pop("label"), "recording": rows["recording"]})
     return Source(
         rows=rows,
         known=known,
         unfamiliar=np.concatenate([night.unfamiliar for night in nights]),
-        inputs=np.vstack([night.inputs for night in nights]),
-        layout=_layout(settings),
+        inputs=_for_layout(np.vstack([night.inputs for night in nights]), layout),
+        layout=_layout(settings, stages, layout.epoch_seconds),
         nature=NATURE,
         notes=[note for night in nights for note in night.notes]
         + _skipped(problems)
@@ -145,7 +150,7 @@ def read_new(settings: Settings, layout: Layout, path: Path) -> Source:
             "starts": {night.name: night.start for night in nights},
             "flat": {night.name: night.flat_onsets for night in nights},
         },
-        given=from_probabilities(np.vstack(probabilities), STAGES) if probabilities else None,
+        given=from_probabilities(np.vstack(probabilities), stages) if probabilities else None,
     )
 
 
@@ -213,14 +218,14 @@ def _rows(night: Part, settings: Settings) -> pd.DataFrame:
     return rows.assign(group=night.spec.subject if settings.group else None)
 
 
-def _given(kept: dict[Part, np.ndarray]) -> Given | None:
+def _given(kept: dict[Part, np.ndarray], stages: tuple[str, ...]) -> Given | None:
     lacking = [night.spec.recording for night in kept if not night.has("probabilities")]
     if len(lacking) == len(kept):
         return None
     if lacking:
         raise InputError(f"the sheet gives `probabilities`, but none for: {listing(lacking)}.")
     values = np.vstack([night.array("probabilities")[rows] for night, rows in kept.items()])
-    return from_probabilities(values, STAGES)
+    return from_probabilities(values, stages)
 
 
 def _ratings(kept: dict[Part, np.ndarray]) -> Ratings | None:
@@ -228,20 +233,48 @@ def _ratings(kept: dict[Part, np.ndarray]) -> Ratings | None:
     return from_choices(chosen) if len(chosen.columns) > 1 else None
 
 
-def _layout(settings: Settings) -> Layout:
+def _common_epoch(nights: list[Part]) -> int:
+    """The length of all nights' epochs. It refuses nights that are scored in different ways."""
+    by_length = {night.summary.epoch_seconds: night.spec.recording for night in nights}
+    labels = {night.spec.recording: night.epochs["label"] for night in nights}
+    coarse = [name for name, own in labels.items() if own.eq("NREM").any()]
+    fine = [name for name, own in labels.items() if own.isin(WITHIN_NREM).any()]
+    if coarse and fine:
+        raise InputError(
+            f"{coarse[0]} has the stage NREM, and {fine[0]} has N1, N2 or N3, which are parts of "
+            "it. To join them, set `stages: {N1: NREM, N2: NREM, N3: NREM}`, with the files' codes."
+        )
+    if len(by_length) > 1:
+        lengths = listing(f"{seconds} s in {name}" for seconds, name in by_length.items())
+        raise InputError(f"the epochs must all be as long, and last {lengths}.")
+    return next(iter(by_length))
+
+
+def _for_layout(inputs: np.ndarray, layout: Layout) -> np.ndarray:
+    """With the stager's opinion of N1 to N3 added up, where that is wanted of NREM."""
+    if "NREM" not in layout.opinion:
+        return inputs
+    before, within, after = np.hsplit(inputs, [1 - len(STAGES), -1])
+    return np.hstack([before, np.logaddexp.reduce(within, axis=1, keepdims=True), after])
+
+
+def _layout(settings: Settings, stages: tuple[str, ...], seconds: int) -> Layout:
     names = feature_names(
         settings.features,
         frequencies=settings.frequencies,
         lags=settings.lags,
         bands_version=settings.bands_version,
+        seconds=seconds,
     )
-    opinion = pretrained.FEATURES if settings.yasa_version else {}
+    has_stager = settings.yasa_version and seconds == EPOCH
+    opinion = {stage: f"YASA {stage}" for stage in stages if has_stager}
     features = [*names, *opinion.values()]
-    return Layout([len(features)], "float32", features, opinion=opinion)
+    return Layout([len(features)], "float32", features, opinion=opinion, epoch_seconds=seconds)
 
 
-def read_new_night(recording: Recording, wanted: Settings, least: list[float] | None) -> NewNight:
-    """There is no `least` extent for another stager, nor for models of formats 1 and 2."""
+def read_new_night(recording: Recording, wanted: Settings, layout: Layout) -> NewNight:
+    """The `layout` has no least extent for another stager, nor for models of formats 1 and 2."""
+    seconds = layout.epoch_seconds
     recorded = read_recording(recording.path, _channel(recording, wanted.channel, wanted))
     if wanted.with_labels:
         reading = Reading(
@@ -250,17 +283,20 @@ def read_new_night(recording: Recording, wanted: Settings, least: list[float] | 
             epoch_seconds=wanted.epoch_seconds,
             offset=wanted.offset,
         )
-        night = scored_night(recorded, recording.hypnogram, reading)
+        night = scored_night(recorded, recording.hypnogram, reading, seconds=seconds)
     else:
-        night = unscored_night(recorded)
+        night = unscored_night(recorded, seconds)
     live = ~night.flat
     rows = epoch_rows(night, recording.name)[live]
     reasons = rows.pop("artefact")
     probabilities = None
     if recording.probabilities:
-        probabilities = read_probabilities(recording.probabilities, night.onsets)[live]
+        stages = stages_among(layout.given_classes or [])
+        probabilities = read_probabilities(recording.probabilities, night.onsets, stages, seconds)[
+            live
+        ]
     inputs, stager_reads = epoch_inputs(night, recorded, wanted)
-    lack = too_little(extent_of(night), least)
+    lack = too_little(extent_of(night), layout.least_extent)
     facts = [f"channel {night.channel}, {night.rate:g} Hz"]
     if stager_reads:
         facts.append(f"YASA reads {stager_reads}")
@@ -321,6 +357,7 @@ def predicted_hypnograms(source: Source, table: pd.DataFrame, out: Path) -> dict
             stages=[*night["stage"], *(UNSCORED for _ in flat)],
             start=datetime.fromisoformat(source.facts["starts"][name]),
             marks=_marks(night),
+            seconds=source.layout.epoch_seconds,
         )
         # No name that pairing would take for the night's scoring.
         files[out.with_name(f"{out.stem}-{stems[name]}-predicted.edf")] = content

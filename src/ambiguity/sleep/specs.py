@@ -12,6 +12,7 @@ class Features:
     lags: list[int]
     bands_version: int = 1  # what results of format 1 have, which do not name it
     yasa_version: str | None = None  # where its opinion is among the features
+    finds_nights: bool = False  # for YASA, within a long recording; format 3 gave it the whole
 
 
 @dataclass(frozen=True)

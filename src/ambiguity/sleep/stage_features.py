@@ -9,7 +9,7 @@ from ambiguity import storage
 from ambiguity.datasets.dataset import Dataset
 from ambiguity.sleep.bands import MEASURES
 from ambiguity.sleep.specs import StageFeaturesSpec
-from ambiguity.sleep.stages import STAGES
+from ambiguity.sleep.stages import ALL_STAGES
 
 FEWEST_BINS = 12
 MOST_BINS = 60
@@ -32,7 +32,7 @@ def describe_stages(spec: StageFeaturesSpec, dataset: Path, out: Path) -> None:
     scale = values.std(axis=0).clip(NARROWEST) if has_unlike_units else 1
     bins = int(np.clip(np.sqrt(len(values)) / 2, FEWEST_BINS, MOST_BINS))
     rows = []
-    for stage in STAGES:
+    for stage in ALL_STAGES:
         own = values[stages == stage]
         if len(own) < 2:
             continue

@@ -1,13 +1,16 @@
-"""An epoch, its five stages with their names and codes, and the paper's settings for features."""
+"""An epoch, its stages with their names and codes, and the paper's settings for features."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from ambiguity.checks import InputError, check_choice, listing
 
-EPOCH = 30  # seconds
+EPOCH = 30  # seconds; a scoring with NREM keeps its own
 STAGES = ("W", "N1", "N2", "N3", "REM")
+WITH_NREM = ("W", "NREM", "REM")  # as animals and wearables are scored
+WITHIN_NREM = ("N1", "N2", "N3")
+ALL_STAGES = ("W", *WITHIN_NREM, "NREM", "REM")
 UNSCORED = "?"
 
 SPELLINGS = {
@@ -15,6 +18,7 @@ SPELLINGS = {
     "N1": "n1 s1 nrem1 nonrem1",
     "N2": "n2 s2 nrem2 nonrem2",
     "N3": "n3 s3 nrem3 nonrem3 n4 s4 nrem4 nonrem4 sws",
+    "NREM": "nrem nr nonrem",
     "REM": "r rem",
     UNSCORED: "? u uns unscored notscored unknown undefined indeterminate nostage n/a na nan"
     " m mt mvt movement movementtime a art artifact artefact",
@@ -35,6 +39,11 @@ Codes = dict[str, str]  # from `code` of a file's value to a stage
 RATE = 256  # Hz
 FREQUENCIES = (5, 10, 15, 20, 25, 30)  # Hz
 LAGS = (1, 3, 5, 7, 9, 11)  # samples at RATE
+
+
+def stages_among(labels: Iterable[Any]) -> tuple[str, ...]:
+    """The five stages, or the three of a scoring with NREM."""
+    return WITH_NREM if "NREM" in set(labels) else STAGES
 
 
 def code(value: Any) -> str:
@@ -76,7 +85,7 @@ def read_codes(stages: Stages) -> Codes:
     codes = {}
     for key, name in stages.items():
         if (stage := stage_of(name, {})) is None:
-            allowed = listing([*STAGES, UNSCORED])
+            allowed = listing([*ALL_STAGES, UNSCORED])
             raise InputError(f"stages maps {key!r} to {name!r}, which is none of: {allowed}.")
         codes[code(key)] = stage
     return codes
@@ -90,7 +99,7 @@ def unknown_codes(values: list[str], codes: Codes) -> InputError:
     if not any(map(is_integer, values)):
         return InputError(
             f"these codes name no stage: {listing(found)}. Set `stages` to a map that gives each"
-            f" one of: {listing([*STAGES, repr(UNSCORED)])}."
+            f" one of: {listing([*ALL_STAGES, repr(UNSCORED)])}."
         )
     return InputError(
         f"these codes name no stage: {listing(found)}. Labs number the stages differently, so set"

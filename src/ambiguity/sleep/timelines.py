@@ -1,7 +1,6 @@
 """The test nights beside their predictions: epoch by epoch, summed up, and as traces of EEG."""
 
-import math
-from dataclasses import asdict, dataclass, fields
+from dataclasses import asdict, fields
 from pathlib import Path
 
 import numpy as np
@@ -15,37 +14,16 @@ from ambiguity.sleep.extent import too_little
 from ambiguity.sleep.recording import located
 from ambiguity.sleep.signals.recordings import read_recording
 from ambiguity.sleep.specs import TimelinesSpec
-from ambiguity.sleep.stages import EPOCH, STAGES, UNSCORED
+from ambiguity.sleep.stages import ALL_STAGES, UNSCORED
+from ambiguity.sleep.statistics import SleepStatistics, sleep_statistics, statistic_ranges
 
 MOST_NIGHTS = 24  # each adds about 0.2 MB to the page
 TRACES = 6
 LEADING = 3  # stages that a trace names
 STATISTICS = dict.fromkeys(["run", "dataset", "recording", "subject", "source"], "str")
-
-
-@dataclass(frozen=True)
-class SleepStatistics:
-    """In minutes, except `efficiency`. What needs sleep or REM is NaN in a night without."""
-
-    time_in_bed: float  # from the first epoch to the last, staged or not
-    total_sleep: float
-    efficiency: float  # total sleep in percent of the time in bed
-    latency: float  # from the first epoch to the first sleep
-    # From the first sleep to the first REM, as the AASM defines it: YASA's Lat_REM less its SOL.
-    rem_latency: float
-    waso: float  # wake between the first sleep and the last
-    W: float
-    N1: float
-    N2: float
-    N3: float
-    REM: float
-    unstaged: float
-
-
 STATISTICS |= {field.name: "float" for field in fields(SleepStatistics)}
-
-EPOCH_MINUTES = EPOCH / 60
-SLEEP = [stage for stage in STAGES if stage != "W"]
+RANGED = [field.name for field in fields(SleepStatistics)][1:-1]  # all but the time that is known
+STATISTICS |= {f"{name}_{end}": "float" for name in RANGED for end in ("low", "high")}
 
 
 def write_timelines(
@@ -104,17 +82,42 @@ def _statistics(
         if not too_little(part.summary.extent, data.layout.least_extent):
             hypnograms["predicted"] = predicted
         for source, stages in hypnograms.items():
-            hypnogram = stages.fillna(UNSCORED).to_numpy("U3")
-            summed = sleep_statistics(part.epochs["onset"].to_numpy(), hypnogram)
-            rows.append(keys | {"source": source} | asdict(summed))
+            hypnogram = stages.fillna(UNSCORED).to_numpy("U4")
+            summed = sleep_statistics(
+                part.epochs["onset"].to_numpy(), hypnogram, data.layout.epoch_seconds
+            )
+            ranges = _ranges(part, tested, summed) if source == "predicted" else {}
+            rows.append(keys | {"source": source} | asdict(summed) | ranges)
     return rows
+
+
+def _ranges(part: Part, tested: pd.DataFrame, predicted: SleepStatistics) -> dict[str, float]:
+    """They hold the `predicted` values. An artefact that was scored is like the epochs around."""
+    epochs = part.epochs
+    probabilities = (
+        tested.set_index("id")
+        .filter([f"p_{stage}" for stage in ALL_STAGES])
+        .rename(columns=lambda name: name[2:])
+    )
+    probabilities = probabilities.reindex(epochs["id"]).interpolate(limit_direction="both")
+    probabilities[epochs["label"].isna().to_numpy()] = np.nan
+    ends = statistic_ranges(epochs["onset"].to_numpy(), probabilities, part.summary.epoch_seconds)
+    own = pd.Series(asdict(predicted))
+    low, high = np.fmin(ends.loc["low"], own), np.maximum(ends.loc["high"], own)
+    return {
+        f"{name}_{end}": values[name]
+        for name in RANGED
+        for end, values in [("low", low), ("high", high)]
+    }
 
 
 def _timelines(table: pd.DataFrame, score: str, parts: dict[str, Part]) -> pd.DataFrame:
     names = table["recording"].unique()
     shown = [
         part.epochs[[*COLUMNS, "artefact"]].assign(
-            spectrogram=list(part.array("spectrogram")), start=part.summary.start
+            spectrogram=list(part.array("spectrogram")),
+            start=part.summary.start,
+            seconds=part.summary.epoch_seconds,
         )
         for part in (parts[name] for name in names[:MOST_NIGHTS])
     ]
@@ -139,12 +142,13 @@ def _traces(
     chosen.index = pd.Index(data.rows["id"]).get_indexer(chosen["id"])
     details = _leading_stages(samples, chosen.index.to_numpy())
     for name, epochs in chosen.groupby("recording"):
-        spec = parts[name].spec
+        spec, seconds = parts[name].spec, parts[name].summary.epoch_seconds
         channel = read_recording(located(spec).path, spec.channel).channel
         for row, onset in epochs["onset"].items():
             details[row] |= {
-                "eeg": channel.excerpt(onset - EPOCH, 3 * EPOCH).astype(np.float32),
+                "eeg": channel.excerpt(onset - seconds, 3 * seconds).astype(np.float32),
                 "unit": channel.unit,
+                "seconds": seconds,
             }
     return chosen.join(pd.DataFrame.from_dict(details, orient="index"))
 
@@ -160,36 +164,3 @@ def _leading_stages(samples: list[Path], wanted: np.ndarray) -> dict[int, dict[s
                 "probabilities": batch.mean[place, order].tolist(),
             }
     return found
-
-
-def sleep_statistics(onsets: np.ndarray, stages: np.ndarray) -> SleepStatistics:
-    """Of epochs at `onsets` seconds. Any value but the five stages counts as unstaged.
-
-    >>> night = sleep_statistics(30 * np.arange(6), np.array(["W", "N1", "W", "?", "REM", "W"]))
-    >>> night.total_sleep, night.latency, night.rem_latency, night.waso
-    (1.0, 0.5, 1.5, 0.5)
-    """
-    minutes = (onsets - onsets[0]) / 60
-    asleep = minutes[np.isin(stages, SLEEP)]
-    awake = minutes[stages == "W"]
-    first_sleep = _first(asleep)
-    waso = math.nan
-    if len(asleep):
-        waso = EPOCH_MINUTES * int(np.sum((awake > asleep[0]) & (awake < asleep[-1])))
-    by_stage = {stage: EPOCH_MINUTES * int(np.sum(stages == stage)) for stage in STAGES}
-    time_in_bed = float(minutes[-1]) + EPOCH_MINUTES
-    total_sleep = EPOCH_MINUTES * len(asleep)
-    return SleepStatistics(
-        time_in_bed=time_in_bed,
-        total_sleep=total_sleep,
-        efficiency=100 * total_sleep / time_in_bed,
-        latency=first_sleep,
-        rem_latency=_first(minutes[stages == "REM"]) - first_sleep,
-        waso=waso,
-        unstaged=time_in_bed - sum(by_stage.values()),
-        **by_stage,
-    )
-
-
-def _first(minutes: np.ndarray) -> float:
-    return float(minutes[0]) if len(minutes) else math.nan

@@ -14,7 +14,6 @@ from ambiguity.sleep.scorings.hypnogram import hypnogram_edf
 from ambiguity.sleep.signals.names import file_stems
 from ambiguity.sleep.signals.recordings import read_recording
 from ambiguity.sleep.specs import ExcerptsSpec, WorklistSpec
-from ambiguity.sleep.stages import EPOCH
 
 COLUMNS = ["clock", "epoch", "onset", "reason", "rank", "label", "predicted"]
 MARK = "Review, {reason} {rank}: scored {label}, predicted {predicted}"
@@ -22,28 +21,29 @@ MARK = "Review, {reason} {rank}: scored {label}, predicted {predicted}"
 
 def write_worklists(spec: WorklistSpec, review: Path, dataset: Path, out: Path) -> None:
     """`out` is a mark in their folder. Snakemake would empty a folder that is an output."""
-    starts = storage.read_metadata(dataset)["facts"]["starts"]
+    about = storage.read_metadata(dataset)
+    starts, seconds = about["facts"]["starts"], about["layout"]["epoch_seconds"]
     stems = file_stems(starts)
     files = {}
     for name, rows in storage.read_table(review).groupby("recording"):
         rows = rows.sort_values(["onset", "reason"])
-        rows["epoch"] = (rows["onset"] / EPOCH).round().astype(int) + 1  # as viewers count them
+        rows["epoch"] = (rows["onset"] / seconds).round().astype(int) + 1  # as viewers count them
         marks = [(row["onset"], MARK.format_map(row)) for row in rows.to_dict("records")]
         start = datetime.fromisoformat(starts[name])
-        files[f"{stems[name]}-review.edf"] = hypnogram_edf([], [], start, marks)
+        files[f"{stems[name]}-review.edf"] = hypnogram_edf([], [], start, marks, seconds)
         files[f"{stems[name]}-review.csv"] = storage.csv_bytes(rows[COLUMNS])
     storage.replace_files(out.parent, files, Path(spec.record))
     storage.write_bytes(out, b"")
 
 
 def cut_excerpts(spec: ExcerptsSpec, review: Path, nights: list[Path], out: Path) -> None:
-    recordings = {part.spec.recording: part.spec for part in map(Part, nights)}
+    recordings = {part.spec.recording: part for part in map(Part, nights)}
     listed = shortlist(storage.read_table(review)).drop_duplicates("id")
     rows = []
     for name, epochs in listed.groupby("recording"):
-        recording = recordings[name]
+        recording, seconds = recordings[name].spec, recordings[name].summary.epoch_seconds
         channel = read_recording(located(recording).path, recording.channel).channel
         for epoch in epochs.itertuples():
-            eeg = channel.excerpt(epoch.onset, EPOCH).astype(np.float32)
+            eeg = channel.excerpt(epoch.onset, seconds).astype(np.float32)
             rows.append((spec.dataset, epoch.id, eeg, channel.unit))
     storage.write_table(out, pd.DataFrame(rows, columns=["dataset", "id", "eeg", "unit"]))

@@ -13,15 +13,17 @@ from ambiguity.sleep.scorings.clock import (
     HOUR,
     is_skipped_somewhere,
 )
-from ambiguity.sleep.scorings.scoring import JITTER, Scoring
+from ambiguity.sleep.scorings.scoring import JITTER, OFF_GRID, Scoring
 from ambiguity.sleep.signals.header import NO_DATE
 from ambiguity.sleep.signals.recordings import Recorded
-from ambiguity.sleep.stages import EPOCH, STAGES, UNSCORED
+from ambiguity.sleep.stages import ALL_STAGES, EPOCH, UNSCORED
 
 SLACK = 2 * EPOCH  # by which a scoring and its recording may differ at their ends
 WAKE_OUTSIDE = 0.2  # of the recording's length: scorers pad a night with wake
 LEAST_COVERED = 0.05  # above the 1/30 that comes of reading epoch numbers as seconds
 USUAL_EPOCHS = (1, 2, 4, 5, 10, 15, 20, 30, 60)  # seconds
+SHORTEST_EPOCH = 4  # seconds, which hold three of the windows in which a spectrum is measured
+MOSTLY_WHOLE = 0.9  # the share of the rows that last whole epochs; a last one may be cut short
 
 
 def align(scoring: Scoring, start: datetime, seconds: float, offset: float = 0.0) -> Scoring:
@@ -74,14 +76,35 @@ def counts_pauses(scoring: Scoring, recorded: Recorded, offset: float) -> bool:
     )
 
 
-def grid_offset(scoring: Scoring, begin: float, end: float) -> float:
-    """Where, in [0, 30) s, the scorer's epochs begin for most of the time from `begin` to `end`."""
+def epoch_length(scoring: Scoring) -> int:
+    """30 s, or the length of the scorer's own epochs in a scoring with NREM.
+
+    That is how long most rows last, or else the longest usual epoch of which they last a multiple.
+    Epochs that are too short to measure are joined.
+    """
+    if "NREM" not in scoring.stages:
+        return EPOCH
+    durations = (scoring.ends - scoring.onsets)[scoring.stages != UNSCORED]
+    candidates = [
+        np.median(durations).round(1),
+        *(each for each in USUAL_EPOCHS[::-1] if each <= EPOCH),
+    ]
+    for length in candidates:
+        misses = np.abs(durations - length * np.round(durations / max(length, OFF_GRID)))
+        if 0 < length <= USUAL_EPOCHS[-1] and np.mean(misses < OFF_GRID) >= MOSTLY_WHOLE:
+            multiples = (length * np.arange(1, 10 * SHORTEST_EPOCH + 1)).round(1)
+            return int(multiples[(multiples >= SHORTEST_EPOCH) & (multiples % 1 == 0)][0])
+    return EPOCH
+
+
+def grid_offset(scoring: Scoring, begin: float, end: float, epoch: int = EPOCH) -> float:
+    """Where, in [0, `epoch`) s, the scorer's epochs begin for most of `begin` to `end`."""
     inside = (np.minimum(scoring.ends, end) - np.maximum(scoring.onsets, begin)).clip(0)
     counts = (inside > 0) & (scoring.stages != UNSCORED)
     if not counts.any():
         return 0.0
-    offsets = scoring.onsets[counts] % EPOCH
-    tenths = np.round(offsets * 10).astype(int) % (10 * EPOCH)
+    offsets = scoring.onsets[counts] % epoch
+    tenths = np.round(offsets * 10).astype(int) % (10 * epoch)
     votes = np.bincount(tenths, weights=inside[counts])
     if 2 * votes.max() > votes.sum():
         return float(offsets[np.argmax(tenths == votes.argmax())]) if votes.argmax() else 0.0
@@ -89,17 +112,17 @@ def grid_offset(scoring: Scoring, begin: float, end: float) -> float:
     return float(offsets[0]) if tenths[0] else 0.0
 
 
-def stages_at(scoring: Scoring, onsets: np.ndarray) -> np.ndarray:
+def stages_at(scoring: Scoring, onsets: np.ndarray, epoch: int = EPOCH) -> np.ndarray:
     """For each epoch, the stage that covers more than half of it."""
-    covered = np.array([_covered(scoring, stage, onsets) for stage in STAGES])  # (5, E) seconds
-    holds = covered.round(3) > EPOCH / 2
+    covered = np.array([_covered(scoring, stage, onsets, epoch) for stage in ALL_STAGES])
+    holds = covered.round(3) > epoch / 2
     if (clash := holds.sum(axis=0) > 1).any():
-        both = " and ".join(np.array(STAGES)[holds[:, clash.argmax()]])
+        both = " and ".join(np.array(ALL_STAGES)[holds[:, clash.argmax()]])
         raise InputError(f"the epoch at {onsets[clash.argmax()]:g} s is scored as {both}.")
-    return np.where(holds.any(axis=0), np.array(STAGES)[holds.argmax(axis=0)], UNSCORED)
+    return np.where(holds.any(axis=0), np.array(ALL_STAGES)[holds.argmax(axis=0)], UNSCORED)
 
 
-def _covered(scoring: Scoring, stage: str, onsets: np.ndarray) -> np.ndarray:
+def _covered(scoring: Scoring, stage: str, onsets: np.ndarray, epoch: int) -> np.ndarray:
     """The seconds of each epoch in `stage`, from the running total of the time spent in it."""
     chosen = scoring.stages == stage
     if not chosen.any():
@@ -110,7 +133,7 @@ def _covered(scoring: Scoring, stage: str, onsets: np.ndarray) -> np.ndarray:
     total_at_begins = total_at_ends - (ends - begins)
     times = np.column_stack([begins, ends]).ravel()
     totals = np.column_stack([total_at_begins, total_at_ends]).ravel()
-    return np.interp(onsets + EPOCH, times, totals) - np.interp(onsets, times, totals)
+    return np.interp(onsets + epoch, times, totals) - np.interp(onsets, times, totals)
 
 
 def _placed(scoring: Scoring, start: datetime, seconds: float, offset: float) -> Scoring:

@@ -26,8 +26,8 @@ from ambiguity.sleep.scorings.scoring import (
 from ambiguity.sleep.scorings.tables import below_title, read_table
 from ambiguity.sleep.signals.header import NO_DATE, SUFFIXES, read_header, read_timeline
 from ambiguity.sleep.stages import (
+    ALL_STAGES,
     EPOCH,
-    STAGES,
     UNSCORED,
     Codes,
     read_codes,
@@ -58,6 +58,7 @@ def hypnogram_edf(
     stages: Iterable[str],
     start: datetime,
     marks: Iterable[tuple[float, str]] = (),
+    seconds: float = EPOCH,
 ) -> bytes:
     """An EDF+ file of annotations: a stage for each epoch, and `marks` of (epoch onset, text).
 
@@ -67,12 +68,12 @@ def hypnogram_edf(
 
     annotations = []
     for onset, stage in zip(onsets, stages, strict=True):
-        check_choice("stage", stage, [*STAGES, UNSCORED])
+        check_choice("stage", stage, [*ALL_STAGES, UNSCORED])
         name = "R" if stage == "REM" else stage  # as in EDF+'s standard texts
-        annotations.append(EdfAnnotation(float(onset), EPOCH, f"Sleep stage {name}"))
+        annotations.append(EdfAnnotation(float(onset), seconds, f"Sleep stage {name}"))
     for onset, text in marks:
         # Control characters are what separates one annotation from the next.
-        annotations.append(EdfAnnotation(float(onset), EPOCH, re.sub(r"[\x00-\x1f]", " ", text)))
+        annotations.append(EdfAnnotation(float(onset), seconds, re.sub(r"[\x00-\x1f]", " ", text)))
     recording = Recording(startdate=None if start.date() == NO_DATE else start.date())
     return Edf([], recording=recording, starttime=start.time(), annotations=annotations).to_bytes()
 

@@ -16,6 +16,7 @@ from ambiguity.sleep.signals.header import Event
 from ambiguity.sleep.stages import (
     EPOCH,
     UNSCORED,
+    WITHIN_NREM,
     Codes,
     Stages,
     code,
@@ -115,7 +116,7 @@ def _translate(values: Sequence[str], codes: Codes) -> np.ndarray:
     meanings = {value: stage_of(value, codes) for value in set(values)}
     if unknown := [value for value, stage in meanings.items() if stage is None]:
         raise unknown_codes(unknown, codes)
-    return np.array([meanings[value] for value in values], dtype="U3")
+    return np.array([meanings[value] for value in values], dtype="U4")
 
 
 def _refuse_doubtful_fours(texts: Sequence[str], stages: np.ndarray, reading: Reading) -> None:
@@ -192,6 +193,8 @@ def stage_events(events: Sequence[Event], codes: Codes) -> list[Event]:
     """The stages, and what may be a stage in an unknown code, so that it can be refused."""
     events = as_instants(events)
     known = {text for text in {event[2] for event in events} if stage_of(text, codes)}
+    if any(stage_of(text, codes) in WITHIN_NREM for text in known):  # then NREM marks a period
+        events = [event for event in events if stage_of(event[2], codes) != "NREM"]
     durations = [duration for _, duration, text in events if text in known]
     are_change_points = bool(durations) and not any(durations)
     known |= _in_place_of_stages(events, known)

@@ -19,7 +19,7 @@ from ambiguity.sleep.scorings.scoring import (
     from_stages,
     stage_events,
 )
-from ambiguity.sleep.stages import EPOCH, STAGES, UNSCORED, Codes, is_integer, stage_of
+from ambiguity.sleep.stages import ALL_STAGES, EPOCH, UNSCORED, Codes, is_integer, stage_of
 
 HEADERLESS = {2: ["time", "stage"], 3: ["onset", "duration", "stage"]}
 SHORTEST_TITLE = 4  # characters; a shorter line is more likely a stage in an unknown code
@@ -92,7 +92,7 @@ def below_title(values: list[str], codes: Codes) -> list[str]:
 def _named(path: Path, cells: pd.DataFrame) -> pd.DataFrame:
     """The table again, now with names, and with numbers in the columns that hold times."""
     top = cells.iloc[0].fillna(sheets.UNNAMED).tolist()
-    is_data = any(find_clock(cell) or stage_of(cell, {}) in STAGES for cell in top)
+    is_data = any(find_clock(cell) or stage_of(cell, {}) in ALL_STAGES for cell in top)
     header = not (is_data or re.fullmatch(r"[-+−]?[\d.,]+", top[0]))
     if not header and len(top) not in HEADERLESS:
         raise InputError(f"has {len(top)} columns and no header. Name them: onset, stage.")
@@ -244,7 +244,7 @@ def stage_column(frame: pd.DataFrame, codes: Codes) -> str:
 
 def _names_stages(values: pd.Series, codes: Codes) -> bool:
     words = [value for value in values.dropna().unique() if not is_integer(value)]
-    return any(stage_of(word, codes) in STAGES for word in words)
+    return any(stage_of(word, codes) in ALL_STAGES for word in words)
 
 
 def _words(name: str) -> list[str]:
