@@ -63,7 +63,7 @@ def test_a_table_goes_from_analyze_to_predict(tmp_path):
     table = patients(420, 0)
     table.assign(outcome=table["outcome"][:400]).to_csv("trial.csv", index=False)
     printed = run_analyze("trial.csv", "--label", "Outcome", "--group", "patient")
-    for words in ("The model is right on", "decided", "What to do next?", "20 rows have no label"):
+    for words in ("model is right on", "decided", "What to do next?", "20 rows have no label"):
         assert words in printed
     tested = pd.read_feather("results/tables/predictions.arrow")
     assert sorted(tested["id"].astype(int)) == list(range(1, 401))

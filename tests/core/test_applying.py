@@ -1,6 +1,7 @@
 """After deployment: harm is told from change, small calls add up, and labels check the promise."""
 
 import os
+import re
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -159,7 +160,12 @@ def test_monitor_finds_the_month_in_which_the_labels_change(results, new, tmp_pa
     assert "broken" not in table["promise"][:3].tolist()
     assert ("holds" in table["promise"][:3].tolist(), table["promise"][3]) == (True, "broken")
     assert (table["estimated_accuracy"] - table["accuracy"])[:3].abs().max() < 0.04
-    assert "The promise is broken in: April" in (tmp_path / "report.html").read_text("utf-8")
+    page = (tmp_path / "report.html").read_text("utf-8")
+    april = table.iloc[3]
+    lead, remedy, promise = re.findall(r'<p class="(?:headline|details).*?>(.*)</p>', page)[:3]
+    assert lead.startswith(f"The promise is broken in April: {april['accepted_error']:.1%} of")
+    assert f"among the {round(april['accepted'] * april['size'])} automatic decisions" in remedy
+    assert promise.startswith("The promise for automatic decisions is at most")
 
     weeks = results.monitor(
         rows.drop(columns="outcome").sample(frac=1, random_state=0), out=tmp_path, time="day"

@@ -75,7 +75,7 @@ def test_the_first_screen_has_the_limit_the_overlap_and_what_was_left_out(finish
     assert "<ill" not in page
     first = html.unescape(page.split("</section>")[0])
     estimate = finished.table("limit").estimate[1]
-    balanced = first.split("Right answers, if each class counts the same")[1]
+    balanced = first.split("Balanced accuracy")[1]
     assert f"{estimate:.1%}" in balanced
     assert "50.0%" in balanced  # guessing, among the two classes that are left
     assert "of the 900 cases, and no proof" in first

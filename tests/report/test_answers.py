@@ -141,14 +141,14 @@ def test_headroom_is_one_sentence():
 
 def test_a_score_a_little_above_the_limit_is_explained_and_no_warning():
     answer = quality(studied(run={"accuracy": 0.94}, headroom={"headroom": -0.01}))
-    assert "about the best possible, which we put at 93.0%" in answer.headline
+    assert "about the best possible accuracy, which we estimate at 93.0%" in answer.headline
     assert not answer.warnings
 
 
 def test_a_model_never_stands_above_a_best_possible_that_it_refutes():
     data = studied(run={"accuracy": 0.88}, limit={"estimate": 0.8, "low": 0.49, "high": 0.9})
     answer = quality(data)
-    assert answer.headline.endswith("The best possible is at least that.")
+    assert "The best possible accuracy is at least the model's." in answer.headline
     assert "Best possible" not in [mark.label for mark in answer.scales[0].marks]
     assert not any("beats guessing" in step.reason for step in next_steps(data).steps)
 
@@ -169,14 +169,17 @@ def rare_class():
     return replace(data, sizes=labels.value_counts(), limits={"balanced_accuracy": limit})
 
 
-def test_with_a_rare_class_all_goes_by_balanced_accuracy_and_the_cut_comes_first():
+def test_with_a_rare_class_all_goes_by_balanced_accuracy_and_the_threshold_comes_first():
     data = rare_class()
-    assert quality(data).headline.endswith(
-        "83.3% if each class counts the same. The best that any model can do is then about 99.5%."
+    assert quality(data).headline.startswith(
+        "The model has a balanced accuracy (the mean over the classes) of 83.3%. The best balanced "
+        "accuracy that any model can reach is about 99.5%. By plain accuracy,"
     )
     cut, model, *_ = next_steps(data).steps
-    assert cut.reason.startswith("`--cost sick=16` would take 83.3% to 100%")
-    assert model.reason.startswith("With the best cut, this one is within 2 points")
+    assert cut.reason.startswith(
+        "`--cost sick=16` would take the balanced accuracy from 83.3% to 100%"
+    )
+    assert model.reason.startswith("At its best decision threshold, this one is within 2 points")
     fates = {each.decided.name: (each.wrongly, each.recall) for each in automation(data).classes}
     assert fates == {"sick": ("20 missed", pytest.approx(2 / 3)), "well": ("0 false alarms", 1)}
 
@@ -202,7 +205,8 @@ def test_another_study_shares_the_chart_only_if_it_shares_the_rows():
     assert "x" in [mark.label for mark in beside(1000).scales[0].marks]
     assert "x" not in [mark.label for mark in beside(89).scales[0].marks]
     assert beside(89).verdicts == [
-        "On the same 89 cases, this model is worse than “x”, by 3.0 points (95% range: 1.0 to 5.0)."
+        "On the same 89 cases, “d-mlp” is worse than “x”, by 3.0 points of accuracy (95% "
+        "confidence interval: 1.0 to 5.0)."
     ]
 
 
@@ -229,7 +233,10 @@ def test_a_given_model_far_above_the_limit_is_suspected_of_having_seen_the_rows(
 @pytest.mark.parametrize(
     ("changes", "present"),
     [
-        ({"groups": 3}, "1,000 cases of 3 groups leave it anywhere from 60% to 96%"),
+        (
+            {"groups": 3},
+            "1,000 cases of 3 groups leave the best possible accuracy anywhere from 60% to 96%",
+        ),
         ({"labelled_rows": 9000}, "Raise the limit study's `rows`"),
     ],
 )
@@ -252,7 +259,7 @@ def test_too_little_data_gives_a_range_and_no_limit(changes, present):
             "yes",
             "2.0 points",
         ),
-        ({"rule": {"more_needed": 300}}, "Collect more data", "yes", "into a promise"),
+        ({"rule": {"more_needed": 300}}, "Collect more data", "yes", "allow a promise"),
         ({}, "Measure other features", "perhaps", "most of all “b” and “a”"),
         ({"limit": {"more_data": "needed"}}, "Measure other features", "unknown", "too uncertain"),
         (
@@ -270,7 +277,12 @@ def test_too_little_data_gives_a_range_and_no_limit(changes, present):
             "no learner clearly beats",
         ),
         ({}, "Check the labels", "no", "disputes 0 of the 471 labels"),
-        ({"rule": {"calibration_needed": 30}}, "Collect more data", "yes", "into a promise"),
+        (
+            {"rule": {"calibration_needed": 30}},
+            "Collect more data",
+            "yes",
+            "too few for any promise",
+        ),
     ],
 )
 def test_each_step_follows_from_its_rule(changes, action, verdict, reason):
@@ -311,15 +323,15 @@ def test_where_nothing_is_promised_it_says_what_could_be():
     answer = automation(studied(rule=rule))
     assert "although an estimated 47% could be decided" in words(answer)
     assert answer.other_aims == [
-        "`--on-average` decides 47%, with no promise; in the test, 4.3% were wrong and 6% of “b” "
-        "missed.",
+        "`--on-average` decides 47%, with no promise; 4.3% of its decisions were wrong, and 6% of "
+        "the class “b” missed.",
         "`--overall-only` decides nothing.",
-        "`--risk 0.1` decides 55%, and promises at most 10% wrong; in the test, 5.5% were wrong "
-        "and nothing missed.",
-        "`--capacity 0.3` decides 70%, and promises at most 13.7% wrong; in the test, 8.9% were "
-        "wrong and 15% of “b” missed.",
+        "`--risk 0.1` decides 55%, and promises at most 10% wrong; 5.5% of its decisions were "
+        "wrong, and nothing missed.",
+        "`--capacity 0.3` decides 70%, and promises at most 13.7% wrong; 8.9% of its decisions "
+        "were wrong, and 15% of the class “b” missed.",
     ]
-    assert "About 1,200 more labelled cases" in words(answer)
+    assert "a promise takes about 1,200 more labelled cases" in words(answer)
     assert "We promise" not in words(answer)
 
 
@@ -328,15 +340,72 @@ def test_a_notable_cost_of_protecting_the_classes_is_told_at_any_share(accepted,
     others = [alternative(Risk.of(0.05, protects_classes=False), 0.82, 0.04, 0.4)]
     answer = automation(studied(rule={"accepted": accepted, "alternatives": others}))
     told = (
-        f"costs {cost} points: with `--overall-only`, 82% would be decided, and 40% of “b” missed"
+        f"costs {cost} points of the share decided: with `--overall-only`, 82% would be decided, "
+        "and 40% of the class “b” missed"
     )
     assert (told in words(answer)) == ("more labels can lower" in words(answer)) == bool(cost)
     assert bool(answer.other_aims) == (accepted < 0.5)
 
 
-def paragraph_of(rule):
-    run = {"brier": 0.2, "method": "given", "folds": 1}
-    return methods(data := studied(run=run, rule=rule), data.model).paragraph
+def paragraph_of(rule=None, run=None, **changes):
+    run = {"brier": 0.2, "method": "given", "folds": 1} | (run or {})
+    return methods(data := replace(studied(run=run, rule=rule), **changes), data.model).paragraph
+
+
+def test_the_methods_paragraph_guarantees_nothing_for_an_unprotected_class_or_an_estimate():
+    assert "at most 5% of each class to be decided wrongly" in paragraph_of()
+    said = paragraph_of({"protected": ["a"], "unprotected": ["b"]})
+    assert "5% of “a” to be decided wrongly. No bound was guaranteed for the misses of “b”." in said
+    risk = Risk(None, {"a": 0.02, "b": 0.03})
+    assert "3% of “b”" not in paragraph_of({"risk": risk, "protected": ["a"], "unprotected": ["b"]})
+    said = paragraph_of({"basis": "estimate", "promised": False, "protected": []})
+    assert "as an estimate with no guarantee" in said
+    assert "Learn then Test" not in said
+
+
+def test_the_methods_paragraph_names_the_learners_with_weight_and_the_rows_that_only_train():
+    run = {"method": "stack", "learners": "gradient boosting, linear models"}
+    said = paragraph_of(run=run, train_only_rows=30)
+    assert "any weight were gradient boosting and linear models." in said
+    assert "1,000 cases that were held out" in said
+    assert "Of these, 30 were no random sample" in said
+    assert "n-grams" not in paragraph_of(texts=["note"])
+
+
+def test_a_single_tested_group_gives_no_interval():
+    run = {"accuracy_low": 0.0, "accuracy_high": 1.0}
+    answer = quality(studied(run=run))
+    assert "a single tested group gives no confidence interval" in answer.headline
+    assert answer.scales[0].marks[1].low is None
+    assert "to 100%" not in answer.headline + paragraph_of(run=run)
+
+
+def test_the_errors_that_go_to_a_person_make_up_the_gap_to_the_recall():
+    rows = predictions((206, "a", True, 0.1), (6, "a", False, 0.1), (18, "a", False, 0.4))
+    (fate,) = automation(studied(predictions=rows)).classes
+    assert (fate.wrongly, fate.referred_errors, fate.found) == ("6 wrong", 18, 206)
+
+
+def test_a_class_without_errors_is_not_among_the_hardest():
+    rows = predictions(*[(10, name, True, 0.1) for name in "abcdefg"], (2, "c", False, 0.1))
+    answer = automation(studied(predictions=rows))
+    assert [each.decided.name for each in answer.classes] == ["c"]
+    assert answer.caption.startswith("The hardest 1 of 7 classes")
+
+
+def test_ties_explain_why_a_capacity_is_not_met():
+    rule = {"risk": Risk(0.043, {}, True, capacity=0.3), "accepted": 0.971}
+    (warning,) = automation(studied(rule=rule)).warnings
+    assert warning.startswith("The capacity is 30%, but 3% go to a person: the model gives many")
+
+
+def test_steps_that_cannot_be_judged_are_named_with_the_reason():
+    steps = next_steps(replace(studied(), limits={}, model=replace(studied().model, headroom=None)))
+    assert steps.headline == (
+        "There is no sign of a need to check the labels. These results cannot tell whether it "
+        "would help to try a better model, collect more data or measure other features."
+    )
+    assert steps.grounds == ["This takes a study of the accuracy limit, which the config lacks."]
 
 
 def test_a_risk_on_average_is_never_called_a_promise():
@@ -351,7 +420,7 @@ def test_a_risk_on_average_is_never_called_a_promise():
 def test_a_capacity_states_its_bounds_and_says_when_it_does_not_suffice():
     risk = Risk(0.043, {"a": 0.031, "b": 0.12}, True, capacity=0.3, only=["a"])
     bounds = "at most 4.3% wrong and at most 3.1% of “a”, 12% of “b” missed"
-    answer = automation(studied(rule={"risk": risk}))
+    answer = automation(studied(rule={"risk": risk, "accepted": 0.7}))
     assert f"At a capacity of 30%, we promise {bounds}" in words(answer)
     assert "Only the answer “a” may be automatic." in words(answer)
     assert bounds in paragraph_of({"risk": risk})
@@ -379,7 +448,7 @@ def test_a_stop_of_the_slider_names_the_classes_for_which_its_risk_does_not_hold
 def test_too_few_groups_are_named_as_the_reason_for_no_promise():
     few = {"calibration_unit": "group", "calibration_size": 12, "calibration_needed": 30}
     answer = automation(studied(rule={"threshold": -math.inf} | few))
-    assert "the check has only 12 groups, and takes at least 30" in answer.details[0]
+    assert "only 12 groups, and even a flawless model needs 30" in answer.details[0]
 
 
 def test_a_class_that_is_too_small_is_named_and_left_out_of_the_promise():

@@ -87,18 +87,18 @@ def test_the_model_s_and_the_rule_s_figures_are_those_of_the_tables(page, study,
     run = rows(study, "uncertainty", name).iloc[0]
     predictions = rows(study, "predictions", name)
     span = f"{percent(run['accuracy_low'])} to {percent(run['accuracy_high'])}"
-    assert (
-        bars(article, "Right answers, of all")["This model"] == f"{percent(run['accuracy'])} {span}"
-    )
+    assert bars(article, "Accuracy, over all")["This model"] == f"{percent(run['accuracy'])} {span}"
     assert f"right on {percent(predictions['correct'].mean())}" in article.text
     if run["accepted"]:
         assert f"{whole_percent(run['accepted'])} of cases can be decided" in article.text
         assert f"{predictions['refer'].sum():,} of the {len(predictions):,} go to" in article.text
-        assert f"{percent(run['accepted_error'])} of the automatic decisions" in article.text
+        decided = predictions["correct"][~predictions["refer"]]
+        wrong = f"{percent(run['accepted_error'])} ({(~decided).sum():,} of {len(decided):,})"
+        assert f"{wrong} of the automatic decisions" in article.text
     shown = bars(article, "Each true class")
     for row in rows(study, "classes", name).itertuples():
         words = shown[f"{row.label} {row.size:,}"]
-        assert words.endswith(f"recall {percent(row.sensitivity)}")
+        assert f"recall {percent(row.sensitivity)} (" in words
         assert words.startswith(f"{round(row.missed * row.size)} " if row.accepted else "none")
 
 
@@ -106,19 +106,22 @@ def test_a_rare_class_is_judged_on_the_balanced_scale(page, study):
     article = topic(page, "rare")
     limit = rows(study, "limit", "rare").query("leading").iloc[0]
     model = percent(rows(study, "uncertainty", "rare")["balanced_accuracy"].item())
-    shown = bars(article, "Right answers, if each class")
+    shown = bars(article, "Balanced accuracy")
     assert shown["This model"] == model
     assert shown["Best possible"].startswith(percent(limit["estimate"]))
-    assert f"is then about {percent(limit['estimate'])}" in article.text
+    assert f"any model can reach is about {percent(limit['estimate'])}" in article.text
     recut = percent(rows(study, "balanced_headroom", "rare")["accuracy"].item())
-    assert f"would take {model} to {recut}" in article.find_element(By.CLASS_NAME, "step").text
+    assert (
+        f"balanced accuracy from {model} to {recut}"
+        in article.find_element(By.CLASS_NAME, "step").text
+    )
 
 
 def test_agreement_has_a_scale_of_its_own(page, study):
     article = topic(page, "rated")
     agreement = rows(study, "raters", "rated").query("kind == 'all'")["agreement"].item()
     assert bars(article, "Agreement")["Another rater"].startswith(percent(agreement))
-    assert set(bars(article, "Right answers, of all")) == {
+    assert set(bars(article, "Accuracy, over all")) == {
         "Guessing the largest class",
         "This model",
     }

@@ -116,13 +116,17 @@ def test_the_review_list_has_each_rows_own_values_and_sorts_them_as_numbers(case
 
 def test_the_review_list_filters_by_reason_and_by_words(cases, study):
     sites = pd.read_csv(study.folder / "scored.csv")["site"]
-    listed = study.table("review").query("reason == 'ambiguous'")["id"]
+    review = study.table("review")
+    disputed = review["id"][review["reason"] == "disagrees"]
+    listed = review["id"][~review["id"].isin(disputed)]
     expected = [name for name in listed if sites[int(name) - 1] == "south"]
 
     Select(find(cases, ".review select")).select_by_visible_text("Hard to tell")
     find(cases, ".review input").send_keys("SOUTH")
     assert shown(cases, '.review td[data-name="Id"]') == expected
-    assert find(cases, ".review output").text == f"{len(expected)} of 100 shown"
+    assert (
+        find(cases, ".review output").text == f"{len(expected)} of {review['id'].nunique()} shown"
+    )
 
 
 def test_the_review_list_takes_a_class_and_several_words_and_goes_back_to_its_ranking(cases):
@@ -223,10 +227,12 @@ def test_print_unfolds_the_methods_and_drops_the_controls(page):
     go_to_cases(page)
     assert not printed(page, ".control")
     assert printed(page, ".confidential")
+    assert "whole list" in shown(page, ".review figcaption")[0]
+    assert "whole list" not in printed(page, ".review figcaption")[0]
     assert printed(page, ".review tbody th") == ["Label may be wrong"] * 10 + ["Hard to tell"] * 10
 
 
-def test_a_phone_shows_figures_whole_and_says_which_tables_go_on(page):
+def test_a_phone_shows_figures_legibly_and_says_which_go_on(page):
     with as_wide_as(page, 375):
         page.execute_script(
             "document.querySelectorAll('details').forEach(each => each.open = true)"
@@ -236,13 +242,19 @@ def test_a_phone_shows_figures_whole_and_says_which_tables_go_on(page):
         cut = page.execute_script("""return [...document.querySelectorAll('.scroll')]
             .filter(each => each.scrollWidth > each.clientWidth + 1)
             .map(each => [each.children[0].tagName, getComputedStyle(each, ':before').content])""")
+        scales = page.execute_script(
+            "return [...document.images].map(each => each.width / each.getAttribute('width'))"
+        )
     assert width == 375
-    assert {tuple(each) for each in cut} == {("TABLE", '"Scroll sideways for more →"')}
+    assert min(scales) > 0.74
+    assert {hint for _, hint in cut} == {'"Scroll sideways for more →"'}
 
 
 def test_the_cases_fit_a_phone(cases):
     with as_wide_as(cases, 375):
         assert cases.execute_script("return document.documentElement.scrollWidth") == 375
+        header = find(cases, ".review thead .id")
+        assert header.get_property("scrollWidth") <= header.get_property("clientWidth")
 
 
 def test_disputed_labels_are_answered_blind_and_saved_for_feedback(cases, study, tmp_path):

@@ -3,6 +3,7 @@
 import shutil
 import subprocess
 import sys
+from base64 import b64encode
 from datetime import datetime, timedelta
 
 import edfio
@@ -123,12 +124,14 @@ def test_the_worklist_keeps_its_budget_and_lies_over_the_recording(study):
     counts = review.groupby("reason").size()
     assert counts["ambiguous"] == BUDGET >= counts["disagrees"]
     sheet = pd.read_csv(folder / "cy-review.csv")
-    assert sheet["onset"].tolist() == sorted(review["onset"])
+    assert sheet["onset"].tolist() == sorted(set(review["onset"]))
     assert (sheet["epoch"] == sheet["onset"] // 30 + 1).all()
     clock = [f"{START + timedelta(seconds=onset):%H:%M:%S}" for onset in sheet["onset"]]
     assert sheet["clock"].tolist() == clock
     assert mne.read_annotations(folder / "cy-review.edf").onset.tolist() == sheet["onset"].tolist()
     assert edfio.read_edf(folder / "cy-review.edf").startdatetime == START
+    download = b64encode((folder / "cy-review.csv").read_bytes()).decode()
+    assert download in (study.out / "cases.html").read_text("utf-8")
 
 
 def test_the_only_finding_has_the_model_s_kappa_and_recalls(study):

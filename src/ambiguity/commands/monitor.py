@@ -37,7 +37,7 @@ def monitor(
     if log:
         kept.check_exists()
     batches = write_monitor(finished, kept, new_data, out, by=by, time=time, progress=True)
-    print(*in_words(batches), out / paths.REPORT, sep="\n")
+    print(*in_words(finished, batches), out / paths.REPORT, sep="\n")
 
 
 def write_monitor(

@@ -13,6 +13,7 @@ from ambiguity.figures.words import percent
 from ambiguity.loop.serving import Served, Server, log_of
 from ambiguity.methods.referral.watching import verdict_in_words
 from ambiguity.methods.shift.batches import ShiftVerdict
+from ambiguity.workflow.paths import shortened
 
 
 def predict(
@@ -68,12 +69,14 @@ def in_a_line(batch: BatchSummary) -> str:
         span = (
             f"{percent(batch.estimated_accuracy_low)} to {percent(batch.estimated_accuracy_high)}"
         )
-        sentences.append(f"Estimated accuracy: {percent(batch.estimated_accuracy)} ({span}).")
+        sentences.append(
+            f"Accuracy, estimated without labels: {percent(batch.estimated_accuracy)} ({span})."
+        )
     if batch.labelled:
         words = f"Of {counted(batch.labelled, 'labelled row')}, {percent(batch.accuracy)} are right"
         if not math.isnan(batch.accepted_error):
             words += f", and {percent(batch.accepted_error)} of the decided ones are wrong"
-        if batch.promise:
+        if batch.promise and batch.accepted:
             words += f": {verdict_in_words(batch.promise, is_promised=batch.promised)}"
         sentences.append(f"{words}.")
     return " ".join(sentences)
@@ -81,10 +84,12 @@ def in_a_line(batch: BatchSummary) -> str:
 
 def summary(run: FinishedRun, served: Served) -> str:
     accepted = served.applied.decisions.accepted
-    words = f"{run.key}: {(~accepted).sum():,} of {len(accepted):,} are referred"
+    words = (
+        f"{shortened(run.key)}: {(~accepted).sum():,} of {len(accepted):,} are referred to a person"
+    )
     words += f" ({_promise(run, served)})."
     if audits := (served.applied.audits.is_marked & accepted).sum():
-        words += f" Marked for an audit: {audits:,} of the others."
+        words += f" Marked for an audit (a random check by a person): {audits:,} of the others."
     return words
 
 

@@ -58,6 +58,7 @@ class Performance(RunKeys):
     new_site_accuracy_high: float = math.nan
     per: str = ""  # the column whose rows with one value are one case
     finetuning: str = ""  # how a pretrained network was trained on, in words
+    learners: str = ""  # the kinds that have weight in a stack, with commas between them
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -168,6 +169,7 @@ def performance(
         epochs=facts.epochs,
         per=decider.sampling.per or "",
         finetuning=_finetuning_in_words(decider.trained),
+        learners=", ".join(facts.learners),
         trained_on=facts.trained_on,
         passes=decider.sampling.passes,
         bins=decider.sampling.bins,

@@ -185,7 +185,7 @@ class TableEntry(Searched):
     answer: Name | None = None
     """The column of your model's answers, if it gives no probabilities."""
     confidence: Name | None = None
-    """The column beside `answer`, with any number that rises with the model's sureness."""
+    """The column beside `answer`, with any number that rises with the model's confidence."""
     probabilities: Name | Some[Name] | None = None
     """The columns of your model's probabilities, such as `p_*`, where `*` is the class. A list has
     a pattern for each of several models."""

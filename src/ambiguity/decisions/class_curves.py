@@ -57,8 +57,9 @@ def class_curves(section: Section, main: pd.DataFrame) -> None:
         f"{main['name'].iloc[0]} finding each class",
         figure,
         "How well a class's own probability finds that class, by ROC, precision–recall and "
-        "calibration. A dot on the first two curves is the model's own cut. On the right, a point "
-        f"below the diagonal promises the class more often than it occurs.{which}",
+        "calibration. A dot on the first two curves is the model's own decision threshold. On the "
+        "right, a point below the diagonal promises the class more often than it "
+        f"occurs.{which}",
     )
 
 

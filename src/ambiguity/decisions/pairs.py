@@ -1,5 +1,6 @@
 """The job that compares the runs on one data set, pair by pair and on the same rows."""
 
+import math
 from dataclasses import dataclass
 from itertools import permutations
 from pathlib import Path
@@ -10,9 +11,11 @@ import pandas as pd
 from ambiguity import storage
 from ambiguity.datasets.splits import group_codes
 from ambiguity.decisions.specs import CompareSpec
+from ambiguity.decisions.thresholding import correct_if_recalibrated
 from ambiguity.methods.intervals import accuracy_difference
 
 COLUMNS = ["id", "group", "label", "correct"]
+RECALIBRATED = {"correct_recalibrated": False, "correct_balanced": True}  # if for balanced accuracy
 
 
 @dataclass(frozen=True)
@@ -32,14 +35,21 @@ class Comparison:
     balanced_low: float
     balanced_high: float
     verdict: str
+    # The same with both runs recalibrated, and answering by the same decision threshold. That is
+    # the best for each metric. They are NaN if a run's probabilities are not stored.
+    matched_difference: float = math.nan
+    matched_low: float = math.nan
+    matched_high: float = math.nan
+    matched_balanced_difference: float = math.nan
+    matched_balanced_low: float = math.nan
+    matched_balanced_high: float = math.nan
 
 
 def compare(spec: CompareSpec, predictions: list[Path], out: Path) -> None:
-    tables = [storage.open_table(path).read_all().select(COLUMNS) for path in predictions]
-    runs = {run: table.to_pandas() for run, table in zip(spec.runs, tables, strict=True)}
+    runs = dict(zip(spec.runs, map(_outcomes, predictions), strict=True))
     rows = []
     for run, other in permutations(runs, 2):
-        both = runs[run].merge(runs[other][["id", "correct"]], on="id", suffixes=("", "_other"))
+        both = runs[run].merge(runs[other], on="id", suffixes=("", "_other"))
         if len(both):
             rows.append(_compared(spec.dataset, run, other, both))
     storage.write_table(out, pd.DataFrame(rows), {"settings": spec})
@@ -49,15 +59,37 @@ def verdict_of(low: float, high: float) -> str:
     return "better" if low > 0 else "worse" if high < 0 else "no clear difference"
 
 
-def _compared(dataset: str, run: str, other: str, both: pd.DataFrame) -> Comparison:
-    flags = both["correct"].to_numpy(bool), both["correct_other"].to_numpy(bool)
+def _outcomes(file: Path) -> pd.DataFrame:
+    """Which rows a run gets right as it answers, and which once it is recalibrated."""
+    table = storage.open_table(file).read_all()
+    probabilities = [name for name in table.column_names if name.startswith("p_")]
+    rows = table.select(COLUMNS + probabilities).to_pandas()
+    for column, balanced in RECALIBRATED.items():
+        rows[column] = correct_if_recalibrated(rows, balanced=balanced)
+    return rows.drop(columns=probabilities)
 
-    def with_interval(classes: np.ndarray | None) -> tuple[float, float, float]:
-        difference, margin = accuracy_difference(*flags, group_codes(both), classes)
+
+def _compared(dataset: str, run: str, other: str, both: pd.DataFrame) -> Comparison:
+    def with_interval(column: str, classes: np.ndarray | None) -> tuple[float, float, float]:
+        flags = both[[column, f"{column}_other"]]
+        if flags.isna().any(axis=None):
+            return math.nan, math.nan, math.nan
+        own, others = flags.to_numpy(bool).T
+        difference, margin = accuracy_difference(own, others, group_codes(both), classes)
         return difference, difference - margin, difference + margin
 
-    plain = with_interval(None)
-    balanced = with_interval(both["label"].to_numpy(str))
-    accuracies = float(flags[0].mean()), float(flags[1].mean())
-    verdict = verdict_of(*plain[1:])
-    return Comparison(dataset, run, other, len(both), *accuracies, *plain, *balanced, verdict)
+    labels = both["label"].to_numpy(str)
+    plain = with_interval("correct", None)
+    return Comparison(
+        dataset,
+        run,
+        other,
+        len(both),
+        float(both["correct"].mean()),
+        float(both["correct_other"].mean()),
+        *plain,
+        *with_interval("correct", labels),
+        verdict_of(*plain[1:]),
+        *with_interval("correct_recalibrated", None),
+        *with_interval("correct_balanced", labels),
+    )

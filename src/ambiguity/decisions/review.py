@@ -26,6 +26,7 @@ GALLERY = 12  # of each reason
 CONFIDENT = 0.75  # the probability from which a model's prediction counts against unanimous raters
 LEAST_F1 = 0.5  # below which the model's answers are wrong about a class more often than right
 
+WORKLIST = ["clock", "epoch", "onset", "reason", "rank", "label", "predicted"]
 MOST_OF_A_REASON = 100
 REASONS = {
     "disagrees": "Label may be wrong",
@@ -209,5 +210,16 @@ def _examples(predictions: pd.DataFrame, review: pd.DataFrame, score: str) -> pd
 def shortlist(listed: pd.DataFrame) -> pd.DataFrame:
     """From one data set's rows of `review`, in the order of `REASONS` and then by rank."""
     leading = listed.sort_values("rank", kind="stable").groupby("reason").head(MOST_OF_A_REASON)
+    return _by_reason(leading)
+
+
+def worklist(listed: pd.DataFrame, epoch_seconds: float) -> pd.DataFrame:
+    """A technician's sheet, from one night's rows of `review`: each epoch once, in its order."""
+    rows = _by_reason(listed).drop_duplicates("id").sort_values("onset")
+    epochs = (rows["onset"] / epoch_seconds).round().astype(int) + 1  # as viewers count them
+    return rows.assign(epoch=epochs)[WORKLIST]
+
+
+def _by_reason(listed: pd.DataFrame) -> pd.DataFrame:
     order = {reason: position for position, reason in enumerate(REASONS)}
-    return leading.sort_values("reason", key=lambda reasons: reasons.map(order), kind="stable")
+    return listed.sort_values("reason", key=lambda reasons: reasons.map(order), kind="stable")

@@ -24,6 +24,16 @@ def exact_percent(share: float) -> str:
     return f"{100 * share:g}%"
 
 
+def share_and_count(share: float, size: int, digits: int = 1) -> str:
+    """Such as "12.5% (5 of 40)"."""
+    return f"{percent(share, digits)} ({round(share * size):,} of {size:,})"
+
+
+def has_interval(low: float, high: float) -> bool:
+    """A single group shows nothing of how groups differ, and gives NaN or the whole scale."""
+    return 0 < high - low < 1
+
+
 def points(difference: float) -> str:
     """A difference of two shares, in percentage points."""
     return f"{100 * difference:z.1f}"

@@ -63,6 +63,18 @@ def _finding(layers: pd.DataFrame) -> str:
     return (
         "Does a neural network pull the classes apart? On a scale where 0 is fully mixed and −1 is "
         f"far apart, they go from {signed(means.iloc[0])} in the data to {ends}."
+    ) + "".join(_parting(name, own[name]) for name, own in means.groupby("network", sort=False))
+
+
+def _parting(network: str, gdv: pd.Series) -> str:
+    """Name the layer in which the GDV falls most."""
+    changes = gdv.sort_index().diff().dropna()
+    if not (changes < 0).any():
+        return f" No layer of the {network} parts them further."
+    layer = changes.idxmin()
+    return (
+        f" In the {network}, they part most in layer {layer}, from "
+        f"{signed(gdv[layer] - changes[layer])} to {signed(gdv[layer])}."
     )
 
 

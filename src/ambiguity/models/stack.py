@@ -41,7 +41,9 @@ def fit(training: Training) -> Fitted:
         device=training.device,
     )
     device = "cuda" if training.device.startswith("cuda") else "cpu"
-    facts = Facts(data.settings, train_size=len(rows), trained_on=device)
+    facts = Facts(
+        data.settings, train_size=len(rows), trained_on=device, learners=stack.learner_kinds()
+    )
     importances = column_importances(data, rows, out_of_fold.probabilities())
     unused = unused_ranges(data, rows, importances)
     trained = Trained(

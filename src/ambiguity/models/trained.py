@@ -48,6 +48,7 @@ class Facts:
     started_from: str = ""  # of a fine-tuned network: the file of those weights, within the results
     # With its 95% interval, from refits that hold out each of the data set's few recurring groups.
     new_site_accuracy: list[float] | None = None
+    learners: list[str] = field(default_factory=list)  # the kinds that have weight in a stack
 
 
 @dataclass(frozen=True)

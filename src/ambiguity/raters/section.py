@@ -10,8 +10,9 @@ from ambiguity.datasets.dataset import in_natural_order
 from ambiguity.figures.palette import BLUE, GREY, ORANGE
 from ambiguity.figures.section import Section, Tables
 from ambiguity.figures.style import panels
-from ambiguity.figures.words import short
+from ambiguity.figures.words import quoted, short
 from ambiguity.methods.scoring.scores import SCORES
+from ambiguity.workflow.paths import shortened
 
 TITLE = "Raters"
 MOST_DRAWN_RUNS = 3  # that get a figure of their own
@@ -51,11 +52,28 @@ def _dataset(section: Section, name: str, tables: Tables) -> None:
     _agreement(section, f"{name} agreement", raters[~is_a_person])
     if is_a_person.any():
         with section.confidential():
+            if words := least_agreeing(raters[is_a_person]):
+                section.text(words)
             _agreement(section, f"{name} agreement of each rater", raters)
     _draw_confusion(section, name, tables["rater_confusion"])
     runs = raters[(raters["kind"] == "run") & (raters["size"] > 0)]
     if len(runs):
         _runs(section, runs, tables)
+
+
+def least_agreeing(people: pd.DataFrame) -> str:
+    """Name the rater who agrees least with the others. Of two, neither does."""
+    ranked = people[people["size"] > 0].sort_values("agreement", kind="stable")
+    if len(ranked) < 3 or ranked["agreement"].nunique() == 1:
+        return ""
+    least, following, *_ = ranked.itertuples()
+    is_clear = least.agreement_high < following.agreement_low
+    return (
+        f"The rater {quoted(least.rater)} agrees least with the others, on {least.agreement:.1%} "
+        f"of {least.size:,} items. Next is {quoted(following.rater)}, with "
+        f"{following.agreement:.1%}. "
+        + ("Their confidence intervals lie apart." if is_clear else "That gap may be chance.")
+    )
 
 
 def _agreement(section: Section, title: str, raters: pd.DataFrame) -> None:
@@ -64,7 +82,7 @@ def _agreement(section: Section, title: str, raters: pd.DataFrame) -> None:
     shown = raters.sort_values("kind", key=lambda kind: kind == "rater", kind="stable")
     shown = shown[["rater", "size", "agreement", "agreement_low", "agreement_high", "kappa"]]
     section.table(
-        shown.rename(columns=columns),
+        shown.assign(rater=shown["rater"].map(shortened)).rename(columns=columns),
         "Only items with two ratings or more count. Low and high bound a 95% interval, over groups "
         "where the data set has them.",
     )
@@ -82,7 +100,7 @@ def _runs(section: Section, runs: pd.DataFrame, tables: Tables) -> None:
         "disputed_accuracy": "accuracy if not",
     }
     section.table(
-        runs[list(columns)].rename(columns=columns),
+        runs[list(columns)].assign(rater=runs["rater"].map(shortened)).rename(columns=columns),
         "Each model beside the people, on the same items. It stands at their level where the 95% "
         "interval of the difference holds 0. Accuracy is measured against the label.",
     )
@@ -90,7 +108,7 @@ def _runs(section: Section, runs: pd.DataFrame, tables: Tables) -> None:
     wide = scores.pivot(index="run", columns="score", values="correlation")
     labels = {name: score.label for name, score in SCORES.items() if name in wide}
     section.table(
-        wide[list(labels)].rename(columns=labels).reset_index(),
+        wide[list(labels)].rename(index=shortened, columns=labels).reset_index(),
         "Each score's rank correlation with the entropy of the votes: 1 if the model doubts just "
         "where people disagree, and 0 if the two are unrelated.",
     )

@@ -49,8 +49,9 @@ def cost_of_protection(rule: InternalValidation) -> list[str]:
     if points <= 0:
         return ["Protecting the classes costs nothing here."]
     sentences = [
-        f"Protecting the classes costs {points} point{'s' * (points > 1)}: with `--overall-only`, "
-        f"{whole_percent(other.accepted)} would be decided, and {_worst_class(other)}."
+        f"Protecting each class costs {points} point{'s' * (points > 1)} of the share decided: "
+        f"with `--overall-only`, {whole_percent(other.accepted)} would be decided, and "
+        f"{_worst_class(other)}."
     ]
     if cost >= NOTABLE and not rule.risk.on_average:
         sentences.append(
@@ -77,10 +78,10 @@ def _outcome(other: Alternative) -> str:
     elif not rule.promised:
         words += ", with no promise"
     wrong = percent(other.accepted_error)
-    return f"{words}; in the test, {wrong} were wrong and {_worst_class(other)}"
+    return f"{words}; {wrong} of its decisions were wrong, and {_worst_class(other)}"
 
 
 def _worst_class(other: Alternative) -> str:
     if not other.worst_missed:
         return "nothing missed"
-    return f"{whole_percent(other.worst_missed)} of {quoted(other.worst_class)} missed"
+    return f"{whole_percent(other.worst_missed)} of the class {quoted(other.worst_class)} missed"

@@ -14,6 +14,7 @@ from ambiguity.figures.words import (
     percent,
     quoted,
     roughly,
+    share_and_count,
     short,
     whole_percent,
 )
@@ -30,6 +31,7 @@ MOSTLY = 0.5
 
 LUCK = 0.2  # of other draws of the calibration rows, with the opposite outcome
 MOST_SUBGROUPS = 3
+OFF_CAPACITY = 0.02  # of all cases: the least gap to a capacity that is explained
 
 LONGEST_DIFFERENCES = 300
 UNSHIFTED = {
@@ -46,6 +48,15 @@ class Fate:
     decided: ClassCounts
     recall: float  # of the model, before any referral
     wrongly: str  # the automatic errors, in words
+
+    @property
+    def found(self) -> int:
+        return round(self.recall * self.decided.size)
+
+    @property
+    def referred_errors(self) -> int:
+        """The model's errors that go to a person, which the recall counts too."""
+        return self.decided.size - self.found - self.decided.missed
 
 
 @dataclass(frozen=True)
@@ -80,7 +91,9 @@ def automation(data: Studied) -> Automation | None:
     if rule.risk.only:
         details.insert(0, f"Only the answer {aims.allowed_answers(rule.risk)} may be automatic.")
     recalls = model.recalls
-    worst = set(recalls.nsmallest(MOST_CLASSES).index)
+    worst = recalls.index
+    if len(classes) > MOST_CLASSES:
+        worst = recalls[recalls < 1].nsmallest(MOST_CLASSES).index
     shown = [
         Fate(each, recalls[each.name], data.wrongly(each.name, each.missed))
         for each in classes
@@ -90,7 +103,7 @@ def automation(data: Studied) -> Automation | None:
         headline=headline,
         details=details + aims.cost_of_protection(rule) + further,
         warnings=_cautions(data, model, rule, rare.name if rare else None) + shifts,
-        caption=_caption(len(classes)),
+        caption=_caption(len(shown), len(classes)),
         classes=shown,
         other_aims=aims.other_aims(rule),
     )
@@ -139,10 +152,13 @@ def _of_a_rule(
             f"A risk over all {data.case}s protects a rare class little. To limit its misses, "
             "leave out `--overall-only`, or set `protect_classes: true`."
         )
-    if rule.accepted_error is not None:
-        details.append(
-            f"In the test, {percent(rule.accepted_error)} of the automatic decisions were wrong."
-        )
+    if rule.accepted and rule.accepted_error is not None:
+        where = f"On held-out {data.case}s"
+        if model.is_out_of_fold:
+            where = f"Out of fold (on {data.case}s that the model had not learnt from)"
+        decided = round(rule.accepted * rule.referral_test_size)
+        wrong = share_and_count(rule.accepted_error, decided)
+        details.append(f"{where}, {wrong} of the automatic decisions were wrong.")
     details += _of_a_given_test(data, model)
     if rule.promised:
         return [*details, _promise(data, rule)]
@@ -170,7 +186,7 @@ def _promise(data: Studied, rule: InternalValidation) -> str:
         start = f"At a capacity of {exact_percent(rule.risk.capacity)}, we promise"
     words = f"{start} {aims.bounds_in_words(rule)}, with 95% confidence, on new data like these."
     if rule.has_groups:
-        words += f" That allows for the likeness of {data.case}s within a {data.group}."
+        words += f" That allows for the correlation of {data.case}s within a {data.group}."
     if rule.basis == "cross-validated":
         words += " It rests on cross-validation, which is borne out by trials but is no proof."
     return words
@@ -233,11 +249,14 @@ def _of_no_rule(data: Studied, rule: InternalValidation) -> list[str]:
         details.append(f"There is no {lacking} because {_lack(data, rule)}.")
     if rule.has_groups and rule.calibration_size < GROUPS_TO_DECIDE and not rule.by_time:
         details.append(
-            f"With fewer than {GROUPS_TO_DECIDE} {data.group}s, nothing shows how the next may "
-            "differ, so nothing is decided."
+            f"Even an estimate takes {GROUPS_TO_DECIDE} {data.group}s in the check, to show how "
+            "the next may differ, so nothing is decided."
         )
     if is_too_often_wrong:
-        details.append("Even the model's surest answers are wrong too often to show that risk.")
+        yet = f" on this many {data.unit(rule)}s" if rule.more_needed else ""
+        details.append(
+            f"Even the model's surest answers are wrong too often to show that risk{yet}."
+        )
     return details + _more(data, rule)
 
 
@@ -271,20 +290,22 @@ def _lack(data: Studied, rule: InternalValidation) -> str:
     units = counted(rule.calibration_size, unit)
     if rule.calibration_needed is None:
         return f"the check on {units} shows no threshold to be safe"
-    return f"the check has only {units}, and takes at least {rule.calibration_needed:,.0f}"
+    return (
+        f"the rule is checked on only {units}, and even a flawless model needs "
+        f"{rule.calibration_needed:,.0f}"
+    )
 
 
 def _more(data: Studied, rule: InternalValidation) -> list[str]:
     if not rule.more_needed:
         return []
     more = counted(roughly(rule.more_needed), f"more labelled {data.unit(rule)}")
-    return [f"About {more} would make it a promise."]
+    return [f"For a model that errs as often as this one, a promise takes about {more}."]
 
 
-def _caption(classes: int) -> str:
-    which = f"The {MOST_CLASSES} hardest of {classes:,}" if classes > MOST_CLASSES else "Each"
-    which += " classes" if classes > MOST_CLASSES else " true class"
-    return f"{which}: what the rule decides, and the model's own recall"
+def _caption(shown: int, classes: int) -> str:
+    which = f"The hardest {shown} of {classes:,} classes" if shown < classes else "Each true class"
+    return f"{which}. Recall is the share that the model finds, before any referral."
 
 
 def _cautions(
@@ -295,6 +316,7 @@ def _cautions(
         _unprotected(data, model, rule),
         _above_the_promise(model, rule),
         _above_the_capacity(data, rule),
+        _tied_at_the_capacity(data, model, rule),
         _subgroups(model, rule, named_class),
         _luck(data, rule),
     ]
@@ -310,7 +332,7 @@ def _above_the_promise(model: Model, rule: InternalValidation) -> str | None:
     if model.run.method == "stack":
         causes += ", and from testing the model in parts, each a little weaker than the whole"
     return (
-        f"The test found more errors than the promised {exact_percent(risk)}. A small excess "
+        f"The validation found more errors than the promised {exact_percent(risk)}. A small excess "
         f"can come from {causes}. After a large one, do not rely on the promise."
     )
 
@@ -322,6 +344,21 @@ def _above_the_capacity(data: Studied, rule: InternalValidation) -> str | None:
     return (
         f"The capacity of {exact_percent(rule.risk.capacity)} does not suffice, as the "
         f"{data.case}s that {kinds} always go to a person."
+    )
+
+
+def _tied_at_the_capacity(data: Studied, model: Model, rule: InternalValidation) -> str | None:
+    capacity = rule.risk.capacity
+    if not capacity or rule.threshold == math.inf or rule.accepted is None:
+        return None
+    referred = 1 - rule.accepted
+    largest_tie = model.predictions[rule.referral_score].value_counts(normalize=True).max()
+    if not OFF_CAPACITY <= abs(referred - capacity) <= largest_tie:
+        return None
+    return (
+        f"The capacity is {exact_percent(capacity)}, but {whole_percent(referred)} go to a person: "
+        f"the model gives many {data.case}s the very same confidence, and a threshold cannot "
+        "part those."
     )
 
 
@@ -402,7 +439,7 @@ def _in_words(data: Studied, tested: RunSummary) -> str:
             sentences.append(
                 f"Without labels, we would estimate {percent(rule.estimated_accuracy)}."
             )
-        if rule.promise:
+        if rule.promise and rule.accepted:
             verdict = verdict_in_words(rule.promise, is_promised=rule.promised)
             sentences.append(f"By their labels, {verdict}.")
         if rule.unfamiliar:

@@ -38,7 +38,7 @@ def confusions(data: Studied) -> Confusions | None:
     if data.model:
         counts = data.model.predictions.value_counts(["label", "predicted"])
         classes = _most_confused_by_the_model(counts)
-        matrices.append(_of_the_model(counts, classes))
+        matrices.append(_of_the_model(data.model_name, counts, classes))
     elif at_limit is not None:
         classes = most_confused(at_limit, MOST_CLASSES)
     else:
@@ -48,7 +48,7 @@ def confusions(data: Studied) -> Confusions | None:
     if at_limit is not None and data.excess <= ABOUT:
         shown = at_limit.reindex(index=classes, columns=classes, fill_value=0).to_numpy()
         rows = [[Cell(share) for share in row] for row in shown.tolist()]
-        weighted = ", if each class counts the same" if data.is_balanced else ""
+        weighted = ", by balanced accuracy" if data.is_balanced else ""
         backbone = f" with {data.image_backbone}" if data.image_backbone else ""
         matrices.append(Matrix(f"Best possible{backbone}{weighted}", rows))
         if data.is_limit_uncertain:
@@ -66,10 +66,10 @@ def _most_confused_by_the_model(counts: pd.Series) -> list[str]:
     return in_natural_order(pd.unique(errors_first.to_numpy().ravel())[:MOST_CLASSES])
 
 
-def _of_the_model(counts: pd.Series, classes: list[str]) -> Matrix:
+def _of_the_model(title: str, counts: pd.Series, classes: list[str]) -> Matrix:
     sizes = counts.groupby("label").sum()
     rows = []
     for label in classes:
         found = [int(counts.get((label, predicted), 0)) for predicted in classes]
         rows.append([Cell(count / sizes.get(label, 1), count) for count in found])
-    return Matrix("This model", rows)
+    return Matrix(title, rows)

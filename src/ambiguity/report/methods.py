@@ -6,7 +6,7 @@ from ambiguity import storage
 from ambiguity.checks import counted
 from ambiguity.core.evaluation import InternalValidation, Performance
 from ambiguity.figures.words import exact_percent, joined, percent, quoted
-from ambiguity.report.aims import allowed_answers, bounds_in_words
+from ambiguity.report.aims import allowed_answers, bounds_in_words, misses_in_words
 from ambiguity.report.studied import Images, Model, Studied
 
 MOST_CLASSES = 6
@@ -55,7 +55,12 @@ class Methods:
 
 
 def methods(data: Studied, model: Model) -> Methods:
-    sentences = [*_data(data), *_model(data, model.run), *_validation(data, model)]
+    sentences = [
+        *_data(data),
+        *_inputs(data, model.run),
+        *_model(data, model.run),
+        *_validation(data, model),
+    ]
     if model.run.per:
         sentences.append(
             f"All rows with one {quoted(model.run.per)} were one {data.case}, whose probabilities "
@@ -88,11 +93,29 @@ def _data(data: Studied) -> list[str]:
         classes = joined([f"{quoted(name)} ({count:,})" for name, count in data.sizes.items()])
     outcome = f"outcome {quoted(data.label)}" if data.label else "outcome"
     sentences = [f"The data were {size}, with the {outcome} in {classes}."]
+    if data.train_only_rows:
+        sentences.append(
+            f"Of these, {data.train_only_rows:,} were no random sample of the {data.case}s to "
+            "come, and served at most for training: neither the rule nor any figure rests on them."
+        )
+    return sentences
+
+
+def _inputs(data: Studied, run: Performance) -> list[str]:
+    """Nothing is known of what a given model saw."""
+    if run.method == "given":
+        return []
+    sentences = []
     if data.columns:
         sentences.append(f"There were {counted(data.columns, 'predictor')}.")
     if data.leaks:
         sentences.append(f"We left out {joined(list(map(quoted, data.leaks)))} as leaks.")
-    if data.texts:
+    if data.hot_deck:
+        sentences.append(
+            f"Missing values of {joined(list(map(quoted, data.hot_deck)))} gave the label away, "
+            "and were replaced by observed ones."
+        )
+    if data.texts and run.method == "stack":
         vectors = f", and by the sentence encoder {data.backbone}" if data.backbone else ""
         sentences.append(f"Free text was represented by word and character n-grams{vectors}.")
     return sentences + (_images(data, data.images) if data.images else [])
@@ -121,12 +144,16 @@ def _model(data: Studied, run: Performance) -> list[str]:
         return ["The predictions came from an existing model, which was not trained here."]
     if run.method == "stack":
         words = (
-            "The model was a stack (Wolpert 1992) of linear, kernel, tree, mixture and neural "
-            "learners, whose weights were fitted to out-of-fold predictions and could be zero."
+            "The model was a stack (Wolpert 1992), whose weights were fitted to its learners' "
+            "out-of-fold predictions."
         )
+        if run.learners:
+            words += f" Those that got any weight were {joined(run.learners.split(', '))}."
+        else:
+            words += " None of the learners that were fitted here got any weight."
         if data.has_opinion:
             words += " It started from YASA's pretrained stager (Vallat and Walker 2021)."
-        gaps = "Missing numbers were set to the training median and flagged."
+        gaps = "Any number that it got as missing was set to the training median and flagged."
         return [words, *([gaps] if data.columns else []), "The classes were not rebalanced."]
     passes = {
         "dropout": f"{run.passes} passes with dropout (Gal and Ghahramani 2016)",
@@ -153,18 +180,20 @@ def _validation(data: Studied, model: Model) -> list[str]:
         tested = f"the latest {data.cases(run.test_size)}, after training on earlier ones"
     elif run.method == "given":
         tested = data.cases(run.test_size)
-    elif run.method == "stack" or run.folds > 1:
+    elif model.is_out_of_fold:
         tested = f"{data.cases(run.test_size)} by cross-validation"
     if data.groups and run.method != "given" and not (model.rule and model.rule.leaks):
         tested += f", with each {data.group} on one side of every split"
     intervals = "Clopper–Pearson interval"
     if data.groups:
         intervals = f"interval that allows for {data.group}s, after Korn and Graubard 1998"
+    span = f"95% {intervals}: {percent(run.accuracy_low)} to {percent(run.accuracy_high)}"
+    if not data.has_intervals:
+        span = f"with no confidence interval, as a single {data.group} was tested"
     return [
         f"It was evaluated on {tested}.",
-        f"Accuracy was {percent(run.accuracy)} (95% {intervals}: {percent(run.accuracy_low)} to "
-        f"{percent(run.accuracy_high)}), balanced accuracy {percent(run.balanced_accuracy)}, and "
-        f"the Brier score {run.brier:.3f}.",
+        f"Accuracy was {percent(run.accuracy)} ({span}), balanced accuracy "
+        f"{percent(run.balanced_accuracy)}, and the Brier score {run.brier:.3f}.",
     ]
 
 
@@ -181,6 +210,7 @@ def _rule(data: Studied, rule: InternalValidation) -> list[str]:
         sentences.append(f"Only the answer {allowed_answers(rule.risk)} could be accepted.")
     sentences += [
         _how_it_was_set(data, rule),
+        *_unprotected(rule),
         f"It accepted {percent(rule.accepted)} of {data.case}s, of which "
         f"{percent(rule.accepted_error)} were wrong.",
     ]
@@ -200,18 +230,18 @@ def _how_it_was_set(data: Studied, rule: InternalValidation) -> str:
         score = "the Bhattacharyya coefficient (Van Molle et al. 2021)"
     if risk.capacity:
         referred = f"{exact_percent(risk.capacity)} of {data.case}s"
-        words = f"A threshold on {score} was set to refer {referred}."
+        words = f"A threshold on {score} was set to refer at most {referred}."
         if not rule.promised:
             return words
         return (
             f"{words} For the others, simultaneous one-sided 95% Clopper–Pearson bounds on {rows} "
             f"predictions were {bounds_in_words(rule)}."
         )
-    bounds = [f"{risk.classes_in_words} missed"] if risk.by_class else []
-    if risk.overall:
-        bounds = [f"{exact_percent(risk.overall)} errors among the accepted {data.case}s"]
-        classes = "each class that was large enough" if rule.unprotected else "each class"
-        bounds += [f"as large a share of {classes}"] if risk.protects_classes else []
+    start = f"A referral rule on the class probabilities and {score} was set"
+    if rule.basis == "estimate":
+        aims = [f"{exact_percent(risk.overall)} wrong"] if risk.overall else []
+        aims += [f"{risk.classes_in_words} missed"] if risk.by_class else []
+        return f"{start} to aim at no more than {joined(aims)}, as an estimate with no guarantee."
     method = "Learn then Test (Angelopoulos et al. 2021)"
     if risk.overall and not rule.has_groups:
         method += " with alpha spending (Lan and DeMets 1983)"
@@ -219,9 +249,31 @@ def _how_it_was_set(data: Studied, rule: InternalValidation) -> str:
     if risk.on_average:
         method = "a fixed-threshold form of conformal selection (Jin and Candès 2023)"
         footing = f"in expectation and with no confidence level, on {rows} predictions"
-    if rule.basis == "estimate":
-        footing = "as an estimate"
-    return (
-        f"A referral rule on the class probabilities and {score} was set by {method}, {footing}, "
-        f"to allow at most {joined(bounds)}."
-    )
+    return f"{start} by {method}, {footing}, to allow {joined(_bounds(data, rule))}."
+
+
+def _bounds(data: Studied, rule: InternalValidation) -> list[str]:
+    """Only those that the rule guarantees."""
+    risk = rule.risk
+    bounds = []
+    if risk.overall:
+        overall = exact_percent(risk.overall)
+        bounds.append(f"at most {overall} errors among the accepted {data.case}s")
+    if named := {name: share for name, share in risk.by_class.items() if name in rule.protected}:
+        bounds.append(f"at most {misses_in_words(named)} to be missed")
+    if risk.overall and (others := [name for name in rule.protected if name not in named]):
+        classes = _classes(others) if rule.unprotected or named else "each class"
+        bounds.append(f"at most {overall} of {classes} to be decided wrongly")
+    return bounds
+
+
+def _unprotected(rule: InternalValidation) -> list[str]:
+    if not rule.unprotected or rule.basis == "estimate":
+        return []
+    return [f"No bound was guaranteed for the misses of {_classes(rule.unprotected)}."]
+
+
+def _classes(names: list[str]) -> str:
+    if len(names) > MOST_CLASSES:
+        return f"each of {len(names):,} classes"
+    return ("each of " if len(names) > 1 else "") + joined(list(map(quoted, names)))

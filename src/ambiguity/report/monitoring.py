@@ -15,47 +15,155 @@ from ambiguity.decisions.stored import FinishedRun
 from ambiguity.figures.blocks import NOTHING, Row, TableBlock
 from ambiguity.figures.palette import PALETTE
 from ambiguity.figures.style import panels
-from ambiguity.figures.words import joined, percent, short, whole_percent
+from ambiguity.figures.words import exact_percent, joined, percent, roughly, short, whole_percent
+from ambiguity.loop.judging import PeriodSummary
 from ambiguity.methods.referral.watching import Promise, verdict_in_words
 from ambiguity.methods.shift.batches import ShiftVerdict
+from ambiguity.report.aims import bounds_in_words
 from ambiguity.report.html import render
+from ambiguity.workflow.paths import shortened
 
-MOST_TICKS = 12
+MOST_TICKS = 6
+LONGEST_NAME = 40
 LONGEST_DIFFERENCES = 200
+VERDICTS: dict[str | None, tuple[str, str]] = {  # of one batch, and of several
+    ShiftVerdict.ALIKE: ("is like the training data", "are like the training data"),
+    ShiftVerdict.CHANGED: ("has changed a little", "have changed a little"),
+    ShiftVerdict.SHIFTED: (
+        "has shifted away from the training data",
+        "have shifted away from the training data",
+    ),
+    ShiftVerdict.RELEASED: ("has shifted with no harm shown", "have shifted with no harm shown"),
+    ShiftVerdict.TOO_FEW: ("is too small to check for a shift", "are too small to check"),
+    None: ("was not checked for a shift", "were not checked for a shift"),
+}
 
 
-def in_words(batches: Sequence[BatchSummary]) -> list[str]:
-    verdicts = Counter(each.verdict or "not checked" for each in batches)
+def in_words(run: FinishedRun, batches: Sequence[BatchSummary]) -> list[str]:
+    """What the labels say of the promise comes first, and what is only estimated comes last."""
+    own = [each for each in batches if _is_of(run, each)]
+    broken = _broken(own)
+    lines = _break(run, broken) if broken else [_standing(own)]
+    lines.append(_promise(run, own))
+    if earlier := _broken([each for each in batches if not _is_of(run, each)]):
+        lines.append(
+            f"An earlier model exceeded its risk in {_names(earlier)}{_size(earlier)}. "
+            f"{_decisions_made(earlier)}"
+        )
+    lines += [_overview(batches), *_accuracies(batches)]
+    return lines + list(dict.fromkeys(each.label_note for each in batches if each.label_note))
+
+
+def _is_of(run: FinishedRun, batch: BatchSummary) -> bool:
+    """A log also has the batches of the models that came before this one."""
+    return not isinstance(batch, PeriodSummary) or f"({run.model[:6]})" in batch.model
+
+
+def _broken(batches: Sequence[BatchSummary]) -> list[BatchSummary]:
+    return [each for each in batches if each.promise == Promise.BROKEN]
+
+
+def _names(batches: Sequence[BatchSummary]) -> str:
+    return listing([short(each.batch, LONGEST_NAME) for each in batches])
+
+
+def _decided(batches: Sequence[BatchSummary]) -> int:
+    return round(sum(each.accepted * each.size for each in batches))
+
+
+def _error(batches: Sequence[BatchSummary]) -> float:
+    """The share of their automatic decisions that is wrong, by each batch's random labels."""
+    errors = [each.accepted_error for each in batches]
+    return float(np.average(errors, weights=[each.accepted * each.size for each in batches]))
+
+
+def _size(broken: Sequence[BatchSummary]) -> str:
+    return f": {percent(_error(broken))} of the checked automatic decisions are wrong"
+
+
+def _break(run: FinishedRun, broken: Sequence[BatchSummary]) -> list[str]:
+    verdict = verdict_in_words(Promise.BROKEN, is_promised=_has_a_promise(broken))
+    words = f"{verdict.capitalize()} in {_names(broken)}{_size(broken)}"
+    risk = run.decider.rule.risk.overall if run.decider.rule else None
+    if risk and _error(broken) > risk:
+        words += f", where {exact_percent(risk)} may be."
+    else:
+        words += ". The excess lies within a class, or in some groups."
+    remedy = "For new cases, `ambiguity adapt` makes a new rule from these labels."
+    return [words, f"{_decisions_made(broken)} {remedy}"]
+
+
+def _decisions_made(broken: Sequence[BatchSummary]) -> str:
+    decided = _decided(broken)
+    wrong = min(roughly(round(_error(broken) * decided)), decided)
+    return (
+        f"That makes about {wrong:,} wrong among the {counted(decided, 'automatic decision')} "
+        "there. Have a person check those decisions, and any that the same rule has made since: "
+        "they are the rows whose `refer` is false."
+    )
+
+
+def _standing(batches: Sequence[BatchSummary]) -> str:
+    """Where no labels show a break."""
+    noun = "promise" if _has_a_promise(batches) else "risk"
+    if not _decided(batches):
+        return "This model has decided nothing automatically, so there is no decision to judge."
+    judged = [each for each in batches if each.accepted and each.promise]
+    if not judged:
+        return f"No automatic decision has a label yet, so the {noun} cannot be judged."
+    holds = verdict_in_words(Promise.HOLDS, is_promised=_has_a_promise(batches))
+    if judged[-1].promise == Promise.HOLDS:
+        return f"The labels show that {holds}."
+    if kept := [each for each in judged if each.promise == Promise.HOLDS]:
+        return (
+            f"The labels show that {holds} up to {_names(kept[-1:])}. Later ones show no break, "
+            "but are not yet enough to confirm it."
+        )
+    return f"The labels show no break, but are not yet enough to confirm that {holds}."
+
+
+def _promise(run: FinishedRun, batches: Sequence[BatchSummary]) -> str:
+    rule = run.decider.rule
+    if not (rule and rule.accepts_any):
+        return "The run has no rule that decides anything, and promises nothing."
+    bounds = bounds_in_words(rule) or f"at most {rule.risk.classes_in_words} missed"
+    if rule.promised or _has_a_promise(batches):
+        return f"The promise for automatic decisions is {bounds}."
+    return f"Nothing is promised. The aim for automatic decisions is {bounds}."
+
+
+def _overview(batches: Sequence[BatchSummary]) -> str:
     rows = sum(each.size for each in batches)
-    accepted = sum(each.accepted * each.size for each in batches) / rows
-    lines = [
-        f"{counted(len(batches), 'batch', 'batches')} of {counted(rows, 'row')} in all: "
-        f"{joined([f'{count:,} {verdict}' for verdict, count in verdicts.items()])}. "
-        f"{whole_percent(accepted).capitalize()} of the rows are decided automatically."
-    ]
-    if not math.isnan(last := batches[-1].estimated_accuracy):
-        lines.append(f"The last batch has an estimated accuracy of {percent(last)}.")
+    decided = _decided(batches)
+    counts = Counter(each.verdict for each in batches)
+    kinds = f"which {VERDICTS[batches[0].verdict][0]}"
+    if len(batches) > 1:
+        parts = [f"{count:,} {VERDICTS[verdict][count > 1]}" for verdict, count in counts.items()]
+        kinds = f"of which {joined(parts)}"
+    return (
+        f"{counted(rows, 'row')} came in {counted(len(batches), 'batch', 'batches')}, {kinds}. "
+        f"Decided automatically: {decided:,} ({whole_percent(decided / rows)})."
+    )
+
+
+def _accuracies(batches: Sequence[BatchSummary]) -> list[str]:
+    lines = []
     judged = [each for each in batches if not math.isnan(each.accuracy)]
     if labelled := sum(each.labelled for each in judged):
         right = sum(each.accuracy * each.labelled for each in judged) / labelled
         lines.append(
-            f"The model is right on {percent(right)} of {counted(labelled, 'labelled row')}."
+            f"By {counted(labelled, 'label')}, the model is right on {percent(right)} of the rows, "
+            "referred ones included."
         )
-    lines += dict.fromkeys(each.label_note for each in batches if each.label_note)
-    promises = {each.promise for each in batches}
-    broken, holds = (
-        verdict_in_words(verdict, is_promised=_has_a_promise(batches))
-        for verdict in (Promise.BROKEN, Promise.HOLDS)
-    )
-    if names := [short(each.batch) for each in batches if each.promise == Promise.BROKEN]:
-        lines.append(
-            f"{broken.capitalize()} in: {listing(names)}. `ambiguity adapt` makes a new rule from "
-            "such labels."
+    last = batches[-1]
+    if not math.isnan(last.estimated_accuracy):
+        words = (
+            "Without labels, the last batch's accuracy is estimated at "
+            f"{percent(last.estimated_accuracy)}"
         )
-    elif Promise.HOLDS in promises:
-        lines.append(f"The labels show no break, and {holds} where they are enough to tell.")
-    elif Promise.TOO_FEW in promises:
-        lines.append(f"The labels show no break, but are too few to show that {holds}.")
+        if last.accuracy < last.estimated_accuracy_low:
+            words += f", but its labels give only {percent(last.accuracy)}"
+        lines.append(f"{words}.")
     return lines
 
 
@@ -65,7 +173,13 @@ def _has_a_promise(batches: Sequence[BatchSummary]) -> bool:
 
 def monitor_page(run: FinishedRun, batches: Sequence[BatchSummary]) -> str:
     risk = run.decider.rule.risk.overall if run.decider.rule else None
-    return render.monitor_page(run.key, in_words(batches), _picture(batches, risk), _table(batches))
+    return render.monitor_page(
+        shortened(run.key),
+        in_words(run, batches),
+        _picture(batches, risk),
+        _table(batches),
+        is_broken=any(_is_of(run, each) for each in _broken(batches)),
+    )
 
 
 def _picture(batches: Sequence[BatchSummary], risk: float | None) -> str:
@@ -75,8 +189,8 @@ def _picture(batches: Sequence[BatchSummary], risk: float | None) -> str:
         return np.array([getattr(each, name) for each in batches], float)
 
     has_labels = any(each.labelled for each in batches)
-    figure, axes = panels(rows=2 + has_labels, size=(9, 2.1), sharex=True)
-    accuracy, decided, *errors = axes[:, 0]
+    figure, axes = panels(rows=2 + has_labels, size=(4.8, 1.8), sharex=True)
+    *errors, accuracy, decided = axes[:, 0]
     places = np.arange(len(batches))
     accuracy.vlines(
         places,
@@ -86,7 +200,7 @@ def _picture(batches: Sequence[BatchSummary], risk: float | None) -> str:
         alpha=0.35,
         linewidth=4,
     )
-    accuracy.plot(places, values("estimated_accuracy"), "o-", label="estimated, with its range")
+    accuracy.plot(places, values("estimated_accuracy"), "o-", label="estimated, with its interval")
     decided.plot(places, values("accepted"), "o-", label="decided automatically")
     decided.plot(places, values("unfamiliar"), "s-", label="unfamiliar")
     accuracy.set_ylabel("Accuracy")
@@ -94,19 +208,20 @@ def _picture(batches: Sequence[BatchSummary], risk: float | None) -> str:
     if has_labels:
         accuracy.plot(places, values("accuracy"), "s", label="by the labels")
         errors[0].plot(places, values("accepted_error"), "o-", label="by the labels")
-        errors[0].set_ylabel("Error among decided")
+        errors[0].set_ylabel("Wrong of decided")
         if risk:
             errors[0].axhline(risk, color="black", linestyle="--", linewidth=0.9, label="risk")
+        errors[0].set_ylim(bottom=0)
     for each in axes[:, 0]:
         each.yaxis.set_major_formatter(PercentFormatter(xmax=1, decimals=0))
-        each.legend(loc="center left", bbox_to_anchor=(1, 0.5))
+        each.legend(loc="lower left", bbox_to_anchor=(0, 1), ncols=2, borderaxespad=0)
     ticks = places[:: math.ceil(len(places) / MOST_TICKS)]
     axes[-1, 0].set_xticks(
         ticks, [short(batches[tick].batch) for tick in ticks], rotation=30, ha="right"
     )
     axes[-1, 0].set_xlabel("Batch")
     file = BytesIO()
-    figure.savefig(file, format="png")
+    figure.savefig(file, format="png", dpi=200)
     return b64encode(file.getvalue()).decode()
 
 
@@ -115,24 +230,30 @@ def _table(batches: Sequence[BatchSummary]) -> TableBlock:
         return NOTHING if math.isnan(value) else percent(value)
 
     has_labels = any(each.labelled for each in batches)
-    columns = ["Batch", "Rows", "Verdict", "Decided", "Estimated accuracy"]
     bound = "promise" if _has_a_promise(batches) else "risk"
-    columns += (
-        ["Labelled", "Accuracy", "Wrong of those decided", bound.title()] if has_labels else []
-    )
+    of_labels = [bound.title(), "Wrong of those decided", "Accuracy", "Labelled"] * has_labels
+    columns = ["Batch", *of_labels, "Rows", "Decided", "Data", "Estimated accuracy", "What differs"]
     rows = []
     for each in batches:
-        span = f"{share(each.estimated_accuracy_low)} to {share(each.estimated_accuracy_high)}"
-        cells = [short(each.batch, 40), f"{each.size:,}", each.verdict or NOTHING]
-        cells += [whole_percent(each.accepted), f"{share(each.estimated_accuracy)} ({span})"]
+        cells = [short(each.batch, LONGEST_NAME)]
         if has_labels:
-            cells += [f"{each.labelled:,}", share(each.accuracy), share(each.accepted_error)]
-            cells.append(each.promise or NOTHING)
+            cells += [_verdict(each), share(each.accepted_error), share(each.accuracy)]
+            cells.append(f"{each.labelled:,}")
+        span = f"{share(each.estimated_accuracy_low)} to {share(each.estimated_accuracy_high)}"
+        cells += [f"{each.size:,}", f"{whole_percent(each.accepted)} ({_decided([each]):,})"]
+        cells += [each.verdict or NOTHING, f"{share(each.estimated_accuracy)} ({span})"]
         cells.append(short(each.differences, LONGEST_DIFFERENCES))
         is_alarming = each.verdict == ShiftVerdict.SHIFTED or each.promise == Promise.BROKEN
         rows.append(Row(cells, is_marked=is_alarming))
     caption = (
-        "A batch that has changed is still decided, more cautiously, and one that has shifted is "
-        f"wholly referred. A marked row has shifted, or has broken the {bound}."
+        "Data are `alike` if no large difference from the training data is found. A batch that has "
+        "`changed` is still decided, more cautiously, and one that has `shifted` is wholly "
+        f"referred. A marked row has shifted, or has broken the {bound}."
     )
-    return TableBlock(caption, [*columns, "What differs"], rows)
+    return TableBlock(caption, columns, rows)
+
+
+def _verdict(batch: BatchSummary) -> str:
+    if not batch.accepted:
+        return "nothing decided"
+    return "not yet settled" if batch.promise == Promise.TOO_FEW else batch.promise or NOTHING

@@ -133,6 +133,7 @@ def in_plain_text(topics: Sequence[Topic], cases: Sequence[Cases]) -> str:
                 lines += ["What else is possible?", *(f"  {each}" for each in others)]
         if topic.steps:
             lines.append(f"What to do next? {topic.steps.headline}")
+            lines += [f"  {each}" for each in topic.steps.grounds]
         lines += [f"note: {each}" for each in [*notes.get(topic.name, []), *topic.warnings]]
         paragraphs.append("\n".join(CONTROL.sub(" ", line) for line in lines))
     return "\n\n".join(paragraphs) + "\n"
@@ -172,7 +173,7 @@ def evidence(data: Studied, results: ResultTables) -> Evidence | None:
             to_review=data.cases(len(listed)) if listed else "",
             clinical=clinical_table(data, model),
             comparisons=comparison_table(data),
-            importance=importance(model),
+            importance=importance(data, model),
             methods=methods(data, model),
         )
     if model and model.rule:

@@ -1,6 +1,5 @@
 """How good is the model, and how good could any be?"""
 
-import math
 from dataclasses import dataclass
 from typing import Literal
 
@@ -8,7 +7,7 @@ import pandas as pd
 
 from ambiguity.checks import counted
 from ambiguity.core.evaluation import Performance
-from ambiguity.figures.words import joined, percent, points, quoted, whole_percent
+from ambiguity.figures.words import has_interval, joined, percent, points, quoted, whole_percent
 from ambiguity.limit.findings import FoundLimit
 from ambiguity.limit.headroom import Headroom
 from ambiguity.methods.agreement import Agreement
@@ -21,6 +20,7 @@ MOST_OTHER_MODELS = 3
 POOR = 0.5  # the share of a class that is found, below which the first screen names it
 MOST_POOR_CLASSES = 5
 MOST_COLUMNS = 12  # that are named
+BALANCED = "balanced accuracy (the mean over the classes)"
 STANDINGS = {"below": "less often than", "at": "about as often as", "above": "more often than"}
 
 
@@ -73,44 +73,61 @@ def is_far_above_the_limit(data: Studied) -> bool:
 
 
 def _headline(data: Studied) -> str:
-    limit = data.leading_limit
+    """The limit follows the model's figure on the same scale, and no other comes between them."""
     if not data.model:
-        if limit:
-            weighted = ", if each class counts the same" if data.is_balanced else ""
-            return f"{_the_best(data)} is about {percent(limit.estimate)} right{weighted}."
+        if limit := data.leading_limit:
+            metric = BALANCED if data.is_balanced else data.metric
+            return f"{_the_best(data, metric)} is about {percent(limit.estimate)}."
         return f"Two raters agree on {percent(data.raters.agreement)}." if data.raters else ""
     run = data.model.run
-    span = f"{percent(run.accuracy_low)} to {percent(run.accuracy_high)}"
-    cases = f"later {data.case}s" if data.is_by_time else f"{data.case}s"
-    words = f"The model is right on {percent(run.accuracy)} of {cases} (95% range: {span})"
-    has_sites = pd.notna(run.new_site_accuracy)
-    if has_sites:
-        groups = f"a known {quoted(data.site)}" if data.site else "a known group"
-        new_span = f"{percent(run.new_site_accuracy_low)} to {percent(run.new_site_accuracy_high)}"
-        words = (
-            f"The model is right on {percent(run.accuracy)} of {cases} from {groups} (95% range: "
-            f"{span}), and on {percent(run.new_site_accuracy)} from a new one ({new_span})"
-        )
+    subject = f"The model {quoted(run.name)}" if data.has_rivals else "The model"
+    accuracy = _accuracy(data, run)
     if data.earlier_accuracy is not None:
-        words += f". The earlier model is right on {percent(data.earlier_accuracy)} of them"
-        if data.earlier_accepted is None:
-            return f"{words}."
-        return f"{words}, and decides {whole_percent(data.earlier_accepted)}."
-    if data.is_balanced:
-        words += ". For known ones, it is right" if has_sites else ", and"
-        words += f" on {percent(run.balanced_accuracy)} if each class counts the same"
+        earlier = f"The earlier model is right on {percent(data.earlier_accuracy)} of them"
+        if data.earlier_accepted is not None:
+            earlier += f", and decides {whole_percent(data.earlier_accepted)} automatically"
+        return f"{subject} {accuracy}. {earlier}."
+    if not data.is_balanced:
+        return f"{subject} {accuracy}.{_beside_the_limit(data, run)}"
+    return (
+        f"{subject} has a {BALANCED} of {percent(run.balanced_accuracy)}{_for_known(run)}."
+        f"{_beside_the_limit(data, run)} By plain accuracy, which favours large classes, the model "
+        f"{accuracy}."
+    )
+
+
+def _accuracy(data: Studied, run: Performance) -> str:
+    span = f"95% confidence interval: {percent(run.accuracy_low)} to {percent(run.accuracy_high)}"
+    if not data.has_intervals:
+        span = f"a single tested {data.group} gives no confidence interval"
+    cases = f"later {data.case}s" if data.is_by_time else f"{data.case}s"
+    words = f"is right on {percent(run.accuracy)} of {cases}"
+    if pd.isna(run.new_site_accuracy):
+        return f"{words} ({span})"
+    groups = f"a known {quoted(data.site)}" if data.site else "a known group"
+    new_span = f"{percent(run.new_site_accuracy_low)} to {percent(run.new_site_accuracy_high)}"
+    return (
+        f"{words} from {groups} ({span}), and on {percent(run.new_site_accuracy)} from a new one "
+        f"({new_span})"
+    )
+
+
+def _for_known(run: Performance) -> str:
+    return " for known groups" if pd.notna(run.new_site_accuracy) else ""
+
+
+def _beside_the_limit(data: Studied, run: Performance) -> str:
+    limit = data.leading_limit
     if not limit:
-        return f"{words}."
+        return ""
     if data.is_limit_uncertain:
-        return f"{words}. There is too little data to tell how good any model could be."
+        return " There is too little data to tell how good any model could be."
+    best = f"best possible {data.metric}{_with_backbone(data)}{_for_known(run)}"
     if data.excess > ABOUT:
-        return f"{words}. The best possible{_with_backbone(data)} is at least that."
+        return f" The {best} is at least the model's."
     if data.excess > ROUNDING:
-        best = f"the best possible{_with_backbone(data)}"
-        return f"{words}. That is about {best}, which we put at {percent(limit.estimate)}."
-    then = "then " if data.is_balanced else ""
-    known = " for known ones" if has_sites and not data.is_balanced else ""
-    return f"{words}. {_the_best(data)}{known} is {then}about {percent(limit.estimate)}."
+        return f" That is about the {best}, which we estimate at {percent(limit.estimate)}."
+    return f" {_the_best(data, data.metric + _for_known(run))} is about {percent(limit.estimate)}."
 
 
 def _with_backbone(data: Studied) -> str:
@@ -124,7 +141,7 @@ def _worst_classes(model: Model) -> str:
     if share == 1:
         return ""
     count = f"{right:,} of {size:,} ({whole_percent(share)})"
-    words = f" The class found worst is {quoted(name)}, with {count}."
+    words = f" The class found worst is {quoted(name)}, with {count} right."
     poor = [f"{quoted(each)} ({whole_percent(own)})" for each, own, *_ in others if own < POOR]
     if more := len(poor[MOST_POOR_CLASSES:]):
         poor[MOST_POOR_CLASSES:] = [counted(more, "more class", "more classes")]
@@ -143,8 +160,8 @@ def _unused_columns(images: Images) -> list[str]:
     ]
 
 
-def _the_best(data: Studied) -> str:
-    words = f"The best that any model can do{_with_backbone(data)}"
+def _the_best(data: Studied, metric: str) -> str:
+    words = f"The best {metric} that any model can reach{_with_backbone(data)}"
     if data.texts:
         words += " with our reading of the text"
     if data.unread:
@@ -162,12 +179,14 @@ def _accuracy_scale(data: Studied) -> Scale:
     marks = [Mark("Guessing the largest class", commonest, "guess")]
     if data.model:
         run = data.model.run
-        marks.append(Mark("This model", run.accuracy, "model", run.accuracy_low, run.accuracy_high))
+        ends = (run.accuracy_low, run.accuracy_high) if data.has_intervals else (None, None)
+        marks.append(Mark(data.model_name, run.accuracy, "model", *ends))
         if pd.notna(run.new_site_accuracy):
             ends = run.new_site_accuracy_low, run.new_site_accuracy_high
-            marks.append(Mark("This model, on a new group", run.new_site_accuracy, "other", *ends))
+            label = f"{data.model_name}, on a new group"
+            marks.append(Mark(label, run.new_site_accuracy, "other", *ends))
     marks += [Mark(run.name, run.accuracy, "other") for run in _on_the_same_rows(data)]
-    return Scale(f"Right answers, of all {data.case}s", marks + _limit_marks(data, "accuracy"))
+    return Scale(f"Accuracy, over all {data.case}s", marks + _limit_marks(data, "accuracy"))
 
 
 def _balanced_scale(data: Studied) -> Scale:
@@ -175,17 +194,17 @@ def _balanced_scale(data: Studied) -> Scale:
     chance = limit.chance if limit else 1 / (data.sizes > 0).sum()  # a limit may leave classes out
     marks = [Mark("Guessing", chance, "guess")]
     if data.model:
-        marks.append(Mark("This model", data.model.run.balanced_accuracy, "model"))
+        marks.append(Mark(data.model_name, data.model.run.balanced_accuracy, "model"))
     marks += [Mark(run.name, run.balanced_accuracy, "other") for run in _on_the_same_rows(data)]
     marks += _limit_marks(data, "balanced_accuracy")
-    return Scale("Right answers, if each class counts the same", marks)
+    return Scale("Balanced accuracy", marks)
 
 
 def _raters_scale(data: Studied, raters: Agreement) -> Scale:
     """One rater is a harder mark than the majority, so these share no scale with accuracy."""
     marks = [_agreement_mark("Another rater", raters)]
     if data.model and data.model.agreement:
-        marks.append(_agreement_mark("This model", data.model.agreement))
+        marks.append(_agreement_mark(data.model_name, data.model.agreement))
     return Scale("Agreement with a single rater", marks)
 
 
@@ -214,7 +233,7 @@ def _limit_marks(data: Studied, metric: str) -> list[Mark]:
 
 
 def _agreement_mark(label: str, found: Agreement) -> Mark:
-    if math.isnan(found.agreement_low):
+    if not has_interval(found.agreement_low, found.agreement_high):
         return Mark(label, found.agreement, "raters")
     return Mark(label, found.agreement, "raters", found.agreement_low, found.agreement_high)
 
@@ -326,10 +345,10 @@ def _too_little(data: Studied, limit: FoundLimit) -> str:
     amount = data.cases(limit.rows)
     if limit.groups:
         amount += f" of {counted(limit.groups, data.group)}"
-    weighted = ", with each class counting the same" if limit.metric != "accuracy" else ""
     words = (
-        f"There is too little data to tell the limit: {amount} leave it anywhere from "
-        f"{whole_percent(limit.low)} to {whole_percent(limit.high)}{weighted}."
+        f"There is too little data to tell the limit: {amount} leave the best possible "
+        f"{data.metric} anywhere from "
+        f"{whole_percent(limit.low)} to {whole_percent(limit.high)}."
     )
     if limit.rows < limit.labelled_rows:
         words += " Raise the limit study's `rows` to use more."

@@ -9,19 +9,24 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from PIL import Image
+from scipy.special import bdtrc
 
 from ambiguity import storage
+from ambiguity.checks import counted
 from ambiguity.datasets.dataset import Dataset, in_natural_order
-from ambiguity.decisions.review import REASONS, shortlist
+from ambiguity.decisions.review import REASONS, shortlist, worklist
 from ambiguity.figures.blocks import NOTHING
 from ambiguity.figures.traces import traces_uri
-from ambiguity.figures.words import short, whole_percent
+from ambiguity.figures.words import joined, quoted, short, whole_percent
 from ambiguity.methods.scoring.scores import SCORES
 
 MOST_VALUES = 40  # columns of metadata and features
 MOST_IN_A_SET = 5
 LONGEST_NAME = 60
-LONGEST_TEXT = 600
+LONGEST_TEXT = 600  # of any cell but a free text
+EMPTY = "(the text is empty)"
+ALPHA = 0.01  # the chance that any group is named for its disputed labels without cause
+MOST_GROUPS = 5  # that are named
 DECISIONS = {"": "automatic", "doubt": "to a person", "only": "to a person"}
 
 THUMBNAIL = (128, 128)
@@ -61,6 +66,8 @@ class Review:
     columns: list[str]
     entries: list[Entry]
     caption: str
+    is_whole: bool
+    groups: str  # in words, those from which the disputed labels come beyond chance
     downloads: dict[str, str]  # the whole list as CSV in base 64: by file name, one for each night
 
     @property
@@ -78,13 +85,15 @@ def review(
     """`excerpts` have the EEG of the listed epochs, if the rows are epochs."""
     if listed.empty:
         return None
-    shown = shortlist(listed)
+    shown = shortlist(listed).drop_duplicates("id")
     rows = pd.Index(data.rows["id"]).get_indexer(shown["id"])
     predicted = predictions.set_index("id").loc[shown["id"]].reset_index()
     values = _values(data, rows)
     columns = [*_answers(predicted, data.facts.get("class_names", {})).items()]
     if shown["because"].notna().any():
         columns.insert(4, ("Because", _cells(shown["because"])))
+    texts = data.texts.iloc[rows]
+    columns[2:2] = [(short(name, LONGEST_NAME), _texts(texts[name])) for name in data.layout.texts]
     if "unanimous" in shown and shown["unanimous"].notna().any():
         columns.append(("All raters say", _cells(shown["unanimous"])))
     columns += [(short(name, LONGEST_NAME), _cells(cells)) for name, cells in values[:MOST_VALUES]]
@@ -92,21 +101,49 @@ def review(
     entries = [
         Entry(
             reason=REASONS[row.reason],
-            label=dict(columns[:2])["Label"][place].text,
+            label=columns[1][1][place].text,
             cells=[cells[place] for _, cells in columns],
             picture=_picture(data, rows[place]),
             trace=traces.get(row.id),
         )
         for place, row in enumerate(shown.itertuples())
     ]
-    caption = "This is the whole list, which tables/review.csv has too."
-    if len(shown) < len(listed):
-        caption = f"The list is cut here: these are the first {len(shown):,} of {len(listed):,}."
+    cases = listed["id"].nunique()
+    is_whole = len(shown) == cases
+    caption = "A case with several reasons stands under the first."
+    if not is_whole:
+        caption += f" The list is cut here: these are the first {len(shown):,} of {cases:,}."
     if len(values) > MOST_VALUES:
         caption += f" These are the first {MOST_VALUES} of the data's {len(values):,} columns."
     if traces:
         caption += " Each trace is the epoch's EEG, on a scale of its own."
-    return Review([name for name, _ in columns], entries, caption, _downloads(listed, data))
+    groups = "" if data.nature.series else disputed_groups(listed, predictions, data.nature.group)
+    names = [name for name, _ in columns]
+    return Review(names, entries, caption, is_whole, groups, _downloads(listed, data))
+
+
+def disputed_groups(listed: pd.DataFrame, predictions: pd.DataFrame, noun: str) -> str:
+    """Name the groups with more disputed labels than their size explains, by a binomial test."""
+    disputed = listed[listed["reason"] == "disagrees"]
+    counts = disputed["group"].value_counts()
+    sizes = predictions["group"].value_counts()
+    shares = sizes[counts.index].to_numpy(float) / len(predictions)
+    is_notable = bdtrc(counts.to_numpy(int) - 1, len(disputed), shares) * len(sizes) <= ALPHA
+    notable = counts[is_notable]
+    if notable.empty:
+        return ""
+    named = list(map(quoted, notable.index[:MOST_GROUPS]))
+    if more := len(notable) - len(named):
+        named.append(f"{more:,} more")
+    return (
+        f"Of the {len(disputed):,} disputed labels, {notable.sum():,} come from "
+        f"{counted(len(notable), noun)} with {whole_percent(shares[is_notable].sum())} of all "
+        f"rows: {joined(named)}. Look there for a common cause."
+    )
+
+
+def _texts(texts: pd.Series) -> list[Cell]:
+    return [Cell(text if text.strip() else EMPTY) for text in texts.fillna("")]
 
 
 def _picture(data: Dataset, row: int) -> str | None:
@@ -118,14 +155,12 @@ def _picture(data: Dataset, row: int) -> str | None:
 
 
 def _downloads(listed: pd.DataFrame, data: Dataset) -> dict[str, str]:
-    parts = {"review.csv": listed}
-    if series := data.nature.series:
-        parts = {f"{name}-review.csv": rows for name, rows in listed.groupby(series, sort=False)}
-    unwanted = ["dataset", "run", *SCORES]
+    parts = {"review.csv": listed.drop(columns=["dataset", "run", *SCORES])}
+    if (series := data.nature.series) and (seconds := data.layout.epoch_seconds):
+        nights = listed.groupby(series, sort=False)
+        parts = {f"{name}-review.csv": worklist(rows, seconds) for name, rows in nights}
     return {
-        name: b64encode(
-            storage.csv_bytes(rows.drop(columns=unwanted).dropna(axis=1, how="all"))
-        ).decode()
+        name: b64encode(storage.csv_bytes(rows.dropna(axis=1, how="all"))).decode()
         for name, rows in parts.items()
     }
 
@@ -145,10 +180,10 @@ def _answers(predicted: pd.DataFrame, words: dict[str, str]) -> dict[str, list[C
         "Id": [_cell(name) for name in predicted["id"]],
         "Label": [Cell(named(name)) for name in predicted["label"]],
         "Model's answer": [Cell(named(name)) for name in predicted["predicted"]],
-        "How sure": [Cell(whole_percent(1 - doubt), 1 - doubt) for doubt in predicted["doubt"]],
+        "Confidence": [Cell(whole_percent(1 - doubt), 1 - doubt) for doubt in predicted["doubt"]],
     }
     if "refer_reason" in predicted:
-        answers["In question"] = [in_question(text) for text in predicted["prediction_set"]]
+        answers["Prediction set"] = [in_question(text) for text in predicted["prediction_set"]]
         answers["Decision"] = [_decision(row) for row in predicted.itertuples()]
     return answers
 
@@ -171,11 +206,10 @@ def _values(data: Dataset, rows: np.ndarray) -> list[tuple[str, pd.Series]]:
         return values
     names = layout.names
     unlisted = {*layout.texts, *layout.steps}
-    texts = data.texts.iloc[rows].reset_index(drop=True)
     for name, numbers in zip(names, data.inputs(rows).T, strict=True):
         if name not in unlisted and layout.is_a_column(name):
             values.append((name, layout.spelt(name, numbers)))
-    return [(name, texts[name]) for name in layout.texts] + values
+    return values
 
 
 def _cells(values: pd.Series) -> list[Cell]:

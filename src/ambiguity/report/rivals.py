@@ -1,9 +1,14 @@
 """Which model is better? The page's own beside each other run, on the rows that both predicted."""
 
+import pandas as pd
+
 from ambiguity.decisions.pairs import Comparison, verdict_of
-from ambiguity.figures.blocks import Row, TableBlock
+from ambiguity.figures.blocks import NOTHING, Row, TableBlock
 from ambiguity.figures.words import percent, points, quoted
 from ambiguity.report.studied import Studied
+from ambiguity.workflow.paths import shortened
+
+Lead = tuple[float, float, float]  # with the ends of its 95% confidence interval
 
 
 def verdicts(data: Studied) -> list[str]:
@@ -12,64 +17,75 @@ def verdicts(data: Studied) -> list[str]:
         return []
     names = {each.run.run: each.run.name for each in data.others}
     return [
-        _in_words(data, each, names[each.other])
+        _in_words(data, each, data.model.run.name, names[each.other])
         for each in data.model.comparisons
         if each.other in names
     ]
 
 
-def _in_words(data: Studied, found: Comparison, name: str) -> str:
-    difference, low, high = _leading(data, found)
-    weighted = ", with each class counting the same" if data.is_balanced else ""
-    rows = f"On the same {data.cases(found.size)}{weighted},"
+def _in_words(data: Studied, found: Comparison, own: str, other: str) -> str:
+    matched = _at_the_same_threshold(data, found)
+    as_answered = _as_answered(data, found)
+    difference, low, high = matched or as_answered
     verdict = verdict_of(low, high)
     if verdict == "worse":
         difference, low, high = -difference, -high, -low
-    span = (
-        f"95% range: {points(low)} to {points(high)}" if low < high else "one group gives no range"
-    )
+    span = f"95% confidence interval: {points(low)} to {points(high)}"
+    if not low < high:
+        span = "no confidence interval"
+    size = f"{points(difference)} points of {data.metric} ({span})"
+    outcome = f"does not clearly differ from {quoted(other)}: its lead is {size}"
     if verdict in ("better", "worse"):
-        return (
-            f"{rows} this model is {verdict} than {quoted(name)}, by {points(difference)} points "
-            f"({span})."
-        )
-    return (
-        f"{rows} it does not clearly differ from {quoted(name)}: its lead is {points(difference)} "
-        f"points ({span})."
-    )
+        outcome = f"is {verdict} than {quoted(other)}, by {size}"
+    rows = f"On the same {data.cases(found.size)}"
+    if not matched:
+        return f"{rows}, {quoted(own)} {outcome}."
+    words = f"{rows} and at the same decision threshold, {quoted(own)} {outcome}."
+    lead = as_answered[0]
+    if points(lead) != points(matched[0]):
+        side = "behind" if lead < 0 else "ahead"
+        words += f" With each at its own threshold, it is {points(abs(lead))} points {side}."
+    return words
 
 
-def _leading(data: Studied, found: Comparison) -> tuple[float, float, float]:
+def _as_answered(data: Studied, found: Comparison) -> Lead:
     if data.is_balanced:
         return found.balanced_difference, found.balanced_low, found.balanced_high
     return found.difference, found.low, found.high
 
 
+def _at_the_same_threshold(data: Studied, found: Comparison) -> Lead | None:
+    lead = found.matched_difference, found.matched_low, found.matched_high
+    if data.is_balanced:
+        ends = found.matched_balanced_low, found.matched_balanced_high
+        lead = found.matched_balanced_difference, *ends
+    return None if pd.isna(lead[0]) else lead
+
+
+def _cell(lead: Lead | None) -> str:
+    if lead is None:
+        return NOTHING
+    difference, low, high = lead
+    return points(difference) + (f" ({points(low)} to {points(high)})" if low < high else "")
+
+
 def comparison_table(data: Studied) -> TableBlock | None:
     if not (data.model and data.model.comparisons):
         return None
-
-    def lead(difference: float, low: float, high: float) -> str:
-        return points(difference) + (f" ({points(low)} to {points(high)})" if low < high else "")
-
-    rows = [
-        Row(
-            [
-                each.other,
-                f"{each.size:,}",
-                percent(each.accuracy),
-                percent(each.other_accuracy),
-                lead(each.difference, each.low, each.high),
-                lead(each.balanced_difference, each.balanced_low, each.balanced_high),
-                verdict_of(*_leading(data, each)[1:]),
-            ]
-        )
-        for each in data.model.comparisons
-    ]
-    columns = ["Other run", f"Shared {data.case}s", "This model is right", "The other is"]
+    rows = []
+    for each in data.model.comparisons:
+        matched = _at_the_same_threshold(data, each)
+        as_answered = _as_answered(data, each)
+        cells = [shortened(each.other), verdict_of(*(matched or as_answered)[1:])]
+        cells += [_cell(matched), _cell(as_answered), f"{each.size:,}"]
+        rows.append(Row([*cells, percent(each.accuracy), percent(each.other_accuracy)]))
+    name = quoted(data.model.run.name)
+    columns = ["Other model", f"{name} is", "Its lead at the same threshold", "At their own"]
     return TableBlock(
-        "Leads are in points, with 95% ranges that allow for groups. tables/comparisons.csv has "
-        "every pair.",
-        [*columns, "Lead", "Lead, if each class counts the same", "This model is"],
+        f"Leads are in points of {data.metric}, with 95% confidence intervals that allow for "
+        "groups. For the same decision threshold, both models are recalibrated out of fold, so "
+        "that neither wins by where it draws the line between the classes. "
+        "tables/comparisons.csv has every pair.",
+        [*columns, f"Shared {data.case}s", f"{name} is right on", "The other on"],
         rows,
     )

@@ -25,6 +25,7 @@ SUREST = 0.25  # of the answers
 FEWEST_SUSPECTS = 5
 SUSPECT = 0.5  # times the error rate over all answers
 DISPUTED = 0.2  # of pairs of raters
+NEEDS_A_LIMIT = "This takes a study of the accuracy limit"
 UNCERTAIN = "The limit is too uncertain to tell."
 OUTDONE = "The model does better than our estimate of the limit, which therefore cannot tell."
 
@@ -42,6 +43,14 @@ class Steps:
     headline: str
     steps: list[Step]
 
+    @property
+    def grounds(self) -> list[str]:
+        """The reasons behind the headline, each once."""
+        for verdict in ("yes", "perhaps", "unknown"):
+            if reasons := [step.reason for step in self.steps if step.verdict == verdict]:
+                return list(dict.fromkeys(reasons))
+        return []
+
 
 def next_steps(data: Studied) -> Steps | None:
     if not (data.model or data.limits):
@@ -49,16 +58,16 @@ def next_steps(data: Studied) -> Steps | None:
     steps = [_more_data(data), _backbone(data) if data.image_backbone else _features(data)]
     if data.model:
         steps = [_better_model(data, data.model), *steps, _labels(data, data.model)]
-    if data.model and (cut := _cut(data, data.model)):
-        steps.insert(0, cut)
+    if data.model and (threshold := _threshold(data, data.model)):
+        steps.insert(0, threshold)
     return Steps(_headline(steps), steps)
 
 
 def _no_limit(data: Studied) -> tuple[Outlook, str]:
     if data.model and data.model.run.per:
-        return "unknown", "This takes a limit study, which judges single rows and no whole cases."
+        return "unknown", f"{NEEDS_A_LIMIT}, which judges single rows and no whole cases."
     lack = "which the config lacks" if data.has_features else "which needs features"
-    return "unknown", f"This takes a limit study, {lack}."
+    return "unknown", f"{NEEDS_A_LIMIT}, {lack}."
 
 
 def _is_outdone(data: Studied) -> bool:
@@ -71,7 +80,7 @@ def _is_outdone(data: Studied) -> bool:
     return is_above or (beats_guessing and limit.low <= limit.chance)
 
 
-def _cut(data: Studied, model: Model) -> Step | None:
+def _threshold(data: Studied, model: Model) -> Step | None:
     """Only where it is the remedy."""
     rows = model.predictions
     recut = None if model.costs else correct_if_recalibrated(rows, balanced=data.is_balanced)
@@ -84,8 +93,8 @@ def _cut(data: Studied, model: Model) -> Step | None:
     if not (gain >= ROOM and gain > margin):
         return None
     score = data.score(model.run)
-    change = f"would take {percent(score)} to {percent(score + gain)}"
-    reason = f"The model ranks well, but is cut in the wrong place. `recalibrate: true` {change}."
+    change = f"would take the {data.metric} from {percent(score)} to {percent(score + gain)}"
+    reason = f"The model ranks well, but its threshold is off. `recalibrate: true` {change}."
     if data.is_balanced:
         costs = balancing_costs(rows["label"]).sort_values(ascending=False)[:-1]
         rounded = {name: float(f"{cost:.2g}") for name, cost in costs.items()}
@@ -96,18 +105,22 @@ def _cut(data: Studied, model: Model) -> Step | None:
         reason = f"{remedy} {change}, with {percent(recut.mean())} of all {data.case}s right."
     rule = (
         f"Yes if other answers from the same probabilities clearly gain at least {100 * ROOM:g} "
-        "points."
+        "points. The decision threshold is the probability from which a class is the answer."
     )
-    return Step("Move the cut", "yes", reason, rule)
+    return Step("Move the decision threshold", "yes", reason, rule)
 
 
 def _headline(steps: list[Step]) -> str:
     for verdict, start in [("yes", ""), ("perhaps", "perhaps ")]:
         if actions := [step.action.lower() for step in steps if step.verdict == verdict]:
             return f"{start}{joined(actions)}.".capitalize()
-    if all(step.verdict == "no" for step in steps):
+    unknown = [step.action.lower() for step in steps if step.verdict == "unknown"]
+    if not unknown:
         return "None of these steps promises a clear gain."
-    return "No step stands out, but not all could be judged."
+    words = f"These results cannot tell whether it would help to {joined(unknown, 'or')}."
+    if needless := [step.action.lower() for step in steps if step.verdict == "no"]:
+        return f"There is no sign of a need to {joined(needless, 'or')}. {words}"
+    return words
 
 
 def _better_model(data: Studied, model: Model) -> Step:
@@ -117,7 +130,7 @@ def _better_model(data: Studied, model: Model) -> Step:
     )
     headroom = model.headroom
     if data.is_balanced:
-        rule += " Each class counts the same, and both models have their cut in the best place."
+        rule += " That is in balanced accuracy, with both at their best decision threshold."
         headroom = model.balanced_headroom
     verdict, reason = _judge_model(data, model, headroom)
     return Step("Try a better model", verdict, reason, rule)
@@ -131,10 +144,10 @@ def _judge_model(data: Studied, model: Model, headroom: Headroom | None) -> tupl
     if model.costs and not data.is_balanced:
         return "unknown", "The limit is one of accuracy, so run without costs to judge this."
     is_recut = data.is_balanced and abs(headroom.accuracy - data.score(model.run)) >= WORTHWHILE
-    subject = "With the best cut, this one" if is_recut else "This one"
+    subject = "At its best decision threshold, this one" if is_recut else "This one"
     is_clear = headroom.avoided >= WORTHWHILE and headroom.avoided_low > 0
     if is_clear and model.run.method != "stack":
-        where = ", with the best cut for both" if data.is_balanced else _where(model)
+        where = ", with both at their best threshold" if data.is_balanced else _where(model)
         return "yes", (f"Ours (`model: stack`) gains {points(headroom.avoided)} points{where}.")
     if data.is_limit_uncertain:
         return "unknown", UNCERTAIN
@@ -165,16 +178,21 @@ def _judge_data(data: Studied) -> tuple[Outlook, str]:
         more = f"More {data.group}s are" if limit.groups else "More data is"
         return "yes", f"{more} needed to tell how good a model could be."
     if limit and limit.more_data == "likely":
-        return "yes", f"The last doubling gained an estimated {points(limit.gain)} points."
+        return (
+            "yes",
+            f"The last doubling of the data gained an estimated {points(limit.gain)} points.",
+        )
     if rule and (rule.more_needed or (rule.calibration_needed and not rule.by_time)):
         if rule.risk.on_average:
             return "yes", f"More {data.unit(rule)}s are needed to keep the risk on average."
-        return "yes", f"More {data.unit(rule)}s would turn the estimate into a promise."
+        if rule.more_needed:
+            return "yes", f"More {data.unit(rule)}s would allow a promise."
+        return "yes", f"The {data.unit(rule)}s are too few for any promise."
     if rule and rule.promised and rule.accepts_any and rule.unprotected:
         return (
             "yes",
-            f"More {data.unit(rule)}s of the small classes would bring them into the promise, "
-            "though that can lower the share decided.",
+            f"More {data.unit(rule)}s of the unprotected classes would bring them into the "
+            "promise, though that can lower the share decided.",
         )
     if not limit:
         return _no_limit(data)
@@ -182,7 +200,7 @@ def _judge_data(data: Studied) -> tuple[Outlook, str]:
         return "unknown", OUTDONE
     if limit.more_data == "unknown":
         return "unknown", "No learner clearly beats guessing, so nothing shows if it would help."
-    return "no", "There was no clear gain from the last doubling."
+    return "no", "There was no clear gain from the last doubling of the data."
 
 
 def _features(data: Studied) -> Step:
@@ -190,9 +208,9 @@ def _features(data: Studied) -> Step:
     risk = aim.overall if aim and aim.overall and not aim.capacity else USUAL_RISK
     rule = (
         f"Yes if the best possible model errs on more than {exact_percent(risk)} even at the top "
-        "of its range. Perhaps if it does so at the estimate."
+        "of its interval. Perhaps if it does so at the estimate."
     )
-    rule += " Each class counts the same." if data.is_balanced else ""
+    rule += " That is the mean over the classes." if data.is_balanced else ""
     verdict, reason = _judge_features(data, risk)
     return Step("Measure other features", verdict, reason, rule)
 
@@ -226,7 +244,8 @@ def _labels(data: Studied, model: Model) -> Step:
     rule = (
         f"Yes if the model's surest quarter of answers has at least {FEWEST_SUSPECTS} errors, and "
         f"at least {SUSPECT:.0%} of the usual rate: wrong labels strike easy {data.case}s too. "
-        f"Only the order of its sureness counts. Also yes if two raters disagree on {DISPUTED:.0%}."
+        f"Only the order of its confidence counts. Also yes if two raters disagree on "
+        f"{DISPUTED:.0%}."
     )
     verdict, reason = _judge_labels(data, model)
     return Step("Check the labels", verdict, reason, rule)

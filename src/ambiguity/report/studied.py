@@ -18,6 +18,7 @@ from ambiguity.decisions.breakdowns import Subgroup
 from ambiguity.decisions.pairs import Comparison
 from ambiguity.decisions.points import ClassCounts, OperatingPoint, count_by_class
 from ambiguity.figures.disclosure import shareable_subgroups
+from ambiguity.figures.words import has_interval
 from ambiguity.limit.findings import FoundLimit, shares_at_the_limit
 from ambiguity.limit.headroom import Headroom
 from ambiguity.limit.metrics import IMBALANCED
@@ -28,7 +29,7 @@ from ambiguity.storage import parse
 SPLITS = ["train", "validation", "calibration", "test"]
 # The columns of `predictions` that the page reads, besides `p_CLASS`.
 # A run without a rule lacks the last four.
-PREDICTED = ["id", "group", "label", "predicted", "correct", *SCORES]
+PREDICTED = ["id", "group", "label", "split", "predicted", "correct", *SCORES]
 PREDICTED += ["unfamiliar_because", "refer", "refer_reason", "prediction_set"]
 
 OWN_COLUMNS = {"label", "split"}  # of `subgroups`, beside those that a study names as `by`
@@ -60,7 +61,7 @@ class Model:
     subgroups: list[Subgroup] = field(default_factory=list)  # those that the report may name
     confidential_subgroups: list[Subgroup] = field(default_factory=list)
     headroom: Headroom | None = None
-    balanced_headroom: Headroom | None = None  # with its cut in the best place
+    balanced_headroom: Headroom | None = None  # at its best decision threshold
     avoidable_errors: pd.DataFrame = field(default_factory=pd.DataFrame)
     classes: pd.DataFrame = field(default_factory=pd.DataFrame)
     importance: pd.DataFrame = field(default_factory=pd.DataFrame)
@@ -68,6 +69,7 @@ class Model:
     agreement: Agreement | None = None  # with a rater
     standing: str | None = None  # of that, beside the agreement of two raters
     over_seeds: list[float] = field(default_factory=list)  # its accuracy
+    is_out_of_fold: bool = False  # its figures are of training rows too, by cross-validation
 
     @property
     def costs(self) -> str | None:
@@ -124,6 +126,7 @@ class Studied:
     is_by_time: bool = False
     site: str | None = None  # the column in which a few recurring groups were found
     texts: list[str] = field(default_factory=list)  # the columns of free text
+    hot_deck: list[str] = field(default_factory=list)  # the columns that are imputed so
     backbone: str | None = None
     images: Images | None = None
     train_only_rows: int = 0  # that are no sample of the cases to come
@@ -150,6 +153,27 @@ class Studied:
         if self.leading_limit:
             return self.leading_limit.metric == "balanced_accuracy"
         return bool(self.sizes.max() >= IMBALANCED * self.sizes[self.sizes > 0].min())
+
+    @property
+    def metric(self) -> str:
+        """The name of the scale that the page goes by."""
+        return "balanced accuracy" if self.is_balanced else "accuracy"
+
+    @property
+    def has_intervals(self) -> bool:
+        """Whether the model was tested on more than one group."""
+        run = self.model.run if self.model else None
+        return run is not None and has_interval(run.accuracy_low, run.accuracy_high)
+
+    @property
+    def has_rivals(self) -> bool:
+        """Whether another study has a model of the same data."""
+        return any(each.run.test_set == self.name for each in self.others)
+
+    @property
+    def model_name(self) -> str:
+        """What a chart calls the model."""
+        return self.model.run.name if self.model and self.has_rivals else "This model"
 
     def score(self, run: Performance) -> float:
         """In the metric that the page goes by."""
@@ -236,6 +260,7 @@ def gather(
         columns=len(columns_of(data.layout)) if data.settings["kind"] == "table" else None,
         has_opinion=bool(data.layout.opinion),
         texts=data.layout.texts,
+        hot_deck=list(data.layout.donors),
         backbone=data.settings["backbone"],
         images=Images.of(data, "".join(counts.get("preprocessing", [])[:1]))
         if data.layout.is_image
@@ -295,6 +320,7 @@ def _model(
         agreement=_agreement(as_a_rater),
         standing=next(filter(pd.notna, as_a_rater.get("standing", [])), None),
         over_seeds=list(results.rows("uncertainty").merge(setting)["accuracy"]),
+        is_out_of_fold=bool(run.train_size and (predictions["split"] == "train").any()),
     )
 
 

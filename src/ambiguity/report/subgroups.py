@@ -7,7 +7,14 @@ from ambiguity.core.evaluation import InternalValidation
 from ambiguity.datasets.dataset import in_natural_order
 from ambiguity.decisions.breakdowns import Subgroup
 from ambiguity.figures.blocks import NOTHING, Row, TableBlock
-from ambiguity.figures.words import exact_percent, percent, quoted, short, whole_percent
+from ambiguity.figures.words import (
+    exact_percent,
+    has_interval,
+    percent,
+    quoted,
+    short,
+    whole_percent,
+)
 from ambiguity.report.studied import Model, Studied
 
 MOST_VALUES = 12  # of each column
@@ -47,8 +54,8 @@ def sets_in_words(data: Studied, rule: InternalValidation) -> str | None:
     sentences = [
         f"Each {data.case} also gets a prediction set: the classes that are still in question.",
         promise,
-        f"In the test they held it for {percent(rule.covered)}, with {rule.set_size:.2f} classes "
-        "on average.",
+        f"Here they held it for {percent(rule.covered)}, with {rule.set_size:.2f} classes on "
+        "average.",
     ]
     if rule.covered_referred is not None:
         sentences.append(
@@ -70,7 +77,7 @@ def _table(
 ) -> TableBlock:
     avoidable = _avoidable(model, column)
     columns = ["Class" if column == CLASS else short(column, LONGEST_VALUE)]
-    columns += [f"{data.case.capitalize()}s", "Right", "Decided", "Wrong of those (95% range)"]
+    columns += [f"{data.case.capitalize()}s", "Right", "Decided", "Wrong of those"]
     columns += ["Set holds the class", "Set size"]
     if avoidable:
         columns.append("Errors: this model, our best")
@@ -81,6 +88,8 @@ def _table(
             cells.append(avoidable.get(each.value, NOTHING))
         rows.append(Row(cells, is_marked=each.exceeds(rule.risk)))
     captions = []
+    if any(each.accepted and _has_interval(each) for each in values):
+        captions.append("Each error rate has its count and its 95% confidence interval.")
     if rule.risk.overall and any(row.is_marked for row in rows):
         captions.append(
             f"A marked row is clearly above the risk of {exact_percent(rule.risk.overall)}."
@@ -101,16 +110,20 @@ def _chosen(values: list[Subgroup], rule: InternalValidation) -> list[Subgroup]:
     return [each for each in values if each.value in kept]
 
 
+def _has_interval(each: Subgroup) -> bool:
+    return has_interval(each.accepted_error_low, each.accepted_error_high)
+
+
 def _cells(each: Subgroup) -> list[str]:
     wrong = NOTHING
     if each.accepted:
-        span = f"{each.accepted_error_low:.1%} to {each.accepted_error_high:.1%}"
-        wrong = f"{percent(each.accepted_error)} ({span})"
+        span = f"; {each.accepted_error_low:.1%} to {each.accepted_error_high:.1%}"
+        wrong = f"{percent(each.accepted_error)} ({each.missed:,}{span * _has_interval(each)})"
     return [
         short(each.value, LONGEST_VALUE),
         f"{each.size:,}",
-        percent(each.accuracy),
-        whole_percent(each.accepted),
+        f"{percent(each.accuracy)} ({round(each.accuracy * each.size):,})",
+        f"{whole_percent(each.accepted)} ({round(each.accepted * each.size):,})",
         wrong,
         NOTHING if math.isnan(each.covered) else whole_percent(each.covered),
         NOTHING if math.isnan(each.set_size) else f"{each.set_size:.2f}",

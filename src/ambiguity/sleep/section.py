@@ -154,7 +154,7 @@ def write_statistics(section: Section, statistics: pd.DataFrame) -> None:
     section.table(
         statistics[["recording", "source"]].join(shown.rename(columns=STATISTICS)),
         "Each test night by the scorer's stages and by the model's, in minutes. The stages and "
-        "the unstaged minutes add up to the time in bed. In brackets is the 95% range that the "
+        "the unstaged minutes add up to the time in bed. In brackets is the 95% interval that the "
         "stages' probabilities leave open: a wide one rests on a few doubtful epochs. Latency runs "
         "from the first epoch to the first sleep, and REM latency from there to the first REM. "
         "WASO is wake between the first sleep and the last. Epochs that are no EEG have no "

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from ambiguity import storage
-from ambiguity.decisions.review import shortlist
+from ambiguity.decisions.review import shortlist, worklist
 from ambiguity.sleep.epochs import Part
 from ambiguity.sleep.recording import located
 from ambiguity.sleep.scorings.hypnogram import hypnogram_edf
@@ -15,7 +15,6 @@ from ambiguity.sleep.signals.names import file_stems
 from ambiguity.sleep.signals.recordings import read_recording
 from ambiguity.sleep.specs import ExcerptsSpec, WorklistSpec
 
-COLUMNS = ["clock", "epoch", "onset", "reason", "rank", "label", "predicted"]
 MARK = "Review, {reason} {rank}: scored {label}, predicted {predicted}"
 
 
@@ -25,13 +24,12 @@ def write_worklists(spec: WorklistSpec, review: Path, dataset: Path, out: Path) 
     starts, seconds = about["facts"]["starts"], about["layout"]["epoch_seconds"]
     stems = file_stems(starts)
     files = {}
-    for name, rows in storage.read_table(review).groupby("recording"):
-        rows = rows.sort_values(["onset", "reason"])
-        rows["epoch"] = (rows["onset"] / seconds).round().astype(int) + 1  # as viewers count them
+    for name, listed in storage.read_table(review).groupby("recording"):
+        rows = worklist(listed, seconds)
         marks = [(row["onset"], MARK.format_map(row)) for row in rows.to_dict("records")]
         start = datetime.fromisoformat(starts[name])
         files[f"{stems[name]}-review.edf"] = hypnogram_edf([], [], start, marks, seconds)
-        files[f"{stems[name]}-review.csv"] = storage.csv_bytes(rows[COLUMNS])
+        files[f"{stems[name]}-review.csv"] = storage.csv_bytes(rows)
     storage.replace_files(out.parent, files, Path(spec.record))
     storage.write_bytes(out, b"")
 

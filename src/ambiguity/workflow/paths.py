@@ -51,3 +51,12 @@ def branch(**values: float) -> str:
     """Grid values as one part of a path, in which 1 and 1.0 are the same."""
     # Adding 0.0 turns -0.0 into 0.0.
     return "-".join(f"{name}{value + 0.0:.12g}" for name, value in values.items())
+
+
+def shortened(key: str) -> str:
+    """Return a key as people read it: without "all training data, at the first seed".
+
+    >>> shortened("trial-stack/train1-class1-seed0"), shortened("trial-stack/train0.5-class1-seed0")
+    ('trial-stack', 'trial-stack/train0.5-class1-seed0')
+    """
+    return re.sub(r"[/-]train1-class1-seed0\b", "", key)

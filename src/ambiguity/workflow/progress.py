@@ -134,7 +134,7 @@ class Progress(LogHandlerBase):
         self.done += 1
         took = timedelta(seconds=round(now - job.started))
         width = len(str(self.total))
-        self.say(f"[{self.done:>{width}}/{self.total}] {took}  {job.name}")
+        self.say(f"[{self.done:>{width}}/{self.total}] {took}  {paths.shortened(job.name)}")
         if job.name == "merge_score" and paths.SHOWS_ANSWERS in os.environ:
             self.say("`ambiguity predict` works from now on. The report follows.")
 

@@ -33,6 +33,13 @@ KINDS = {
     "boosted": fitted.Boosted,
 }
 NAMES = {kind: name for name, kind in KINDS.items()}
+LEARNERS = {  # in words
+    fitted.Kernel: "kernel ridge regression",
+    fitted.Forest: "forests of randomised trees",
+    fitted.Boosted: "gradient boosting",
+    fitted.Mixture: "Gaussian mixtures",
+    fitted.Network: "multilayer perceptrons",
+}
 STORED_FIELDS = {  # those that a stored stack names otherwise than the code
     (Encoding, "centre"): "fill",
     (Encoding, "incomplete"): "gaps",
@@ -120,12 +127,26 @@ class Stack:
         padded[:, self.known] = values
         return padded
 
+    def learner_kinds(self) -> list[str]:
+        """Return, in words, the kinds of learner that have any weight in the pool."""
+        committee = self.committees[0]
+        views = [*committee.views, *(each.view for each in committee.signal_views)]
+        kinds = {_kind_in_words(learner) for view in views for learner in view.learners}
+        if committee.token_view:
+            kinds.add("linear models of tokens")
+        return sorted(kinds, key=str.casefold)
+
     def to_arrays(self) -> dict[str, np.ndarray]:
         return flattened(self)
 
     @classmethod
     def from_arrays(cls, arrays: Mapping[str, np.ndarray]) -> Self:
         return rebuilt(cls, arrays)
+
+
+def _kind_in_words(learner: fitted.Learner) -> str:
+    is_linear = isinstance(learner, fitted.Network) and len(learner.weights) == 1
+    return "linear models" if is_linear else LEARNERS[type(learner)]
 
 
 def _blocks(rows: int, step: int) -> list[slice]:

@@ -94,9 +94,13 @@ def _as_yaml(config: Mapping[str, Any]) -> str:
     return yaml.safe_dump(_given(config), allow_unicode=True, default_flow_style=None, width=100)
 
 
-def monitor_page(run: str, lines: Sequence[str], picture: str, table: TableBlock) -> str:
+def monitor_page(
+    run: str, lines: Sequence[str], picture: str, table: TableBlock, *, is_broken: bool
+) -> str:
     template = _templates().get_template("monitor.html")
-    return template.render(run=run, lines=lines, picture=picture, table=table).lstrip()
+    return template.render(
+        run=run, lines=lines, picture=picture, table=table, is_broken=is_broken
+    ).lstrip()
 
 
 def first_screen(topics: Sequence[Topic]) -> str:
