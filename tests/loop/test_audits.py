@@ -79,6 +79,21 @@ def test_where_only_doubtful_answers_have_gone_wrong_the_confident_ones_are_rele
     assert (table["refer"][110:].mean() < 0.05, error_of(table)) == (True, 0)
 
 
+def test_a_batch_whose_protected_class_is_missed_is_not_released(watching):
+    rows = readings(3000, 2, drift=0.4).query("p_ill < 0.1")
+    rows["outcome"] = np.where(np.arange(len(rows)) % 16, "well", "ill")
+    table = decide_and_answer(watching, rows)
+    assert (table["predicted"] != table["outcome"]).mean() < 0.07
+    assert decide(watching, rows)["refer"].all()
+
+
+def test_corrections_alone_are_no_audits_but_a_random_part_is(logged, tmp_path):
+    logged.feedback(decide(logged, week(1, 6000)).query("refer or predicted != outcome"))
+    assert decide(logged, week(2))["refer"].mean() < 0.3
+    logged.feedback(decide(logged, flipped(week(3), every=3), audit=0).sample(300, random_state=0))
+    assert decide(logged, week(4))["refer"].all()
+
+
 def test_a_release_ends_when_later_audits_show_harm(watching):
     decide_and_answer(watching, readings(600, 2, drift=0.4), "audit")
     harmful = decide_and_answer(watching, readings(800, 3, drift=0.4, harm=0.5), "audit")

@@ -143,6 +143,44 @@ def test_a_broken_rule_is_not_set_again_on_the_old_rows(own_model, tmp_path):
     assert new.table("uncertainty")["accuracy"].item() == pytest.approx(0.63, abs=0.1)
 
 
+@pytest.fixture
+def stopped(own_model, tmp_path):
+    """After three sound weeks and one in which a third of the labels are flipped."""
+    folder = shutil.copytree(own_model, tmp_path / "results")
+    results = Results(folder, log=folder / "decisions.sqlite")
+    for rows in WEEKS:
+        decide_and_answer(results, rows)
+    assert decide(results, week(5))["refer"].all()
+    return results
+
+
+WEEKS = [week(1, 2000), week(2, 2000), week(3, 2000), flipped(week(4, 2000), every=3)]
+
+
+@pytest.mark.parametrize("data", [None, "all weeks", "an archive"])
+def test_no_row_from_before_a_break_sets_a_rule_again(stopped, tmp_path, data):
+    files = {None: None, "all weeks": pd.concat(WEEKS), "an archive": week(6, 2000)}
+    first = adapted(stopped, files[data], tmp_path / "first")
+    decide_and_answer(first, flipped(week(7, 300), every=3))
+    for results in (first, adapted(first, None, tmp_path / "second")):
+        assert results.table("uncertainty")["accuracy"].item() < 0.75
+
+
+def test_a_rerun_on_the_same_rows_inherits_the_stop(stopped, clinic):
+    table = clinic.patients(3000).assign(id=[f"old{row}" for row in range(3000)])
+    clinic.study(table, {"model": "given", "risk": 0.09}, out=stopped.folder)
+    assert decide(Results(stopped.folder), week(8))["refer"].mean() < 0.4
+    assert decide(stopped, week(8))["refer"].all()
+
+
+def test_one_odd_call_does_not_displace_the_usual_cases(logged, tmp_path):
+    decide_and_answer(logged, week(1, 2000))
+    odd = decide_and_answer(logged, week(2, 60).assign(weight=lambda rows: rows["weight"] * 3))
+    assert odd["refer"].all()
+    config = adapt.write_config(open_run(logged.folder, None), None, tmp_path / "new", logged.log)
+    assert decide(run(config), week(3))["refer"].mean() < 0.3
+
+
 def test_a_user_s_own_model_keeps_its_rows_groups_and_settings(clinic, tmp_path):
     def visits(seed):
         rows = week(seed, 2000)

@@ -280,7 +280,7 @@ def _study(old: FinishedRun, *, is_alike: bool) -> dict[str, Any]:
     decider = old.decider
     rule, trained, spec = decider.rule, decider.trained, decider.trained.spec
     stored = storage.read_metadata(old.results / paths.TABLE.format(key="uncertainty"))
-    of_runs = (each for each in stored.get("settings", []) if "keys" in each)
+    of_runs = (each for each in stored.get("settings", []) if each and "keys" in each)
     scoring: dict[str, Any] = next((each for each in of_runs if each["keys"]["run"] == old.key), {})
     keys: dict[str, Any] = {
         "seeds": [spec.seed],

@@ -11,6 +11,7 @@ from ambiguity.checks import counted, listing
 from ambiguity.core.batches import BatchSummary
 from ambiguity.core.decider import Decider
 from ambiguity.core.deciding import Applied
+from ambiguity.datasets.repeats import FEW_REPEATS
 from ambiguity.methods.referral.watching import Promise
 from ambiguity.methods.scoring.scores import SCORES
 from ambiguity.methods.shift.batches import ShiftVerdict
@@ -84,6 +85,11 @@ def notes(decider: Decider, applied: Applied, batch: BatchSummary) -> list[str]:
         found.append(
             f"{_subject(applied)} have shifted, but answers for them or for data like them have "
             "shown no harm, so they are released."
+        )
+    if batch.size == 1 and not applied.source.id_column and decider.repeat_share >= FEW_REPEATS:
+        found.append(
+            "Different cases often have equal rows here, and without an id they share one key and "
+            "one audit. Give each an `id`, so that the audits can check the promise."
         )
     if batch.unfamiliar:
         unfamiliar = np.flatnonzero(~applied.predictions.is_familiar)

@@ -281,9 +281,11 @@ def _notes(rows: pd.DataFrame, repeats: int, are_alike: bool) -> list[str]:
         notes.append(f"Known already, and counted once: {counted(repeats, 'new row')}.")
     if are_alike:
         notes.append("The new cases are like the earlier ones, which go on setting the rule.")
-    if count := (rows[TRAIN_ONLY] == EARLIER).sum():
+    else:
         notes.append(
-            f"The model also learns from {counted(count, 'earlier row')}. All figures are for "
-            "later ones."
+            "The new cases differ from the earlier ones, so the rule and all figures are for the "
+            "new alone. Keep the earlier results for any cases of the earlier kind."
         )
+    if count := (rows[TRAIN_ONLY] == EARLIER).sum():
+        notes.append(f"The model also learns from {counted(count, 'earlier row')}.")
     return notes

@@ -17,7 +17,7 @@ from ambiguity.datasets.tables.sheets import known_columns, naming, sheet_of
 from ambiguity.decisions.stored import FinishedRun
 from ambiguity.loop.cases import SELECTED, WAITING, keep_cases
 from ambiguity.loop.judging import judge_hold, judge_model
-from ambiguity.loop.log import OWN, Transaction, now
+from ambiguity.loop.log import LISTED, OWN, Transaction, as_list, now
 from ambiguity.loop.serving import Server
 from ambiguity.methods.referral.watching import Promise
 
@@ -64,14 +64,13 @@ def record_answers(server: Server, data: Path | pd.DataFrame) -> Recorded:
         log.add_columns(
             "answers", {"key": labels.index, "label": labels, "time": [now()] * len(labels)}
         )
-        decisions = log.frame(f"SELECT key, model, hold FROM decisions WHERE {OWN}")
-        touched = decisions[decisions["key"].isin(labels.index)]
+        query = f"SELECT DISTINCT model, hold FROM decisions WHERE {OWN} AND key IN {LISTED}"
+        touched = log.frame(query, as_list(labels.index))
         for model in touched["model"].unique():
             judge_model(log, model)
         lines = [_counts(log, labels, before), *filter(None, [note])]
         lines += _on_trials(log, touched[touched["model"] == run.model])
-        query = "SELECT is_stopped, is_borne_out FROM models WHERE model = ?"
-        is_stopped, is_borne_out = log.execute(query, (run.model,)).fetchone() or (False, False)
+        is_stopped, is_borne_out = server.standing(log)
     if is_borne_out:
         lines.append("The audits so far bear the risk out, with 95% confidence.")
     return Recorded(len(labels), lines, [STOPPED] if is_stopped else [])
@@ -130,11 +129,15 @@ def _disputed_keys(server: Server, log: Transaction, keys: pd.Series) -> list[st
 
 def _by_key(log: Transaction, answers: pd.DataFrame) -> pd.Series:
     """The labels by the keys of their cases. A row without a key goes by its id."""
-    known = log.frame(
-        f"SELECT key, id FROM decisions WHERE {OWN} UNION SELECT key, id FROM cases WHERE {OWN}"
-    )
     keys = answers["key"].str.lower()
     ids = answers["id"][keys.isna()]
+    known = pd.concat(
+        log.frame(
+            f"SELECT key, id FROM {table} WHERE {OWN} AND {name} IN {LISTED}", as_list(wanted)
+        )
+        for table in ("decisions", "cases")
+        for name, wanted in {"key": keys, "id": ids}.items()
+    )
     named = known[known["id"].isin(ids)].drop_duplicates()
     if len(shared := named["id"][named["id"].duplicated()].unique()):
         raise InputError(

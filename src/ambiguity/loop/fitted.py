@@ -1,5 +1,7 @@
 """The rows that a run's model or rule was fitted on, whose labels can judge neither."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from ambiguity.core.applying import Applier
@@ -8,21 +10,43 @@ from ambiguity.core.calibration import scheme_of
 from ambiguity.datasets.dataset import Dataset
 from ambiguity.datasets.repeats import equal_beyond_chance
 from ambiguity.decisions.stored import FinishedRun
+from ambiguity.models.validation import current_rows
 
 
-def fitted_on(run: FinishedRun, applier: Applier) -> np.ndarray:
-    """Their `contents` and `numbers` as (2, N). There are none if the results lack the data set."""
-    if not run.dataset.exists():
-        return np.zeros((2, 0), np.int64)
-    final = Dataset(run.final_dataset)
-    scheme = scheme_of(run.decider.trained, final)
-    learnt = scheme.training if run.decider.trained.facts.train_size else ()
-    rows = final.split(*learnt, *scheme.selection, *scheme.calibration)
-    audits = applier.identify(run.as_source())[rows]
-    return np.stack([audits.contents, audits.numbers])
+class FittedOn(NamedTuple):
+    """Digests (N,) of those rows, as `Audits` has them."""
 
+    contents: np.ndarray
+    numbers: np.ndarray
+    calibrates: np.ndarray  # 1 for a row that set the rule, and else 0
 
-def are_fitted_on(audits: Audits, digests: np.ndarray) -> np.ndarray:
-    """Which of a call's rows are among those with these `digests`."""
-    contents, numbers = digests
-    return np.isin(audits.numbers, numbers) | equal_beyond_chance(contents, audits.contents)
+    @classmethod
+    def of(cls, run: FinishedRun, applier: Applier) -> "FittedOn":
+        """There are none if the results lack their data set."""
+        if not run.dataset.exists():
+            return cls.from_bytes(b"")
+        final = Dataset(run.final_dataset)
+        scheme = scheme_of(run.decider.trained, final)
+        learnt = scheme.training if run.decider.trained.facts.train_size else ()
+        rows = final.split(*learnt, *scheme.selection, *scheme.calibration)
+        audits = applier.identify(run.as_source())[rows]
+        return cls(
+            audits.contents, audits.numbers, np.isin(rows, current_rows(final, scheme.calibration))
+        )
+
+    @classmethod
+    def from_bytes(cls, content: bytes) -> "FittedOn":
+        return cls(*np.frombuffer(content, "<i8").reshape(3, -1))
+
+    def to_bytes(self) -> bytes:
+        return np.array(self, "<i8").tobytes()
+
+    def includes(self, audits: Audits) -> np.ndarray:
+        """Which of a call's rows are among them."""
+        is_equal = equal_beyond_chance(self.contents, audits.contents)
+        return np.isin(audits.numbers, self.numbers) | is_equal
+
+    def calibrates_as(self, other: "FittedOn") -> bool:
+        """Whether most of the rows that set its rule also set the other's."""
+        own, others = (each.numbers[each.calibrates == 1] for each in (self, other))
+        return 2 * int(np.isin(own, others).sum()) > len(own)

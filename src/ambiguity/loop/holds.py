@@ -23,7 +23,7 @@ SAMPLE_ROWS = 1000
 
 @dataclass(frozen=True)
 class Hold:
-    """A shifted batch, or the recent small calls that differ in the same columns."""
+    """A shifted batch, or the recent small calls that differ in the same way."""
 
     name: str
     sites: set[str]
@@ -38,7 +38,9 @@ class Hold:
         assert decider.batch_check
         if batch.compared is None or batch.inputs is None:
             columns = sorted(each.column for each in batch.shift.differences)
-            return cls(digest([model, *columns]), set(), covers_unfamiliar=False)
+            return cls(
+                digest([model, *columns, batch.shift.directions]), set(), covers_unfamiliar=False
+            )
         known = checked.source.known
         sites = set() if known is None or "site" not in known else set(known["site"].dropna())
         is_tried = trial_rows(decider, checked, batch)

@@ -15,7 +15,7 @@ from ambiguity.core.batches import TRAINING_NOTE, BatchSummary, with_verdict
 from ambiguity.datasets.repeats import equal_beyond_chance
 from ambiguity.loop.cases import SELECTED
 from ambiguity.loop.log import OWN, Transaction
-from ambiguity.methods.referral.random_labels import look_random, random_sample
+from ambiguity.methods.referral.random_labels import random_sample
 from ambiguity.methods.referral.watching import (
     RULED_OUT_FACTOR,
     Promise,
@@ -37,27 +37,38 @@ def with_periods(decisions: pd.DataFrame) -> pd.DataFrame:
     return decisions.assign(period=pd.factorize(periods)[0])
 
 
-def are_random(decisions: pd.DataFrame, *, may_all_be: bool = False) -> np.ndarray:
-    """Which decisions `with_periods` are in their period's random sample. No training row is.
-
-    With `may_all_be`, all of a period's labels count where nothing speaks against that.
-    """
+def are_random(decisions: pd.DataFrame) -> np.ndarray:
+    """Which decisions `with_periods` are in their period's random sample. No training row is."""
     rows = decisions.assign(accepted=decisions["is_sure"], is_labelled=decisions["label"].notna())
     rows = rows.reset_index(drop=True)
     is_random = np.zeros(len(rows), bool)
     has_labels = rows.groupby("period")["is_labelled"].transform("any")
     for _, own in rows[has_labels & ~rows["is_training"]].groupby("period"):
-        flags = own["accepted"].to_numpy(), own["is_labelled"].to_numpy()
-        is_whole = may_all_be and look_random(*flags)
-        is_random[own.index] = random_sample(own, are_labels_random=is_whole)
+        is_random[own.index] = random_sample(own)
     return is_random
 
 
-def standings_of(decisions: pd.DataFrame, watched: Watched) -> dict[int, Standing]:
-    """By period, for the decisions of one model or hold. Any held back count as made."""
+def standings_of(log: Transaction, decisions: pd.DataFrame) -> dict[int, Standing]:
+    """By period, for one model's decisions in one hold, or in none. Any held back count as made."""
+    model, hold = decisions[["model", "hold"]].iloc[0]
     batches, periods = pd.factorize(decisions["period"])
     sample = decisions.assign(batch=batches, accepted=decisions["is_sure"])[are_random(decisions)]
-    return dict(zip(periods, standings(sample, len(periods), watched), strict=True))
+    is_stopped = pd.isna(hold) and log.value(
+        "SELECT inherits_a_stop FROM models WHERE model = ?", model
+    )
+    found = standings(sample, len(periods), watched_by(log, model), is_stopped=bool(is_stopped))
+    return {
+        period: each._replace(broken_since=periods[each.broken_since]) if each.is_stopped else each
+        for period, each in zip(periods, found, strict=True)
+    }
+
+
+def are_outdated(log: Transaction, decisions: pd.DataFrame) -> pd.Series:
+    """Which decisions came before a break of some model's promise, and so are of other cases."""
+    stopped = log.frame("SELECT model FROM own_models WHERE is_stopped")["model"]
+    usual = decisions[decisions["hold"].isna() & decisions["model"].isin(stopped)]
+    lasts = (list(standings_of(log, own).values())[-1] for _, own in usual.groupby("model"))
+    return decisions["period"] < max((last.broken_since or 0 for last in lasts), default=0)
 
 
 def watched_by(log: Transaction, model: str) -> Watched:
@@ -68,7 +79,7 @@ def judge_model(log: Transaction, model: str) -> None:
     """Record whether a model's rule is stopped, or borne out, so that `predict` need only look."""
     decisions = with_periods(log.decisions("model = ? AND hold IS NULL", model))
     if len(decisions):
-        *_, last = standings_of(decisions, watched_by(log, model)).values()
+        *_, last = standings_of(log, decisions).values()
         log.execute(
             "UPDATE models SET is_stopped = ?, is_borne_out = ? WHERE model = ?",
             (last.is_stopped, last.is_borne_out, model),
@@ -94,23 +105,37 @@ def judge_hold(log: Transaction, hold: str) -> Trial:
     decisions = with_periods(log.decisions("hold = ?", hold)).assign(group=None)
     if decisions.empty:
         return Trial()
-    risk = watched_by(log, decisions["model"][0]).error
+    watched = watched_by(log, decisions["model"][0])
+    risk = watched.error
     batches, periods = pd.factorize(decisions["period"])
-    sample = decisions.assign(batch=batches, accepted=True)
-    sample = sample[are_random(decisions) & decisions["is_sure"]]
+    sample = decisions.assign(batch=batches)[are_random(decisions)].sort_values(["batch", "draw"])
 
     def trial(least_probability: float) -> Trial:
-        own = sample[sample["probability"] >= least_probability]
-        errors = int((own["label"] != own["predicted"]).sum())
-        is_stopped = standings(own, len(periods), Watched(risk, {}))[-1].is_stopped
-        verdict = Promise.BROKEN if is_stopped else trial_verdict(errors, len(own), risk)
-        return Trial(verdict, errors, len(own), least_probability)
+        own = sample.assign(
+            accepted=sample["is_sure"] & (sample["probability"] >= least_probability)
+        )
+        is_wrong = (own["label"] != own["predicted"])[own["accepted"]].to_numpy()
+        verdict = trial_verdict(is_wrong, risk)
+        if standings(own, len(periods), watched)[-1].is_stopped:
+            verdict = Promise.BROKEN
+        elif verdict is Promise.HOLDS and _misses_a_class(own, watched):
+            verdict = Promise.TOO_FEW
+        return Trial(verdict, int(is_wrong.sum()), len(is_wrong), least_probability)
 
     whole = trial(0)
     if whole.verdict is Promise.HOLDS or whole.errors > RULED_OUT_FACTOR * risk * whole.labels:
         return whole
     confident = trial(1 - risk)
     return confident if confident.verdict is Promise.HOLDS else whole
+
+
+def _misses_a_class(sample: pd.DataFrame, watched: Watched) -> bool:
+    """Whether most cases of a bounded class are missed. A trial has too few to show that bound."""
+    is_missed = sample["accepted"] & (sample["label"] != sample["predicted"])
+    by_class = (
+        is_missed.groupby(sample["label"]).agg(["sum", "size"]).filter(watched.by_class, axis=0)
+    )
+    return bool((2 * by_class["sum"] > by_class["size"] + sample["label"].isna().sum()).any())
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -128,9 +153,8 @@ def summarise_periods(log: Transaction) -> list[PeriodSummary]:
     calls = log.frame("SELECT * FROM calls").set_index("call")
     models = log.frame("SELECT model, run, promised FROM models").set_index("model")
     found: dict[int, Standing] = {}
-    for (model, hold), own in decisions.groupby(["model", "hold"], dropna=False):
-        watched = watched_by(log, model)
-        found |= standings_of(own, watched if pd.isna(hold) else Watched(watched.error, {}))
+    for _, own in decisions.groupby(["model", "hold"], dropna=False):
+        found |= standings_of(log, own)
 
     summaries = []
     periods = list(decisions.groupby("period"))
@@ -190,6 +214,7 @@ class Recognised:
 
     is_logged: np.ndarray  # (N,)
     is_chosen: np.ndarray  # (N,) it is logged, and not in a random sample
+    is_outdated: np.ndarray  # (N,) it came before a break of the promise
     is_audit: np.ndarray  # (N,)
     reasons: np.ndarray  # (N,) the `refer_reason` that the model gave it, or None
     unlabelled: int  # referred rows that are in those samples, but not in the file
@@ -198,11 +223,13 @@ class Recognised:
 def recognise(log: Transaction, model: str, audits: Audits, labels: pd.Series) -> Recognised:
     """A row counts in the first period that had it. The file's labels stand for the answers."""
     decisions = with_periods(log.decisions())
+    outdated = are_outdated(log, decisions)
     selected = log.frame(f"SELECT key, content FROM cases WHERE {OWN} AND reason = ?", SELECTED)
     keys = _logged_keys(audits, pd.concat([decisions[["key", "content"]], selected]))
     in_file = pd.Series(labels.to_numpy(object), keys)
     decisions["label"] = decisions["key"].map(in_file[~in_file.index.duplicated()])
-    decisions["is_random"] = are_random(decisions, may_all_be=True)
+    decisions["is_random"] = are_random(decisions)
+    decisions["is_outdated"] = outdated
     fresh = decisions[~decisions["is_training"]]
     first = fresh.drop_duplicates("key").set_index("key")
     is_logged = keys.isin(first.index).to_numpy()
@@ -212,6 +239,7 @@ def recognise(log: Transaction, model: str, audits: Audits, labels: pd.Series) -
     return Recognised(
         is_logged=is_logged | is_selected,
         is_chosen=(is_logged | is_selected) & ~is_random,
+        is_outdated=keys.isin(first.index[first["is_outdated"]]).to_numpy(),
         is_audit=keys.isin(first.index[first["audit"]]).to_numpy(),
         reasons=keys.map(own).to_numpy(object, na_value=None),
         unlabelled=int((first["is_random"] & ~first.index.isin(keys)).sum()),

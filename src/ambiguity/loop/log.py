@@ -4,6 +4,7 @@ Each change is one transaction, so a kill loses nothing that was reported as rec
 is SQLite's default, since a write-ahead log does not work on a network's file system.
 """
 
+import json
 import sqlite3
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
@@ -26,7 +27,8 @@ CREATE TABLE models (
     promised INTEGER NOT NULL,
     watched TEXT NOT NULL,  -- the bounds, as JSON
     fitted_on BLOB NOT NULL,  -- digests of rows
-    is_stopped INTEGER NOT NULL DEFAULT 0,
+    inherits_a_stop INTEGER NOT NULL,  -- its rule rests on the rows of one that was stopped
+    is_stopped INTEGER NOT NULL,
     is_borne_out INTEGER NOT NULL DEFAULT 0
 );
 CREATE TABLE calls (
@@ -101,6 +103,7 @@ ON_CONFLICT = {
 }
 FLAGS = ["promised", "is_stopped", "is_borne_out", "is_sure", "audit", "is_training"]
 OWN = "model IN (SELECT model FROM own_models)"
+LISTED = "(SELECT value FROM json_each(?))"  # whose parameter is made by `as_list`
 
 
 class LogError(InputError):
@@ -216,6 +219,10 @@ class Log:
                 condition = "TRUE" if table in ("layouts", "answers") else OWN
                 rows = source.execute(f"SELECT * FROM {table} WHERE {condition} ORDER BY rowid")
                 target.add_rows(table, [each[0] for each in rows.description], rows)
+
+
+def as_list(values: pd.Series | pd.Index) -> str:
+    return json.dumps(values.dropna().tolist())
 
 
 def now() -> str:

@@ -8,7 +8,6 @@ from ambiguity.core.deciding import Checked
 from ambiguity.core.points import as_points
 from ambiguity.datasets.dataset import Source
 from ambiguity.loop.cases import SELECTED, keep_cases
-from ambiguity.loop.fitted import are_fitted_on
 from ambiguity.loop.log import LogError
 from ambiguity.loop.serving import Server
 from ambiguity.methods.selection import select_cases, shortlist
@@ -24,7 +23,7 @@ def selected(server: Server, source: Source, count: int) -> tuple[pd.DataFrame, 
     applier, decider = server.applier, server.run.decider
     predictions, audits = applier.predict(source), applier.identify(source)
     checked = Checked(source, predictions, audits, [], None)
-    is_known = are_fitted_on(audits, server.fitted_on)
+    is_known = server.fitted_on.includes(audits)
     notes = list(source.notes)
     try:
         if server.log:

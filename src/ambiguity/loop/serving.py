@@ -25,7 +25,7 @@ from ambiguity.core.recent import Memory, Recent
 from ambiguity.datasets.dataset import Source
 from ambiguity.decisions.stored import FinishedRun
 from ambiguity.loop.cases import AUDIT, forget_cases, keep_cases
-from ambiguity.loop.fitted import are_fitted_on, fitted_on
+from ambiguity.loop.fitted import FittedOn
 from ambiguity.loop.holds import Hold, call_name, lessons_for
 from ambiguity.loop.judging import ESTIMATES, Recognised, recognise
 from ambiguity.loop.log import Log, LogError, Transaction, now
@@ -86,7 +86,7 @@ class Server:
         applied = decided(
             decider, checked, audit=audit, ignore_shift=ignore_shift, lessons=[lessons]
         )
-        (summary,) = summarise_batches(decider, applied, None if problem else self.origins(applied))
+        (summary,) = summarise_batches(decider, applied, self.origins(applied, by_the_log=False))
         if self.log and not problem:
             try:
                 with self.log.transaction(writes=True) as log:
@@ -96,14 +96,14 @@ class Server:
         notes = [f"These decisions are not logged, as {problem}"] if problem else []
         return Served(applied, summary, is_borne_out, notes)
 
-    def origins(self, checked: Checked) -> Origins | None:
+    def origins(self, checked: Checked, *, by_the_log: bool = True) -> Origins | None:
         """How rows that came with labels got them. It is None if none did."""
         decider = self.run.decider
         labels = labels_of(checked.source, decider.trained.classes)
         if labels is None or labels.isna().all():
             return None
-        is_training = are_fitted_on(checked.audits, self.fitted_on)
-        if not (known := self.recognised(checked.audits, labels)):
+        is_training = self.fitted_on.includes(checked.audits)
+        if not (by_the_log and (known := self.recognised(checked.audits, labels))):
             return Origins(is_training, *np.zeros((2, len(labels)), bool))
         return Origins(
             is_training, known.is_chosen, known.is_audit, known.unlabelled, known.reasons
@@ -116,12 +116,13 @@ class Server:
         with self.log.transaction() as log:
             return recognise(log, self.run.model, audits, labels)
 
-    def register(self, log: Transaction) -> np.ndarray:
-        """Enter the model unless the log has it, and return the digests that it was fitted on."""
+    def register(self, log: Transaction) -> FittedOn:
+        """Enter the model unless the log has it, and return the rows that it was fitted on."""
         run, rule = self.run, self.run.decider.rule
         stored = log.value("SELECT fitted_on FROM models WHERE model = ?", run.model)
         if stored is not None:
-            return np.frombuffer(stored, "<i8").reshape(2, -1)
+            return FittedOn.from_bytes(stored)
+        is_stopped, _ = self.standing(log)
         log.add(
             "models",
             model=run.model,
@@ -129,18 +130,31 @@ class Server:
             dataset=run.dataset_name,
             promised=bool(rule and rule.promised and rule.accepts_any),
             watched=json.dumps(asdict(watched(rule) if rule else Watched(None, {}))),
-            fitted_on=self.fitted_on.astype("<i8").tobytes(),
+            fitted_on=self.fitted_on.to_bytes(),
+            inherits_a_stop=is_stopped,
+            is_stopped=is_stopped,
         )
         return self.fitted_on
 
+    def standing(self, log: Transaction) -> tuple[bool, bool]:
+        """Whether the rule is stopped, and whether the audits bear it out.
+
+        A new rule starts stopped if it was set on the same rows as one that the audits have broken.
+        """
+        query = "SELECT is_stopped, is_borne_out FROM models WHERE model = ?"
+        if known := log.execute(query, (self.run.model,)).fetchone():
+            return bool(known[0]), bool(known[1])
+        stopped = log.execute("SELECT fitted_on FROM own_models WHERE is_stopped").fetchall()
+        earlier = (FittedOn.from_bytes(stored) for (stored,) in stopped)
+        return any(self.fitted_on.calibrates_as(each) for each in earlier), False
+
     @cached_property
-    def fitted_on(self) -> np.ndarray:
-        return fitted_on(self.run, self.applier)
+    def fitted_on(self) -> FittedOn:
+        return FittedOn.of(self.run, self.applier)
 
     def _recalled(self, log: Transaction, checked: Checked) -> tuple[Hold | None, Lessons, bool]:
         model, decider = self.run.model, self.run.decider
-        query = "SELECT is_stopped, is_borne_out FROM models WHERE model = ?"
-        is_stopped, is_borne_out = map(bool, log.execute(query, (model,)).fetchone() or (0, 0))
+        is_stopped, is_borne_out = self.standing(log)
         (batch,) = checked.batches
         if not batch.is_shifted:
             return None, Lessons(is_stopped), is_borne_out
@@ -158,7 +172,7 @@ class Server:
         hold: Hold | None,
     ) -> None:
         model, audits, source = self.run.model, applied.audits, applied.source
-        is_training = are_fitted_on(audits, self.register(log))
+        is_training = self.register(log).includes(audits)
         call = call_name(model, audits)
         figures = {each: getattr(summary, each) for each in ["verdict", "differences", *ESTIMATES]}
         log.add("calls", call=call, model=model, time=now(), name=name, **figures)

@@ -27,7 +27,7 @@ from ambiguity.datasets.found import are_of_new_sites
 from ambiguity.datasets.repeats import Fingerprints, repeated_rows
 from ambiguity.decisions.stored import FinishedRun, open_run
 from ambiguity.loop.cases import ANSWERED, CASE_COLUMNS, kept_cases
-from ambiguity.loop.judging import are_random, standings_of, watched_by, with_periods
+from ambiguity.loop.judging import are_outdated, are_random, with_periods
 from ambiguity.loop.log import LogError
 from ambiguity.loop.serving import Server, log_of
 from ambiguity.methods.referral.random_labels import COMPLETE
@@ -74,29 +74,34 @@ def sort_file(
     if known := server.recognised(applier.identify(source), labels):
         is_logged = known.is_logged
         is_chosen = np.where(is_logged & (is_chosen | ~is_old), known.is_chosen, is_chosen)
-    is_fresh = labels.notna().to_numpy() & ~is_old & ~is_chosen
+        is_chosen |= known.is_outdated & (was_chosen[same] | ~is_old)
+    # A row that only trained so far is as good as new once it turns out to be a random one.
+    is_fresh = labels.notna().to_numpy() & (~is_old | was_chosen[same]) & ~is_chosen
     if not is_fresh.any():
         return FileRows(is_chosen, Sample(np.zeros(0, bool), np.zeros(0, bool), differs=False))
 
-    parts = {"fresh": np.flatnonzero(is_fresh), "others": np.flatnonzero(~is_fresh)}
-    batches = {name: rows for name, rows in parts.items() if len(rows)}
-    applied = applier.decide(source, batches, progress=progress)
+    applied = applier.decide(source, _first_apart(is_fresh), progress=progress)
     is_right = applied.predictions.answers() == labels.to_numpy(object, na_value=None)
-    is_broken = _breaks_the_promise(server, applied, labels, is_fresh)
-    if not is_broken and _look_chosen(server, applied, is_fresh & ~is_logged):
-        is_chosen |= is_fresh & ~is_logged
+    is_stopped = _is_stopped(server)
+    is_unknown = is_fresh & ~is_logged
+    # Rows on which a stopped rule does well, and which look as ever, are from before its break.
+    is_archive = is_stopped and not (
+        applied.batches[0].is_shifted or _errs(server, applied, is_right, is_unknown)
+    )
+    is_broken = _breaks_the_promise(server, applied, labels, is_fresh, by_class=False)
+    if is_archive or (not is_broken and _look_chosen(server, applied, is_unknown)):
+        is_chosen |= is_unknown
         if not (is_fresh := is_fresh & is_logged).any():
             return FileRows(is_chosen, Sample(is_right[:0], is_right[:0], differs=False))
-        applied = applier.decide(
-            source, {"fresh": np.flatnonzero(is_fresh), "others": np.flatnonzero(~is_fresh)}
-        )
+        applied = applier.decide(source, _first_apart(is_fresh))
     shift = applied.batches[0].shift
     has_new_sites = any(are_of_new_sites(applied.predictions.unfamiliar_because[is_fresh]))
     is_of_a_known_class = labels[is_fresh].isin(run.decider.trained.classes).to_numpy()
     was_right = old_outcomes(run).is_right
     differs = any(
         [
-            is_broken or has_new_sites or shift is None or shift.differences,
+            is_stopped or has_new_sites or shift is None or shift.differences,
+            _breaks_the_promise(server, applied, labels, is_fresh, by_class=True),
             _is_rarer(is_right[is_fresh], was_right),
             _is_rarer(is_of_a_known_class, np.ones(len(was_right), bool)),
         ]
@@ -132,7 +137,7 @@ def chosen_rows_file(is_chosen: np.ndarray) -> bytes:
 
 
 def _breaks_the_promise(
-    server: Server, applied: Applied, labels: pd.Series, rows: np.ndarray
+    server: Server, applied: Applied, labels: pd.Series, rows: np.ndarray, *, by_class: bool
 ) -> bool:
     """Whether the rule errs too often on those of the rows that it is sure of."""
     rule = server.run.decider.rule
@@ -145,8 +150,29 @@ def _breaks_the_promise(
         "predicted": applied.predictions.answers(),
         "label": labels,
     }
-    overall = replace(watched(rule), overall=watched(rule).error, by_class={})
-    return standings(pd.DataFrame(sample)[rows], 1, overall)[0].promise is Promise.BROKEN
+    bounds = watched(rule) if by_class else replace(watched(rule), by_class={})
+    return standings(pd.DataFrame(sample)[rows], 1, bounds)[0].promise is Promise.BROKEN
+
+
+def _errs(server: Server, applied: Applied, is_right: np.ndarray, rows: np.ndarray) -> bool:
+    """Whether more than the risk of the rule's sure rows are wrong, be it by chance."""
+    rule = server.run.decider.rule
+    assert rule
+    is_sure = rows & rule.accepts(applied.predictions)
+    return bool((is_sure & ~is_right).sum() > watched(rule).error * is_sure.sum())
+
+
+def _is_stopped(server: Server) -> bool:
+    if not server.log:
+        return False
+    with server.log.transaction() as log:
+        return server.standing(log)[0]
+
+
+def _first_apart(is_first: np.ndarray) -> dict[str, np.ndarray]:
+    """These rows as the first batch, and any others as a second."""
+    batches = {"first": np.flatnonzero(is_first), "others": np.flatnonzero(~is_first)}
+    return {name: rows for name, rows in batches.items() if len(rows)}
 
 
 def _look_chosen(server: Server, applied: Applied, rows: np.ndarray) -> bool:
@@ -193,32 +219,25 @@ def sort_log(server: Server, *, only_train: bool) -> LoggedRows:
     with server.log.transaction() as log:
         sources = list(kept_cases(log, ANSWERED))
         decisions = with_periods(log.decisions())
-        own = decisions[decisions["model"] == server.run.model]
-        bounds = watched_by(log, server.run.model) if len(own) else None
+        is_outdated = are_outdated(log, decisions)
+        differs, _ = server.standing(log)
     source, notes = _in_old_layout(server, sources)
     if source is None:
         return LoggedRows(None, nothing, notes)
 
-    # Later cases are taken to be like the latest: shifted, breaking the promise, or as ever.
-    is_current, differs = decisions["hold"].isna(), False
-    if bounds and len(usual := own[own["hold"].isna()]):
-        found = standings_of(usual, bounds)
-        if differs := list(found.values())[-1].is_stopped:
-            sound = [period for period, each in found.items() if each.promise is Promise.HOLDS]
-            first_break = min(period for period, each in found.items() if each.is_stopped)
-            since = max((period for period in sound if period < first_break), default=-1)
-            is_current &= (decisions["model"] == server.run.model) & (decisions["period"] > since)
-    samples = _whole_samples(decisions, source.rows[KEY])
-    if len(own) and pd.notna(own["hold"].iloc[-1]):
-        is_shifted = (decisions["model"] == server.run.model) & decisions["hold"].notna()
-        if (samples & is_shifted).sum() >= FEWEST_ROWS:
-            is_current, differs = is_shifted, True
-        elif not only_train:
+    # An earlier model's periods were sorted when it was adapted, and may be of other cases.
+    own = decisions[(decisions["model"] == server.run.model) & ~is_outdated]
+    is_sampled = _whole_samples(own, source.rows[KEY])
+    is_current = own["hold"].isna()
+    if _have_shifted(own) and not only_train:
+        if (is_sampled & ~is_current).sum() >= FEWEST_ROWS:
+            is_current, differs = ~is_current, True
+        else:
             notes.append(
                 "The latest cases have shifted, and too few random ones have answers to set a rule "
                 "for them, so those only train. Answer more of the cases that `review` shows."
             )
-    sample = decisions[samples & is_current & (not only_train)].drop_duplicates("key")
+    sample = own[is_sampled & is_current & (not only_train)]
     if differs and len(sample) < FEWEST_ROWS and not only_train:
         raise InputError(
             f"the promise is broken, so the old rows cannot set a new rule, and only "
@@ -227,11 +246,17 @@ def sort_log(server: Server, *, only_train: bool) -> LoggedRows:
         )
     is_random = source.rows[KEY].isin(sample["key"])
     source.rows[TRAIN_ONLY] = pd.Series(CHOSEN, source.rows.index, dtype="str").mask(is_random)
-    fresh = sample[sample["model"] == server.run.model]
-    is_right = (fresh["label"] == fresh["predicted"]).to_numpy()
+    is_right = (sample["label"] == sample["predicted"]).to_numpy()
     return LoggedRows(
-        source, Sample(is_right, (fresh["refer_reason"] == "").to_numpy(), differs), notes
+        source, Sample(is_right, (sample["refer_reason"] == "").to_numpy(), differs), notes
     )
+
+
+def _have_shifted(decisions: pd.DataFrame) -> bool:
+    """Whether the cases to come seem to be shifted: the latest are, and are no mere odd call."""
+    usual = decisions["period"][decisions["hold"].isna()]
+    latest = decisions["period"] > (usual.max() if len(usual) else -1)
+    return bool(latest.any() and not 2 * latest.sum() < usual.value_counts().median())
 
 
 def _whole_samples(decisions: pd.DataFrame, kept: pd.Series) -> pd.Series:

@@ -21,6 +21,25 @@ def verdicts(rows, watched=OVERALL):
     return [each.promise for each in standings(rows, rows["batch"].max() + 1, watched)]
 
 
+def trial(errors, labels, risk):
+    """With the errors first, so that no earlier round is more favourable."""
+    return trial_verdict(np.arange(labels) < errors, risk)
+
+
+def test_a_release_stands_until_more_than_the_risk_is_shown():
+    first = np.arange(40) < 3
+    assert trial_verdict(np.append(first, [True] * 2), 0.1) == "holds"
+    assert trial_verdict(np.append(first, [True] * 8), 0.1) == "broken"
+
+
+def test_the_batch_in_which_a_break_began_is_found():
+    rng = np.random.default_rng(0)
+    batches = np.arange(3000) // 100
+    rows = sample(rng.random(3000) < np.where(batches < 20, 0.03, 0.15), batches)
+    found = standings(rows, 30, OVERALL)
+    assert (found[19].is_stopped, found[-1].broken_since) == (False, 20)
+
+
 def test_a_weekly_test_seldom_ever_finds_a_kept_promise_broken():
     rng = np.random.default_rng(0)
 
@@ -84,7 +103,7 @@ def test_rounds_of_forty_seldom_release_twice_the_risk_and_nearly_always_half(ri
         undecided, released = np.ones(1), 0  # the exact chances, by the number of errors
         for labels in range(40, 801, 40):
             undecided = np.convolve(undecided, binom.pmf(np.arange(41), 40, rate))
-            found = np.array([trial_verdict(errors, labels, risk) for errors in range(labels + 1)])
+            found = np.array([trial(errors, labels, risk) for errors in range(labels + 1)])
             released += undecided[found == "holds"].sum()
             undecided[found != "too few"] = 0
         return released
@@ -94,9 +113,9 @@ def test_rounds_of_forty_seldom_release_twice_the_risk_and_nearly_always_half(ri
 
 
 def test_a_trial_stops_after_a_few_errors_and_releases_after_a_few_right_answers():
-    assert (trial_verdict(3, 5, 0.1), trial_verdict(0, 14, 0.1)) == ("broken", "holds")
+    assert (trial(3, 5, 0.1), trial(0, 14, 0.1)) == ("broken", "holds")
     assert binomtest(3, 5, 0.1, alternative="greater").pvalue < 0.025
-    assert (trial_verdict(1, 5, 0.1), trial_verdict(0, 13, 0.1)) == ("too few", "too few")
+    assert (trial(1, 5, 0.1), trial(0, 13, 0.1)) == ("too few", "too few")
 
 
 @pytest.mark.parametrize("answered", [1, 0.5])

@@ -65,20 +65,28 @@ class Standing(NamedTuple):
     """What the labels of one batch show, together with those before it."""
 
     promise: Promise
-    is_stopped: bool  # the promise was broken, and no later labels have borne it out
     is_borne_out: bool  # since any break, every bound is shown to be kept with 95% confidence
+    # Until later labels bear a broken promise out: the batch in which the break likely began.
+    broken_since: int | None = None
+
+    @property
+    def is_stopped(self) -> bool:
+        return self.broken_since is not None
 
 
-def standings(sample: pd.DataFrame, batches: int, watched: Watched) -> list[Standing]:
+def standings(
+    sample: pd.DataFrame, batches: int, watched: Watched, *, is_stopped: bool = False
+) -> list[Standing]:
     """Return the standing after each of so many batches, from a random `sample` of their rows.
 
     Its columns are `batch`, an index; `group`, null for a row that is alone; `accepted`;
     `predicted`; and `label`, which only a referred row may lack. A group bets in the last batch
-    that it is in. After a broken promise the test starts anew.
+    that it is in. After a broken promise the test starts anew. A rule may be stopped from the
+    first.
     """
     bounds = _bounds(sample, batches, watched)
     if not bounds:
-        return [Standing(Promise.TOO_FEW, False, False)] * batches
+        return [Standing(Promise.TOO_FEW, False)] * batches
     above, below, far_below, margins = (
         np.stack(each, axis=1) for each in zip(*bounds, strict=True)
     )
@@ -90,7 +98,7 @@ def standings(sample: pd.DataFrame, batches: int, watched: Watched) -> list[Stan
     log_evidence = np.full(above.shape[1:], -np.inf)  # of a break: (bounds, alternatives)
     starts = 0
     since_break = since_verdict = 0  # the first batches that each test rests on
-    is_stopped = False
+    broken_since = 0 if is_stopped else None
     below, far_below, margins = map(_running_sums, (below, far_below, margins))
     for batch in range(batches):
         if above[batch].any():
@@ -101,6 +109,8 @@ def standings(sample: pd.DataFrame, batches: int, watched: Watched) -> list[Stan
         promise = Promise.TOO_FEW
         if logsumexp(log_evidence) >= -np.log(ALPHA):
             promise = Promise.BROKEN
+            if broken_since is None:
+                broken_since = since_break + _change_point(above[since_break:now])
             log_evidence[:] = -np.inf
             since_break = since_verdict = now
         elif (margins[now] <= margins[since_verdict]).all() and _are_shown(
@@ -109,22 +119,32 @@ def standings(sample: pd.DataFrame, batches: int, watched: Watched) -> list[Stan
             promise = Promise.HOLDS
             since_verdict = now
         is_borne_out = _are_shown(below[now] - below[since_break])
-        is_stopped = promise is Promise.BROKEN or (is_stopped and not is_borne_out)
-        found.append(Standing(promise, is_stopped, is_borne_out))
+        broken_since = None if is_borne_out else broken_since
+        found.append(Standing(promise, is_borne_out, broken_since))
     return found
 
 
-def trial_verdict(errors: int, labels: int, risk: float) -> Promise:
-    """Return what one random sample of a batch's sure rows shows, by exact binomial tests.
+def _change_point(log_evidence: np.ndarray) -> int:
+    """Return the batch from which on the evidence (batches, ...) is greatest, as in CUSUM."""
+    from_each_on = np.cumsum(log_evidence[::-1], axis=0)[::-1]
+    return int(from_each_on.reshape(len(log_evidence), -1).max(axis=1).argmax())
 
-    Each further round is another chance to be wrong, so those must meet a stricter level.
+
+def trial_verdict(is_wrong: np.ndarray, risk: float) -> Promise:
+    """Return what a random sample of a batch's sure rows shows, by exact binomial tests.
+
+    The rows are in the order of their rounds. What one round has shown stands, unless all of them
+    show more than the risk. Each further round is another chance to be wrong, so those must meet a
+    stricter level.
     """
-    level = ALPHA if labels <= TRIAL_ROWS else ALPHA / 3
-    if errors and bdtrc(errors - 1, labels, risk) <= ALPHA / 2:
+    if is_wrong.any() and bdtrc(is_wrong.sum() - 1, len(is_wrong), risk) <= ALPHA / 2:
         return Promise.BROKEN
-    ruled_out = min(RULED_OUT_FACTOR * risk, MAX_RATE)
-    is_shown = labels and errors <= risk * labels and bdtr(errors, labels, ruled_out) <= level
-    return Promise.HOLDS if is_shown else Promise.TOO_FEW
+    labels = np.append(np.arange(TRIAL_ROWS, len(is_wrong), TRIAL_ROWS), len(is_wrong))
+    errors = np.append(0, np.cumsum(is_wrong))[labels]
+    levels = np.where(labels <= TRIAL_ROWS, ALPHA, ALPHA / 3)
+    p_values = bdtr(errors, labels, min(RULED_OUT_FACTOR * risk, MAX_RATE))
+    is_shown = (errors <= risk * labels) & (p_values <= levels)
+    return Promise.HOLDS if is_shown.any() else Promise.TOO_FEW
 
 
 class _Bets(NamedTuple):

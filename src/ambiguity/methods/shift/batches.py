@@ -72,6 +72,7 @@ class Shift:
     harm: float = 0  # the importance-weighted share of rows outside the old data's support
     # Of a call that was judged with others: which of its rows (N,) the verdict is about.
     suspects: np.ndarray | None = None
+    directions: tuple[bool, ...] = ()  # and, for each column that differs, whether it has risen
 
     @property
     def shifted(self) -> bool:
@@ -217,17 +218,19 @@ class Reference:
             return shift
 
         differing = {each.column for each in shift.differences}
-        suspects = np.zeros(len(probabilities), bool)
+        suspects, directions = np.zeros(len(probabilities), bool), []
         for side, profile in profiles.items():  # the inputs come first, as they cause the outputs
             is_differing = np.array([column.name in differing for column in new[side][1]])
             if is_differing.any():
                 suspects = profile.are_excess(counts.bins[side], binned[side], is_differing)
+                moved = counts.bins[side] / counts.rows - profile.shares
+                directions = (moved @ np.arange(moved.shape[1]) > 0)[is_differing].tolist()
                 break
         if DISTANCE in differing:
             suspects |= is_remote
         if not suspects.any():
             return Shift(ShiftVerdict.TOO_FEW, [], at_most=1.0)
-        return replace(shift, suspects=suspects)
+        return replace(shift, suspects=suspects, directions=tuple(directions))
 
     def _are_remote(self, values: np.ndarray) -> np.ndarray:
         """Return which rows are remote: a sample of a large batch, and none without a support."""
