@@ -173,8 +173,10 @@ def test_with_a_rare_class_all_goes_by_balanced_accuracy_and_the_threshold_comes
     data = rare_class()
     assert quality(data).headline.startswith(
         "The model has a balanced accuracy (the mean over the classes) of 83.3%. The best balanced "
-        "accuracy that any model can reach is about 99.5%. By plain accuracy,"
+        "accuracy that any model can reach is about 99.5%."
     )
+    assert "98.0%" not in quality(data).headline
+    assert "is right on 98.0% of cases" in quality(data).plain_accuracy
     cut, model, *_ = next_steps(data).steps
     assert cut.reason.startswith(
         "`--cost sick=16` would take the balanced accuracy from 83.3% to 100%"

@@ -97,7 +97,7 @@ def test_the_model_s_and_the_rule_s_figures_are_those_of_the_tables(page, study,
         assert f"{wrong} of the automatic decisions" in article.text
     shown = bars(article, "Each true class")
     for row in rows(study, "classes", name).itertuples():
-        words = shown[f"{row.label} {row.size:,}"]
+        words = shown[f"{row.label} ({row.size:,})"]
         assert f"recall {percent(row.sensitivity)} (" in words
         assert words.startswith(f"{round(row.missed * row.size)} " if row.accepted else "none")
 

@@ -20,7 +20,7 @@ from ambiguity.loop.judging import PeriodSummary
 from ambiguity.raters.section import least_agreeing
 from ambiguity.report.monitoring import in_words
 from ambiguity.report.quality import quality
-from ambiguity.report.review_list import disputed_groups
+from ambiguity.report.review_list import _texts, disputed_groups
 from ambiguity.report.studied import records
 from tests.report.test_answers import RULE, RUN, studied
 
@@ -56,6 +56,12 @@ def test_groups_are_named_only_if_their_disputed_labels_are_beyond_chance():
         "Of the 49 disputed labels, 30 come from 2 groups with 5% of all rows: “g0” and “g1”."
     )
     assert not disputed_groups(listed.assign(group=None), rows.assign(group=None), "group")
+
+
+def test_a_text_is_shown_whole_and_an_empty_one_says_so():
+    long = "word " * 1000
+    cells = _texts(pd.Series([long, " ", None]))
+    assert [cell.text for cell in cells] == [long, *["(the text is empty)"] * 2]
 
 
 def test_a_worklist_has_each_epoch_once_in_the_order_of_the_night():

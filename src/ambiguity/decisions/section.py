@@ -14,6 +14,7 @@ from ambiguity.figures.section import Section, Tables
 from ambiguity.figures.style import boxes, panels
 from ambiguity.figures.words import joined, short, whole_percent
 from ambiguity.methods.scoring.scores import LEAST_PASSES, SCORES, axis_label, bins_warning
+from ambiguity.workflow.paths import shortened
 
 TITLE = "Which predictions to trust"
 
@@ -49,7 +50,7 @@ def _study(section: Section, tables: Tables, study: ShownStudy, main: pd.DataFra
     name = run["name"]
     section.heading(name)
     section.text(
-        f"The figures show the run {study.run}, on {counted(len(main), 'sample')} of "
+        f"The figures show the run {shortened(study.run)}, on {counted(len(main), 'sample')} of "
         f"{run['dataset']}. {ranking_in_words(rankings)}"
     )
     if tied := ties(rankings):

@@ -140,6 +140,8 @@ def _overview(batches: Sequence[BatchSummary]) -> str:
     if len(batches) > 1:
         parts = [f"{count:,} {VERDICTS[verdict][count > 1]}" for verdict, count in counts.items()]
         kinds = f"of which {joined(parts)}"
+        if len(counts) == 1:
+            kinds = f"all of which {VERDICTS[batches[0].verdict][1]}"
     return (
         f"{counted(rows, 'row')} came in {counted(len(batches), 'batch', 'batches')}, {kinds}. "
         f"Decided automatically: {decided:,} ({whole_percent(decided / rows)})."
@@ -152,7 +154,7 @@ def _accuracies(batches: Sequence[BatchSummary]) -> list[str]:
     if labelled := sum(each.labelled for each in judged):
         right = sum(each.accuracy * each.labelled for each in judged) / labelled
         lines.append(
-            f"By {counted(labelled, 'label')}, the model is right on {percent(right)} of the rows, "
+            f"The model is right on {percent(right)} of {counted(labelled, 'labelled row')}, "
             "referred ones included."
         )
     last = batches[-1]

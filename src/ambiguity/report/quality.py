@@ -46,6 +46,7 @@ class Quality:
     details: list[str]
     warnings: list[str]
     verdicts: list[str]  # on the model beside others
+    plain_accuracy: str = ""  # where the headline is on another scale
 
 
 def quality(data: Studied) -> Quality | None:
@@ -60,7 +61,16 @@ def quality(data: Studied) -> Quality | None:
     warnings = data.pitfalls + _warnings(data)
     details += _unused_columns(data.images) if data.images else []
     headline = _headline(data) + (_worst_classes(data.model) if data.model else "")
-    return Quality(headline, scales, details, warnings, verdicts(data)[:MOST_OTHER_MODELS])
+    plain = ""
+    if data.model and _leads_with_balanced(data, data.model.run):
+        accuracy = _accuracy(data, data.model.run)
+        plain = f"By plain accuracy, which favours large classes, the model {accuracy}."
+    return Quality(headline, scales, details, warnings, verdicts(data)[:MOST_OTHER_MODELS], plain)
+
+
+def _leads_with_balanced(data: Studied, run: Performance) -> bool:
+    """An earlier model and a new site are known only by their plain accuracy, which then leads."""
+    return data.is_balanced and data.earlier_accuracy is None and pd.isna(run.new_site_accuracy)
 
 
 def is_far_above_the_limit(data: Studied) -> bool:
@@ -89,11 +99,10 @@ def _headline(data: Studied) -> str:
         return f"{subject} {accuracy}. {earlier}."
     if not data.is_balanced:
         return f"{subject} {accuracy}.{_beside_the_limit(data, run)}"
-    return (
-        f"{subject} has a {BALANCED} of {percent(run.balanced_accuracy)}{_for_known(run)}."
-        f"{_beside_the_limit(data, run)} By plain accuracy, which favours large classes, the model "
-        f"{accuracy}."
-    )
+    balanced = f"has a {BALANCED} of {percent(run.balanced_accuracy)}"
+    if _leads_with_balanced(data, run):
+        return f"{subject} {balanced}.{_beside_the_limit(data, run)}"
+    return f"{subject} {accuracy}. For known ones, it {balanced}.{_beside_the_limit(data, run)}"
 
 
 def _accuracy(data: Studied, run: Performance) -> str:
