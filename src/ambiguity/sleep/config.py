@@ -95,7 +95,9 @@ class Sleep(Epochs):
 
     def _listed(self) -> list[Recording]:
         """The recordings of a sheet, which alone can name more than a hypnogram for a night."""
-        return find_cohort(self.path).recordings if self.path and self.path.is_file() else []
+        if self.has_only_answers or not (self.path and self.path.is_file()):
+            return []
+        return find_cohort(self.path).recordings
 
     def location(self, data_dir: Path) -> Path:
         return self.path or data_dir / "sleep" / "nights"
