@@ -125,11 +125,11 @@ def _standing(batches: Sequence[BatchSummary]) -> str:
 def _promise(run: FinishedRun, batches: Sequence[BatchSummary]) -> str:
     rule = run.decider.rule
     if not (rule and rule.accepts_any):
-        return "The run has no rule that decides anything, and promises nothing."
+        return "The run found no rule that keeps its risk, so every row goes to a person."
     bounds = bounds_in_words(rule) or f"at most {rule.risk.classes_in_words} missed"
     if rule.promised or _has_a_promise(batches):
         return f"The promise for automatic decisions is {bounds}."
-    return f"Nothing is promised. The aim for automatic decisions is {bounds}."
+    return f"The aim for automatic decisions, with no guarantee, is {bounds}."
 
 
 def _overview(batches: Sequence[BatchSummary]) -> str:
