@@ -4,21 +4,20 @@ import argparse
 import sys
 from collections import defaultdict
 from collections.abc import Sequence
-from difflib import get_close_matches
 from importlib import import_module
 from importlib.metadata import metadata, version
 from io import TextIOWrapper
-from itertools import pairwise, takewhile
+from itertools import pairwise
 from pathlib import Path
 
 from ambiguity.checks import INTERRUPTED, InputError, listing, naming_missing_libraries
+from ambiguity.commands.flags import flags_of, nearest_flag, refuse_unknown
 
 PASS_FLAGS_ON = ("run", "analyze", "adapt")  # to Snakemake
 OTHER_FLAGS = (
     "Any other flag goes to Snakemake, such as -n (say what would run, and why), --cores N, "
     "--config KEY=VALUE, --profile workstation or --profile slurm."
 )
-USUAL_FLAGS = {"--cores", "--config", "--profile"}  # of Snakemake's, which is slow to import
 LOG = "the log of decisions; default: decisions.sqlite in the results folder"
 ANALYZE_OPTIONS = {
     "label": ("COL", "the column of the classes"),
@@ -230,12 +229,12 @@ def main(argv: Sequence[str] | None = None) -> int:
     if command in PASS_FLAGS_ON:
         arguments["flags"] = flags
     elif flags:
-        hint = _nearest_flag(flags[0], _flags_of(own_parser))
+        hint = nearest_flag(flags[0], flags_of(own_parser))
         own_parser.error(f"unrecognized arguments: {' '.join(flags)}.{hint}")
     try:
         _refuse_repeats(words)
         with naming_missing_libraries():
-            _refuse_unknown(flags, own_parser)
+            refuse_unknown(flags, own_parser)
             module = import_module(f"ambiguity.commands.{command}")
             getattr(module, command)(**arguments)
     except (InputError, OSError) as error:
@@ -244,36 +243,6 @@ def main(argv: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         return INTERRUPTED
     return 0
-
-
-def _flags_of(command: argparse.ArgumentParser) -> set[str]:
-    return {flag for action in command._actions for flag in action.option_strings}
-
-
-def _nearest_flag(word: str, flags: set[str]) -> str:
-    """Return a question that names the flag which is most like `word`, or "" if none is."""
-    names = {flag.lstrip("-"): flag for flag in flags}
-    nearest = get_close_matches(word.partition("=")[0].lstrip("-").lower(), names, n=1)
-    return f" Did you mean {names[nearest[0]]}?" if nearest else ""
-
-
-def _refuse_unknown(words: list[str], command: argparse.ArgumentParser) -> None:
-    """Refuse a flag that is not Snakemake's either, which would answer with all of its usage."""
-    named = (word.partition("=")[0] for word in takewhile("--".__ne__, words))
-    flags = [flag for flag in named if flag.startswith("--") and flag not in USUAL_FLAGS]
-    if not flags:
-        return
-    from snakemake.cli import get_argument_parser
-
-    theirs = _flags_of(get_argument_parser())
-    for flag in flags:
-        hint = _nearest_flag(flag, _flags_of(command))
-        is_abbreviation = sum(each.startswith(flag) for each in theirs) == 1
-        if flag not in theirs and (hint or not is_abbreviation):
-            raise InputError(
-                f"no flag {flag}.{hint or _nearest_flag(flag, theirs)} `{command.prog} --help` "
-                "lists the flags."
-            )
 
 
 def _refuse_repeats(words: list[str]) -> None:
