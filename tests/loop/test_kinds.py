@@ -105,4 +105,7 @@ def test_answers_for_epochs_reach_the_next_model(project):
     second = first.adapt(out=folder / "second")
     before, now = (each.table("uncertainty")["train_size"].item() for each in (first, second))
     assert now == before + answers
-    assert (second.predict(folder / "3.edf")["predicted"] == stages[3]).mean() > 0.7
+    before, now = (
+        each.predict(folder / "3.edf")["predicted"] == stages[3] for each in (first, second)
+    )
+    assert now.mean() > before.mean()
