@@ -6,6 +6,8 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
+
 from ambiguity.checks import InputError, listing
 from ambiguity.datasets import encoders, npz
 from ambiguity.datasets.dataset import Source, class_called
@@ -257,7 +259,9 @@ def _kind(data: Path, options: Options) -> str:
 
 def _image_columns(table: Path, options: Options) -> list[str]:
     sheet = sheets.open_sheet(table, expected=[str(options.label)])
-    return finding.Finder(table).image_columns(sheet, without=[options.label, *options.ignore])
+    return finding.Finder(table).image_columns(
+        sheet, without=[options.label, *options.ignore, *options.keep]
+    )
 
 
 def _table(data: Path, options: Options) -> Survey:
@@ -271,14 +275,12 @@ def _table(data: Path, options: Options) -> Survey:
         columns = sheets.open_sheet(data).names
         keys["metadata"] = [sheets.column(columns, name, data) for name in others]
     notes = []
-    if not NEED_NO_IMAGES & options.given.keys():
-        named = finding.columns_with_suffixes(
-            sheets.open_sheet(data, expected=[str(options.label)])
-        )
-        if absent := [repr(name) for name in named if name not in options.ignore]:
-            notes.append(
-                f"No image is used, as those in {listing(absent)} are not in {data.parent}."
-            )
+    others_read = pd.DataFrame(source.unused).drop(columns=ignored, errors="ignore")
+    absent = [
+        repr(name) for name, cells in others_read.items() if finding.has_suffix(str(cells.iloc[0]))
+    ]
+    if absent and not NEED_NO_IMAGES & options.given.keys():
+        notes.append(f"No image is used, as those in {listing(absent)} are not in {data.parent}.")
     if options.backbone and not source.layout.texts:
         raise InputError(f"--backbone needs images or free text, and {data.name} has neither.")
     if source.layout.texts and not options.backbone and find_spec("sentence_transformers"):

@@ -303,7 +303,9 @@ class Applier:
             )
         )
         if shift.suspects is not None:
-            shift = replace(shift, suspects=np.isin(batch.rows, rows[shift.suspects]))
+            per = self.decider.sampling.per
+            cases = case_codes(source.rows, per) if per else np.arange(len(source.rows))
+            shift = replace(shift, suspects=np.isin(cases[batch.rows], cases[rows[shift.suspects]]))
         return replace(batch, shift=shift, with_recent=True)
 
     @cached_property

@@ -14,7 +14,7 @@ import numpy as np
 import pandas as pd
 
 from ambiguity.checks import InputError
-from ambiguity.core.cases import CasePooling, by_case
+from ambiguity.core.cases import CasePooling, by_case, by_row
 from ambiguity.core.decider import Decider
 from ambiguity.core.predictions import Decisions, LabelledPredictions, Outcomes
 from ambiguity.core.recalibration import Recalibration
@@ -58,10 +58,12 @@ def calibrate(
     spec = _with_class_names(spec, trained.classes, data.name)
 
     row_check, predictions = RowCheck.fit(trained, data, scheme, predictions)
-    predictions = by_case(predictions, data, uncalibrated.sampling.cases)
-    calibration = Calibration(replace(uncalibrated, row_check=row_check), data, predictions, spec)
+    cases = uncalibrated.sampling.cases
+    of_cases = by_case(predictions, data, cases)
+    calibration = Calibration(replace(uncalibrated, row_check=row_check), data, of_cases, spec)
     decider, outcomes = calibration.cross_fit()
-    reference = calibration.cross_fitted[_is_in(scheme.reference, data, predictions)]
+    unseen = by_row(calibration.cross_fitted, predictions.rows, data, cases)
+    reference = unseen[_is_in(scheme.reference, data, predictions)]
     decider = replace(
         decider,
         batch_check=BatchCheck.fit(trained, data, scheme, reference),

@@ -87,5 +87,14 @@ def by_case(
     return pooling.pooled(predictions, case_codes(data.rows.iloc[predictions.rows], pooling.per))
 
 
+def by_row(
+    of_cases: LabelledPredictions, rows: np.ndarray, data: Dataset, pooling: CasePooling | None
+) -> LabelledPredictions:
+    """The `rows` that `by_case` pooled, each with its case's prediction, as `predict` has them."""
+    if pooling is None:
+        return of_cases
+    return replace(of_cases[case_codes(data.rows.iloc[rows], pooling.per)], rows=rows)
+
+
 def _first_rows(codes: np.ndarray) -> np.ndarray:
     return np.unique(codes, return_index=True)[1]

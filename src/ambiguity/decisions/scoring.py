@@ -14,7 +14,7 @@ from ambiguity import storage
 from ambiguity.checks import counted
 from ambiguity.core import evaluation
 from ambiguity.core.calibration import calibrate, case_pooling, reported
-from ambiguity.core.cases import by_case
+from ambiguity.core.cases import by_case, by_row
 from ambiguity.core.decider import Decider, Sampling
 from ambiguity.core.evaluation import RunSummary
 from ambiguity.core.explainer import Explainer
@@ -132,8 +132,8 @@ def score_external(
         because = np.where(ruled_out == "", found, ruled_out)
     because = by_case(replace(of_rows, unfamiliar_because=because), data, cases).unfamiliar_because
     predictions = replace(predictions, unfamiliar_because=because)
-    ruled_out = data.unfamiliar[predictions.rows]
-    compared = predictions[compared_rows(ruled_out, stored.trained.layout)]
+    of_rows = by_row(predictions, of_rows.rows, data, cases)
+    compared = of_rows[compared_rows(ruled_out, stored.trained.layout)]
     inputs = StoredInputs(data, compared.rows, stored.trained.layout)
     blocks = inputs.blocks() if len(inputs) else [inputs[:]]
     shift = stored.batch_check(blocks, compared, _batch_groups(data, compared))

@@ -65,6 +65,11 @@ def test_a_list_whose_images_are_partly_missing_is_refused(tmp_path):
         kind_of(listing(tmp_path, age=range(8)))
 
 
+def test_a_table_whose_images_are_nowhere_says_that_none_is_used(tmp_path):
+    table = listing(tmp_path, names=[f"{name}.jpg" for name in NAMES], age=[1.5, 2.5] * 4)
+    assert "No image is used" in draft_config(table, Options(label="label")).notes[0]
+
+
 def test_a_stray_figure_makes_no_table_a_list_of_images(tmp_path):
     photo(tmp_path / "figures" / "1.png")
     assert kind_of(listing(tmp_path, names=range(8), age=[1.5, 2.5] * 4)) == "table"

@@ -280,7 +280,7 @@ def _found(folder: Path) -> list[Path]:
 def _file_column(sheet: Sheet, settings: Settings, finder: Finder) -> str:
     if settings.file:
         return column(sheet.names, settings.file, sheet.path)
-    without = [settings.label, *settings.ignore]
+    without = [settings.label, *settings.ignore, *settings.keep]
     found = finder.image_columns(sheet, without) or finding.columns_with_suffixes(sheet)
     if len(found) != 1:
         raise InputError(

@@ -197,11 +197,11 @@ class Finder:
 def columns_with_suffixes(sheet: Sheet) -> list[str]:
     """The columns that look like names of images, whether those are there or not."""
     return [
-        name for name in sheet.names[:MOST_COLUMNS] if any(map(_has_suffix, _probes(sheet, name)))
+        name for name in sheet.names[:MOST_COLUMNS] if any(map(has_suffix, _probes(sheet, name)))
     ]
 
 
-def _has_suffix(name: str) -> bool:
+def has_suffix(name: str) -> bool:
     return name.lower().endswith((*SUFFIXES, *VOLUMES))
 
 
@@ -210,4 +210,4 @@ def _probes(sheet: Sheet, name: str) -> list[str]:
     some = sheet.part([name], step=max(1, len(sheet) // PROBES))
     values = text_columns(some, [name]).get(name, pd.Series()).dropna()
     distinct = values.unique().tolist()
-    return distinct if 2 * len(distinct) > len(values) or any(map(_has_suffix, distinct)) else []
+    return distinct if 2 * len(distinct) > len(values) or any(map(has_suffix, distinct)) else []
