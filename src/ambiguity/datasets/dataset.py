@@ -71,6 +71,7 @@ class Layout:
     donors: dict[str, list[float]] = field(default_factory=dict)
     # Of nights: how long and how varied a recording must be, as `sleep.extent` measures that.
     least_extent: list[float] | None = field(default=None, compare=False)
+    epoch_seconds: int = field(default=30, compare=False)  # of nights
     # The classes of the probabilities that come with each input, if any do.
     given_classes: list[str] | None = field(default=None, compare=False)
     # Of a table: each numeric feature's smallest and largest absolute value but 0.
@@ -166,7 +167,7 @@ class Layout:
         }
         if self.signal:  # which is none once it lacks a step
             moved = {place: index for index, place in enumerate(places)}
-            channels = self.signal.items() if dropped.isdisjoint(self.steps) else ()
+            channels = self.signal.items() if known and dropped.isdisjoint(self.steps) else ()
             by_name["signal"] = {name: [moved[place] for place in own] for name, own in channels}
         if self.features is None:
             kept = {known[place] for place in places}
