@@ -18,7 +18,7 @@ from ambiguity.datasets.specs import QUICK_BACKBONE
 from ambiguity.decisions.stored import open_run
 from ambiguity.layers.activations import default_modules, outputs
 from ambiguity.methods.networks.finetuning import for_finetuning
-from ambiguity.methods.occlusion import CELLS
+from ambiguity.methods.occlusion import CELLS, PLACES
 from ambiguity.models.embedding_job import VectorCache, forecast
 from ambiguity.models.fitting import fit
 from ambiguity.models.network_storage import stored_encoder, stored_networks
@@ -124,17 +124,19 @@ def test_any_networks_layers_go_by_the_names_of_its_modules():
 
 
 def marked_images(folder, count, seed):
-    """A red or green mark, in a cell of the map that the name gives. Age makes a third class."""
+    """A red or green mark, or none, in the map's cell that the name gives. Age adds a class."""
     random = np.random.default_rng(seed)
     (folder / "images").mkdir(parents=True)
     rows = []
     for index in range(count):
         pixels = random.integers(90, 130, size=(SIDE, SIDE, 3), dtype=np.uint8)
         row, column = random.integers(CELLS, size=2)
-        pixels[8 * row : 8 * row + 8, 8 * column : 8 * column + 8] = 255 * np.eye(3)[index % 2]
+        colour = ["red", "green", "plain"][index % 3]
+        if colour != "plain":
+            pixels[8 * row : 8 * row + 8, 8 * column : 8 * column + 8] = 255 * np.eye(3)[index % 3]
         name = f"{seed}-{index}-at-{row}{column}"
         Image.fromarray(pixels).save(folder / "images" / f"{name}.png")
-        rows.append((name, ["red", "green"][index % 2], random.integers(20, 90), index % 40))
+        rows.append((name, colour, random.integers(20, 90), index % 40))
     table = pd.DataFrame(rows, columns=["image", "colour", "age", "patient"])
     table["label"] = table["colour"].where(table["age"] < 65, "old")
     table.to_csv(folder / "list.csv", index=False)
@@ -165,8 +167,8 @@ def test_a_kept_column_counts_beside_the_image_and_other_groups_embed_nothing(pr
         assert words in report
     assert "explanations" in (project.out / "cases.html").read_text()
     (file,) = project.out.glob("work/explain/**/pictures.arrow")
-    by_the_mark = storage.read_table(file).query("predicted != 'old'")
-    assert len(by_the_mark) > 1
+    by_the_mark = storage.read_table(file).query("predicted in ['red', 'green']")
+    assert len(by_the_mark)
     for row in by_the_mark.itertuples():
         falls = np.stack(row.falls)
         assert falls[tuple(map(int, row.ids[0][-2:]))] > 0.9 * falls.max() > 0
@@ -174,14 +176,12 @@ def test_a_kept_column_counts_beside_the_image_and_other_groups_embed_nothing(pr
     decided = Results(project.out).predict(project.folder / "new/list.csv")
     assert (decided["predicted"] == fresh["label"]).mean() > 0.85
     assert decided["refer"].mean() < 0.5
-    young = fresh.query(
-        "age < 50 and image.str.endswith('00') or image.str.endswith('55') and age < 50"
-    )
+    young = fresh.query("age < 50 and colour != 'plain'")[:4]
     young.to_csv(project.folder / "new/few.csv", index=False)
     explained = Results(project.out).predict(project.folder / "new/few.csv", explain=True)
     for name, because in explained[["id", "because"]].to_numpy():
-        place = "upper left" if name.endswith("00") else "lower right"
-        assert because.startswith(f"the {place} of the image; most like 0-")
+        row, column = (int(digit) // 2 for digit in name[-2:])
+        assert because.startswith(f"the {PLACES[row][column]} of the image; most like 0-")
 
     # Were any image embedded again, its vector would no longer be the one that is planted here.
     file = project.out / "work/vectors/marks.safetensors"
@@ -228,6 +228,6 @@ def test_fine_tuning_learns_and_adapt_goes_on_from_it(project, backbone):
         _own_weights(adapt._finetuning_start(old, is_alike=each)) for each in (True, False)
     )
     torch.testing.assert_close(afresh, load_file(project.folder / backbone["weights"]))
-    start = for_finetuning(TINY, onwards, 2, 0.2, side=SIDE)
+    start = for_finetuning(TINY, onwards, 3, 0.2, side=SIDE)
     (trained,) = stored_networks(old.decider.trained)
     torch.testing.assert_close(start.backbone.state_dict(), trained.backbone.state_dict())
