@@ -169,6 +169,10 @@ def rare_class():
     return replace(data, sizes=labels.value_counts(), limits={"balanced_accuracy": limit})
 
 
+def test_the_class_that_is_found_worst_is_named():
+    assert quality(rare_class()).worst == "The class found worst is “sick”, with 40 of 60 (67%)."
+
+
 def test_with_a_rare_class_all_goes_by_balanced_accuracy_and_the_cut_comes_first():
     data = rare_class()
     assert quality(data).headline.endswith(

@@ -124,7 +124,8 @@ def in_plain_text(topics: Sequence[Topic], cases: Sequence[Cases]) -> str:
     for topic in topics:
         lines = [f"{topic.name}: {topic.summary}".removesuffix(": ")]
         if topic.quality:
-            lines += [topic.quality.headline, *(f"- {each}" for each in topic.quality.warnings)]
+            headline = f"{topic.quality.headline} {topic.quality.worst}".strip()
+            lines += [headline, *(f"- {each}" for each in topic.quality.warnings)]
             lines += topic.quality.verdicts
         if topic.automation:
             lines.append(" ".join([topic.automation.headline, *topic.automation.details]))

@@ -46,6 +46,7 @@ class Quality:
     details: list[str]
     warnings: list[str]
     verdicts: list[str]  # on the model beside others
+    worst: str = ""  # on the classes that it finds least often
 
 
 def quality(data: Studied) -> Quality | None:
@@ -59,8 +60,9 @@ def quality(data: Studied) -> Quality | None:
         details.append(_of_the_limit(data, limit))
     warnings = data.pitfalls + _warnings(data)
     details += _unused_columns(data.images) if data.images else []
-    headline = _headline(data) + (_worst_classes(data.model) if data.model else "")
-    return Quality(headline, scales, details, warnings, verdicts(data)[:MOST_OTHER_MODELS])
+    worst = _worst_classes(data.model) if data.model else ""
+    beside_others = verdicts(data)[:MOST_OTHER_MODELS]
+    return Quality(_headline(data), scales, details, warnings, beside_others, worst)
 
 
 def is_far_above_the_limit(data: Studied) -> bool:
@@ -124,7 +126,7 @@ def _worst_classes(model: Model) -> str:
     if share == 1:
         return ""
     count = f"{right:,} of {size:,} ({whole_percent(share)})"
-    words = f" The class found worst is {quoted(name)}, with {count}."
+    words = f"The class found worst is {quoted(name)}, with {count}."
     poor = [f"{quoted(each)} ({whole_percent(own)})" for each, own, *_ in others if own < POOR]
     if more := len(poor[MOST_POOR_CLASSES:]):
         poor[MOST_POOR_CLASSES:] = [counted(more, "more class", "more classes")]
