@@ -1,7 +1,7 @@
 """How well `analyze` and `predict` stage a subject whom they have not seen, beside YASA alone.
 
 python -m benchmarks.staging NIGHTS [VARIANT ...], with a folder or a sheet of scored nights.
-It also shows what artefact does to the other epochs, and what becomes of clips.
+It also shows what artefact and hours of wake do to the other epochs, and what becomes of clips.
 """
 
 import sys
@@ -35,6 +35,7 @@ VARIANTS = {
 ARTEFACTS = {"10 min at the rail": 20, "1 h of mains and noise": 120}  # epochs
 STEP = 120  # epochs from one place of an artefact to the next
 SHORTEST_NIGHT = 600  # epochs; of a shorter one, an hour is too large a part
+ADDED_HOURS = (0, 3, 14)  # of the night's own wake, half before it and half after
 CLIPS = {"5 min of N3": ("N3", 10), "30 min of wake": ("W", 60), "2 h of wake": ("W", 240)}
 
 
@@ -93,6 +94,14 @@ def spoilt(night: Night, artefact: str) -> Iterator[tuple[np.ndarray, np.ndarray
         yield epochs, untouched
 
 
+def amid_wake(results: Results, night: Night, hours: int, folder: Path) -> np.ndarray:
+    """The stages that the night's own epochs get within a longer recording."""
+    wake = night.epochs[usable(night) & (night.stages == "W")]
+    half = wake[np.arange(60 * hours) % len(wake)]
+    table = predicted(results, night, np.vstack([half, night.epochs, half]), folder)
+    return table["predicted"].to_numpy()[len(half) :][: len(night.epochs)]
+
+
 def print_agreement(name: str, nights: list[Night], stages: list[np.ndarray]) -> None:
     truth = np.hstack([night.stages[usable(night)] for night in nights])
     found = np.hstack([own[usable(night)] for own, night in zip(stages, nights, strict=True)])
@@ -114,6 +123,9 @@ def judge(variant: str, recordings: list[Recording], nights: list[Night], folder
         stages.append(whole["predicted"].to_numpy())
         unfamiliar = whole["refer_reason"][usable(night)] == "unfamiliar"
         clips["the whole night"].append(unfamiliar.mean())
+        for hours in ADDED_HOURS if len(night.epochs) >= SHORTEST_NIGHT else ():
+            found = amid_wake(results, night, hours, folder)
+            print_agreement(f"  {recording.name} with {hours} h of wake", [night], [found])
         for artefact in ARTEFACTS if len(night.epochs) >= SHORTEST_NIGHT else ():
             for epochs, untouched in spoilt(night, artefact):
                 after = predicted(results, night, epochs, folder)["predicted"].to_numpy()

@@ -5,18 +5,13 @@ from dataclasses import asdict, dataclass
 
 import numpy as np
 import pandas as pd
-from scipy.signal import lfilter
-from scipy.special import log_ndtr
 
 from ambiguity.sleep.stages import ALL_STAGES, EPOCH
 
 SLEEP = [stage for stage in ALL_STAGES if stage != "W"]
 
-DRAWS = 400  # hypnograms
+DRAWS = 1000  # hypnograms
 ENDS = (0.025, 0.975)
-# A stager's errors are not independent. Part of them last all night, and the rest for minutes.
-NIGHTLY_SHARE = 0.3  # of their variance
-MEMORY = 120  # seconds, in which the rest's correlation falls to 1/e
 
 
 @dataclass(frozen=True)
@@ -77,33 +72,20 @@ def statistic_ranges(
     """The `low` and the `high` end of each statistic over 95% of the hypnograms that are drawn.
 
     `probabilities` has a column for each stage, and NaN in an epoch that stays unstaged. The stages
-    are drawn by the Gumbel-max trick, with a Gaussian copula that ties each epoch to the others.
+    are drawn by the Gumbel-max trick, with one noise for the whole night: each epoch keeps its
+    probabilities, and the errors go together, as those of a stager that favours a stage all night.
     An end is NaN where it stands for a night without sleep or REM.
     """
-    random = np.random.default_rng(0)
     is_staged = probabilities.notna().all(axis=1).to_numpy()
     logarithms = np.log(probabilities.fillna(1).to_numpy().clip(np.finfo(float).tiny))
     names = probabilities.columns.to_numpy(str)
     drawn = []
-    for _ in range(DRAWS):
-        noise = -np.log(-log_ndtr(_lasting_noise(random, logarithms.shape, seconds)))
+    for noise in np.random.default_rng(0).gumbel(size=(DRAWS, len(names))):
         stages = np.where(is_staged, names[(logarithms + noise).argmax(axis=1)], "")
         drawn.append(asdict(sleep_statistics(onsets, stages, seconds)))
     never = np.finfo(float).max  # as a latency, for what does not come
     ends = pd.DataFrame(drawn).fillna(never).quantile(ENDS, interpolation="nearest")
     return ends.mask(ends == never).set_axis(["low", "high"])
-
-
-def _lasting_noise(
-    random: np.random.Generator, shape: tuple[int, ...], seconds: float
-) -> np.ndarray:
-    """Standard normal values (E, K): an autoregressive process plus a constant for the night."""
-    kept = math.exp(-seconds / MEMORY)
-    shocks = random.standard_normal(shape)
-    shocks[1:] *= math.sqrt(1 - kept**2)
-    passing = lfilter([1], [1, -kept], shocks, axis=0)
-    nightly = random.standard_normal(shape[1])
-    return math.sqrt(NIGHTLY_SHARE) * nightly + math.sqrt(1 - NIGHTLY_SHARE) * passing
 
 
 def _first(minutes: np.ndarray) -> float:
