@@ -41,10 +41,9 @@ def main(file: str) -> None:
         widths.append(high - low)
     found = {"held": pd.DataFrame(held).mean(), "median width": pd.DataFrame(widths).median()}
     print(pd.DataFrame(found).loc[STATISTICS].round(2))
+    share = found["held"][STATISTICS].mean()
     accuracy = np.mean(probabilities.idxmax(axis=1) == table["label"])
-    print(
-        f"{len(nights)} nights, accuracy {accuracy:.2f}; held {found['held'][STATISTICS].mean():.0%}"
-    )
+    print(f"{len(nights)} nights, accuracy {accuracy:.2f}; held {share:.0%}")
 
 
 if __name__ == "__main__":

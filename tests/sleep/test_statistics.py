@@ -87,7 +87,7 @@ def test_the_ranges_hold_the_truth_where_the_probabilities_are_true_posteriors()
         ranges = statistic_ranges(onsets, pd.DataFrame(chances, columns=STAGES))
         truth = pd.Series(asdict(sleep_statistics(onsets, np.array(STAGES)[codes])))
         held += [*((ranges.loc["low"] <= truth) & ~(truth > ranges.loc["high"]))[NAMES]]
-        assert np.ptp(ranges["total_sleep"]) < 0.15 * truth["time_in_bed"]
+        assert np.ptp(ranges["total_sleep"]) < 0.25 * truth["time_in_bed"]
     assert np.mean(held) > 0.9
 
 

@@ -24,6 +24,7 @@ LEAST_TILT = 1.5  # power density within 1–12 Hz over that within 16–30 Hz; 
 MOST_TILT = 10_000  # the deepest sleep has some hundreds
 MOST_KURTOSIS = 8  # in the typical stretch of 3 s; EEG has about 3, and an ECG over 10
 STRETCH = 3  # seconds
+FEWEST_STRETCHES = 3  # of a short epoch, for one of them to be typical
 LARGEST = 6  # times the night's median amplitude; deep sleep has up to about 4
 SMALLEST = 1 / 5
 BLOCK = 64  # epochs at a time
@@ -128,7 +129,8 @@ def _by_spectrum(spectra: Spectra) -> dict[str, np.ndarray]:
 
 def _typical_kurtosis(spectra: Spectra) -> np.ndarray:
     """The median over stretches, so that a heartbeat counts and a K-complex or a blink does not."""
-    stretches = _parts(band_passed(spectra.transforms, spectra.seconds), spectra.seconds // STRETCH)
+    count = max(FEWEST_STRETCHES, spectra.seconds // STRETCH)
+    stretches = _parts(band_passed(spectra.transforms, spectra.seconds), count)
     squares = (stretches - stretches.mean(axis=2, keepdims=True)) ** 2
     kurtosis = (squares**2).mean(axis=2) / (squares.mean(axis=2) ** 2 + TINY**2)
     return np.median(kurtosis, axis=1)
