@@ -14,11 +14,12 @@ import numpy as np
 import pandas as pd
 
 from ambiguity.checks import InputError
+from ambiguity.core.cases import CasePooling, by_case
 from ambiguity.core.decider import Decider
 from ambiguity.core.predictions import Decisions, LabelledPredictions, Outcomes
 from ambiguity.core.recalibration import Recalibration
 from ambiguity.core.rule import Rule, as_answers, best_score, fit_rule, tightest_bounds
-from ambiguity.core.safeguards import BatchCheck, RowCheck
+from ambiguity.core.safeguards import BatchCheck, RowCheck, share_of_twins
 from ambiguity.core.specs import RuleSpec
 from ambiguity.datasets.dataset import Dataset, class_called
 from ambiguity.datasets.splits import Provenance, row_folds, units_of
@@ -57,15 +58,28 @@ def calibrate(
     spec = _with_class_names(spec, trained.classes, data.name)
 
     row_check, predictions = RowCheck.fit(trained, data, scheme, predictions)
+    predictions = by_case(predictions, data, uncalibrated.sampling.cases)
     calibration = Calibration(replace(uncalibrated, row_check=row_check), data, predictions, spec)
     decider, outcomes = calibration.cross_fit()
     reference = calibration.cross_fitted[_is_in(scheme.reference, data, predictions)]
-    decider = replace(decider, batch_check=BatchCheck.fit(trained, data, scheme, reference))
+    decider = replace(
+        decider,
+        batch_check=BatchCheck.fit(trained, data, scheme, reference),
+        repeat_share=share_of_twins(trained, data, scheme),
+    )
     return Calibrated(decider, outcomes, calibration)
 
 
 def scheme_of(trained: Trained, data: Dataset) -> ValidationScheme:
     return validation_scheme(data, trained.spec, learns=trained.facts.train_size > 0)
+
+
+def case_pooling(
+    trained: Trained, data: Dataset, predictions: LabelledPredictions, per: str
+) -> CasePooling:
+    """As the rows show it that also choose the score."""
+    is_selecting = _is_in(scheme_of(trained, data).selection, data, predictions)
+    return CasePooling.fit(predictions[is_selecting], data, per)
 
 
 def reported(

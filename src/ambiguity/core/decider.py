@@ -11,7 +11,9 @@ from typing import Any, Self
 import numpy as np
 
 from ambiguity import storage
+from ambiguity.core.cases import CasePooling
 from ambiguity.core.explainer import Explainer
+from ambiguity.core.gallery import Gallery
 from ambiguity.core.predictions import Decisions, Predictions
 from ambiguity.core.recalibration import AnyPredictions, Recalibration
 from ambiguity.core.rule import Rule, has_allowed_answer
@@ -34,6 +36,11 @@ class Sampling:
     bins: int
     seed: int
     masks: str = "shared"  # as in `sample`
+    cases: CasePooling | None = None  # where several rows are one case
+
+    @property
+    def per(self) -> str | None:
+        return self.cases.per if self.cases else None
 
 
 @dataclass(frozen=True)
@@ -49,6 +56,8 @@ class Decider:
     batch_check: BatchCheck | None = None
     backbone: Arrays = field(default_factory=dict)  # the network that embeds images or texts
     explainer: Explainer | None = None
+    gallery: Gallery | None = None
+    repeat_share: float = 0  # of the rows that it was fitted on, those that equal another
 
     @property
     def typed_classes(self) -> np.ndarray:
@@ -63,6 +72,11 @@ class Decider:
         costs = self.recalibration.costs if self.recalibration else []
         by_class = zip(self.trained.classes, costs, strict=False)
         return {name: cost for name, cost in by_class if cost != 1}
+
+    @property
+    def check_of_outputs(self) -> BatchCheck | None:
+        """What judges a single row's probabilities. One that knows those of cases cannot."""
+        return None if self.sampling.per else self.batch_check
 
     def recalibrated(self, predictions: AnyPredictions) -> AnyPredictions:
         """The model's own predictions as the rule takes them."""
@@ -107,11 +121,12 @@ class Decider:
         self, predictions: Predictions, is_acceptable: np.ndarray, shift: Shift | None
     ) -> np.ndarray:
         """A shifted batch is held whole, and of a changed one the most doubtful rows."""
+        is_held = np.full(len(predictions), bool(shift and shift.shifted))
         if shift and shift.verdict is ShiftVerdict.CHANGED and self.rule:
             confidence = self._calibrated_confidence(predictions)
             if confidence is not None:
-                return rows_to_refer(confidence, is_acceptable, self.rule.risk, shift.harm)
-        return np.full(len(predictions), bool(shift and shift.shifted))
+                is_held = rows_to_refer(confidence, is_acceptable, self.rule.risk, shift.harm)
+        return is_held if shift is None or shift.suspects is None else is_held & shift.suspects
 
     def _calibrated_confidence(self, predictions: Predictions) -> np.ndarray | None:
         isotonic = self.batch_check and self.batch_check.accuracy_by_confidence
@@ -126,6 +141,7 @@ class Decider:
             "batch_check": self.batch_check.to_arrays() if self.batch_check else {},
             "backbone": self.backbone,
             "explainer": self.explainer.to_arrays() if self.explainer else {},
+            "gallery": self.gallery.to_arrays() if self.gallery else {},
         }
         arrays: Arrays = {}
         for name, part in parts.items():
@@ -135,6 +151,7 @@ class Decider:
             "sampling": self.sampling,
             "recalibration": self.recalibration,
             "rule": self.rule,
+            "repeat_share": self.repeat_share,
         }
         storage.write_tensors(path, arrays, metadata | dict(about or {}))
 
@@ -147,6 +164,7 @@ class Decider:
             sampling=storage.parse(Sampling, about["sampling"]),
             set_cutoffs=arrays.get("sets/cutoffs"),
             backbone=storage.under("backbone", arrays),
+            repeat_share=about.get("repeat_share", 0),
         )
         parts: dict[str, Any] = {}
         if about["recalibration"]:
@@ -159,6 +177,8 @@ class Decider:
             parts["batch_check"] = BatchCheck.from_arrays(stored, trained)
         if stored := storage.under("explainer", arrays):
             parts["explainer"] = Explainer.from_arrays(stored)
+        if stored := storage.under("gallery", arrays):
+            parts["gallery"] = Gallery.from_arrays(stored)
         return replace(decider, **parts)
 
     @classmethod

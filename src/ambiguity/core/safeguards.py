@@ -1,6 +1,6 @@
 """The checks on new data: whether a row is familiar, and whether a batch is like the old."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Self
 
@@ -11,11 +11,12 @@ from ambiguity import storage
 from ambiguity.core.predictions import LabelledPredictions, Predictions
 from ambiguity.datasets.dataset import Dataset, Layout, joined
 from ambiguity.datasets.found import are_of_new_sites
+from ambiguity.datasets.repeats import Digester, repeat_share
 from ambiguity.datasets.signals import summary_names
 from ambiguity.datasets.splits import group_codes
 from ambiguity.datasets.tables.dates import DAY
 from ambiguity.methods.scoring.isotonic import IsotonicCalibration
-from ambiguity.methods.shift.batches import Counts, Reference, Shift
+from ambiguity.methods.shift.batches import Pool, Reference, Shift
 from ambiguity.methods.shift.columns import flatten_rows, most_rows
 from ambiguity.methods.shift.familiarity import Familiarity
 from ambiguity.methods.shift.topics import Topics
@@ -47,9 +48,11 @@ class CheckedFeatures:
     with_signal: Layout | None = None  # of the model's inputs, if they hold one
 
     @classmethod
-    def of(cls, trained: Trained) -> Self:
+    def of(cls, trained: Trained, *, with_image: bool = False) -> Self:
+        """`with_image` keeps the vector of an image that has columns beside it."""
         dates = _checked_dates(trained.layout)
-        unchecked = {*trained.layout.derived, *trained.unused, *trained.layout.steps} - set(dates)
+        derived = [] if with_image and trained.layout.has_image_vector else trained.layout.derived
+        unchecked = {*derived, *trained.unused, *trained.layout.steps} - set(dates)
         if not (unchecked or dates or trained.layout.signal):
             return cls(trained.layout, slice(None))
         layout, columns = trained.layout.without(unchecked)
@@ -114,6 +117,7 @@ class RowCheck:
     features: CheckedFeatures
     familiarity: Familiarity | None = None  # None without features or training rows
     topics: Topics | None = None  # None without free text
+    image: Familiarity | None = None  # of an image's vector, where columns stand beside it
 
     @classmethod
     def fit(
@@ -128,11 +132,15 @@ class RowCheck:
         rows = _training_sample(data, scheme)
         groups = group_codes(data.rows.iloc[rows])
         reasons = np.full(len(rows), "", dtype=object)
-        topics = familiarity = None
+        topics = familiarity = image = None
         if data.layout.texts:
             vectors = data.layout.vectors(data.inputs(rows))
             if topics := Topics.fit(joined(data.texts.iloc[rows]), vectors, groups):
                 reasons[:] = topics.own_reasons
+        if len(rows) and data.layout.has_image_vector:
+            of_images = data.inputs(rows)[:, -data.layout.embedded :]
+            image = Familiarity.fit(of_images, groups=groups, embedded=True)
+            reasons = image.own_reasons(len(rows))
         if len(rows) and (inputs := features.select(data.blocks(rows))):
             familiarity = Familiarity.fit(
                 inputs,
@@ -140,10 +148,10 @@ class RowCheck:
                 categories=features.layout.categories,
                 groups=groups,
                 by_column=data.nature.has_telling_features,
-                embedded="embedding" in data.settings,
+                embedded="embedding" in data.settings and not image,
             )
             reasons = _first_reason(familiarity.own_reasons(len(rows)), reasons)
-        check = cls(trained.layout, features, familiarity, topics)
+        check = cls(trained.layout, features, familiarity, topics, image)
 
         because = np.empty(len(predictions), object)
         is_fitted_on = np.isin(predictions.rows, rows)
@@ -155,13 +163,17 @@ class RowCheck:
     @property
     def is_made(self) -> bool:
         """Whether any row can be found unfamiliar."""
-        return bool(self.topics or (self.familiarity and self.familiarity.is_made))
+        return bool(
+            self.topics or any(each and each.is_made for each in (self.familiarity, self.image))
+        )
 
     def __call__(self, inputs: np.ndarray, texts: pd.DataFrame | None) -> np.ndarray:
         """Why each row is unfamiliar, or "" where it is not."""
         reasons = np.full(len(inputs), "", dtype=object)
         if self.topics and texts is not None:
             reasons = self.topics.reasons(joined(texts), self.layout.vectors(inputs))
+        if self.image:
+            reasons = self.image.reasons(inputs[:, -self.layout.embedded :])
         if self.familiarity:
             of_columns = self.familiarity.reasons(self.features.values(inputs))
             reasons = _first_reason(of_columns, reasons)
@@ -171,19 +183,23 @@ class RowCheck:
         arrays = storage.prefixed("topics", self.topics.to_arrays()) if self.topics else {}
         if self.familiarity:
             arrays |= storage.prefixed("familiarity", self.familiarity.to_arrays())
+        if self.image:
+            arrays |= storage.prefixed("image", self.image.to_arrays())
         return arrays
 
     @classmethod
     def from_arrays(cls, arrays: Arrays, trained: Trained) -> Self:
         features = CheckedFeatures.of(trained)
-        familiarity = topics = None
+        familiarity = topics = image = None
         if stored := storage.under("familiarity", arrays):
             familiarity = Familiarity.from_arrays(
                 stored, names=features.layout.features, categories=features.layout.categories
             )
         if stored := storage.under("topics", arrays):
             topics = Topics.from_arrays(stored)
-        return cls(trained.layout, features, familiarity, topics)
+        if stored := storage.under("image", arrays):
+            image = Familiarity.from_arrays(stored)
+        return cls(trained.layout, features, familiarity, topics, image)
 
 
 @dataclass(frozen=True)
@@ -200,10 +216,13 @@ class BatchCheck:
         cls, trained: Trained, data: Dataset, scheme: ValidationScheme, unseen: LabelledPredictions
     ) -> Self:
         """From the training rows, and the predictions for rows that the model has not seen."""
-        features = CheckedFeatures.of(trained)
+        features = CheckedFeatures.of(trained, with_image=True)
         rows = _training_sample(data, scheme)
         importances = None
-        if len(rows) and (by_name := column_importances(data, unseen.rows, unseen.probabilities)):
+        is_of_columns = len(rows) and not data.layout.has_image_vector
+        if is_of_columns and (
+            by_name := column_importances(data, unseen.rows, unseen.probabilities)
+        ):
             importances = features.importances(by_name)
         reference = Reference.fit(
             features.select(data.blocks(rows)) if len(rows) else None,
@@ -249,7 +268,7 @@ class BatchCheck:
         blocks: Iterable[np.ndarray],
         predictions: Predictions,
         groups: np.ndarray | None,
-        with_recent: Callable[[Counts], Counts] | None = None,
+        pool: Pool | None = None,
     ) -> Shift:
         """How new rows, at most a `subsample` of a batch, differ from the old."""
         if self.constants is not None:
@@ -260,7 +279,7 @@ class BatchCheck:
             predictions.probabilities,
             groups=groups,
             unfamiliar=int(np.sum(~predictions.is_familiar)),
-            with_recent=with_recent,
+            pool=pool,
         )
 
     def to_arrays(self) -> dict[str, np.ndarray]:
@@ -273,7 +292,7 @@ class BatchCheck:
 
     @classmethod
     def from_arrays(cls, arrays: Arrays, trained: Trained) -> Self:
-        features = CheckedFeatures.of(trained)
+        features = CheckedFeatures.of(trained, with_image=True)
         reference = Reference.from_arrays(
             storage.under("reference", arrays),
             classes=trained.classes,
@@ -326,12 +345,32 @@ def check_stored_rows(
     return reasons
 
 
+def compared_rows(ruled_out: np.ndarray, layout: Layout) -> np.ndarray:
+    """The indices of those of a batch's rows that its check looks at, from the reader's reasons.
+
+    Rows of new sites hold no others back, and so count only where there are no others.
+    """
+    usable = np.flatnonzero(ruled_out == "")
+    if not len(usable):
+        usable = np.flatnonzero(are_of_new_sites(ruled_out))
+    return usable[subsample(len(usable), layout)]
+
+
 def subsample(count: int, layout: Layout) -> np.ndarray:
     """The sorted indices of as many of `count` rows as a check can use, drawn at random."""
     most = min(most_rows(layout.shape), MOST_BLOCKS * layout.batch_rows)
     if count <= most:
         return np.arange(count)
     return np.sort(np.random.default_rng(0).permutation(count)[:most])
+
+
+def share_of_twins(trained: Trained, data: Dataset, scheme: ValidationScheme) -> float:
+    """The share of the rows that equal another, in all that the model is given."""
+    rows = current_rows(data, scheme.reported + scheme.training)
+    rows = rows[subsample(len(rows), data.layout)]
+    given = data.given.at(rows) if data.given and KINDS[trained.spec.method].reads_given else None
+    contents = Digester(data.layout)(data.inputs(rows), data.texts.iloc[rows], given)
+    return repeat_share(contents)
 
 
 def _training_sample(data: Dataset, scheme: ValidationScheme) -> np.ndarray:

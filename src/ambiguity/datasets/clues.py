@@ -118,7 +118,7 @@ def clues_of(
     data: Dataset, table: TrialData, rows: np.ndarray, named: dict[str, pd.Series], spec: SearchSpec
 ) -> Clues:
     """About some `rows` of the data set, from its `named_columns`."""
-    kept = [name for name in table.columns if folded(name) in map(folded, spec.keep)]
+    kept = [name for name in {**table.columns, **named} if folded(name) in map(folded, spec.keep)]
     if data.layout.signal:  # no single step or band of it is a suspect
         kept += [*data.layout.steps, *(name for name in table.columns if name.startswith(BAND))]
     columns = {name: named[name].iloc[rows].reset_index(drop=True).rename(name) for name in named}

@@ -6,9 +6,10 @@ from pathlib import Path
 from typing import Any
 
 from ambiguity.checks import InputError, check_choice
-from ambiguity.datasets.config import Backbone, Data, Pictures
+from ambiguity.datasets.config import Backbone, Data, Pictures, TableEntry
 from ambiguity.datasets.kinds import module_of, reader_of
 from ambiguity.datasets.specs import (
+    EarlierSpec,
     Embedding,
     EmbedSpec,
     FetchSpec,
@@ -78,12 +79,13 @@ def add_dataset(
         fetching = FetchSpec(data.kind, place, entry=data.spec("backbone", "optional", "split"))
         plan.add("fetch", key, fetching, imports=imports)
         inputs["fetched"] = paths.FETCHED.format(key=key)
-    if reader.files:
+    if reader.files and not data.has_only_answers:
         files = reader.files(reader.parsed(entry), location)
         fingerprint, megabytes = files_digest(files)
     if isinstance(data, Pictures) and data.backbone and not data.size:
         inputs["weights"] = add_weights(plan, data.backbone)
 
+    per = plan.datasets[data.name].per
     is_learnt = plan.datasets[data.name].is_learnt
     search = (
         data.search if data.search and (is_learnt or data.earlier or data.search.time) else None
@@ -94,10 +96,22 @@ def add_dataset(
         search = None
         # As the search for pitfalls left it, which for images is after their embedding.
         inputs["like"] = plan.prepared(data.like) if data.embeds_text else plan.dataset(data.like)
+    further = {"train-only": data.train_only}
     if data.earlier:
-        earlier = f"earlier/{key}"
-        plan.places[earlier] = str(data.earlier.dataset)
-        fingerprint += files_digest([data.earlier.dataset])[0]
+        further |= {"earlier": data.earlier.dataset, "answers": data.earlier.answers}
+    places = {name: f"{name}/{key}" for name, file in further.items() if file}
+    for name, file in further.items():
+        if file:
+            plan.places[places[name]] = str(file)
+            own_digest, own_megabytes = files_digest([file])
+            fingerprint, megabytes = fingerprint + own_digest, megabytes + own_megabytes
+    if data.earlier:
+        is_alike = data.earlier.alike
+        earlier = EarlierSpec(
+            places["earlier"], places.get("answers"), data.has_only_answers, is_alike
+        )
+        if is_alike and not (data.backbone and not data.embeds_text):
+            search = None  # the earlier rows are settled already
     shares = entry["split"] if isinstance(entry["split"], dict) else None
     settling = SettleSpec(shares, plan.seed, search)
     # Images are searched for pitfalls once they are embedded, and a table before its text is.
@@ -112,14 +126,18 @@ def add_dataset(
         split_column=data.split if isinstance(data.split, str) else None,
         settling=settlings["prepare"],
         earlier=earlier,
+        train_only=places.get("train-only"),
         backbone=data.backbone.name if data.backbone else None,
         is_learnt=is_learnt,
-        entry=entry,
+        entry=_without_as_a_feature(data, entry, per) if per else entry,
+        per=per,
     )
     plan.add("prepare", key, spec, inputs, megabytes=megabytes, imports=imports)
     plan.megabytes[data.name] = megabytes
     if data.backbone:
-        _add_embedding(plan, data, data.backbone, settlings["embed"])
+        _add_embedding(
+            plan, data, data.backbone, settlings["embed"], earlier.dataset if earlier else None
+        )
         if isinstance(data, Pictures):
             plan.megabytes[data.name] = len(files) * EMBEDDING_MEGABYTES
     plan.add_rows("datasets", last, key)
@@ -128,9 +146,28 @@ def add_dataset(
         plan.add_rows("pitfalls", last, key)
 
 
-def _add_embedding(plan: Plan, data: Data, backbone: Backbone, settling: SettleSpec) -> None:
+def _without_as_a_feature(data: Data, entry: dict[str, Any], per: str) -> dict[str, Any]:
+    """A table's column of cases is no feature."""
+    if not isinstance(data, TableEntry):
+        return entry
+    if data.answer:
+        raise InputError("`per` pools probabilities, and cannot do with mere answers.")
+    return entry | {"ignore": list(dict.fromkeys([*data.ignore, per]))}
+
+
+def _add_embedding(
+    plan: Plan, data: Data, backbone: Backbone, settling: SettleSpec, earlier: str | None
+) -> None:
     weights = add_weights(plan, backbone, reads_text=data.embeds_text)
-    embedding = Embedding(backbone.name, weights, as_published=True)
-    spec = EmbedSpec(embedding, settling, data.embeds_text)
+    embedding = Embedding(
+        backbone.name, weights, as_published=True, mean=backbone.mean, std=backbone.std
+    )
+    if isinstance(data, Pictures):
+        is_sized = data.size is not None
+        embedding = replace(
+            embedding, as_published=not is_sized, size=data.size, precision=data.precision
+        )
+    cache = paths.VECTORS.format(key=paths.slug(data.name))
+    spec = EmbedSpec(embedding, settling, data.embeds_text, cache, earlier)
     inputs = {"dataset": plan.prepared(data.name), "weights": weights}
     plan.add("embed", paths.slug(data.name), spec, inputs, megabytes=plan.megabytes[data.name])

@@ -10,7 +10,8 @@ from ambiguity.checks import counted
 from ambiguity.core.evaluation import SETTING, InternalValidation, Performance, RunSummary
 from ambiguity.core.rule import Rule
 from ambiguity.datasets.breakdown import as_subgroups, by_columns
-from ambiguity.datasets.dataset import Dataset, Nature
+from ambiguity.datasets.cases import case_codes
+from ambiguity.datasets.dataset import Dataset, Nature, are_train_only
 from ambiguity.datasets.findings import BOTH_FIGURES
 from ambiguity.datasets.tables.features import columns_of
 from ambiguity.decisions.breakdowns import Subgroup
@@ -85,6 +86,23 @@ class Model:
 
 
 @dataclass(frozen=True)
+class Images:
+    """How a data set's images were read, and what else its table has."""
+
+    shape: list[int]  # (channels, height, width)
+    crop_mode: str | None  # None where they came as arrays
+    kept: list[str]  # the columns that the model sees too
+    unused: list[str]
+    preprocessing: str  # by a backbone, in words
+
+    @classmethod
+    def of(cls, data: Dataset, preprocessing: str) -> "Images":
+        kept = (data.layout.beside or {}).get("features", [])
+        unused = data.facts.get("unused_columns", [])
+        return cls(data.layout.shape, data.facts.get("crop_mode"), kept, unused, preprocessing)
+
+
+@dataclass(frozen=True)
 class Studied:
     name: str
     sizes: pd.Series  # of each class, in natural order
@@ -107,14 +125,20 @@ class Studied:
     site: str | None = None  # the column in which a few recurring groups were found
     texts: list[str] = field(default_factory=list)  # the columns of free text
     backbone: str | None = None
-    earlier_rows: int = 0  # of the data set that this one was adapted from
-    earlier_accuracy: float | None = None  # of that one's model, on the new rows
+    images: Images | None = None
+    train_only_rows: int = 0  # that are no sample of the cases to come
+    earlier_accuracy: float | None = None  # of the model that this one was adapted from
+    earlier_accepted: float | None = None  # by its rule; both are of the reported rows
     unread: list[str] = field(default_factory=list)  # columns that no model sees, and that may tell
 
     @property
     def leading_limit(self) -> FoundLimit | None:
         """Of balanced accuracy where the classes differ in size, and otherwise of accuracy."""
         return next((limit for limit in self.limits.values() if limit.leading), None)
+
+    @property
+    def image_backbone(self) -> str | None:
+        return self.backbone if self.images else None
 
     @property
     def is_limit_uncertain(self) -> bool:
@@ -196,10 +220,15 @@ def gather(
     counts = results.rows("datasets", dataset=name).set_index("label")
     own = next((each for each in tested if each.run.test_set == name), None)
     limits = records(FoundLimit, results.rows("limit", dataset=name))
+    sizes = counts[SPLITS].sum(axis=1)
+    if own and own.run.per:  # the limit is that of single rows, which a whole case may well pass
+        limits = []
+        of_cases = data.rows["label"].groupby(case_codes(data.rows, own.run.per)).first()
+        sizes = of_cases.value_counts().reindex(sizes.index)
     return Studied(
         name=name,
-        sizes=counts[SPLITS].sum(axis=1),
-        earlier_rows=data.facts.get("splits", {}).get("earlier_rows", 0),
+        sizes=sizes,
+        train_only_rows=int((are_train_only(data.rows) & data.rows["label"].notna()).sum()),
         groups=int(counts["groups"].max()) if len(counts) else 0,
         nature=data.nature,
         label=data.settings.get("label"),
@@ -208,7 +237,11 @@ def gather(
         has_opinion=bool(data.layout.opinion),
         texts=data.layout.texts,
         backbone=data.settings["backbone"],
+        images=Images.of(data, "".join(counts.get("preprocessing", [])[:1]))
+        if data.layout.is_image
+        else None,
         earlier_accuracy=(data.settings.get("earlier") or {}).get("accuracy"),
+        earlier_accepted=(data.settings.get("earlier") or {}).get("accepted"),
         unread=[
             column
             for column in data.facts.get("unread", [])

@@ -94,10 +94,9 @@ class Profile:
             sizes=np.array(list(map(_magnitude_quantiles, values.T, columns))),
         )
 
-    def counts(self, values: np.ndarray, columns: Sequence[Column]) -> np.ndarray:
-        """Return how many of the rows lie in each bin of each column, as (D, bins)."""
-        bins = map(_bin_indices, values.T, columns, self.cuts)
-        return np.array([np.bincount(each, minlength=MISSING + 1) for each in bins], float)
+    def binned(self, values: np.ndarray, columns: Sequence[Column]) -> np.ndarray:
+        """Return the bin (D, N) of each of the values (N, D)."""
+        return np.array(list(map(_bin_indices, values.T, columns, self.cuts)), np.uint8)
 
     def uncovered(self, counts: np.ndarray) -> np.ndarray:
         """Return the share (D,) of the new rows that lie outside the old rows' support.
@@ -109,6 +108,15 @@ class Profile:
         new_shares = counts / counts[0].sum()
         excess = (new_shares - max_ratio * self.shares).clip(0)
         return excess.sum(axis=1)
+
+    def are_excess(self, counts: np.ndarray, binned: np.ndarray, columns: np.ndarray) -> np.ndarray:
+        """Return which `binned` rows are more likely than not to be of those that `counts` add.
+
+        That is so where the density ratio of new to old rows, over some `columns`, exceeds 2.
+        """
+        rows = counts[0].sum()
+        log_ratios = np.log((counts + 1) / (rows * self.shares + 1))
+        return np.take_along_axis(log_ratios, binned, axis=1)[columns].sum(axis=0) > np.log(2)
 
     def is_rescaled(self, index: int, values: np.ndarray, column: Column) -> bool:
         """Return whether all quantiles differ by about one factor, as after a change of unit."""
@@ -155,6 +163,11 @@ class Profile:
             if group_difference:
                 found = [replace(change, group_difference=group_difference) for change in found]
             yield from found
+
+
+def histograms(binned: np.ndarray) -> np.ndarray:
+    """Return how many of the `Profile.binned` rows lie in each bin of each column, as (D, bins)."""
+    return np.array([np.bincount(each, minlength=MISSING + 1) for each in binned], float)
 
 
 def _kolmogorov_smirnov_change(
