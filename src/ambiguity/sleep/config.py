@@ -17,7 +17,7 @@ OF_SOME_FEATURES = {"frequencies": "fourier", "lags": "autocorrelation"}
 
 
 class Epochs(Data):
-    """What the sources of nights share: a row for each 30 s epoch of one channel."""
+    """What the sources of nights share: a row for each epoch of one channel."""
 
     channel: Some[Name] | None = None
     """A label, a derivation such as C4-M1, or several, of which the first present is read."""
