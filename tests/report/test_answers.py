@@ -148,7 +148,7 @@ def test_a_score_a_little_above_the_limit_is_explained_and_no_warning():
 def test_a_model_never_stands_above_a_best_possible_that_it_refutes():
     data = studied(run={"accuracy": 0.88}, limit={"estimate": 0.8, "low": 0.49, "high": 0.9})
     answer = quality(data)
-    assert "The best possible accuracy is at least the model's." in answer.headline
+    assert answer.headline.endswith("The best possible accuracy is at least the model's.")
     assert "Best possible" not in [mark.label for mark in answer.scales[0].marks]
     assert not any("beats guessing" in step.reason for step in next_steps(data).steps)
 
@@ -167,6 +167,10 @@ def rare_class():
     )
     limit = replace(LIMIT, metric="balanced_accuracy", estimate=0.995, high=1)
     return replace(data, sizes=labels.value_counts(), limits={"balanced_accuracy": limit})
+
+
+def test_the_class_that_is_found_worst_is_named():
+    assert quality(rare_class()).worst == "The class found worst is “sick”, with 40 of 60 (67%)."
 
 
 def test_with_a_rare_class_all_goes_by_balanced_accuracy_and_the_threshold_comes_first():

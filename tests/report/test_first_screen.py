@@ -2,7 +2,7 @@
 
 import shutil
 import subprocess
-from base64 import b64decode
+from base64 import b64decode, b64encode
 
 import numpy as np
 import pandas as pd
@@ -130,6 +130,13 @@ def test_agreement_has_a_scale_of_its_own(page, study):
 def test_the_worst_stage_is_named(page, study):
     worst = rows(study, "classes", NIGHTS).set_index("label")["sensitivity"].idxmin()
     assert f"Its worst stage is {worst}." in topic(page, NIGHTS).text
+
+
+def test_a_night_s_download_is_the_technician_s_sheet(study):
+    sheets = list(study.out.glob("worklists/*/*.csv"))
+    cases = (study.out / "cases.html").read_text("utf-8")
+    assert sheets
+    assert all(b64encode(sheet.read_bytes()).decode() in cases for sheet in sheets)
 
 
 def test_a_claim_that_differs_is_named_with_its_paper_and_leads_to_its_figure(page, study):

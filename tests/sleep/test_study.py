@@ -3,7 +3,6 @@
 import shutil
 import subprocess
 import sys
-from base64 import b64encode
 from datetime import datetime, timedelta
 
 import edfio
@@ -130,8 +129,6 @@ def test_the_worklist_keeps_its_budget_and_lies_over_the_recording(study):
     assert sheet["clock"].tolist() == clock
     assert mne.read_annotations(folder / "cy-review.edf").onset.tolist() == sheet["onset"].tolist()
     assert edfio.read_edf(folder / "cy-review.edf").startdatetime == START
-    download = b64encode((folder / "cy-review.csv").read_bytes()).decode()
-    assert download in (study.out / "cases.html").read_text("utf-8")
 
 
 def test_the_only_finding_has_the_model_s_kappa_and_recalls(study):

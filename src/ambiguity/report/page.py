@@ -124,7 +124,8 @@ def in_plain_text(topics: Sequence[Topic], cases: Sequence[Cases]) -> str:
     for topic in topics:
         lines = [f"{topic.name}: {topic.summary}".removesuffix(": ")]
         if topic.quality:
-            lines += filter(None, [topic.quality.headline, topic.quality.plain_accuracy])
+            further = f"{topic.quality.plain_accuracy} {topic.quality.worst}".strip()
+            lines += filter(None, [topic.quality.headline, further])
             lines += [f"- {each}" for each in topic.quality.warnings]
             lines += topic.quality.verdicts
         if topic.automation:

@@ -46,6 +46,7 @@ class Quality:
     details: list[str]
     warnings: list[str]
     verdicts: list[str]  # on the model beside others
+    worst: str = ""  # on the classes that it finds least often
     plain_accuracy: str = ""  # where the headline is on another scale
 
 
@@ -60,12 +61,13 @@ def quality(data: Studied) -> Quality | None:
         details.append(_of_the_limit(data, limit))
     warnings = data.pitfalls + _warnings(data)
     details += _unused_columns(data.images) if data.images else []
-    headline = _headline(data) + (_worst_classes(data.model) if data.model else "")
+    worst = _worst_classes(data.model) if data.model else ""
     plain = ""
     if data.model and _leads_with_balanced(data, data.model.run):
         accuracy = _accuracy(data, data.model.run)
         plain = f"By plain accuracy, which favours large classes, the model {accuracy}."
-    return Quality(headline, scales, details, warnings, verdicts(data)[:MOST_OTHER_MODELS], plain)
+    beside_others = verdicts(data)[:MOST_OTHER_MODELS]
+    return Quality(_headline(data), scales, details, warnings, beside_others, worst, plain)
 
 
 def _leads_with_balanced(data: Studied, run: Performance) -> bool:
@@ -150,7 +152,7 @@ def _worst_classes(model: Model) -> str:
     if share == 1:
         return ""
     count = f"{right:,} of {size:,} ({whole_percent(share)})"
-    words = f" The class found worst is {quoted(name)}, with {count} right."
+    words = f"The class found worst is {quoted(name)}, with {count}."
     poor = [f"{quoted(each)} ({whole_percent(own)})" for each, own, *_ in others if own < POOR]
     if more := len(poor[MOST_POOR_CLASSES:]):
         poor[MOST_POOR_CLASSES:] = [counted(more, "more class", "more classes")]
