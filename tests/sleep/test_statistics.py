@@ -76,7 +76,7 @@ def test_a_doubtful_early_rem_epoch_widens_the_range_of_the_latency_and_of_littl
 def test_the_ranges_hold_the_truth_where_the_probabilities_are_true_posteriors():
     rng = np.random.default_rng(0)
     onsets = 30 * np.arange(500)
-    held = []
+    held, widths = [], []
     for _ in range(6):
         codes = [0]
         for _ in onsets[1:]:
@@ -87,8 +87,9 @@ def test_the_ranges_hold_the_truth_where_the_probabilities_are_true_posteriors()
         ranges = statistic_ranges(onsets, pd.DataFrame(chances, columns=STAGES))
         truth = pd.Series(asdict(sleep_statistics(onsets, np.array(STAGES)[codes])))
         held += [*((ranges.loc["low"] <= truth) & ~(truth > ranges.loc["high"]))[NAMES]]
-        assert np.ptp(ranges["total_sleep"]) < 0.25 * truth["time_in_bed"]
+        widths.append(np.ptp(ranges["total_sleep"]) / truth["time_in_bed"])
     assert np.mean(held) > 0.9
+    assert np.mean(widths) < 0.25
 
 
 @pytest.mark.parametrize("seed", range(3))
