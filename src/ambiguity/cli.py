@@ -11,6 +11,7 @@ from itertools import pairwise
 from pathlib import Path
 
 from ambiguity.checks import INTERRUPTED, InputError, listing, naming_missing_libraries
+from ambiguity.commands.flags import flags_of, nearest_flag, refuse_unknown
 
 PASS_FLAGS_ON = ("run", "analyze", "adapt")  # to Snakemake
 OTHER_FLAGS = (
@@ -26,7 +27,7 @@ ANALYZE_OPTIONS = {
     "time": ("COL", "when each row came; the figures are then those for later rows"),
     "logits": ("PATTERN", "as --probabilities, if your model gave logits"),
     "answer": ("COL", "your own model's answer, if it gives no probabilities"),
-    "confidence": ("COL", "beside --answer: any number that rises with its sureness"),
+    "confidence": ("COL", "beside --answer: any number that rises with its confidence"),
     "raters": ("PATTERN", "a column of classes for each rater, such as 'reader_*'"),
     "votes": ("PATTERN", "a column of votes for each class, such as 'votes_*'"),
     "channel": ("NAME", "the EEG channel of nights"),
@@ -64,9 +65,11 @@ def parser() -> argparse.ArgumentParser:
 
     def add(name: str, words: str) -> argparse.ArgumentParser:
         epilog = OTHER_FLAGS if name in PASS_FLAGS_ON else None
-        return commands.add_parser(
+        command = commands.add_parser(
             name, help=words, description=words, epilog=epilog, allow_abbrev=False
         )
+        command.set_defaults(own_parser=command)
+        return command
 
     run = add("run", "Run the studies of a config, on all cores, and write a report.")
     run.usage = (
@@ -218,6 +221,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     known, flags = parser().parse_known_args(words)
     arguments = vars(known)
     command = arguments.pop("command")
+    own_parser = arguments.pop("own_parser")
     if data := OPTIONAL_DATA.get(command):
         arguments[data] = arguments[data] or _take_data(flags)
     if command == "run":
@@ -225,10 +229,12 @@ def main(argv: Sequence[str] | None = None) -> int:
     if command in PASS_FLAGS_ON:
         arguments["flags"] = flags
     elif flags:
-        parser().error(f"unrecognized arguments: {' '.join(flags)}")
+        hint = nearest_flag(flags[0], flags_of(own_parser))
+        own_parser.error(f"unrecognized arguments: {' '.join(flags)}.{hint}")
     try:
         _refuse_repeats(words)
         with naming_missing_libraries():
+            refuse_unknown(flags, own_parser)
             module = import_module(f"ambiguity.commands.{command}")
             getattr(module, command)(**arguments)
     except (InputError, OSError) as error:

@@ -123,7 +123,7 @@ def test_the_worklist_keeps_its_budget_and_lies_over_the_recording(study):
     counts = review.groupby("reason").size()
     assert counts["ambiguous"] == BUDGET >= counts["disagrees"]
     sheet = pd.read_csv(folder / "cy-review.csv")
-    assert sheet["onset"].tolist() == sorted(review["onset"])
+    assert sheet["onset"].tolist() == sorted(set(review["onset"]))
     assert (sheet["epoch"] == sheet["onset"] // 30 + 1).all()
     clock = [f"{START + timedelta(seconds=onset):%H:%M:%S}" for onset in sheet["onset"]]
     assert sheet["clock"].tolist() == clock
