@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -143,6 +144,30 @@ def test_memory_and_time_grow_with_the_data_and_on_a_retry():
     cost = machine.Cost(memory=5, minutes=1, on_gpu=False)
     for amount in (cost.mem_mb, cost.runtime):
         assert amount(1, 1) < amount(100, 1) == amount(100, 2) / 2 == amount(100, 3) / 4
+
+
+def test_only_the_jobs_that_use_a_gpu_ask_for_one(project):
+    (project.folder / "own.csv").write_text("x,p_a,y\n" + "1,0.9,a\n2,0.2,b\n" * 50)
+    own = {"name": "own", "kind": "table", "path": "own.csv", "label": "y", "probabilities": "p_a"}
+    studies = [
+        {"dataset": "d", "name": "net", "model": "mlp"},
+        {"dataset": "d", "name": "stack", "model": "stack"},
+        {"dataset": "own", "name": "given", "model": "given"},
+    ]
+    dsc = {"kind": "dsc", "classifiers": ["naive-bayes"]}
+    datasets = [*DIGITS["datasets"], own]
+    project.configure({"datasets": datasets, "uncertainty": studies, "synthetic": [dsc]})
+    command = [sys.executable, "-m", "snakemake", "--dry-run", "--configfile", "config.yaml"]
+    command += ["--snakefile", Path(__file__).parents[2] / "Snakefile", "--config", "device=cuda"]
+    listed = subprocess.run(command, cwd=project.folder, capture_output=True, text=True, check=True)
+    jobs = re.findall(
+        r"rule (\w+):.*?log: logs/\w+/(\w*).*?resources: (.*?)\n", listed.stdout, re.S
+    )
+    asking = {(rule, name) for rule, name, resources in jobs if "gpu=1" in resources}
+    assert {("train", "given"), ("sample", "stack"), ("dsc", "absolute")} <= {
+        job[:2] for job in jobs
+    }
+    assert asking == {("train", "net"), ("sample", "net"), ("train", "stack")}
 
 
 def test_jobs_spread_over_the_gpus_and_wait_for_a_seat(tmp_path):

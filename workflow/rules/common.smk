@@ -103,17 +103,23 @@ def share_of_cores(wildcards, rulename):
 
 
 def needs(memory=5, minutes=0.05, gpu=False, megabytes=None):
-    """Megabytes of memory and minutes for each megabyte of data, and whether a GPU helps."""
-    on_gpu = gpu and bool(gpus or plan.device == "cuda")
-    cost = machine.Cost(memory, minutes, on_gpu)
+    """Megabytes of memory and minutes for each megabyte of data, and whether a GPU may help."""
+    offers_gpu = gpu and bool(gpus or plan.device == "cuda")
+
+    def on_gpu(wildcards, rulename):
+        return offers_gpu and job(rulename, wildcards).uses_gpu
 
     def sized(amount):
         return lambda wildcards, rulename, attempt: amount(
-            megabytes or job(rulename, wildcards).megabytes, attempt
+            machine.Cost(memory, minutes, on_gpu(wildcards, rulename)),
+            megabytes or job(rulename, wildcards).megabytes,
+            attempt,
         )
 
-    wanted = {"mem_mb": sized(cost.mem_mb), "runtime": sized(cost.runtime)}
-    return wanted | {"gpu": 1} if on_gpu else wanted
+    wanted = {"mem_mb": sized(machine.Cost.mem_mb), "runtime": sized(machine.Cost.runtime)}
+    if offers_gpu:
+        wanted["gpu"] = lambda wildcards, rulename: int(on_gpu(wildcards, rulename))
+    return wanted
 
 
 def command(options):

@@ -122,7 +122,15 @@ def _add_sampling(
     spec = SampleSpec(splits, run.passes, kept_classes, dataset != run.variant.dataset, run.seed)
     inputs = {"model": paths.MODEL.format(key=model), "dataset": plan.dataset(dataset)}
     imports = [run.kind.passing_module]
-    plan.add("sample", key, spec, inputs, megabytes=plan.megabytes[dataset], imports=imports)
+    plan.add(
+        "sample",
+        key,
+        spec,
+        inputs,
+        megabytes=plan.megabytes[dataset],
+        imports=imports,
+        uses_gpu=run.kind.samples_on_gpu,
+    )
     return paths.part("sample", "samples").format(key=key)
 
 
@@ -292,5 +300,13 @@ def add_training(
 ) -> None:
     inputs: Inputs = {"dataset": plan.dataset(dataset), "weights": weights or []}
     megabytes = plan.megabytes[dataset] * spec.train_fraction
-    module = KINDS[spec.method].fitting_module
-    plan.add("train", key, spec, inputs, megabytes=megabytes, imports=[module])
+    kind = KINDS[spec.method]
+    plan.add(
+        "train",
+        key,
+        spec,
+        inputs,
+        megabytes=megabytes,
+        imports=[kind.fitting_module],
+        uses_gpu=kind.fits_on_gpu,
+    )

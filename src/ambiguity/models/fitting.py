@@ -126,7 +126,7 @@ def train(spec: TrainSpec, dataset: Path, weights: Path | None, out: Path, held_
     fitted = fit(
         spec,
         Dataset(dataset),
-        device=place("device"),
+        device=place("device") if KINDS[spec.method].fits_on_gpu else "cpu",
         weights=weights,
         folder=Path(place("folder")),
         checkpoints=out.parent,

@@ -19,6 +19,8 @@ class Kind:
     # It can predict its own training rows as if they were unseen, and gives those as `held_out`.
     predicts_every_row: bool = False
     reads_given: bool = False  # it needs probabilities to come with each input
+    fits_on_gpu: bool = True  # if there is one; otherwise its job asks for none
+    samples_on_gpu: bool = True
 
     @property
     def fitting_module(self) -> str:
@@ -34,6 +36,14 @@ KINDS = {
     "dropout": Kind("network_fitting", "network_passes", passes="passes", dropout="asked"),
     "bayes-by-backprop": Kind("network_fitting", "network_passes", passes="passes", dropout=0.0),
     "ensemble": Kind("network_fitting", "network_passes", passes="members", dropout="asked"),
-    "stack": Kind("stack", "stack", passes="own", predicts_every_row=True),
-    "given": Kind("given", "given", passes="own", predicts_every_row=True, reads_given=True),
+    "stack": Kind("stack", "stack", passes="own", predicts_every_row=True, samples_on_gpu=False),
+    "given": Kind(
+        "given",
+        "given",
+        passes="own",
+        predicts_every_row=True,
+        reads_given=True,
+        fits_on_gpu=False,
+        samples_on_gpu=False,
+    ),
 }

@@ -11,6 +11,7 @@ import pyarrow as pa
 from ambiguity import storage
 from ambiguity.datasets.dataset import Dataset, as_columns
 from ambiguity.methods.scoring.condensed import BLOCK, Condensed, condense
+from ambiguity.models.kinds import KINDS
 from ambiguity.models.specs import SampleSpec
 from ambiguity.models.trained import LoadedModel, Request, StoredInputs, Trained
 from ambiguity.models.validation import as_trained_on
@@ -103,5 +104,6 @@ def _joined(parts: list[Condensed]) -> Condensed:
 def sample(spec: SampleSpec, model: Path, dataset: Path, out: Path) -> None:
     """The job that draws a model's passes and stores them."""
     trained = Trained.load(model)
-    samples = draw_samples(trained, Dataset(dataset), spec, place("device"), Path(place("folder")))
+    device = place("device") if KINDS[trained.spec.method].samples_on_gpu else "cpu"
+    samples = draw_samples(trained, Dataset(dataset), spec, device, Path(place("folder")))
     write_samples(out, samples, {"settings": spec, "classes": trained.classes})

@@ -20,7 +20,7 @@ def dsc(spec: DscSpec, out: Path) -> None:
         classifiers=spec.classifiers,
         gdv=gdv,
         seed=spec.seed,
-        device=place("device"),
+        device=place("device") if spec.uses_gpu else "cpu",
     )
     storage.write_table(out, table, {"settings": spec})
 

@@ -87,7 +87,7 @@ def add_synthetic(plan: Plan, studies: list[Synthetic]) -> None:
         plan.add_rows(study.kind, study.kind, "plane")
     for key, cell in sorted(_cells(grids, seed).items()):
         values = cell.size * cell.dimensions * cell.repeats
-        plan.add("dsc", key, cell, megabytes=VALUE_MEGABYTES * values)
+        plan.add("dsc", key, cell, megabytes=VALUE_MEGABYTES * values, uses_gpu=cell.uses_gpu)
         plan.add_rows("dsc", "dsc", key)
     if studies:
         plan.add_section("synthetic", "papers.section", TABLES, SyntheticSection(grids, seed))

@@ -32,6 +32,10 @@ class DscSpec:
     classifiers: list[str]
     seed: int
 
+    @property
+    def uses_gpu(self) -> bool:
+        return "perceptron" in self.classifiers
+
 
 @dataclass(frozen=True)
 class Grid:

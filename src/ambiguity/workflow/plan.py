@@ -20,6 +20,7 @@ class Job:
     spec: dict[str, Any]
     megabytes: float  # of the data that it works on, from which its resources follow
     imports: Sequence[str]  # the modules that it loads by name, with no import line
+    uses_gpu: bool = True  # if its rule offers one
 
     def param(self, function: str) -> str:
         """The job's one param, for a rule that runs `module:function`. A change reruns the job."""
@@ -77,9 +78,10 @@ class Plan:
         *,
         megabytes: float = 1,
         imports: Sequence[str] = (),
+        uses_gpu: bool = True,
     ) -> None:
         """Add a job. Its `spec` is a dataclass of its subject's `specs`."""
-        self.jobs[rule][key] = Job(inputs or {}, asdict(spec), megabytes, imports)
+        self.jobs[rule][key] = Job(inputs or {}, asdict(spec), megabytes, imports, uses_gpu)
 
     def add_rows(self, table: str, rule: str, key: str, *, public: bool = True) -> None:
         """Make that job's `paths.part(rule, table)` a part of `table`."""

@@ -80,9 +80,10 @@ def test_the_users_float32_precision_is_overridden_and_put_back():
 import torch
 from ambiguity.methods.networks.devices import deterministic_cudnn, full_float32
 top = torch.backends
-levels = [top.cudnn.conv, top.cuda.matmul, top.mkldnn.conv, top.mkldnn.matmul]
+levels = [top.cudnn.conv, top.cuda.matmul, top.mkldnn.conv, top.mkldnn.matmul, top.cudnn.rnn]
 def precisions():
     return [level.fp32_precision for level in levels]
+top.cudnn.allow_tf32 = True  # which sets its convolutions and its RNNs themselves
 for level, value in [(top, "none"), (top, "ieee"), (top, "tf32"), (levels[3], "bf16")]:
     level.fp32_precision = value
     before = precisions()
@@ -90,6 +91,6 @@ for level, value in [(top, "none"), (top, "ieee"), (top, "tf32"), (levels[3], "b
         assert set(precisions()) == {"ieee"} and top.cudnn.deterministic
     assert precisions() == before and not top.cudnn.deterministic
 top.fp32_precision = "ieee"
-assert precisions()[1:] == ["ieee", "ieee", "bf16"]
+assert precisions()[1:4] == ["ieee", "ieee", "bf16"]
 """
     subprocess.run([sys.executable, "-c", program], check=True)

@@ -109,7 +109,7 @@ def test_cuda_adds_the_dropout_that_the_cpu_adds():
     expected = sample(model, inputs, dropout=0.3, masks="shared")
     model.cuda()
     np.testing.assert_allclose(
-        sample(model, inputs, dropout=0.3, masks="shared"), expected, atol=5e-3
+        sample(model, inputs, dropout=0.3, masks="shared"), expected, atol=1e-4
     )
     own = sample(model, inputs, dropout=0.3, passes=500)
     assert_same_distribution(own, by_hand(WIRINGS["more to follow"], 500))

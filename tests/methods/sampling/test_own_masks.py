@@ -123,7 +123,8 @@ def test_running_out_of_memory_halves_the_block():
     model, inputs = make("residual")
     expected = plain_loop(model, inputs, 600)
     model.b.register_forward_pre_hook(refuse)
-    assert_same_distribution(sample(model, inputs, passes=600), expected)
+    with pytest.warns(UserWarning, match="Memory ran out.*this seed may not give"):
+        assert_same_distribution(sample(model, inputs, passes=600), expected)
 
 
 @pytest.mark.parametrize("rate", [0.01, 0.1, 0.5, 0.6, 0.95, 0.99])

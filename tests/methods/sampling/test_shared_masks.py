@@ -31,7 +31,7 @@ def test_blocks_have_one_size_however_many_rows_there_are_so_that_they_round_ali
     model.a.register_forward_hook(lambda _, __, output: sizes.add(len(output)))
     for count in (1, 7, 1500):
         shared(model, inputs[:count])
-    assert sizes == {TRIAL_ROWS, sampling.MOST_PADDED_CPU}
+    assert sizes == {TRIAL_ROWS, sampling.MOST_PADDED}
 
 
 @pytest.mark.parametrize("name", ["mnist-cnn", "bayesian", "transformer"])
@@ -104,4 +104,4 @@ def test_an_unknown_kind_of_masks_is_named():
 def test_cuda_meets_the_same_networks_as_the_cpu(name):
     model, inputs = make(name)
     expected = shared(model, inputs)
-    np.testing.assert_allclose(shared(model.cuda(), inputs), expected, atol=5e-3)
+    np.testing.assert_allclose(shared(model.cuda(), inputs), expected, atol=1e-4)

@@ -52,7 +52,8 @@ def full_float32() -> Iterator[None]:
     was set itself, so going from the top down changes only those that can be put back exactly.
     """
     top: Any = torch.backends
-    levels = [top, top.cudnn, top.cudnn.conv, top.cuda.matmul, top.mkldnn.conv, top.mkldnn.matmul]
+    on_gpu = [top.cudnn, top.cudnn.conv, top.cudnn.rnn, top.cuda.matmul]
+    levels = [top, *on_gpu, top.mkldnn.conv, top.mkldnn.matmul]
     with _PRECISION_TURN, ExitStack() as changes:
         for level in levels:
             if level.fp32_precision != "ieee":
@@ -68,6 +69,19 @@ def deterministic_cudnn() -> Iterator[None]:
     """
     cudnn = torch.backends.cudnn
     with _changed(cudnn, "benchmark", False), _changed(cudnn, "deterministic", True):
+        yield
+
+
+@contextmanager
+def exact_arithmetic(device: torch.device) -> Iterator[None]:
+    """Make CUDA round as finely as a CPU does, and alike in every run.
+
+    By default cuDNN convolves in TF32. Other devices are left alone.
+    """
+    if device.type != "cuda":
+        yield
+        return
+    with full_float32(), deterministic_cudnn():
         yield
 
 

@@ -17,6 +17,7 @@ from torch.overrides import TorchFunctionMode
 
 from ambiguity.checks import InputError, check_choice, check_count
 from ambiguity.methods.networks.bayesian import drawing_weights
+from ambiguity.methods.networks.devices import exact_arithmetic
 from ambiguity.methods.networks.noise import seeded
 from ambiguity.methods.sampling.added import added_dropout
 from ambiguity.methods.sampling.feed import Batch, Feed, repeated_to
@@ -27,11 +28,10 @@ from ambiguity.methods.sampling.trial import check_logits, check_randomness, try
 
 MASKS = ("own", "shared")
 CPU_BLOCK = 4 << 20  # bytes of a block's largest tensor: a few of them fit the last-level cache
-GPU_BLOCK = 256 << 20  # larger blocks gain nothing
+GPU_BLOCK = 128 << 20  # likewise on CUDA, so that a block works within about 1 GB
 LEAST_ROWS = 4  # of a CPU block; with fewer, reading the weights costs more than using them
-MOST_PADDED_CPU = 1024  # rows of a padded block, which even a single row pays for
-MOST_PADDED_GPU = 16_384
-MEMORY = 512 << 20  # the CPU's budget; a GPU's is half of its free memory
+MOST_PADDED = 1024  # rows of a padded block, which even a single row pays for
+MEMORY = 512 << 20  # the budget of any device but CUDA
 TENSORS_ALIVE = 8  # at once, counted as the largest; turns a memory budget into a block size
 OUTPUT_BYTES = 8  # of a logit and its probability
 
@@ -107,7 +107,8 @@ def ensemble_blocks(members: Sequence[nn.Module], inputs: Rows) -> Iterator[np.n
         return torch.stack([caller.logits(block) for caller in callers])
 
     with torch.no_grad():
-        trial = try_model(feed)
+        with exact_arithmetic(feed.device):
+            trial = try_model(feed)
         sampler = Sampler(
             run, trunk_bytes=trial.row_bytes, tail_bytes=1, fits_cache=True, padded=True
         )
@@ -146,7 +147,9 @@ def _blocks(
     feed = Feed(model, inputs)
     varied = passes == 1
     prepared = _prepared(feed, passes, seed, dropout, shared=masks == "shared")
-    with seeded(feed.device, seed), prepared as (sampler, classes):
+    with seeded(feed.device, seed), ExitStack() as stack:
+        with exact_arithmetic(feed.device):  # it holds a lock, so it must not span a `yield`
+            sampler, classes = stack.enter_context(prepared)
         for block in _run(sampler, feed, passes, classes, batch_size):
             varied = varied or bool((block != block[:, :1]).any())
             yield block
@@ -176,17 +179,23 @@ def _prepared(
 def _run(
     sampler: Sampler, feed: Feed, passes: int, classes: int, batch_size: int | None = None
 ) -> Iterator[np.ndarray]:
-    """Yield blocks (rows, T, K) of probabilities, halving the blocks if memory runs out."""
+    """Yield blocks (rows, T, K) of probabilities. If memory runs out, warn and halve the blocks."""
     rows, tile = _block_sizes(sampler, feed.device, passes * classes, batch_size)
     while block := feed.peek(rows if sampler.padded else _even_block_size(rows, feed.left)):
         size = len(block[0])
         if sampler.padded:
             block = repeated_to(block, rows)
         try:
-            logits = sampler.run(block, max(1, tile // len(block[0])))
+            with exact_arithmetic(feed.device):
+                logits = sampler.run(block, max(1, tile // len(block[0])))
         except torch.OutOfMemoryError:
             if len(block[0]) == 1 and tile <= 1:
                 raise
+            warnings.warn(
+                "Memory ran out, so the blocks are halved, and this seed may not give these "
+                "results again. Set a batch_size that fits.",
+                stacklevel=2,
+            )
             rows = max(1, len(block[0]) // 2)
             tile = min(tile, len(block[0]) * passes) // 2
             continue
@@ -199,20 +208,16 @@ def _block_sizes(
 ) -> tuple[int, int]:
     """Return the batch sizes of the trunk, in rows, and of the tail, in rows × passes.
 
-    On a CPU they do not depend on the free memory, so that results are reproducible.
+    They decide which noise a row gets and how it is rounded, so they ignore the free memory.
     """
-    on_cpu = device.type == "cpu"
-    max_bytes = MEMORY // TENSORS_ALIVE
-    if device.type == "cuda":
-        free, _ = torch.cuda.mem_get_info(device)
-        max_bytes = min(GPU_BLOCK, free // 2 // TENSORS_ALIVE)
-    block = CPU_BLOCK if on_cpu and sampler.fits_cache else max_bytes
+    max_bytes = GPU_BLOCK if device.type == "cuda" else MEMORY // TENSORS_ALIVE
+    block = CPU_BLOCK if device.type == "cpu" and sampler.fits_cache else max_bytes
     row_bytes = max(sampler.trunk_bytes, sampler.tail_bytes)
     rows = max(block // row_bytes, LEAST_ROWS)
     rows = max(1, min(rows, max_bytes // max(row_bytes, OUTPUT_BYTES * outputs)))
     tile = block // sampler.tail_bytes if sampler.tiles else 0
     if sampler.padded:
-        rows = min(_power_of_two_within(rows), MOST_PADDED_CPU if on_cpu else MOST_PADDED_GPU)
+        rows = min(_power_of_two_within(rows), MOST_PADDED)
     if batch_size:
         return min(rows, batch_size), min(tile, batch_size)
     return rows, tile

@@ -21,7 +21,7 @@ from ambiguity.methods.sampling.trial import Probe, Trial
 from ambiguity.methods.sampling.tuning import tune
 
 EXACT_TOLERANCE = 1e-4  # as a share of the largest value
-COARSE_TOLERANCE = 2e-2  # in half precision, and in a GPU's TF32
+COARSE_TOLERANCE = 2e-2  # in half precision
 
 Cached = tuple[Any, ...]  # what the trunk hands to the tail
 
@@ -71,12 +71,12 @@ def split_model(caller: Caller, trial: Trial, noise: Noise) -> SplitModel:
 
 
 def is_close(got: Tensor, expected: Tensor) -> bool:
-    """Return whether two tensors are equal up to the rounding of their dtype and device."""
+    """Return whether two tensors are equal up to the rounding of their dtype."""
     if got.shape != expected.shape:
         return False
     if not expected.is_floating_point():
         return torch.equal(got, expected)
-    exact = expected.is_cpu and expected.dtype in (torch.float32, torch.float64)
+    exact = expected.dtype in (torch.float32, torch.float64)
     largest = expected.nan_to_num(nan=0, posinf=0, neginf=0).abs().max().item()
     tolerance = EXACT_TOLERANCE if exact else COARSE_TOLERANCE
     return torch.allclose(got, expected, rtol=0, atol=tolerance * largest)
