@@ -173,7 +173,7 @@ class Applier:
         def ask(inputs: np.ndarray) -> np.ndarray:
             request = Request(inputs, sampling.passes, sampling.seed)
             with self._turn:
-                return np.concatenate([each.mean(axis=1) for each in self._model.passes(request)])
+                return self._model.probabilities(request)
 
         images = chain.from_iterable(self._converted(source, None))
         for row, image in enumerate(
@@ -359,7 +359,7 @@ class Applier:
             texts = rows.texts.T.tolist()
             request = Request(rows.inputs, sampling.passes, sampling.seed, texts=texts)
             with self._turn:
-                return np.concatenate([each.mean(axis=1) for each in self._model.passes(request)])
+                return self._model.probabilities(request)
 
         return ask
 

@@ -2,7 +2,8 @@
 
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, replace
-from typing import Self
+from functools import cache
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -81,23 +82,27 @@ class Explainer:
         names = layout.names
         stretches = {each.places[0]: each.name for each in stretches_of(layout)}
 
-        def in_words(reason: Reason, values: np.ndarray) -> str:
+        @cache
+        def spelt(column: int) -> list[Any]:
+            return layout.spelt(names[column], rows.inputs[:, column]).tolist()
+
+        def in_words(reason: Reason, row: int) -> str:
             if reason.column is None:
                 return quoted(reason.word)
             if reason.column in stretches:
                 return stretches[reason.column]
             name = names[reason.column]
-            value = layout.spelt(name, values[[reason.column]])[0]
+            value = spelt(reason.column)[row]
             if pd.isna(value):
-                value = "missing" if np.isnan(values[reason.column]) else "a new value"
+                value = "missing" if np.isnan(rows.inputs[row, reason.column]) else "a new value"
                 return f"{short(name, LONGEST_NAME)} is {value}"
             shown = short(value, LONGEST_NAME) if isinstance(value, str) else f"{value:.6g}"
             return f"{short(name, LONGEST_NAME)} = {shown}"
 
         found = explaining.reasons(ask, rows, answers, self.background)
         return [
-            "; ".join(in_words(reason, values) for reason in own if answer >= 0) or NO_REASON
-            for own, values, answer in zip(found, rows.inputs, answers, strict=True)
+            "; ".join(in_words(reason, row) for reason in own if answer >= 0) or NO_REASON
+            for row, (own, answer) in enumerate(zip(found, answers, strict=True))
         ]
 
     def to_arrays(self) -> dict[str, np.ndarray]:

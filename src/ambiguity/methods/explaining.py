@@ -177,7 +177,7 @@ def reasons(
     and a word is deleted.
     """
     clusters = len(np.unique(background.representatives))
-    copies = 1 + clusters * len(background.values) + MOST_WORDS * rows.texts.shape[1]
+    copies = (1 + clusters) * len(background.values) + MOST_WORDS * rows.texts.shape[1]
     step = max(1, MOST_VALUES // (copies * rows.inputs.shape[1]))
     for first in range(0, len(answers), step):
         block = np.arange(first, min(first + step, len(answers)))
@@ -197,17 +197,19 @@ def _reasons(
         )
         return np.log((probabilities + EPSILON) / (1 - probabilities + EPSILON))
 
-    unchanged = log_odds(rows, np.arange(count))
     representatives = np.unique(background.representatives)
-    shape = count, len(representatives), len(BACKGROUND_QUANTILES)
-    source_rows = np.arange(count).repeat(len(representatives) * len(BACKGROUND_QUANTILES))
+    shape = count, 1 + len(representatives), len(BACKGROUND_QUANTILES)  # the first are unchanged
+    source_rows = np.arange(count).repeat(shape[1] * shape[2])
     changed = rows.at(source_rows)
     copies = changed.inputs.reshape(*shape, rows.inputs.shape[1])  # a view
-    for number, representative in enumerate(representatives):
+    for number, representative in enumerate(representatives, start=1):
         in_cluster = background.representatives == representative
         copies[:, number][..., background.columns[in_cluster]] = background.values[:, in_cluster]
-    occluded = log_odds(changed, source_rows).reshape(shape).mean(axis=2)
-    effects = unchanged[:, None] - occluded
+    # A column with few values gives the same copy many times, often the row itself.
+    distinct, inverse = _distinct_rows(np.column_stack([source_rows, changed.inputs]))
+    by_copy = log_odds(changed.at(distinct), source_rows[distinct])[inverse].reshape(shape)
+    unchanged = by_copy[:, 0, 0]
+    effects = unchanged[:, None] - by_copy[:, 1:].mean(axis=2)
     found = [list(map(Reason, each.tolist(), representatives.tolist())) for each in effects]
 
     words = [(row, word) for row, texts in enumerate(rows.texts) for word in _longest_words(texts)]
@@ -222,6 +224,16 @@ def _reasons(
         leading = sorted(candidates, key=lambda reason: -reason.effect)[:MOST_REASONS]
         min_effect = max([MIN_EFFECT, *(MIN_RELATIVE_EFFECT * each.effect for each in leading)])
         yield [reason for reason in leading if reason.effect >= min_effect]
+
+
+def _distinct_rows(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return the index of each distinct row, and for every row its number among those.
+
+    Rows are compared as bytes, so that a missing value equals another.
+    """
+    as_bytes = np.ascontiguousarray(values).view(f"V{values[0].nbytes}").ravel()
+    _, distinct, inverse = np.unique(as_bytes, return_index=True, return_inverse=True)
+    return distinct, inverse
 
 
 def _longest_words(texts: Sequence[str]) -> list[str]:

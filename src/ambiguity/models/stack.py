@@ -60,4 +60,7 @@ class Predictor:
         for start in range(0, len(request.inputs), self._block_rows):
             rows = slice(start, start + self._block_rows)
             texts = [each[rows] for each in request.texts]
-            yield from self._stack.pass_blocks(request.inputs[rows], texts)
+            if request.mean_only:
+                yield self._stack.probabilities(request.inputs[rows], texts)[:, None]
+            else:
+                yield from self._stack.pass_blocks(request.inputs[rows], texts)

@@ -119,6 +119,7 @@ class Request:
     given: Given | None = None  # the probabilities that came with the inputs
     texts: Texts = ()  # likewise the free texts of `Layout.texts`
     masks: str = "shared"  # as in `sample`; only results of format 1 have their "own"
+    mean_only: bool = False  # a predictor that knows the passes' mean may give it as the only one
 
 
 class Predictor(Protocol):
@@ -145,6 +146,11 @@ class LoadedModel:
         """Blocks (n, T, K) of probabilities, in the order of the inputs."""
         clipped = _ClippedInputs(request.inputs, self._trained)
         return self._predictor.passes(replace(request, inputs=clipped))
+
+    def probabilities(self, request: Request) -> np.ndarray:
+        """The mean (N, K) of the passes."""
+        blocks = self.passes(replace(request, mean_only=True))
+        return np.concatenate([block.mean(axis=1) for block in blocks])
 
 
 @dataclass(frozen=True)
