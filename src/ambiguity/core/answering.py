@@ -36,12 +36,13 @@ def decision_frame(
     """
     for caution in cautions(applied, summary, ignore_shift):
         warnings.warn(caution, stacklevel=3)
-    table = applied.table(decider.typed_classes)
+    columns = applied.columns(decider.typed_classes)
     for name in SCORES:
-        if np.isnan(applied.predictions.scores[name]).any():
-            table[name] = pd.array(applied.predictions.scores[name], "Float64")
+        if (is_unknown := np.isnan(columns[name])).any():
+            columns[name] = pd.arrays.FloatingArray(columns[name].copy(), is_unknown)
     if applied.decisions.sets is None:
-        table["prediction_set"] = None
+        columns["prediction_set"] = None
+    table = pd.DataFrame(columns, copy=False)
     if index is not None:
         table.index = index
     table.attrs = {

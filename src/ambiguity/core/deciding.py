@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -62,6 +63,9 @@ class Applied(Checked):
 
     def table(self, typed_classes: np.ndarray | None = None) -> pd.DataFrame:
         """The table of `predict`, with the classes as text or as these values (K,)."""
+        return pd.DataFrame(self.columns(typed_classes), copy=False)
+
+    def columns(self, typed_classes: np.ndarray | None = None) -> dict[str, Any]:
         predictions = self.predictions
         classes = predictions.classes if typed_classes is None else typed_classes.tolist()
         decisions = self.decisions.columns(classes)
@@ -82,7 +86,7 @@ class Applied(Checked):
         for name in self.source.rows:
             if name not in KEYS:
                 table[metadata_name(name, table)] = self.source.rows[name].array
-        return pd.DataFrame(table, copy=False)
+        return table
 
 
 @dataclass(frozen=True)

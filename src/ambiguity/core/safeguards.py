@@ -273,7 +273,9 @@ class BatchCheck:
         """How new rows, at most a `subsample` of a batch, differ from the old."""
         if self.constants is not None:
             inputs = np.concatenate(list(blocks))
-            blocks = [self.pardoned(inputs, self.residuals(inputs, predictions.probabilities))]
+            if np.any(inputs != self.constants, where=~np.isnan(self.constants)):
+                inputs = self.pardoned(inputs, self.residuals(inputs, predictions.probabilities))
+            blocks = [inputs]
         return self.reference.compare(
             self.features.select(blocks),
             predictions.probabilities,

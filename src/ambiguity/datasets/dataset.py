@@ -223,14 +223,14 @@ class Given:
 
     def answers(self, classes: Sequence[str]) -> np.ndarray | None:
         """Their indices in `classes`, or -1 for no class. None if they are the likeliest."""
-        if self.predicted is not None:
-            return pd.Index(classes).get_indexer(self.classes)[self.predicted]
-        if self.confidence is None:
+        if self.predicted is None and self.confidence is None:
             return None
+        known = {name: index for index, name in enumerate(classes)}
+        indices = np.array([known.get(name, -1) for name in self.classes])
+        if self.predicted is not None:
+            return indices[self.predicted]
         flags = self.probabilities[:, 0]
-        return np.where(
-            flags.any(axis=1), pd.Index(classes).get_indexer(self.classes)[flags.argmax(axis=1)], -1
-        )
+        return np.where(flags.any(axis=1), indices[flags.argmax(axis=1)], -1)
 
 
 @dataclass(frozen=True)

@@ -178,7 +178,10 @@ class SelectiveClassifier(ClassifierMixin, BaseEstimator):
         """
         if hasattr(self, "feature_names_in_"):
             X = inputs.by_name(X, self.feature_names_in_.tolist())
-        X = self._checked_new(X)
+        if hasattr(self, "feature_names_in_") and isinstance(X, pd.DataFrame):
+            check_is_fitted(self)  # it has just the right columns, which take long to check again
+        else:
+            X = self._checked_new(X)
         applied = self._applier.decide(self._source(X))
         index = X.index if isinstance(X, pd.DataFrame | pd.Series) else None
         (summary,) = summarise_batches(self._applier.decider, applied)

@@ -69,6 +69,8 @@ def notes_on(pitfalls: pd.DataFrame, data: Dataset, summary: dict[str, Any]) -> 
 
 def by_name(X: Any, columns: list[str]) -> Any:
     """Rows that name their values, as a frame of these `columns`. Other rows stay as they are."""
+    if isinstance(X, pd.DataFrame) and X.columns.tolist() == columns:
+        return X
     is_a_column = isinstance(X, pd.Series) and not X.index.isin(columns).any()
     frame = None if is_a_column else named_rows(X)
     if frame is None:

@@ -1,6 +1,7 @@
 """The user's own scikit-learn classifier, as a source of out-of-fold probabilities."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Literal, Self
 
 import numpy as np
@@ -50,10 +51,18 @@ class Wrapped:
             own = softmax(_margins(self.model, X), axis=1)
         else:
             own = answers[:, None] == self.model.classes_
-        classes = pd.Index(self.classes)
-        probabilities = np.zeros((len(answers), 1, len(classes)))
-        probabilities[:, 0, classes.get_indexer(self.model.classes_)] = own
-        return Given(names_of(self.classes), probabilities, predicted=classes.get_indexer(answers))
+        probabilities = np.zeros((len(answers), 1, len(self.classes)))
+        probabilities[:, 0, self._indices(self.model.classes_)] = own
+        return Given(self._names, probabilities, predicted=self._indices(answers))
+
+    @cached_property
+    def _names(self) -> list[str]:
+        return names_of(self.classes)
+
+    def _indices(self, labels: np.ndarray) -> np.ndarray:
+        """Return each label's index in `classes`, or -1. pandas would be slow for one row."""
+        known = {label: index for index, label in enumerate(self.classes.tolist())}
+        return np.array([known.get(label, -1) for label in np.asarray(labels).tolist()], int)
 
 
 def fitted_clone(estimator: Any, X: Any, y: np.ndarray, rows: np.ndarray) -> Any:

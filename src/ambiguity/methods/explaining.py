@@ -21,7 +21,7 @@ MIN_EFFECT = 0.05  # in log-odds
 MIN_RELATIVE_EFFECT = 0.1  # as a share of the row's largest effect
 MOST_WORDS = 60  # of one text
 EPSILON = 1e-6  # keeps the log-odds finite
-MOST_VALUES = 4_000_000  # in the rows of one call to the model
+MOST_VALUES = 4_000_000  # or characters, in the rows of one call to the model
 WORD = re.compile(r"\w+")
 
 
@@ -178,7 +178,8 @@ def reasons(
     """
     clusters = len(np.unique(background.representatives))
     copies = (1 + clusters) * len(background.values) + MOST_WORDS * rows.texts.shape[1]
-    step = max(1, MOST_VALUES // (copies * rows.inputs.shape[1]))
+    characters = max((sum(map(len, texts)) for texts in rows.texts), default=0)
+    step = max(1, MOST_VALUES // (copies * (rows.inputs.shape[1] + characters)))
     for first in range(0, len(answers), step):
         block = np.arange(first, min(first + step, len(answers)))
         yield from _reasons(ask, rows.at(block), answers[block], background)

@@ -74,7 +74,7 @@ def columns_of(layout: Layout) -> list[str]:
 
 
 def as_plain_inputs(frame: pd.DataFrame, trained: Layout) -> np.ndarray | None:
-    """The inputs of a few rows that hold only finite numbers and known categories, or else None.
+    """The inputs of a few rows that hold only numbers, known categories and NaN, or else None.
 
     Those need none of the care of `as_new_features`, which takes far longer than one row's answer.
     """
@@ -96,9 +96,11 @@ def as_plain_inputs(frame: pd.DataFrame, trained: Layout) -> np.ndarray | None:
                 inputs[row, place] = cell
             elif known is not None and type(cell) is str and cell in known:
                 inputs[row, place] = known.index(cell)
+            elif type(cell) is float and math.isnan(cell):
+                inputs[row, place] = np.nan
             else:
                 return None
-    return inputs
+    return None if np.isnan(inputs).all(axis=1).any() else inputs  # an empty row may be no case
 
 
 def as_new_features(sheet: Sheet, trained: Layout, faults: Faults) -> tuple[Features, list[str]]:

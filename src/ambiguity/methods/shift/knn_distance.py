@@ -65,8 +65,8 @@ class Neighbours:
         rest = np.sum(centred**2, axis=1) - np.sum(along**2, axis=1)
         scaled = along / self.spreads
         near = distance_to_nearest(scaled, self.anchors[:FIRST_ANCHORS])
-        unsettled = near > near_enough
-        near[unsettled] = distance_to_nearest(scaled[unsettled], self.anchors)
+        if (unsettled := near > near_enough).any():
+            near[unsettled] = distance_to_nearest(scaled[unsettled], self.anchors)
         return np.column_stack([near, np.sqrt(np.maximum(rest, 0)) / self.rest_spread])
 
     def contributions(self, points: np.ndarray) -> np.ndarray:

@@ -5,8 +5,10 @@ category, or up to a cut. A column's statistic is the largest change of a share,
 is the Kolmogorov–Smirnov distance. An extreme value thus counts for no more than any other.
 """
 
-from collections.abc import Iterator, Sequence
+import math
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -36,10 +38,14 @@ class Change:
     column: str
     size: float  # a difference of shares, from 0 to 1
     variance: float  # an upper bound on its variance under the null hypothesis
-    words: str
+    describe: Callable[[], str]  # most changes are never put into words, which takes long
     log_comparisons: float = 0  # the logarithm of how many differences this is the largest of
     is_total_variation: bool = False  # summed over all categories, and not of one share
     group_difference: float = 0  # how large a difference the old groups showed among themselves
+
+    @property
+    def words(self) -> str:
+        return self.describe()
 
 
 @dataclass(frozen=True)
@@ -144,25 +150,42 @@ class Profile:
             concentration = np.sum((np.unique(groups, return_counts=True)[1] / len(groups)) ** 2)
         row_term = 1 / rows + 1 / self.rows.item()
         group_term = concentration + self.concentration.item()
-        for index, column in enumerate(columns):
-            between = self.between[index]
-            within = LARGEST_VARIANCE - between
-            variance = within * row_term + between * group_term
-            new = counts[index] / rows
-            old = self.shares[index]
-            words = _describe_shares(column, "missing", new[MISSING], old[MISSING])
-            found = [Change(column.name, abs(new[MISSING] - old[MISSING]), variance, words)]
-            cuts = self.cuts[index][~np.isnan(self.cuts[index])]
+        variances = (LARGEST_VARIANCE - self.between) * row_term + self.between * group_term
+        shares = counts / rows
+        distances, at_cuts = self._kolmogorov_smirnov(shares)
+        has_groups = self.widest.any()
+
+        def describe_numbers(index: int) -> str:
+            column, cut = columns[index], at_cuts[index]
+            new, old = shares[index].cumsum()[cut], self.shares[index].cumsum()[cut]
+            value = f"at most {format_number(self.cuts[index, cut])}"
+            median = np.nan if values is None else _median(values[:, index])
+            words = _describe_shares(column, value, new, old)
+            return _with_medians(words, median, self.medians[index])
+
+        for index, (column, variance) in enumerate(zip(columns, variances.tolist(), strict=True)):
+            new, old = shares[index], self.shares[index]
+            describe = partial(_describe_shares, column, "missing", new[MISSING], old[MISSING])
+            found = [Change(column.name, abs(new[MISSING] - old[MISSING]), variance, describe)]
             if column.levels is not None:
-                found += _category_changes(column, cuts, new, old, variance)
-            elif len(cuts):
-                change = _kolmogorov_smirnov_change(column, cuts, new, old, variance)
-                median = np.nan if values is None else _median(values[:, index])
-                found.append(_with_medians(change, median, self.medians[index]))
-            group_difference = self.widest[index] * concentration**0.5 if self.widest.any() else 0
-            if group_difference:
+                levels = self.cuts[index][~np.isnan(self.cuts[index])]
+                found += _category_changes(column, levels, new, old, variance)
+            elif distances[index] >= 0:
+                describe = partial(describe_numbers, index)
+                found.append(Change(column.name, distances[index], variance, describe))
+            if has_groups and (group_difference := self.widest[index] * concentration**0.5):
                 found = [replace(change, group_difference=group_difference) for change in found]
             yield from found
+
+    def _kolmogorov_smirnov(self, shares: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Return each column's largest distance between the distribution functions, and its cut.
+
+        By the Dvoretzky–Kiefer–Wolfowitz inequality it has the same tail bound as a single share,
+        so taking the largest over the cuts needs no correction. A column without cuts gets −1.
+        """
+        distances = np.abs(shares.cumsum(axis=1) - self.shares.cumsum(axis=1))[:, :CUTS]
+        distances[np.isnan(self.cuts)] = -1
+        return distances.max(axis=1), distances.argmax(axis=1)
 
 
 def histograms(binned: np.ndarray) -> np.ndarray:
@@ -170,29 +193,10 @@ def histograms(binned: np.ndarray) -> np.ndarray:
     return np.array([np.bincount(each, minlength=MISSING + 1) for each in binned], float)
 
 
-def _kolmogorov_smirnov_change(
-    column: Column, cuts: np.ndarray, new: np.ndarray, old: np.ndarray, variance: float
-) -> Change:
-    """Return the largest distance between the two empirical distribution functions at the cuts.
-
-    By the Dvoretzky–Kiefer–Wolfowitz inequality it has the same tail bound as a single share, so
-    taking the largest over the cuts needs no correction.
-    """
-    new_below = np.cumsum(new)[: len(cuts)]
-    old_below = np.cumsum(old)[: len(cuts)]
-    differences = np.abs(new_below - old_below)
-    most = differences.argmax()
-    words = _describe_shares(
-        column, f"at most {format_number(cuts[most])}", new_below[most], old_below[most]
-    )
-    return Change(column.name, differences[most], variance, words)
-
-
-def _with_medians(change: Change, new: float, old: float) -> Change:
+def _with_medians(words: str, new: float, old: float) -> str:
     if np.isnan(new) or format_number(new) == format_number(old):
-        return change
-    medians = f"median {format_number(new)}, was {format_number(old)}"
-    return replace(change, words=f"{change.words} ({medians})")
+        return words
+    return f"{words} (median {format_number(new)}, was {format_number(old)})"
 
 
 def _category_changes(
@@ -202,19 +206,18 @@ def _category_changes(
     differences = np.abs(new - old)
     most = differences[:MISSING].argmax()
     level = column.level(int(levels[most])) if most < len(levels) else "a rare or new value"
-    words = _describe_shares(column, level, new[most], old[most])
+    describe = partial(_describe_shares, column, level, new[most], old[most])
     category_count = len(levels) + 1
     yield Change(
-        column.name, differences[most], variance, words, log_comparisons=np.log(category_count)
+        column.name, differences[most], variance, describe, log_comparisons=math.log(category_count)
     )
     total = differences.sum() / 2
-    words = f"{words}; over all its values, {total:.0%} of the rows have moved"
     yield Change(
         column.name,
         total,
         variance,
-        words,
-        log_comparisons=category_count * np.log(2),
+        lambda: f"{describe()}; over all its values, {total:.0%} of the rows have moved",
+        log_comparisons=category_count * math.log(2),
         is_total_variation=True,
     )
 
@@ -266,10 +269,9 @@ def _choose_cuts(
 
 def _bin_indices(values: np.ndarray, column: Column, cuts: np.ndarray) -> np.ndarray:
     """Return the index of each value's bin."""
-    cuts = cuts[~np.isnan(cuts)]
-    bins = np.searchsorted(cuts, values)
+    bins = cuts.searchsorted(values)  # an unused cut is NaN, which sorts above every number
     if column.levels is not None:
-        bins[~np.isin(values, cuts)] = OTHER
+        bins[cuts.take(bins, mode="clip") != values] = OTHER
     bins[np.isnan(values)] = MISSING
     return bins
 

@@ -1,7 +1,7 @@
 """Fitted learners, the committee of one fold, and the pooling of their predictions."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cache, cached_property
 from itertools import compress
 from typing import Self
 
@@ -18,6 +18,7 @@ BLOCK_ROWS = 512
 
 LEAST_EXPONENT = -30.0  # keeps out subnormal numbers, which are slow
 KERNEL_TIP = 0.01  # of the bandwidth
+KERNEL_ROWS = 64  # whose distances to the landmarks stay in the cache
 
 FEW_CLASSES = 4
 LEVELS_AT_ONCE = 4  # walked before the rows that have reached a leaf are set aside
@@ -49,9 +50,19 @@ class Mixture:
 
     def logits(self, points: np.ndarray) -> np.ndarray:
         by_component = self.coefficients @ quadratic_features(points)
-        by_class = np.split(by_component, self.sizes.cumsum()[:-1])
-        log_sums = [logs.max(axis=0) + np.log(shifted_exp(logs).sum(axis=0)) for logs in by_class]
-        return np.transpose(log_sums) + self.log_priors
+        logs = by_component[self._components]  # (most components, K, N)
+        shares = shifted_exp(logs) * self._is_own[:, :, None]
+        return (logs.max(axis=0) + np.log(shares.sum(axis=0))).T + self.log_priors
+
+    @cached_property
+    def _is_own(self) -> np.ndarray:
+        """(most components, K): whether a class has that many."""
+        return np.arange(self.sizes.max())[:, None] < self.sizes
+
+    @cached_property
+    def _components(self) -> np.ndarray:
+        """(most components, K): their indices. A class with fewer repeats its last."""
+        return self.sizes.cumsum() - self.sizes + self._is_own.cumsum(axis=0) - 1
 
 
 @dataclass(frozen=True)
@@ -65,9 +76,27 @@ class Kernel:
     floor: np.ndarray  # (K,), as a regression can fall below 0
 
     def logits(self, points: np.ndarray) -> np.ndarray:
-        kernel = laplace_kernel(points, self.landmarks, self.width)
-        fitted = kernel @ self.weights + self.biases
-        return np.log(np.maximum(fitted, self.floor))
+        blocks = range(0, max(len(points), 1), KERNEL_ROWS)
+        fitted = [self._kernel(points[at : at + KERNEL_ROWS]) @ self.weights for at in blocks]
+        return np.log(np.maximum(np.concatenate(fitted) + self.biases, self.floor))
+
+    def _kernel(self, points: np.ndarray) -> np.ndarray:
+        """Return `laplace_kernel` to the landmarks, in fewer passes over the (N, M) values."""
+        extended = np.column_stack([points, np.square(points).sum(axis=1), np.ones(len(points))])
+        values = extended @ self._to_squares
+        values.clip(self._tip / float(self.width) ** 2, LEAST_EXPONENT**2, out=values)
+        return np.exp(np.negative(np.sqrt(values, out=values), out=values), out=values)
+
+    @cached_property
+    def _tip(self) -> float:
+        return float((KERNEL_TIP * self.width) ** 2)
+
+    @cached_property
+    def _to_squares(self) -> np.ndarray:
+        """The matrix that maps (x, |x|², 1) to (|x − landmark|² + tip) / width²."""
+        norms = np.square(self.landmarks).sum(axis=1).astype(float)
+        rows = [-2 * self.landmarks.T, np.ones(len(norms)), norms + self._tip]
+        return np.ascontiguousarray(np.vstack(rows)) / float(self.width) ** 2
 
 
 @dataclass(frozen=True)
@@ -88,8 +117,10 @@ class Trees:
         """Return (N, K): the sum of the leaves that each row reaches, and `start`."""
         leaves = self._leaves(points)
         if len(self.start) <= FEW_CLASSES:  # a sparse matrix takes long to make for one row
-            values = self._dense_values[leaves.reshape(len(points), len(self.roots))]
-            return values.sum(axis=1, dtype=float) + self.start
+            values = self._values_by_class.take(
+                leaves.reshape(len(points), len(self.roots)), axis=1
+            )
+            return values.sum(axis=2).T + self.start
         row_starts = np.arange(len(points) + 1) * len(self.roots)
         reached = sparse.csr_array(
             (np.ones(len(leaves), np.float32), leaves, row_starts),
@@ -103,25 +134,33 @@ class Trees:
         return sparse.csr_array((self.values, entries), shape=(len(self.cuts), len(self.start)))
 
     @cached_property
-    def _dense_values(self) -> np.ndarray:
-        return self._value_matrix.toarray()
+    def _values_by_class(self) -> np.ndarray:
+        return self._value_matrix.toarray().T.astype(float, order="C")  # (K, nodes)
+
+    @cached_property
+    def _edges(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The columns, cuts and children, with node n at 2n and its two edges at 2n and 2n + 1.
+
+        They have the types that NumPy would otherwise convert them to at every level.
+        """
+        columns, cuts = self.columns.astype(np.intp), self.cuts.astype(float)
+        return columns.repeat(2), cuts.repeat(2), 2 * self.children.ravel().astype(np.intp)
 
     def _leaves(self, points: np.ndarray) -> np.ndarray:
         """Return (N · trees,): the leaf at which each row ends in each tree."""
         rows, width = points.shape
-        values = points.ravel()
-        children = self.children.ravel()
-        leaves = np.tile(self.roots, rows)
+        values = points.astype(float, copy=False).ravel()
+        columns, cuts, children = self._edges
+        leaves = np.tile(2 * self.roots.astype(np.intp), rows)
         walking = np.arange(len(leaves))
         while len(walking):
             nodes = leaves[walking]
             row_starts = walking // len(self.roots) * width
             for _ in range(LEVELS_AT_ONCE):
-                above = values.take(row_starts + self.columns.take(nodes)) > self.cuts.take(nodes)
-                nodes = children.take(2 * nodes + above)
+                nodes = children[nodes + (values[row_starts + columns[nodes]] > cuts[nodes])]
             leaves[walking] = nodes
-            walking = walking[children.take(2 * nodes) != nodes]
-        return leaves
+            walking = walking[children[nodes] != nodes]
+        return leaves // 2
 
 
 class Forest(Trees):
@@ -338,7 +377,13 @@ def quadratic_features(points: np.ndarray) -> np.ndarray:
     """Return the upper triangle of (x, 1)(x, 1)ᵀ for each point, as (features, N)."""
     extended = np.ones((points.shape[1] + 1, len(points)), points.dtype)
     extended[:-1] = points.T
-    return np.vstack([row * extended[first:] for first, row in enumerate(extended)])
+    firsts, seconds = _upper_triangle(len(extended))
+    products = extended.take(firsts, axis=0)
+    products *= extended.take(seconds, axis=0)
+    return products
+
+
+_upper_triangle = cache(np.triu_indices)
 
 
 def shifted_exp(logs: np.ndarray) -> np.ndarray:

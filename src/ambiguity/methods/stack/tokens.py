@@ -3,16 +3,20 @@
 Each is hashed into a block of its own (the hashing trick), so counting needs nothing fitted.
 """
 
-from collections.abc import Sequence
+import re
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
-from typing import Self
+from functools import cache, cached_property, partial
+from itertools import pairwise
+from typing import Any, Self
 
 import numpy as np
 from scipy import sparse
 
 BLOCK = 1 << 20  # hashes
-WORDS = {"ngram_range": (1, 2), "token_pattern": r"\w+|[?!]"}
+WORD = re.compile(r"\w+|[?!]")
+WORDS = {"ngram_range": (1, 2), "token_pattern": WORD.pattern}
+WORD_PAIRS = WORDS | {"ngram_range": (2, 2)}
 CHARACTERS = {"ngram_range": (2, 5), "analyzer": "char_wb"}
 LEAST_ROWS = 2  # in which a token must occur
 
@@ -23,19 +27,67 @@ def count_tokens(texts: Texts, codes: np.ndarray | None = None) -> sparse.csr_ar
     """Return the counts (N, blocks · BLOCK) of `texts`, and of the categories `codes` (N, C)."""
     blocks = []
     for column in texts:
-        from sklearn.feature_extraction.text import HashingVectorizer  # only texts need it
-
-        for kind in (WORDS, CHARACTERS):
-            hashing = HashingVectorizer(
-                n_features=BLOCK, alternate_sign=False, norm=None, dtype=np.float32, **kind
-            )
-            blocks.append(sparse.csr_array(hashing.transform(column)))
+        blocks += _text_counts(column)
     for values in () if codes is None else codes.T:
         rows = np.flatnonzero(~np.isnan(values))
         entries = (rows, values[rows].astype(int) % BLOCK)
         ones = np.ones(len(rows), np.float32)
         blocks.append(sparse.csr_array((ones, entries), shape=(len(values), BLOCK)))
     return sparse.hstack(blocks, format="csr")
+
+
+def _hashed(texts: Sequence[str], kind: dict[str, Any]) -> sparse.csr_array:
+    from sklearn.feature_extraction.text import HashingVectorizer  # only texts need it
+
+    hashing = HashingVectorizer(
+        n_features=BLOCK, alternate_sign=False, norm=None, dtype=np.float32, **kind
+    )
+    return sparse.csr_array(hashing.transform(texts))
+
+
+def _text_counts(texts: Sequence[str]) -> list[sparse.csr_array]:
+    """Return the `_hashed` counts of `WORDS` and of `CHARACTERS`, without reading anything twice.
+
+    Texts share words, and the copies that explain a text share most sentences. No n-gram of
+    characters spans two words, and only one pair of words spans the seam between two sentences.
+    """
+
+    @cache
+    def ends(sentence: str) -> list[str]:
+        tokens = WORD.findall(sentence.lower())
+        return tokens[:1] + tokens[-1:]
+
+    def seams(own: list[str]) -> list[str]:
+        return [f"{left[-1]} {right[0]}" for left, right in pairwise(filter(None, map(ends, own)))]
+
+    def characters(own: list[str]) -> sparse.csr_array:
+        return _summed(map(str.split, own), partial(_hashed, kind=CHARACTERS))
+
+    sentences = [text.replace(". ", ".\n").split("\n") for text in texts]
+    within = _summed(sentences, partial(_hashed, kind=WORDS))
+    across = _summed(map(seams, sentences), partial(_hashed, kind=WORD_PAIRS))
+    return [within + across, _summed(sentences, characters)]
+
+
+def _summed(
+    wholes: Iterable[list[str]], count: Callable[[list[str]], sparse.csr_array]
+) -> sparse.csr_array:
+    """Return the sum of the counts of each whole's pieces. A distinct piece is counted once."""
+    numbers = {"": 0}
+    columns: list[int] = []
+    starts = [0]
+    for pieces in wholes:
+        columns += [numbers.setdefault(piece, len(numbers)) for piece in pieces]
+        starts.append(len(columns))
+    ones = np.ones(len(columns), np.float32)
+    entries = ones, np.array(columns, np.int32), np.array(starts, np.int32)
+    holds = sparse.csr_array(entries, (len(starts) - 1, len(numbers)))
+    by_piece = count(list(numbers))
+    hashes, compact = np.unique(by_piece.indices, return_inverse=True)  # few of a block's
+    shape = len(numbers), len(hashes)
+    by_piece = sparse.csr_array((by_piece.data, compact.astype(np.int32), by_piece.indptr), shape)
+    sums = (by_piece.T.tocsr() @ holds.T.tocsr()).T.tocsr()  # transposing sorts the indices
+    return sparse.csr_array((sums.data, hashes[sums.indices], sums.indptr), (sums.shape[0], BLOCK))
 
 
 @dataclass(frozen=True)
