@@ -1,7 +1,6 @@
 """From a user's file to the report and to decisions, beside the time it takes to import PyTorch."""
 
 import compileall
-import time
 from collections.abc import Iterator
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -10,12 +9,10 @@ import numpy as np
 import pandas as pd
 from sklearn.datasets import make_classification
 
-from ambiguity import Results
 from benchmarks.commands import measure_python
 from benchmarks.measure import Measured, Row
 
 SOURCE = Path(__file__).parents[1] / "src"
-SERVED_ROWS = 200
 FIT = """
 import sys, ambiguity, pandas
 table = pandas.read_csv(sys.argv[1])
@@ -27,9 +24,8 @@ def rows(device: str) -> Iterator[Row]:
     with TemporaryDirectory() as name:
         folder = Path(name)
         ours = analyzed(simulated(846, 20), folder)
-        yield in_imports("`analyze`, 846 × 20", ours, target="10 imports")
+        yield in_imports("`analyze`, 846 × 20", ours, target="8 imports")
         yield in_imports("`SelectiveClassifier.fit`, 846 × 20", fitted(folder), target="2 imports")
-        yield Row("`Results.predict`, one row of 20 columns", served(folder), target="5 ms")
     with TemporaryDirectory() as name:
         ours = analyzed(scored(10_000), Path(name), "--probabilities", "p_ill")
         yield in_imports("`analyze --probabilities`, 10,000 rows", ours)
@@ -76,18 +72,6 @@ def analyzed(table: pd.DataFrame, folder: Path, *flags: str) -> Measured:
 def fitted(folder: Path) -> Measured:
     """A whole script, which also imports the package and reads the table."""
     return measure_python("-c", FIT, folder / "table.csv")
-
-
-def served(folder: Path) -> Measured:
-    """The median over rows that differ, since a repeated one is cheaper."""
-    results = Results(folder / "results")
-    table = pd.read_csv(folder / "table.csv", nrows=SERVED_ROWS).drop(columns="label")
-    times = []
-    for row in table.to_dict("records"):
-        start = time.perf_counter()
-        results.predict(row)
-        times.append(time.perf_counter() - start)
-    return Measured(None, float(np.median(times)), 0)
 
 
 def in_imports(work: str, ours: Measured, target: str = "") -> Row:
