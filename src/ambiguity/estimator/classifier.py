@@ -176,9 +176,9 @@ class SelectiveClassifier(ClassifierMixin, BaseEstimator):
         A frame keeps its index. The table's `attrs` have the `notes`, the `verdict` on whether the
         rows are like the old ones, and the `estimated_accuracy`. A shift is a warning too.
         """
-        if hasattr(self, "feature_names_in_"):
-            X = inputs.by_name(X, self.feature_names_in_.tolist())
-        if hasattr(self, "feature_names_in_") and isinstance(X, pd.DataFrame):
+        if names := list(getattr(self, "feature_names_in_", [])):
+            X = inputs.by_name(X, names)
+        if names and isinstance(X, pd.DataFrame) and X.columns.tolist() == names:
             check_is_fitted(self)  # it has just the right columns, which take long to check again
         else:
             X = self._checked_new(X)
