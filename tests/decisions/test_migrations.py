@@ -1,5 +1,6 @@
 """Results that earlier releases stored, a folder for each format version, still open and apply."""
 
+import shutil
 from pathlib import Path
 
 import numpy as np
@@ -36,9 +37,8 @@ def test_a_stored_data_set_holds_its_whole_source(folder):
 )
 def test_a_stored_model_predicts_what_it_did(folder, name, data, tolerance, tmp_path):
     results, out = folder / "results", tmp_path / "now.arrow"
-    assert (
-        main(["predict", str(results), str(folder / data), "--run", name, "--out", str(out)]) == 0
-    )
+    words = ["predict", results, folder / data, "--run", name, "--out", out]
+    assert main([*map(str, words), f"--log={tmp_path}/log.sqlite"]) == 0
     then = storage.read_table(results / "tables" / "predictions.arrow").query("name == @name")
     now = storage.read_table(out).set_index("id").loc[then["id"]]
     of_label = [now.loc[row.id, f"p_{row.label}"] for row in then.itertuples()]
@@ -68,9 +68,26 @@ def test_a_stored_rule_decides_as_it_did(folder, name, data):
         assert list(now[column]) == list(then[column])
 
 
+@pytest.mark.parametrize("folder", VERSIONS[3:], ids=lambda folder: folder.name)
+def test_a_stored_log_keeps_its_keys_answers_and_waiting_cases(folder, tmp_path):
+    results = shutil.copytree(folder / "results", tmp_path / "results")
+    logged = Results(results, log=results / "decisions.sqlite")
+    then, answers = (pd.read_csv(folder / f"answers/{name}.csv") for name in ("new", "given"))
+    now = logged.predict(folder / "new.csv", run="trial-stack")
+    assert now[["key", "audit", "refer"]].to_dict("list") == then[
+        ["key", "audit", "refer"]
+    ].to_dict("list")
+    found = logged.monitor(out=tmp_path / "watch", run="trial-stack")
+    assert (found["size"].item(), found["labelled"].item()) == (len(then), len(answers))
+    assert main(["review", str(results), "--run=trial-stack", f"--out={tmp_path}/page.html"]) == 0
+    page = (tmp_path / "page.html").read_text("utf-8")
+    is_waiting = (then["refer"] | then["audit"]) & ~then["key"].isin(answers["key"])
+    assert ([key in page for key in then["key"]], is_waiting.any()) == (is_waiting.tolist(), True)
+
+
 def test_format_1_says_which_checks_were_not_made(tmp_path, capsys):
     arguments = [STORED / "1/results", STORED / "1/trial.csv", "--out", tmp_path / "now.arrow"]
-    assert main(["predict", *map(str, arguments), "--run", "trial-mlp-ensemble"]) == 0
+    assert main(["predict", *map(str, arguments), "--no-log", "--run", "trial-mlp-ensemble"]) == 0
     assert (
         "checks for unfamiliar rows and for a shifted file were not made" in capsys.readouterr().out
     )
