@@ -193,7 +193,8 @@ def test_adapt_finds_groups_in_new_names_as_in_the_old(clinic, problem):
     frame, person = replace(problem, rows=39).people()  # too few for a search of their own
     frame["q7"] = [f"rec_T{each}_{row}" for row, each in enumerate(person)]
     groups = adapted(results, frame).table("predictions")["group"]
-    assert groups.tolist() == [f"rec_T{each}" for each in person]
+    assert groups[600:].tolist() == [f"rec_T{each}" for each in person]
+    assert groups[:600].tolist() == results.table("predictions")["group"].tolist()
 
 
 def test_adapt_finds_the_groups_of_a_model_that_it_cannot_refit(clinic, problem):
@@ -203,7 +204,8 @@ def test_adapt_finds_the_groups_of_a_model_that_it_cannot_refit(clinic, problem)
 
     results = clinic.study(scored(), {"model": "given"}, probabilities="p_c1")
     new = scored()
-    assert adapted(results, new).table("predictions")["group"].tolist() == new["q7"].tolist()
+    groups = adapted(results, new).table("predictions")["group"]
+    assert groups[-len(new) :].tolist() == new["q7"].tolist()
 
 
 def test_adapt_searches_its_new_rows_and_counts_none_twice(clinic, problem):

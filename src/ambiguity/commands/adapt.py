@@ -179,7 +179,7 @@ def _drafted(server: Server, data: Path | None) -> Draft:
     entry, model = _entry(old), _model(old.decider)
     earlier, files, samples = entry["earlier"], {}, []
     if data:
-        source = server.applier.read(data, progress=True, with_labels=True)
+        source = server.applier.read(data, progress=True, with_labels=True, reads_unused=True)
         labels = labels_of(source, old.decider.trained.classes)
         if labels is None or labels.isna().all():
             raise InputError(f"{data.name} has no labels. Give them as the earlier data had them.")

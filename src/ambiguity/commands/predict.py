@@ -70,7 +70,8 @@ def in_a_line(batch: BatchSummary) -> str:
             f"{percent(batch.estimated_accuracy_low)} to {percent(batch.estimated_accuracy_high)}"
         )
         sentences.append(
-            f"Accuracy, estimated without labels: {percent(batch.estimated_accuracy)} ({span})."
+            "Accuracy on all rows, estimated without labels: "
+            f"{percent(batch.estimated_accuracy)} ({span})."
         )
     if batch.labelled:
         words = f"Of {counted(batch.labelled, 'labelled row')}, {percent(batch.accuracy)} are right"

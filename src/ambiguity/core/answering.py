@@ -67,7 +67,9 @@ def notes(decider: Decider, applied: Applied, batch: BatchSummary) -> list[str]:
             "them."
         )
     if rule and rule.promised and rule.accepts_any and rule.unprotected:
-        found.append(f"Too small for a promise of their own: {listing(rule.unprotected)}.")
+        found.append(
+            f"Classes with too few cases for a promise of their own: {listing(rule.unprotected)}."
+        )
     if rule and rule.is_kept_on_average and rule.accepts_any and rule.unprotected:
         found.append(f"The risk is not kept even on average for: {listing(rule.unprotected)}.")
     if decider.batch_check and not (decider.row_check and decider.row_check.is_made):
@@ -85,7 +87,7 @@ def notes(decider: Decider, applied: Applied, batch: BatchSummary) -> list[str]:
     if batch.verdict == ShiftVerdict.RELEASED:
         found.append(
             f"{_subject(applied)} have shifted, but answers for them or for data like them have "
-            "shown no harm, so they are released."
+            "shown no harm, so they are decided automatically again."
         )
     if batch.size == 1 and not applied.source.id_column and decider.repeat_share >= FEW_REPEATS:
         found.append(

@@ -181,7 +181,7 @@ def _on_trials(log: Transaction, decisions: pd.DataFrame) -> Iterator[str]:
         batch = f"the shifted batch {log.value(query, hold)}".strip()
         rows = counted(trial.labels, "random row")
         if trial.least_probability:
-            rows += f" of which it is at least {trial.least_probability:.0%} sure"
+            rows += f" whose answers have a probability of at least {trial.least_probability:.0%}"
         subject = "That part of it" if trial.least_probability else "The batch"
         yield (
             f"In {batch}, the model is wrong on {trial.errors:,} of {rows}. "

@@ -23,8 +23,10 @@ from ambiguity.datasets.dataset import (
     Source,
 )
 from ambiguity.datasets.earlier import concatenated, in_layout, with_categories
-from ambiguity.datasets.found import are_of_new_sites
-from ambiguity.datasets.repeats import Fingerprints, repeated_rows
+from ambiguity.datasets.found import Found, are_of_new_sites
+from ambiguity.datasets.prepare import prepare_in_memory
+from ambiguity.datasets.repeats import Fingerprints, occurrences, repeated_rows
+from ambiguity.datasets.specs import SearchSpec, SettleSpec
 from ambiguity.decisions.stored import FinishedRun, open_run
 from ambiguity.loop.cases import ANSWERED, CASE_COLUMNS, kept_cases
 from ambiguity.loop.judging import are_outdated, are_random, with_periods
@@ -106,6 +108,7 @@ def sort_file(
             _is_rarer(is_of_a_known_class, np.ones(len(was_right), bool)),
         ]
     )
+    differs = differs or _hide_groups(run, source, labels, np.flatnonzero(is_fresh))
     return FileRows(
         is_chosen, Sample(is_right[is_fresh], applied.decisions.accepted[is_fresh], differs)
     )
@@ -167,6 +170,29 @@ def _is_stopped(server: Server) -> bool:
         return False
     with server.log.transaction() as log:
         return server.standing(log)[0]
+
+
+def _hide_groups(run: FinishedRun, source: Source, labels: pd.Series, rows: np.ndarray) -> bool:
+    """Whether the search finds groups, copies or an order among some rows that name no groups.
+
+    Images are searched once they are embedded, whatever they are like.
+    """
+    settings = run.decider.trained.facts.source
+    has_groups = pd.notna(groups_of(source)[rows]).any()
+    if has_groups or settings.get("independent") or source.layout.is_image:
+        return False
+    contents = Fingerprints.of(source.at(rows), source.layout).contents
+    rows = rows[occurrences(contents) == 0]  # exact copies will be dropped
+    own = source.at(rows)
+    own.rows = pd.DataFrame({"id": rows.astype(str), "label": labels.to_numpy()[rows]})
+    if source.unused is not None:
+        own.unused = source.unused.iloc[rows].reset_index(drop=True)
+    if source.id_column:
+        own.rows["id"], own.id_column = source.rows["id"].to_numpy()[rows], source.id_column
+    search = SearchSpec(time=None, independent=False, keep=settings.get("keep", []))
+    data, _ = prepare_in_memory(own, {"name": run.dataset_name}, SettleSpec(None, 0, search))
+    is_a_new_site = Found.of(data.settings).site not in (None, Found.of(settings).site)
+    return is_a_new_site or bool(data.rows["group"].notna().any())
 
 
 def _first_apart(is_first: np.ndarray) -> dict[str, np.ndarray]:

@@ -116,10 +116,10 @@ def _standing(batches: Sequence[BatchSummary]) -> str:
         return f"The labels show that {holds}."
     if kept := [each for each in judged if each.promise == Promise.HOLDS]:
         return (
-            f"The labels show that {holds} up to {_names(kept[-1:])}. Later ones show no break, "
-            "but are not yet enough to confirm it."
+            f"The labels show that {holds} up to {_names(kept[-1:])}. Later ones show nothing "
+            "wrong, but are not yet enough to confirm it."
         )
-    return f"The labels show no break, but are not yet enough to confirm that {holds}."
+    return f"The labels show nothing wrong, but are not yet enough to confirm that {holds}."
 
 
 def _promise(run: FinishedRun, batches: Sequence[BatchSummary]) -> str:
