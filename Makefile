@@ -7,7 +7,7 @@ LOWEST_PYTEST := OMP_NUM_THREADS=1 PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 \
 	.venv-lowest/bin/python -m pytest -p xdist --numprocesses 2 \
 	-W ignore::pyparsing.PyparsingDeprecationWarning
 
-.PHONY: demo test test-slow test-slurm test-lowest lint schema bench gpu
+.PHONY: demo test test-slow test-slurm test-lowest test-benchmarks lint schema bench gpu
 
 demo: | .venv
 	$(BIN)/ambiguity run demo
@@ -31,6 +31,10 @@ test-slurm: | .venv
 test-lowest: .venv-lowest/installed
 	$(LOWEST_PYTEST) -m lowest tests/commands/test_analyze.py
 	$(LOWEST_PYTEST) $(BY_FILE) tests/datasets tests/core/test_new_rows.py
+
+# The scripts in benchmarks/ at a tiny size, so that none goes stale.
+test-benchmarks: | .venv
+	OMP_NUM_THREADS=1 $(BIN)/pytest -m benchmarks -W ignore::ResourceWarning tests/test_benchmarks.py
 
 lint: | .venv
 	$(BIN)/ruff check .

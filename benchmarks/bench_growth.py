@@ -18,6 +18,7 @@ from ambiguity.methods.sampling.sample import sample_blocks
 from ambiguity.models.samples import condensed, read_samples, write_samples
 from benchmarks.commands import measure_run
 from benchmarks.measure import Row, measure
+from benchmarks.sizes import sized
 
 KEPT_CLASSES = 16
 
@@ -29,15 +30,15 @@ def rows(device: str) -> Iterator[Row]:
 
 
 def samples(device: str) -> Iterator[Row]:
-    model, inputs = mlp((784,), 10, 0.6).to(device), normal(100_000, 784)
-    for count, passes in [(10_000, 100), (100_000, 100), (10_000, 1000)]:
+    model, inputs = mlp((784,), 10, 0.6).to(device), normal(sized(100_000, 100), 784)
+    for count, passes in sized([(10_000, 100), (100_000, 100), (10_000, 1000)], [(100, 10)]):
         ours = measure(partial(streamed, model, inputs[:count], passes), repeats=1)
         yield Row(f"Sampling and scoring, mlp, N = {count:,}, T = {passes:,}", ours)
 
 
 def classes(device: str) -> Iterator[Row]:
     model = nn.Sequential(nn.Dropout(0.6), nn.Linear(32, 1000)).to(device)
-    ours = measure(partial(streamed, model, normal(50_000, 32), 100), repeats=1)
+    ours = measure(partial(streamed, model, normal(sized(50_000, 10), 32), 100), repeats=1)
     yield Row("Sampling and scoring, 50,000 × 100 × 1,000", ours, target="under 2 GB")
 
 

@@ -20,8 +20,10 @@ from ambiguity.methods.stack.views import standardised
 from ambiguity.papers.experiments import split
 from benchmarks.commands import measure_run
 from benchmarks.measure import Row, measure
+from benchmarks.sizes import sized
 
-MODELS = 20
+MODELS = sized(20, 1)
+ROWS = sized(10_000, 100)
 
 
 def rows(device: str) -> Iterator[Row]:
@@ -34,7 +36,7 @@ def rows(device: str) -> Iterator[Row]:
 
 
 def perceptron_rows(device: str) -> Iterator[Row]:
-    cells = [make_dsc(5, 1.0, 1.0, seed=seed) for seed in range(MODELS)]
+    cells = [make_dsc(5, 1.0, 1.0, size=ROWS, seed=seed) for seed in range(MODELS)]
     tasks, truths = zip(*(split(cell.features, cell.labels) for cell in cells), strict=True)
 
     def peer(settings: dict) -> list[np.ndarray]:
@@ -59,9 +61,9 @@ def perceptron_rows(device: str) -> Iterator[Row]:
 
 def density_rows() -> Iterator[Row]:
     random = np.random.default_rng(0)
-    labels = np.arange(10_000) % 2
+    labels = np.arange(ROWS) % 2
     for name, draw in [("normal", random.standard_normal), ("Cauchy", random.standard_cauchy)]:
-        task, _ = split(draw((10_000, 5)) + 0.5 * labels[:, None], labels)
+        task, _ = split(draw((ROWS, 5)) + 0.5 * labels[:, None], labels)
         ours = measure(partial(binned, task))
         theirs = measure(partial(summed, task), repeats=1)
         same = np.mean(ours.result == theirs.result)
@@ -87,7 +89,9 @@ def summed(task) -> np.ndarray:
 
 
 def estimate_rows() -> Iterator[Row]:
-    for size, target in [(2500, ""), (10_000, "30 s"), (40_000, "about 4× the row above")]:
+    for size, target in sized(
+        [(2500, ""), (10_000, "30 s"), (40_000, "about 4× the row above")], [(100, "")]
+    ):
         data = make_dsc(20, 0.3, 0.15, size=size)
         ours = measure(partial(accuracy_limit, data.features, data.labels), repeats=1)
         found = ours.result
@@ -101,7 +105,7 @@ def estimate_rows() -> Iterator[Row]:
 
 
 def stack(device: str) -> Iterator[Row]:
-    yield stack_row(10_000, device, target="under 60 s")
+    yield stack_row(ROWS, device, target="under 60 s")
 
 
 def million(device: str) -> Iterator[Row]:

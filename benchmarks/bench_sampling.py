@@ -16,6 +16,7 @@ from ambiguity.methods.sampling.feed import logits_of
 from benchmarks import networks, samplers
 from benchmarks.measure import Measured, Row, measure
 from benchmarks.samplers import PASSES, Peer, Sizes, agreement, fastest, one_pass, steadily
+from benchmarks.sizes import sized
 
 MNIST = (1, 28, 28)
 CIFAR = (3, 32, 32)
@@ -23,9 +24,10 @@ IMAGENET = (3, 224, 224)
 ON_GPU = Sizes(rows=10_000, peer_rows=10_000, batches=(1000, 10_000), tiled_batches=(20, 100))
 MNIST_SIZES = Sizes(rows=10_000, peer_rows=1024, batches=(64, 256), tiled_batches=(1, 4))
 BAYES_SIZES = Sizes(rows=1024, peer_rows=256, batches=(16, 64, 256))
+TINY_SIZES = Sizes(rows=2, peer_rows=2, batches=(2,), tiled_batches=(2,))
 AGREEMENT_ROWS = 8
-AGREEMENT_SEEDS = 5
-PEAK_SIDE = 2048
+AGREEMENT_SEEDS = sized(5, 1)
+PEAK_SIDE = sized(2048, 64)
 
 
 def rows(device: str) -> Iterator[Row]:
@@ -100,7 +102,7 @@ def passes(device: str) -> Iterator[Row]:
 def added(device: str) -> Iterator[Row]:
     """With `dropout=0.2`, on a model so small that any overhead shows."""
     torch.manual_seed(0)
-    tokens = torch.randint(1000, (1024 if device == "cpu" else 65_536, 48), device=device)
+    tokens = torch.randint(1000, (sized(1024, 2) if device == "cpu" else 65_536, 48), device=device)
     model = networks.SmallTransformer().eval()
     yield added_dropout("a small transformer, 48 tokens", model, tokens, batches=(16, 64, 256))
 
@@ -140,7 +142,7 @@ class Case:
     def __init__(self, name, make, shape, sizes, device, *, masks="own", on_gpu=ON_GPU) -> None:
         torch.manual_seed(0)
         self.on_cpu = device == "cpu"
-        self.sizes = sizes if self.on_cpu else on_gpu
+        self.sizes = sized(sizes if self.on_cpu else on_gpu, TINY_SIZES)
         self.model = make().to(device).eval()
         self.inputs = torch.randn(self.sizes.rows, *shape, device=device)
         self.shares = masks == "shared"

@@ -7,6 +7,7 @@ import numpy as np
 
 from ambiguity import bc_uncertainty
 from benchmarks.measure import Row, measure
+from benchmarks.sizes import sized
 
 
 def histogram_loop(samples: np.ndarray) -> np.ndarray:
@@ -21,7 +22,8 @@ def histogram_loop(samples: np.ndarray) -> np.ndarray:
 def rows(device: str) -> Iterator[Row]:
     if device != "cpu":
         return
-    samples = np.random.default_rng(0).dirichlet(np.full(10, 0.3), (10_000, 100)).astype(np.float32)
+    shape = sized(10_000, 100), 100
+    samples = np.random.default_rng(0).dirichlet(np.full(10, 0.3), shape).astype(np.float32)
     ours, theirs = (measure(partial(way, samples)) for way in (bc_uncertainty, histogram_loop))
     same = np.isclose(ours.result, theirs.result).mean()
     work, words = "BC, 10,000 × 100 × 10", f"{same:.2%} of values equal"

@@ -11,6 +11,7 @@ from sklearn.manifold import MDS
 from ambiguity.layers.gdv import gdv
 from ambiguity.layers.mds import mds
 from benchmarks.measure import Row, measure
+from benchmarks.sizes import sized
 
 
 def clusters(size: int, features: int) -> tuple[np.ndarray, np.ndarray]:
@@ -43,13 +44,13 @@ def sklearn_mds(points: np.ndarray) -> np.ndarray:
 
 
 def rows(device: str) -> Iterator[Row]:
-    points, labels = clusters(10_000, 784)
+    points, labels = clusters(sized(10_000, 100), 784)
     ours = measure(partial(gdv, points, labels, device=device))
     peer = measure(partial(scipy_gdv, points, labels), repeats=1)
     gap = abs(ours.result - peer.result)
     yield Row("GDV, 10,000 × 784", ours, "SciPy", peer, "8×", f"{gap:.0e} apart", gap < 1e-5)
 
-    for size in (2000, 5000):
+    for size in sized((2000, 5000), (50,)):
         points, _ = clusters(size, 64)
         ours = measure(partial(mds, points, device=device))
         peer = measure(partial(sklearn_mds, points), repeats=1)

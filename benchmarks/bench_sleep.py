@@ -13,8 +13,9 @@ from ambiguity.sleep.features import FREQUENCIES, night_features
 from ambiguity.sleep.scorings.hypnogram import hypnogram_edf
 from ambiguity.sleep.simulate import START, simulate_night
 from benchmarks.measure import Row, measure
+from benchmarks.sizes import sized
 
-EPOCHS = 960
+EPOCHS = sized(960, 20)
 CHANNELS = 12
 RATE = 200
 CHANNEL = "EEG 0"

@@ -13,6 +13,7 @@ from sklearn.datasets import make_classification
 from ambiguity import Results
 from benchmarks.commands import measure_python
 from benchmarks.measure import Measured, Row
+from benchmarks.sizes import sized
 
 SOURCE = Path(__file__).parents[1] / "src"
 SERVED_ROWS = 200
@@ -31,7 +32,7 @@ def rows(device: str) -> Iterator[Row]:
         yield in_imports("`SelectiveClassifier.fit`, 846 × 20", fitted(folder), target="2 imports")
         yield Row("`Results.predict`, one row of 20 columns", served(folder), target="5 ms")
     with TemporaryDirectory() as name:
-        ours = analyzed(scored(10_000), Path(name), "--probabilities", "p_ill")
+        ours = analyzed(scored(sized(10_000, 200)), Path(name), "--probabilities", "p_ill")
         yield in_imports("`analyze --probabilities`, 10,000 rows", ours)
 
 
@@ -91,7 +92,7 @@ def served(folder: Path) -> Measured:
 
 
 def in_imports(work: str, ours: Measured, target: str = "") -> Row:
-    times = [measure_python("-c", "import torch") for _ in range(3)]
+    times = [measure_python("-c", sized("import torch", "")) for _ in range(3)]
     theirs = sorted(times, key=lambda each: each.seconds)[1]
     words = f"costs {ours.seconds / theirs.seconds:.1f} imports"
     return Row(work, ours, "`import torch`", theirs, target, words)

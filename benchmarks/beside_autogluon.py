@@ -15,6 +15,7 @@ import pandas as pd
 from sklearn.model_selection import train_test_split
 
 from ambiguity import Results
+from benchmarks.sizes import each_of
 
 TABLES = ("diabetes", "credit-g", "yeast", "sick", "phoneme")
 THEIRS = """
@@ -45,7 +46,7 @@ def compared(table: pd.DataFrame, python: str, folder: Path) -> list[str]:
 
 def main(python: str, tables: str) -> None:
     print("| Table | Rows | Accuracy | AutoGluon's | Seconds | AutoGluon's |\n" + "|---" * 6 + "|")
-    for name in TABLES:
+    for name in each_of(TABLES):
         table = pd.read_csv(Path(tables, f"{name}.csv"), dtype=str, keep_default_na=False)
         with TemporaryDirectory() as folder:
             cells = compared(table, str(Path(python).absolute()), Path(folder))

@@ -8,18 +8,19 @@ import subprocess
 import sys
 import time
 from collections.abc import Iterator
+from importlib.util import find_spec
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
 import pandas as pd
-from aeon.classification.convolution_based import MiniRocketClassifier
 
 from ambiguity.methods.stack.fitting import fit_stack
 from benchmarks.signals import SIGNALS, Drawn
+from benchmarks.sizes import each_of, sized
 
 SEEDS = range(5)  # of MiniRocket
-ROWS = (300, 2000)  # of an invented signal: to learn from, and to predict
+ROWS = sized((300, 2000), (60, 20))  # of an invented signal: to learn from, and to predict
 COLUMNS = ["Signal", "Rows × channels × steps", "New rows", "Accuracy", "MiniRocket's (range)"]
 COLUMNS += ["As it is", "Unfamiliar", "Seconds"]
 
@@ -29,7 +30,7 @@ def problems(folder: Path) -> Iterator[tuple[str, Drawn, Drawn]]:
         name = train.stem.removesuffix("-train")
         yield name, read(train), read(train.with_stem(f"{name}-test"))
     random = np.random.default_rng(0)
-    for name, draw in SIGNALS.items():
+    for name, draw in each_of(SIGNALS.items()):
         yield name, *(draw(random, size) for size in ROWS)
 
 
@@ -56,6 +57,13 @@ def ambiguity(*arguments: object) -> None:
     subprocess.run(command, check=True, capture_output=True)
 
 
+def by_minirocket(old: Drawn, new: Drawn) -> str:
+    from aeon.classification.convolution_based import MiniRocketClassifier
+
+    scores = [MiniRocketClassifier(random_state=seed).fit(*old).score(*new) for seed in SEEDS]
+    return f"{np.mean(scores):.3f} ({min(scores):.3f}–{max(scores):.3f})"
+
+
 def compared(old: Drawn, new: Drawn, folder: Path) -> list[str]:
     traces, labels = new
     data = write(*old, folder / "old")
@@ -66,14 +74,13 @@ def compared(old: Drawn, new: Drawn, folder: Path) -> list[str]:
     ambiguity("predict", folder / "results", write(*new, folder / "new"), "--out", folder / "o.csv")
     ours = pd.read_csv(folder / "o.csv")
 
-    theirs = [MiniRocketClassifier(random_state=seed).fit(*old).score(*new) for seed in SEEDS]
     classes, codes = np.unique(old[1], return_inverse=True)
     plain, _ = fit_stack(old[0], codes, classes=len(classes))
     return [
         " × ".join(f"{size:,}" for size in old[0].shape),
         f"{len(labels):,}",
         f"{np.mean(ours['predicted'] == labels):.3f}",
-        f"{np.mean(theirs):.3f} ({min(theirs):.3f}–{max(theirs):.3f})",
+        by_minirocket(old, new) if find_spec("aeon") else "not installed",
         f"{np.mean(classes[plain.probabilities(traces).argmax(axis=1)] == labels):.3f}",
         f"{np.mean(ours['refer_reason'] == 'unfamiliar'):.1%}",
         f"{seconds:.0f}",

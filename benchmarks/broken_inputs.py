@@ -14,7 +14,6 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from ambiguity.methods.shift.importance import importance
 from PIL import Image
 from sklearn.decomposition import PCA
 from sklearn.ensemble import HistGradientBoostingClassifier
@@ -24,19 +23,22 @@ from sklearn.preprocessing import FunctionTransformer
 from ambiguity.methods.referral.threshold import referral_threshold
 from ambiguity.methods.shift.batches import Reference, ShiftVerdict
 from ambiguity.methods.shift.familiarity import Familiarity
+from ambiguity.methods.surrogate import permutation_importance
+from benchmarks.sizes import each_of, sized
 from benchmarks.suite.markdown import markdown
 
 RISKS = (0.05, 0.1, 0.15, 0.2, 0.3, 0.4, 0.5)  # the first that accepts anything is taken
-MOST_ROWS = 10_000
-MOST_IMAGES = 5000
-MOST_EMBEDDED = 1500
+MOST_ROWS = sized(10_000, 300)
+MOST_IMAGES = sized(5000, 100)
+MOST_EMBEDDED = sized(1500, 50)
 BACKBONE = "resnet18.a1_in1k"
 SIDE = 32
-EMBEDDED_SIDE = 224
+COMPONENTS = sized(30, 5)
+EMBEDDED_SIDE = sized(224, 32)
 GROUPED = "sleep-edf-features"
-FILE_SIZES = (10, 30, 100, 300, 1000)
-TRAINING_SIZES = (50, 100, 300)
-DRAWS = 20
+FILE_SIZES = sized((10, 30, 100, 300, 1000), (30,))
+TRAINING_SIZES = sized((50, 100, 300), (50,))
+DRAWS = sized(20, 2)
 
 
 @dataclass
@@ -87,7 +89,7 @@ class Rule:
             categories=data.categories,
             groups=data.groups_of(train),
             held_out_groups=data.groups_of(self.calibration),
-            importance=importance(inputs, probabilities) if data.names else None,
+            importance=permutation_importance(inputs, probabilities) if data.names else None,
         )
         labels = data.labels[self.calibration]
         doubt = 1 - probabilities.max(axis=1)
@@ -119,17 +121,19 @@ class Rule:
 
 
 def boosted_trees(data: Data):
-    trees = HistGradientBoostingClassifier(max_iter=40, l2_regularization=1, random_state=0)
+    trees = HistGradientBoostingClassifier(
+        max_iter=sized(40, 3), l2_regularization=1, random_state=0
+    )
     if data.names is not None:
         return trees.set_params(categorical_features=[n in data.categories for n in data.names])
     if data.embedded:
-        return make_pipeline(PCA(30, random_state=0), trees)
+        return make_pipeline(PCA(COMPONENTS, random_state=0), trees)
     flatten = FunctionTransformer(lambda images: images.reshape(len(images), -1) / np.float32(255))
-    return make_pipeline(flatten, PCA(30, random_state=0), trees)
+    return make_pipeline(flatten, PCA(COMPONENTS, random_state=0), trees)
 
 
 def tables(folder: Path) -> Iterator[Data]:
-    for path in sorted((folder / "tables").glob("*.csv")):
+    for path in each_of(sorted((folder / "tables").glob("*.csv"))):
         frame = pd.read_csv(path)
         if "label" not in frame:
             continue
@@ -294,7 +298,7 @@ def on_clean_rows(folder: Path) -> pd.DataFrame:
                 for train, _, test in splits
             ]
             row[f"flagged, {size} rows"] = f"{np.concatenate(flagged).mean():.1%}"
-        verdicts = [verdict for seed in range(3) for verdict in clean_files(data, seed)]
+        verdicts = [verdict for seed in each_of(range(3)) for verdict in clean_files(data, seed)]
         table.append(row | {str(each): verdicts.count(each) for each in ShiftVerdict})
     return pd.DataFrame(table)
 

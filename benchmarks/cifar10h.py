@@ -18,18 +18,20 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
     parser.add_argument("labels", type=Path)
+    parser.add_argument("--out", type=Path, default=OUT)
     arguments = parser.parse_args()
     source = public.read_cifar(public.Settings("cifar10"), arguments.data / "cifar10")
     test = (source.rows["split"] == "test").to_numpy()
-    OUT.parent.mkdir(exist_ok=True)
+    arguments.out.parent.mkdir(exist_ok=True)
     np.savez(
-        OUT,
+        arguments.out,
         x=np.concatenate(list(source.blocks()))[test],
         y=source.rows["label"].to_numpy(str)[test],
         part=source.rows["split"].to_numpy(str)[test],
         votes=np.load(arguments.labels / "cifar10h-counts.npy"),
         classes=public.CIFAR_CLASSES,
     )
+    print(f"Wrote {test.sum():,} images to {arguments.out}.")
 
 
 if __name__ == "__main__":

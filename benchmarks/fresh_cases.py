@@ -41,13 +41,14 @@ from ambiguity.methods.stack import fitting
 from ambiguity.models import samples
 from ambiguity.workflow.reading import read_config
 from benchmarks.jobs import run_jobs
+from benchmarks.sizes import sized
 from benchmarks.suite.markdown import markdown
 from benchmarks.worlds import AIMS, FEATURES, LABEL, MODELS, WORLDS, World
 
 ROUTES = ("estimator", "analyze", "--test", "adapt")
 RISK = 0.1
 COVERAGE = 0.9
-FRESH_ROWS = 10_000
+FRESH_ROWS = sized(10_000, 200)
 NETWORK = {"model": "mlp", "dropout": 0.2, "passes": 30}
 
 # A reported figure may lie this many standard errors from the fresh one, and a point further, as
@@ -418,7 +419,7 @@ def cell_rows(arguments: argparse.Namespace) -> Iterator[dict]:
     for name, aim, model in product(arguments.worlds, arguments.aims, arguments.models):
         if model not in WORLDS[name].models:
             continue
-        world = replace(WORLDS[name], aim=AIMS[aim])
+        world = replace(WORLDS[name], aim=AIMS[aim], rows=sized(WORLDS[name].rows, 200))
         found = trials_of(world, model, arguments.routes, seeds, commands=arguments.commands)
         for route, trials in found.items():
             figures = mean_figures(trials)

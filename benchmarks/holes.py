@@ -23,6 +23,7 @@ from ambiguity.limit.estimate import limit_of, stacks_by_fraction
 from ambiguity.methods.stack.folds import Folded, make_folds
 from ambiguity.methods.stack.learners import fit_committees, out_of_fold_log_ratios
 from ambiguity.methods.stack.pooling import stacked
+from benchmarks.sizes import each_of, sized
 from benchmarks.suite.markdown import markdown
 from benchmarks.tables import TABLES, read_table
 
@@ -41,7 +42,7 @@ PEERS = {
 Problem = tuple[np.ndarray, np.ndarray]
 
 
-def sized(rng: np.random.Generator, remainder: np.ndarray) -> np.ndarray:
+def with_sizes(rng: np.random.Generator, remainder: np.ndarray) -> np.ndarray:
     """Measurements that mostly follow three skewed sizes."""
     rows, width = remainder.shape
     return rng.lognormal(0, 0.5, (rows, 3)) @ rng.normal(0, 10, (3, width)) + remainder
@@ -50,7 +51,9 @@ def sized(rng: np.random.Generator, remainder: np.ndarray) -> np.ndarray:
 def spreads(rng: np.random.Generator, rows: int = ROWS) -> Problem:
     labels = rng.integers(3, size=rows)
     mixes = np.eye(14) + 0.13 * rng.normal(size=(3, 14, 14))
-    return sized(rng, np.einsum("nij,nj->ni", mixes[labels], rng.normal(size=(rows, 14)))), labels
+    return with_sizes(
+        rng, np.einsum("nij,nj->ni", mixes[labels], rng.normal(size=(rows, 14)))
+    ), labels
 
 
 def spectra(rng: np.random.Generator, rows: int = ROWS) -> Problem:
@@ -65,19 +68,19 @@ def spectra(rng: np.random.Generator, rows: int = ROWS) -> Problem:
 def thin_shell(rng: np.random.Generator, rows: int = ROWS) -> Problem:
     remainder = rng.normal(size=(rows, 10))
     labels = np.linalg.norm(remainder[:, :4], axis=1) > 1.83
-    return sized(rng, remainder @ np.linalg.qr(rng.normal(size=(10, 10))).Q), labels
+    return with_sizes(rng, remainder @ np.linalg.qr(rng.normal(size=(10, 10))).Q), labels
 
 
 def thin_board(rng: np.random.Generator, rows: int = ROWS) -> Problem:
     remainder = rng.normal(size=(rows, 8))
     labels = remainder[:, 0] * remainder[:, 1] > 0
-    return sized(rng, remainder @ np.linalg.qr(rng.normal(size=(8, 8))).Q), labels
+    return with_sizes(rng, remainder @ np.linalg.qr(rng.normal(size=(8, 8))).Q), labels
 
 
 def wide_spreads(rng: np.random.Generator, rows: int = ROWS) -> Problem:
     labels = rng.integers(2, size=rows)
     remainder = rng.normal(size=(rows, 50)) * (1 + 0.18 * labels[:, None])
-    return sized(rng, remainder), labels
+    return with_sizes(rng, remainder), labels
 
 
 def many_weak(rng: np.random.Generator, rows: int = ROWS) -> Problem:
@@ -100,7 +103,9 @@ def clusters(rng: np.random.Generator, rows: int = ROWS) -> Problem:
 
 def many_classes(rng: np.random.Generator, rows: int = ROWS) -> Problem:
     labels = np.arange(rows) % 30
-    return sized(rng, 0.5 * rng.normal(size=(30, 40))[labels] + rng.normal(size=(rows, 40))), labels
+    return with_sizes(
+        rng, 0.5 * rng.normal(size=(30, 40))[labels] + rng.normal(size=(rows, 40))
+    ), labels
 
 
 FAMILIES = [
@@ -117,9 +122,9 @@ FAMILIES = [
 
 
 def problems(folder: Path | None, seed: int) -> Iterator[tuple[str, Folded]]:
-    for family in FAMILIES:
-        yield family.__name__, make_folds(*family(np.random.default_rng(seed)))
-    for name in TABLES if folder else ():
+    for family in each_of(FAMILIES):
+        yield family.__name__, make_folds(*family(np.random.default_rng(seed), sized(ROWS, 100)))
+    for name in each_of(TABLES) if folder else ():
         features, labels = read_table(folder, name)
         rows = np.random.default_rng(seed).permutation(len(labels))[:ROWS]
         rows = rows[labels.iloc[rows].map(labels.iloc[rows].value_counts()) >= 5]
@@ -129,7 +134,7 @@ def problems(folder: Path | None, seed: int) -> Iterator[tuple[str, Folded]]:
 def peers(data: Folded) -> Iterator[tuple[str, np.ndarray]]:
     """Which rows each gets right. One that refuses the data is left out."""
     tasks = [data.task(fold) for fold in data.folds]
-    for name, peer in PEERS.items():
+    for name, peer in each_of(PEERS.items(), 3):
         for words, steps in [("", []), (", whitened", [PCA(0.999999, whiten=True)])]:
             predicted = np.empty_like(data.labels)
             try:

@@ -11,7 +11,6 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from cleanlab.rank import get_label_quality_scores
 
 from ambiguity import storage
 from ambiguity.datasets.dataset import Dataset, Nature
@@ -41,6 +40,8 @@ def probabilities_and_labels(results, name, run):
 
 def label_errors(results, labels, name):
     """How many confirmed errors each ranking has among its first `TOP`."""
+    from cleanlab.rank import get_label_quality_scores
+
     checked = json.loads((labels / f"{name}_mturk.json").read_bytes())
     errors = {each["id"] for each in checked if each["mturk"]["given"] < MAJORITY}
     table = full_run(results, name)

@@ -15,11 +15,12 @@ import torch
 from ambiguity import accuracy_limit
 from ambiguity.datasets.kinds import reader_of
 from ambiguity.methods.networks.pretrained import Pretrained, download_weights
+from benchmarks.sizes import each_of, sized
 from benchmarks.suite.markdown import markdown
 
 SHARES = (0.0, 0.1, 0.3, 0.6)
 BACKBONE = "resnet18.a1_in1k"
-SIDE = 96  # pixels; a fifth of the time that 224 take
+SIDE = sized(96, 32)  # pixels; a fifth of the time that 224 take
 
 
 def sample(kind: str, location: Path, rows: int) -> tuple[np.ndarray, np.ndarray]:
@@ -42,7 +43,7 @@ def estimates(features: np.ndarray, labels: np.ndarray) -> Iterator[dict]:
     classes = labels.max() + 1
     turn = random.permutation(len(labels))
     redrawn = random.integers(classes, size=len(labels))
-    for share in SHARES:
+    for share in each_of(SHARES):
         found = accuracy_limit(features, np.where(turn < share * len(labels), redrawn, labels))
         if share == 0:
             clean = found.estimate
@@ -63,7 +64,9 @@ def main() -> None:
         "MNIST, embedded": (embedded(digits), numbers),
         "CIFAR-10, embedded": (embedded(photos), labels),
     }
-    rows = [{"data": name} | row for name, data in sets.items() for row in estimates(*data)]
+    rows = [
+        {"data": name} | row for name, data in each_of(sets.items()) for row in estimates(*data)
+    ]
     print(markdown(pd.DataFrame(rows)))
 
 

@@ -9,6 +9,7 @@ from pathlib import Path
 import pandas as pd
 
 from ambiguity import accuracy_limit
+from benchmarks.sizes import each_of
 from benchmarks.suite.markdown import markdown
 from benchmarks.tables import read_table
 
@@ -29,7 +30,9 @@ def main() -> None:
     parser.add_argument("folder", type=Path)
     folder = parser.parse_args().folder
     best = pd.read_csv(folder / "published-accuracy.csv", index_col="name")["best"]
-    print(markdown(pd.DataFrame(measured(folder, name, best[name]) for name in best.index)))
+    print(
+        markdown(pd.DataFrame(measured(folder, name, best[name]) for name in each_of(best.index)))
+    )
 
 
 if __name__ == "__main__":

@@ -10,6 +10,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from benchmarks.sizes import each_of
+
 
 @dataclass(frozen=True)
 class Measured:
@@ -37,7 +39,7 @@ def measure(call: Callable[[], Any], repeats: int = 3) -> Measured:
     ctypes.CDLL(None).malloc_trim(0)  # else freed memory is reused unseen
     Path("/proc/self/clear_refs").write_text("5")  # resets the peak
     before, times, result = _status("VmRSS"), [], None
-    for _ in range(repeats):
+    for _ in each_of(range(repeats)):
         result = None  # the last repeat's answer is no part of this one's peak
         _synchronize()
         start = time.perf_counter()

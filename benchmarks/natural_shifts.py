@@ -20,6 +20,7 @@ import pandas as pd
 from ambiguity import Results
 from ambiguity.methods.referral.cases import Cases
 from ambiguity.methods.referral.threshold import estimated_threshold
+from benchmarks.sizes import each_of, sized
 from benchmarks.suite.markdown import markdown
 
 ROUNDS = 3
@@ -71,7 +72,7 @@ def trained(drift: Drift, folder: Path) -> Results:
     name = drift.name if drift.name.startswith("heart") else drift.name.partition(",")[0]
     file = folder / f"{name}.csv"
     if not file.exists():
-        drift.old.to_csv(file, index=False)
+        drift.old[: sized(None, 200)].to_csv(file, index=False)
     command = [sys.executable, "-m", "ambiguity", "analyze", file, "--label", drift.label]
     command += [*drift.options, f"--risk={drift.risk}", f"--out={folder / name}"]
     subprocess.run([*command, "tables/uncertainty.arrow"], check=True, capture_output=True)
@@ -80,7 +81,7 @@ def trained(drift: Drift, folder: Path) -> Results:
 
 def judged(drift: Drift, results: Results) -> Iterator[dict]:
     before = results.table("uncertainty")["accuracy"][0]
-    for batch in drift.batches:
+    for batch in each_of(drift.batches):
         table = Results(results.folder).predict(batch.drop(columns=drift.label))
         is_right = table["predicted"] == batch[drift.label]
         oracle = estimated_threshold(Cases.of(table["doubt"], is_right), drift.risk)
@@ -131,7 +132,7 @@ def main() -> None:
     with TemporaryDirectory() as scratch:
         found = pd.DataFrame(
             row
-            for drift in drifts(arguments.folder)
+            for drift in each_of(drifts(arguments.folder))
             for row in judged(drift, trained(drift, arguments.out or Path(scratch)))
         )
     table = found.groupby("shift", sort=False).sum()

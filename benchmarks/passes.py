@@ -23,24 +23,25 @@ from ambiguity.methods.stack.model import Stack
 from ambiguity.methods.stack.views import as_features
 from benchmarks import small_samples
 from benchmarks.commands import measure_run
+from benchmarks.sizes import each_of, sized
 from benchmarks.suite.markdown import markdown
 from benchmarks.tables import TABLES, read_table
 
 SCORES = ["doubt", "entropy", "bc", "bc_gaussian", "variance", "mutual_information"]
-MOST_OLD = 3000
+MOST_OLD = sized(3000, 200)
 MOST_NEW = 8000
 OLD_SHARE = 0.6
-SPLITS = 3
+SPLITS = sized(3, 1)
 
 PROMISE_ROWS = 1000
-PROMISE_DRAWS = 20
+PROMISE_DRAWS = sized(20, 1)
 OF_SEVERAL_CLASSES = ("yeast", "car", "segment", "splice", "letter")
 OF_NUMBERS = ("diabetes", "yeast", "segment", "phoneme", "magic", "letter")
 STRETCH = 3
 TO_LABEL = ("car", "segment", "splice", "sick", "phoneme", "magic", "letter", "adult")
-BATCH = 100
-ROUNDS = 3
-MEMBERS = (5, 20)
+BATCH = sized(100, 40)
+ROUNDS = sized(3, 1)
+MEMBERS = sized((5, 20), (2,))
 
 
 @dataclass(frozen=True)
@@ -83,7 +84,7 @@ def aurocs(scores: pd.DataFrame, is_positive: np.ndarray) -> dict[str, float]:
 
 def errors(folder: Path) -> Iterator[dict]:
     """The AUROC for errors."""
-    for name, seed in product(TABLES, range(SPLITS)):
+    for name, seed in product(each_of(TABLES), range(SPLITS)):
         table = Table.read(folder, name)
         old, new = table.split(seed)
         scores = scored(table.fit(old, seed)[0].pass_blocks(table.features[new]))
@@ -94,7 +95,7 @@ def errors(folder: Path) -> Iterator[dict]:
 def promise(folder: Path) -> Iterator[dict]:
     """A rule on each score is set out of fold, and then meets new rows."""
     risk = Risk.of(small_samples.RISK, protects_classes=True)
-    for name, seed in product(small_samples.TABLES, range(PROMISE_DRAWS)):
+    for name, seed in product(each_of(small_samples.TABLES), range(PROMISE_DRAWS)):
         table = Table.read(folder, name)
         old, new = table.split(seed, PROMISE_ROWS)
         stack, out_of_fold = table.fit(old, seed)
@@ -104,14 +105,16 @@ def promise(folder: Path) -> Iterator[dict]:
         unseen = _answers(stack.passes(table.features[new]), table.labels[new])
         for score in SCORES:
             bounds = safe_bounds(seen[score], risk)
-            outcome = small_samples.outcome(bounds, unseen[score])
+            protected = {seen[score].classes[label]: risk.overall for label in bounds.protected}
+            promised = Risk(risk.overall, protected)
+            outcome = small_samples.outcome(bounds, promised, unseen[score])
             expected = bounds.accepts(seen[score]).mean()
             yield {
                 "case": score,
                 "accepted out of fold": expected,
                 "accepted": outcome["accepted"],
                 "absolute difference": abs(outcome["accepted"] - expected),
-                "broken": float(outcome["broken"]),
+                "broken": float(outcome["exceeded"]),
             }
 
 
@@ -129,7 +132,7 @@ def _answers(passes: np.ndarray, labels: np.ndarray) -> dict[str, Answers]:
 
 def unseen_classes(folder: Path) -> Iterator[dict]:
     """The AUROC for rows of a class that training lacked, for each of the three commonest."""
-    for name, seed in product(OF_SEVERAL_CLASSES, range(SPLITS)):
+    for name, seed in product(each_of(OF_SEVERAL_CLASSES), range(SPLITS)):
         table = Table.read(folder, name)
         old, new = table.split(seed)
         unseen = np.argsort(-np.bincount(table.labels), kind="stable")[seed]
@@ -140,7 +143,7 @@ def unseen_classes(folder: Path) -> Iterator[dict]:
 
 def far_rows(folder: Path) -> Iterator[dict]:
     """The AUROC for rows that were moved, beside that of the distance to the nearest old row."""
-    for name, seed in product(OF_NUMBERS, range(SPLITS)):
+    for name, seed in product(each_of(OF_NUMBERS), range(SPLITS)):
         table = Table.read(folder, name)
         old, new = table.split(seed)
         stack, _ = table.fit(old, seed)
@@ -162,12 +165,12 @@ def far_rows(folder: Path) -> Iterator[dict]:
 
 def labelling(folder: Path) -> Iterator[dict]:
     """The accuracy after a random batch of labels, and further ones with the highest scores."""
-    for name, seed in product(TO_LABEL, range(SPLITS)):
+    for name, seed in product(each_of(TO_LABEL), range(SPLITS)):
         table = Table.read(folder, name)
         pool, new = table.split(seed)  # in random order, which breaks ties
         first, _ = table.fit(pool[:BATCH], seed)
         row: dict = {"case": name}
-        for score in [*SCORES, "random"]:
+        for score in each_of([*SCORES, "random"]):
             stack, labelled, rest = first, pool[:BATCH], pool[BATCH:]
             for _ in range(ROUNDS):
                 order = np.arange(len(rest))
@@ -184,13 +187,13 @@ def labelling(folder: Path) -> Iterator[dict]:
 
 def ensembles(folder: Path) -> Iterator[dict]:
     """The AUROC for errors of ensembles of `mlp`, which get their BC by asking for `bins`."""
-    names = list(OF_NUMBERS)
+    names = each_of(OF_NUMBERS)
     split = {"train": 0.5, "validation": 0.1, "calibration": 0.1, "test": 0.3}
     datasets = [
         {"name": name, "kind": "table", "path": f"{name}.csv", "label": "label", "split": split}
         for name in names
     ]
-    study = {"dataset": names, "method": "ensemble", "epochs": 15}
+    study = {"dataset": names, "method": "ensemble", "epochs": sized(15, 1)}
     studies = [study | {"name": f"of{size}", "members": size, "bins": size} for size in MEMBERS]
     with TemporaryDirectory() as temporary:
         out = Path(temporary)

@@ -27,6 +27,7 @@ from ambiguity.datasets.guarding import guarded
 from ambiguity.datasets.specs import SearchSpec
 from ambiguity.datasets.tables import table
 from benchmarks import planted, planted_images
+from benchmarks.sizes import each_of
 
 HELD_BACK = 0.3
 ORIGINALS = 150  # images, of which a third get a copy
@@ -78,7 +79,7 @@ def actions(pitfalls: list[Pitfall]) -> set[tuple]:
 
 
 def simulated(tables: dict, first_seed: int, draws: int, folder: Path) -> Iterator[dict]:
-    for make, wanted in tables.items():
+    for make, wanted in each_of(tables.items()):
         for seed in range(first_seed, first_seed + draws):
             found = actions(pitfalls_of(make(planted.Problem.drawn(seed)), "outcome", folder))
             yield {"table": make.__name__, "found": found >= wanted, "other": bool(found - wanted)}
@@ -236,8 +237,8 @@ def main() -> None:
             found = pd.DataFrame(copied_images(getattr(planted_images, half), data_dir, folder))
             print(found.to_string(index=False))
             return
-        for cases in (table_cases, image_cases):
-            for case in cases(data_dir):
+        for cases in each_of([table_cases, image_cases]):
+            for case in each_of(cases(data_dir)):
                 if not arguments.only or case.name in arguments.only:
                     print(*judged(case, folder).values(), sep=" | ", flush=True)
 

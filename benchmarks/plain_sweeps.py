@@ -14,6 +14,7 @@ from torch.nn import functional as F
 from benchmarks.bench_scores import histogram_loop
 from benchmarks.networks import mnist_cnn
 from benchmarks.samplers import LOOP, probabilities
+from benchmarks.sizes import sized
 
 TRAIN, VALIDATION = slice(54_000), slice(54_000, 57_000)  # as large as the workflow's splits
 
@@ -48,7 +49,7 @@ def train(images, labels, validation, epochs, batch):
 def main(folder, study, device, out):
     torch.manual_seed(0)
     images, labels = read(folder, "train", device)
-    test_images, test_labels = read(folder, "t10k", device)
+    test_images, test_labels = (each[: sized(None, 100)] for each in read(folder, "t10k", device))
     rare, validation = labels[TRAIN] == 3, (images[VALIDATION], labels[VALIDATION])
     runs = {(f, 1) for f in study["train_fractions"]} | {(1, f) for f in study["class_fractions"]}
     tables = []
@@ -69,6 +70,7 @@ def main(folder, study, device, out):
         }
         tables.append(pd.DataFrame(columns))
     pd.concat(tables).to_csv(out, index=False)
+    print(f"Wrote {sum(map(len, tables)):,} predictions to {out}.")
 
 
 if __name__ == "__main__":

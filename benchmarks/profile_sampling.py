@@ -8,6 +8,7 @@ from torch.profiler import profile
 import ambiguity
 from benchmarks import networks
 from benchmarks.bench_sampling import CIFAR, MNIST
+from benchmarks.sizes import sized
 
 CASES = {
     "mnist-cnn": (networks.mnist_cnn, MNIST),
@@ -19,7 +20,9 @@ SHOWN = 12  # operations
 
 def main(device: str = "cpu") -> None:
     rows, time = (
-        (500, "self_cpu_time_total") if device == "cpu" else (10_000, "self_device_time_total")
+        (sized(500, 2), "self_cpu_time_total")
+        if device == "cpu"
+        else (10_000, "self_device_time_total")
     )
     for name, (make, shape) in CASES.items():
         model, inputs = make().to(device), torch.randn(rows, *shape, device=device)

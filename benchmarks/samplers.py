@@ -13,10 +13,11 @@ from torch import Tensor, nn
 
 from ambiguity.methods.networks.bayesian import drawing_weights
 from benchmarks.measure import Measured, measure
+from benchmarks.sizes import sized
 
-PASSES = 100
-TRIAL_PASSES = 25  # of a loop, while the fastest peer is sought
-STEADY_SECONDS = 2  # a shorter call is repeated
+PASSES = sized(100, 3)
+TRIAL_PASSES = sized(25, 2)  # of a loop, while the fastest peer is sought
+STEADY_SECONDS = sized(2, 0)  # a shorter call is repeated
 
 Sampler = Callable[[Tensor], Tensor]  # from a batch to logits (rows, passes, classes)
 

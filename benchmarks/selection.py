@@ -19,6 +19,7 @@ from ambiguity.datasets.tables.features import as_features
 from ambiguity.methods.selection import margins, select_cases, shortlist
 from ambiguity.methods.stack.fitting import fit_stack
 from ambiguity.methods.stack.model import Stack
+from benchmarks.sizes import sized
 from benchmarks.suite.markdown import markdown
 from benchmarks.tables import read_table
 
@@ -27,12 +28,12 @@ TEXTS = "banking77"
 TEXT_CLASSES = 15
 METHODS = ("random", "margin", "BC", "select")
 
-POOL = 1200  # different cases
-TEST = 1000
-BATCH = 50  # labels in a round, and at the start
-BUDGET = 300
-COPIED = 120  # cases of the pool, each of which gets
-COPIES = 20
+POOL = sized(1200, 120)  # different cases
+TEST = sized(1000, 50)
+BATCH = sized(50, 30)  # labels in a round, and at the start
+BUDGET = sized(300, 60)
+COPIED = sized(120, 5)  # cases of the pool, each of which gets
+COPIES = sized(20, 2)
 JITTER = 0.01  # of a number's standard deviation, in a copy
 ENDINGS = (" thanks", " please", " hello", "!", " asap")  # of a copied text
 
@@ -148,7 +149,7 @@ def growth() -> str:
     """Return how long selection takes in pools of two sizes, beside a plain sort of the margins."""
     rng = np.random.default_rng(0)
     lines = []
-    for size in (100_000, 1_000_000):
+    for size in sized((100_000, 1_000_000), (2000,)):
         probabilities = rng.dirichlet(np.ones(10), size)
         points = rng.standard_normal((size, 32), np.float32)
         started = time.process_time()
@@ -156,7 +157,8 @@ def growth() -> str:
         between = time.process_time()
         select_cases(probabilities, points, 1000)
         ours, plain = time.process_time() - between, between - started
-        lines.append(f"1,000 of {size:,} rows: {ours:.2f} s, or {ours / plain:.1f}× plain margins.")
+        ratio = np.divide(ours, plain)
+        lines.append(f"1,000 of {size:,} rows: {ours:.2f} s, or {ratio:.1f}× plain margins.")
     return "\n".join(lines)
 
 
@@ -167,7 +169,7 @@ def main() -> None:
     arguments = parser.parse_args()
     rounds = pd.DataFrame(
         {"set": name, "seed": seed} | each
-        for name in (*TABLES, TEXTS)
+        for name in sized((*TABLES, TEXTS), TABLES[1:2])
         for seed in range(arguments.trials)
         for each in trial(read(arguments.data_dir, name), seed)
     )

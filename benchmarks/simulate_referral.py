@@ -26,6 +26,7 @@ from ambiguity.methods.referral.bounds import (
 from ambiguity.methods.referral.capacity import bounds_for_capacity, risk_at_capacity
 from ambiguity.methods.referral.cases import Answers, Cases, Risk
 from ambiguity.methods.referral.threshold import referral_threshold, safe_threshold
+from benchmarks.sizes import each_of, sized
 from benchmarks.suite.markdown import markdown
 
 RISK = 0.05
@@ -91,7 +92,7 @@ class Classes:
     def __init__(self, shares: list[float], apart: float) -> None:
         self.shares = np.array(shares)
         self.apart = apart
-        self.population = self.draw(np.random.default_rng(1), 200_000)
+        self.population = self.draw(np.random.default_rng(1), sized(200_000, 2000))
 
     def draw(self, rng: np.random.Generator, size: int, groups: int = 0) -> Answers:
         """The cases of a group share a third of their noise."""
@@ -256,7 +257,7 @@ def main() -> int:
     ]:
         names = [*keys, "Broken", "Accepted", f"{peer}: broken", f"{peer}: accepted"]
         rows = []
-        for values, ours, theirs in study(trials):
+        for values, ours, theirs in each_of(study(trials)):
             rows.append(values + summary(ours) + summary(theirs))
             broken = sum(exceeded for exceeded, _ in ours)
             is_an_estimate = study is grouped and values[-1] < GROUPS_TO_PROMISE
@@ -264,7 +265,7 @@ def main() -> int:
             held &= is_an_estimate or by_chance > SIGNIFICANT
         table = pd.DataFrame(rows, columns=names)
         print(study.__name__, markdown(table.loc[:, (table != "").any()]), sep="\n", flush=True)
-    print("on_average", markdown(pd.DataFrame(on_average(trials))), sep="\n")
+    print("on_average", markdown(pd.DataFrame(each_of(on_average(trials)))), sep="\n")
     return 0 if held else 1
 
 

@@ -22,9 +22,10 @@ from ambiguity.decisions.stored import open_run
 from ambiguity.workflow import paths
 from ambiguity.workflow.reading import read_config
 from benchmarks.jobs import run_jobs
+from benchmarks.sizes import sized
 from benchmarks.suite.markdown import markdown
 
-WEEKS = 6
+WEEKS = sized(6, 1)
 
 
 class Traffic(NamedTuple):
@@ -37,7 +38,7 @@ class Traffic(NamedTuple):
 
 
 TRAFFIC = {
-    "phoneme": Traffic("tables/phoneme.csv", "label", 800, 400, 0.1),
+    "phoneme": Traffic("tables/phoneme.csv", "label", sized(800, 200), sized(400, 100), 0.1),
     "letter": Traffic("tables/letter.csv", "label", 800, 500, 0.05, classes=10),
     "banking77": Traffic("field/banking77.csv", "category", 600, 300, 0.05, classes=20),
 }

@@ -14,6 +14,7 @@ from ambiguity.methods.stack.fitting import fit_stack
 from ambiguity.sleep.bands import neighbourhoods
 from ambiguity.sleep.stages import EPOCH
 from ambiguity.sleep.statistics import sleep_statistics, statistic_ranges
+from benchmarks.sizes import sized
 
 KEYS = ["subject", "night", "epoch"]
 STATISTICS = ["total_sleep", "latency", "rem_latency", "waso", "N1", "N2", "N3", "REM"]
@@ -27,6 +28,7 @@ def with_context(night: pd.DataFrame) -> np.ndarray:
 
 def main(file: str) -> None:
     table = pd.read_csv(file).sort_values(KEYS, ignore_index=True)
+    table = sized(table, table.groupby(KEYS[:2]).head(40).head(400).reset_index(drop=True))
     nights = [night for _, night in table.groupby(KEYS[:2])]
     stages, labels = np.unique(table["label"], return_inverse=True)
     features = np.vstack(list(map(with_context, nights)))

@@ -16,6 +16,7 @@ from ambiguity.methods.referral.cases import Answers, Risk
 from ambiguity.methods.referral.threshold import estimated_threshold
 from ambiguity.methods.stack.fitting import fit_stack
 from ambiguity.methods.stack.views import as_features
+from benchmarks.sizes import each_of
 from benchmarks.suite.markdown import markdown
 from benchmarks.tables import read_table
 
@@ -85,7 +86,7 @@ def main() -> None:
     found = pd.DataFrame(
         trial
         for rows in arguments.rows
-        for name in TABLES
+        for name in each_of(TABLES)
         for trial in trials(arguments.folder, name, rows, arguments.draws)
     )
     for keys in (["rule", "rows", "table"], ["rule", "rows"]):

@@ -24,6 +24,7 @@ from ambiguity.commands.drafting import Options, draft_config
 from ambiguity.sleep.cohorts.cohort import Recording, find_cohort
 from ambiguity.sleep.stages import STAGES, UNSCORED
 from benchmarks.commands import measure_run
+from benchmarks.sizes import each_of, sized
 
 # The keys that each changes in the data set that `analyze` writes.
 VARIANTS = {
@@ -33,9 +34,10 @@ VARIANTS = {
     "fourier": {"stager": None, "features": "fourier"},
 }
 ARTEFACTS = {"10 min at the rail": 20, "1 h of mains and noise": 120}  # epochs
-STEP = 120  # epochs from one place of an artefact to the next
+STEP = sized(120, 1000)  # epochs from one place of an artefact to the next
+HELD_OUT = sized(slice(None), slice(-1, None))  # which of the nights, each in turn
 SHORTEST_NIGHT = 600  # epochs; of a shorter one, an hour is too large a part
-ADDED_HOURS = (0, 3, 14)  # of the night's own wake, half before it and half after
+ADDED_HOURS = sized((0, 3, 14), (0,))  # of the night's own wake, half before it and half after
 CLIPS = {"5 min of N3": ("N3", 10), "30 min of wake": ("W", 60), "2 h of wake": ("W", 240)}
 
 
@@ -116,7 +118,8 @@ def judge(variant: str, recordings: list[Recording], nights: list[Night], folder
     stages = []
     changed = defaultdict(list)
     clips = defaultdict(list)
-    for number, (recording, night) in enumerate(zip(recordings, nights, strict=True)):
+    nights = nights[HELD_OUT]
+    for number, (recording, night) in enumerate(zip(recordings[HELD_OUT], nights, strict=True)):
         others = [each for each in recordings if each.subject != recording.subject]
         results = trained(others, VARIANTS[variant], folder / f"{variant}-{number}")
         whole = results.predict(recording.path).set_index("onset").reindex(night.onsets)
@@ -146,7 +149,7 @@ def main(path: Path, variants: list[str]) -> None:
     warnings.simplefilter("ignore")
     recordings = find_cohort(path.resolve()).recordings
     nights = [read_night(each.path, each.hypnogram, channel=each.channel) for each in recordings]
-    print_agreement("YASA", nights, list(map(by_yasa, nights)))
+    print_agreement("YASA", each_of(nights), list(map(by_yasa, each_of(nights))))
     with TemporaryDirectory() as folder:
         for variant in variants or VARIANTS:
             judge(variant, recordings, nights, Path(folder))

@@ -4,6 +4,8 @@ from pathlib import Path
 
 import pandas as pd
 
+from benchmarks.sizes import sized
+
 TABLES = (
     "heart-c",
     "diabetes",
@@ -24,6 +26,7 @@ TABLES = (
 def read_table(folder: Path, name: str) -> tuple[pd.DataFrame, pd.Series]:
     """The features, with text as categories, and the labels."""
     features = pd.read_csv(folder / f"{name}.csv", na_values=["?", " "])
+    features = sized(features, features.sample(min(len(features), 200), random_state=0))
     labels = features.pop("label")
     text = features.select_dtypes(exclude="number").columns
     return features.astype(dict.fromkeys(text, "category")), labels

@@ -22,6 +22,7 @@ from ambiguity.methods.referral.bounds import safe_bounds
 from ambiguity.methods.referral.cases import Risk
 from ambiguity.methods.shift.topics import Topics
 from ambiguity.methods.stack.fitting import fit_stack
+from benchmarks.sizes import each_of, sized
 from benchmarks.small_samples import answers
 from benchmarks.suite.markdown import markdown
 
@@ -31,8 +32,8 @@ SETS = {  # the columns of text, the label, and the rows to train on and to test
     "abstracts": (["abstract"], "condition", 1600, 800),
     "clothing-reviews": (["Title", "Review Text"], "Recommended IND", 3000, 1500),
 }
-HELD_OUT_CLASSES = 8
-STRANGERS = 600
+HELD_OUT_CLASSES = sized(8, 2)
+STRANGERS = sized(600, 10)
 
 
 def peers(texts: list[str], vectors: np.ndarray, labels: np.ndarray, old: int) -> dict[str, float]:
@@ -93,8 +94,10 @@ def main() -> None:
         read_encoder(encoders.downloaded(encoders.DEFAULT)), torch.device("cpu")
     )
     rows = []
-    for name, (columns, label, old, new) in SETS.items():
+    for name, (columns, label, old, new) in each_of(SETS.items()):
+        old, new = sized((old, new), (100, 30))
         table = pd.read_csv(folder / f"{name}.csv").sample(frac=1, random_state=1)
+        table = sized(table, table[table[label].isin(table[label].unique()[:5])])
         is_stranger = table[label] == "oos"
         known = table[~is_stranger][: old + new]
         table = pd.concat([known, table[is_stranger][:STRANGERS]])

@@ -19,6 +19,7 @@ from ambiguity.limit.estimate import (
 )
 from ambiguity.limit.metrics import score
 from ambiguity.methods.stack.folds import make_folds
+from benchmarks.sizes import each_of
 from benchmarks.suite.bounds import nearest_neighbour_limit, spanning_tree_limit
 from benchmarks.suite.held_out import HELD_OUT
 from benchmarks.suite.markdown import markdown
@@ -105,7 +106,7 @@ def main() -> None:
     results = Parallel(arguments.jobs, verbose=5)(
         delayed(measured)(case, number, arguments.seed)
         for case in arguments.cases
-        for number in range(len(names(case)))
+        for number in each_of(range(len(names(case))))
     )
     table = pd.DataFrame(chain.from_iterable(results)).drop(columns="curve")
     if arguments.csv:
