@@ -41,7 +41,9 @@ def fit(training: Training) -> Fitted:
         device=training.device,
     )
     device = "cuda" if training.device.startswith("cuda") else "cpu"
-    facts = Facts(data.settings, train_size=len(rows), trained_on=device)
+    facts = Facts(
+        data.settings, train_size=len(rows), trained_on=device, learners=stack.learner_kinds()
+    )
     importances = column_importances(data, rows, out_of_fold.probabilities())
     unused = unused_ranges(data, rows, importances)
     trained = Trained(
@@ -60,4 +62,7 @@ class Predictor:
         for start in range(0, len(request.inputs), self._block_rows):
             rows = slice(start, start + self._block_rows)
             texts = [each[rows] for each in request.texts]
-            yield from self._stack.pass_blocks(request.inputs[rows], texts)
+            if request.mean_only:
+                yield self._stack.probabilities(request.inputs[rows], texts)[:, None]
+            else:
+                yield from self._stack.pass_blocks(request.inputs[rows], texts)

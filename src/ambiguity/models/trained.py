@@ -48,6 +48,7 @@ class Facts:
     started_from: str = ""  # of a fine-tuned network: the file of those weights, within the results
     # With its 95% interval, from refits that hold out each of the data set's few recurring groups.
     new_site_accuracy: list[float] | None = None
+    learners: list[str] = field(default_factory=list)  # the kinds that have weight in a stack
 
 
 @dataclass(frozen=True)
@@ -119,6 +120,7 @@ class Request:
     given: Given | None = None  # the probabilities that came with the inputs
     texts: Texts = ()  # likewise the free texts of `Layout.texts`
     masks: str = "shared"  # as in `sample`; only results of format 1 have their "own"
+    mean_only: bool = False  # a predictor that knows the passes' mean may give it as the only one
 
 
 class Predictor(Protocol):
@@ -145,6 +147,11 @@ class LoadedModel:
         """Blocks (n, T, K) of probabilities, in the order of the inputs."""
         clipped = _ClippedInputs(request.inputs, self._trained)
         return self._predictor.passes(replace(request, inputs=clipped))
+
+    def probabilities(self, request: Request) -> np.ndarray:
+        """The mean (N, K) of the passes."""
+        blocks = self.passes(replace(request, mean_only=True))
+        return np.concatenate([block.mean(axis=1) for block in blocks])
 
 
 @dataclass(frozen=True)
