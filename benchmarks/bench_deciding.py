@@ -16,9 +16,10 @@ from ambiguity import Results, SelectiveClassifier
 from benchmarks.bench_workflow import command, simulated
 from benchmarks.commands import measure_run
 from benchmarks.measure import Measured, Row
+from benchmarks.sizes import sized
 
-SERVED_ROWS = 200
-TRAINING_ROWS = 846
+SERVED_ROWS = sized(200, 2)
+TRAINING_ROWS = sized(846, 100)
 VOCABULARY = 20_000
 SENTENCE_WORDS = 20
 
@@ -56,8 +57,10 @@ def sick(device: str) -> Iterator[Row]:
 def texts(device: str) -> Iterator[Row]:
     """Without a sentence encoder, which reads each text once whether it is explained or not."""
     with TemporaryDirectory() as folder:
-        results = fitted(written(400, words=100), Path(folder))
-        yield explained("five texts of 20,000 words", results, written(5, words=20_000), "10 s")
+        results = fitted(written(sized(400, 60), words=100), Path(folder))
+        yield explained(
+            "five texts of 20,000 words", results, written(5, words=sized(20_000, 100)), "10 s"
+        )
 
 
 def written(count: int, words: int) -> pd.DataFrame:

@@ -29,6 +29,7 @@ SWEEP += '"train": {"batch_size": 128}}'
 
 # The words after `python -m`, and a part of what the script prints last. DATA is the public data.
 COMMANDS = {
+    "benchmarks deciding": "| `predict --explain`",
     "benchmarks growth": "| Sampling and scoring, 50,000",
     "benchmarks limit": "| A run of the stack",
     "benchmarks sampling:mnist sampling:cifar sampling:bayes sampling:shared sampling:added": (
