@@ -11,6 +11,7 @@ from sklearn.datasets import make_classification
 
 from benchmarks.commands import measure_python
 from benchmarks.measure import Measured, Row
+from benchmarks.sizes import sized
 
 SOURCE = Path(__file__).parents[1] / "src"
 FIT = """
@@ -27,7 +28,7 @@ def rows(device: str) -> Iterator[Row]:
         yield in_imports("`analyze`, 846 × 20", ours, target="8 imports")
         yield in_imports("`SelectiveClassifier.fit`, 846 × 20", fitted(folder), target="2 imports")
     with TemporaryDirectory() as name:
-        ours = analyzed(scored(10_000), Path(name), "--probabilities", "p_ill")
+        ours = analyzed(scored(sized(10_000, 200)), Path(name), "--probabilities", "p_ill")
         yield in_imports("`analyze --probabilities`, 10,000 rows", ours)
 
 
@@ -75,7 +76,7 @@ def fitted(folder: Path) -> Measured:
 
 
 def in_imports(work: str, ours: Measured, target: str = "") -> Row:
-    times = [measure_python("-c", "import torch") for _ in range(3)]
+    times = [measure_python("-c", sized("import torch", "")) for _ in range(3)]
     theirs = sorted(times, key=lambda each: each.seconds)[1]
     words = f"costs {ours.seconds / theirs.seconds:.1f} imports"
     return Row(work, ours, "`import torch`", theirs, target, words)
