@@ -39,6 +39,11 @@ class _AsTyped(GenerateJsonSchema):
     def function_wrap_schema(self, schema: Any) -> Schema:
         return {"anyOf": [{"type": "string"}, super().function_wrap_schema(schema)]}  # just a name
 
+    def tagged_union_schema(self, schema: Any) -> Schema:
+        found = super().tagged_union_schema(schema)
+        # Unless a key tells them apart, a name may be of several of the choices.
+        return found if "discriminator" in found else {"anyOf": found["oneOf"]}
+
     def str_schema(self, schema: Any) -> Schema:
         return super().str_schema(schema) | {"type": ["string", "number"]}  # as in `rare_class: 3`
 

@@ -151,8 +151,9 @@ def test_too_few_cases_say_how_many_more_it_takes(clinic, old):
 @pytest.mark.parametrize("method", ["dropout", "bayes-by-backprop"])
 def test_a_rows_answer_does_not_depend_on_the_other_rows(clinic, old, new, method):
     results = clinic.study(old[:400], {"method": method, "epochs": 2, "passes": 20, "risk": 0.3})
-    whole = results.predict(new).drop(columns="id")
-    backwards = results.predict(new[::-1]).drop(columns="id")[::-1].reset_index(drop=True)
+    named = new.assign(id=[f"case {row}" for row in new.index])
+    whole = results.predict(named)
+    backwards = results.predict(named[::-1])[::-1].reset_index(drop=True)
     pd.testing.assert_frame_equal(backwards, whole)
     tested = results.table("predictions")
     again = results.predict(old.iloc[tested["id"].astype(int) - 1])

@@ -145,7 +145,7 @@ def write_config(
         files = {paths.FRAME: parquet_bytes(data)} if isinstance(data, pd.DataFrame) else {}
         _write_files(files, scratch)
         file = scratch / paths.FRAME if isinstance(data, pd.DataFrame) else data
-        draft = _drafted(Server(old, kept, records=False), file)
+        draft = _drafted(Server(old, kept, pools=False), file)
         _write_files(draft.files, scratch)
         load(deepcopy(draft.settings), scratch / "config.yaml")
     if isinstance(data, pd.DataFrame):

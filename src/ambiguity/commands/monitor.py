@@ -72,7 +72,7 @@ def write_monitor(
     if data is None:
         found = _of_the_log(log)
     else:
-        found = _of_new_data(Server(run, log, records=False), data, by, time, progress)
+        found = _of_new_data(Server(run, log, pools=False), data, by, time, progress)
     table = pd.DataFrame(map(asdict, found)).astype({"verdict": "str", "promise": "str"})
     files = {file: table_bytes(file, table) for file in tables}
     write_outputs(files | {out / paths.REPORT: monitor_page(run, found).encode()}, inputs)

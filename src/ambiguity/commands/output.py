@@ -57,7 +57,12 @@ def write_outputs(files: Mapping[Path, bytes], inputs: Iterable[Path | None]) ->
         _record(file, digests[file])
 
 
-def _is_replaceable(file: Path, new_digest: str) -> bool:
+def is_ours(file: Path) -> bool:
+    """Whether nothing would be lost with it, whatever replaced it."""
+    return _is_replaceable(file, new_digest=None)
+
+
+def _is_replaceable(file: Path, new_digest: str | None) -> bool:
     if not file.exists() or not file.stat().st_size:
         return True
     with file.open("rb") as content:

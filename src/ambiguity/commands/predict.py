@@ -4,7 +4,7 @@ import math
 from pathlib import Path
 
 from ambiguity.checks import InputError, counted
-from ambiguity.commands.output import check_output, table_bytes, write_outputs
+from ambiguity.commands.output import check_output, is_ours, table_bytes, write_outputs
 from ambiguity.core.answering import cautions, notes
 from ambiguity.core.audits import AUDIT_SHARE
 from ambiguity.core.batches import BatchSummary
@@ -34,13 +34,13 @@ def predict(
     check_output(out, inputs)
     if not no_log and out.resolve() == kept.path.resolve():
         raise InputError("--out and --log name the same file.")
-    server = Server(finished, None if no_log else kept)
+    # A call that is likely to be refused leaves no trace among the recent ones.
+    server = Server(finished, None if no_log else kept, pools=is_ours(out))
     source = server.applier.read(
         new_data, progress=True, **({"channel": channel} if channel else {})
     )
     served = server.decide(
         source,
-        new_data.name,
         audit=audit,
         ignore_shift=ignore_shift,
         explain=explain,
@@ -51,8 +51,9 @@ def predict(
     beside = server.applier.reader_for(new_data).beside
     extras = beside(applied.source, table, out) if beside else {}
     write_outputs({out: table_bytes(out, table), **extras}, inputs)
+    of_the_log = server.record(served, new_data.name)
 
-    for note in [*finished.notes, *notes(finished.decider, applied, batch), *served.notes]:
+    for note in [*finished.notes, *notes(finished.decider, applied, batch), *of_the_log]:
         print(f"note: {note}")
     for caution in cautions(applied, batch, ignore_shift):
         print(f"warning: {caution}")

@@ -71,12 +71,12 @@ class Results:
             server = self._opened(run)
             served = server.decide(
                 server.applier.read(data),
-                data.name if isinstance(data, Path) else "",
                 audit=audit,
                 ignore_shift=ignore_shift,
                 explain=explain,
             )
-        for note in served.notes:
+        of_the_log = server.record(served, data.name if isinstance(data, Path) else "")
+        for note in of_the_log:
             warnings.warn(note, stacklevel=2)
         return decision_frame(
             server.run.decider,
@@ -84,7 +84,7 @@ class Results:
             served.summary,
             index=data.index if isinstance(data, pd.DataFrame) else None,
             ignore_shift=ignore_shift,
-            further_notes=server.run.notes + served.notes,
+            further_notes=server.run.notes + of_the_log,
         )
 
     def feedback(self, answers: NewData, *, run: str | None = None) -> list[str]:

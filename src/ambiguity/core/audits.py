@@ -16,6 +16,7 @@ from ambiguity.methods.referral.watching import TRIAL_ROWS
 
 AUDIT_SHARE = 0.05
 RARE_REPEATS = 0.005  # of the training rows
+COMMON_REPEATS = 0.5
 NEIGHBOURS = 32
 
 
@@ -30,13 +31,16 @@ class Audits(RowWise):
     def of(cls, contents: np.ndarray, ids: np.ndarray | None, repeat_share: float) -> Self:
         """For rows of which none is marked yet. Their `ids` are None if they only count them.
 
-        A row without an id is known by its content or, where training showed that different cases
-        have equal contents, also by its place in the call and by the rows just before it.
+        A row without an id is known by its content. Where training showed that different cases
+        have equal contents, its place in the call counts too, and where most have, so do the rows
+        just before it.
         """
         if ids is not None:
             names = ids
         elif repeat_share < RARE_REPEATS:
             names = occurrences(contents)
+        elif repeat_share < COMMON_REPEATS:
+            names = np.arange(len(contents))
         else:
             sums = np.cumsum(contents)
             sums[NEIGHBOURS:] -= sums[:-NEIGHBOURS].copy()

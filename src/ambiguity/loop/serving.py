@@ -41,7 +41,8 @@ class Served:
     applied: Applied
     summary: BatchSummary
     is_borne_out: bool  # the audits so far show that the rule keeps its risk
-    notes: list[str]  # on a log that could not be used
+    hold: Hold | None  # that its batch goes by, if that has shifted
+    problem: LogError | None  # that kept the log from being read
 
 
 def log_of(run: FinishedRun, path: Path | None) -> Log:
@@ -52,26 +53,25 @@ def log_of(run: FinishedRun, path: Path | None) -> Log:
 class Server:
     """A finished run at work, with or without a log. Several threads may share it."""
 
-    def __init__(self, run: FinishedRun, log: Log | None, *, records: bool = True) -> None:
-        """One that `records` nothing only looks at rows, and judges no call with others."""
+    def __init__(self, run: FinishedRun, log: Log | None, *, pools: bool = True) -> None:
+        """Unless it `pools` them, it judges no small call with others, and keeps no counts."""
         self.run = run
         self.log = log
         recent: Memory | None = None
-        if records:
+        if pools:
             recent = _LoggedRecent(log, run.model) if log else Recent()
         self.applier = Applier(run.decider, recent=recent, folder=run.factory_folder())
 
     def decide(
         self,
         source: Source,
-        name: str,
         *,
         audit: float = AUDIT_SHARE,
         ignore_shift: bool = False,
         explain: bool = False,
         progress: bool = False,
     ) -> Served:
-        """Decide the rows as one batch. `name` is that of their file."""
+        """Decide the rows as one batch. The decisions count once they are passed to `record`."""
         audit = checked_audit_share(audit)
         decider = self.run.decider
         source = source.rereadable() if self.log else source
@@ -87,14 +87,18 @@ class Server:
             decider, checked, audit=audit, ignore_shift=ignore_shift, lessons=[lessons]
         )
         (summary,) = summarise_batches(decider, applied, self.origins(applied, by_the_log=False))
+        return Served(applied, summary, is_borne_out, hold, problem)
+
+    def record(self, served: Served, name: str) -> list[str]:
+        """Log a call under the `name` of its file, and return a note if that cannot be done."""
+        problem = served.problem
         if self.log and not problem:
             try:
                 with self.log.transaction(writes=True) as log:
-                    self._record(log, applied, summary, name, hold)
+                    self._record(log, served.applied, served.summary, name, served.hold)
             except LogError as error:
                 problem = error
-        notes = [f"These decisions are not logged, as {problem}"] if problem else []
-        return Served(applied, summary, is_borne_out, notes)
+        return [f"These decisions are not logged, as {problem}"] if problem else []
 
     def origins(self, checked: Checked, *, by_the_log: bool = True) -> Origins | None:
         """How rows that came with labels got them. It is None if none did."""

@@ -122,7 +122,7 @@ def chosen_rows_in(results: Path, data: Path) -> np.ndarray:
     try:
         first = storage.read_table(results / paths.TABLE.format(key="uncertainty"))["run"][0]
         run = open_run(results, first)
-        server = Server(run, log_of(run, None), records=False)
+        server = Server(run, log_of(run, None), pools=False)
         source = server.applier.read(data, with_labels=True)
         labels = labels_of(source, run.decider.trained.classes)
         if labels is None or source.nature.series:  # a night is scored whole
