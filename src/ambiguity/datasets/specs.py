@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
-# For images. docs/benchmarks.md compares them.
+# For images: the default, a quicker one, and one to try beside the default.
 BACKBONE = "vit_small_patch14_dinov2.lvd142m"
 QUICK_BACKBONE = "resnet18.a1_in1k"
 OTHER_BACKBONE = "convnext_tiny.fb_in22k"
