@@ -128,4 +128,5 @@ def test_an_answer_with_a_tied_confidence_on_any_scale_gets_a_rule(clinic):
         return frame.assign(stars=-(10.0 ** -frame["stars"]))
 
     again = clinic.study(stretched(old), {"model": "given"}, **keys).predict(stretched(new))
-    pd.testing.assert_frame_equal(again, table)
+    of_the_input = ["key", "audit"]  # which are drawn from the row as it was given
+    pd.testing.assert_frame_equal(*(each.drop(columns=of_the_input) for each in (again, table)))

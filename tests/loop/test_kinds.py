@@ -85,6 +85,16 @@ def test_answers_for_any_kind_of_row_reach_the_next_model(make, shown, tmp_path)
     assert (table["predicted"].astype(int) == labels).mean() > 0.8
 
 
+def test_a_labelled_file_of_arrays_joins_the_old_rows(tmp_path):
+    old, _, entry = arrays(tmp_path, "old", 200, 0)
+    np.savez(tmp_path / "new.npz", **dict(zip("xy", noisy(100, 1, (4,)), strict=True)))
+    (first := tmp_path / "first").mkdir()
+    datasets = [entry | {"name": "old", "path": f"../{old}"}]
+    run_jobs({"datasets": datasets, "uncertainty": {"dataset": "old", "model": "stack"}}, first)
+    config = adapt.write_config(open_run(first, None), tmp_path / "new.npz", tmp_path / "second")
+    assert run_jobs(read_config(config), config.parent).table("uncertainty")["test_size"][0] == 300
+
+
 @pytest.mark.slow
 @pytest.mark.filterwarnings("ignore:The adapted model")
 def test_answers_for_epochs_reach_the_next_model(project):

@@ -167,6 +167,12 @@ def test_answers_are_read_as_people_save_them(logged, tmp_path):
     assert "and replaced 1 earlier one" in logged.feedback(corrected)[0]
 
 
+def test_ids_that_have_lost_their_leading_zeros_are_found(logged):
+    table = decide(logged, week(1, 50).assign(id=[f"{row:04}" for row in range(50)]))
+    logged.feedback(table[["outcome"]].assign(id=range(50)))
+    assert logged.feedback(table)[0].startswith("Recorded 0 new answers. Still waiting: 0")
+
+
 def test_no_answer_is_recorded_if_one_names_no_single_case(logged):
     first, _ = (decide(logged, week(seed, 50).drop(columns="id")) for seed in (1, 2))
     wrong = {

@@ -98,7 +98,7 @@ def summary(run: FinishedRun, served: Served) -> str:
 def _promise(run: FinishedRun, served: Served) -> str:
     rule = run.decider.rule
     if rule is None or not rule.accepts_any:
-        return "the run has no safe threshold"
+        return "the run has no safe threshold; its report says what else is possible"
     shift = served.applied.batches[0].shift
     if (served.applied.decisions.reasons == "broken").any():
         return "the rule is stopped"

@@ -214,7 +214,11 @@ def _drop_repeats(parts: Sequence[Source], layout: Layout, *, within: bool) -> i
             ] = None
             rows.loc[again.index, "label"] = None
             dropped += len(again)
-        if within and are_distinct:
+        # Rows with ids of their own are repeats only if far more have twins than earlier ones had.
+        are_twins_repeats = (
+            not part.id_column or repeat_share(prints[index].contents) >= FEW_REPEATS
+        )
+        if within and are_distinct and are_twins_repeats:
             is_twin = (occurrences(prints[index].contents) > 0) & rows["label"].notna()
             rows.loc[is_twin, "label"] = None
             dropped += is_twin.sum()
@@ -233,7 +237,7 @@ def concatenated(parts: Sequence[Source], kept: Sequence[np.ndarray]) -> Source:
 
     def joined_frames(frames: list[pd.DataFrame | None]) -> pd.DataFrame:
         whole = (
-            pd.DataFrame(index=range(len(own))) if frame is None else frame
+            (pd.DataFrame() if frame is None else frame).reindex(range(len(own)))
             for frame, own in zip(frames, kept, strict=True)
         )
         return pd.concat(

@@ -72,7 +72,7 @@ def equal_beyond_chance(old: np.ndarray, new: np.ndarray) -> np.ndarray:
     is_equal = np.isin(new, old)
     if not is_equal.any():
         return is_equal
-    by_chance = 1 - (1 - repeat_share(old)) ** DENSER
+    by_chance = 1 - (1 - max(repeat_share(old), 1 / len(old))) ** DENSER
     return is_equal & (bdtrc(is_equal.sum() - 1, len(new), by_chance) <= BEYOND_CHANCE)
 
 
@@ -91,6 +91,7 @@ class Fingerprints:
     ids: np.ndarray  # (N,)
     contents: np.ndarray  # (N,) digests
     sketches: np.ndarray  # (N, at most SKETCH_WIDTH) of their numbers
+    has_ids: bool  # rather than row numbers
 
     @classmethod
     def of(cls, source: Source, layout: Layout) -> Self:
@@ -103,7 +104,7 @@ class Fingerprints:
             numbers = [flat[:, :: 1 + flat.shape[1] // SKETCH_WIDTH], *_numbers_of(given)]
             sketches.append(np.hstack(numbers, dtype=float))
         ids = source.rows["id"].to_numpy(object)
-        return cls(ids, np.concatenate(contents), np.concatenate(sketches))
+        return cls(ids, np.concatenate(contents), np.concatenate(sketches), bool(source.id_column))
 
 
 def blocks_in(
@@ -137,8 +138,8 @@ def repeated_rows(old: Fingerprints, new: Fingerprints) -> np.ndarray:
 
     old_rows = np.setdiff1d(np.arange(len(old.ids)), by_id)
     new_rows = np.flatnonzero(by_id < 0)
-    are_coarse = repeat_share(old.contents) >= FEW_REPEATS
-    if are_coarse and not equal_beyond_chance(old.contents, new.contents[new_rows]).any():
+    may_be_twins = (old.has_ids and new.has_ids) or repeat_share(old.contents) >= FEW_REPEATS
+    if may_be_twins and not equal_beyond_chance(old.contents, new.contents[new_rows]).any():
         return by_id
 
     def numbered(contents: np.ndarray) -> pd.MultiIndex:  # so that an old row stands for one only

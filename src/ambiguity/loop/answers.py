@@ -130,7 +130,7 @@ def _disputed_keys(server: Server, log: Transaction, keys: pd.Series) -> list[st
 def _by_key(log: Transaction, answers: pd.DataFrame) -> pd.Series:
     """The labels by the keys of their cases. A row without a key goes by its id."""
     keys = answers["key"].str.lower()
-    ids = answers["id"][keys.isna()]
+    ids = _as_logged(log, answers["id"][keys.isna()])
     known = pd.concat(
         log.frame(
             f"SELECT key, id FROM {table} WHERE {OWN} AND {name} IN {LISTED}", as_list(wanted)
@@ -157,6 +157,17 @@ def _by_key(log: Transaction, answers: pd.DataFrame) -> pd.Series:
             "Nothing is recorded."
         )
     return labels.set_index("key")["label"]
+
+
+def _as_logged(log: Transaction, ids: pd.Series) -> pd.Series:
+    """The ids, with any leading zeros that a spreadsheet has dropped."""
+    if ids.empty:
+        return ids
+    query = f"SELECT id FROM decisions WHERE {OWN} UNION SELECT id FROM cases WHERE {OWN}"
+    logged = log.frame(query)["id"].dropna().astype("str")
+    numbers = logged[logged.str.fullmatch(r"0+\d+")]
+    padded = pd.Series(numbers.to_numpy(), numbers.str.replace(r"^0+(?=\d)", "", regex=True))
+    return ids.where(ids.isin(logged), ids.map(padded[~padded.index.duplicated(False)]).fillna(ids))
 
 
 def _counts(log: Transaction, labels: pd.Series, before: pd.Series) -> str:

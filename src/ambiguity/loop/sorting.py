@@ -186,7 +186,7 @@ def _hide_groups(run: FinishedRun, source: Source, labels: pd.Series, rows: np.n
     own = source.at(rows)
     own.rows = pd.DataFrame({"id": rows.astype(str), "label": labels.to_numpy()[rows]})
     if source.unused is not None:
-        own.unused = source.unused.iloc[rows].reset_index(drop=True)
+        own.unused = source.unused.reindex(rows).reset_index(drop=True)
     if source.id_column:
         own.rows["id"], own.id_column = source.rows["id"].to_numpy()[rows], source.id_column
     search = SearchSpec(time=None, independent=False, keep=settings.get("keep", []))

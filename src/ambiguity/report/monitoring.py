@@ -151,7 +151,16 @@ def _overview(batches: Sequence[BatchSummary]) -> str:
 def _accuracies(batches: Sequence[BatchSummary]) -> list[str]:
     lines = []
     judged = [each for each in batches if not math.isnan(each.accuracy)]
-    if labelled := sum(each.labelled for each in judged):
+    labelled = sum(each.labelled for each in judged)
+    if labelled and isinstance(judged[0], PeriodSummary):
+        right = np.average(
+            [each.accuracy for each in judged], weights=[each.size for each in judged]
+        )
+        lines.append(
+            f"By {counted(labelled, 'answer')}, the model is right on about {whole_percent(right)} "
+            "of all rows. That allows for referred rows being answered more often than others."
+        )
+    elif labelled:
         right = sum(each.accuracy * each.labelled for each in judged) / labelled
         lines.append(
             f"The model is right on {percent(right)} of {counted(labelled, 'labelled row')}, "
