@@ -396,9 +396,10 @@ def _luck(data: Studied, rule: InternalValidation) -> str | None:
     if opposite < LUCK:
         return None
     outcome = "nothing could be promised" if rule.accepts_any else "there would be a promise"
+    how_often = "most" if opposite > 1 - LUCK else whole_percent(opposite)
     return (
         f"Luck matters here: with other {data.unit(rule)}s drawn to check the rule, {outcome} "
-        f"{whole_percent(opposite)} of the time."
+        f"{how_often} of the time."
     )
 
 
