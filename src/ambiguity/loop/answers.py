@@ -167,7 +167,8 @@ def _as_logged(log: Transaction, ids: pd.Series) -> pd.Series:
     logged = log.frame(query)["id"].dropna().astype("str")
     numbers = logged[logged.str.fullmatch(r"0+\d+")]
     padded = pd.Series(numbers.to_numpy(), numbers.str.replace(r"^0+(?=\d)", "", regex=True))
-    return ids.where(ids.isin(logged), ids.map(padded[~padded.index.duplicated(False)]).fillna(ids))
+    restored = ids.map(padded[~padded.index.duplicated(keep=False)]).astype("str")
+    return ids.mask(restored.notna() & ~ids.isin(logged), restored)
 
 
 def _counts(log: Transaction, labels: pd.Series, before: pd.Series) -> str:

@@ -259,7 +259,8 @@ def _table(batches: Sequence[BatchSummary]) -> TableBlock:
     caption = (
         "Data are `alike` if no large difference from the training data is found. A batch that has "
         "`changed` is still decided, more cautiously, and one that has `shifted` is wholly "
-        f"referred. A marked row has shifted, or has broken the {bound}."
+        f"referred. A marked row has shifted, or has broken the {bound}. A verdict on the "
+        f"{bound} also rests on the labels of the batches before it."
     )
     return TableBlock(caption, columns, rows)
 
