@@ -176,10 +176,8 @@ def joined_with(
     provenance = Provenance.of(earlier.facts)
     if are_alike:
         rows["split"] = joining_their_groups(rows, rows["split"], is_new, "calibration")
-        is_alone = (
-            is_new & are_train_only(rows) & ~rows["group"].isin(rows["group"][~is_new].dropna())
-        )
-        rows["split"] = rows["split"].mask(is_alone, "train")
+        has_an_old_group = rows["group"].isin(rows["group"][~is_new].dropna())
+        rows.loc[is_new & are_train_only(rows) & ~has_an_old_group, "split"] = "train"
         facts = earlier.facts | {"splits": replace(provenance, notes=[])}
     else:
         rows["split"] = "train"
@@ -209,9 +207,8 @@ def _drop_repeats(parts: Sequence[Source], layout: Layout, *, within: bool) -> i
             again = same[(same >= 0) & rows["label"].notna() & is_kept[same]]
             before.rows.loc[again, "label"] = rows["label"][again.index].to_numpy()
             random = again[rows[TRAIN_ONLY][again.index].isna()]
-            before.rows.loc[
-                random[before.rows[TRAIN_ONLY][random].eq(CHOSEN).to_numpy()], TRAIN_ONLY
-            ] = None
+            was_chosen = before.rows[TRAIN_ONLY][random].eq(CHOSEN).to_numpy()
+            before.rows.loc[random[was_chosen], TRAIN_ONLY] = None
             rows.loc[again.index, "label"] = None
             dropped += len(again)
         # Rows with ids of their own are repeats only if far more have twins than earlier ones had.
@@ -245,10 +242,8 @@ def concatenated(parts: Sequence[Source], kept: Sequence[np.ndarray]) -> Source:
         )
 
     rows = joined_frames([part.rows for part in parts])
-    for name in rows.select_dtypes(
-        "object", exclude="str"
-    ):  # numbers in one part, and text in another
-        rows[name] = rows[name].astype("str")
+    mixed = rows.select_dtypes("object", exclude="str")  # numbers in one part, text in another
+    rows = rows.astype(dict.fromkeys(mixed, "str"))
     source = Source(rows, inputs, first.layout, nature=first.nature)
     source.unused = joined_frames([part.unused for part in parts])
     if first.layout.texts:

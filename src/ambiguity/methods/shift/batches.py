@@ -216,21 +216,10 @@ class Reference:
         shift = self._with_outliers(shift, counts, unfamiliar, groups)
         if not (pool and shift.differences):
             return shift
-
-        differing = {each.column for each in shift.differences}
-        suspects, directions = np.zeros(len(probabilities), bool), []
-        for side, profile in profiles.items():  # the inputs come first, as they cause the outputs
-            is_differing = np.array([column.name in differing for column in new[side][1]])
-            if is_differing.any():
-                suspects = profile.are_excess(counts.bins[side], binned[side], is_differing)
-                moved = counts.bins[side] / counts.rows - profile.shares
-                directions = (moved @ np.arange(moved.shape[1]) > 0)[is_differing].tolist()
-                break
-        if DISTANCE in differing:
-            suspects |= is_remote
-        if not suspects.any():
-            return Shift(ShiftVerdict.TOO_FEW, [], at_most=1.0)
-        return replace(shift, suspects=suspects, directions=tuple(directions))
+        sides = [
+            (profiles[side], new[side][1], counts.bins[side], binned[side]) for side in profiles
+        ]
+        return _with_suspects(shift, sides, is_remote)
 
     def _are_remote(self, values: np.ndarray) -> np.ndarray:
         """Return which rows are remote: a sample of a large batch, and none without a support."""
@@ -387,6 +376,32 @@ class Reference:
             envelope=arrays.get("envelope"),
             residuals=Residuals.from_arrays(arrays),
         )
+
+
+def _with_suspects(
+    shift: Shift,
+    sides: list[tuple[Profile, list[Column], np.ndarray, np.ndarray]],
+    is_remote: np.ndarray,
+) -> Shift:
+    """Return the shift of the recent calls as it bears on the latest, which may be not at all.
+
+    Each side has its profile, columns, recent counts and that call's binned rows. The first side
+    that differs names the suspects, since the inputs cause the outputs.
+    """
+    differing = {each.column for each in shift.differences}
+    suspects, directions = np.zeros(sides[0][3].shape[1], bool), []
+    for profile, columns, counts, binned in sides:
+        is_differing = np.array([column.name in differing for column in columns])
+        if is_differing.any():
+            suspects = profile.are_excess(counts, binned, is_differing)
+            moved = counts / counts[0].sum() - profile.shares
+            directions = (moved @ np.arange(moved.shape[1]) > 0)[is_differing].tolist()
+            break
+    if DISTANCE in differing:
+        suspects = suspects | is_remote
+    if not suspects.any():
+        return Shift(ShiftVerdict.TOO_FEW, [], at_most=1.0)
+    return replace(shift, suspects=suspects, directions=tuple(directions))
 
 
 def _hoeffding_margin(change: Change, tests: int) -> float:
