@@ -47,6 +47,12 @@ def write_bytes(path: Path, content: bytes) -> None:
         partial.write_bytes(content)
 
 
+def write_if_changed(path: Path, content: bytes) -> None:
+    """An equal file is left alone, so that no job which reads it reruns."""
+    if not path.exists() or path.read_bytes() != content:
+        write_bytes(path, content)
+
+
 def replace_files(folder: Path, files: Mapping[str, bytes], record: Path) -> None:
     """Write `files` into a folder that may hold the user's too, and delete only our stale ones.
 

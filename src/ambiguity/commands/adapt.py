@@ -162,10 +162,8 @@ def write_config(
 
 
 def _write_files(files: dict[str, bytes], folder: Path) -> None:
-    """An equal file is left alone, so that nothing reruns."""
     for name, content in files.items():
-        if not (folder / name).exists() or (folder / name).read_bytes() != content:
-            storage.write_bytes(folder / name, content)
+        storage.write_if_changed(folder / name, content)
 
 
 def _check_data_outside(data: Path, out: Path) -> None:

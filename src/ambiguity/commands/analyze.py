@@ -102,9 +102,7 @@ def _write_chosen_rows(data: Path, out: Path) -> bool:
     is_chosen = chosen_rows_in(out, data)
     file = out / paths.TRAIN_ONLY
     if is_chosen.any() or file.exists():
-        content = chosen_rows_file(is_chosen)
-        if not file.exists() or file.read_bytes() != content:
-            storage.write_bytes(file, content)
+        storage.write_if_changed(file, chosen_rows_file(is_chosen))
     return bool(is_chosen.any())
 
 

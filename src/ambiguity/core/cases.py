@@ -1,20 +1,19 @@
 """One prediction for each case of several rows, from the evidence of them all."""
 
 from dataclasses import dataclass, replace
-from typing import Self, TypeVar
+from typing import Self
 
 import numpy as np
 import pandas as pd
 from scipy.special import softmax
 
 from ambiguity.core.predictions import LabelledPredictions, Predictions
+from ambiguity.core.recalibration import AnyPredictions
 from ambiguity.datasets.cases import case_codes
 from ambiguity.datasets.dataset import Dataset
 from ambiguity.methods.scoring import evaluation
 from ambiguity.methods.scoring.condensed import condense
 from ambiguity.methods.scoring.scores import SCORES
-
-AnyPredictions = TypeVar("AnyPredictions", bound=Predictions)
 
 CORRELATIONS = (1, 0.8, 0.6, 0.4, 0.2, 0.1, 0.03, 0)  # of equally good ones, the first is taken
 LEAST_PROBABILITY = 1e-6  # so that no single row rules a class out

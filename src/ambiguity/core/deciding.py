@@ -1,6 +1,5 @@
 """From checked predictions to decisions: what is held, released or stopped, and what is audited."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -44,14 +43,6 @@ class Checked:
     audits: Audits
     batches: list[Batch]
     explanations: np.ndarray | None
-
-    @property
-    def is_readable(self) -> np.ndarray:
-        """Which rows the reader has not ruled out, other than for being of a new site."""
-        reasons = self.source.unfamiliar
-        if reasons is None:
-            return np.ones(len(self.predictions), bool)
-        return (reasons == "") | are_of_new_sites(reasons)
 
 
 @dataclass(frozen=True)
@@ -107,15 +98,17 @@ def decided(
     *,
     audit: float = AUDIT_SHARE,
     ignore_shift: bool = False,
-    lessons: Sequence[Lessons] | None = None,
+    lessons: Lessons | None = None,
 ) -> Applied:
-    """Decide the rows batch by batch, and mark that share of the accepted ones for an `audit`."""
+    """Decide the rows batch by batch, and mark that share of the accepted ones for an `audit`.
+
+    Only a call of one batch has `lessons`.
+    """
     if ignore_shift:
         checked = replace(checked, predictions=ignoring_shift(checked.predictions))
-    lessons = lessons or [Lessons()] * len(checked.batches)
     parts = [
-        _decide_batch(decider, checked, batch, learnt, audit, ignore_shift)
-        for batch, learnt in zip(checked.batches, lessons, strict=True)
+        _decide_batch(decider, checked, batch, lessons or Lessons(), audit, ignore_shift)
+        for batch in checked.batches
     ]
     batches, predictions, decisions, audits, is_sure = zip(*parts, strict=True)
     in_order = np.argsort(np.concatenate([batch.rows for batch in batches]))
@@ -166,6 +159,14 @@ def _decide_batch(
     return batch, predictions, decisions, audits, is_sure
 
 
+def are_readable(source: Source) -> np.ndarray:
+    """Which new rows the reader has not ruled out, other than for being of a new site."""
+    reasons = source.unfamiliar
+    if reasons is None:
+        return np.ones(len(source.rows), bool)
+    return (reasons == "") | are_of_new_sites(reasons)
+
+
 def trial_rows(decider: Decider, checked: Checked, batch: Batch) -> np.ndarray:
     """Which rows of a shifted batch a release would decide.
 
@@ -174,7 +175,7 @@ def trial_rows(decider: Decider, checked: Checked, batch: Batch) -> np.ndarray:
     predictions = checked.predictions[batch.rows]
     if decider.rule is None:
         return np.zeros(len(predictions), bool)
-    is_tried = decider.rule.accepts(predictions) & checked.is_readable[batch.rows]
+    is_tried = decider.rule.accepts(predictions) & are_readable(checked.source)[batch.rows]
     if batch.shift and batch.shift.suspects is not None:
         is_tried &= batch.shift.suspects
     is_familiar = is_tried & predictions.is_familiar

@@ -60,7 +60,7 @@ def record_answers(server: Server, data: Path | pd.DataFrame) -> Recorded:
             )
         with naming(data if isinstance(data, Path) else Path("answers")):
             labels = _by_key(log, answers)
-        before = log.answers().reindex(labels.index)
+        before = log.answers(labels.index)
         log.add_columns(
             "answers", {"key": labels.index, "label": labels, "time": [now()] * len(labels)}
         )

@@ -8,7 +8,7 @@ from safetensors.numpy import load, save
 
 from ambiguity.core.audits import Audits
 from ambiguity.core.decider import Decider
-from ambiguity.core.deciding import Batch, Checked, Lessons, trial_rows
+from ambiguity.core.deciding import Batch, Checked, Lessons, are_readable, trial_rows
 from ambiguity.core.safeguards import BatchCheck
 from ambiguity.loop.judging import Trial, judge_hold
 from ambiguity.loop.log import Transaction
@@ -119,8 +119,8 @@ def lessons_for(
             if own.is_like(earlier, decider.batch_check):
                 vouched = _are_like(checked, earlier, decider.batch_check)
                 return earlier, _as_lessons(released, vouched)
-    is_answered = np.isin(checked.audits.keys, log.answers().index.to_numpy(str))
-    vouched = checked.is_readable if own.covers_unfamiliar else None
+    is_answered = log.answers(checked.audits.keys).notna().to_numpy()
+    vouched = are_readable(checked.source) if own.covers_unfamiliar else None
     return own, replace(_as_lessons(trial, vouched), is_answered=is_answered)
 
 

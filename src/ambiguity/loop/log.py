@@ -150,9 +150,10 @@ class Transaction:
             *parameters,
         )
 
-    def answers(self) -> pd.Series:
-        """The labels, by their keys."""
-        return self.frame("SELECT key, label FROM answers").set_index("key")["label"]
+    def answers(self, keys: Sequence[str] | pd.Index) -> pd.Series:
+        """The label for each of these keys, or null where it has none."""
+        query = f"SELECT key, label FROM answers WHERE key IN {LISTED}"
+        return self.frame(query, as_list(pd.Index(keys))).set_index("key")["label"].reindex(keys)
 
 
 class Log:

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from ambiguity.checks import InputError, check_count, counted
-from ambiguity.core.deciding import Checked
+from ambiguity.core.deciding import are_readable
 from ambiguity.core.points import as_points
 from ambiguity.datasets.dataset import Source
 from ambiguity.loop.cases import SELECTED, keep_cases
@@ -22,20 +22,20 @@ def selected(server: Server, source: Source, count: int) -> tuple[pd.DataFrame, 
     source = source.rereadable()
     applier, decider = server.applier, server.run.decider
     predictions, audits = applier.predict(source), applier.identify(source)
-    checked = Checked(source, predictions, audits, [], None)
+    is_readable = are_readable(source)
     is_known = server.fitted_on.includes(audits)
     notes = list(source.notes)
     try:
         if server.log:
             with server.log.transaction() as log:
-                is_known |= pd.Index(audits.keys).isin(log.answers().index)
+                is_known |= log.answers(audits.keys).notna().to_numpy()
     except LogError:
         pass  # it cannot be written either, which is noted below
     if is_known.any():
         notes.append(f"Passed over, as labelled already: {counted(is_known.sum(), 'case')}.")
-    if unreadable := (~checked.is_readable).sum():
+    if unreadable := (~is_readable).sum():
         notes.append(f"Passed over as unreadable: {counted(unreadable, 'case')}.")
-    pool = np.flatnonzero(~is_known & checked.is_readable)
+    pool = np.flatnonzero(~is_known & is_readable)
     if not len(pool):
         raise InputError("the pool has no readable case that is still to be labelled.")
 

@@ -83,9 +83,7 @@ class Server:
                     hold, lessons, is_borne_out = self._recalled(log, checked)
             except LogError as error:
                 problem = error
-        applied = decided(
-            decider, checked, audit=audit, ignore_shift=ignore_shift, lessons=[lessons]
-        )
+        applied = decided(decider, checked, audit=audit, ignore_shift=ignore_shift, lessons=lessons)
         (summary,) = summarise_batches(decider, applied, self.origins(applied, by_the_log=False))
         return Served(applied, summary, is_borne_out, hold, problem)
 

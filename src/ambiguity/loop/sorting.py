@@ -19,7 +19,6 @@ from ambiguity.datasets.dataset import (
     CHOSEN,
     KEY,
     TRAIN_ONLY,
-    Dataset,
     Source,
 )
 from ambiguity.datasets.earlier import concatenated, in_layout, with_categories
@@ -64,10 +63,8 @@ def sort_file(
     """Tell the random rows of a labelled file from the others, by the log or else by their look."""
     run, applier = server.run, server.applier
     source = source.rereadable()
-    old = Dataset(run.dataset)
-    same = repeated_rows(
-        *(Fingerprints.of(each, applier.layout) for each in (run.as_source(), source))
-    )
+    old = run.as_source()
+    same = repeated_rows(*(Fingerprints.of(each, applier.layout) for each in (old, source)))
     was_chosen = old.rows.reindex(columns=[TRAIN_ONLY])[TRAIN_ONLY].eq(CHOSEN).to_numpy()
     is_old = (same >= 0) & old.rows["label"].notna().to_numpy()[same]
 
