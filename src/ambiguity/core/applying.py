@@ -359,7 +359,9 @@ class Applier:
 
         def ask(rows: Rows) -> np.ndarray:
             texts = rows.texts.T.tolist()
-            request = Request(rows.inputs, sampling.passes, sampling.seed, texts=texts)
+            request = Request(
+                rows.inputs, sampling.passes, sampling.seed, texts=texts, subset=rows.subset
+            )
             with self._turn:
                 return self._model.probabilities(request)
 

@@ -5,7 +5,7 @@ Both only ask the model to predict changed copies of the rows.
 
 import re
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -30,11 +30,11 @@ class Rows:
     inputs: np.ndarray  # (N, D)
     texts: np.ndarray  # (N, T) of str
     origins: np.ndarray  # (N,) the index of the original row, also in a changed copy
+    subset: int | None = None  # an ensemble may answer with only the members of this number
 
     def at(self, indices: np.ndarray) -> "Rows":
-        return Rows(
-            np.ascontiguousarray(self.inputs[indices]), self.texts[indices], self.origins[indices]
-        )
+        inputs = np.ascontiguousarray(self.inputs[indices])
+        return Rows(inputs, self.texts[indices], self.origins[indices], self.subset)
 
 
 Predict = Callable[[Rows], np.ndarray]  # the model's prediction function, to probabilities (N, K)
@@ -173,68 +173,81 @@ def reasons(
 ) -> Iterator[list[Reason]]:
     """Yield for each row the features and words that raise the log-odds of its answer most.
 
-    An effect is measured by occlusion: a feature is replaced by its background values in `usual`,
-    and a word is deleted.
+    An effect is measured by occlusion: a feature is replaced by its `background` values, and a
+    word is deleted.
     """
-    clusters = len(np.unique(background.representatives))
-    copies = (1 + clusters) * len(background.values) + MOST_WORDS * rows.texts.shape[1]
+    representatives = np.unique(background.representatives).tolist()
+    copies = 1 + len(representatives) + MOST_WORDS * rows.texts.shape[1]
     characters = max((sum(map(len, texts)) for texts in rows.texts), default=0)
     step = max(1, MOST_VALUES // (copies * (rows.inputs.shape[1] + characters)))
     for first in range(0, len(answers), step):
         block = np.arange(first, min(first + step, len(answers)))
-        yield from _reasons(ask, rows.at(block), answers[block], background)
+        of_features = _feature_effects(ask, rows.at(block), answers[block], background)
+        of_words = _word_reasons(ask, rows.at(block), answers[block])
+        for effects, words in zip(of_features.tolist(), of_words, strict=True):
+            yield _leading([*map(Reason, effects, representatives), *words])
 
 
-def _reasons(
+def _feature_effects(
     ask: Predict, rows: Rows, answers: np.ndarray, background: Background
-) -> Iterator[list[Reason]]:
-    count = len(answers)
+) -> np.ndarray:
+    """Return the effect (N, clusters) of each cluster of features, as the mean over its values.
 
-    def log_odds(changed: Rows, source_rows: np.ndarray) -> np.ndarray:
-        if not len(source_rows):
-            return np.zeros(0)
-        probabilities = ask(changed)[np.arange(len(source_rows)), answers[source_rows]].astype(
-            float
-        )
-        return np.log((probabilities + EPSILON) / (1 - probabilities + EPSILON))
-
-    representatives = np.unique(background.representatives)
-    shape = count, 1 + len(representatives), len(BACKGROUND_QUANTILES)  # the first are unchanged
-    source_rows = np.arange(count).repeat(shape[1] * shape[2])
-    changed = rows.at(source_rows)
-    copies = changed.inputs.reshape(*shape, rows.inputs.shape[1])  # a view
-    for number, representative in enumerate(representatives, start=1):
-        in_cluster = background.representatives == representative
-        copies[:, number][..., background.columns[in_cluster]] = background.values[:, in_cluster]
-    # A column with few values gives the same copy many times, often the row itself.
-    distinct, inverse = _distinct_rows(np.column_stack([source_rows, changed.inputs]))
-    by_copy = log_odds(changed.at(distinct), source_rows[distinct])[inverse].reshape(shape)
-    unchanged = by_copy[:, 0, 0]
-    effects = unchanged[:, None] - by_copy[:, 1:].mean(axis=2)
-    found = [list(map(Reason, each.tolist(), representatives.tolist())) for each in effects]
-
-    words = [(row, word) for row, texts in enumerate(rows.texts) for word in _longest_words(texts)]
-    source_rows = np.array([row for row, _ in words], int)
-    changed = rows.at(source_rows)
-    for texts, (_, word) in zip(changed.texts, words, strict=True):
-        texts[:] = [re.sub(rf"(?i)\b{re.escape(word)}\b", "", text) for text in texts]
-    for (row, word), without in zip(words, log_odds(changed, source_rows), strict=True):
-        found[row].append(Reason(unchanged[row] - without, word=word))
-
-    for candidates in found:
-        leading = sorted(candidates, key=lambda reason: -reason.effect)[:MOST_REASONS]
-        min_effect = max([MIN_EFFECT, *(MIN_RELATIVE_EFFECT * each.effect for each in leading)])
-        yield [reason for reason in leading if reason.effect >= min_effect]
-
-
-def _distinct_rows(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Return the index of each distinct row, and for every row its number among those.
-
-    Rows are compared as bytes, so that a missing value equals another.
+    Each background value is put to another subset of an ensemble's members. So few values are a
+    far rougher sample than that, and the mean still hears every member.
     """
-    as_bytes = np.ascontiguousarray(values).view(f"V{values[0].nbytes}").ravel()
-    _, distinct, inverse = np.unique(as_bytes, return_index=True, return_inverse=True)
-    return distinct, inverse
+    representatives, cluster_of = np.unique(background.representatives, return_inverse=True)
+    is_member = cluster_of[:, None] == np.arange(len(representatives))  # (C, clusters)
+    own = rows.inputs[:, background.columns]
+    effects = np.zeros((len(answers), len(representatives)))
+    for subset, values in enumerate(background.values):
+        differs = (own != values) & ~(np.isnan(own) & np.isnan(values))
+        sources, clusters = np.nonzero(differs @ is_member)  # any other copy is the row itself
+        copies = rows.at(sources)
+        copies.inputs[:, background.columns] = np.where(is_member.T[clusters], values, own[sources])
+        effects[sources, clusters] += _falls(
+            ask, replace(rows, subset=subset), answers, copies, sources
+        )
+    return effects / len(background.values)
+
+
+def _word_reasons(ask: Predict, rows: Rows, answers: np.ndarray) -> list[list[Reason]]:
+    """Return each row's words with their effects."""
+    words = [(row, word) for row, texts in enumerate(rows.texts) for word in _longest_words(texts)]
+    sources = np.array([row for row, _ in words], int)
+    copies = rows.at(sources)
+    for texts, (_, word) in zip(copies.texts, words, strict=True):
+        texts[:] = [re.sub(rf"(?i)\b{re.escape(word)}\b", "", text) for text in texts]
+    found: list[list[Reason]] = [[] for _ in answers]
+    for (row, word), effect in zip(words, _falls(ask, rows, answers, copies, sources), strict=True):
+        found[row].append(Reason(effect, word=word))
+    return found
+
+
+def _falls(
+    ask: Predict, rows: Rows, answers: np.ndarray, copies: Rows, sources: np.ndarray
+) -> np.ndarray:
+    """Return how far the log-odds of the answer fall in each of the `copies` of some `rows`.
+
+    `sources` has the row of each copy. One call has both, as a model reads shared text only once.
+    """
+    if not len(sources):
+        return np.zeros(0)
+    both = replace(
+        rows.at(np.append(np.arange(len(answers)), sources)),
+        inputs=np.concatenate([rows.inputs, copies.inputs]),
+        texts=np.concatenate([rows.texts, copies.texts]),
+    )
+    asked = np.append(answers, answers[sources])
+    probabilities = ask(both)[np.arange(len(asked)), asked].astype(float)
+    log_odds = np.log((probabilities + EPSILON) / (1 - probabilities + EPSILON))
+    return log_odds[sources] - log_odds[len(answers) :]
+
+
+def _leading(candidates: list[Reason]) -> list[Reason]:
+    leading = sorted(candidates, key=lambda reason: -reason.effect)[:MOST_REASONS]
+    min_effect = max([MIN_EFFECT, *(MIN_RELATIVE_EFFECT * each.effect for each in leading)])
+    return [reason for reason in leading if reason.effect >= min_effect]
 
 
 def _longest_words(texts: Sequence[str]) -> list[str]:

@@ -59,10 +59,11 @@ class Predictor:
         self._block_rows = min(BLOCK_ROWS, trained.layout.batch_rows)
 
     def passes(self, request: Request) -> Iterator[np.ndarray]:
+        stack = self._stack if request.subset is None else self._stack.two_folds(request.subset)
         for start in range(0, len(request.inputs), self._block_rows):
             rows = slice(start, start + self._block_rows)
             texts = [each[rows] for each in request.texts]
             if request.mean_only:
-                yield self._stack.probabilities(request.inputs[rows], texts)[:, None]
+                yield stack.probabilities(request.inputs[rows], texts)[:, None]
             else:
-                yield from self._stack.pass_blocks(request.inputs[rows], texts)
+                yield from stack.pass_blocks(request.inputs[rows], texts)

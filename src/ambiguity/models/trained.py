@@ -121,6 +121,7 @@ class Request:
     texts: Texts = ()  # likewise the free texts of `Layout.texts`
     masks: str = "shared"  # as in `sample`; only results of format 1 have their "own"
     mean_only: bool = False  # a predictor that knows the passes' mean may give it as the only one
+    subset: int | None = None  # for that mean, an ensemble may ask only the members of this number
 
 
 class Predictor(Protocol):

@@ -11,7 +11,7 @@ from scipy import sparse
 from ambiguity.methods.encoding import Encoding
 from ambiguity.methods.stack.signals import AS_IT_IS, OTHER_COLUMNS, Readings
 from ambiguity.methods.stack.steps import Step
-from ambiguity.methods.stack.tokens import Vocabulary
+from ambiguity.methods.stack.tokens import Vocabulary, used_columns
 
 LEAST_LOG_RATIO = -12.0  # in nats; a wrong model can be wrong by thousands
 BLOCK_ROWS = 512
@@ -246,7 +246,7 @@ class TokenView:
 
     def logits(self, counts: sparse.csr_array) -> list[np.ndarray]:
         points = self.vocabulary(counts)
-        used, columns = np.unique(points.indices, return_inverse=True)  # few of very many weights
+        used, columns = used_columns(points)  # few of very many weights
         shape = (points.shape[0], len(used))
         points = sparse.csr_array((points.data, columns, points.indptr), shape)
         return [points @ each.weights[used].astype(float) + each.biases for each in self.learners]

@@ -127,6 +127,11 @@ class Stack:
         padded[:, self.known] = values
         return padded
 
+    def two_folds(self, number: int) -> Self:
+        """Return a quicker stack of two committees. Successive numbers go round all of them."""
+        indices = {(2 * number + each) % len(self.committees) for each in range(2)}
+        return replace(self, committees=tuple(self.committees[each] for each in sorted(indices)))
+
     def learner_kinds(self) -> list[str]:
         """Return, in words, the kinds of learner that have any weight in the pool."""
         committee = self.committees[0]

@@ -11,6 +11,7 @@ from itertools import pairwise
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 from scipy import sparse
 
 BLOCK = 1 << 20  # hashes
@@ -83,11 +84,19 @@ def _summed(
     entries = ones, np.array(columns, np.int32), np.array(starts, np.int32)
     holds = sparse.csr_array(entries, (len(starts) - 1, len(numbers)))
     by_piece = count(list(numbers))
-    hashes, compact = np.unique(by_piece.indices, return_inverse=True)  # few of a block's
+    hashes, compact = used_columns(by_piece)  # few of a block's
     shape = len(numbers), len(hashes)
-    by_piece = sparse.csr_array((by_piece.data, compact.astype(np.int32), by_piece.indptr), shape)
+    by_piece = sparse.csr_array((by_piece.data, compact, by_piece.indptr), shape)
     sums = (by_piece.T.tocsr() @ holds.T.tocsr()).T.tocsr()  # transposing sorts the indices
     return sparse.csr_array((sums.data, hashes[sums.indices], sums.indptr), (sums.shape[0], BLOCK))
+
+
+def used_columns(matrix: sparse.csr_array) -> tuple[np.ndarray, np.ndarray]:
+    """Return the columns that have entries, and each entry's index among those."""
+    used = np.sort(pd.unique(matrix.indices))
+    numbers = np.empty(matrix.shape[1], np.int32)
+    numbers[used] = np.arange(len(used))
+    return used, numbers.take(matrix.indices)
 
 
 @dataclass(frozen=True)
@@ -118,14 +127,16 @@ class Vocabulary:
     def __call__(self, counts: sparse.csr_array) -> sparse.csr_array:
         """Return the TF-IDF (N, V) of the known tokens."""
         count, width = counts.shape
-        rows = np.repeat(np.arange(count, dtype=np.int32), np.diff(counts.indptr))
         columns = self._column_of_hash.take(counts.indices, mode="clip")
-        values = (1 + np.log(counts.data)) * self.idf[columns]
-        blocks = rows * np.int64(width // BLOCK) + counts.indices // BLOCK
-        norms = np.sqrt(np.bincount(blocks, values**2))
-        values /= norms.clip(1)[blocks]
-        known = (columns < len(self)) & (values > 0)
-        return sparse.csr_array((values[known], (rows[known], columns[known])), (count, len(self)))
+        values = (1 + np.log(counts.data)) * self.idf.take(columns)
+        entries = values**2, counts.indices // BLOCK, counts.indptr  # those of a block are summed
+        norms = np.sqrt(sparse.csr_array(entries, (count, width // BLOCK), float).toarray())
+        known = np.flatnonzero((columns < len(self)) & (values > 0))
+        starts = known.searchsorted(counts.indptr)
+        rows = np.repeat(np.arange(count), np.diff(starts))
+        values = values[known]
+        values /= norms.clip(1)[rows, counts.indices[known] // BLOCK]
+        return sparse.csr_array((values, columns[known], starts), (count, len(self)))
 
     @cached_property
     def _column_of_hash(self) -> np.ndarray:
