@@ -43,9 +43,7 @@ def decision_frame(
             columns[name] = pd.arrays.FloatingArray(columns[name].copy(), is_unknown)
     if applied.decisions.sets is None:
         columns["prediction_set"] = None
-    table = pd.DataFrame(columns, copy=False)
-    if index is not None:
-        table.index = index
+    table = pd.DataFrame(columns, index, copy=False)
     table.attrs = {
         name: None if isinstance(value, float) and math.isnan(value) else value
         for name, value in vars(summary).items()

@@ -126,11 +126,14 @@ class Applier:
             name: rows[compared_rows(ruled_out[rows], self.decider.trained.layout)]
             for name, rows in batches.items()
         }
-        kept = np.sort(np.concatenate(list(compared.values())))
+        is_kept = np.zeros(count, bool)
+        is_kept[np.concatenate(list(compared.values()))] = True
 
         contents: list[np.ndarray] = []
         blocks = self._blocks(source, contents)
-        predictions, kept_inputs, explanations = self._scan(source, blocks, kept, explain, progress)
+        predictions, kept_inputs, explanations = self._scan(
+            source, blocks, is_kept, explain, progress
+        )
         because = np.where(ruled_out == "", predictions.unfamiliar_because, ruled_out)
         predictions = self._of_cases(source, replace(predictions, unfamiliar_because=because))
         audits = self._audits(source, np.concatenate(contents))
@@ -138,6 +141,7 @@ class Applier:
             explanations = np.array(list(self._image_reasons(source, predictions)), object)
 
         checked = Checked(source, predictions, audits, [], explanations)
+        kept = np.flatnonzero(is_kept)
         for name, rows in batches.items():
             inputs = kept_inputs[np.searchsorted(kept, compared[name])]
             batch = self._with_shift(Batch(name, rows, None), checked, compared[name], inputs)
@@ -183,9 +187,9 @@ class Applier:
             yield image_reason(image, answer, partial(as_inputs, row), ask, self.decider.gallery)
 
     def _scan(
-        self, source: Source, blocks: Numbered, kept: np.ndarray, explain: bool, progress: bool
+        self, source: Source, blocks: Numbered, is_kept: np.ndarray, explain: bool, progress: bool
     ) -> tuple[Predictions, np.ndarray, np.ndarray | None]:
-        """One pass over the inputs: the checked predictions, the `kept` rows, and explanations."""
+        """One pass over the inputs: the checked predictions, the kept rows, and explanations."""
         decider = self.decider
         ask = self._ask_model if explain else None
         parts, kept_inputs, explanations = [], [], []
@@ -208,7 +212,7 @@ class Applier:
                     layout = decider.trained.layout
                     explanations += decider.explainer.because(ask, asked, part.predicted, layout)
                 parts.append(part)
-                kept_inputs.append(inputs[np.isin(rows, kept)])
+                kept_inputs.append(inputs[is_kept[rows]])
                 if bar is not None:
                     bar.update(len(rows))
         explained = np.array(explanations, object) if explain else None

@@ -1,6 +1,7 @@
 """From checked predictions to decisions: what is held, released or stopped, and what is audited."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,8 @@ from ambiguity.datasets.found import are_of_new_sites
 from ambiguity.methods.referral.watching import Promise
 from ambiguity.methods.scoring.scores import SCORES
 from ambiguity.methods.shift.batches import Shift, ShiftVerdict
+
+_as_text = partial(pd.array, dtype=pd.api.types.pandas_dtype("str"))  # spares pandas a guess
 
 
 @dataclass(frozen=True)
@@ -67,11 +70,12 @@ class Applied(Checked):
         }
         table |= {f"p_{name}": probabilities for name, probabilities in by_class}
         table |= {name: predictions.scores[name] for name in SCORES}
-        table |= {name: decisions[name] for name in ("refer", "refer_reason")}
-        table["unfamiliar_because"] = predictions.unfamiliar_because
-        table["prediction_set"] = pd.array(decisions["prediction_set"], dtype="str")
+        table["refer"] = decisions["refer"]
+        table["refer_reason"] = _as_text(decisions["refer_reason"])
+        table["unfamiliar_because"] = _as_text(predictions.unfamiliar_because)
+        table["prediction_set"] = _as_text(decisions["prediction_set"])
         table["audit"] = self.audits.is_marked
-        table["key"] = pd.array(self.audits.keys, dtype="str")
+        table["key"] = _as_text(self.audits.keys)
         if self.explanations is not None:
             table["because"] = self.explanations
         for name in self.source.rows:

@@ -31,6 +31,8 @@ class RowWise:
 
     @classmethod
     def concatenate(cls, parts: Sequence[Self]) -> Self:
+        if len(parts) == 1:
+            return parts[0]
         arrays = [part._arrays() for part in parts]
         joined = {name: np.concatenate([own[name] for own in arrays]) for name in arrays[0]}
         return replace(parts[0], **joined)

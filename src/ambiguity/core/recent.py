@@ -31,7 +31,7 @@ class Recent:
         """For a call of so many rows. Without their `numbers`, none is taken for a repeat."""
         is_new = np.ones(count, bool)
         if numbers is not None:
-            is_new = ~np.isin(numbers, self.numbers)
+            is_new = (numbers[:, None] != self.numbers).all(axis=1)
             self.numbers = np.append(self.numbers, numbers[is_new])[-REMEMBERED:]
 
         def add(counts: Counts) -> Counts:

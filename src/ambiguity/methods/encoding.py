@@ -8,6 +8,7 @@ arrays, so that a stored model is applied without scikit-learn.
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -31,9 +32,13 @@ class TargetEncoding:
 
     def __call__(self, features: np.ndarray) -> np.ndarray:
         values = np.fmax(features[:, self.column], MISSING)
-        indices = np.searchsorted(self.categories, values)
-        is_known = np.append(self.categories, np.nan)[indices] == values
-        return self.shares[np.where(is_known, indices, -1)]
+        indices = self.categories.searchsorted(values)
+        indices[self._padded[indices] != values] = -1
+        return self.shares[indices]
+
+    @cached_property
+    def _padded(self) -> np.ndarray:
+        return np.append(self.categories, np.nan)
 
 
 @dataclass(frozen=True)
@@ -51,7 +56,7 @@ class Encoding:
     def __call__(self, features: np.ndarray) -> np.ndarray:
         shares = [target(features) for target in self.targets]
         parts = [self.numbers(features), self.missing(features), *shares, self.one_hot(features)]
-        return np.hstack(parts)
+        return np.concatenate(parts, axis=1)
 
     def numbers(self, features: np.ndarray) -> np.ndarray:
         numbers = features[:, self.numeric].astype(np.float64, copy=False)

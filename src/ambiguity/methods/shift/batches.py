@@ -7,6 +7,7 @@ model may see more than the known columns, an unexplained change in its outputs 
 are rows that lie far from the old ones in all columns together, as `support` measures that.
 """
 
+import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from enum import StrEnum
@@ -409,8 +410,8 @@ def _hoeffding_margin(change: Change, tests: int) -> float:
 
     The false alarm rate is divided among all two-sided `tests` (Bonferroni).
     """
-    log_inverse_level = np.log(2 * tests / FALSE_ALARM_RATE) + change.log_comparisons
-    return float(np.sqrt(2 * change.variance * log_inverse_level))
+    log_inverse_level = math.log(2 * tests / FALSE_ALARM_RATE) + change.log_comparisons
+    return math.sqrt(2 * change.variance * log_inverse_level)
 
 
 def _lower_bound(share: float, rows: float) -> float:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from typing import Any
 
 import numpy as np
@@ -67,7 +67,8 @@ def flatten_rows(inputs: np.ndarray) -> np.ndarray:
 
 def packed(prefix: str, part: Any) -> dict[str, np.ndarray]:
     """Return the fields of a dataclass of arrays, under names that begin with `prefix`."""
-    return {f"{prefix}.{name}": np.array(array, order="C") for name, array in vars(part).items()}
+    names = [each.name for each in fields(part)]
+    return {f"{prefix}.{name}": np.array(getattr(part, name), order="C") for name in names}
 
 
 def unpacked(prefix: str, arrays: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:

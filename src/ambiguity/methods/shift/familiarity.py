@@ -154,7 +154,7 @@ class Familiarity:
             rows = np.flatnonzero(reasons == "")
             rows = rows[self.all_features.is_far(values[rows])]
             reasons[rows] = FAR
-            if self.named:
+            if self.named and len(rows):
                 leading_columns = self.all_features.leading_columns(values[rows])
                 for row, leading in zip(rows, leading_columns, strict=True):
                     names = " and ".join(self.columns[index].name for index in leading)

@@ -219,8 +219,8 @@ def distance_to_nearest(points: np.ndarray, anchors: np.ndarray) -> np.ndarray:
 
 
 def _squared_distances(points: np.ndarray, anchors: np.ndarray) -> np.ndarray:
-    squares = points @ (-2 * anchors.T)
-    squares += np.sum(anchors**2, axis=1)
+    squares = (-2 * points) @ anchors.T
+    squares += np.einsum("ij,ij->i", anchors, anchors)
     squares += np.sum(points**2, axis=1, keepdims=True)
     return squares
 

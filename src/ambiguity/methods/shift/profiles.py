@@ -7,8 +7,9 @@ is the Kolmogorov–Smirnov distance. An extreme value thus counts for no more t
 
 import math
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -31,8 +32,7 @@ MAX_DENSITY_RATIO_IN_GROUPS = 40
 VARIANCE_BOUND_ALPHA = 0.1  # the probability that the between-group variance exceeds its bound
 
 
-@dataclass(frozen=True)
-class Change:
+class Change(NamedTuple):
     """One test statistic for a difference between the new and the old rows in a column."""
 
     column: str
@@ -174,7 +174,7 @@ class Profile:
                 describe = partial(describe_numbers, index)
                 found.append(Change(column.name, distances[index], variance, describe))
             if has_groups and (group_difference := self.widest[index] * concentration**0.5):
-                found = [replace(change, group_difference=group_difference) for change in found]
+                found = [change._replace(group_difference=group_difference) for change in found]
             yield from found
 
     def _kolmogorov_smirnov(self, shares: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -190,7 +190,9 @@ class Profile:
 
 def histograms(binned: np.ndarray) -> np.ndarray:
     """Return how many of the `Profile.binned` rows lie in each bin of each column, as (D, bins)."""
-    return np.array([np.bincount(each, minlength=MISSING + 1) for each in binned], float)
+    shape = len(binned), MISSING + 1
+    cells = binned + shape[1] * np.arange(shape[0])[:, None]
+    return np.bincount(cells.ravel(), minlength=math.prod(shape)).reshape(shape).astype(float)
 
 
 def _with_medians(words: str, new: float, old: float) -> str:

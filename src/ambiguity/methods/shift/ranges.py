@@ -6,6 +6,7 @@ widened or dropped, since new rows would fare no better.
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from scipy.special import stdtrit
@@ -104,9 +105,9 @@ class Ranges:
         is_flagged[:, self.complete_beside[:, 0]] |= _missingness_violations(
             values, self.complete_beside
         )
-        for index in np.unique(self.levels[:, 0]):
-            seen = self.levels[self.levels[:, 0] == index, 1]
-            is_flagged[:, index] |= ~is_missing[:, index] & ~np.isin(values[:, index], seen)
+        for index, seen in self._sorted_levels.items():
+            nearest = seen.take(seen.searchsorted(values[:, index]), mode="clip")
+            is_flagged[:, index] |= ~is_missing[:, index] & (nearest != values[:, index])
         reasons = np.full(len(values), "", dtype=object)
         for row in np.flatnonzero(is_flagged.any(axis=1)):
             indices = np.flatnonzero(is_flagged[row])
@@ -115,6 +116,11 @@ class Ranges:
                 named.append(f"And {len(indices) - MOST_NAMED:,} more")
             reasons[row] = ". ".join(named)
         return reasons
+
+    @cached_property
+    def _sorted_levels(self) -> dict[int, np.ndarray]:
+        columns, codes = self.levels.T
+        return {index: np.sort(codes[columns == index]) for index in np.unique(columns).tolist()}
 
     def _reason(self, index: int, columns: Sequence[Column], value: float) -> str:
         column = columns[index]

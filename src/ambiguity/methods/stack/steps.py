@@ -42,9 +42,9 @@ class RobustScaling:
     def __call__(self, points: np.ndarray) -> np.ndarray:
         with np.errstate(over="ignore"):  # an infinite score is clipped like any large one
             scores = (points - self.centre) / self.scale
-        in_tail = np.abs(scores) > LINEAR_WITHIN
-        distance = LINEAR_WITHIN + np.log1p(np.abs(scores[in_tail]) - LINEAR_WITHIN)
-        scores[in_tail] = np.copysign(np.minimum(distance, ROBUST_CLIP), scores[in_tail])
+        if (in_tail := np.abs(scores) > LINEAR_WITHIN).any():
+            distance = LINEAR_WITHIN + np.log1p(np.abs(scores[in_tail]) - LINEAR_WITHIN)
+            scores[in_tail] = np.copysign(np.minimum(distance, ROBUST_CLIP), scores[in_tail])
         return scores.astype(np.float32)
 
 
