@@ -1,4 +1,4 @@
-"""Deciding one row beside LightGBM, and explaining beside deciding, all in processor time."""
+"""Deciding one row beside LightGBM, and the processor time of explaining beside deciding."""
 
 import os
 import resource
@@ -90,21 +90,27 @@ def fitted(table: pd.DataFrame, folder: Path) -> Path:
 def beside_lightgbm(
     work: str, decide: Callable, inputs: pd.DataFrame, labels: pd.Series, new: pd.DataFrame
 ) -> Row:
-    """The medians over new rows, each of which both sides get in turn as a frame."""
+    """The medians over new rows, each of which all get in turn as a frame.
+
+    At its defaults, LightGBM counts the machine's cores in every call. `n_jobs=1` spares that.
+    """
     from lightgbm import LGBMClassifier
 
-    peer = LGBMClassifier(verbose=-1, n_jobs=1).fit(inputs, labels)
+    peers = [LGBMClassifier(verbose=-1, n_jobs=jobs).fit(inputs, labels) for jobs in (None, 1)]
     times = []
     with warnings.catch_warnings(action="ignore"):
         for index in range(len(new)):
             row = new.iloc[[index]]
-            start = time.process_time()
-            decide(row)
-            between = time.process_time()
-            peer.predict_proba(row)
-            times.append((between - start, time.process_time() - between))
-    ours, theirs = (Measured(None, each, 0) for each in np.median(times, axis=0))
-    words = f"takes {ours.seconds / theirs.seconds:.1f} times as long"
+            marks = [time.perf_counter()]
+            for answer in (decide, *(peer.predict_proba for peer in peers)):
+                answer(row)
+                marks.append(time.perf_counter())
+            times.append(np.diff(marks))
+    ours, theirs, tuned = (Measured(None, each, 0) for each in np.median(times, axis=0))
+    words = (
+        f"takes {ours.seconds / theirs.seconds:.1f} times as long, and "
+        f"{ours.seconds / tuned.seconds:.1f} times as long as with `n_jobs=1`"
+    )
     return Row(work, ours, "LightGBM", theirs, "1×", words)
 
 

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from copy import deepcopy
 from dataclasses import replace
 from functools import partial
+from importlib.util import find_spec
 
 import numpy as np
 import torch
@@ -37,7 +38,9 @@ def rows(device: str) -> Iterator[Row]:
 
 def mnist(device: str) -> Iterator[Row]:
     case = Case("mnist-cnn", networks.mnist_cnn, MNIST, MNIST_SIZES, device)
-    yield case.beside(samplers.installed(), target="10×")
+    yield case.beside(samplers.installed(), target="")
+    if find_spec("baal"):
+        yield case.beside([samplers.CACHED_LOOP], target="10×")
     yield case.beside([samplers.LOOP], target="6×")
     yield from case.share_of_peak()
 

@@ -87,9 +87,10 @@ def drawn_weights(model: nn.Module, passes: int, tiled: bool) -> Sampler:
 
 LOOP = Peer("a loop of passes", plain, tiled=False)
 WEIGHTS_LOOP = Peer("a loop that draws the weights", drawn_weights, tiled=False)
+CACHED_LOOP = Peer("baal, cached loop", baal, tiled=False)
 PEERS = {
     "baal": [
-        Peer("baal, cached loop", baal, tiled=False),
+        CACHED_LOOP,
         Peer("baal, tiled", baal, tiled=True),
         Peer("baal, consistent dropout", baal_consistent, tiled=True),
     ],

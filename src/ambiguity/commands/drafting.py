@@ -168,7 +168,7 @@ def draft_config(data: Path, options: Options) -> Draft:
         raise InputError(f"{data.name} has one class only, and there must be two to tell apart.")
     if options.overall_only and isinstance(options.risk, dict):
         raise InputError("--overall-only needs a number as --risk, and no risk by class.")
-    if options.capacity is not None:  # a config cannot tell the usual risk from none
+    if options.capacity is not None or options.risk is not None:  # in the flags' own terms
         Risk.of(options.risk, on_average=options.on_average, capacity=options.capacity)
     by_class = options.risk if isinstance(options.risk, dict) else {}
     for name in [*options.cost, *options.only, *by_class]:

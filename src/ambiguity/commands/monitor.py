@@ -1,7 +1,9 @@
 """`ambiguity monitor`: new data in batches, as a table and a page."""
 
+import json
 from collections.abc import Sequence
 from dataclasses import asdict, replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -74,6 +76,7 @@ def write_monitor(
     else:
         found = _of_new_data(Server(run, log, pools=False), data, by, time, progress)
     table = pd.DataFrame(map(asdict, found)).astype({"verdict": "str", "promise": "str"})
+    table["missed_by_class"] = table["missed_by_class"].map(partial(json.dumps, ensure_ascii=False))
     files = {file: table_bytes(file, table) for file in tables}
     write_outputs(files | {out / paths.REPORT: monitor_page(run, found).encode()}, inputs)
     return found

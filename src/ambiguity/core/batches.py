@@ -1,12 +1,13 @@
 """How each batch of new rows fares: by estimate, and by any labels."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import TypeVar
 
 import numpy as np
 import pandas as pd
 
+from ambiguity.checks import counted
 from ambiguity.core.decider import Decider
 from ambiguity.core.deciding import Applied, Batch
 from ambiguity.core.predictions import Outcomes
@@ -18,7 +19,6 @@ from ambiguity.methods.referral.random_labels import random_sample
 from ambiguity.methods.referral.watching import Promise, Standing, Watched, standings
 
 MOST_DIFFERENCES = 5
-TRAINING_NOTE = "The labels of rows that the model or its rule was fitted on are left out."
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -37,7 +37,11 @@ class BatchSummary:
     labelled: int = 0
     audited: int = 0  # the labelled rows that were marked as a check
     accuracy: float = np.nan
-    accepted_error: float = np.nan
+    checked: int = 0  # the automatic decisions in the random sample
+    accepted_error: float = np.nan  # among those
+    # For each class in that sample: how many were decided wrongly, and how many it has.
+    missed_by_class: dict[str, tuple[int, int]] = field(default_factory=dict)
+    unanswered: int = 0  # the sample's referred rows that lack a label, and may be of any class
     promise: str | None = None
     promised: bool = False  # by the rule, or since random labels bear it out; else a mere aim
     label_note: str = ""  # on the labels that judge nothing, or are none of the model's classes
@@ -102,7 +106,15 @@ Summary = TypeVar("Summary", bound=BatchSummary)
 def with_verdict(summary: Summary, sample: pd.DataFrame, standing: Standing | None) -> Summary:
     """With what a batch's random `sample` shows. Without an accepted row, that is nothing."""
     decided = sample[sample["accepted"].astype(bool)]
-    summary = replace(summary, accepted_error=_mean(decided["label"] != decided["predicted"]))
+    is_missed = sample["accepted"].astype(bool) & (sample["label"] != sample["predicted"])
+    by_class = is_missed.groupby(sample["label"]).agg(["sum", "size"])
+    summary = replace(
+        summary,
+        checked=len(decided),
+        accepted_error=_mean(decided["label"] != decided["predicted"]),
+        missed_by_class={name: (missed, size) for name, missed, size in by_class.itertuples()},
+        unanswered=int(sample["label"].isna().sum()),
+    )
     if standing is None:
         return summary
     promise = standing.promise if len(decided) else Promise.TOO_FEW
@@ -147,12 +159,16 @@ def groups_of(source: Source) -> np.ndarray:
     return source.known[column].to_numpy(object, na_value=None)
 
 
+def training_note(count: int) -> str:
+    words = f"Left out, as the model or its rule was fitted on them: {counted(count, 'label')}."
+    return words if count else ""
+
+
 def _label_note(applied: Applied, labels: pd.Series, origins: Origins, rows: np.ndarray) -> str:
     assert applied.source.known is not None
     given, read = applied.source.known["label"].iloc[rows], labels.iloc[rows]
     sentences = [new_label_note(given.set_axis(read.index), read, applied.predictions.classes)]
-    if (origins.is_training[rows] & read.notna()).any():
-        sentences.append(TRAINING_NOTE)
+    sentences.append(training_note(int((origins.is_training[rows] & read.notna()).sum())))
     if (origins.is_chosen[rows] & read.notna()).any():
         sentences.append(
             "Rows that were not labelled at random, such as referred ones, do not judge the "

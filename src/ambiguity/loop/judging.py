@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from ambiguity.core.audits import Audits
-from ambiguity.core.batches import TRAINING_NOTE, BatchSummary, with_verdict
+from ambiguity.core.batches import BatchSummary, training_note, with_verdict
 from ambiguity.datasets.repeats import equal_beyond_chance
 from ambiguity.loop.cases import SELECTED
 from ambiguity.loop.log import OWN, Transaction
@@ -142,7 +142,8 @@ def _misses_a_class(sample: pd.DataFrame, watched: Watched) -> bool:
 class PeriodSummary(BatchSummary):
     """A row of the table `monitor`, from the log."""
 
-    model: str
+    run: str
+    model: str  # its digest, since a run keeps its name when it is adapted
 
 
 def summarise_periods(log: Transaction) -> list[PeriodSummary]:
@@ -162,7 +163,7 @@ def summarise_periods(log: Transaction) -> list[PeriodSummary]:
         periods, _names([own for _, own in periods], calls), strict=True
     ):
         model = own["model"].iloc[0]
-        summary = _summary(own, calls, name, f"{models['run'][model]} ({model[:6]})")
+        summary = _summary(own, calls, name, models["run"][model])
         is_promised = models["promised"][model] and own["hold"].isna().all()
         standing = found[period] if summary.labelled else None
         summary = replace(summary, promised=bool(is_promised))
@@ -182,7 +183,7 @@ def _names(periods: list[pd.DataFrame], calls: pd.DataFrame) -> Iterator[str]:
         yield name.strip() if counts[name] == 1 else f"{name.strip()} ({counts[name]})"
 
 
-def _summary(own: pd.DataFrame, calls: pd.DataFrame, name: str, model: str) -> PeriodSummary:
+def _summary(own: pd.DataFrame, calls: pd.DataFrame, name: str, run: str) -> PeriodSummary:
     """Its accuracy weighs the sure rows and the others by their numbers, not by their labels'."""
     of_rows = calls.loc[own["call"]]
     last = of_rows.iloc[-1]
@@ -203,8 +204,9 @@ def _summary(own: pd.DataFrame, calls: pd.DataFrame, name: str, model: str) -> P
         labelled=len(labelled),
         audited=int(labelled["audit"].sum()),
         accuracy=float(accuracy) if len(labelled) else np.nan,
-        label_note=TRAINING_NOTE if is_training.any() else "",
-        model=model,
+        label_note=training_note(int(is_training.sum())),
+        run=run,
+        model=own["model"].iloc[0],
     )
 
 

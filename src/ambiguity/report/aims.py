@@ -43,7 +43,7 @@ def cost_of_protection(rule: InternalValidation) -> list[str]:
     if other is None or not rule.risk.bounds_classes or rule.accepted is None:
         return []
     cost = other.accepted - rule.accepted
-    if cost < NOTABLE and rule.accepted >= LITTLE:
+    if not other.accepted or (cost < NOTABLE and rule.accepted >= LITTLE):
         return []
     points = round(100 * other.accepted) - round(100 * rule.accepted)
     if points <= 0:
@@ -53,7 +53,7 @@ def cost_of_protection(rule: InternalValidation) -> list[str]:
         f"with `--overall-only`, {whole_percent(other.accepted)} would be decided, and "
         f"{_worst_class(other)}."
     ]
-    if cost >= NOTABLE and not rule.risk.on_average:
+    if cost >= NOTABLE and rule.unprotected and not rule.risk.on_average:
         sentences.append(
             "A class gets a stricter cutoff once it is large enough for a promise, so more labels "
             "can lower the share decided before they raise it."

@@ -225,7 +225,7 @@ def _unprotected(data: Studied, model: Model, rule: InternalValidation) -> str |
         return f"Unprotected, as nothing can be promised of their misses: {joined(named)}."
     return (
         f"Unprotected, with too few {data.unit(rule)}s for a promise of their own: "
-        f"{joined(named)}. Their errors are limited only by estimate."
+        f"{joined(named)}. More than the risk may be missed of these."
     )
 
 

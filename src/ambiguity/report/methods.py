@@ -107,7 +107,7 @@ def _inputs(data: Studied, run: Performance) -> list[str]:
         return []
     sentences = []
     if data.columns:
-        sentences.append(f"There were {counted(data.columns, 'predictor')}.")
+        sentences.append(f"The model had {counted(data.columns, 'predictor')}.")
     if data.leaks:
         sentences.append(f"We left out {joined(list(map(quoted, data.leaks)))} as leaks.")
     if data.hot_deck:
@@ -154,7 +154,11 @@ def _model(data: Studied, run: Performance) -> list[str]:
         if data.has_opinion:
             words += " It started from YASA's pretrained stager (Vallat and Walker 2021)."
         gaps = "Any number that it got as missing was set to the training median and flagged."
-        return [words, *([gaps] if data.columns else []), "The classes were not rebalanced."]
+        return [
+            words,
+            *([gaps] if (data.columns or 0) > len(data.texts) else []),
+            "The classes were not rebalanced.",
+        ]
     passes = {
         "dropout": f"{run.passes} passes with dropout (Gal and Ghahramani 2016)",
         "bayes-by-backprop": f"{run.passes} passes of Bayes by Backprop (Blundell et al. 2015)",
@@ -190,10 +194,13 @@ def _validation(data: Studied, model: Model) -> list[str]:
     span = f"95% {intervals}: {percent(run.accuracy_low)} to {percent(run.accuracy_high)}"
     if not data.has_intervals:
         span = f"with no confidence interval, as a single {data.group} was tested"
+    balanced = percent(run.balanced_accuracy)
+    if (present := model.predictions["label"].nunique()) < len(data.sizes):
+        balanced += f" over the {present} of {len(data.sizes)} classes that occurred there"
     return [
         f"It was evaluated on {tested}.",
         f"Accuracy was {percent(run.accuracy)} ({span}), balanced accuracy "
-        f"{percent(run.balanced_accuracy)}, and the Brier score {run.brier:.3f}.",
+        f"{balanced}, and the Brier score {run.brier:.3f}.",
     ]
 
 

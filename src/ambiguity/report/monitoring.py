@@ -3,21 +3,32 @@
 import math
 from base64 import b64encode
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from io import BytesIO
 
 import numpy as np
+import pandas as pd
 from matplotlib.ticker import PercentFormatter
+from scipy.special import bdtrc
 
 from ambiguity.checks import counted, listing
-from ambiguity.core.batches import BatchSummary
+from ambiguity.core.batches import BatchSummary, watched
 from ambiguity.decisions.stored import FinishedRun
 from ambiguity.figures.blocks import NOTHING, Row, TableBlock
 from ambiguity.figures.palette import PALETTE
 from ambiguity.figures.style import panels
-from ambiguity.figures.words import exact_percent, joined, percent, roughly, short, whole_percent
+from ambiguity.figures.words import (
+    exact_percent,
+    joined,
+    percent,
+    quoted,
+    roughly,
+    share_and_count,
+    short,
+    whole_percent,
+)
 from ambiguity.loop.judging import PeriodSummary
-from ambiguity.methods.referral.watching import Promise, verdict_in_words
+from ambiguity.methods.referral.watching import ALPHA, Promise, verdict_in_words
 from ambiguity.methods.shift.batches import ShiftVerdict
 from ambiguity.report.aims import bounds_in_words
 from ambiguity.report.html import render
@@ -25,6 +36,7 @@ from ambiguity.workflow.paths import shortened
 
 MOST_TICKS = 6
 LONGEST_NAME = 40
+MOST_CLASSES = 3
 LONGEST_DIFFERENCES = 200
 VERDICTS: dict[str | None, tuple[str, str]] = {  # of one batch, and of several
     ShiftVerdict.ALIKE: ("is like the training data", "are like the training data"),
@@ -44,10 +56,10 @@ def in_words(run: FinishedRun, batches: Sequence[BatchSummary]) -> list[str]:
     own = [each for each in batches if _is_of(run, each)]
     broken = _broken(own)
     lines = _break(run, broken) if broken else [_standing(own)]
-    lines.append(_promise(run, own))
+    lines += [_promise(run, own), *_outside_the_promise(run, own)]
     if earlier := _broken([each for each in batches if not _is_of(run, each)]):
         lines.append(
-            f"An earlier model exceeded its risk in {_names(earlier)}{_size(earlier)}. "
+            f"An earlier model exceeded its risk in {_names(earlier)}: {_size(earlier)}. "
             f"{_decisions_made(earlier)}"
         )
     lines += [_overview(batches), *_accuracies(batches)]
@@ -56,7 +68,7 @@ def in_words(run: FinishedRun, batches: Sequence[BatchSummary]) -> list[str]:
 
 def _is_of(run: FinishedRun, batch: BatchSummary) -> bool:
     """A log also has the batches of the models that came before this one."""
-    return not isinstance(batch, PeriodSummary) or f"({run.model[:6]})" in batch.model
+    return not isinstance(batch, PeriodSummary) or batch.model == run.model
 
 
 def _broken(batches: Sequence[BatchSummary]) -> list[BatchSummary]:
@@ -77,30 +89,84 @@ def _error(batches: Sequence[BatchSummary]) -> float:
     return float(np.average(errors, weights=[each.accepted * each.size for each in batches]))
 
 
+def _checked(batches: Sequence[BatchSummary]) -> tuple[int, int]:
+    """How many of the automatic decisions with a random label are wrong, and how many there are."""
+    judged = [each for each in batches if each.checked]
+    wrong = sum(round(each.accepted_error * each.checked) for each in judged)
+    return wrong, sum(each.checked for each in judged)
+
+
 def _size(broken: Sequence[BatchSummary]) -> str:
-    return f": {percent(_error(broken))} of the checked automatic decisions are wrong"
+    wrong, checked = _checked(broken)
+    return (
+        f"{share_and_count(wrong / checked, checked)} of the checked automatic decisions are wrong"
+    )
+
+
+def _excess_misses(batches: Sequence[BatchSummary], risks: Mapping[str, float]) -> pd.DataFrame:
+    """The classes of which more than their risk is missed, by rising `p_value` of a binomial test.
+
+    That test takes every unanswered row to be of the class.
+    """
+    counts = [(name, *own) for each in batches for name, own in each.missed_by_class.items()]
+    classes = pd.DataFrame(counts, columns=["name", "missed", "size"]).groupby("name").sum()
+    classes = classes.astype(int).assign(risk=pd.Series(risks, dtype=float))
+    classes = classes[classes["missed"] > classes["risk"] * classes["size"]]
+    most = classes["size"] + sum(each.unanswered for each in batches)
+    p_values = bdtrc(classes["missed"] - 1, most, classes["risk"])
+    return classes.assign(p_value=p_values).sort_values("p_value")
+
+
+def _misses_in_words(classes: pd.DataFrame) -> str:
+    named = [
+        f"{share_and_count(each.missed / each.size, each.size, digits=0)} of {quoted(each.Index)}"
+        for each in classes.head(MOST_CLASSES).itertuples()
+    ]
+    return f"{joined(named)} were decided wrongly in the checks"
 
 
 def _break(run: FinishedRun, broken: Sequence[BatchSummary]) -> list[str]:
+    assert run.decider.rule
+    bounds = watched(run.decider.rule)
     verdict = verdict_in_words(Promise.BROKEN, is_promised=_has_a_promise(broken))
-    words = f"{verdict.capitalize()} in {_names(broken)}{_size(broken)}"
-    risk = run.decider.rule.risk.overall if run.decider.rule else None
-    if risk and _error(broken) > risk:
-        words += f", where {exact_percent(risk)} may be."
+    words = f"{verdict.capitalize()} in {_names(broken)}: "
+    if bounds.overall and _error(broken) > bounds.overall:
+        words += f"{_size(broken)}, where {exact_percent(bounds.overall)} may be."
+    elif len(worst := _excess_misses(broken, bounds.by_class).head(1)):
+        words += f"{_misses_in_words(worst)}, where {exact_percent(worst['risk'].item())} may be."
     else:
-        words += ". The excess lies within a class, or in some groups."
+        words += f"{_size(broken)}. The excess lies in some groups, or in earlier batches."
     remedy = "For new cases, `ambiguity adapt` makes a new rule from these labels."
     return [words, f"{_decisions_made(broken)} {remedy}"]
 
 
 def _decisions_made(broken: Sequence[BatchSummary]) -> str:
     decided = _decided(broken)
+    wrong, checked = _checked(broken)
+    rows = "they are the rows whose `refer` is false."
+    if checked >= decided:
+        return (
+            f"All {counted(decided, 'automatic decision')} there are checked, so correct the "
+            f"{wrong:,} wrong. Have a person check any that the same rule has made since: {rows}"
+        )
     wrong = min(roughly(round(_error(broken) * decided)), decided)
     return (
-        f"That makes about {wrong:,} wrong among the {counted(decided, 'automatic decision')} "
-        "there. Have a person check those decisions, and any that the same rule has made since: "
-        "they are the rows whose `refer` is false."
+        f"About {wrong:,} of the {counted(decided, 'automatic decision')} there are wrong. Have a "
+        f"person check those decisions, and any that the same rule has made since: {rows}"
     )
+
+
+def _outside_the_promise(run: FinishedRun, batches: Sequence[BatchSummary]) -> list[str]:
+    """A class without a bound of its own stops no rule, so its clear misses must be told."""
+    rule = run.decider.rule
+    if not (rule and rule.risk.overall):
+        return []
+    unwatched = set(run.decider.trained.classes) - watched(rule).by_class.keys()
+    classes = _excess_misses(batches, dict.fromkeys(unwatched, rule.risk.overall))
+    classes = classes[classes["p_value"] * len(unwatched) <= ALPHA]
+    if classes.empty:
+        return []
+    return [f"That does not protect every class, and {_misses_in_words(classes)}."]
 
 
 def _standing(batches: Sequence[BatchSummary]) -> str:
@@ -157,8 +223,8 @@ def _accuracies(batches: Sequence[BatchSummary]) -> list[str]:
             [each.accuracy for each in judged], weights=[each.size for each in judged]
         )
         lines.append(
-            f"By {counted(labelled, 'answer')}, the model is right on about {whole_percent(right)} "
-            "of all rows. That allows for referred rows being answered more often than others."
+            f"Judged by {counted(labelled, 'answer')}, the model is right on "
+            f"{whole_percent(right)} of all rows, referred ones included."
         )
     elif labelled:
         right = sum(each.accuracy * each.labelled for each in judged) / labelled
@@ -187,7 +253,7 @@ def monitor_page(run: FinishedRun, batches: Sequence[BatchSummary]) -> str:
     return render.monitor_page(
         shortened(run.key),
         in_words(run, batches),
-        _picture(batches, risk),
+        _picture(batches, risk) if len(batches) > 1 else None,
         _table(batches),
         is_broken=any(_is_of(run, each) for each in _broken(batches)),
     )
@@ -224,7 +290,7 @@ def _picture(batches: Sequence[BatchSummary], risk: float | None) -> str:
             errors[0].axhline(risk, color="black", linestyle="--", linewidth=0.9, label="risk")
         errors[0].set_ylim(bottom=0)
     for each in axes[:, 0]:
-        each.yaxis.set_major_formatter(PercentFormatter(xmax=1, decimals=0))
+        each.yaxis.set_major_formatter(PercentFormatter(xmax=1))
         each.legend(loc="lower left", bbox_to_anchor=(0, 1), ncols=2, borderaxespad=0)
     ticks = places[:: math.ceil(len(places) / MOST_TICKS)]
     axes[-1, 0].set_xticks(
@@ -242,13 +308,14 @@ def _table(batches: Sequence[BatchSummary]) -> TableBlock:
 
     has_labels = any(each.labelled for each in batches)
     bound = "promise" if _has_a_promise(batches) else "risk"
-    of_labels = [bound.title(), "Wrong of those decided", "Accuracy", "Labelled"] * has_labels
+    of_labels = [bound.title(), "Wrong of those checked", "Accuracy", "Labelled"] * has_labels
     columns = ["Batch", *of_labels, "Rows", "Decided", "Data", "Estimated accuracy", "What differs"]
     rows = []
     for each in batches:
         cells = [short(each.batch, LONGEST_NAME)]
         if has_labels:
-            cells += [_verdict(each), share(each.accepted_error), share(each.accuracy)]
+            wrong = share_and_count(each.accepted_error, each.checked) if each.checked else NOTHING
+            cells += [_verdict(each), wrong, share(each.accuracy)]
             cells.append(f"{each.labelled:,}")
         span = f"{share(each.estimated_accuracy_low)} to {share(each.estimated_accuracy_high)}"
         cells += [f"{each.size:,}", f"{whole_percent(each.accepted)} ({_decided([each]):,})"]
@@ -260,7 +327,8 @@ def _table(batches: Sequence[BatchSummary]) -> TableBlock:
         "Data are `alike` if no large difference from the training data is found. A batch that has "
         "`changed` is still decided, more cautiously, and one that has `shifted` is wholly "
         f"referred. A marked row has shifted, or has broken the {bound}. A verdict on the "
-        f"{bound} also rests on the labels of the batches before it."
+        f"{bound} also rests on the labels of the batches before it. It `holds` once the errors "
+        "are within the risk, and clearly under twice that."
     )
     return TableBlock(caption, columns, rows)
 

@@ -130,7 +130,7 @@ def _conditions(rule: InternalValidation) -> list[str]:
     if len(rule.cutoffs) > MOST_CUTOFFS:
         return [*found, "every other class stays below its cutoff in tables/classes.csv"]
     return found + [
-        f"any other answer than {quoted(name)} leaves that class a probability below {cutoff:.3g}"
+        f"the probability of {quoted(name)} is below {cutoff:.3g} unless that is the answer"
         for name, cutoff in rule.cutoffs.items()
     ]
 

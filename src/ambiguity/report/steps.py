@@ -15,6 +15,7 @@ from ambiguity.methods.intervals import accuracy_difference
 from ambiguity.methods.referral.cases import USUAL_RISK
 from ambiguity.report.quality import ABOUT, is_far_above_the_limit
 from ambiguity.report.studied import Model, Studied
+from ambiguity.workflow import paths
 
 Outlook = Literal["yes", "perhaps", "no", "unknown"]
 
@@ -66,7 +67,11 @@ def next_steps(data: Studied) -> Steps | None:
 def _no_limit(data: Studied) -> tuple[Outlook, str]:
     if data.model and data.model.run.per:
         return "unknown", f"{NEEDS_A_LIMIT}, which judges single rows and no whole cases."
-    lack = "which the config lacks" if data.has_features else "which needs features"
+    lack = (
+        "which this run lacks and `ambiguity analyze` makes"
+        if data.has_features
+        else "which needs features"
+    )
     return "unknown", f"{NEEDS_A_LIMIT}, {lack}."
 
 
@@ -180,7 +185,8 @@ def _judge_data(data: Studied) -> tuple[Outlook, str]:
     if limit and limit.more_data == "likely":
         return (
             "yes",
-            f"The last doubling of the data gained an estimated {points(limit.gain)} points.",
+            f"The last doubling of the data gained an estimated {points(limit.gain)} points, and "
+            f"about {points(limit.estimate - limit.reached)} are left to gain.",
         )
     if rule and (rule.more_needed or (rule.calibration_needed and not rule.by_time)):
         if rule.risk.on_average:
@@ -262,8 +268,10 @@ def _judge_labels(data: Studied, model: Model) -> tuple[Outlook, str]:
     if len(among) > 2 * SUREST * len(rows):
         return "unknown", "The model is equally sure of most answers, so none stands out."
     words = f"The model disputes {among.sum():,} of the {len(among):,} labels that it is surest of."
+    if among.sum() < FEWEST_SUSPECTS and among.mean() >= DISPUTED:
+        return "unknown", f"{words} Those are too few to tell."
     if among.sum() < max(FEWEST_SUSPECTS, SUSPECT * wrong.mean() * len(among)):
-        return "no", words
+        return "no", f"{words} Single ones may still be wrong; see {paths.CASES}."
     if wrong.mean() > SUSPECT * (1 - model.run.commonest_share):
         return "unknown", "The model errs too often for its errors to point at wrong labels."
     return "yes", words

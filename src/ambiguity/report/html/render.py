@@ -95,7 +95,7 @@ def _as_yaml(config: Mapping[str, Any]) -> str:
 
 
 def monitor_page(
-    run: str, lines: Sequence[str], picture: str, table: TableBlock, *, is_broken: bool
+    run: str, lines: Sequence[str], picture: str | None, table: TableBlock, *, is_broken: bool
 ) -> str:
     template = _templates().get_template("monitor.html")
     return template.render(
