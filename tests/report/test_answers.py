@@ -411,7 +411,10 @@ def test_steps_that_cannot_be_judged_are_named_with_the_reason():
         "There is no sign of a need to check the labels. These results cannot tell whether it "
         "would help to try a better model, collect more data or measure other features."
     )
-    assert steps.grounds == ["This takes a study of the accuracy limit, which the config lacks."]
+    assert steps.grounds == [
+        "This takes a study of the accuracy limit, which this run lacks and `ambiguity analyze` "
+        "makes."
+    ]
 
 
 def test_a_risk_on_average_is_never_called_a_promise():

@@ -83,7 +83,10 @@ def test_the_layer_in_which_the_classes_part_is_named():
     assert _finding(layers).endswith("they part most in layer 2, from −0.150 to −0.500.")
 
 
-MONITORED = SimpleNamespace(model="abcdef12", decider=SimpleNamespace(rule=RULE))
+MONITORED = SimpleNamespace(
+    model="abcdef12",
+    decider=SimpleNamespace(rule=RULE, trained=SimpleNamespace(classes=["a", "b", "rare"])),
+)
 BATCH = BatchSummary(
     batch="May",
     size=2000,
@@ -96,6 +99,7 @@ BATCH = BatchSummary(
     estimated_accuracy_high=0.85,
     labelled=2000,
     accuracy=0.48,
+    checked=1000,
     accepted_error=0.5,
     promise="broken",
     promised=True,
@@ -105,19 +109,43 @@ BATCH = BatchSummary(
 def test_monitor_leads_with_a_break_and_sets_the_labels_against_the_estimate():
     lead, remedy, promise, *_, estimate = in_words(MONITORED, [BATCH])
     assert lead == (
-        "The promise is broken in May: 50.0% of the checked automatic decisions are wrong, where "
-        "5% may be."
+        "The promise is broken in May: 50.0% (500 of 1,000) of the checked automatic decisions are "
+        "wrong, where 5% may be."
     )
-    assert "about 860 wrong among the 1,720 automatic decisions" in remedy
+    assert "About 860 of the 1,720 automatic decisions there are wrong" in remedy
     assert promise.endswith("at most 5% wrong and at most 5% of each class decided wrongly.")
     assert estimate.endswith("estimated at 80.0%, but its labels give only 48.0%.")
+
+
+def test_monitor_names_a_class_that_alone_breaks_the_promise():
+    misses = {"a": (20, 100), "b": (8, 1900)}
+    batch = replace(BATCH, checked=1720, accepted_error=28 / 1720, missed_by_class=misses)
+    lead, remedy, *_ = in_words(MONITORED, [batch])
+    assert lead == (
+        "The promise is broken in May: 20% (20 of 100) of “a” were decided wrongly in the "
+        "checks, where 5% may be."
+    )
+    assert remedy.startswith("All 1,720 automatic decisions there are checked, so correct the 28")
+
+
+@pytest.mark.parametrize(
+    ("missed", "unanswered", "is_named"), [(12, 0, True), (3, 0, False), (12, 400, False)]
+)
+def test_monitor_names_an_unprotected_class_that_is_missed_beyond_chance(
+    missed, unanswered, is_named
+):
+    misses = {"rare": (missed, 33), "b": (8, 1900)}
+    batch = replace(
+        BATCH, accepted_error=0.01, promise="holds", missed_by_class=misses, unanswered=unanswered
+    )
+    assert (f"({missed} of 33) of “rare”" in " ".join(in_words(MONITORED, [batch]))) == is_named
 
 
 def test_monitor_blames_neither_the_labels_for_no_decisions_nor_a_model_for_its_forerunner():
     held = replace(BATCH, accepted=0, accepted_error=np.nan, promise="too few")
     assert "has decided nothing automatically" in in_words(MONITORED, [held])[0]
-    old = PeriodSummary(**vars(BATCH), model="run (012345)")
-    new = replace(old, model="run (abcdef)", batch="June", accepted_error=0.01, promise="holds")
+    old = PeriodSummary(**vars(BATCH), run="run", model="012345")
+    new = replace(old, model=MONITORED.model, batch="June", accepted_error=0.01, promise="holds")
     lead, _, earlier, *_ = in_words(MONITORED, [old, new])
     assert lead == "The labels show that the promise holds."
     assert earlier.startswith("An earlier model exceeded its risk in May: 50.0%")

@@ -1,6 +1,5 @@
 """`ambiguity analyze`: write a config that suits the user's data, and run it."""
 
-import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NoReturn
@@ -81,12 +80,10 @@ def write_config(data: Path, out: Path, options: Options) -> Path:
         return config
     draft = draft_config(data, options)
     load(yaml.safe_load(draft.text), config)  # a bad option is refused before it is written
-    text = draft.text
     with folder.claimed(out):
         if _write_chosen_rows(data, out):
-            text = re.sub(
-                r"(?m)^( +)kind: .*$", rf"\g<0>\n\1train_only: {paths.TRAIN_ONLY}", text, count=1
-            )
+            draft.entries["datasets"][0]["train_only"] = paths.TRAIN_ONLY
+        text = draft.text
         storage.write_bytes(config, (HEADING.format(digest([text])) + text).encode())
     for note in draft.notes:
         print(f"note: {note}", flush=True)

@@ -153,8 +153,12 @@ class Survey:
 
 @dataclass(frozen=True)
 class Draft:
-    text: str
+    entries: dict[str, list[dict[str, Any]]]  # under each key of the config
     notes: list[str]  # on what it leaves out
+
+    @property
+    def text(self) -> str:
+        return _as_yaml(self.entries, self.notes)
 
 
 def draft_config(data: Path, options: Options) -> Draft:
@@ -209,7 +213,7 @@ def draft_config(data: Path, options: Options) -> Draft:
     if survey.finetuned:
         networks = [_model(survey)["model"]]
         entries["layers"] = [{"dataset": name, "networks": networks, "dropout": CNN_DROPOUT}]
-    return Draft(_as_yaml(entries, notes), notes)
+    return Draft(entries, notes)
 
 
 def _model(survey: Survey) -> dict[str, Any]:

@@ -53,7 +53,7 @@ def cost_of_protection(rule: InternalValidation) -> list[str]:
         f"with `--overall-only`, {whole_percent(other.accepted)} would be decided, and "
         f"{_worst_class(other)}."
     ]
-    if cost >= NOTABLE and rule.unprotected and not rule.risk.on_average:
+    if cost >= NOTABLE and not rule.risk.on_average:
         sentences.append(
             "A class gets a stricter cutoff once it is large enough for a promise, so more labels "
             "can lower the share decided before they raise it."
