@@ -132,7 +132,7 @@ class Vocabulary:
         entries = values**2, counts.indices // BLOCK, counts.indptr  # those of a block are summed
         norms = np.sqrt(sparse.csr_array(entries, (count, width // BLOCK), float).toarray())
         known = np.flatnonzero((columns < len(self)) & (values > 0))
-        starts = known.searchsorted(counts.indptr)
+        starts = known.searchsorted(counts.indptr).astype(np.int32)  # as liblinear needs them
         rows = np.repeat(np.arange(count), np.diff(starts))
         values = values[known]
         values /= norms.clip(1)[rows, counts.indices[known] // BLOCK]
