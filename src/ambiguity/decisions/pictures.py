@@ -59,8 +59,7 @@ def explain_images(
             if embedder:
                 vectors = next(embedder([versions]))
                 versions = beside(vectors, data.rows.iloc[[row] * len(vectors)], data.layout)
-            passes = loaded.passes(Request(versions, PASSES, seed=0))
-            return np.concatenate([block.mean(axis=1) for block in passes])
+            return loaded.probabilities(Request(versions, PASSES, seed=0))
 
         return ask
 
