@@ -82,9 +82,10 @@ def without_masks(files: Sequence[Path], folder: Path) -> tuple[list[Path], list
 
     A name alone does not tell, as `mask` may be a class of faces. A mask also has few colours.
     """
-    by_stem = defaultdict(list)
+    by_stem, by_place = defaultdict(list), defaultdict(list)
     for file in files:
         by_stem[file.stem].append(file)
+        by_place[file.parent, file.stem].append(file)
 
     def in_a_mask_folder(file: Path) -> bool:
         return any(map(MASK_FOLDER.fullmatch, file.relative_to(folder).parent.parts))
@@ -93,12 +94,12 @@ def without_masks(files: Sequence[Path], folder: Path) -> tuple[list[Path], list
         bare = MASK_NAME.sub("", file.stem)
         if bare != file.stem and bare in by_stem:
             return pixels.has_few_colours(file)
-        twins = [each for each in by_stem[file.stem] if each != file]
-        if twins and not in_a_mask_folder(file):
-            twins = [each for each in twins if each.parent == file.parent]
-        if not (twins and pixels.has_few_colours(file)):
+        namesakes = by_stem[file.stem]
+        if len(namesakes) > 1 and not in_a_mask_folder(file):
+            namesakes = by_place[file.parent, file.stem]
+        if len(namesakes) == 1 or not pixels.has_few_colours(file):
             return False
-        return not all(map(pixels.has_few_colours, twins))
+        return not all(map(pixels.has_few_colours, namesakes))
 
     masks = dict.fromkeys(filter(is_mask, files))
     if not masks:
