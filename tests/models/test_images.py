@@ -13,7 +13,7 @@ from torch import nn
 from ambiguity import Results, storage
 from ambiguity.checks import InputError
 from ambiguity.commands import adapt
-from ambiguity.datasets.dataset import Dataset, Layout, Source
+from ambiguity.datasets.dataset import CHOSEN, TRAIN_ONLY, Dataset, Layout, Source, write_dataset
 from ambiguity.datasets.specs import QUICK_BACKBONE
 from ambiguity.decisions.stored import open_run
 from ambiguity.layers.activations import default_modules, outputs
@@ -231,3 +231,9 @@ def test_fine_tuning_learns_and_adapt_goes_on_from_it(project, backbone):
     start = for_finetuning(TINY, onwards, 3, 0.2, side=SIDE)
     (trained,) = stored_networks(old.decider.trained)
     torch.testing.assert_close(start.backbone.state_dict(), trained.backbone.state_dict())
+
+    data = Dataset(old.dataset)  # a chosen row that it has learnt may yet come to calibrate
+    marks = pd.Series(CHOSEN, [0], dtype="str")
+    source = replace(data.as_source(), rows=data.rows.assign(**{TRAIN_ONLY: marks}))
+    write_dataset(old.dataset, source, data.settings)
+    assert adapt._finetuning_start(old, is_alike=False).parent.name == "weights"

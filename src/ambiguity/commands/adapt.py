@@ -23,7 +23,7 @@ from ambiguity.core.alternatives import as_settings
 from ambiguity.core.batches import labels_of
 from ambiguity.core.decider import Decider
 from ambiguity.datasets.config import Arrays, Data, Images, TableEntry
-from ambiguity.datasets.dataset import write_dataset
+from ambiguity.datasets.dataset import CHOSEN, TRAIN_ONLY, Dataset, write_dataset
 from ambiguity.datasets.found import Found
 from ambiguity.datasets.tables.sheets import parquet_bytes
 from ambiguity.decisions.config import Uncertainty
@@ -266,11 +266,15 @@ def _model(decider: Decider) -> dict[str, Any]:
 
 
 def _finetuning_start(old: FinishedRun, *, is_alike: bool) -> Path:
-    """The old network, unless its rows go on calibrating: then the weights that it started from."""
+    """The old network or, if rows that it has learnt may calibrate, the weights that it began with.
+
+    Chosen rows do so once they turn out to be random ones.
+    """
+    has_chosen = Dataset(old.dataset).rows.get(TRAIN_ONLY, pd.Series()).eq(CHOSEN).any()
+    if is_alike or has_chosen:
+        return (old.results / old.decider.trained.facts.started_from).resolve()
     decider = paths.DECIDER.format(key=paths.on(old.key, old.dataset_name))
-    return (
-        old.results / (old.decider.trained.facts.started_from if is_alike else decider)
-    ).resolve()
+    return (old.results / decider).resolve()
 
 
 def _study(old: FinishedRun, *, is_alike: bool) -> dict[str, Any]:
