@@ -11,6 +11,7 @@ from numpy.testing import assert_allclose
 from scipy.signal import lfilter
 
 from ambiguity import analyze, read_night
+from ambiguity.datasets.earlier import in_layout
 from ambiguity.sleep.features import feature_names, night_features, spectrogram
 from ambiguity.sleep.simulate import simulate_night
 from tests.sleep.files import noise, write_annotations, write_recording
@@ -74,6 +75,13 @@ def test_nights_that_are_scored_in_different_ways_are_refused(tmp_path):
     (tmp_path / "lab/bert.csv").write_text("onset,duration,stage\n0,600,N2\n")
     with pytest.raises(ValueError, match=r"anna.edf has the stage NREM, and bert.edf has N1"):
         prepared("lab")
+
+
+def test_nights_to_adapt_to_must_have_the_earlier_length_of_epochs(tmp_path):
+    write_mouse(tmp_path / "old", "anna", 4)
+    write_mouse(tmp_path / "new", "bert", 10)
+    with pytest.raises(ValueError, match="last 10 s, and the earlier ones 4 s"):
+        in_layout(prepared("new")[0], prepared("old")[0].layout)
 
 
 def test_yasa_s_opinion_of_nrem_is_the_sum_of_its_three(tmp_path):

@@ -29,6 +29,7 @@ from ambiguity.datasets.dataset import (
     metadata_name,
 )
 from ambiguity.datasets.found import Found
+from ambiguity.datasets.images.columns import with_kept_categories
 from ambiguity.datasets.kinds import Reader
 from ambiguity.datasets.repeats import (
     FEW_REPEATS,
@@ -104,6 +105,10 @@ def with_categories(layout: Layout, sources: Sequence[Source]) -> Layout:
 
 
 def in_layout(source: Source, layout: Layout) -> Source:
+    if (seconds := source.layout.epoch_seconds) != layout.epoch_seconds:
+        raise InputError(
+            f"The new epochs last {seconds} s, and the earlier ones {layout.epoch_seconds} s."
+        )
     if not layout.has_features:
         return replace(source, layout=layout)
     inputs = map(converter(source.layout, layout), source.blocks())
@@ -173,6 +178,7 @@ def joined_with(
     if are_train_only(rows).all():
         raise InputError("None of the new rows was drawn at random, so none can set a rule.")
     rows["id"] = _distinct_ids(rows["id"])
+    source.layout = with_kept_categories(source.layout, rows)
     provenance = Provenance.of(earlier.facts)
     if are_alike:
         rows["split"] = joining_their_groups(rows, rows["split"], is_new, "calibration")

@@ -65,17 +65,22 @@ def _with_values(rows: pd.DataFrame, inputs: np.ndarray, layout: Layout) -> pd.D
     return rows.assign(**{metadata_name(name): layout.spelt(name, own) for name, own in spelt})
 
 
+def with_kept_categories(images: Layout, rows: pd.DataFrame) -> Layout:
+    """The layout, in which any kept columns have the categories that these rows have."""
+    if not images.beside:
+        return images
+    names = images.beside["categories"]
+    categories = {name: sorted(rows[metadata_name(name)].dropna().unique()) for name in names}
+    return replace(images, beside=images.beside | {"categories": categories})
+
+
 def layout_beside(images: Layout, rows: pd.DataFrame, width: int) -> Layout:
     """Of the kept columns, with the categories that these rows have, and then a vector."""
-    kept = Layout(**images.beside or {})
-    categories = {
-        name: sorted(rows[metadata_name(name)].dropna().unique()) for name in kept.categories
-    }
+    kept = Layout(**with_kept_categories(images, rows).beside or {})
     return replace(
         kept,
         shape=[len(kept.names) + width],
         features=[*kept.names, *(f"{IMAGE_VECTOR} {index}" for index in range(width))],
-        categories=categories,
         embedded=width,
     )
 
