@@ -9,6 +9,9 @@ from PIL import Image
 
 from ambiguity.checks import InputError
 from ambiguity.commands.drafting import Options, draft_config
+from ambiguity.datasets.cases import with_cases
+from ambiguity.datasets.dataset import Dataset, Layout
+from ambiguity.datasets.earlier import joined_with
 from ambiguity.datasets.images import files
 from ambiguity.datasets.images.columns import beside, layout_beside
 from ambiguity.datasets.images.files import Published, Settings
@@ -135,6 +138,33 @@ def test_volumes_are_refused_by_name(tmp_path):
     first.save(tmp_path / "ill" / "stack.tif", save_all=True, append_images=others)
     with pytest.raises(InputError, match="volume or a film of 3 pages"):
         files.read(Settings(), tmp_path)
+    with pytest.raises(InputError, match="volume or a film of 3 pages"):
+        files.read_new(Settings(), Layout([1, 8, 8], "uint8"), tmp_path)
+
+
+def test_cases_that_differ_only_in_their_spelling_stay_apart(tmp_path):
+    for name in NAMES:
+        photo(tmp_path / f"{name}.png")
+    lesions = ["1.1", "1.10", "01", "1", "12345678901234567", "12345678901234568", "2", "2"]
+    source = files.read(Settings(), listing(tmp_path, lesion=lesions))
+    assert with_cases(source, "lesion", {"kind": "images"}).rows["lesion"].tolist() == lesions
+
+
+def test_a_kept_category_that_adapt_has_learnt_is_known_in_any_spelling(tmp_path):
+    settings = Settings(keep=["site"])
+
+    def listed(folder, seed, sites):
+        for index, name in enumerate(NAMES):
+            photo(tmp_path / folder / f"{name}.png", seed + index)
+        return listing(tmp_path / folder, site=sites * 4)
+
+    old = files.read(settings, listed("old", 0, ["leg", "arm"]))
+    earlier = Dataset.in_memory(replace(old, rows=old.rows.assign(split="train")), {"name": "a"})
+    new = files.read(settings, listed("new", 10, ["ear", "leg"]))
+    joined = joined_with(earlier, [new], are_alike=False, is_learnt=True, pattern=None)
+    later = files.read_new(settings, joined.layout, listed("later", 20, ["EAR", "arm"]))
+    inputs = beside(np.ones((8, 1)), later.rows, layout_beside(joined.layout, joined.rows, width=1))
+    assert (inputs[:2, 0].tolist(), later.notes) == ([1, 0], [])
 
 
 def test_kept_columns_become_inputs_alike_in_training_and_later(tmp_path):

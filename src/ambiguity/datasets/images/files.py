@@ -76,6 +76,11 @@ class Listed:
     sheet: Sheet | None = None  # that lists them
     others: list[str] = field(default_factory=list)  # its columns that no key names
 
+    @property
+    def unused(self) -> pd.DataFrame | None:
+        """Those as they are spelt, since 1.1 and 1.10 may name two cases."""
+        return text_columns(self.sheet, self.others) if self.sheet else None
+
 
 def files(settings: Settings, location: Path) -> list[Path]:
     if location.is_dir() and not settings.group:
@@ -98,7 +103,7 @@ def read(settings: Settings, location: Path) -> Source:
         elif "group" not in rows:
             notes.append(f"The DICOM files share one {dicom.PATIENT}, so it tells no groups.")
     source = from_files(rows, found.files, settings)
-    source.id_column = ID_COLUMN
+    source.id_column, source.unused = ID_COLUMN, found.unused
     source.facts["is_a_folder"] = location.is_dir()
     source.facts["unused_columns"] = found.others
     if location.is_file():  # the names of folders are text
@@ -117,13 +122,12 @@ def read_new(settings: Settings, layout: Layout, data: Path | pd.DataFrame) -> S
     is_a_folder = isinstance(data, Path) and data.is_dir()
     found = _listed_anew(settings, data)
     rows, sheet = found.rows, found.sheet
+    pixels.refuse_stacks(found.files)
     known = rows.filter(["label"])
     offered = rows.filter(["folder"])
-    unused = None
     if sheet:
         keys = {"label": settings.label, "group": settings.group}
         known = pd.DataFrame(known_columns(sheet, keys), index=rows.index)
-        unused = text_columns(sheet, found.others)
     if (patients := _patients(found.files)) is not None:
         offered[dicom.PATIENT] = patients
         if not settings.group and patients.nunique() > 1:
@@ -145,7 +149,7 @@ def read_new(settings: Settings, layout: Layout, data: Path | pd.DataFrame) -> S
             "unused_columns": found.others,
         },
         id_column=ID_COLUMN,
-        unused=unused,
+        unused=found.unused,
     )
     return with_new_columns(source, sheet)
 
