@@ -14,6 +14,7 @@ from ambiguity.datasets.prepare import prepare_in_memory
 from ambiguity.datasets.specs import SearchSpec, SettleSpec
 from ambiguity.datasets.splits import Provenance
 from ambiguity.datasets.tables import table
+from ambiguity.datasets.tables.roles import Settings
 from ambiguity.decisions.stored import open_run
 from ambiguity.workflow.reading import read_config
 from benchmarks import planted
@@ -195,6 +196,19 @@ def test_adapt_finds_groups_in_new_names_as_in_the_old(clinic, problem):
     groups = adapted(results, frame).table("predictions")["group"]
     assert groups[600:].tolist() == [f"rec_T{each}" for each in person]
     assert groups[:600].tolist() == results.table("predictions")["group"].tolist()
+
+
+def test_logged_rows_keep_their_found_groups_although_they_lack_the_column(problem):
+    frame, person = problem.people()
+    source = table.read_features(Settings(), frame.drop(columns="outcome"), are_needed=True)
+    names = pd.Series([f"P{each}" for each in person], dtype="str")
+    is_logged = person % 2 == 0
+    source.rows = source.rows.assign(label=frame["outcome"], group=names.where(is_logged))
+    source.unused = names.mask(is_logged).to_frame("patient")
+    settings = {"name": "scans", "earlier": {"group": ["patient", ""]}}
+    search = SearchSpec(time=None, independent=False, keep=[])
+    data, _ = prepare_in_memory(source, settings, SettleSpec(None, 0, search))
+    assert data.rows["group"].tolist() == names.tolist()
 
 
 def test_adapt_finds_the_groups_of_a_model_that_it_cannot_refit(clinic, problem):

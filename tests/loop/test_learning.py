@@ -132,7 +132,7 @@ def test_a_corrected_training_label_replaces_the_old_one(old, tmp_path):
     assert (len(labels), labels["0-7"]) == (len(OLD), "flu")
 
 
-def test_a_broken_rule_is_not_set_again_on_the_old_rows(own_model, tmp_path):
+def test_a_broken_rule_is_not_set_again_on_the_old_rows(own_model, tmp_path, capsys):
     folder = shutil.copytree(own_model, tmp_path / "results")
     results = Results(folder, log=folder / "decisions.sqlite")
     table = decide_and_answer(results, flipped(week(1, 3000), every=3), "audit")
@@ -141,6 +141,8 @@ def test_a_broken_rule_is_not_set_again_on_the_old_rows(own_model, tmp_path):
     results.feedback(table.query("refer"))
     new = adapted(results, None, tmp_path / "new")
     assert new.table("uncertainty")["accuracy"].item() == pytest.approx(0.63, abs=0.1)
+    assert "The earlier rule has broken its promise" in capsys.readouterr().out
+    assert "accepted:" not in (new.folder / "config.yaml").read_text()
 
 
 @pytest.fixture

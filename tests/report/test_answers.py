@@ -371,7 +371,7 @@ def test_the_methods_paragraph_guarantees_nothing_for_an_unprotected_class_or_an
 
 def test_the_methods_paragraph_names_the_learners_with_weight_and_the_rows_that_only_train():
     run = {"method": "stack", "learners": "gradient boosting, linear models"}
-    said = paragraph_of(run=run, train_only_rows=30)
+    said = paragraph_of(run=run, train_only=30)
     assert "any weight were gradient boosting and linear models." in said
     assert "1,000 cases that were held out" in said
     assert "Of these, 30 were no random sample" in said

@@ -30,7 +30,7 @@ from ambiguity.decisions.config import Uncertainty
 from ambiguity.decisions.stored import FinishedRun, inputs_of, open_run
 from ambiguity.loop.log import Log
 from ambiguity.loop.serving import Server, log_of
-from ambiguity.loop.sorting import chosen_rows_file, old_outcomes, sort_file, sort_log
+from ambiguity.loop.sorting import chosen_rows_file, is_stopped, old_outcomes, sort_file, sort_log
 from ambiguity.models.config import ARCHITECTURES
 from ambiguity.models.kinds import KINDS
 from ambiguity.sleep import bands
@@ -89,7 +89,7 @@ def adapt_and_wait(
     (entry,) = read_config(config)["datasets"]
     now = storage.read_table(out / paths.TABLE.format(key="uncertainty")).iloc[0]
     for name, verb in {"accuracy": "is right on", "accepted": "decides"}.items():
-        before = entry["earlier"][name]
+        before = entry["earlier"].get(name, 0)
         if now[name] < before and not math.isclose(now[name], before):
             words = (
                 f"The adapted model {verb} {now[name]:.1%}, and the old one {verb} {before:.1%}."
@@ -208,14 +208,18 @@ def _drafted(server: Server, data: Path | None) -> Draft:
     earlier["alike"] = not any(each.differs for each in samples)
     samples += [old_outcomes(old)] if earlier["alike"] else []
     earlier["accuracy"] = float(np.concatenate([each.is_right for each in samples]).mean())
-    earlier["accepted"] = float(np.concatenate([each.accepted for each in samples]).mean())
+    notes = list(logged.notes)
+    if is_stopped(server):
+        notes.append("The earlier rule has broken its promise, and stays stopped.")
+    else:
+        earlier["accepted"] = float(np.concatenate([each.accepted for each in samples]).mean())
     if old.decider.trained.spec.model.finetune:
         model["model"]["weights"] = str(_finetuning_start(old, is_alike=earlier["alike"]))
     study = {"dataset": entry["name"]} | model | _study(old, is_alike=earlier["alike"])
     settings: dict[str, Any] = {"datasets": [entry], "uncertainty": [study]}
     if seed := old.decider.trained.spec.split_seed:
         settings["seed"] = seed
-    return Draft(settings, files, logged.notes)
+    return Draft(settings, files, notes)
 
 
 def _entry(old: FinishedRun) -> dict[str, Any]:

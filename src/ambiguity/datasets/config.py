@@ -52,7 +52,7 @@ class Earlier(Settings):
     accuracy: Share | None = None
     """Of their model on the reported rows, for the report to compare with."""
     accepted: Share | None = None
-    """Likewise, the share that their rule decides."""
+    """Likewise, the share that their rule decides, unless that is stopped."""
     group: tuple[Name, str] | None = None
     """The column in which they found groups, and the part of its names that tells them, or ""."""
     site: tuple[Name, str] | None = None

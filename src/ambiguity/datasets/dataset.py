@@ -82,6 +82,7 @@ class Layout:
     window: list[int] | None = field(default=None, compare=False)
     # Of listed images: the fields of the layout of the columns that a model sees beside them.
     beside: dict[str, Any] | None = field(default=None, compare=False)
+    by_patient: bool = field(default=False, compare=False)  # DICOM files were grouped by theirs
     # For each channel of a signal: the places of its steps within a flattened input.
     signal: dict[str, list[int]] = field(default_factory=dict, compare=False)
 

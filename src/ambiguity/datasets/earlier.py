@@ -288,8 +288,9 @@ def _notes(rows: pd.DataFrame, repeats: int, are_alike: bool) -> list[str]:
         notes.append("The new cases are like the earlier ones, which go on setting the rule.")
     else:
         notes.append(
-            "The new cases differ from the earlier ones, so the rule and all figures are for the "
-            "new alone. Keep the earlier results for any cases of the earlier kind."
+            "The new cases differ from the earlier ones, in their inputs or their labels. So the "
+            "rule and all figures are for the new alone. Keep the earlier results for any cases "
+            "of the earlier kind."
         )
     if count := (rows[TRAIN_ONLY] == EARLIER).sum():
         notes.append(f"The model also learns from {counted(count, 'earlier row')}.")

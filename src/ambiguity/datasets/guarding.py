@@ -79,7 +79,8 @@ def guarded(
     table = table if is_free.all() else table.at(np.flatnonzero(is_free))
     before = Found.of({"found": data.settings.get("earlier")})
     if (groups := _values(before.group, named)) is not None and groups[rows].nunique() > 1:
-        columns.loc[rows, "group"] = groups
+        # A log's rows may lack that column, and then have their groups already.
+        columns.loc[rows, "group"] = groups.fillna(columns["group"])
     clues = clues_of(data.with_rows(columns), table, rows, named, spec)
     clues = replace(clues, copies=pd.factorize(to_group[is_free])[0])
     guards = search(table, clues)
@@ -166,7 +167,7 @@ def _record_groups(
         return Found(group)
     if site != before.site or SITE not in columns:
         columns[SITE] = pd.Series(dtype="str")
-    columns.loc[[*rows, *given], SITE] = sites.fillna("")
+    columns.loc[[*rows, *given], SITE] = sites.fillna(columns[SITE]).fillna("")
     return Found(group, site, sorted(columns[SITE].drop(given).dropna().unique()))
 
 

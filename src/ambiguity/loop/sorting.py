@@ -81,10 +81,10 @@ def sort_file(
 
     applied = applier.decide(source, _first_apart(is_fresh), progress=progress)
     is_right = applied.predictions.answers() == labels.to_numpy(object, na_value=None)
-    is_stopped = _is_stopped(server)
+    has_broken = is_stopped(server)
     is_unknown = is_fresh & ~is_logged
     # Rows on which a stopped rule does well, and which look as ever, are from before its break.
-    is_archive = is_stopped and not (
+    is_archive = has_broken and not (
         applied.batches[0].is_shifted or _errs(server, applied, is_right, is_unknown)
     )
     is_broken = _breaks_the_promise(server, applied, labels, is_fresh, by_class=False)
@@ -99,7 +99,7 @@ def sort_file(
     was_right = old_outcomes(run).is_right
     differs = any(
         [
-            is_stopped or has_new_sites or shift is None or shift.differences,
+            has_broken or has_new_sites or shift is None or shift.differences,
             _breaks_the_promise(server, applied, labels, is_fresh, by_class=True),
             _is_rarer(is_right[is_fresh], was_right),
             _is_rarer(is_of_a_known_class, np.ones(len(was_right), bool)),
@@ -162,8 +162,9 @@ def _errs(server: Server, applied: Applied, is_right: np.ndarray, rows: np.ndarr
     return bool((is_sure & ~is_right).sum() > watched(rule).error * is_sure.sum())
 
 
-def _is_stopped(server: Server) -> bool:
-    if not server.log:
+def is_stopped(server: Server) -> bool:
+    """Whether the log shows the rule to have broken its promise."""
+    if not (server.log and server.log.exists):
         return False
     with server.log.transaction() as log:
         return server.standing(log)[0]

@@ -93,9 +93,9 @@ def _data(data: Studied) -> list[str]:
         classes = joined([f"{quoted(name)} ({count:,})" for name, count in data.sizes.items()])
     outcome = f"outcome {quoted(data.label)}" if data.label else "outcome"
     sentences = [f"The data were {size}, with the {outcome} in {classes}."]
-    if data.train_only_rows:
+    if data.train_only:
         sentences.append(
-            f"Of these, {data.train_only_rows:,} were no random sample of the {data.case}s to "
+            f"Of these, {data.train_only:,} were no random sample of the {data.case}s to "
             "come, and served at most for training: neither the rule nor any figure rests on them."
         )
     return sentences

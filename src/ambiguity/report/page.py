@@ -142,10 +142,10 @@ def in_plain_text(topics: Sequence[Topic], cases: Sequence[Cases]) -> str:
 
 
 def _topic(data: Studied) -> Topic:
-    own = data.cases(data.sizes.sum() - data.train_only_rows)
+    own = data.cases(data.sizes.sum() - data.train_only)
     summary = f"{own} in {counted(len(data.sizes), 'class', 'classes')}"
-    if data.train_only_rows:
-        summary += f", beside {data.train_only_rows:,} that only train"
+    if data.train_only:
+        summary += f", beside {data.train_only:,} that only train"
     elif data.groups:
         summary += f", from {counted(data.groups, data.group)}"
     return Topic(

@@ -325,7 +325,7 @@ def _warnings(data: Studied) -> list[str]:
         warnings.append(
             f"The adapted rule decides less than the earlier one: {percent(rule.accepted or 0)} of "
             f"these cases, against {percent(data.earlier_accepted or 0)}. Keep the earlier results "
-            "in use if their audits show no break."
+            "in use while their audits show no break."
         )
     run = data.model.run if data.model and not data.model.costs else None
     if run and run.accuracy < run.commonest_share + ROUNDING:

@@ -225,7 +225,8 @@ def _backbone(data: Studied) -> Step:
     """An image's features are its backbone's, so that is where other ones come from."""
     step = _features(data)
     other = OTHER_BACKBONE if data.backbone == BACKBONE else BACKBONE
-    advice = f" Try `--backbone {other}`, or `--finetune`." if step.verdict != "no" else ""
+    is_judged = data.leading_limit and step.verdict != "no"
+    advice = f" Try `--backbone {other}`, or `--finetune`." if is_judged else ""
     return replace(step, action="Try another backbone", reason=step.reason + advice)
 
 

@@ -129,7 +129,7 @@ class Studied:
     hot_deck: list[str] = field(default_factory=list)  # the columns that are imputed so
     backbone: str | None = None
     images: Images | None = None
-    train_only_rows: int = 0  # that are no sample of the cases to come
+    train_only: int = 0  # that are no sample of the cases to come
     earlier_accuracy: float | None = None  # of the model that this one was adapted from
     earlier_accepted: float | None = None  # by its rule; both are of the reported rows
     unread: list[str] = field(default_factory=list)  # columns that no model sees, and that may tell
@@ -245,14 +245,17 @@ def gather(
     own = next((each for each in tested if each.run.test_set == name), None)
     limits = records(FoundLimit, results.rows("limit", dataset=name))
     sizes = counts[SPLITS].sum(axis=1)
+    only_trains = are_train_only(data.rows) & data.rows["label"].notna()
     if own and own.run.per:  # the limit is that of single rows, which a whole case may well pass
         limits = []
-        of_cases = data.rows["label"].groupby(case_codes(data.rows, own.run.per)).first()
-        sizes = of_cases.value_counts().reindex(sizes.index)
+        # A case that only trains may bear the name of a later one.
+        cases = [case_codes(data.rows, own.run.per), are_train_only(data.rows)]
+        sizes = data.rows["label"].groupby(cases).first().value_counts().reindex(sizes.index)
+        only_trains = only_trains.groupby(cases).any()
     return Studied(
         name=name,
         sizes=sizes,
-        train_only_rows=int((are_train_only(data.rows) & data.rows["label"].notna()).sum()),
+        train_only=int(only_trains.sum()),
         groups=int(counts["groups"].max()) if len(counts) else 0,
         nature=data.nature,
         label=data.settings.get("label"),

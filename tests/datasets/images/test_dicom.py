@@ -73,9 +73,19 @@ def test_files_are_grouped_by_their_patient_also_without_a_suffix(tmp_path):
         "AABC"
     )
 
+    alone = files.read_new(files.Settings(), source.layout, tmp_path / "ill")
+    assert list(alone.known["group"]) == ["A", "A"]
+
     table = tmp_path / "list.csv"
     pd.DataFrame({"scan": names, "dx": list("iiww"), "age": range(4)}).to_csv(table, index=False)
     assert 'kind: "images"' in draft_config(table, Options(label="dx")).text
+
+
+def test_an_id_that_all_files_share_is_no_group_of_new_ones_either(tmp_path):
+    for name in ["ill/1.dcm", "well/2.dcm"]:
+        save(tmp_path / name, PatientID="anonymous")
+    layout = files.read(files.Settings(), tmp_path).layout
+    assert "group" not in files.read_new(files.Settings(), layout, tmp_path).known
 
 
 def test_several_frames_and_a_damaged_file_are_named(tmp_path):

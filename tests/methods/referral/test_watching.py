@@ -118,6 +118,13 @@ def test_a_trial_stops_after_a_few_errors_and_releases_after_a_few_right_answers
     assert (trial(1, 5, 0.1), trial(0, 13, 0.1)) == ("too few", "too few")
 
 
+@pytest.mark.parametrize(("size", "sampled"), [(200, 200), (20, 1)])
+def test_a_period_that_is_wholly_referred_and_answered_counts_unless_it_is_small(size, sampled):
+    rows = pd.DataFrame({"draw": (np.arange(size) + 0.5) / size, "chance": 0.05})
+    rows = rows.assign(accepted=False, audit=False, is_labelled=True)
+    assert random_sample(rows).sum() == sampled
+
+
 @pytest.mark.parametrize("answered", [1, 0.5])
 def test_audits_and_the_referred_rows_beside_them_have_the_shares_of_all(answered):
     rng = np.random.default_rng(0)

@@ -1,7 +1,7 @@
 """Image files: a folder per class, or a table of files and labels."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
@@ -95,14 +95,16 @@ def read(settings: Settings, location: Path) -> Source:
     for key in rows.filter(["label", "group"]):
         rows[key], respellings = in_one_spelling(rows[key].astype("str"), key)
         notes += respellings
+    by_patient = False
     if (patients := _patients(found.files)) is not None and dicom.PATIENT not in rows:
         rows[dicom.PATIENT] = patients
-        if "group" not in rows and patients.nunique() > 1:
+        if by_patient := "group" not in rows and patients.nunique() > 1:
             rows["group"] = patients
             notes.append(f"The DICOM files are grouped by their {dicom.PATIENT}.")
         elif "group" not in rows:
             notes.append(f"The DICOM files share one {dicom.PATIENT}, so it tells no groups.")
     source = from_files(rows, found.files, settings)
+    source.layout = replace(source.layout, by_patient=by_patient)
     source.id_column, source.unused = ID_COLUMN, found.unused
     source.facts["is_a_folder"] = location.is_dir()
     source.facts["unused_columns"] = found.others
@@ -130,7 +132,7 @@ def read_new(settings: Settings, layout: Layout, data: Path | pd.DataFrame) -> S
         known = pd.DataFrame(known_columns(sheet, keys), index=rows.index)
     if (patients := _patients(found.files)) is not None:
         offered[dicom.PATIENT] = patients
-        if not settings.group and patients.nunique() > 1:
+        if not settings.group and (layout.by_patient or patients.nunique() > 1):
             known["group"] = patients
     for name in settings.carried:
         if name not in offered and sheet:

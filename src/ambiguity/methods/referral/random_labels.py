@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 COMPLETE = 0.95  # of some rows; labels for so many stand for all
+MANY_ROWS = 30  # that are not all referred by chance, as those of a smaller period may be
 MARK_FACTOR = 4  # by which a mark must raise a row's chance of a label, for the marks to be heeded
 
 
@@ -21,7 +22,7 @@ def random_sample(decisions: pd.DataFrame, *, are_labels_random: bool = False) -
     accepted = decisions["accepted"].to_numpy(bool)
     is_labelled = decisions["is_labelled"].to_numpy(bool)
     labelled_share = is_labelled[accepted].mean() if accepted.any() else is_labelled.mean()
-    is_complete = labelled_share >= COMPLETE and accepted.any()
+    is_complete = labelled_share >= COMPLETE and (accepted.any() or len(accepted) >= MANY_ROWS)
     if are_labels_random or is_complete or look_random(accepted, is_labelled):
         referred = np.flatnonzero(~accepted)
         referred = referred[np.random.default_rng(0).permutation(len(referred))]
@@ -33,9 +34,8 @@ def random_sample(decisions: pd.DataFrame, *, are_labels_random: bool = False) -
     answered_share = is_labelled[is_audit].mean() if is_audit.any() else 1
     unasked_share = is_labelled[accepted & ~is_audit].sum() / max((accepted & ~is_audit).sum(), 1)
     if answered_share < min(COMPLETE, MARK_FACTOR * unasked_share):
-        return np.zeros(
-            len(decisions), bool
-        )  # the audits got labels as others did: for their errors
+        # The audits got their labels as the others did, and so for their errors.
+        return np.zeros(len(decisions), bool)
     is_drawn = decisions["draw"].to_numpy() < answered_share * decisions["chance"].to_numpy()
     return np.where(accepted, is_audit & is_labelled, is_drawn)
 
