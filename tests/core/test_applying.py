@@ -1,5 +1,6 @@
 """After deployment: harm is told from change, small calls add up, and labels check the promise."""
 
+import json
 import os
 import re
 import subprocess
@@ -163,8 +164,12 @@ def test_monitor_finds_the_month_in_which_the_labels_change(results, new, tmp_pa
     page = (tmp_path / "report.html").read_text("utf-8")
     april = table.iloc[3]
     lead, remedy, promise = re.findall(r'<p class="(?:headline|details).*?>(.*)</p>', page)[:3]
-    assert lead.startswith(f"The promise is broken in April: {april['accepted_error']:.1%} of")
-    assert f"among the {round(april['accepted'] * april['size'])} automatic decisions" in remedy
+    error, checked = april["accepted_error"], april["checked"]
+    counts = f"{error:.1%} ({error * checked:.0f} of {checked})"
+    assert lead.startswith(f"The promise is broken in April: {counts} of")
+    misses = [missed for missed, _ in json.loads(april["missed_by_class"]).values()]
+    assert sum(misses) == round(error * checked)
+    assert f"All {round(april['accepted'] * april['size'])} automatic decisions" in remedy
     assert promise.startswith("The promise for automatic decisions is at most")
 
     weeks = results.monitor(

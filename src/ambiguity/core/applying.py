@@ -209,8 +209,10 @@ class Applier:
                     part = replace(part, unfamiliar_because=because)
                 if ask and decider.explainer:
                     asked = decider.explainer.rows(decider.trained.clipped(inputs), texts, rows)
-                    layout = decider.trained.layout
-                    explanations += decider.explainer.because(ask, asked, part.predicted, layout)
+                    is_stack = decider.trained.spec.method == "stack"
+                    explanations += decider.explainer.because(
+                        ask, asked, part.predicted, decider.trained.layout, is_ensemble=is_stack
+                    )
                 parts.append(part)
                 kept_inputs.append(inputs[is_kept[rows]])
                 if bar is not None:

@@ -77,7 +77,15 @@ class Explainer:
             return Rows(inputs, np.empty((len(inputs), 0), object), origins)
         return Rows(inputs, texts.to_numpy(object, copy=True), origins)
 
-    def because(self, ask: Predict, rows: Rows, answers: np.ndarray, layout: Layout) -> list[str]:
+    def because(
+        self,
+        ask: Predict,
+        rows: Rows,
+        answers: np.ndarray,
+        layout: Layout,
+        *,
+        is_ensemble: bool = False,
+    ) -> list[str]:
         """Each row's reasons, such as "T3 = 0.3; “refund”". An answer of -1 has none."""
         names = layout.names
         stretches = {each.places[0]: each.name for each in stretches_of(layout)}
@@ -99,7 +107,7 @@ class Explainer:
             shown = short(value, LONGEST_NAME) if isinstance(value, str) else f"{value:.6g}"
             return f"{short(name, LONGEST_NAME)} = {shown}"
 
-        found = explaining.reasons(ask, rows, answers, self.background)
+        found = explaining.reasons(ask, rows, answers, self.background, is_ensemble=is_ensemble)
         return [
             "; ".join(in_words(reason, row) for reason in own if answer >= 0) or NO_REASON
             for row, (own, answer) in enumerate(zip(found, answers, strict=True))

@@ -4,9 +4,9 @@ Both only ask the model to predict changed copies of the rows.
 """
 
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -169,22 +169,38 @@ def importances(
 
 
 def reasons(
-    ask: Predict, rows: Rows, answers: np.ndarray, background: Background
+    ask: Predict,
+    rows: Rows,
+    answers: np.ndarray,
+    background: Background,
+    *,
+    is_ensemble: bool = False,
 ) -> Iterator[list[Reason]]:
     """Yield for each row the features and words that raise the log-odds of its answer most.
 
     An effect is measured by occlusion: a feature is replaced by its `background` values, and a
-    word is deleted.
+    word is deleted. Of an ensemble, each value is put to another subset of the members. So few
+    values are a far rougher sample than that, and their mean still hears every member.
     """
+    values = background.values
+    by_subset: Mapping[Any, np.ndarray] = (
+        dict(enumerate(values[:, None])) if is_ensemble else {None: values}
+    )
     representatives = np.unique(background.representatives).tolist()
-    copies = 1 + len(representatives) + MOST_WORDS * rows.texts.shape[1]
+    copies = 1 + len(representatives) * len(values) + MOST_WORDS * rows.texts.shape[1]
     characters = max((sum(map(len, texts)) for texts in rows.texts), default=0)
     step = max(1, MOST_VALUES // (copies * (rows.inputs.shape[1] + characters)))
     for first in range(0, len(answers), step):
         block = np.arange(first, min(first + step, len(answers)))
-        of_features = _feature_effects(ask, rows.at(block), answers[block], background)
-        of_words = _word_reasons(ask, rows.at(block), answers[block])
-        for effects, words in zip(of_features.tolist(), of_words, strict=True):
+        own, own_answers = rows.at(block), answers[block]
+        of_features = [
+            _feature_effects(
+                ask, replace(own, subset=subset), own_answers, replace(background, values=each)
+            )
+            for subset, each in by_subset.items()
+        ]
+        of_words = _word_reasons(ask, own, own_answers)
+        for effects, words in zip(np.mean(of_features, axis=0).tolist(), of_words, strict=True):
             yield _leading([*map(Reason, effects, representatives), *words])
 
 
@@ -193,22 +209,29 @@ def _feature_effects(
 ) -> np.ndarray:
     """Return the effect (N, clusters) of each cluster of features, as the mean over its values.
 
-    Each background value is put to another subset of an ensemble's members. So few values are a
-    far rougher sample than that, and the mean still hears every member.
+    A column with few values would give the same copy many times, and often the row itself. So a
+    repeated value is asked about once, and weighs for all.
     """
+    values, own = background.values, rows.inputs[:, background.columns]
     representatives, cluster_of = np.unique(background.representatives, return_inverse=True)
     is_member = cluster_of[:, None] == np.arange(len(representatives))  # (C, clusters)
-    own = rows.inputs[:, background.columns]
+
+    def differ(others: np.ndarray) -> np.ndarray:
+        """Return whether some rows differ from each of the values, as (rows, values, clusters)."""
+        both_missing = np.isnan(others[:, None]) & np.isnan(values)
+        return ((others[:, None] != values) & ~both_missing) @ is_member
+
+    is_same = ~differ(values)
+    is_first = is_same.argmax(axis=1) == np.arange(len(values))[:, None]
+    sources, chosen, clusters = np.nonzero(differ(own) & is_first)
+    copies = rows.at(sources)
+    copies.inputs[:, background.columns] = np.where(
+        is_member.T[clusters], values[chosen], own[sources]
+    )
+    falls = _falls(ask, rows, answers, copies, sources)
     effects = np.zeros((len(answers), len(representatives)))
-    for subset, values in enumerate(background.values):
-        differs = (own != values) & ~(np.isnan(own) & np.isnan(values))
-        sources, clusters = np.nonzero(differs @ is_member)  # any other copy is the row itself
-        copies = rows.at(sources)
-        copies.inputs[:, background.columns] = np.where(is_member.T[clusters], values, own[sources])
-        effects[sources, clusters] += _falls(
-            ask, replace(rows, subset=subset), answers, copies, sources
-        )
-    return effects / len(background.values)
+    np.add.at(effects, (sources, clusters), falls * is_same.mean(axis=1)[chosen, clusters])
+    return effects
 
 
 def _word_reasons(ask: Predict, rows: Rows, answers: np.ndarray) -> list[list[Reason]]:
