@@ -106,8 +106,7 @@ Summary = TypeVar("Summary", bound=BatchSummary)
 def with_verdict(summary: Summary, sample: pd.DataFrame, standing: Standing | None) -> Summary:
     """With what a batch's random `sample` shows. Without an accepted row, that is nothing."""
     decided = sample[sample["accepted"].astype(bool)]
-    is_missed = sample["accepted"].astype(bool) & (sample["label"] != sample["predicted"])
-    by_class = is_missed.groupby(sample["label"]).agg(["sum", "size"])
+    by_class = misses_by_class(sample)
     summary = replace(
         summary,
         checked=len(decided),
@@ -121,6 +120,12 @@ def with_verdict(summary: Summary, sample: pd.DataFrame, standing: Standing | No
     return replace(
         summary, promise=promise.value, promised=summary.promised or standing.is_borne_out
     )
+
+
+def misses_by_class(sample: pd.DataFrame) -> pd.DataFrame:
+    """For each class in a sample: how many are `missed` by an accepted answer, and its `size`."""
+    is_missed = sample["accepted"].astype(bool) & (sample["label"] != sample["predicted"])
+    return is_missed.groupby(sample["label"]).agg(missed="sum", size="size")
 
 
 def watched(rule: Rule) -> Watched:

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from ambiguity.core.audits import Audits
-from ambiguity.core.batches import BatchSummary, training_note, with_verdict
+from ambiguity.core.batches import BatchSummary, misses_by_class, training_note, with_verdict
 from ambiguity.datasets.repeats import equal_beyond_chance
 from ambiguity.loop.cases import SELECTED
 from ambiguity.loop.log import OWN, Transaction
@@ -131,11 +131,8 @@ def judge_hold(log: Transaction, hold: str) -> Trial:
 
 def _misses_a_class(sample: pd.DataFrame, watched: Watched) -> bool:
     """Whether most cases of a bounded class are missed. A trial has too few to show that bound."""
-    is_missed = sample["accepted"] & (sample["label"] != sample["predicted"])
-    by_class = (
-        is_missed.groupby(sample["label"]).agg(["sum", "size"]).filter(watched.by_class, axis=0)
-    )
-    return bool((2 * by_class["sum"] > by_class["size"] + sample["label"].isna().sum()).any())
+    by_class = misses_by_class(sample).filter(watched.by_class, axis=0)
+    return bool((2 * by_class["missed"] > by_class["size"] + sample["label"].isna().sum()).any())
 
 
 @dataclass(frozen=True, kw_only=True)
