@@ -7,7 +7,6 @@ from typing import TypeVar
 import numpy as np
 import pandas as pd
 
-from ambiguity.checks import counted
 from ambiguity.core.decider import Decider
 from ambiguity.core.deciding import Applied, Batch
 from ambiguity.core.predictions import Outcomes
@@ -19,6 +18,7 @@ from ambiguity.methods.referral.random_labels import random_sample
 from ambiguity.methods.referral.watching import Promise, Standing, Watched, standings
 
 MOST_DIFFERENCES = 5
+TRAINING_NOTE = "The labels of rows that the model or its rule was fitted on are left out."
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -164,16 +164,12 @@ def groups_of(source: Source) -> np.ndarray:
     return source.known[column].to_numpy(object, na_value=None)
 
 
-def training_note(count: int) -> str:
-    words = f"Left out, as the model or its rule was fitted on them: {counted(count, 'label')}."
-    return words if count else ""
-
-
 def _label_note(applied: Applied, labels: pd.Series, origins: Origins, rows: np.ndarray) -> str:
     assert applied.source.known is not None
     given, read = applied.source.known["label"].iloc[rows], labels.iloc[rows]
     sentences = [new_label_note(given.set_axis(read.index), read, applied.predictions.classes)]
-    sentences.append(training_note(int((origins.is_training[rows] & read.notna()).sum())))
+    if (origins.is_training[rows] & read.notna()).any():
+        sentences.append(TRAINING_NOTE)
     if (origins.is_chosen[rows] & read.notna()).any():
         sentences.append(
             "Rows that were not labelled at random, such as referred ones, do not judge the "

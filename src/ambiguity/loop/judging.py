@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from ambiguity.core.audits import Audits
-from ambiguity.core.batches import BatchSummary, misses_by_class, training_note, with_verdict
+from ambiguity.core.batches import TRAINING_NOTE, BatchSummary, misses_by_class, with_verdict
 from ambiguity.datasets.repeats import equal_beyond_chance
 from ambiguity.loop.cases import SELECTED
 from ambiguity.loop.log import OWN, Transaction
@@ -201,7 +201,7 @@ def _summary(own: pd.DataFrame, calls: pd.DataFrame, name: str, run: str) -> Per
         labelled=len(labelled),
         audited=int(labelled["audit"].sum()),
         accuracy=float(accuracy) if len(labelled) else np.nan,
-        label_note=training_note(int(is_training.sum())),
+        label_note=TRAINING_NOTE if is_training.any() else "",
         run=run,
         model=own["model"].iloc[0],
     )
